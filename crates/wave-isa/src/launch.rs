@@ -1,0 +1,123 @@
+//! What a launch gives a kernel, and what a kernel reports back. Every backend uses these types.
+
+use crate::{Space, limits};
+
+/// The threads of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Geometry {
+    /// Workgroups along each axis.
+    pub grid: [u32; 3],
+    /// Threads of a workgroup along each axis.
+    pub workgroup: [u32; 3],
+    /// A thread runs only if its global id is below this on each axis. Ignored for a kernel that cooperates.
+    pub size: [u64; 3],
+}
+
+impl Geometry {
+    /// Whole workgroups.
+    pub fn whole(grid: [u32; 3], workgroup: [u32; 3]) -> Self {
+        Self { grid, workgroup, size: [0, 1, 2].map(|axis| u64::from(grid[axis]) * u64::from(workgroup[axis])) }
+    }
+
+    /// The axes along which the last workgroup reaches past `size`.
+    pub fn ragged(&self) -> [bool; 3] {
+        let whole = Self::whole(self.grid, self.workgroup).size;
+        [0, 1, 2].map(|axis| self.size[axis] < whole[axis])
+    }
+}
+
+/// An array in a device's memory. Entries past its rank are ignored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct View {
+    /// The address of the element whose indices are all 0; a multiple of the element size.
+    pub address: u64,
+    /// The extent of each axis.
+    pub shape: [i64; limits::RANK],
+    /// The stride of each axis, in elements.
+    pub strides: [i64; limits::RANK],
+}
+
+impl View {
+    /// The element offsets from the lowest that the view reaches to just past the highest; empty if the view is.
+    pub fn reach(&self, rank: usize) -> std::ops::Range<i64> {
+        let mut reach = 0..1i64;
+        for (&extent, &stride) in self.shape[..rank].iter().zip(&self.strides) {
+            if extent <= 0 {
+                return 0..0;
+            }
+            let end = if stride < 0 { &mut reach.start } else { &mut reach.end };
+            *end = end.saturating_add((extent - 1).saturating_mul(stride));
+        }
+        reach
+    }
+}
+
+/// The value of one parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Argument {
+    /// The register bits of a value of the declared type.
+    Scalar(u64),
+    /// An array.
+    Array(View),
+    /// Stands for a parameter whose value was compiled in.
+    Fixed,
+}
+
+/// The arguments of a launch, in the kernel's convention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arguments<'a> {
+    /// One for each parameter.
+    Named(&'a [Argument]),
+    /// One memory, and the first registers.
+    Flat {
+        /// Where the memory starts; a multiple of 16. It is readable up to the next multiple of 4 bytes.
+        address: u64,
+        /// Its size, at most 2^32.
+        bytes: u64,
+        /// The values of `r0` onwards in every thread. The others are 0.
+        registers: &'a [u32],
+    },
+}
+
+/// One thread of a launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Thread {
+    /// The position of its workgroup.
+    pub workgroup: [u32; 3],
+    /// Its position in that workgroup.
+    pub local: [u32; 3],
+    /// Its position in the launch.
+    pub global: [u64; 3],
+}
+
+/// A thread's failure. That thread ends at once; the others go on, and only one fault is kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// The position of the instruction in its kernel.
+    pub instruction: usize,
+    /// Who failed.
+    pub thread: Thread,
+    /// Why.
+    pub cause: Cause,
+}
+
+/// Why a thread failed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Cause {
+    /// A bounds check failed.
+    Index { array: usize, axis: u8, index: i128, extent: u64 },
+    /// An assertion failed.
+    Assertion(Filled),
+    /// A flat access reached outside its memory.
+    Address { space: Space, address: u64 },
+}
+
+/// A message, with what a thread put in it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Filled {
+    /// A position among the kernel's messages.
+    pub message: usize,
+    /// The register bits of each value.
+    pub values: Vec<u64>,
+}

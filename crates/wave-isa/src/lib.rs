@@ -1,0 +1,32 @@
+//! The WAVE instruction set and its container.
+//!
+//! [`Op`] is the one table of instructions. A [`Module`] is plain data that tools build and write out. A [`Binary`] is
+//! a module read back from bytes and validated: every backend starts from one.
+
+mod binary;
+pub mod codec;
+mod error;
+mod instruction;
+pub mod launch;
+pub mod limits;
+mod module;
+mod op;
+pub mod routines;
+pub mod scalar;
+mod summary;
+mod types;
+mod validate;
+
+pub use binary::{Binary, ValidKernel};
+pub use error::FormatError;
+pub use instruction::{Guard, Instruction};
+pub use module::{
+    Array, Capabilities, Convention, Kernel, LineTable, Location, Message, Module, Param, ParamKind, Piece, Storage,
+    Version,
+};
+pub use op::{
+    Action, AtomicOp, Category, Function, Kind, Lane, Op, OpInfo, Operand, Order, ReduceOp, Shuffle, Slot, Space,
+    TileOp, Ty, Visitor,
+};
+pub use summary::{Access, Summary};
+pub use types::{DType, Scope, Special, Type};

@@ -1,0 +1,95 @@
+//! Facts about a kernel that launches need. They come from its code, so a file cannot misstate them.
+
+use crate::{Action, Capabilities, Kernel, Kind, Space, Special, Storage, Type};
+
+/// How a kernel uses an array. An atomic both reads and writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Access {
+    pub reads: bool,
+    pub writes: bool,
+    pub atomic: bool,
+}
+
+/// What a kernel's code does, in brief.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// The use of each array.
+    pub access: Vec<Access>,
+    /// Whether it has shared or local memory, barriers or wave operations. Only whole workgroups of it run.
+    pub cooperates: bool,
+    /// The axes whose thread or workgroup position it reads.
+    pub axes: [bool; 3],
+    /// Whether it has a `print`.
+    pub prints: bool,
+    /// Whether it has a check, an assertion or a flat access.
+    pub can_fault: bool,
+    /// Whether it touches flat local memory.
+    pub uses_local: bool,
+    /// What it declares, and what its instructions imply.
+    pub capabilities: Capabilities,
+    /// Bytes of shared arrays, each padded to 16, and of local memory if it is used.
+    pub shared_bytes: u64,
+    /// One more than the highest general register named.
+    pub registers: u32,
+}
+
+impl Summary {
+    pub(crate) fn of(kernel: &Kernel) -> Self {
+        let access = vec![Access::default(); kernel.arrays.len()];
+        let mut summary = Self { access, capabilities: kernel.capabilities, ..Self::default() };
+        for instruction in &kernel.code {
+            for (kind, number) in instruction.operands() {
+                let registers = kernel.operand_registers(instruction, kind, number);
+                if !registers.is_empty() {
+                    summary.registers = summary.registers.max(registers.end);
+                }
+                if matches!(kind, Kind::Def(ty) | Kind::Use(ty) if kernel.operand_type(instruction, ty) == Type::F64) {
+                    summary.capabilities |= Capabilities::F64;
+                }
+            }
+            let b = usize::from(instruction.fields[1]);
+            match instruction.op.action() {
+                Action::Load => summary.access[b].reads = true,
+                Action::Store => summary.access[b].writes = true,
+                Action::Atomic(_) => {
+                    summary.access[b] = Access { reads: true, writes: true, atomic: true };
+                    if kernel.arrays[b].element.size() == 8 {
+                        summary.capabilities |= Capabilities::ATOMICS_64;
+                    }
+                }
+                Action::GlobalId => summary.axes[b] = true,
+                Action::ReadSpecial => {
+                    for (axis, read) in summary.axes.iter_mut().enumerate() {
+                        *read |= [Special::THREAD_ID[axis], Special::WORKGROUP_ID[axis]].contains(&Special::ALL[b]);
+                    }
+                }
+                Action::FlatLoad(space, _) | Action::FlatStore(space, _) | Action::FlatAtomic(space, _) => {
+                    summary.can_fault = true;
+                    summary.uses_local |= space == Space::Local;
+                }
+                Action::Tile(_) => (summary.can_fault, summary.uses_local) = (true, true),
+                Action::Check(_) | Action::Assert => summary.can_fault = true,
+                Action::Print => summary.prints = true,
+                Action::Barrier
+                | Action::WaveBarrier
+                | Action::Shuffle(_)
+                | Action::Ballot
+                | Action::Any
+                | Action::All
+                | Action::Reduce(_)
+                | Action::Scan => summary.cooperates = true,
+                _ => {}
+            }
+        }
+        for array in kernel.arrays.iter().filter(|array| matches!(array.storage, Storage::Shared { .. })) {
+            summary.shared_bytes += array.fixed_bytes().next_multiple_of(16);
+            summary.cooperates = true;
+        }
+        if summary.uses_local {
+            summary.shared_bytes += u64::from(kernel.local_bytes()).next_multiple_of(16);
+            summary.cooperates = true;
+        }
+        summary
+    }
+}
