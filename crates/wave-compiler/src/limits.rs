@@ -1,0 +1,20 @@
+//! What a kernel's source may hold. Source past a limit is refused with a message.
+
+/// Bytes in one file or function.
+pub const SOURCE_BYTES: usize = 4 << 20;
+/// Open brackets, as in CPython.
+pub const BRACKETS: usize = 200;
+/// Levels of indentation, as in CPython.
+pub const INDENTATION: usize = 100;
+/// Operators in one expression, between commas.
+pub const OPERATORS: usize = 2000;
+/// Branches and loops inside one another, counting each `elif` and those of inlined calls.
+pub const NESTING: usize = 200;
+/// Calls inside one another.
+pub const CALL_DEPTH: usize = 64;
+/// Expressions inside one another, counted through calls.
+pub const EXPRESSION_DEPTH: usize = 4000;
+/// Statements and expressions that the type checker visits, counting a function once for each call.
+pub const STEPS: usize = 4_000_000;
+/// Numbers in a tuple, counted through the tuples inside it.
+pub const TUPLE_ITEMS: usize = 65_536;

@@ -1,0 +1,61 @@
+//! What a compilation can be told.
+
+use std::fmt;
+
+use wave_isa::Type;
+
+/// A language that kernels are written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Language {
+    /// Python.
+    Python,
+}
+
+impl Language {
+    /// The language with this name or file extension.
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name {
+            "python" | "py" => Some(Self::Python),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Language {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Python => "python",
+        })
+    }
+}
+
+/// The settings of `@wave_gpu.kernel`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Options {
+    /// The workgroup size, unless a launch chooses another.
+    pub threads: [u32; 3],
+    /// Whether division, square roots and the maths library may use the device's approximations.
+    pub fast_math: bool,
+    /// Whether every index is checked.
+    pub bounds_check: bool,
+    /// The general registers that a thread may use; the rest of its values are spilled.
+    pub max_registers: Option<u32>,
+    /// From 0 to 3. Results do not depend on it.
+    pub opt_level: u8,
+    /// The type of ids, extents and offsets: `I32` or `I64`.
+    pub index_type: Type,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            threads: [256, 1, 1],
+            fast_math: false,
+            bounds_check: true,
+            max_registers: None,
+            opt_level: 2,
+            index_type: Type::I32,
+        }
+    }
+}

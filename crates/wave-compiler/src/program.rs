@@ -1,0 +1,164 @@
+//! A kernel with everything that it refers to, as plain data.
+
+use std::fmt;
+use std::sync::Arc;
+
+use wave_isa::DType;
+
+use crate::syntax::Function;
+
+/// Functions whose free names all have values. The first is the kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Program {
+    /// What [`Constant::Function`] refers to. They may refer to one another in cycles.
+    pub functions: Vec<Closure>,
+}
+
+/// A function, and the values that its surroundings give it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Closure {
+    /// The code.
+    pub function: Arc<Function>,
+    /// The value of each of [`Function::free_names`].
+    pub globals: Vec<Constant>,
+    /// The default of each parameter. Missing entries count as `None`.
+    pub defaults: Vec<Option<Constant>>,
+    /// The annotation of each parameter. Missing entries count as `None`, and those that name no type are ignored.
+    pub annotations: Vec<Option<Constant>>,
+    /// The annotation of the result.
+    pub returns: Option<Constant>,
+}
+
+/// A value that is known before the kernel is compiled. Its `Display` is close to Python's `repr`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    /// Python's `None`.
+    None,
+    /// A truth value.
+    Bool(bool),
+    /// An integer that takes the type of what it meets.
+    Int(i128),
+    /// The bits of an `f64` that takes the type of what it meets. `Constant::from(1.5)` makes one.
+    Float(u64),
+    /// A number with a type of its own, such as `numpy.float32(1)`, as register bits.
+    Scalar(DType, u64),
+    /// Text.
+    Str(Arc<str>),
+    /// A tuple or a list.
+    Tuple(Vec<Constant>),
+    /// An instance of a named tuple.
+    Named(Arc<Record>, Vec<Constant>),
+    /// A named tuple's class.
+    Record(Arc<Record>),
+    /// An element type, such as `wave_gpu.f32`.
+    DType(DType),
+    /// An annotation such as `wave_gpu.f32[:, :]`: the element type and the rank.
+    ArrayType(DType, u8),
+    /// A read-only array.
+    Table(Arc<Table>),
+    /// The function at this position of the same [`Program::functions`].
+    Function(usize),
+    /// Something of `wave_gpu`, `math`, `numpy` or `builtins`, by its full path: `wave_gpu.random.uniform`,
+    /// `wave_gpu.const`, `math.sqrt`, `numpy.float32`, `builtins.range`. Any path will do; an unknown one is an error
+    /// where it is used.
+    Builtin(Arc<str>),
+    /// What the function at this position returns when called with nothing. Whole files define constants this way.
+    Computed {
+        /// A position in [`Program::functions`].
+        function: usize,
+        /// Attributes to take of the result, in order.
+        attributes: Vec<String>,
+    },
+    /// A name with no value. An intrinsic of that name is used if there is one.
+    Undefined,
+    /// A value that kernels cannot use, described as in "a dict". It is an error where it is used.
+    Unsupported(String),
+}
+
+/// The class of a named tuple.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Record {
+    /// The name of the class.
+    pub name: String,
+    /// The names of its members.
+    pub fields: Vec<String>,
+    /// The defaults of its last members.
+    pub defaults: Vec<Constant>,
+}
+
+/// The contents of a read-only array.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Table {
+    /// The type of its elements.
+    pub element: DType,
+    /// Its extents.
+    pub shape: Vec<usize>,
+    /// Its elements, little-endian, with the last axis varying fastest.
+    pub bytes: Vec<u8>,
+}
+
+/// What a kernel is compiled for, as the argument of one parameter.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum ArgumentType {
+    /// An array.
+    Array {
+        /// The type of its elements.
+        element: DType,
+        /// The number of axes.
+        rank: u8,
+    },
+    /// A number of this type. A Python `int` is the first of `i32`, `i64` and `u64` that holds it.
+    Scalar(DType),
+    /// A Python `float`: passed as `f64`, it takes the type of what it meets.
+    Float,
+    /// A tuple, with its class if it is a named one. Its members become parameters named `p.x` or `p.0`.
+    Tuple(Option<Arc<Record>>, Vec<ArgumentType>),
+    /// A value to compile in. The binary keeps its `Display` as a fixed parameter.
+    Const(Constant),
+}
+
+impl From<f64> for Constant {
+    fn from(value: f64) -> Self {
+        Self::Float(value.to_bits())
+    }
+}
+
+/// Python's `repr` of a float.
+pub(crate) fn float_text(value: f64) -> String {
+    if value.is_nan() {
+        return "nan".into();
+    }
+    let text = format!("{value:?}");
+    match text.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
+        Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
+        None => text,
+    }
+}
+
+impl fmt::Display for Constant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::None => f.write_str("None"),
+            Self::Bool(value) => f.write_str(if *value { "True" } else { "False" }),
+            Self::Int(value) => write!(f, "{value}"),
+            Self::Float(bits) => f.write_str(&float_text(f64::from_bits(*bits))),
+            Self::Scalar(dtype, bits) if dtype.is_float() => {
+                write!(f, "{dtype}({})", float_text(wave_isa::scalar::decode_float(*bits, *dtype)))
+            }
+            Self::Scalar(dtype, bits) => write!(f, "{dtype}({})", wave_isa::scalar::decode_integer(*bits, *dtype)),
+            Self::Str(text) => write!(f, "'{}'", text.escape_debug()),
+            Self::Tuple(items) | Self::Named(_, items) => {
+                let comma = if items.len() == 1 { "," } else { "" };
+                write!(f, "({}{comma})", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
+            }
+            Self::Record(record) => write!(f, "<class {}>", record.name),
+            Self::DType(dtype) => write!(f, "{dtype}"),
+            Self::ArrayType(dtype, rank) => write!(f, "{dtype}[{}]", vec![":"; usize::from(*rank)].join(", ")),
+            Self::Table(table) => write!(f, "<table of {} {:?}>", table.element, table.shape),
+            Self::Function(_) | Self::Computed { .. } => f.write_str("<function>"),
+            Self::Builtin(path) => f.write_str(path),
+            Self::Undefined => f.write_str("<undefined>"),
+            Self::Unsupported(description) => write!(f, "<{description}>"),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The Python front end, and the only user of Ruff's parser.
+
+mod depth;
+mod expression;
+mod file;
+mod statement;
+
+use std::sync::Arc;
+
+use ruff_python_ast as ast;
+use ruff_text_size::Ranged;
+use rustc_hash::FxHashMap;
+
+use crate::CompileError;
+use crate::syntax::{Expr, Function, Parameter, Slot, Source, Span, Statement, StatementKind};
+
+pub(crate) use file::parse_file;
+
+type Parsed<T> = Result<T, CompileError>;
+
+/// Put before an indented function, so that it parses with its columns and its strings unchanged.
+const INDENTED_PREFIX: &str = "if 1:\n";
+
+/// A source, and the bytes that were put before it for the parser.
+#[derive(Clone, Copy)]
+struct Text<'a> {
+    source: &'a Arc<Source>,
+    prefix: u32,
+}
+
+impl<'a> Text<'a> {
+    fn parse(source: &'a Arc<Source>) -> Parsed<(Self, Vec<ast::Stmt>)> {
+        let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+        let indented = source.text.lines().find(is_code).is_some_and(|line| line.starts_with([' ', '\t']));
+        let prefix = if indented { INDENTED_PREFIX } else { "" };
+        let text = Self { source, prefix: prefix.len() as u32 };
+        let whole = format!("{prefix}{}", source.text);
+        depth::check(&whole).map_err(|(range, message)| text.error(range, message))?;
+        let parsed = ruff_python_parser::parse_module(&whole)
+            .map_err(|error| text.error(error.location, format!("invalid syntax: {}", error.error)))?;
+        let mut statements: Vec<_> = parsed.into_suite().into_iter().collect();
+        if indented && let ast::Stmt::If(wrapper) = statements.remove(0) {
+            let after = statements.first().map(Ranged::range);
+            if let Some(range) = wrapper.elif_else_clauses.first().map(Ranged::range).or(after) {
+                return Err(text.error(range, "invalid syntax: this line is indented less than the first"));
+            }
+            statements = wrapper.body.into_iter().collect();
+        }
+        Ok((text, statements))
+    }
+
+    fn span(self, node: impl Ranged) -> Span {
+        let [start, end] = [node.start(), node.end()].map(|offset| offset.to_u32().saturating_sub(self.prefix));
+        Span { start, end }
+    }
+
+    fn error(self, node: impl Ranged, message: impl Into<String>) -> CompileError {
+        CompileError::new(message).at(self.source, self.span(node))
+    }
+
+    fn definition(self, definition: &ast::StmtFunctionDef) -> Parsed<Function> {
+        if definition.is_async {
+            return Err(self.error(&definition.name, "kernels do not support `async def`"));
+        }
+        let mut scope = Scope::new(self, Some(&definition.parameters))?;
+        statement::assigned_names(&definition.body).iter().for_each(|name| _ = scope.declare(name));
+        let body = scope.block(&definition.body)?;
+        Ok(scope.finish(&definition.name, self.span(&definition.name), body))
+    }
+
+    /// A function that returns one expression.
+    fn returning(self, name: &str, parameters: Option<&ast::Parameters>, value: &ast::Expr) -> Parsed<Function> {
+        let mut scope = Scope::new(self, parameters)?;
+        let value = if parameters.is_some() { scope.expression(value)? } else { scope.sequence(value)? };
+        Ok(scope.finish_returning(name, value))
+    }
+}
+
+pub(crate) fn parse_function(source: &Arc<Source>) -> Parsed<Function> {
+    let (text, statements) = Text::parse(source)?;
+    match statements.as_slice() {
+        [ast::Stmt::FunctionDef(definition)] => text.definition(definition),
+        [ast::Stmt::Expr(ast::StmtExpr { value, .. })] if let ast::Expr::Lambda(lambda) = &**value => {
+            text.returning("lambda", lambda.parameters.as_deref(), &lambda.body)
+        }
+        _ => Err(CompileError::new("expected one function").at(source, Span::default())),
+    }
+}
+
+/// The names of the function that is being converted.
+struct Scope<'a> {
+    text: Text<'a>,
+    parameters: Vec<Parameter>,
+    locals: Names,
+    free: Names,
+    /// Open branches and loops.
+    nesting: usize,
+    /// Open loops.
+    loops: usize,
+}
+
+/// Names, numbered in order of appearance.
+#[derive(Default)]
+struct Names {
+    list: Vec<String>,
+    numbers: FxHashMap<String, usize>,
+}
+
+impl Names {
+    fn number(&mut self, name: &str) -> usize {
+        self.numbers.get(name).copied().unwrap_or_else(|| {
+            self.numbers.insert(name.into(), self.list.len());
+            self.list.push(name.into());
+            self.list.len() - 1
+        })
+    }
+}
+
+/// The parameters that have names of their own, in order.
+fn named_parameters(parameters: &ast::Parameters) -> impl Iterator<Item = &ast::ParameterWithDefault> {
+    parameters.posonlyargs.iter().chain(&parameters.args).chain(&parameters.kwonlyargs)
+}
+
+impl<'a> Scope<'a> {
+    fn new(text: Text<'a>, parameters: Option<&ast::Parameters>) -> Parsed<Self> {
+        let (locals, free) = Default::default();
+        let mut scope = Self { text, parameters: Vec::new(), locals, free, nesting: 0, loops: 0 };
+        let Some(parameters) = parameters else { return Ok(scope) };
+        if let Some(variadic) = parameters.vararg.as_ref().or(parameters.kwarg.as_ref()) {
+            let error = text.error(&**variadic, "kernels do not support `*args` or `**kwargs`");
+            return Err(error.hint("name each parameter, or pass a tuple"));
+        }
+        let (by_position_only, by_position) = (parameters.posonlyargs.len(), parameters.args.len());
+        for (position, parameter) in named_parameters(parameters).enumerate() {
+            let name = &parameter.parameter.name;
+            if scope.declare(name) != position {
+                return Err(text.error(name, format!("two parameters are named `{name}`")));
+            }
+            scope.parameters.push(Parameter {
+                name: name.to_string(),
+                span: text.span(name),
+                positional: position < by_position_only + by_position,
+                keyword: position >= by_position_only,
+            });
+        }
+        Ok(scope)
+    }
+
+    fn declare(&mut self, name: &str) -> Slot {
+        self.locals.number(name)
+    }
+
+    fn finish(self, name: &str, span: Span, body: Vec<Statement>) -> Function {
+        Function {
+            name: name.into(),
+            source: self.text.source.clone(),
+            span,
+            parameters: self.parameters,
+            locals: self.locals.list,
+            free_names: self.free.list,
+            body,
+        }
+    }
+
+    fn finish_returning(self, name: &str, value: Expr) -> Function {
+        let span = value.span;
+        self.finish(name, span, vec![Statement { kind: StatementKind::Return(Some(value)), span }])
+    }
+}

@@ -1,0 +1,346 @@
+//! The syntax tree that every front end builds.
+//!
+//! Names are already resolved: a variable is a slot of its function, so a front end expresses block scopes and
+//! shadowing by handing out new slots. Where languages differ, as in division, each meaning has a node of its own.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+use wave_isa::DType;
+
+use crate::{CompileError, Constant, Language, limits};
+
+/// A file, or the part of one that holds a function.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Source {
+    /// The name in reports.
+    pub file: String,
+    /// The text.
+    pub text: String,
+    /// The language of the text.
+    pub language: Language,
+    first_line: u32,
+    line_starts: Vec<u32>,
+}
+
+impl Source {
+    pub(crate) fn new(text: &str, file: &str, first_line: u32, language: Language) -> Result<Arc<Self>, CompileError> {
+        if text.len() > limits::SOURCE_BYTES {
+            let (size, limit) = (text.len(), limits::SOURCE_BYTES);
+            return Err(CompileError::new(format!("{file}: {size} bytes of source are over the limit of {limit}")));
+        }
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let bytes = text.as_bytes();
+        let ends_line = |&at: &usize| bytes[at] == b'\n' || bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
+        let line_starts = [0].into_iter().chain((0..bytes.len()).filter(ends_line).map(|at| at as u32 + 1)).collect();
+        Ok(Arc::new(Self { file: file.into(), text: text.into(), language, first_line, line_starts }))
+    }
+
+    /// The number and the bytes of the line that holds an offset.
+    pub(crate) fn line_at(&self, offset: u32) -> (u32, Range<usize>) {
+        let offset = offset.min(self.text.len().saturating_sub(1) as u32);
+        let index = self.line_starts.partition_point(|&start| start <= offset) - 1;
+        let end = self.line_starts.get(index + 1).map_or(self.text.len(), |&end| end as usize);
+        (self.first_line.saturating_add(index as u32), self.line_starts[index] as usize..end)
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.file.fmt(f)
+    }
+}
+
+/// Bytes of a [`Source`].
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl fmt::Debug for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}..{}", self.start, self.end)
+    }
+}
+
+/// A position in [`Function::locals`].
+pub type Slot = usize;
+
+/// A kernel or a helper. Two are equal when they are the same part of the same text.
+#[derive(Debug)]
+pub struct Function {
+    /// Its name.
+    pub name: String,
+    /// The text that its spans refer to.
+    pub source: Arc<Source>,
+    /// Its name in that text.
+    pub span: Span,
+    /// Its parameters, which have the first slots.
+    pub parameters: Vec<Parameter>,
+    /// The name of each variable.
+    pub locals: Vec<String>,
+    /// The names that it reads and does not define, each with all the attributes taken of it: `wg.random.uniform`.
+    pub free_names: Vec<String>,
+    /// Its statements.
+    pub body: Vec<Statement>,
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.span == other.span && self.source == other.source
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.span, &self.source).hash(state);
+    }
+}
+
+/// A parameter of a function.
+#[derive(Debug)]
+pub struct Parameter {
+    /// Its name.
+    pub name: String,
+    /// Where it is declared.
+    pub span: Span,
+    /// Whether an argument may reach it by position.
+    pub positional: bool,
+    /// Whether an argument may reach it by name.
+    pub keyword: bool,
+}
+
+/// A statement and its place.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct Statement {
+    pub kind: StatementKind,
+    pub span: Span,
+}
+
+/// What a statement does.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub enum StatementKind {
+    Evaluate(Expr),
+    /// Evaluates the value, then gives it to each target in order.
+    Assign {
+        targets: Vec<Expr>,
+        value: Expr,
+    },
+    /// `target op= value`, which evaluates the parts of the target once.
+    Update {
+        target: Expr,
+        op: BinaryOp,
+        value: Expr,
+    },
+    If {
+        condition: Expr,
+        then: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
+    /// `step` runs after the body and after a `continue`, as in C's `for`. `otherwise` runs when the condition fails.
+    While {
+        condition: Expr,
+        body: Vec<Statement>,
+        step: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
+    /// `otherwise` runs when the items run out.
+    For {
+        target: Expr,
+        items: Expr,
+        body: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
+    Break,
+    Continue,
+    Return(Option<Expr>),
+    Assert {
+        condition: Expr,
+        message: Option<Expr>,
+    },
+}
+
+/// An expression and its place.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+/// What an expression computes.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub enum ExprKind {
+    Literal(Constant),
+    Local(Slot),
+    /// A position in [`Function::free_names`].
+    Free(usize),
+    Unary(UnaryOp, Box<Expr>),
+    Binary(BinaryOp, Box<Expr>, Box<Expr>),
+    /// A chain such as `a < b <= c`, which stops at the first false link.
+    Compare(Box<Expr>, Vec<(CompareOp, Expr)>),
+    /// The left operand if it is false, else the right one.
+    And(Box<Expr>, Box<Expr>),
+    /// The left operand if it is true, else the right one.
+    Or(Box<Expr>, Box<Expr>),
+    Conditional {
+        condition: Box<Expr>,
+        then: Box<Expr>,
+        otherwise: Box<Expr>,
+    },
+    /// An assignment that is also a value.
+    Bind(Slot, Box<Expr>),
+    /// A conversion that the language spells as syntax, or implies by a declaration.
+    Cast(DType, Box<Expr>),
+    /// The value, converted or checked as the annotation says.
+    Annotated {
+        value: Box<Expr>,
+        annotation: Box<Expr>,
+    },
+    Tuple(Vec<Expr>),
+    Attribute(Box<Expr>, String),
+    Index(Box<Expr>, Box<Expr>),
+    /// Start, stop and step, as part of an index.
+    Slice(Box<[Option<Expr>; 3]>),
+    Call(Box<Expr>, Vec<Argument>),
+    /// Text with values in it, for `print` and `assert`.
+    Format(Vec<FormatPart>),
+    /// Syntax that kernels lack. It is an error if the type checker reaches it.
+    Unsupported {
+        what: &'static str,
+        hint: &'static str,
+    },
+}
+
+/// An argument of a call.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub enum Argument {
+    Positional(Expr),
+    /// A tuple, whose items are positional arguments.
+    Spread(Expr),
+    Keyword(String, Expr),
+}
+
+/// A part of formatted text.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub enum FormatPart {
+    Text(String),
+    /// A value and its Python format specification.
+    Value(Expr, String),
+}
+
+/// An operator with one operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum UnaryOp {
+    Plus,
+    Negate,
+    Invert,
+    Not,
+}
+
+/// An operator with two operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum BinaryOp {
+    Add,
+    Subtract,
+    Multiply,
+    /// Gives a float, whatever the operands.
+    Divide,
+    FloorDivide,
+    /// Has the sign of the divisor.
+    Modulo,
+    /// C's `/`: toward zero on integers, [`BinaryOp::Divide`] on floats.
+    Quotient,
+    /// C's `%` and `fmod`: has the sign of the dividend.
+    Remainder,
+    Power,
+    ShiftLeft,
+    ShiftRight,
+    And,
+    Or,
+    Xor,
+}
+
+impl BinaryOp {
+    /// The operator in source.
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide | Self::Quotient => "/",
+            Self::FloorDivide => "//",
+            Self::Modulo | Self::Remainder => "%",
+            Self::Power => "**",
+            Self::ShiftLeft => "<<",
+            Self::ShiftRight => ">>",
+            Self::And => "&",
+            Self::Or => "|",
+            Self::Xor => "^",
+        }
+    }
+}
+
+/// A link of a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum CompareOp {
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    Is,
+    IsNot,
+    In,
+    NotIn,
+}
+
+/// A name that a file defines at its top level. Each expression there is a function with no parameters.
+#[derive(Debug)]
+pub(crate) struct Item {
+    pub name: String,
+    pub kind: ItemKind,
+}
+
+#[derive(Debug)]
+pub(crate) enum ItemKind {
+    /// An import, a class, or something that kernels cannot use.
+    Known(Constant),
+    /// `from module import *`, where the item's name is the module.
+    Everything,
+    Value(Function),
+    /// A named tuple's members, and the defaults of the last ones.
+    Record(Vec<String>, Vec<Function>),
+    Function(Box<Definition>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Definition {
+    pub function: Function,
+    pub decorators: Vec<Decorator>,
+    pub defaults: Vec<Option<Function>>,
+    pub annotations: Vec<Option<Function>>,
+    pub returns: Option<Function>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Decorator {
+    /// The dotted name; empty if it is some other expression.
+    pub name: String,
+    pub settings: Vec<(String, Function)>,
+}
