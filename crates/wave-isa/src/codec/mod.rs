@@ -5,7 +5,6 @@ mod v1;
 mod v2;
 mod words;
 
-pub use v1::encode_without_symbols;
 pub use words::{byte_offsets, encode_instruction};
 
 use crate::error::require;
@@ -27,7 +26,7 @@ pub fn decode(bytes: &[u8]) -> Result<Module, FormatError> {
 /// Writes a module in its version. Version 1 drops line tables.
 pub fn encode(module: &Module) -> Result<Vec<u8>, FormatError> {
     let bytes = match module.version {
-        Version::V1 => v1::encode(module, true)?,
+        Version::V1 => v1::encode(module)?,
         Version::V2 => v2::encode(module)?,
     };
     within_limit(&bytes)?;

@@ -1,8 +1,8 @@
 //! Container version 1: a header, then code, symbols and kernel records.
 
+use super::MAGIC;
 use super::bytes::{Reader, Writer, utf8};
 use super::words::{decode_code, encode_code};
-use super::{MAGIC, within_limit};
 use crate::error::require;
 use crate::{Convention, FormatError, Kernel, Module, Version, limits};
 
@@ -22,9 +22,11 @@ pub(super) fn decode(file: &[u8]) -> Result<Module, FormatError> {
     let symbol_bytes = part(file, symbols, "the symbol section is outside the file")?;
     let mut records = Reader::new(part(file, metadata, "the metadata is outside the file")?, "the metadata");
 
-    let (mut index, mut code_read) = (0, 0);
+    let (mut index, mut code_read, mut names_read) = (0, 0, 0);
     let kernels = records.list("kernels", limits::KERNELS, |record| {
         let mut kernel = Kernel::new(name(symbol_bytes, symbols.0, record.u32()? as usize)?, Convention::Named);
+        names_read += kernel.name.len();
+        require!(names_read <= symbol_bytes.len(), "the kernels' names do not fit the symbol section");
         kernel.registers = record.u32()?;
         kernel.convention = Convention::Flat { local_bytes: record.u32()? };
         kernel.workgroup = [record.u32()?, record.u32()?, record.u32()?];
@@ -55,14 +57,9 @@ fn name(symbols: &[u8], symbols_start: usize, position: usize) -> Result<String,
     utf8(&rest[..end.ok_or_else(|| FormatError::new("a kernel's name is outside the symbol section"))?])
 }
 
-/// Writes version 1 as the original's `--no-symbols` does: the kernels lose their names.
-pub fn encode_without_symbols(module: &Module) -> Result<Vec<u8>, FormatError> {
-    let bytes = encode(module, false)?;
-    within_limit(&bytes)?;
-    Ok(bytes)
-}
-
-pub(super) fn encode(module: &Module, with_symbols: bool) -> Result<Vec<u8>, FormatError> {
+pub(super) fn encode(module: &Module) -> Result<Vec<u8>, FormatError> {
+    // Kernels without names are written as the original's `--no-symbols` writes them.
+    let with_symbols = module.kernels.is_empty() || module.kernels.iter().any(|kernel| !kernel.name.is_empty());
     let (mut code, mut symbols) = (Vec::new(), Vec::new());
     let mut places: Vec<(usize, usize, usize)> = Vec::new();
     for (index, kernel) in module.kernels.iter().enumerate() {
