@@ -1,0 +1,279 @@
+//! One launch: binds its arguments, and shares its workgroups among host threads.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use wave_isa::launch::{Argument, Arguments, Fault, Geometry, Thread, View};
+use wave_isa::scalar::{decode_float, encode_float};
+use wave_isa::{Convention, ParamKind, Special, Storage, limits};
+
+use crate::machine::{Hooks, Machine};
+use crate::step::Provided;
+use crate::{Error, Options, Program, Stats, WAVE_WIDTHS};
+
+/// How often the cancel hook is asked.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// A launch that ends sooner than this is not worth starting threads for.
+const SOLO_TIME: Duration = Duration::from_micros(100);
+
+/// What all the host threads of a launch share.
+pub(crate) struct Launch<'a> {
+    pub program: &'a Program,
+    pub geometry: Geometry,
+    /// The threads of a workgroup.
+    pub lanes: usize,
+    pub wave_width: usize,
+    pub workgroups: u64,
+    /// The view of each array; empty unless it is an argument.
+    pub views: Vec<View>,
+    scalars: &'a [Argument],
+    pub first_registers: &'a [u32],
+    /// The address and size of flat device memory.
+    pub flat: (u64, u64),
+    pub local_bytes: usize,
+    pub check: bool,
+    pub stats: bool,
+    pub instruction_limit: Option<u64>,
+    pub threads: usize,
+    next_workgroup: AtomicU64,
+    stop: AtomicBool,
+}
+
+/// What one host thread did.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub stats: Stats,
+    pub fault: Option<Fault>,
+    pub error: Option<Error>,
+}
+
+fn require(condition: bool, reason: impl FnOnce() -> String) -> Result<(), Error> {
+    if condition { Ok(()) } else { Err(Error::Launch(reason())) }
+}
+
+fn product(sizes: [u32; 3]) -> u128 {
+    sizes.into_iter().map(u128::from).product()
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(
+        program: &'a Program,
+        geometry: &Geometry,
+        arguments: Arguments<'a>,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let kernel = &program.kernel;
+        let (width, lanes, workgroups) = (options.wave_width, product(geometry.workgroup), product(geometry.grid));
+        require(WAVE_WIDTHS.contains(&width), || format!("the wave width must be 8, 16, 32 or 64, not {width}"))?;
+        require((1..=limits::WORKGROUP_THREADS.into()).contains(&lanes), || {
+            format!("a workgroup must have 1 to {} threads, not {lanes}", limits::WORKGROUP_THREADS)
+        })?;
+        require(workgroups < 1 << 52, || format!("{workgroups} workgroups are too many"))?;
+        let local_bytes = match (kernel.convention, options.local_bytes) {
+            (Convention::Flat { local_bytes: 0 }, Some(bytes)) => bytes,
+            _ => kernel.local_bytes(),
+        };
+        require(u64::from(local_bytes) <= limits::SHARED_BYTES, || {
+            format!("{local_bytes} bytes of local memory are over the limit of {}", limits::SHARED_BYTES)
+        })?;
+        let in_order = options.check
+            || options.trace.is_some()
+            || options.dump_registers.is_some()
+            || options.print.is_some() && kernel.summary().prints;
+        let mut launch = Self {
+            program,
+            geometry: match kernel.summary().cooperates {
+                true => Geometry::whole(geometry.grid, geometry.workgroup),
+                false => *geometry,
+            },
+            lanes: lanes as usize,
+            wave_width: width as usize,
+            workgroups: workgroups as u64,
+            views: vec![View::default(); kernel.arrays.len()],
+            scalars: &[],
+            first_registers: &[],
+            flat: (0, 0),
+            local_bytes: if kernel.summary().uses_local { local_bytes as usize } else { 0 },
+            check: options.check,
+            stats: options.stats,
+            instruction_limit: options.instruction_limit,
+            threads: if in_order { 1 } else { options.threads.min(workgroups as usize).max(1) },
+            next_workgroup: AtomicU64::new(0),
+            stop: AtomicBool::new(false),
+        };
+        launch.bind(arguments)?;
+        Ok(launch)
+    }
+
+    fn bind(&mut self, arguments: Arguments<'a>) -> Result<(), Error> {
+        let kernel = &self.program.kernel;
+        match (kernel.convention, arguments) {
+            (Convention::Flat { .. }, Arguments::Flat { address, bytes, registers }) => {
+                require(address.is_multiple_of(4), || "its memory is not aligned".into())?;
+                self.flat = (address, bytes);
+                self.first_registers = &registers[..registers.len().min(kernel.summary().registers as usize)];
+            }
+            (Convention::Named, Arguments::Named(arguments)) => {
+                let (wanted, given) = (kernel.params.len(), arguments.len());
+                require(wanted == given, || format!("it takes {wanted} arguments, not {given}"))?;
+                for (param, argument) in kernel.params.iter().zip(arguments) {
+                    match (&param.kind, argument) {
+                        (ParamKind::Scalar(_), Argument::Scalar(_)) | (ParamKind::Fixed(_), _) => {}
+                        (&ParamKind::Array(array), Argument::Array(view)) => {
+                            let size = kernel.arrays[usize::from(array)].element.size() as u64;
+                            self.views[usize::from(array)] = *view;
+                            let is_empty = self.reach(array.into()).is_empty();
+                            require(is_empty || view.address.is_multiple_of(size), || {
+                                format!("array '{}' is not aligned", param.name)
+                            })?;
+                        }
+                        _ => return Err(Error::Launch(format!("argument '{}' is of the wrong kind", param.name))),
+                    }
+                }
+                self.scalars = arguments;
+            }
+            _ => return Err(Error::Launch("the arguments are not in its convention".into())),
+        }
+        Ok(())
+    }
+
+    /// The offsets that an array has.
+    pub fn reach(&self, array: usize) -> std::ops::Range<i64> {
+        let declared = &self.program.kernel.arrays[array];
+        match declared.storage {
+            Storage::Argument { rank } => self.views[array].reach(rank.into()),
+            _ => 0..declared.fixed_len().unwrap_or(0) as i64,
+        }
+    }
+
+    pub fn workgroup(&self, number: u64) -> [u32; 3] {
+        let [x, y, _] = self.geometry.grid.map(u64::from);
+        if number < x { [number, 0, 0] } else { [number % x, number / x % y, number / x / y] }.map(|id| id as u32)
+    }
+
+    pub fn local_id(&self, lane: usize) -> [u32; 3] {
+        let ([x, y, _], lane) = (self.geometry.workgroup, lane as u32);
+        if lane < x { [lane, 0, 0] } else { [lane % x, lane / x % y, lane / x / y] }
+    }
+
+    pub fn thread(&self, workgroup: [u32; 3], lane: usize) -> Thread {
+        let local = self.local_id(lane);
+        Thread { workgroup, local, global: [0, 1, 2].map(|axis| self.origin(workgroup, axis) + u64::from(local[axis])) }
+    }
+
+    pub fn origin(&self, workgroup: [u32; 3], axis: usize) -> u64 {
+        u64::from(workgroup[axis]) * u64::from(self.geometry.workgroup[axis])
+    }
+
+    /// The bits of a provided value in one thread.
+    pub fn value(&self, provided: Provided, workgroup: [u32; 3], lane: usize) -> u64 {
+        match provided {
+            Provided::Constant(value) => value.into(),
+            Provided::Special(special) => self.special(special, workgroup, lane).into(),
+            Provided::Origin(axis) => self.origin(workgroup, axis),
+            Provided::Dim(array, axis) => self.views[array].shape[axis] as u64,
+            Provided::Stride(array, axis) => self.views[array].strides[axis] as u64,
+            Provided::Param(param, stated) => match (&self.program.kernel.params[param].kind, self.scalars[param]) {
+                (&ParamKind::Scalar(declared), Argument::Scalar(bits)) if declared != stated => {
+                    encode_float(decode_float(bits, declared), stated)
+                }
+                (_, Argument::Scalar(bits)) => stated.extend(bits),
+                _ => unreachable!("the validator and `bind` make it a scalar"),
+            },
+        }
+    }
+
+    fn special(&self, special: Special, workgroup: [u32; 3], lane: usize) -> u32 {
+        use Special::*;
+        let along = |triple: [u32; 3], first: Special| triple[special as usize - first as usize];
+        match special {
+            ThreadIdX | ThreadIdY | ThreadIdZ => along(self.local_id(lane), ThreadIdX),
+            WorkgroupIdX | WorkgroupIdY | WorkgroupIdZ => along(workgroup, WorkgroupIdX),
+            WorkgroupSizeX | WorkgroupSizeY | WorkgroupSizeZ => along(self.geometry.workgroup, WorkgroupSizeX),
+            GridSizeX | GridSizeY | GridSizeZ => along(self.geometry.grid, GridSizeX),
+            WaveId => (lane / self.wave_width) as u32,
+            LaneId => (lane % self.wave_width) as u32,
+            WaveWidth => self.wave_width as u32,
+            NumWaves => self.lanes.div_ceil(self.wave_width) as u32,
+            MmaSupported | MmaM | MmaN | MmaK => special.constant().unwrap_or(0),
+        }
+    }
+
+    /// Runs workgroups until none is left. They start in order, so one may wait for an earlier one.
+    fn work(&self, hooks: Hooks) -> Outcome {
+        let mut machine = Machine::new(self, hooks);
+        let batch = (self.workgroups / (self.threads as u64 * 64)).clamp(1, 64);
+        let error = loop {
+            let first = self.next_workgroup.fetch_add(batch, Relaxed);
+            if first >= self.workgroups {
+                break None;
+            }
+            if let Err(error) = (first..self.workgroups.min(first + batch)).try_for_each(|group| machine.run(group)) {
+                self.stop.store(true, Relaxed);
+                break Some(*error);
+            }
+        };
+        machine.finish(error)
+    }
+
+    pub fn run(&self, options: Options) -> Result<Stats, Error> {
+        let start = Instant::now();
+        let mut next_poll = start + POLL_INTERVAL;
+        let mut must_stop = |now: Instant| {
+            if now >= next_poll {
+                next_poll = now + POLL_INTERVAL;
+                if options.cancel.is_some_and(|cancel| cancel()) {
+                    self.stop.store(true, Relaxed);
+                }
+            }
+            self.stop.load(Relaxed)
+        };
+        let outcomes = thread::scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            let mut helpers = self.threads - 1;
+            let mut tick = || {
+                let now = Instant::now();
+                while helpers > 0 && now - start > SOLO_TIME && self.next_workgroup.load(Relaxed) < self.workgroups {
+                    let sender = sender.clone();
+                    let help = move || sender.send(self.work(Hooks::new(&mut || self.stop.load(Relaxed))));
+                    // If the system has no more threads to give, those that run do all the work.
+                    helpers = thread::Builder::new().spawn_scoped(scope, help).map_or(0, |_| helpers - 1);
+                }
+                must_stop(now)
+            };
+            let mut hooks = Hooks::new(&mut tick);
+            hooks.print = options.print.map(|hook| hook as _);
+            hooks.trace = options.trace.map(|hook| hook as _);
+            hooks.dump_registers = options.dump_registers.map(|hook| hook as _);
+            let mut outcomes = vec![self.work(hooks)];
+            drop(sender);
+            loop {
+                match receiver.recv_timeout(POLL_INTERVAL) {
+                    Ok(outcome) => outcomes.push(outcome),
+                    Err(RecvTimeoutError::Timeout) => _ = must_stop(Instant::now()),
+                    Err(RecvTimeoutError::Disconnected) => break outcomes,
+                }
+            }
+        });
+        self.conclude(outcomes)
+    }
+
+    fn conclude(&self, outcomes: Vec<Outcome>) -> Result<Stats, Error> {
+        let mut stats = Stats::default();
+        let (mut faults, mut errors) = (Vec::new(), Vec::new());
+        for outcome in outcomes {
+            stats.add(&outcome.stats);
+            faults.extend(outcome.fault.map(Error::Fault));
+            errors.extend(outcome.error.filter(|error| *error != Error::Cancelled));
+        }
+        if errors.is_empty() && self.stop.load(Relaxed) {
+            return Err(Error::Cancelled);
+        }
+        // A fault comes first, since the thread that it ended may be the cause of whatever followed.
+        let position = |error: &Error| error.site().map(|site| [2, 1, 0].map(|axis| site.thread.workgroup[axis]));
+        let first = faults.into_iter().min_by_key(position).or(errors.into_iter().min_by_key(position));
+        first.map_or(Ok(stats), Err)
+    }
+}

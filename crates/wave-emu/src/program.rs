@@ -1,0 +1,72 @@
+//! A kernel that is ready to run.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use wave_isa::launch::{Arguments, Geometry};
+use wave_isa::{Convention, ValidKernel};
+
+use crate::decode::{Code, decode};
+use crate::lanes::Loops;
+use crate::launch::Launch;
+use crate::{Error, Options, Stats};
+
+/// A decoded kernel. It can be launched any number of times, from any number of threads.
+#[derive(Debug)]
+pub struct Program {
+    pub(crate) kernel: Arc<ValidKernel>,
+    pub(crate) code: Code,
+    pub(crate) loops: Loops,
+}
+
+impl Program {
+    /// Decodes a kernel.
+    pub fn new(kernel: Arc<ValidKernel>) -> Self {
+        Self::with_loops(kernel, Loops::best())
+    }
+
+    pub(crate) fn with_loops(kernel: Arc<ValidKernel>, loops: Loops) -> Self {
+        Self { code: decode(&kernel, loops), kernel, loops }
+    }
+
+    /// The kernel that it was decoded from.
+    pub fn kernel(&self) -> &Arc<ValidKernel> {
+        &self.kernel
+    }
+
+    /// Runs a launch to its end. Addresses in `arguments` are host pointers.
+    ///
+    /// # Safety
+    /// Until this returns, the flat memory, or the [reach](wave_isa::launch::View::reach) of each array argument,
+    /// must be valid to read, and to write if the kernel's summary says that it writes there. Whatever the kernel
+    /// does, nothing else is touched.
+    pub unsafe fn run(&self, geometry: &Geometry, arguments: Arguments, options: Options) -> Result<Stats, Error> {
+        Launch::new(self, geometry, arguments, &options)?.run(options)
+    }
+
+    /// Runs a kernel of the flat convention on `memory`, with `registers` as the first values of `r0` onwards.
+    pub fn run_flat(
+        &self,
+        geometry: &Geometry,
+        memory: &mut [u8],
+        registers: &[u32],
+        options: Options,
+    ) -> Result<Stats, Error> {
+        if self.kernel.convention == Convention::Named {
+            return Err(Error::Launch("it takes named arguments, not flat memory".into()));
+        }
+        if !memory.is_empty() && !memory.as_ptr().cast::<u32>().is_aligned() {
+            // Atomics need aligned words.
+            let mut padded = vec![0; memory.len() + 3];
+            let start = padded.as_ptr().addr().wrapping_neg() % 4;
+            let aligned = &mut padded[start..][..memory.len()];
+            aligned.copy_from_slice(memory);
+            let result = self.run_flat(geometry, aligned, registers, options);
+            memory.copy_from_slice(aligned);
+            return result;
+        }
+        let address = if memory.is_empty() { 0 } else { memory.as_mut_ptr().expose_provenance() as u64 };
+        // SAFETY: the memory is borrowed for the whole launch.
+        unsafe { self.run(geometry, Arguments::Flat { address, bytes: memory.len() as u64, registers }, options) }
+    }
+}
