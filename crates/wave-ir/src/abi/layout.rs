@@ -1,0 +1,155 @@
+//! The one block of bytes that a translated kernel takes as its arguments.
+
+use std::collections::BTreeSet;
+
+use wave_isa::launch::{Argument, Arguments, Geometry};
+use wave_isa::scalar::{decode_float, encode_float};
+use wave_isa::{Action, Convention, DType, Kind, ParamKind, ValidKernel};
+
+use super::{flat_memory, report_buffer};
+use crate::{ArrayId, Input};
+
+/// What a field of the block holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Source {
+    /// The 64-bit device address of an array.
+    Address(ArrayId),
+    /// An input's register bits.
+    Input(Input),
+}
+
+/// One field, aligned to its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field {
+    /// What it holds.
+    pub source: Source,
+    /// Its position in bytes.
+    pub offset: usize,
+    /// 4 or 8.
+    pub size: usize,
+    /// The parameter that it comes from, and that parameter's declared type if it is a scalar.
+    param: Option<(usize, Option<DType>)>,
+}
+
+/// The fields that a kernel reads. They depend on the kernel alone, not on the variant or the target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    fields: Vec<Field>,
+    size: usize,
+    flat_memory: ArrayId,
+}
+
+impl Layout {
+    /// The layout for a kernel.
+    pub fn of(kernel: &ValidKernel) -> Self {
+        let size_of = |source| match source {
+            Source::Address(_) => 8,
+            Source::Input(input) => 4 * input.ty(kernel).words() as usize,
+        };
+        let mut sources: Vec<Source> = sources(kernel).into_iter().collect();
+        sources.sort_by_key(|&source| std::cmp::Reverse(size_of(source)));
+        let (mut fields, mut offset) = (Vec::new(), 0);
+        for source in sources {
+            let param = match source {
+                Source::Address(array) | Source::Input(Input::Dim(array, _) | Input::Stride(array, _)) => {
+                    let binds = |kind: &ParamKind| matches!(kind, ParamKind::Array(own) if u16::from(*own) == array.0);
+                    kernel.params.iter().position(|param| binds(&param.kind)).map(|at| (at, None))
+                }
+                Source::Input(Input::Param(at, _)) => match kernel.params[usize::from(at)].kind {
+                    ParamKind::Scalar(declared) => Some((at.into(), Some(declared))),
+                    _ => None,
+                },
+                Source::Input(_) => None,
+            };
+            fields.push(Field { source, offset, size: size_of(source), param });
+            offset += size_of(source);
+        }
+        Self { fields, size: offset.next_multiple_of(8).max(8), flat_memory: flat_memory(kernel) }
+    }
+
+    /// The fields, by offset, with no gaps.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// The size of the block: a multiple of 8, and at least 8.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The field that holds something.
+    pub fn find(&self, source: Source) -> Option<&Field> {
+        self.fields.iter().find(|field| field.source == source)
+    }
+
+    /// Fills the first [`Layout::size`] bytes of `block`, from arguments that have been checked against the kernel's
+    /// parameters. `report` is the address of the report buffer, and `tag` how reports are to name this kernel.
+    pub fn pack(&self, geometry: &Geometry, arguments: &Arguments, report: u64, tag: u32, block: &mut [u8]) {
+        for field in &self.fields {
+            let argument = match (arguments, field.param) {
+                (Arguments::Named(arguments), Some((at, declared))) => arguments.get(at).map(|value| (value, declared)),
+                _ => None,
+            };
+            let bits = match (field.source, argument, *arguments) {
+                (Source::Address(_), Some((Argument::Array(view), _)), _) => view.address,
+                (Source::Address(array), _, Arguments::Flat { address, .. }) if array == self.flat_memory => address,
+                (Source::Address(_), ..) => report,
+                (Source::Input(input), argument, arguments) => match (input, argument, arguments) {
+                    (Input::Dim(_, axis), Some((Argument::Array(view), _)), _) => view.shape[usize::from(axis)] as u64,
+                    (Input::Stride(_, axis), Some((Argument::Array(view), _)), _) => {
+                        view.strides[usize::from(axis)] as u64
+                    }
+                    (Input::Param(_, read), Some((&Argument::Scalar(bits), Some(declared))), _) => {
+                        if read == declared {
+                            read.extend(bits)
+                        } else {
+                            encode_float(decode_float(bits, declared), read)
+                        }
+                    }
+                    (Input::Size(axis), ..) => geometry.size[usize::from(axis)],
+                    (Input::Register(at), _, Arguments::Flat { registers, .. }) => {
+                        registers.get(usize::from(at)).map_or(0, |&value| value.into())
+                    }
+                    (Input::FlatBytes, _, Arguments::Flat { bytes, .. }) => bytes,
+                    (Input::ReportTag, ..) => tag.into(),
+                    _ => 0,
+                },
+            };
+            block[field.offset..][..field.size].copy_from_slice(&bits.to_le_bytes()[..field.size]);
+        }
+    }
+}
+
+fn sources(kernel: &ValidKernel) -> BTreeSet<Source> {
+    let (summary, is_flat) = (kernel.summary(), kernel.convention != Convention::Named);
+    let mut inputs = Vec::new();
+    let mut arrays = Vec::new();
+    for instruction in &kernel.code {
+        let [_, b, c, ..] = instruction.fields;
+        let array = ArrayId(b.into());
+        match instruction.op.action() {
+            Action::Load | Action::Store | Action::Atomic(_) if kernel.arrays[array.index()].is_argument() => {
+                arrays.push(array);
+            }
+            Action::Dim => inputs.push(Input::Dim(array, c)),
+            Action::Stride => inputs.push(Input::Stride(array, c)),
+            Action::Param => inputs.push(Input::Param(b, instruction.stated_type())),
+            _ => {}
+        }
+        for (kind, number) in instruction.operands().filter(|(kind, _)| is_flat && matches!(kind, Kind::Use(_))) {
+            inputs.extend(kernel.operand_registers(instruction, kind, number).map(|at| Input::Register(at as u8)));
+        }
+    }
+    if is_flat {
+        arrays.push(flat_memory(kernel));
+        inputs.push(Input::FlatBytes);
+    }
+    if summary.can_fault || summary.prints {
+        arrays.push(report_buffer(kernel));
+        inputs.push(Input::ReportTag);
+    }
+    if !summary.cooperates {
+        inputs.extend((0..3).map(Input::Size));
+    }
+    arrays.into_iter().map(Source::Address).chain(inputs.into_iter().map(Source::Input)).collect()
+}

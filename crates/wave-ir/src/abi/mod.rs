@@ -1,0 +1,23 @@
+//! The agreement between translators and drivers: what a kernel is specialised on, how its arguments are laid out,
+//! and how it reports to the host.
+
+mod layout;
+pub mod report;
+mod variant;
+
+pub use layout::{Field, Layout, Source};
+pub use variant::Variant;
+
+use wave_isa::Kernel;
+
+use crate::ArrayId;
+
+/// The `u32` array that lifting adds for flat device memory. It is empty and unused in a kernel with named arguments.
+pub fn flat_memory(kernel: &Kernel) -> ArrayId {
+    ArrayId(kernel.arrays.len() as u16)
+}
+
+/// The `u32` array that lifting adds for the [`report`] buffer.
+pub fn report_buffer(kernel: &Kernel) -> ArrayId {
+    ArrayId(kernel.arrays.len() as u16 + 1)
+}

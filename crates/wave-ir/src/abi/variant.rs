@@ -1,0 +1,76 @@
+//! What a launch knows and the binary does not.
+
+use wave_isa::launch::{Argument, Arguments, Geometry, View};
+use wave_isa::{Convention, ParamKind, Storage, ValidKernel, limits};
+
+use crate::ArrayId;
+
+/// The facts that a translation may rely on. A driver keeps one translation for each variant that it meets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    /// The workgroup size, if it is known.
+    pub workgroup: Option<[u32; 3]>,
+    /// The axes along which some threads of the grid may have to stay out of the launch.
+    pub ragged: [bool; 3],
+    /// A bit for each array whose last axis has stride 1.
+    pub unit_stride: [u64; limits::ARRAYS / 64],
+    /// No array that the kernel writes shares memory with another.
+    pub disjoint: bool,
+    /// Every offset is at least [`Variant::HEADROOM`] away from the limits of the index type.
+    pub headroom: bool,
+}
+
+impl Variant {
+    /// The largest constant that may be split off an offset, given `headroom`, without the rest wrapping.
+    pub const HEADROOM: i64 = 1 << 20;
+
+    /// The variant that suits any launch of the kernel.
+    pub fn general(kernel: &ValidKernel) -> Self {
+        let is_flat = kernel.convention != Convention::Named;
+        Self {
+            workgroup: kernel.declared_workgroup().filter(|_| is_flat),
+            ragged: [!kernel.summary().cooperates; 3],
+            unit_stride: Default::default(),
+            disjoint: false,
+            headroom: is_flat,
+        }
+    }
+
+    /// The best variant for one launch, whose arguments have been checked against the kernel's parameters.
+    pub fn for_launch(kernel: &ValidKernel, geometry: &Geometry, arguments: &Arguments) -> Self {
+        let ragged = if kernel.summary().cooperates { [false; 3] } else { geometry.ragged() };
+        let mut variant = Self { workgroup: Some(geometry.workgroup), ragged, ..Self::general(kernel) };
+        let Arguments::Named(arguments) = arguments else { return variant };
+        (variant.disjoint, variant.headroom) = (true, true);
+        let limit = (kernel.index_type.mask() >> 1) as i64 - Self::HEADROOM;
+        let mut spans = smallvec::SmallVec::<[(i128, i128, bool); 16]>::new();
+        for (array, rank, view) in views(kernel, arguments) {
+            if rank > 0 && (view.strides[rank - 1] == 1 || view.shape[rank - 1] <= 1) {
+                variant.unit_stride[array / 64] |= 1 << (array % 64);
+            }
+            let reach = view.reach(rank);
+            variant.headroom &= -limit < reach.start && reach.end < limit;
+            let address =
+                |offset| i128::from(view.address) + i128::from(offset) * kernel.arrays[array].element.size() as i128;
+            let (start, end, written) =
+                (address(reach.start), address(reach.end), kernel.summary().access[array].writes);
+            variant.disjoint &= spans.iter().all(|other| !(written || other.2) || end <= other.0 || other.1 <= start);
+            spans.push((start, end, written));
+        }
+        variant
+    }
+
+    /// Whether the last axis of an array has stride 1.
+    pub fn has_unit_stride(&self, array: ArrayId) -> bool {
+        self.unit_stride[array.index() / 64] >> (array.index() % 64) & 1 != 0
+    }
+}
+
+/// The position, rank and view of each array argument.
+fn views<'a>(kernel: &'a ValidKernel, arguments: &'a [Argument]) -> impl Iterator<Item = (usize, usize, &'a View)> {
+    kernel.params.iter().zip(arguments).filter_map(|(param, argument)| {
+        let (&ParamKind::Array(array), Argument::Array(view)) = (&param.kind, argument) else { return None };
+        let Storage::Argument { rank } = kernel.arrays[usize::from(array)].storage else { return None };
+        Some((array.into(), rank.into(), view))
+    })
+}

@@ -1,0 +1,117 @@
+//! One method for each common operation, so that callers need not state result types.
+
+use wave_isa::{AtomicOp, Op, Scope, Special, Type};
+
+use crate::{ArrayId, Builder, Input, Operation, Value};
+
+impl Builder {
+    /// An `I32` constant.
+    pub fn word(&mut self, value: u32) -> Value {
+        self.constant(Type::I32, value.into())
+    }
+
+    /// An `F32` constant.
+    pub fn float(&mut self, value: f32) -> Value {
+        self.constant(Type::F32, value.to_bits().into())
+    }
+
+    /// A `Pred` constant.
+    pub fn truth(&mut self, value: bool) -> Value {
+        self.constant(Type::Pred, value.into())
+    }
+
+    /// Appends an operation with one result.
+    pub fn value(&mut self, operation: Operation, args: &[Value], ty: Type) -> Value {
+        self.push(operation, args, Some(ty)).expect("a result was asked for")
+    }
+
+    /// Appends an operation with no result.
+    pub fn effect(&mut self, operation: Operation, args: &[Value]) {
+        self.push(operation, args, None);
+    }
+
+    /// Applies a two-operand instruction to a value and the bits of a constant.
+    pub fn with_constant(&mut self, op: Op, value: Value, bits: u64) -> Value {
+        let constant = self.constant(op.argument_types().nth(1).expect("the instruction has two operands"), bits);
+        self.pure(op, &[value, constant])
+    }
+
+    /// Reads an input.
+    pub fn input(&mut self, input: Input) -> Value {
+        self.value(Operation::Input(input), &[], input.ty(&self.function.kernel))
+    }
+
+    /// Reads a special register.
+    pub fn special(&mut self, register: Special) -> Value {
+        self.input(Input::Special(register))
+    }
+
+    /// `a` where the condition is true, else `b`.
+    pub fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
+        self.value(Operation::Select, &[condition, a, b], self.ty(a))
+    }
+
+    /// The same bits as another type of the same width.
+    pub fn bitcast(&mut self, value: Value, ty: Type) -> Value {
+        match self.function.constant(value) {
+            _ if self.ty(value) == ty => value,
+            Some(bits) => self.constant(ty, bits),
+            None => self.value(Operation::Bitcast, &[value], ty),
+        }
+    }
+
+    /// The low word of a 64-bit value.
+    pub fn low(&mut self, value: Value) -> Value {
+        let bits = self.bitcast(value, Type::I64);
+        self.value(Operation::Low, &[bits], Type::I32)
+    }
+
+    /// The high word of a 64-bit value.
+    pub fn high(&mut self, value: Value) -> Value {
+        let bits = self.bitcast(value, Type::I64);
+        self.value(Operation::High, &[bits], Type::I32)
+    }
+
+    /// An `I64` from two words.
+    pub fn pack(&mut self, low: Value, high: Value) -> Value {
+        match (self.function.constant(low), self.function.constant(high)) {
+            (Some(low), Some(high)) => self.constant(Type::I64, high << 32 | low),
+            _ => self.value(Operation::Pack, &[low, high], Type::I64),
+        }
+    }
+
+    /// The bits of a value that is not a predicate, as one or two `I32`, low first.
+    pub fn words(&mut self, value: Value) -> Vec<Value> {
+        if self.ty(value).is_wide() {
+            vec![self.low(value), self.high(value)]
+        } else {
+            vec![self.bitcast(value, Type::I32)]
+        }
+    }
+
+    /// The reverse of [`Builder::words`].
+    pub fn join_words(&mut self, words: &[Value], ty: Type) -> Value {
+        let bits = if ty.is_wide() { self.pack(words[0], words[1]) } else { words[0] };
+        self.bitcast(bits, ty)
+    }
+
+    /// An unsigned `I32` as an integer of this type.
+    pub fn widen(&mut self, value: Value, ty: Type) -> Value {
+        if ty == Type::I64 { self.pure(Op::CvtI64U32, &[value]) } else { value }
+    }
+
+    /// Reads an element.
+    pub fn load(&mut self, array: ArrayId, offset: Value) -> Value {
+        self.value(Operation::Load(array), &[offset], self.function.array(array).element.register())
+    }
+
+    /// Writes an element.
+    pub fn store(&mut self, array: ArrayId, offset: Value, value: Value) {
+        self.effect(Operation::Store(array), &[offset, value]);
+    }
+
+    /// An atomic, from its offset and operands; gives the old value.
+    pub fn atomic(&mut self, array: ArrayId, op: AtomicOp, scope: Scope, args: &[Value]) -> Value {
+        self.value(Operation::Atomic(array, op, scope), args, self.function.array(array).element.register())
+    }
+}

@@ -1,0 +1,13 @@
+//! Passes that the compiler and every translator share, and the means to write more.
+
+mod flatten;
+mod liveness;
+mod loops;
+mod optimise;
+mod rewrite;
+mod uniformity;
+
+pub use flatten::flatten_exits;
+pub use optimise::{optimise, remove_dead_code};
+pub use rewrite::{Jump, Pass, Rewriter};
+pub use uniformity::Uniformity;
