@@ -5,6 +5,7 @@
 //! which closes a [`Program`]; and [`compile`] turns the program and its argument types into a binary. All the inputs
 //! of [`compile`] are `Hash` and `Eq`, so together they are a cache key.
 
+mod backend;
 mod diagnostic;
 pub mod limits;
 mod link;

@@ -64,8 +64,10 @@ fn is_cheap(function: &Function, inst: &Inst) -> bool {
     use Op::*;
     let slow = matches!(inst.operation, Operation::Pure(Fdiv | Fsqrt | Frsqrt | Frcp | Ddiv | Dsqrt | Lmul | LmulHi));
     let on_doubles = inst.results.iter().any(|&result| function.ty(result) == Type::F64);
-    let computes = matches!(inst.operation, Operation::Pure(_));
-    inst.operation.is_pure() && !inst.operation.is_division() && !slow && !(computes && on_doubles)
+    match inst.operation {
+        Operation::Pure(_) => !(slow || on_doubles || inst.operation.is_division()),
+        other => other.is_pure(),
+    }
 }
 
 impl Optimiser {

@@ -1,0 +1,31 @@
+//! From SSA to the instructions of a `.wbin`.
+
+mod allocate;
+mod emit;
+mod intervals;
+mod moves;
+
+use wave_ir::{Block, Function, Operation, passes};
+use wave_isa::{Kernel, limits};
+
+/// Optimises a function, gives its values registers and spill slots, and writes its instructions.
+pub(crate) fn emit(function: Function, opt_level: u8, max_registers: Option<u32>) -> Result<Kernel, String> {
+    let registers = max_registers.unwrap_or(limits::REGISTERS);
+    if !(allocate::FEWEST_REGISTERS..=limits::REGISTERS).contains(&registers) {
+        let (fewest, most) = (allocate::FEWEST_REGISTERS, limits::REGISTERS);
+        return Err(format!("max_registers must be from {fewest} to {most}, not {registers}"));
+    }
+    if cfg!(debug_assertions) {
+        wave_ir::verify(&function)?;
+    }
+    let optimised = passes::flatten_exits(&passes::optimise(&function, opt_level), |_| true);
+    let intervals = intervals::Intervals::of(&optimised);
+    let allocation = allocate::allocate(&optimised, &intervals, registers)?;
+    // Whether a kernel cooperates decides which threads run, so it must not depend on what was optimised away.
+    let keep_cooperating = cooperates(&function) && !cooperates(&optimised);
+    Ok(emit::emit(&optimised, &intervals, &allocation, keep_cooperating))
+}
+
+fn cooperates(function: &Function) -> bool {
+    function.blocks_holding(|inst| inst.operation.is_wave() || inst.operation == Operation::Barrier)[Block::ENTRY.index()]
+}
