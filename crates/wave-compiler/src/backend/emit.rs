@@ -7,18 +7,32 @@ use super::allocate::{Allocation, Place, SCRATCH_PREDICATE};
 use super::intervals::{Intervals, VariableId};
 use super::moves::{Move, Source, sequence};
 
-pub(super) fn emit(function: &Function, intervals: &Intervals, allocation: &Allocation, must_cooperate: bool) -> Kernel {
+pub(super) fn emit(
+    function: &Function,
+    intervals: &Intervals,
+    allocation: &Allocation,
+    must_cooperate: bool,
+) -> Kernel {
     let mut kernel = function.kernel.clone();
     kernel.lines.locations.clear();
     kernel.spill_slots = allocation.spill_slots;
-    let mut emitter = Emitter { function, intervals, allocation, kernel, location: Location::default(), held: &[], loops: Vec::new() };
+    let mut emitter = Emitter {
+        function,
+        intervals,
+        allocation,
+        kernel,
+        location: Location::default(),
+        held: &[],
+        loops: Vec::new(),
+    };
     if must_cooperate {
         emitter.push(Op::WaveBarrier, &[]);
     }
     emitter.block(Block::ENTRY, &[]);
     let mut kernel = emitter.kernel;
     let named = kernel.code.iter().flat_map(|instruction| {
-        let registers = instruction.operands().map(|(kind, number)| kernel.operand_registers(instruction, kind, number));
+        let registers =
+            instruction.operands().map(|(kind, number)| kernel.operand_registers(instruction, kind, number));
         registers.filter(|registers| !registers.is_empty()).map(|registers| registers.end)
     });
     kernel.registers = named.max().unwrap_or(1);
@@ -62,7 +76,11 @@ impl<'a> Emitter<'a> {
 
     fn moves_to(&self, to: Place, value: Value) -> impl Iterator<Item = Move> + use<'_, 'a> {
         let ty = self.function.ty(value);
-        (0..ty.words()).map(move |word| Move { to: to.offset(word), from: self.word(value, word), is_predicate: ty == Type::Pred })
+        (0..ty.words()).map(move |word| Move {
+            to: to.offset(word),
+            from: self.word(value, word),
+            is_predicate: ty == Type::Pred,
+        })
     }
 
     fn home(&self, value: Value) -> Place {
@@ -131,7 +149,8 @@ impl<'a> Emitter<'a> {
     fn apply(&mut self, op: Op, results: &[Value], args: &[Value], rest: &[u32]) {
         let (mut args, mut rest) = (self.operands(args).into_iter(), rest.iter().copied());
         let result = results.first().map(|&value| (self.function.ty(value), self.home(value)));
-        let written = result.map(|(ty, home)| if let Place::Slot(_) = home { self.scratch(ty == Type::Pred, 0) } else { home });
+        let written =
+            result.map(|(ty, home)| if let Place::Slot(_) = home { self.scratch(ty == Type::Pred, 0) } else { home });
         let operand = |operand: &wave_isa::Operand| match operand.kind {
             Kind::Def(_) => written.map(Place::number),
             Kind::Use(_) => args.next(),
@@ -208,7 +227,8 @@ impl<'a> Emitter<'a> {
     /// The operations that only move words.
     fn rearrange(&mut self, inst: &Inst) {
         let first = u32::from(inst.operation == Operation::High);
-        let words = inst.args.iter().flat_map(|&arg| (first..self.function.ty(arg).words()).map(move |word| (arg, word)));
+        let words =
+            inst.args.iter().flat_map(|&arg| (first..self.function.ty(arg).words()).map(move |word| (arg, word)));
         let (home, count) = (self.home(inst.results[0]), self.function.ty(inst.results[0]).words());
         let moves = (0..count).zip(words).map(|(to, (arg, word))| Move {
             to: home.offset(to),
@@ -239,7 +259,9 @@ impl<'a> Emitter<'a> {
     }
 
     fn branch(&mut self, inst: &'a Inst, then: Block, otherwise: Block) {
-        let is_bare = |arm: Block| self.function[arm].insts.is_empty() && self.exit_moves(&self.function[arm].exit, &inst.results).is_empty();
+        let is_bare = |arm: Block| {
+            self.function[arm].insts.is_empty() && self.exit_moves(&self.function[arm].exit, &inst.results).is_empty()
+        };
         let is_empty = |arm: Block| self.function[arm].yields() && is_bare(arm);
         let (when, first, second) = if is_empty(then) { (false, otherwise, then) } else { (true, then, otherwise) };
         let has_else = !is_empty(second);

@@ -33,7 +33,8 @@ pub(super) struct Intervals {
 
 impl Intervals {
     pub fn of(function: &Function) -> Self {
-        let intervals = Self { variables: Vec::new(), by_value: vec![None; function.value_count()], held: FxHashMap::default() };
+        let intervals =
+            Self { variables: Vec::new(), by_value: vec![None; function.value_count()], held: FxHashMap::default() };
         let mut walk = Walk { function, intervals, position: 0, loops: Vec::new(), first_break: FxHashMap::default() };
         walk.block(Block::ENTRY);
         walk.intervals

@@ -27,5 +27,6 @@ pub(crate) fn emit(function: Function, opt_level: u8, max_registers: Option<u32>
 }
 
 fn cooperates(function: &Function) -> bool {
-    function.blocks_holding(|inst| inst.operation.is_wave() || inst.operation == Operation::Barrier)[Block::ENTRY.index()]
+    function.blocks_holding(|inst| inst.operation.is_wave() || inst.operation == Operation::Barrier)
+        [Block::ENTRY.index()]
 }

@@ -22,7 +22,8 @@ pub(super) struct Move {
 /// Puts moves with distinct destinations in an order where none overwrites what a later one reads. A cycle goes
 /// through `spare`, which gives a place that no move names, for a predicate or for a word.
 pub(super) fn sequence(moves: Vec<Move>, spare: impl Fn(bool) -> Place) -> Vec<Move> {
-    let mut pending: Vec<Option<Move>> = moves.into_iter().filter(|m| m.from != Source::Place(m.to)).map(Some).collect();
+    let mut pending: Vec<Option<Move>> =
+        moves.into_iter().filter(|m| m.from != Source::Place(m.to)).map(Some).collect();
     let mut readers: FxHashMap<Place, usize> = FxHashMap::default();
     let mut writers: FxHashMap<Place, usize> = FxHashMap::default();
     for (at, planned) in pending.iter().flatten().enumerate() {

@@ -29,7 +29,8 @@ impl<'a> Liveness<'a> {
             other => other.has_effect(),
         });
         let edges = vec![Edges::default(); function.block_count()];
-        let mut this = Self { live: vec![false; function.value_count()], acts, edges, depths: vec![0; function.block_count()] };
+        let mut this =
+            Self { live: vec![false; function.value_count()], acts, edges, depths: vec![0; function.block_count()] };
         let mut pending: Vec<Value> = Vec::new();
         function.walk(Block::ENTRY, &mut |block, data| {
             for inst in &data.insts {

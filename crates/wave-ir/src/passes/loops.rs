@@ -16,14 +16,17 @@ pub(super) fn trip_count(rewriter: &Rewriter, body: Block, initial: &[Value], mo
         return None;
     }
     let live = rewriter.live(&data.params).into_iter().zip(initial);
-    let mut known: FxHashMap<Value, u64> = live.filter_map(|(param, &first)| Some((param, copy.constant(first)?))).collect();
+    let mut known: FxHashMap<Value, u64> =
+        live.filter_map(|(param, &first)| Some((param, copy.constant(first)?))).collect();
     for trip in 0..=most {
         let read = |known: &FxHashMap<Value, u64>, value: Value| {
             let outside = || copy.constant(rewriter.copied_before(value, body)?);
             known.get(&value).copied().or_else(|| source.constant(value)).or_else(outside)
         };
         for inst in &data.insts {
-            let Some(args) = inst.args.iter().map(|&arg| read(&known, arg)).collect::<Option<Vec<u64>>>() else { continue };
+            let Some(args) = inst.args.iter().map(|&arg| read(&known, arg)).collect::<Option<Vec<u64>>>() else {
+                continue;
+            };
             let result = match (inst.operation, source.as_guard(inst)) {
                 (Operation::Pure(op), _) => op.evaluate(&args),
                 (Operation::Select, _) => Some(args[if args[0] != 0 { 1 } else { 2 }]),
@@ -62,7 +65,8 @@ pub(super) fn induction(rewriter: &Rewriter, body: Block, position: usize, first
     let guard = source[body].insts.iter().find(|inst| inst.operation.blocks().next().is_some());
     let stays = guard.and_then(|inst| {
         let (leaves, arm) = source.as_guard(inst)?;
-        let is_plain = source[arm].insts.is_empty() && !matches!(source[arm].exit, Exit::Continue(target, _) if target == body);
+        let is_plain =
+            source[arm].insts.is_empty() && !matches!(source[arm].exit, Exit::Continue(target, _) if target == body);
         Builder::as_less(source, inst.args[0], !leaves).filter(|_| is_plain)
     });
     let full = Range::full(source.ty(param));

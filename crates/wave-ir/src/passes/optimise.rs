@@ -100,7 +100,8 @@ impl Optimiser {
     fn tail(&mut self, rewriter: &mut Rewriter, block: Block, from: usize, scope: Block) -> Values {
         let source = rewriter.source;
         let rest = &source[block].insts[from..];
-        let breaking = |(at, inst)| Some((at, source.as_guard(inst).filter(|guard| tail_breaks(source, guard.1, scope) > 0)?));
+        let breaking =
+            |(at, inst)| Some((at, source.as_guard(inst).filter(|guard| tail_breaks(source, guard.1, scope) > 0)?));
         let split = rest.iter().enumerate().find_map(breaking);
         if !rewriter.insts(self, &rest[..split.map_or(rest.len(), |(at, _)| at)]) {
             return Values::new();

@@ -90,7 +90,8 @@ impl<'a> Rewriter<'a> {
 
     /// The copy of a value that a loop uses, if the value is defined outside that loop.
     pub(crate) fn copied_before(&self, value: Value, body: Block) -> Option<Value> {
-        self.values[value.index()].filter(|_| self.liveness.depth_of(self.source, value) < self.liveness.depths[body.index()])
+        self.values[value.index()]
+            .filter(|_| self.liveness.depth_of(self.source, value) < self.liveness.depths[body.index()])
     }
 
     /// The copies of an instruction's arguments; for a loop, of those whose parameters are live.

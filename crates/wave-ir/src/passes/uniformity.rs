@@ -93,7 +93,9 @@ impl Uniformity {
                 Operation::Ballot | Operation::RawBallot | Operation::Any | Operation::All | Operation::Reduce(..) => {
                     self.scope != Scope::Wave
                 }
-                Operation::Load(array) => args_vary || !matches!(function.array(array).storage, Storage::Constant { .. }),
+                Operation::Load(array) => {
+                    args_vary || !matches!(function.array(array).storage, Storage::Constant { .. })
+                }
                 other => args_vary || !other.is_pure(),
             };
             inst.operation.blocks().for_each(|inner| self.block(function, inner, &inst.results, open));
