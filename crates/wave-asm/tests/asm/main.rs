@@ -1,6 +1,10 @@
 //! The assembler and disassembler, as their users meet them.
 
 mod corpus;
+mod errors;
+mod round_trip;
+mod spec;
+mod syntax;
 
 use wave_asm::{Options, assemble_binary, disassemble};
 use wave_isa::Binary;
