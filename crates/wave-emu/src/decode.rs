@@ -9,7 +9,7 @@ use wave_isa::{
 
 use crate::lanes::{Compiled, Loops};
 use crate::schedule::{ATOMIC_SUSPICION, LOAD_SUSPICION};
-use crate::step::{Access, Linearity, Memory, Place, Provided, Shape, Step, Work};
+use crate::step::{Access, Linearity, Memory, Place, Provided, SPARE_PREDICATE, Shape, Step, Work};
 
 /// The rows of one 4×4 tile.
 const TILE_ROWS: u32 = 16;
@@ -25,6 +25,12 @@ pub(crate) struct Code {
     /// The rows that start at zero in each workgroup. Those of `provided` follow, two for each.
     pub variable_rows: usize,
     pub provided: Vec<Provided>,
+}
+
+impl Code {
+    pub fn rows(&self) -> usize {
+        self.variable_rows + 2 * self.provided.len()
+    }
 }
 
 pub(crate) fn decode(kernel: &ValidKernel, loops: Loops) -> Code {
@@ -228,6 +234,10 @@ impl Decoder<'_> {
                 let parts = parts.map(|part| self.provide(part, result.shape));
                 self.pure(&mut step, if result.shape == Shape::Wide { Op::Ladd } else { Op::Iadd }, &parts);
             }
+            Action::Check(dtype) => {
+                step.work = Work::Check(dtype, self.compiled(if dtype.size() == 8 { Op::UlcmpLt } else { Op::UcmpLt }));
+                step.result = Place::predicate(SPARE_PREDICATE);
+            }
             Action::SpillLoad | Action::SpillStore => self.spill(&mut step, instruction),
             Action::Tile(op) => {
                 step.work = Work::Tile(op, self.flat(Space::Local, 4));
@@ -257,7 +267,7 @@ impl Decoder<'_> {
             Action::Load => Work::Load(self.named(instruction)),
             Action::Store => Work::Store(self.named(instruction)),
             Action::Atomic(op) => Work::Atomic(self.named(instruction), op, instruction.scope),
-            Action::Check(dtype) => Work::Check(dtype),
+
             Action::Assert => Work::Assert,
             Action::Print => Work::Print,
             Action::Shuffle(shuffle) => Work::Shuffle(shuffle),

@@ -237,7 +237,7 @@ impl<'a> Launch<'a> {
                 let now = Instant::now();
                 while helpers > 0 && now - start > SOLO_TIME && self.next_workgroup.load(Relaxed) < self.workgroups {
                     let sender = sender.clone();
-                    let help = move || sender.send(self.work(Hooks::new(&mut || self.stop.load(Relaxed))));
+                    let help = move || sender.send(self.work(Hooks::new(&mut || self.stop.load(Relaxed)))).is_ok();
                     // If the system has no more threads to give, those that run do all the work.
                     helpers = thread::Builder::new().spawn_scoped(scope, help).map_or(0, |_| helpers - 1);
                 }

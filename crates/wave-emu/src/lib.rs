@@ -17,12 +17,14 @@
 //! assert_eq!(u32::from_le_bytes(memory), 300);
 //! ```
 
+mod check;
 mod decode;
 mod error;
 mod lanes;
 mod launch;
 mod machine;
 mod mask;
+mod memory;
 mod options;
 mod program;
 mod registers;

@@ -130,7 +130,7 @@ impl Not for Mask {
 
 /// The positions of the set bits, ascending.
 #[inline(always)]
-pub(crate) fn bits(mut word: u64) -> impl Iterator<Item = usize> {
+pub(crate) fn bits(mut word: u64) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
         let position = (word != 0).then_some(word.trailing_zeros() as usize);
         word &= word.wrapping_sub(1);

@@ -4,11 +4,9 @@
 //! written out until a lane loop needs it. That makes uniform work scalar, and index arithmetic O(1).
 #![allow(unsafe_code)]
 
-use wave_isa::limits;
-
 use crate::lanes::{Chunk, Compiled, Loops, Operands, Word};
 use crate::mask::{Active, CHUNK, Mask};
-use crate::step::{Linearity, Place, Shape, Step};
+use crate::step::{Linearity, PREDICATES, Place, Shape, Step};
 
 #[derive(Clone, Copy, Debug)]
 struct Tag {
@@ -45,7 +43,7 @@ impl Line {
 pub(crate) struct Registers {
     chunks: Vec<Chunk>,
     tags: Vec<Tag>,
-    pub predicates: [Mask; limits::PREDICATES as usize],
+    pub predicates: [Mask; PREDICATES],
     /// Chunks from one row to the next: odd, so that rows do not fight over cache sets.
     pitch: usize,
     lanes: usize,
@@ -114,21 +112,22 @@ impl Registers {
         }
     }
 
-    /// Every lane of a row.
+    /// A row to read, with every lane in it.
     #[inline]
-    pub fn row(&mut self, row: usize) -> &[u32] {
+    pub fn written(&mut self, row: usize) -> *mut Chunk {
         self.write_out(row);
-        self.words_mut(row)
+        self.pointer(row)
     }
 
     /// A row whose active lanes the caller will write, without reading it first.
     #[inline]
-    pub fn replace(&mut self, row: usize, active: &Active) -> &mut [u32] {
+    pub fn target(&mut self, row: usize, active: &Active) -> *mut Chunk {
+        debug_assert!(active.chunks & !self.everyone.chunks == 0);
         if !active.whole {
             self.write_out(row);
         }
         self.tags[row] = Tag::VECTOR;
-        self.words_mut(row)
+        self.pointer(row)
     }
 
     /// One lane of one row.
@@ -229,16 +228,9 @@ impl Registers {
     fn blend_row(&mut self, row: usize, base: u32, step: u32, active: &Active) {
         let old = self.tags[row];
         if !(old.linear && old.base == base && old.step == step) {
-            self.replace(row, active);
-            self.assert_within(active);
             // SAFETY: a row holds the chunks of every lane, and the active ones are among those.
-            unsafe { (self.loops.fill)(self.pointer(row), base, step, active) };
+            unsafe { (self.loops.fill)(self.target(row, active), base, step, active) };
         }
-    }
-
-    #[inline]
-    fn assert_within(&self, active: &Active) {
-        assert!(active.chunks & !self.everyone.chunks == 0);
     }
 
     /// Runs a pure instruction.
@@ -287,18 +279,16 @@ impl Registers {
 
     /// One row as an operand of a lane loop.
     #[inline(always)]
-    pub fn source(&mut self, row: usize) -> Word {
+    fn source(&mut self, row: usize) -> Word {
         match self.tags[row] {
             Tag { linear: true, step: 0, base, .. } => Word { row: std::ptr::null(), value: base },
-            _ => {
-                self.write_out(row);
-                Word { row: self.pointer(row), value: 0 }
-            }
+            _ => Word { row: self.written(row), value: 0 },
         }
     }
 
+    /// Runs a pure instruction by its lane loop.
     #[inline(always)]
-    fn compute_lanes(&mut self, step: &Step, compiled: &Compiled, active: &Active) {
+    pub fn compute_lanes(&mut self, step: &Step, compiled: &Compiled, active: &Active) {
         let mut operands = Operands::NONE;
         for (words, place) in operands.inputs.iter_mut().zip(step.inputs) {
             let row = place.row as usize;
@@ -310,13 +300,12 @@ impl Registers {
             }
         }
         for (target, row) in operands.result.iter_mut().zip(step.result.rows()) {
-            self.replace(row, active);
-            *target = self.pointer(row);
+            *target = self.target(row, active);
         }
         if step.result.shape == Shape::Predicate {
             operands.result[0] = (&raw mut self.predicates[step.result.row as usize]).cast();
         }
-        self.assert_within(active);
+
         // SAFETY: the step's shapes come from the same row of the table as the loop's types, and each row and
         // predicate holds the active chunks.
         unsafe { (compiled.vector)(&operands, active) };

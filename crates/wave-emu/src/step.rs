@@ -4,6 +4,10 @@ use wave_isa::{AtomicOp, DType, Guard, Op, Order, Scope, Shuffle, Space, Special
 
 use crate::lanes::Compiled;
 
+/// The predicate after those of the instruction set.
+pub(crate) const SPARE_PREDICATE: u8 = wave_isa::limits::PREDICATES;
+pub(crate) const PREDICATES: usize = SPARE_PREDICATE as usize + 1;
+
 /// What kind of registers an operand is in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Shape {
@@ -104,7 +108,8 @@ pub(crate) enum Work {
     Load(Access),
     Store(Access),
     Atomic(Access, AtomicOp, Scope),
-    Check(DType),
+    /// A bounds check, with the comparison that it makes into the spare predicate.
+    Check(DType, Compiled),
     Assert,
     Print,
     Shuffle(Shuffle),

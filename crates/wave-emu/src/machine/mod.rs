@@ -1,6 +1,6 @@
 //! Runs one workgroup after another on one host thread.
 
-mod memory;
+mod access;
 mod observe;
 mod wave;
 
@@ -8,13 +8,17 @@ use wave_isa::launch::{Cause, Fault, Filled};
 use wave_isa::scalar::decode_integer;
 use wave_isa::{DType, Guard, Kind, Special};
 
+use crate::check::Checker;
+use crate::lanes::Compiled;
 use crate::launch::{Launch, Outcome};
 use crate::mask::{Active, Mask};
+use crate::memory::Memories;
 use crate::registers::Registers;
 use crate::schedule::{PATIENCE, Schedule};
 use crate::step::{Place, Provided, Shape, Step, Work};
 use crate::{Error, Print, RegisterDump, Site, Stats, Trace};
-use memory::Memories;
+
+pub(crate) use wave::shuffle_source;
 
 /// Steps between two calls of [`Hooks::must_stop`].
 const TICK: u32 = 512;
@@ -41,6 +45,7 @@ pub(crate) struct Machine<'a, 'h> {
     registers: Registers,
     memories: Memories,
     schedule: Schedule,
+    checker: Option<Box<Checker<'a>>>,
     /// The provided values that differ between workgroups, with their rows.
     positions: Vec<(usize, Provided)>,
     everyone: Mask,
@@ -61,8 +66,7 @@ impl<'a, 'h> Machine<'a, 'h> {
     pub fn new(launch: &'a Launch<'a>, hooks: Hooks<'h>) -> Self {
         use Special::*;
         let code = &launch.program.code;
-        let mut registers =
-            Registers::new(code.variable_rows + 2 * code.provided.len(), launch.lanes, launch.program.loops);
+        let mut registers = Registers::new(code.rows(), launch.lanes, launch.program.loops);
         let mut positions = Vec::new();
         for (row, &provided) in (code.variable_rows..).step_by(2).zip(&code.provided) {
             match provided {
@@ -75,12 +79,14 @@ impl<'a, 'h> Machine<'a, 'h> {
                 _ => registers.provide(row, launch.value(provided, [0; 3], 0)),
             }
         }
+        let memories = Memories::new(launch);
         Self {
+            checker: launch.check.then(|| Box::new(Checker::new(launch, &memories))),
             observed: launch.check || launch.stats || launch.instruction_limit.is_some() || hooks.trace.is_some(),
             launch,
             hooks,
             registers,
-            memories: Memories::new(launch),
+            memories,
             schedule: Schedule::default(),
             positions,
             everyone: Mask::first(launch.lanes),
@@ -111,7 +117,7 @@ impl<'a, 'h> Machine<'a, 'h> {
         let started = self.lanes_within_size();
         self.needed = started;
         if self.observed {
-            self.observe_start(&started);
+            self.observe_start(number, &started);
         }
         let mut next = (!started.is_empty()).then_some((0, started));
         while let Some((at, lanes)) = next {
@@ -252,7 +258,7 @@ impl<'a, 'h> Machine<'a, 'h> {
             Work::Store(access) => self.store(step, access, active)?,
             Work::Atomic(access, op, _) => self.atomic(step, access, op, active)?,
             Work::Tile(op, access) => self.tile(step, op, access, active)?,
-            Work::Check(dtype) => self.check_bounds(step, dtype, active),
+            Work::Check(dtype, ref below) => self.check_bounds(step, dtype, below, active),
             Work::Assert => {
                 let failing = active.mask & !self.registers.predicates[step.inputs[0].row as usize];
                 for lane in failing.lanes() {
@@ -282,7 +288,7 @@ impl<'a, 'h> Machine<'a, 'h> {
         predicates[step.result.row as usize].blend(&active.mask, &result);
     }
 
-    fn check_bounds(&mut self, step: &Step, dtype: DType, active: &Active) {
+    fn check_bounds(&mut self, step: &Step, dtype: DType, below: &Compiled, active: &Active) {
         let [index, extent, ..] = step.inputs;
         if let (Some(index), Some(extent)) = (self.registers.line(index, active), self.registers.line(extent, active)) {
             let span = active.span();
@@ -290,15 +296,14 @@ impl<'a, 'h> Machine<'a, 'h> {
                 return;
             }
         }
-        for lane in active.mask.lanes() {
+        self.registers.compute_lanes(step, below, active);
+        for lane in (active.mask & !self.registers.predicates[step.result.row as usize]).lanes() {
             let (index, extent) = (self.registers.get(index, lane), self.registers.get(extent, lane));
-            if index >= extent {
-                self.fail(step, lane, |machine| {
-                    let instruction = &machine.launch.program.kernel.code[step.instruction as usize];
-                    let [array, axis] = [Kind::Array, Kind::Axis].map(|kind| instruction.find(kind).unwrap_or(0));
-                    Cause::Index { array, axis: axis as u8, index: decode_integer(index, dtype), extent }
-                });
-            }
+            self.fail(step, lane, |machine| {
+                let instruction = &machine.launch.program.kernel.code[step.instruction as usize];
+                let [array, axis] = [Kind::Array, Kind::Axis].map(|kind| instruction.find(kind).unwrap_or(0));
+                Cause::Index { array, axis: axis as u8, index: decode_integer(index, dtype), extent }
+            });
         }
     }
 

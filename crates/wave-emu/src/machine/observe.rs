@@ -1,4 +1,4 @@
-//! Watches steps go by: the instruction limit, the trace, statistics and register dumps.
+//! Watches steps go by: the checker, the instruction limit, the trace, statistics and register dumps.
 
 use wave_isa::Space;
 
@@ -8,8 +8,11 @@ use crate::step::{Access, Memory, Step, Work};
 use crate::{Error, RegisterDump, Trace, Traffic};
 
 impl Machine<'_, '_> {
-    pub(super) fn observe_start(&mut self, started: &Mask) {
+    pub(super) fn observe_start(&mut self, number: u64, started: &Mask) {
         self.wave_instructions = 0;
+        if let Some(checker) = &mut self.checker {
+            checker.start_workgroup(number);
+        }
         if self.launch.stats {
             self.stats.workgroups += 1;
             self.stats.waves += started.waves(self.launch.wave_width).count() as u64;
@@ -18,15 +21,27 @@ impl Machine<'_, '_> {
 
     pub(super) fn observe_release(&mut self) {
         self.stats.barriers += u64::from(self.launch.stats);
+        if let Some(checker) = &mut self.checker {
+            checker.release_barrier();
+        }
     }
 
     /// Sees a step before it runs. `lanes` have reached it, and may yet fail its guard.
     #[inline(never)]
-    pub(super) fn observe(&mut self, _at: u32, step: &Step, lanes: &Mask) -> Stepped {
+    pub(super) fn observe(&mut self, at: u32, step: &Step, lanes: &Mask) -> Stepped {
+        let passing = step.guard.map_or(*lanes, |guard| self.passing(lanes, guard));
+        self.record(step, lanes, &passing)?;
+        match &mut self.checker {
+            Some(checker) => checker.before(at, step, lanes, &passing, &self.registers),
+            None => Ok(()),
+        }
+    }
+
+    fn record(&mut self, step: &Step, lanes: &Mask, passing: &Mask) -> Stepped {
         let launch = self.launch;
         let instruction = step.instruction as usize;
         let Some(source) = launch.program.kernel.code.get(instruction) else { return Ok(()) };
-        let passing = step.guard.map_or(*lanes, |guard| self.passing(lanes, guard));
+
         if launch.stats || launch.instruction_limit.is_some() {
             let waves = lanes.waves(launch.wave_width).count() as u64;
             self.wave_instructions += waves;
@@ -36,7 +51,7 @@ impl Machine<'_, '_> {
             if launch.stats {
                 self.stats.wave_instructions += waves;
                 *self.stats.categories.entry(source.op.info().category).or_default() += waves;
-                self.count(step, lanes, &passing);
+                self.count(step, lanes, passing);
             }
         }
         if let Some(trace) = &mut self.hooks.trace {
@@ -84,7 +99,7 @@ impl Machine<'_, '_> {
             dump(RegisterDump {
                 thread: self.launch.thread(self.workgroup, lane),
                 registers: (0..rows).map(|row| self.registers.word(row, lane)).collect(),
-                predicates: self.registers.predicates.map(|predicate| predicate.contains(lane)),
+                predicates: std::array::from_fn(|number| self.registers.predicates[number].contains(lane)),
             });
         }
         self.until_tick = 1;

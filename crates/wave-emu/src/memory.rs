@@ -1,0 +1,106 @@
+//! The memory that a kernel can name, and the one test that every access passes, whatever checks the kernel has.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::ptr::with_exposed_provenance_mut;
+
+use wave_isa::Storage;
+
+use crate::launch::Launch;
+use crate::step::{Access, Memory};
+
+/// An array or a flat memory.
+struct Region {
+    /// The address of offset 0.
+    base: *mut u8,
+    /// Its offsets: elements of an array, or bytes of a flat memory.
+    reach: Range<i64>,
+}
+
+/// The regions of one host thread, and the memory behind those that belong to a workgroup.
+pub(crate) struct Memories {
+    regions: Vec<Region>,
+    lanes: usize,
+    local: (*mut u8, usize),
+    _owned: Vec<Vec<u64>>,
+}
+
+/// Where one instruction's accesses may go.
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
+    base: *mut u8,
+    /// The offsets at which the whole access is inside the region.
+    first: i64,
+    count: u64,
+    /// The bytes from one offset to the next, and from one lane's copy of the region to the next.
+    pub scale: i64,
+    pub lane_scale: i64,
+}
+
+impl Window {
+    /// Where a lane's access goes, if all of it is inside the region.
+    #[inline(always)]
+    pub fn locate(&self, offset: i64, lane: usize) -> Option<*mut u8> {
+        ((offset.wrapping_sub(self.first) as u64) < self.count).then(|| self.address(offset, lane))
+    }
+
+    #[inline(always)]
+    fn address(&self, offset: i64, lane: usize) -> *mut u8 {
+        let bytes = offset.wrapping_mul(self.scale).wrapping_add(self.lane_scale.wrapping_mul(lane as i64));
+        self.base.wrapping_offset(bytes as isize)
+    }
+}
+
+impl Memories {
+    pub fn new(launch: &Launch) -> Self {
+        let mut owned = Vec::new();
+        let mut allocate = |bytes: usize| {
+            let mut words = vec![0u64; bytes.div_ceil(8)];
+            let base = words.as_mut_ptr().cast::<u8>();
+            owned.push(words);
+            base
+        };
+        let mut regions = Vec::new();
+        for (position, array) in launch.program.kernel.arrays.iter().enumerate() {
+            let base = match &array.storage {
+                Storage::Argument { .. } => with_exposed_provenance_mut(launch.views[position].address as usize),
+                Storage::Shared { .. } => allocate(array.fixed_bytes() as usize),
+                Storage::Private { .. } => allocate(array.fixed_bytes() as usize * launch.lanes),
+                // The validator lets nothing write to it.
+                Storage::Constant { bytes } => bytes.as_ptr().cast_mut(),
+            };
+            regions.push(Region { base, reach: launch.reach(position) });
+        }
+        let local = (allocate(launch.local_bytes), launch.local_bytes);
+        regions.push(Region { base: local.0, reach: 0..local.1 as i64 });
+        let (address, bytes) = launch.flat;
+        regions.push(Region { base: with_exposed_provenance_mut(address as usize), reach: 0..bytes as i64 });
+        Self { regions, lanes: launch.lanes, local, _owned: owned }
+    }
+
+    pub fn clear_local(&mut self) {
+        if self.local.1 != 0 {
+            // SAFETY: `_owned` holds these bytes.
+            unsafe { self.local.0.write_bytes(0, self.local.1) };
+        }
+    }
+
+    #[inline(always)]
+    pub fn window(&self, access: Access) -> Window {
+        let Region { base, ref reach } = self.regions[usize::from(access.region)];
+        let (size, count) = (i64::from(access.size), reach.end.abs_diff(reach.start));
+        let (count, scale, lane_scale) = match access.memory {
+            Memory::Flat(_) => (count.saturating_sub(size as u64 - 1), 1, 0),
+            // The lanes of each element lie together, so that a uniform index is a block copy.
+            Memory::Private => (count, size * self.lanes as i64, size),
+            _ => (count, size, 0),
+        };
+        Window { base, first: reach.start, count, scale, lane_scale }
+    }
+
+    /// The host addresses of the region that an access names.
+    pub fn addresses(&self, access: Access) -> Range<usize> {
+        let (window, reach) = (self.window(access), &self.regions[usize::from(access.region)].reach);
+        window.address(reach.start, 0).addr()..window.address(reach.end, 0).addr()
+    }
+}
