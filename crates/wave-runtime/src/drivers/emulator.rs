@@ -1,0 +1,121 @@
+//! The emulator as a device. Its memory is the host's, and its work is done before a call returns.
+
+use std::cell::RefCell;
+
+use wave_emu::{Options, Print};
+use wave_ir::abi::Variant;
+use wave_isa::{Capabilities, ValidKernel, limits};
+
+use super::host_memory;
+use crate::driver::{Call, Driver, Program, Queue, Source};
+use crate::{Backend, DeviceInfo, Error, Failure, KernelError, Limits, Result, Vendor, hooks, message};
+
+/// Printed text is passed on once there is this much, and whenever the emulator looks for an interrupt.
+const PRINT_BATCH: usize = 16 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Emulator {
+    pub index: usize,
+    pub wave_width: u32,
+    pub check: bool,
+    pub threads: usize,
+}
+
+impl Driver for Emulator {
+    fn info(&self) -> DeviceInfo {
+        let lacking = if self.wave_width < 32 { Capabilities::WAVE_32 } else { Capabilities::empty() };
+        DeviceInfo {
+            backend: Backend::Emulator,
+            index: self.index,
+            vendor: Vendor::Emulator,
+            name: "WAVE emulator".into(),
+            architecture: wave_emu::vector_extension().into(),
+            wave_width: self.wave_width,
+            compute_units: self.threads.try_into().unwrap_or(u32::MAX),
+            memory_bytes: None,
+            limits: Limits {
+                workgroup_threads: limits::WORKGROUP_THREADS,
+                workgroup: [limits::WORKGROUP_THREADS; 3],
+                // A GPU's, so that a launch that is too tall fails here first.
+                grid: [i32::MAX as u32, 65_535, 65_535],
+                shared_bytes: limits::SHARED_BYTES,
+            },
+            capabilities: Capabilities::all() - lacking,
+            check: self.check,
+        }
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Option<u64>> {
+        Ok(host_memory::allocate(bytes))
+    }
+
+    fn free(&self, address: u64, bytes: u64) {
+        host_memory::free(address, bytes);
+    }
+
+    fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
+        host_memory::write(to, from);
+        Ok(())
+    }
+
+    fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
+        host_memory::read(from, to);
+        Ok(())
+    }
+
+    fn copy(&self, _: Queue, to: u64, from: u64, bytes: u64) -> Result<()> {
+        host_memory::copy(to, from, bytes as usize);
+        Ok(())
+    }
+
+    fn load(&self, source: &Source, _: &Variant) -> Result<Box<dyn Program>> {
+        Ok(Box::new(Decoded { program: wave_emu::Program::new(source.kernel().clone()), emulator: *self }))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+struct Decoded {
+    program: wave_emu::Program,
+    emulator: Emulator,
+}
+
+impl Program for Decoded {
+    fn launch(&self, _: Queue, call: &Call<'_>) -> Result<()> {
+        let (kernel, Emulator { wave_width, check, threads, .. }) = (self.program.kernel(), self.emulator);
+        let printed = RefCell::new(String::new());
+        let flush = || hooks::print(&printed.take());
+        let mut print = |print: Print| {
+            printed.borrow_mut().push_str(&message::render(kernel, &print.filled));
+            if printed.borrow().len() >= PRINT_BATCH {
+                flush();
+            }
+        };
+        let cancel = || {
+            flush();
+            hooks::is_interrupted()
+        };
+        let print = if kernel.summary().prints { Some(&mut print as &mut dyn FnMut(Print)) } else { None };
+        let options = Options { wave_width, threads, check, cancel: Some(&cancel), print, ..Options::default() };
+        // SAFETY: each view is the span of an `ArrayRef` or a staged copy that the launch or its graph keeps alive,
+        // and the launch has refused read-only arrays that the kernel writes.
+        let result = unsafe { self.program.run(call.geometry, call.arguments, options) };
+        flush();
+        result.map(drop).map_err(|error| convert(kernel, error))
+    }
+}
+
+fn convert(kernel: &ValidKernel, error: wave_emu::Error) -> Error {
+    let (site, failure) = match (error.site(), error) {
+        (_, wave_emu::Error::Cancelled) => return Error::Interrupted,
+        (_, wave_emu::Error::Fault(fault)) => return KernelError::from_fault(kernel, fault).into(),
+        (_, wave_emu::Error::OutOfBounds { site, array, offset }) => {
+            (site, Failure::Offset { array: kernel.arrays[array].name.clone(), offset })
+        }
+        (Some(site), other) => (site, Failure::Diagnosis { description: other.describe(kernel) }),
+        (None, other) => return Error::Device(other.describe(kernel)),
+    };
+    KernelError::new(kernel, site.instruction, site.thread, failure).into()
+}

@@ -1,0 +1,107 @@
+//! A kernel, and the programs that devices have made of it.
+
+use std::fmt;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use wave_ir::abi::Variant;
+use wave_isa::launch::{Arguments, Geometry};
+use wave_isa::{Binary, ValidKernel};
+
+use crate::driver::Source;
+use crate::launch::Parameter;
+use crate::reports::Loaded;
+use crate::{Device, Result};
+
+/// Past this many specialised programs, a kernel's further launches share a general one.
+const VARIANTS: usize = 32;
+
+/// One kernel of a binary, ready to launch on any device. Clones share its compiled code.
+#[derive(Clone)]
+pub struct Kernel(Arc<Inner>);
+
+struct Inner {
+    source: Source,
+    code: Arc<ValidKernel>,
+    parameters: Vec<Parameter>,
+    general: Variant,
+    programs: RwLock<Vec<(Variant, Arc<Loaded>)>>,
+}
+
+impl Kernel {
+    /// The kernels of a binary, in its order.
+    pub fn all(binary: &Binary) -> Vec<Self> {
+        let wrap = |source: Source| {
+            let code = source.kernel().clone();
+            let (parameters, general) = (Parameter::of(&code), Variant::general(&code));
+            Self(Arc::new(Inner { source, code, parameters, general, programs: RwLock::default() }))
+        };
+        Source::all(binary).map(wrap).collect()
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.code().name
+    }
+
+    /// Its declarations and instructions.
+    #[inline]
+    pub fn code(&self) -> &ValidKernel {
+        &self.0.code
+    }
+
+    /// The file that it is part of.
+    pub fn binary(&self) -> &Binary {
+        self.0.source.binary()
+    }
+
+    /// Its parameters as they were written, with the members of a tuple together.
+    #[inline]
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.0.parameters
+    }
+
+    /// Whether a device has compiled it for some launch.
+    pub fn is_loaded_on(&self, device: &Device) -> bool {
+        let programs = self.0.programs.read().unwrap_or_else(PoisonError::into_inner);
+        programs.iter().any(|(_, program)| program.device == *device)
+    }
+
+    /// The program for a launch, which is compiled at the first of its kind.
+    pub(crate) fn program(&self, device: &Device, geometry: &Geometry, arguments: &Arguments) -> Result<Arc<Loaded>> {
+        if device.is_emulator() {
+            return self.program_for(device, &self.0.general);
+        }
+        self.program_for(device, &Variant::for_launch(self.code(), geometry, arguments))
+    }
+
+    fn program_for(&self, device: &Device, variant: &Variant) -> Result<Arc<Loaded>> {
+        let find = |programs: &[(Variant, Arc<Loaded>)]| {
+            let found = programs.iter().find(|(known, program)| program.device == *device && known == variant);
+            found.map(|(_, program)| program.clone())
+        };
+        let variants = {
+            let programs = self.0.programs.read().unwrap_or_else(PoisonError::into_inner);
+            if let Some(program) = find(&programs) {
+                return Ok(program);
+            }
+            programs.iter().filter(|(_, program)| program.device == *device).count()
+        };
+        if variants >= VARIANTS && *variant != self.0.general {
+            return self.program_for(device, &self.0.general);
+        }
+        // Unlocked, so that launches of other variants go on. Of two threads that race here, the first wins.
+        device.info().admit(self.code())?;
+        let loaded = Arc::new(Loaded::new(device, &self.0.source, variant)?);
+        let mut programs = self.0.programs.write().unwrap_or_else(PoisonError::into_inner);
+        Ok(find(&programs).unwrap_or_else(|| {
+            programs.push((*variant, loaded.clone()));
+            loaded
+        }))
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({:?})", self.name())
+    }
+}

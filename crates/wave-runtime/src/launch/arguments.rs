@@ -1,0 +1,231 @@
+//! The values that a launch takes, and their checks against a kernel's parameters.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+use wave_isa::launch::Argument;
+use wave_isa::{DType, ParamKind, Storage, Type, ValidKernel};
+
+use super::staging::Hosted;
+use super::{INLINE, signature};
+use crate::{ArrayRef, Buffer, Device, Element, Error, Kernel, Result, Scalar};
+
+/// One argument of a launch. Numbers, slices and references to arrays convert with `into`.
+#[derive(Debug)]
+pub enum Arg<'a> {
+    /// A number. A float parameter takes any; an integer one takes an integer or `bool` that fits.
+    Scalar(Scalar),
+    /// An array of the parameter's element type and rank.
+    Array(ArrayRef<'a>),
+    /// The members of a tuple, in order.
+    Tuple(Vec<Arg<'a>>),
+    /// Any other value, as Python writes it. It can only match a value that was compiled in.
+    Text(Cow<'a, str>),
+    /// Stands for a value that was compiled in.
+    Omitted,
+}
+
+impl<'a> Arg<'a> {
+    /// The first answer that `ask` gives for an array among these arguments.
+    pub(crate) fn find_array<'b, T>(
+        args: &'b [Self],
+        ask: &mut impl FnMut(&'b ArrayRef<'a>) -> Option<T>,
+    ) -> Option<T> {
+        args.iter().find_map(|arg| match arg {
+            Self::Array(array) => ask(array),
+            Self::Tuple(members) => Self::find_array(members, ask),
+            _ => None,
+        })
+    }
+
+    pub(super) fn describe(&self) -> String {
+        match self {
+            Self::Scalar(Scalar::Bool(_)) => "a bool".into(),
+            Self::Scalar(Scalar::Int(_)) => "an integer".into(),
+            Self::Scalar(Scalar::Float(_)) => "a float".into(),
+            Self::Array(array) => describe_array(array.layout().dtype(), array.layout().rank()),
+            Self::Tuple(members) => format!("a tuple of {}", members.len()),
+            Self::Text(_) | Self::Omitted => self.text(),
+        }
+    }
+
+    /// The value as Python writes it.
+    fn text(&self) -> String {
+        match self {
+            Self::Scalar(scalar) => scalar.to_string(),
+            Self::Array(_) => self.describe(),
+            Self::Tuple(members) if members.len() == 1 => format!("({},)", members[0].text()),
+            Self::Tuple(members) => format!("({})", members.iter().map(Self::text).collect::<Vec<_>>().join(", ")),
+            Self::Text(text) => text.to_string(),
+            Self::Omitted => "nothing".into(),
+        }
+    }
+
+    /// Whether it is the value that was compiled in as `text`.
+    fn is_written(&self, text: &str) -> bool {
+        match self {
+            Self::Omitted => true,
+            Self::Scalar(Scalar::Int(value)) if text.parse() == Ok(*value) => true,
+            Self::Scalar(Scalar::Float(value)) if text.parse().map(f64::to_bits) == Ok(value.to_bits()) => true,
+            // A number with a type of its own, such as `f32(1.5)`.
+            Self::Scalar(value) if let Some((dtype, written)) = typed_number(text) => value
+                .to_bits(dtype)
+                .is_some_and(|bits| Self::Scalar(Scalar::from_bits(bits, dtype)).is_written(written)),
+            Self::Text(given) => given.trim_matches(['\'', '"']) == text.trim_matches(['\'', '"']),
+            _ => self.text() == text,
+        }
+    }
+}
+
+fn typed_number(text: &str) -> Option<(DType, &str)> {
+    let (name, number) = text.strip_suffix(')')?.split_once('(').filter(|(_, number)| !number.contains('('))?;
+    Some((DType::from_name(name)?, number))
+}
+
+fn describe_array(dtype: DType, rank: usize) -> String {
+    format!("a {rank}-d array of {dtype}")
+}
+
+impl<T: Into<Scalar>> From<T> for Arg<'_> {
+    fn from(value: T) -> Self {
+        Self::Scalar(value.into())
+    }
+}
+
+impl<'a> From<ArrayRef<'a>> for Arg<'a> {
+    fn from(array: ArrayRef<'a>) -> Self {
+        Self::Array(array)
+    }
+}
+
+impl<'a, T: Element> From<&'a [T]> for Arg<'a> {
+    fn from(elements: &'a [T]) -> Self {
+        Self::Array(elements.into())
+    }
+}
+
+impl<'a, T: Element + zerocopy::FromBytes> From<&'a mut [T]> for Arg<'a> {
+    fn from(elements: &'a mut [T]) -> Self {
+        Self::Array(elements.into())
+    }
+}
+
+/// Arguments that suit their parameters.
+#[derive(Default)]
+pub(super) struct Checked<'a> {
+    /// One for each parameter. Host arrays still have their host addresses.
+    pub values: SmallVec<[Argument; INLINE]>,
+    pub buffers: SmallVec<[&'a Buffer; INLINE]>,
+    pub hosted: SmallVec<[Hosted<'a>; INLINE]>,
+    /// The length of the largest array.
+    pub largest: Option<u64>,
+}
+
+impl<'a> Checked<'a> {
+    pub fn check(&mut self, kernel: &Kernel, device: &Device, args: &'a [Arg<'a>]) -> Result<()> {
+        let code = kernel.code();
+        signature::bind(code, kernel.parameters(), args, &mut |position, arg| {
+            let subject = Subject { kernel: code, name: &code.params[position].name };
+            let value = match (&code.params[position].kind, arg) {
+                (ParamKind::Fixed(text), _) if arg.is_written(text) => Argument::Fixed,
+                (ParamKind::Fixed(text), _) => {
+                    return Err(subject.value_error(format_args!("was compiled in as {text}, not {}", arg.text())));
+                }
+                (_, Arg::Omitted) => return Err(subject.type_error(format_args!("is missing"))),
+                (&ParamKind::Scalar(dtype), _) => Argument::Scalar(subject.scalar(dtype, arg)?),
+                (&ParamKind::Array(array), _) => self.array(subject, device, position, array.into(), arg)?,
+            };
+            self.values.push(value);
+            Ok(())
+        })
+    }
+
+    fn array(
+        &mut self,
+        subject: Subject,
+        device: &Device,
+        param: usize,
+        slot: usize,
+        arg: &'a Arg<'a>,
+    ) -> Result<Argument> {
+        let declared = &subject.kernel.arrays[slot];
+        let rank = if let Storage::Argument { rank } = declared.storage { rank.into() } else { 0 };
+        let array = match arg {
+            Arg::Array(array) if array.layout().dtype() == declared.element && array.layout().rank() == rank => array,
+            _ => return Err(subject.wrong_type(&describe_array(declared.element, rank), arg)),
+        };
+        let (layout, written) = (array.layout(), subject.kernel.summary().access[slot].writes);
+        if written && !array.is_writable() {
+            return Err(subject.read_only());
+        }
+        if subject.kernel.index_type == Type::I32 && layout.needs_wide_indices() {
+            return Err(subject.value_error(format_args!(
+                "is too large for i32 indices (shape {:?}): compile the kernel with index_type i64",
+                layout.shape()
+            )));
+        }
+        subject.require_reachable(device, array)?;
+        match array.device() {
+            None => self.hosted.push(Hosted { param, array, written }),
+            Some(_) if layout.is_aligned_at(array.address()) => self.buffers.extend(array.buffer()),
+            Some(_) => {
+                return Err(subject.value_error(format_args!("is not aligned to its {} elements", layout.dtype())));
+            }
+        }
+        self.largest = self.largest.max(Some(layout.len() as u64));
+        Ok(Argument::Array(layout.view_at(array.address())))
+    }
+}
+
+/// The argument that a message is about.
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'a> {
+    pub kernel: &'a ValidKernel,
+    pub name: &'a str,
+}
+
+impl Subject<'_> {
+    pub fn scalar(self, dtype: DType, arg: &Arg) -> Result<u64> {
+        let value = match *arg {
+            Arg::Scalar(value) if dtype.is_float() || !matches!(value, Scalar::Float(_)) => value,
+            _ if dtype.is_float() => return Err(self.wrong_type("a number", arg)),
+            _ if dtype.is_integer() => return Err(self.wrong_type(&format!("an integer ({dtype})"), arg)),
+            _ => return Err(self.wrong_type("a bool", arg)),
+        };
+        let is_lossy_bool = dtype == DType::Bool && matches!(value, Scalar::Int(..0 | 2..));
+        let bits = value.to_bits(dtype).filter(|_| !is_lossy_bool);
+        bits.ok_or_else(|| self.value_error(format_args!("is {value}, which does not fit {dtype}")))
+    }
+
+    #[inline]
+    pub fn require_reachable(self, device: &Device, array: &ArrayRef) -> Result<()> {
+        match array.device() {
+            Some(home) if !home.shares_memory_with(device) => {
+                Err(self.value_error(format_args!("is on the device {home}, and the launch is on {device}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn read_only(self) -> Error {
+        self.value_error(format_args!("is read-only, and the kernel writes to it"))
+    }
+
+    pub fn wrong_type(self, expected: &str, found: &Arg) -> Error {
+        self.type_error(format_args!("must be {expected}, not {}", found.describe()))
+    }
+
+    #[cold]
+    fn type_error(self, complaint: std::fmt::Arguments) -> Error {
+        Error::Type(self.message(complaint))
+    }
+
+    #[cold]
+    pub fn value_error(self, complaint: std::fmt::Arguments) -> Error {
+        Error::Value(self.message(complaint))
+    }
+
+    fn message(self, complaint: std::fmt::Arguments) -> String {
+        format!("kernel '{}': argument '{}' {complaint}", self.kernel.name, self.name)
+    }
+}

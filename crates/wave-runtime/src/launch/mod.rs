@@ -1,0 +1,99 @@
+//! From a caller's arguments to a command.
+
+mod arguments;
+mod flat;
+mod geometry;
+mod signature;
+mod staging;
+
+use smallvec::SmallVec;
+use wave_isa::Convention;
+use wave_isa::launch::{Argument, Geometry};
+
+pub use arguments::Arg;
+pub use geometry::{Dims, Launch, needs_wide_indices};
+pub use signature::Parameter;
+
+use self::arguments::Checked;
+use self::staging::Staged;
+use crate::command::{Command, Values};
+use crate::reports::Waited;
+use crate::{Buffer, Device, Kernel, Result, Stream};
+
+/// Parameters that a launch handles without allocating.
+const INLINE: usize = 16;
+
+impl Kernel {
+    /// Queues the kernel on a device.
+    ///
+    /// Arguments go by position, with those that were compiled in all given or all left out. A kernel's failure is
+    /// returned by the next synchronisation. A launch with host arrays is one: it waits, and its writes are in those
+    /// arrays when it returns.
+    ///
+    /// A version 1 kernel declares no parameters. Its arrays are packed into one memory and copied back afterwards;
+    /// their offsets go to the first registers, and its numbers to the following ones.
+    pub fn launch(&self, device: &Device, args: &[Arg<'_>], launch: &Launch<'_>) -> Result<()> {
+        if let Some(stream) = launch.stream {
+            stream.require_on(device)?;
+        }
+        if self.code().convention != Convention::Named {
+            return self.launch_packed(device, args, launch);
+        }
+        let mut checked = Checked::default();
+        checked.check(self, device, args)?;
+        let Some(geometry) = launch.geometry(self.code(), device, checked.largest)? else { return Ok(()) };
+        let Checked { values, buffers, hosted, .. } = &mut checked;
+        if hosted.is_empty() {
+            return device.defer(self.submit(
+                device,
+                launch.stream,
+                geometry,
+                Values::Named(values[..].into()),
+                buffers,
+            ));
+        }
+
+        device.refuse_in_capture("pass a host array to a kernel")?;
+        let staged = Staged::upload(self.code(), device, hosted, |param, view| values[param] = Argument::Array(view))?;
+        let buffers: SmallVec<[_; INLINE]> = buffers.iter().copied().chain(staged.buffers()).collect();
+        let ran = self.submit(device, launch.stream, geometry, Values::Named(values[..].into()), &buffers);
+        finish(device, launch.stream, ran, || staged.download())
+    }
+
+    /// Whether a launch will take long on this thread: it emulates, compiles or waits. A binding can keep its
+    /// interpreter's lock through any other.
+    pub fn may_block(&self, device: &Device, args: &[Arg<'_>]) -> bool {
+        device.is_emulator()
+            || Arg::find_array(args, &mut |array| array.device().is_none().then_some(())).is_some()
+            || !self.is_loaded_on(device)
+    }
+
+    fn submit(
+        &self,
+        device: &Device,
+        stream: Option<&Stream>,
+        geometry: Geometry,
+        values: Values<'_>,
+        buffers: &[&Buffer],
+    ) -> Result<()> {
+        let program = self.program(device, &geometry, &values.arguments())?;
+        device.submit(stream, buffers, Command::Launch { program, geometry, values })
+    }
+}
+
+/// Ends a launch with host arrays. What the kernel wrote comes back even if a thread failed, as it does in place.
+fn finish(
+    device: &Device,
+    stream: Option<&Stream>,
+    ran: Result<()>,
+    download: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let waited = device.wait(Waited::DefaultQueue, || {
+        download()?;
+        stream.map_or_else(|| device.default_stream().block(), Stream::block)
+    });
+    match ran {
+        Ok(()) | Err(crate::Error::Kernel(_)) => waited.and(ran),
+        Err(_) => device.defer(waited).and(ran),
+    }
+}

@@ -1,0 +1,96 @@
+//! A `.wbin`, and its kernels.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use wave_isa::{Binary, limits};
+
+use crate::{Error, Kernel, Result};
+
+/// Compiled kernels that run on any device. Clones share them.
+#[derive(Clone, Debug)]
+pub struct Module(Arc<(Binary, Vec<Kernel>)>);
+
+/// A module in a vendor's language.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Translation {
+    /// Source or assembly.
+    Text(String),
+    /// A binary format.
+    Bytes(Vec<u8>),
+}
+
+impl From<Binary> for Module {
+    fn from(binary: Binary) -> Self {
+        let kernels = Kernel::all(&binary);
+        Self(Arc::new((binary, kernels)))
+    }
+}
+
+impl Module {
+    /// Validates the contents of a `.wbin`.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Ok(Binary::from_bytes(bytes)?.into())
+    }
+
+    /// Reads and validates a `.wbin`.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let mut bytes = Vec::new();
+        // One byte past the limit is enough to have a file refused.
+        let read = File::open(&path).and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+        read.map_err(|source| Error::Io { path: path.as_ref().into(), source })?;
+        Self::from_bytes(&bytes)
+    }
+
+    /// Writes the `.wbin`.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        fs::write(&path, self.bytes()).map_err(|source| Error::Io { path: path.as_ref().into(), source })
+    }
+
+    /// The contents of the `.wbin`.
+    pub fn bytes(&self) -> &[u8] {
+        self.binary().bytes()
+    }
+
+    /// The `.wbin`, decoded.
+    pub fn binary(&self) -> &Binary {
+        &self.0.0
+    }
+
+    /// Its kernels, in the order of the file.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.0.1
+    }
+
+    /// The kernel with this name.
+    pub fn kernel(&self, name: &str) -> Result<&Kernel> {
+        let absent = || Error::Value(format!("the module has no kernel '{name}'; it has {}", self.names()));
+        self.kernels().iter().find(|kernel| kernel.name() == name).ok_or_else(absent)
+    }
+
+    /// Its kernel, if it has exactly one.
+    pub fn only_kernel(&self) -> Result<&Kernel> {
+        match self.kernels() {
+            [kernel] => Ok(kernel),
+            _ => Err(Error::Value(format!("expected one kernel, and the module has {}", self.names()))),
+        }
+    }
+
+    /// Assembly text that assembles to the same bytes.
+    pub fn disassemble(&self) -> String {
+        wave_asm::disassemble(self.binary(), &wave_asm::Options::default())
+    }
+
+    /// The module in a backend's language, for an architecture such as `sm_90` or else the oldest that is supported.
+    /// No GPU is needed.
+    pub fn translate(&self, target: &str, _architecture: Option<&str>) -> Result<Translation> {
+        Err(Error::Value(format!("cannot translate to '{target}': this build has no translator")))
+    }
+
+    fn names(&self) -> String {
+        let names: Vec<_> = self.kernels().iter().map(|kernel| format!("'{}'", kernel.name())).collect();
+        if names.is_empty() { "none".into() } else { names.join(", ") }
+    }
+}
