@@ -18,7 +18,7 @@ mod parser;
 
 pub use disassemble::{Options, disassemble, disassemble_instruction};
 pub use error::AsmError;
-pub use literal::{format_element, parse_element};
+pub use literal::{format_element, parse_element, parse_immediate};
 
 use wave_isa::{Binary, Module};
 

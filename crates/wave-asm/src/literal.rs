@@ -10,6 +10,9 @@ use crate::lexer::{Lexeme, Token, continues_word, starts_word};
 
 /// An integer, and whether it was written in decimal. One too large for any type saturates.
 fn integer(text: &str) -> Option<(i128, bool)> {
+    if text.starts_with('_') {
+        return None;
+    }
     let text = text.replace('_', "").to_ascii_lowercase();
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(&text);
     let (radix, digits) = match unsigned.split_at_checked(2) {
@@ -25,7 +28,7 @@ fn integer(text: &str) -> Option<(i128, bool)> {
 }
 
 fn float(text: &str, dtype: DType) -> Result<u64, String> {
-    let plain = text.replace('_', "").to_ascii_lowercase();
+    let plain = if text.starts_with('_') { text.to_owned() } else { text.replace('_', "").to_ascii_lowercase() };
     let has_digits = plain.contains(|c: char| c.is_ascii_digit());
     let plain = plain.strip_suffix('f').filter(|_| has_digits).unwrap_or(&plain);
     let bits = match dtype {
@@ -58,6 +61,15 @@ pub fn parse_element(text: &str, dtype: DType) -> Result<u64, String> {
         Ok(value as u64 & all_bits)
     } else {
         Err(format!("{text:.60} does not fit {dtype}"))
+    }
+}
+
+/// The 32 bits of an integer of either sign, or of an `f32`.
+pub fn parse_immediate(text: &str) -> Result<u32, String> {
+    match integer(text) {
+        Some((value @ -0x8000_0000..=0xFFFF_FFFF, _)) => Ok(value as u32),
+        Some(_) => Err(format!("{text:.60} does not fit 32 bits")),
+        None => float(text, DType::F32).map(|bits| bits as u32),
     }
 }
 
@@ -96,18 +108,17 @@ impl Token<'_> {
         }
     }
 
-    /// 32 bits: an integer of either sign, or an `f32`.
     pub fn immediate(self) -> Parsed<u32> {
-        match integer(self.text).filter(|_| self.lexeme == Lexeme::Number) {
-            Some((value @ -0x8000_0000..=0xFFFF_FFFF, _)) => Ok(value as u32),
-            Some(_) => Err(self.span.error(format!("{self} does not fit 32 bits"))),
-            None => self.element(DType::F32).map(|bits| bits as u32),
-        }
+        self.number(parse_immediate)
     }
 
     pub fn element(self, dtype: DType) -> Parsed<u64> {
+        self.number(|text| parse_element(text, dtype))
+    }
+
+    fn number<T>(self, parse: impl Fn(&str) -> Result<T, String>) -> Parsed<T> {
         match self.lexeme {
-            Lexeme::Number | Lexeme::Word => parse_element(self.text, dtype).map_err(|cause| self.span.error(cause)),
+            Lexeme::Number | Lexeme::Word => parse(self.text).map_err(|cause| self.span.error(cause)),
             _ => Err(self.unexpected("a number")),
         }
     }

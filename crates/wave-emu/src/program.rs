@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use wave_isa::launch::{Arguments, Geometry};
-use wave_isa::{Convention, ValidKernel};
+use wave_isa::launch::{Argument, Arguments, Geometry};
+use wave_isa::{Array, Convention, ParamKind, Storage, ValidKernel};
 
 use crate::decode::{Code, decode};
 use crate::lanes::Loops;
@@ -42,6 +42,34 @@ impl Program {
     /// does, nothing else is touched.
     pub unsafe fn run(&self, geometry: &Geometry, arguments: Arguments, options: Options) -> Result<Stats, Error> {
         Launch::new(self, geometry, arguments, &options)?.run(options)
+    }
+
+    /// Runs a kernel of the named convention whose arrays all lie in `memory`. Each view's address is a byte offset
+    /// into it.
+    pub fn run_named(
+        &self,
+        geometry: &Geometry,
+        memory: &mut [u8],
+        arguments: &[Argument],
+        options: Options,
+    ) -> Result<Stats, Error> {
+        let (base, bytes) = (memory.as_mut_ptr().expose_provenance() as u64, memory.len() as i128);
+        let mut arguments = arguments.to_vec();
+        for (param, argument) in self.kernel.params.iter().zip(&mut arguments) {
+            if let (&ParamKind::Array(array), Argument::Array(view)) = (&param.kind, argument)
+                && let Array { element, storage: Storage::Argument { rank }, .. } =
+                    self.kernel.arrays[usize::from(array)]
+            {
+                let reach = view.reach(rank.into());
+                let byte = |offset: i64| i128::from(view.address) + i128::from(offset) * element.size() as i128;
+                if byte(reach.start) < 0 || byte(reach.end) > bytes {
+                    return Err(Error::Launch(format!("array '{}' reaches outside the memory", param.name)));
+                }
+                view.address += base;
+            }
+        }
+        // SAFETY: every array lies in the memory, which is borrowed for the whole launch.
+        unsafe { self.run(geometry, Arguments::Named(&arguments), options) }
     }
 
     /// Runs a kernel of the flat convention on `memory`, with `registers` as the first values of `r0` onwards.
