@@ -153,7 +153,8 @@ pub enum Failure {
 }
 
 impl KernelError {
-    pub(crate) fn from_fault(kernel: &ValidKernel, fault: Fault) -> Self {
+    /// The error for a fault of this kernel.
+    pub fn from_fault(kernel: &ValidKernel, fault: Fault) -> Self {
         let failure = match fault.cause {
             Cause::Index { array, axis, index, extent } => {
                 let array = kernel.arrays.get(array).map_or_else(String::new, |array| array.name.clone());

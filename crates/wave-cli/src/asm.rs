@@ -1,0 +1,77 @@
+//! `wave-asm`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::Parser;
+use wave_isa::{Binary, LineTable, Version};
+
+use crate::files::{Output, is_standard, read_text};
+use crate::{Outcome, Tool, complain};
+
+/// Assembles WAVE assembly to a .wbin.
+#[derive(Parser)]
+#[command(name = "wave-asm", version)]
+pub struct Arguments {
+    /// The assembly file
+    input: PathBuf,
+    /// The file to write [default: INPUT with the extension .wbin]
+    #[arg(short, long)]
+    output: Option<PathBuf>,
+    /// Keep source lines for error reports, by writing container version 2
+    #[arg(short = 'g', long)]
+    lines: bool,
+    /// Leave out the kernels' names and line tables
+    #[arg(long, conflicts_with = "lines")]
+    no_symbols: bool,
+    /// Say what was written
+    #[arg(short, long)]
+    verbose: bool,
+    /// Print the parsed module, and write no file
+    #[arg(long)]
+    dump_ast: bool,
+    /// Print each instruction with its words in hex, and write no file
+    #[arg(long)]
+    dump_hex: bool,
+    /// Has no effect: whatever deserves a warning is an error
+    #[arg(short = 'W', long, value_parser = ["all", "none", "error"])]
+    warn: Option<String>,
+}
+
+impl Tool for Arguments {
+    fn run(self, out: &mut Output) -> Outcome {
+        let source = read_text(&self.input, wave_asm::SOURCE_BYTES)?;
+        let mut module = wave_asm::assemble(&source, &self.input.to_string_lossy())?;
+        if self.lines {
+            module.version = Version::V2;
+        }
+        for kernel in module.kernels.iter_mut().filter(|_| self.no_symbols) {
+            (kernel.name, kernel.lines) = (String::new(), LineTable::default());
+        }
+        let binary = Binary::from_module(&module)?;
+        if self.dump_ast {
+            writeln!(out, "{module:#?}")?;
+        }
+        if self.dump_hex {
+            let options = wave_asm::Options { offsets: true, raw: true, no_directives: true };
+            out.write_all(wave_asm::disassemble(&binary, &options).as_bytes())?;
+        }
+        if self.dump_ast || self.dump_hex {
+            return Ok(());
+        }
+        let output = self.output.or_else(|| (!is_standard(&self.input)).then(|| self.input.with_extension("wbin")));
+        out.deliver(binary.bytes(), output.as_deref(), &self.input)?;
+        if self.verbose {
+            for kernel in binary.kernels() {
+                let (instructions, registers) = (kernel.code.len(), kernel.summary().registers);
+                complain(format_args!("kernel {:?}: {instructions} instructions, {registers} registers", kernel.name));
+            }
+            complain(format_args!(
+                "wrote {} bytes, container version {}",
+                binary.bytes().len(),
+                binary.version() as u8
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! `wave-conformance`.
+
+mod case;
+mod compare;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use clap::Parser;
+use wave_isa::{Category, Op};
+use wave_sdk::{Backend, Device, EmulatorOptions, Error, Kernel, device};
+
+use self::case::{CASES, Check, Files, Launch};
+use self::compare::Observed;
+use crate::emu::flags::wave_width;
+use crate::files::Output;
+use crate::{Outcome, Tool};
+
+/// Checks a backend against the WAVE specification, and prints a table by category.
+#[derive(Parser)]
+#[command(name = "wave-conformance", version)]
+pub struct Arguments {
+    /// The backend [default: the one that programs would use]
+    #[arg(long, value_name = "NAME")]
+    backend: Option<Backend>,
+    /// Which of that backend's devices
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "backend")]
+    index: usize,
+    /// The emulator's wave width: 8, 16, 32 or 64 [default: 32]
+    #[arg(long, value_name = "N", value_parser = wave_width)]
+    wave_width: Option<u32>,
+    /// Run only the cases whose names contain this
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    case: String,
+    /// Name each case as it starts
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Verdict {
+    Passed,
+    Failed,
+    /// The device lacks a capability that the case needs.
+    Skipped,
+}
+
+/// The number of checks with each verdict.
+type Tally = BTreeMap<Category, [u32; 3]>;
+
+pub fn category_name(category: Category) -> String {
+    format!("{category:?}").replace("Memory", " memory").to_lowercase()
+}
+
+impl Arguments {
+    fn device(&self) -> Outcome<Device> {
+        let backend = self.backend.map_or_else(|| device::detect().map(|device| device.backend()), Ok)?;
+        let device = match backend {
+            // Some cases do on purpose what the checker reports.
+            Backend::Emulator => device::emulator(EmulatorOptions {
+                wave_width: self.wave_width,
+                check: Some(false),
+                ..Default::default()
+            })?,
+            _ => device::open(backend, self.index)?,
+        };
+        let width = device.info().wave_width;
+        if self.wave_width.is_some_and(|wanted| wanted != width) || !wave_emu::WAVE_WIDTHS.contains(&width) {
+            return Err(format!("{device} has waves of {width} lanes").into());
+        }
+        Ok(device)
+    }
+}
+
+impl Tool for Arguments {
+    fn run(self, out: &mut Output) -> Outcome {
+        let chosen: Vec<&Files> = CASES.iter().filter(|files| files.name.contains(&self.case)).collect();
+        if chosen.is_empty() {
+            let names: Vec<&str> = CASES.iter().map(|files| files.name).collect();
+            return Err(format!("no case is named like {:?}; the cases are {}", self.case, names.join(", ")).into());
+        }
+        let device = self.device()?;
+        let (version, info) = (env!("CARGO_PKG_VERSION"), device.info());
+        writeln!(out, "WAVE {version} on {device}, {}, waves of {}", info.architecture, info.wave_width)?;
+        let mut tally = Tally::new();
+        for files in chosen {
+            if self.verbose {
+                writeln!(out, "{}", files.name)?;
+            }
+            out.flush()?;
+            run_case(files, &device, &mut tally, out)?;
+        }
+
+        let total = [0, 1, 2].map(|verdict| tally.values().map(|counts| counts[verdict]).sum());
+        writeln!(out, "\n{:<16}{:>8}{:>8}{:>8}", "category", "passed", "failed", "skipped")?;
+        let rows = tally.iter().map(|(&category, &counts)| (category_name(category), counts));
+        for (name, [passed, failed, skipped]) in rows.chain([("total".into(), total)]) {
+            writeln!(out, "{name:<16}{passed:>8}{failed:>8}{skipped:>8}")?;
+        }
+        match total[Verdict::Failed as usize] {
+            0 => Ok(()),
+            failed => Err(format!("{failed} checks failed").into()),
+        }
+    }
+}
+
+fn run_case(files: &Files, device: &Device, tally: &mut Tally, out: &mut Output) -> Outcome {
+    let name = files.name;
+    let kernel = Kernel::all(&wave_asm::assemble_binary(files.source, &format!("{name}.wave"))?).remove(0);
+    let launches: Vec<Launch> =
+        serde_json::from_str(files.launches).map_err(|error| format!("{name}.json: {error}"))?;
+    let refusal = device.info().admit(kernel.code()).err();
+    if let Some(reason) = &refusal {
+        writeln!(out, "SKIP {name}: {reason}")?;
+    }
+    for (number, launch) in launches.iter().enumerate() {
+        let applies = |check: &&Check| check.wave_width.is_none_or(|width| width == device.info().wave_width);
+        let checks: Vec<&Check> = launch.checks.iter().filter(applies).collect();
+        let verdicts = match refusal {
+            Some(_) => vec![Verdict::Skipped; checks.len()],
+            None => run_launch(&format!("{name}, launch {number}"), launch, &checks, &kernel, device, out)?,
+        };
+        for (check, verdict) in checks.iter().zip(verdicts) {
+            let op = check.instructions.first().and_then(|mnemonic| Op::from_mnemonic(mnemonic));
+            let category = op.ok_or_else(|| format!("a check of {name} names no instruction"))?.info().category;
+            tally.entry(category).or_default()[verdict as usize] += 1;
+        }
+    }
+    Ok(())
+}
+
+fn run_launch(
+    label: &str,
+    launch: &Launch,
+    checks: &[&Check],
+    kernel: &Kernel,
+    device: &Device,
+    out: &mut Output,
+) -> Outcome<Vec<Verdict>> {
+    let (mut job, arrays) = launch.prepare(kernel.code())?;
+    let (printed, outcome) = job.run(kernel, device);
+    let fault = match &outcome {
+        Ok(()) => None,
+        Err(Error::Kernel(fault)) if checks.iter().any(|check| check.fault.is_some()) => Some(&**fault),
+        Err(error) => {
+            writeln!(out, "FAIL {label}: {error}")?;
+            return Ok(vec![Verdict::Failed; checks.len()]);
+        }
+    };
+    let observed = Observed { memory: &job.memory, arrays: &arrays, printed: &printed, fault };
+    let judge = |check: &&Check| {
+        let Err(complaint) = check.judge(&observed) else { return Ok(Verdict::Passed) };
+        let subject = format!("{} {}", check.instructions[0], check.note);
+        writeln!(out, "FAIL {label}, {}: {complaint}", subject.trim_end())?;
+        Ok(Verdict::Failed)
+    };
+    checks.iter().map(judge).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn every_instruction_has_a_check_at_every_width() {
+        let mut checked = HashSet::new();
+        for files in CASES {
+            let code = wave_asm::assemble(files.source, files.name).unwrap().kernels.remove(0).code;
+            let launches: Vec<Launch> = serde_json::from_str(files.launches).unwrap();
+            for check in launches.iter().flat_map(|launch| &launch.checks) {
+                for op in check.instructions.iter().map(|mnemonic| Op::from_mnemonic(mnemonic).unwrap()) {
+                    assert!(code.iter().any(|instruction| instruction.op == op), "{} has no {op:?}", files.name);
+                    checked.insert((op, check.wave_width));
+                }
+            }
+        }
+        let is_checked = |op: Op| {
+            checked.contains(&(op, None))
+                || wave_emu::WAVE_WIDTHS.iter().all(|&width| checked.contains(&(op, Some(width))))
+        };
+        assert_eq!(Op::ALL.iter().filter(|&&op| !is_checked(op)).collect::<Vec<_>>(), [&Op::Nop; 0]);
+    }
+}

@@ -1,0 +1,105 @@
+//! `wave-emu`.
+
+mod data;
+pub mod flags;
+mod watch;
+
+use std::io::Write;
+use std::path::Path;
+
+use wave_isa::{Binary, Convention, Module, Version};
+use wave_sdk::{Backend, Device, EmulatorOptions, Kernel, device};
+
+pub use flags::Arguments;
+
+use crate::files::{Output, read_binary, read_text};
+use crate::{Outcome, Tool};
+
+impl Tool for Arguments {
+    fn run(self, out: &mut Output) -> Outcome {
+        let Some(path) = self.binary.as_deref().filter(|_| !self.detect) else { return detect(out) };
+        let binary = load(path)?;
+        let position = self.choose_kernel(&binary, path)?;
+        let kernel = &binary.kernels()[position];
+        let (mut job, reports) = self.prepare(kernel)?;
+        let device = self.device()?;
+        if device.is_emulator() {
+            watch::emulate(&self, &mut job, kernel, device.info(), out)?;
+        } else {
+            let (printed, outcome) = job.run(&self.with_local_memory(&binary, position)?, &device);
+            out.write_all(printed.as_bytes())?;
+            outcome?;
+        }
+        reports.iter().try_for_each(|report| report.show(&job.memory, path, out))
+    }
+}
+
+impl Arguments {
+    fn choose_kernel(&self, binary: &Binary, path: &Path) -> Outcome<usize> {
+        let names: Vec<&str> = binary.kernels().iter().map(|kernel| kernel.name.as_str()).collect();
+        let found = names.iter().position(|name| self.kernel.as_ref().is_none_or(|wanted| wanted == name));
+        Ok(found.ok_or_else(|| match &self.kernel {
+            Some(wanted) => format!("{} has no kernel {wanted:?}; it has {names:?}", path.display()),
+            None => format!("{} has no kernel", path.display()),
+        })?)
+    }
+
+    fn device(&self) -> Outcome<Device> {
+        if self.backend == Backend::Emulator {
+            let (wave_width, check) = (self.wave_width, self.check.then_some(true));
+            return Ok(device::emulator(EmulatorOptions { wave_width, check, ..EmulatorOptions::default() })?);
+        }
+        let emulator_only = [
+            ("--check", self.check),
+            ("--trace", self.trace),
+            ("--stats", self.stats),
+            ("--dump-regs", self.dump_regs),
+            ("--max-instructions", self.max_instructions.is_some_and(|limit| limit != 0)),
+        ];
+        if let Some((flag, _)) = emulator_only.iter().find(|(_, given)| *given) {
+            return Err(format!("{flag} works only on the emulator").into());
+        }
+        let device = device::with_backend(self.backend)?;
+        match (self.wave_width, device.info().wave_width) {
+            (Some(wanted), actual) if wanted != actual => {
+                Err(format!("{device} has waves of {actual} lanes, not {wanted}").into())
+            }
+            _ => Ok(device),
+        }
+    }
+
+    /// A GPU learns the size of local memory only from the binary.
+    fn with_local_memory(&self, binary: &Binary, position: usize) -> Outcome<Kernel> {
+        let mut kernel = wave_isa::Kernel::clone(&binary.kernels()[position]);
+        if let (Convention::Flat { local_bytes: 0 }, Some(local_bytes)) = (kernel.convention, self.local_memory) {
+            kernel.convention = Convention::Flat { local_bytes };
+        }
+        let alone = Binary::from_module(&Module { version: Version::V2, kernels: vec![kernel] })?;
+        Ok(Kernel::all(&alone).remove(0))
+    }
+}
+
+/// Assembly is taken as version 2, so that reports give its lines.
+fn load(path: &Path) -> Outcome<Binary> {
+    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wave")) {
+        return read_binary(path);
+    }
+    let module = wave_asm::assemble(&read_text(path, wave_asm::SOURCE_BYTES)?, &path.to_string_lossy())?;
+    Ok(Binary::from_module(&Module { version: Version::V2, ..module })?)
+}
+
+fn detect(out: &mut Output) -> Outcome {
+    for (backend, found) in device::survey() {
+        match found {
+            Ok(devices) => {
+                for info in devices.iter().map(Device::info) {
+                    let architecture =
+                        if backend == Backend::Emulator { wave_emu::vector_extension() } else { &info.architecture };
+                    writeln!(out, "{backend:<9} {}, {architecture}, waves of {}", info.name, info.wave_width)?;
+                }
+            }
+            Err(reason) => writeln!(out, "{backend:<9} none: {reason}")?,
+        }
+    }
+    Ok(writeln!(out, "selected: {}", device::detect()?)?)
+}

@@ -1,0 +1,133 @@
+//! One launch whose arrays all lie in one block of host memory, and the two ways to run it.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use wave_isa::launch::{Argument, Geometry, View};
+use wave_isa::{DType, ValidKernel};
+use wave_sdk::{Arg, ArrayRef, Buffer, Device, Kernel, Launch, Layout, Scalar};
+
+use crate::Outcome;
+
+/// Arrays start at multiples of this, as a device's own allocations do.
+const ALIGNMENT: usize = 256;
+
+/// The argument of one parameter.
+pub enum Value {
+    Scalar(DType, u64),
+    Array(Placed),
+    Fixed,
+}
+
+/// An array in a job's memory.
+#[derive(Clone, Copy)]
+pub struct Placed {
+    /// The byte where its storage starts.
+    pub start: usize,
+    /// The byte of the element whose indices are all 0.
+    pub origin: usize,
+    pub layout: Layout,
+}
+
+pub enum Inputs {
+    /// The first registers of a kernel with flat memory.
+    Flat(Vec<u32>),
+    Named(Vec<Value>),
+}
+
+pub struct Job {
+    pub geometry: Geometry,
+    pub memory: Vec<u8>,
+    pub inputs: Inputs,
+}
+
+/// Makes room for an array at the end of the memory, and says where it starts.
+pub fn allocate(memory: &mut Vec<u8>, bytes: usize) -> Outcome<usize> {
+    let start = memory.len().next_multiple_of(ALIGNMENT);
+    let end = start.saturating_add(bytes);
+    memory.try_reserve_exact(end - memory.len()).map_err(|_| format!("cannot allocate {bytes} bytes"))?;
+    memory.resize(end, 0);
+    Ok(start)
+}
+
+/// The bits of each whole element.
+pub fn elements(bytes: &[u8], size: usize) -> impl Iterator<Item = u64> {
+    bytes.chunks_exact(size).map(|element| element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+}
+
+/// Writes elements from the start of `bytes`, until either runs out.
+pub fn fill(bytes: &mut [u8], size: usize, elements: impl IntoIterator<Item = u64>) {
+    for (element, bits) in bytes.chunks_exact_mut(size).zip(elements) {
+        element.copy_from_slice(&bits.to_le_bytes()[..size]);
+    }
+}
+
+impl Placed {
+    fn view(&self) -> View {
+        let mut view = View { address: self.origin as u64, ..View::default() };
+        for (axis, (&extent, &bytes)) in self.layout.shape().iter().zip(self.layout.byte_strides()).enumerate() {
+            (view.shape[axis], view.strides[axis]) = (extent as i64, bytes as i64 / self.layout.dtype().size() as i64);
+        }
+        view
+    }
+}
+
+impl Job {
+    /// Runs on the emulator itself, whose options can watch the launch.
+    pub fn emulate(
+        &mut self,
+        kernel: Arc<ValidKernel>,
+        options: wave_emu::Options,
+    ) -> Result<wave_emu::Stats, wave_emu::Error> {
+        let program = wave_emu::Program::new(kernel);
+        match &self.inputs {
+            Inputs::Flat(registers) => program.run_flat(&self.geometry, &mut self.memory, registers, options),
+            Inputs::Named(values) => {
+                let arguments = values.iter().map(|value| match value {
+                    Value::Scalar(dtype, bits) => Argument::Scalar(dtype.extend(*bits)),
+                    Value::Array(array) => Argument::Array(array.view()),
+                    Value::Fixed => Argument::Fixed,
+                });
+                program.run_named(&self.geometry, &mut self.memory, &arguments.collect::<Vec<_>>(), options)
+            }
+        }
+    }
+
+    /// Runs on any device, and gives what the kernel printed. The memory comes back even if a thread failed.
+    pub fn run(&mut self, kernel: &Kernel, device: &Device) -> (String, wave_sdk::Result<()>) {
+        let printed = Arc::new(Mutex::new(String::new()));
+        let sink = printed.clone();
+        wave_sdk::set_output(Some(Arc::new(move |text| {
+            sink.lock().unwrap_or_else(PoisonError::into_inner).push_str(text);
+        })));
+        let outcome = self.launch(kernel, device);
+        wave_sdk::set_output(None);
+        let printed = std::mem::take(&mut *printed.lock().unwrap_or_else(PoisonError::into_inner));
+        (printed, outcome)
+    }
+
+    fn launch(&mut self, kernel: &Kernel, device: &Device) -> wave_sdk::Result<()> {
+        let buffer = Buffer::new(device, self.memory.len() as u64)?;
+        buffer.write(0, &self.memory)?;
+        let Geometry { grid, workgroup, size } = self.geometry;
+        let mut launch = Launch { workgroup: Some(workgroup.map(u64::from)), ..Launch::default() };
+        if self.geometry.ragged().contains(&true) {
+            launch.size = Some(size);
+        } else {
+            launch.grid = Some(grid.map(u64::from));
+        }
+        let launched = match &self.inputs {
+            Inputs::Flat(registers) => kernel.launch_flat(device, &buffer, registers, &launch),
+            Inputs::Named(values) => {
+                let args = values.iter().map(|value| match *value {
+                    Value::Scalar(dtype, bits) => Ok(Arg::Scalar(Scalar::from_bits(bits, dtype))),
+                    Value::Array(array) => {
+                        ArrayRef::in_buffer(&buffer, array.origin as u64, array.layout, true).map(Arg::Array)
+                    }
+                    Value::Fixed => Ok(Arg::Omitted),
+                });
+                kernel.launch(device, &args.collect::<Result<Vec<_>, _>>()?, &launch)
+            }
+        };
+        launched.and(device.synchronize()).and(buffer.read(0, &mut self.memory))
+    }
+}
