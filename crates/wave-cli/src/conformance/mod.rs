@@ -104,7 +104,7 @@ impl Tool for Arguments {
     }
 }
 
-fn run_case(files: &Files, device: &Device, tally: &mut Tally, out: &mut Output) -> Outcome {
+fn run_case(files: &Files, device: &Device, tally: &mut Tally, out: &mut impl Write) -> Outcome {
     let name = files.name;
     let kernel = Kernel::all(&wave_asm::assemble_binary(files.source, &format!("{name}.wave"))?).remove(0);
     let launches: Vec<Launch> =
@@ -135,7 +135,7 @@ fn run_launch(
     checks: &[&Check],
     kernel: &Kernel,
     device: &Device,
-    out: &mut Output,
+    out: &mut impl Write,
 ) -> Outcome<Vec<Verdict>> {
     let (mut job, arrays) = launch.prepare(kernel.code())?;
     let (printed, outcome) = job.run(kernel, device);
@@ -162,6 +162,25 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
+
+    #[test]
+    fn a_backend_that_is_wrong_fails() {
+        let device = device::emulator(EmulatorOptions { check: Some(false), ..Default::default() }).unwrap();
+        for (name, right, wrong) in [
+            ("integer_32", "umin", "imin"),
+            ("f32_unary", "fround", "ftrunc"),
+            ("wave_shuffles", "wave_broadcast", "wave_shuffle"),
+            ("checks", "check_i32", "check_u32"),
+            ("messages", "@p0 print", "print"),
+            ("messages", "assert p2", "assert p0"),
+        ] {
+            let files = CASES.iter().find(|files| files.name == name).unwrap();
+            let (broken, mut tally) =
+                (Files { source: files.source.replace(right, wrong).leak(), ..*files }, Tally::new());
+            run_case(&broken, &device, &mut tally, &mut Vec::new()).unwrap();
+            assert!(tally.values().any(|counts| counts[Verdict::Failed as usize] > 0), "{name} passes with {wrong}");
+        }
+    }
 
     #[test]
     fn every_instruction_has_a_check_at_every_width() {
