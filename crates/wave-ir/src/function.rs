@@ -115,6 +115,8 @@ pub(crate) enum Definition {
 pub struct Function {
     /// The declarations: name, parameters, arrays, messages and source lines. Its `code` is empty.
     pub kernel: Kernel,
+    /// The workgroup size, once the function has been specialised for one.
+    pub fixed_workgroup: Option<[u32; 3]>,
     pub(crate) values: Vec<(Type, Definition)>,
     pub(crate) blocks: Vec<BlockData>,
     pub(crate) constants: FxHashMap<(Type, u64), Value>,

@@ -6,6 +6,8 @@
 pub mod abi;
 mod builder;
 mod function;
+mod lift;
+pub mod lower;
 mod operation;
 pub mod passes;
 mod print;
@@ -14,6 +16,24 @@ mod verify;
 
 pub use builder::Builder;
 pub use function::{Block, BlockData, Exit, Function, Inst, Value, Values};
+pub use lift::lift;
 pub use operation::{ArrayId, Input, Operation};
 pub use stack::with_deep_stack;
 pub use verify::verify;
+
+/// Why a valid kernel cannot be translated for a target.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("kernel {kernel:?} cannot be translated: {cause}")]
+pub struct TranslateError {
+    /// The kernel's name.
+    pub kernel: String,
+    /// What stands in the way.
+    pub cause: String,
+}
+
+impl TranslateError {
+    /// An error about a kernel.
+    pub fn new(kernel: &wave_isa::Kernel, cause: impl Into<String>) -> Self {
+        Self { kernel: kernel.name.clone(), cause: cause.into() }
+    }
+}

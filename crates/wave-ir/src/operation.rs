@@ -60,6 +60,8 @@ pub enum Operation {
     Input(Input),
     /// `offset → element`.
     Load(ArrayId),
+    /// After lowering: `offset → element`, as a relaxed atomic.
+    AtomicLoad(ArrayId, Scope),
     /// `offset, element →`.
     Store(ArrayId),
     /// `offset, operand → old`; for compare-and-swap `offset, expected, new → old`.
@@ -87,7 +89,7 @@ pub enum Operation {
     Any,
     /// `condition → Pred`.
     All,
-    /// `value → value`, of a 32-bit or 64-bit type.
+    /// `value → value`, of a 32-bit or 64-bit type. After lowering it also takes `members`.
     Reduce(ReduceOp, DType),
     /// `value → value`: the exclusive prefix sum.
     Scan(DType),
@@ -97,6 +99,8 @@ pub enum Operation {
     RawBallot,
     /// A workgroup barrier.
     Barrier,
+    /// After lowering: a workgroup barrier that threads may reach apart, or at different instructions.
+    DivergentBarrier,
     /// A wave barrier. After lowering it takes `members`.
     WaveBarrier,
     /// A fence.
@@ -140,7 +144,8 @@ impl Operation {
 
     /// Whether a load after it may see something that one before it did not.
     pub fn changes_memory(self) -> bool {
-        matches!(self, Self::Store(_) | Self::Atomic(..) | Self::Barrier | Self::WaveBarrier | Self::Fence(..))
+        use Operation::*;
+        matches!(self, Store(_) | AtomicLoad(..) | Atomic(..) | Barrier | DivergentBarrier | WaveBarrier | Fence(..))
     }
 
     /// Whether it must run even if its results are unused. Control flow is judged by what it holds.

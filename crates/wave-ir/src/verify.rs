@@ -112,7 +112,9 @@ impl<'a> Verifier<'a> {
             Operation::Low | Operation::High => (vec![I64], vec![I32]),
             Operation::Pack => (vec![I32, I32], vec![I64]),
             Operation::Input(input) => (vec![], vec![input.ty(&function.kernel)]),
-            Operation::Load(array) => (vec![function.offset_type(array)], vec![element(array)]),
+            Operation::Load(array) | Operation::AtomicLoad(array, _) => {
+                (vec![function.offset_type(array)], vec![element(array)])
+            }
             Operation::Store(array) => (vec![function.offset_type(array), element(array)], vec![]),
             Operation::Atomic(array, op, _) => {
                 let operands = std::iter::repeat_n(element(array), if op == AtomicOp::Cas { 2 } else { 1 });
@@ -127,8 +129,9 @@ impl<'a> Verifier<'a> {
             Operation::Ballot => (vec![Pred], vec![I64]),
             Operation::RawBallot => (vec![Pred, arg(1)], vec![arg(1)]),
             Operation::Any | Operation::All => (vec![Pred], vec![Pred]),
+            Operation::Reduce(_, dtype) if args.len() == 2 => (vec![dtype.register(), arg(1)], vec![dtype.register()]),
             Operation::Reduce(_, dtype) | Operation::Scan(dtype) => (vec![dtype.register()], vec![dtype.register()]),
-            Operation::Barrier | Operation::Fence(..) => (vec![], vec![]),
+            Operation::Barrier | Operation::DivergentBarrier | Operation::Fence(..) => (vec![], vec![]),
             Operation::WaveBarrier => (args.iter().copied().take(1).collect(), vec![]),
             Operation::If { .. } => (vec![Pred], results.clone()),
             Operation::Loop(body) => (self.types(&function[body].params), results.clone()),

@@ -1,10 +1,10 @@
 //! What a simplifying builder knows at the point where it is building, and where it puts each value.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wave_isa::{DType, Op, Storage, Type};
+use wave_isa::{DType, Op, Special, Storage, Type};
 
 use super::{Builder, Range};
-use crate::{Block, Exit, Operation, Value, Values};
+use crate::{Block, Exit, Input, Operation, Value, Values};
 
 /// Why a block is open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -203,6 +203,17 @@ impl Builder {
     }
 
     fn result_range(&self, operation: Operation, args: &[Value], ty: Type) -> Option<Range> {
+        if let (Operation::Input(Input::Special(register)), Some(workgroup)) =
+            (operation, self.function.fixed_workgroup)
+            && let Some(axis) = register.axis()
+        {
+            let size = i128::from(workgroup[axis]);
+            if register == Special::THREAD_ID[axis] {
+                return Some(Range::new(0, size - 1));
+            } else if register == Special::WORKGROUP_SIZE[axis] {
+                return Some(Range::new(size, size));
+            }
+        }
         if let Operation::Load(array) = operation {
             let element = self.function.array(array).element;
             let count = 1i128 << if element == DType::Bool { 1 } else { element.bits() };

@@ -39,7 +39,13 @@ pub struct Builder {
 impl Builder {
     /// A plain builder, at the start of the function's body.
     pub fn new(kernel: Kernel) -> Self {
-        let function = Function { kernel, values: Vec::new(), blocks: Vec::new(), constants: FxHashMap::default() };
+        let function = Function {
+            kernel,
+            fixed_workgroup: None,
+            values: Vec::new(),
+            blocks: Vec::new(),
+            constants: FxHashMap::default(),
+        };
         let mut builder = Self {
             function,
             origin: 0,

@@ -2,7 +2,7 @@
 
 use wave_isa::{AtomicOp, Op, Scope, Special, Type};
 
-use crate::{ArrayId, Builder, Input, Operation, Value};
+use crate::{ArrayId, Builder, Exit, Input, Operation, Value, Values};
 
 impl Builder {
     /// An `I32` constant.
@@ -98,6 +98,45 @@ impl Builder {
     /// An unsigned `I32` as an integer of this type.
     pub fn widen(&mut self, value: Value, ty: Type) -> Value {
         if ty == Type::I64 { self.pure(Op::CvtI64U32, &[value]) } else { value }
+    }
+
+    /// The position of the thread in its workgroup, counted along x first, and the number of threads there.
+    pub fn flat_thread(&mut self) -> (Value, Value) {
+        let (mut position, mut count) = (self.word(0), self.word(1));
+        for axis in (0..3).rev() {
+            let (id, size) = (self.special(Special::THREAD_ID[axis]), self.special(Special::WORKGROUP_SIZE[axis]));
+            let scaled = self.pure(Op::Imul, &[position, size]);
+            position = self.pure(Op::Iadd, &[scaled, id]);
+            count = self.pure(Op::Imul, &[count, size]);
+        }
+        (position, count)
+    }
+
+    /// Replaces an element by a function of itself, atomically, with compare-and-swap. Gives the old value.
+    pub fn update(
+        &mut self,
+        array: ArrayId,
+        scope: Scope,
+        offset: Value,
+        new: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Value {
+        let ty = self.function.array(array).element.register();
+        let first = self.value(Operation::AtomicLoad(array, scope), &[offset], ty);
+        self.repeat(&[first], |builder, body, params| {
+            let old = params[0];
+            let done_if_same = |builder: &mut Self, other: Value| {
+                let (bits, equal) = if ty.is_wide() { (Type::I64, Op::LcmpEq) } else { (Type::I32, Op::IcmpEq) };
+                let sides = [old, other].map(|side| builder.bitcast(side, bits));
+                let same = builder.pure(equal, &sides);
+                builder.exit_if(same, Exit::Break(body, params.into()));
+            };
+            let new = new(builder, old);
+            // A maximum that does not rise, or a sum with zero, need not contend for the element.
+            done_if_same(builder, new);
+            let seen = builder.atomic(array, AtomicOp::Cas, scope, &[offset, old, new]);
+            done_if_same(builder, seen);
+            Values::from_elem(seen, 1)
+        })[0]
     }
 
     /// Reads an element.

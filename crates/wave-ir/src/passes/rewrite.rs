@@ -34,6 +34,11 @@ pub trait Pass: Sized {
         rewriter.copy_jump(jump, values);
     }
 
+    /// Builds what stands for a halt.
+    fn halt(&mut self, rewriter: &mut Rewriter) {
+        rewriter.builder.exit(Exit::Halt);
+    }
+
     /// Called at the start of each arm of an `If` whose condition, already mapped, has the value `when` there.
     fn enter_arm(&mut self, _rewriter: &mut Rewriter, _condition: Value, _when: bool) {}
 }
@@ -53,9 +58,11 @@ impl<'a> Rewriter<'a> {
     /// Prepares a copy, through a simplifying builder or a plain one.
     pub fn new(source: &'a Function, simplify: bool) -> Self {
         let new = if simplify { Builder::simplifying } else { Builder::new };
+        let mut builder = new(source.kernel.clone());
+        builder.function.fixed_workgroup = source.fixed_workgroup;
         Self {
             source,
-            builder: new(source.kernel.clone()),
+            builder,
             liveness: Liveness::of(source),
             values: vec![None; source.value_count()],
             loops: vec![Block::ENTRY; source.block_count()],
@@ -167,7 +174,8 @@ impl<'a> Rewriter<'a> {
                 let values = self.passed(exit.values(), self.receivers(jump));
                 pass.jump(self, jump, values);
             }
-            _ => self.builder.exit(exit.clone()),
+            (Exit::Halt, _) => pass.halt(self),
+            _ => self.builder.exit(Exit::Unreachable),
         }
         Values::new()
     }

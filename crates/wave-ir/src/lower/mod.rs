@@ -1,0 +1,82 @@
+//! From a `.wbin` kernel to the few operations that a target has to print.
+//!
+//! [`lower`] runs every step. What it leaves holds no check, assertion or print, no wave operation but the raw ones,
+//! and no global id, wave id, wave count or wave width. A divisor is never 0, nor −1 if it is signed, and a shift
+//! count is below the width. The instructions that [`is_composite`] lists remain only if the target has them.
+
+mod converge;
+mod expand;
+mod isolate;
+mod masks;
+mod reports;
+mod specialise;
+mod wave;
+
+use wave_isa::{Array, AtomicOp, DType, Op, ReduceOp, ValidKernel};
+
+pub use converge::converge;
+pub use expand::{expand, is_composite};
+pub use masks::lower_waves;
+pub use reports::lower_reports;
+pub use specialise::specialise;
+
+use crate::abi::Variant;
+use crate::passes::optimise;
+use crate::{Function, TranslateError, lift};
+
+/// How a target does an atomic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AtomicSupport {
+    /// Exactly.
+    Native,
+    /// An `f32` addition that flushes subnormals, which serves only for operands too large for that to show.
+    FlushesSubnormals,
+    /// Only by compare-and-swap, which every target must have.
+    Missing,
+}
+
+/// Which operations a target can do only with every thread present, those that have ended included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// None of them.
+    Any,
+    /// Workgroup barriers.
+    Barriers,
+    /// Workgroup barriers, and wave operations.
+    BarriersAndWaves,
+}
+
+/// What lowering needs to know of a target.
+pub trait Target {
+    /// Lanes in a wave: a power of two, up to 64. Masks are `I32` up to 32 lanes, and `I64` beyond.
+    fn wave_width(&self) -> u32;
+
+    /// Whether wave operations must be told their members. If not, a ballot gives the active lanes.
+    fn needs_members(&self) -> bool;
+
+    /// Where every thread must be present. A target that needs members must not need presence at wave operations.
+    fn presence(&self) -> Presence {
+        Presence::Any
+    }
+
+    /// Whether it has, exactly, an instruction that [`is_composite`] lists.
+    fn has(&self, _op: Op) -> bool {
+        false
+    }
+
+    /// Whether it has an exact reduction over any set of members.
+    fn has_reduction(&self, _op: ReduceOp, _dtype: DType) -> bool {
+        false
+    }
+
+    /// How it does an atomic other than subtraction, which becomes addition.
+    fn atomic(&self, array: &Array, op: AtomicOp) -> AtomicSupport;
+}
+
+/// Lifts, specialises, optimises and lowers a kernel. Call it under [`with_deep_stack`](crate::with_deep_stack).
+pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> Result<Function, TranslateError> {
+    let function = optimise(&specialise(&lift(kernel)?, target, variant), 2);
+    let function = optimise(&expand(&lower_waves(function, target), target), 1);
+    let (function, fault_scope) = lower_reports(&function, kernel);
+    Ok(converge(function, target, fault_scope))
+}

@@ -1,0 +1,138 @@
+//! Faults and prints as writes to the report buffer.
+//!
+//! A failed check breaks out of a scope around the whole kernel, to one handler that records it and halts. So each
+//! check costs a comparison and a branch, and the handler's code appears once.
+
+use wave_isa::{AtomicOp, Op, Scope, Special, Type, ValidKernel};
+
+use crate::abi::{self, report};
+use crate::passes::{Pass, Rewriter};
+use crate::{ArrayId, Block, Builder, Exit, Function, Input, Inst, Operation, Value, Values};
+
+/// The most words of values that go through the shared handler. A longer message is recorded where it fails.
+const SHARED_WORDS: usize = 4;
+
+/// Replaces checks, assertions and prints in a function that was lifted from `kernel`. Also gives the scope that
+/// faults break, if there is one.
+pub fn lower_reports(function: &Function, kernel: &ValidKernel) -> (Function, Option<Block>) {
+    let mut shared_words = None;
+    function.walk(Block::ENTRY, &mut |_, data| {
+        for inst in data.insts.iter().filter(|inst| inst.operation.can_fault()) {
+            let words: usize =
+                reported(inst, &inst.args).iter().map(|&value| function.ty(value).words() as usize).sum();
+            shared_words = shared_words.max((words <= SHARED_WORDS).then_some(words));
+        }
+    });
+    let mut rewriter = Rewriter::new(function, false);
+    let mut reports = Reports { buffer: abi::report_buffer(kernel), handler: None };
+    let Some(words) = shared_words else { return (rewriter.run(&mut reports), None) };
+    let (scope, _) = rewriter.builder.open_loop(&[], false);
+    reports.handler = Some((scope, words));
+    rewriter.block(&mut reports, Block::ENTRY, &[]);
+    rewriter.builder.close();
+    let record = rewriter.builder.push_loop(scope, &[]);
+    if !rewriter.builder.is_closed() {
+        reports.record_fault(&mut rewriter.builder, &record);
+    }
+    (rewriter.finish(), Some(scope))
+}
+
+/// Those of an instruction's arguments that go in its report.
+fn reported<'v>(inst: &Inst, args: &'v [Value]) -> &'v [Value] {
+    if matches!(inst.operation, Operation::Assert(_) | Operation::Require) { &args[1..] } else { args }
+}
+
+struct Reports {
+    buffer: ArrayId,
+    /// The scope to break, and the words of values that it takes.
+    handler: Option<(Block, usize)>,
+}
+
+impl Pass for Reports {
+    fn inst<'a>(&mut self, rewriter: &mut Rewriter<'a>, inst: &'a Inst) {
+        if !inst.operation.can_fault() && !matches!(inst.operation, Operation::Print(_)) {
+            return rewriter.copy(self, inst);
+        }
+        let args = rewriter.args(inst);
+        let record = |builder: &mut Builder| -> Values {
+            let position = builder.word(inst.origin);
+            [position].into_iter().chain(reported(inst, &args).iter().flat_map(|&value| builder.words(value))).collect()
+        };
+        let builder = &mut rewriter.builder;
+        let (condition, fails_when) = match inst.operation {
+            Operation::Print(_) => {
+                let record = record(builder);
+                return self.record_print(builder, &record);
+            }
+            Operation::Check { index, .. } => {
+                (builder.pure(if index.size() == 8 { Op::UlcmpGe } else { Op::UcmpGe }, &args), true)
+            }
+            _ => (args[0], false),
+        };
+        builder.branch(condition, |builder, truth| {
+            if truth == fails_when {
+                let mut record = record(builder);
+                match self.handler {
+                    Some((scope, words)) if record.len() <= 1 + words => {
+                        record.resize(1 + words, builder.word(0));
+                        builder.exit(Exit::Break(scope, record));
+                    }
+                    _ => self.record_fault(builder, &record),
+                }
+            }
+            Values::new()
+        });
+    }
+}
+
+impl Reports {
+    fn offset(&self, builder: &mut Builder, position: usize) -> Value {
+        builder.constant(builder.function.offset_type(self.buffer), position as u64)
+    }
+
+    fn atomic(&self, builder: &mut Builder, op: AtomicOp, position: usize, operand: usize) -> Value {
+        let args = [self.offset(builder, position), builder.word(operand as u32)];
+        builder.atomic(self.buffer, op, Scope::Device, &args)
+    }
+
+    /// `record` is the instruction's position, then the words of its values.
+    fn record_fault(&self, builder: &mut Builder, record: &[Value]) {
+        let claimed = self.atomic(builder, AtomicOp::Exchange, report::FAULTED, 1);
+        let is_first = builder.with_constant(Op::IcmpEq, claimed, 0);
+        builder.when(is_first, |builder| {
+            let mut words = vec![builder.input(Input::ReportTag), record[0]];
+            let place = [Special::WORKGROUP_ID, Special::THREAD_ID, Special::WORKGROUP_SIZE];
+            words.extend(place.into_iter().flatten().map(|register| builder.special(register)));
+            for (position, &word) in (report::FAULT..).zip(words.iter().chain(&record[1..])) {
+                let offset = self.offset(builder, position);
+                builder.store(self.buffer, offset, word);
+            }
+        });
+        builder.exit(Exit::Halt);
+    }
+
+    fn record_print(&self, builder: &mut Builder, record: &[Value]) {
+        let length = 2 + record.len();
+        let start = self.atomic(builder, AtomicOp::Add, report::PRINTED, length);
+        let write = |builder: &mut Builder, at: usize, word: Value| {
+            let position = builder.with_constant(Op::Iadd, start, (report::PRINTS + at) as u64);
+            let offset = builder.widen(position, builder.function.offset_type(self.buffer));
+            builder.store(self.buffer, offset, word);
+        };
+        let fits = builder.with_constant(Op::UcmpLe, start, (report::PRINT_WORDS - length) as u64);
+        builder.branch(fits, |builder, fits| {
+            if fits {
+                let heading = [builder.word(length as u32), builder.input(Input::ReportTag)];
+                heading.iter().chain(record).enumerate().for_each(|(at, &word)| write(builder, at, word));
+                return Values::new();
+            }
+            let is_first = builder.with_constant(Op::UcmpLe, start, report::PRINT_WORDS as u64);
+            let end = builder.constant(Type::I32, 0);
+            builder.when(is_first, |builder| write(builder, 0, end));
+            // Holding the cursor just past the end keeps it from wrapping round.
+            self.atomic(builder, AtomicOp::Min, report::PRINTED, report::PRINT_WORDS + 1);
+            self.atomic(builder, AtomicOp::Add, report::DROPPED, 1);
+            Values::new()
+        });
+    }
+}

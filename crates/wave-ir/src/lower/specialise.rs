@@ -1,0 +1,54 @@
+//! Putting what the launch and the target are known to be into a function.
+
+use wave_isa::{Op, Special, Storage, Type};
+
+use super::Target;
+use crate::abi::Variant;
+use crate::passes::{Pass, Rewriter};
+use crate::{Exit, Function, Input, Inst, Operation};
+
+/// Fixes the workgroup size, the wave width and unit strides, and stops the threads that are outside the launch.
+pub fn specialise(function: &Function, target: &impl Target, variant: &Variant) -> Function {
+    let mut rewriter = Rewriter::new(function, true);
+    let builder = &mut rewriter.builder;
+    builder.function.fixed_workgroup = variant.workgroup;
+    for axis in (0..3).filter(|&axis| variant.ragged[usize::from(axis)]) {
+        let sides = [Input::GlobalId(axis), Input::Size(axis)].map(|input| builder.input(input));
+        let outside =
+            builder.pure(if function.kernel.index_type == Type::I64 { Op::UlcmpGe } else { Op::UcmpGe }, &sides);
+        builder.exit_if(outside, Exit::Halt);
+    }
+    rewriter.run(&mut Specialise { wave_width: target.wave_width(), variant })
+}
+
+struct Specialise<'a> {
+    wave_width: u32,
+    variant: &'a Variant,
+}
+
+impl Pass for Specialise<'_> {
+    fn inst<'a>(&mut self, rewriter: &mut Rewriter<'a>, inst: &'a Inst) {
+        let Operation::Input(input) = inst.operation else { return rewriter.copy(self, inst) };
+        let (builder, width) = (&mut rewriter.builder, u64::from(self.wave_width));
+        let value = match input {
+            Input::Special(Special::WaveWidth) => builder.word(self.wave_width),
+            Input::Special(Special::WaveId) => {
+                let (thread, _) = builder.flat_thread();
+                builder.with_constant(Op::Udiv, thread, width)
+            }
+            Input::Special(Special::NumWaves) => {
+                let (_, threads) = builder.flat_thread();
+                let padded = builder.with_constant(Op::Iadd, threads, width - 1);
+                builder.with_constant(Op::Udiv, padded, width)
+            }
+            Input::Stride(array, axis)
+                if builder.function.array(array).storage == (Storage::Argument { rank: axis + 1 })
+                    && self.variant.has_unit_stride(array) =>
+            {
+                builder.constant(builder.function.kernel.index_type, 1)
+            }
+            _ => builder.input(input),
+        };
+        rewriter.bind(&inst.results, &[value]);
+    }
+}
