@@ -6,6 +6,7 @@
 //! of [`compile`] are `Hash` and `Eq`, so together they are a cache key.
 
 mod backend;
+mod check;
 mod diagnostic;
 pub mod limits;
 mod link;
@@ -16,7 +17,8 @@ pub mod syntax;
 
 use std::sync::Arc;
 
-use wave_isa::Binary;
+use wave_ir::{Function, with_deep_stack};
+use wave_isa::{Binary, Module, Version};
 
 pub use diagnostic::{CompileError, Place};
 pub use options::{Language, Options};
@@ -28,38 +30,76 @@ pub use program::{ArgumentType, Closure, Constant, Program, Record, Table};
 /// [`compile`], if it is reached.
 pub fn parse_python(source: &str, file_name: &str, first_line: u32) -> Result<Arc<syntax::Function>, CompileError> {
     let source = syntax::Source::new(source, file_name, first_line, Language::Python)?;
-    python::parse_function(&source).map(Arc::new)
+    with_deep_stack(|| python::parse_function(&source).map(Arc::new))
 }
 
 /// Compiles the program's first function as a kernel, given the type of the argument of each of its parameters.
-pub fn compile(_program: &Program, _arguments: &[ArgumentType], _options: &Options) -> Result<Binary, CompileError> {
-    Err(CompileError::new("this build has no type checker"))
+pub fn compile(program: &Program, arguments: &[ArgumentType], options: &Options) -> Result<Binary, CompileError> {
+    if program.functions.is_empty() {
+        return Err(CompileError::new("the program has no kernel"));
+    }
+    with_deep_stack(|| emit(vec![(check::lower_kernel(program, 0, arguments, options)?, options.clone())]))
 }
 
 /// Compiles every kernel of a file, whose parameters must be annotated. A decorator's settings override `options`.
+///
+/// The kernels are the functions decorated with `kernel`, or if there are none, those that no other refers to.
 pub fn compile_source(
     source: &str,
     file_name: &str,
     language: Language,
-    _options: &Options,
+    options: &Options,
 ) -> Result<Binary, CompileError> {
-    let source = syntax::Source::new(source, file_name, 1, language)?;
-    link::link(python::parse_file(&source)?);
-    Err(CompileError::new("this build has no type checker"))
+    with_deep_stack(|| emit(lower_file(source, file_name, language, options)?))
 }
 
 /// The syntax tree of a file, as text.
 pub fn dump_tree(source: &str, file_name: &str, language: Language) -> Result<String, CompileError> {
-    let source = syntax::Source::new(source, file_name, 1, language)?;
-    Ok(format!("{:#?}", python::parse_file(&source)?))
+    with_deep_stack(|| Ok(format!("{:#?}\n", parse_file(source, file_name, language)?)))
 }
 
 /// The IR of a file's kernels as the type checker leaves it, before any optimisation, as text.
 pub fn dump_ir(source: &str, file_name: &str, language: Language, options: &Options) -> Result<String, CompileError> {
-    compile_source(source, file_name, language, options).map(|_| String::new())
+    with_deep_stack(|| {
+        let kernels = lower_file(source, file_name, language, options)?;
+        Ok(kernels.iter().map(|(function, _)| function.to_string()).collect::<Vec<_>>().join("\n"))
+    })
 }
 
 /// The names under `wave_gpu` that a kernel may call, such as `thread_id` and `random.uniform`.
 pub fn intrinsic_names() -> Vec<&'static str> {
-    Vec::new()
+    check::intrinsic_names()
+}
+
+fn parse_file(source: &str, file_name: &str, language: Language) -> Result<Vec<syntax::Item>, CompileError> {
+    let source = syntax::Source::new(source, file_name, 1, language)?;
+    match language {
+        Language::Python => python::parse_file(&source),
+    }
+}
+
+fn lower_file(
+    source: &str,
+    file_name: &str,
+    language: Language,
+    options: &Options,
+) -> Result<Vec<(Function, Options)>, CompileError> {
+    let linked = link::link(parse_file(source, file_name, language)?);
+    if linked.kernels.is_empty() {
+        return Err(
+            CompileError::new(format!("{file_name} has no kernel")).hint("decorate one with `@wave_gpu.kernel`")
+        );
+    }
+    linked.kernels.iter().map(|entry| check::lower_annotated(&linked.program, entry, options)).collect()
+}
+
+fn emit(kernels: Vec<(Function, Options)>) -> Result<Binary, CompileError> {
+    let kernels = kernels.into_iter().map(|(function, options)| {
+        debug_assert_eq!(wave_ir::verify(&function), Ok(()));
+        let name = function.kernel.name.clone();
+        backend::emit(function, options.opt_level, options.max_registers)
+            .map_err(|cause| CompileError::new(format!("kernel `{name}`: {cause}")))
+    });
+    let module = Module { version: Version::V2, kernels: kernels.collect::<Result<_, _>>()? };
+    Binary::from_module(&module).map_err(|error| CompileError::new(error.to_string()))
 }

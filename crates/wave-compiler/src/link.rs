@@ -91,6 +91,9 @@ impl Linker {
                 other => other == Constant::Undefined && decorator.name == "kernel",
             };
             if is_kernel {
+                // As in Python, a later definition replaces an earlier one.
+                let name = &self.functions[index].function.name;
+                self.kernels.retain(|entry| self.functions[entry.function].function.name != *name);
                 let settings = decorator.settings.into_iter().map(|(name, value)| (name, self.add(value))).collect();
                 self.kernels.push(Entry { function: index, settings });
             } else {
@@ -118,9 +121,9 @@ impl Linker {
                 "np" | "numpy" => within("numpy"),
                 "math" => within("math"),
                 _ => {
-                    let paths = self.open_modules.iter().rev().map(|module| format!("{module}.{dotted}"));
-                    let mut known = paths.filter(|path| !path.is_empty());
-                    known.next().map_or(Constant::Undefined, |path| Constant::Builtin(path.into()))
+                    let mut paths = self.open_modules.iter().rev().map(|module| format!("{module}.{dotted}"));
+                    let known = paths.find(|path| crate::check::is_builtin(path) || path == "wave_gpu.kernel");
+                    known.map_or(Constant::Undefined, |path| Constant::Builtin(path.into()))
                 }
             },
         }
@@ -136,7 +139,9 @@ impl Linker {
                 }
             }
         }
-        let uncalled = self.definitions.iter().filter(|&&index| !called[index]);
+        let uncalled = self.definitions.iter().filter(|&&index| {
+            !called[index] && self.names.get(&self.functions[index].function.name) == Some(&Constant::Function(index))
+        });
         uncalled.map(|&function| Entry { function, settings: Vec::new() }).collect()
     }
 }

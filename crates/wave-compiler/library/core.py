@@ -1,0 +1,294 @@
+"""What operators and intrinsics expand to, where that is more than an instruction or two.
+
+Each routine is inlined with the types of its arguments, and whatever depends on literals alone is folded.
+"""
+
+import math
+
+import wave_gpu as wg
+
+# The most waves that a workgroup can have: 1024 threads, 8 to a wave.
+MOST_WAVES = 128
+
+
+def round_to_odd(x):
+    """x as an f32 whose last bit records any that were lost, so that rounding it to a half is like rounding once."""
+    nearest = wg.f32(x)
+    back = x.dtype(nearest)
+    went_outward = back > x if x > 0 else back < x
+    odd = (wg.bitcast(nearest, wg.u32) - wg.u32(went_outward)) | 1
+    return nearest if (back == x) | (x != x) else wg.bitcast(odd, wg.f32)
+
+
+def unsigned_like(x):
+    return wg.u64 if x.dtype.itemsize == 8 else wg.u32
+
+
+def copysign(x, y):
+    bits = unsigned_like(x)
+    sign_bit = 1 << (8 * bits.itemsize - 1)
+    return wg.bitcast(wg.bitcast(abs(x), bits) | (wg.bitcast(y, bits) & sign_bit), x.dtype)
+
+
+def signbit(x):
+    return wg.copysign(1.0, x) < 0.0
+
+
+def rsqrt(x):
+    return 1.0 / wg.sqrt(x)
+
+
+def isnan(x):
+    return x != x
+
+
+def isinf(x):
+    return abs(x) == math.inf
+
+
+def isfinite(x):
+    return abs(x) < math.inf
+
+
+def minimum(x, y):
+    return x if x != x else y if y != y else min(x, y)
+
+
+def maximum(x, y):
+    return x if x != x else y if y != y else max(x, y)
+
+
+def clip(x, low, high):
+    return x if x != x else min(max(x, low), high)
+
+
+def sign(x):
+    return x if x != x else x.dtype((x > 0) - (x < 0))
+
+
+def square(x):
+    return x * x
+
+
+def where(condition, x, y):
+    return x if condition else y
+
+
+def degrees(x):
+    return x * (180.0 / math.pi)
+
+
+def radians(x):
+    return x * (math.pi / 180.0)
+
+
+def modf(x):
+    whole = wg.trunc(float(x))
+    return wg.copysign(0.0 if isinf(x) else x - whole, x), whole
+
+
+def float_divmod(a, b):
+    """Python's rule, with what IEEE division gives where the divisor is zero."""
+    rest = wg.fmod(a, b)
+    quotient = (a - rest) / b
+    if rest == 0.0:
+        rest = wg.copysign(rest, b)
+    elif (rest < 0.0) != (b < 0.0):
+        quotient -= 1.0
+        rest += b
+    whole = wg.floor(quotient)
+    if quotient - whole > 0.5:
+        whole += 1.0
+    return a / b if b == 0.0 else wg.copysign(whole, a / b), rest
+
+
+def float_floor_divide(a, b):
+    return float_divmod(a, b)[0]
+
+
+def float_modulo(a, b):
+    return float_divmod(a, b)[1]
+
+
+def divide_with_remainder(x, y):
+    return x // y, x % y
+
+
+def cdiv(x, y):
+    return x // y + (x % y != 0)
+
+
+def small_power(x, exponent):
+    """The powers that need no logarithm."""
+    if exponent == 0.5:
+        return math.inf if x == -math.inf else wg.sqrt(x + 0.0)
+    if exponent == -1.0:
+        return 1.0 / x
+    return constant_power(x, int(exponent))
+
+
+def constant_power(x, exponent):
+    if exponent <= 1:
+        return x if exponent == 1 else x.dtype(1)
+    root = constant_power(x, exponent // 2)
+    return root * root * x if exponent % 2 else root * root
+
+
+def integer_power(x, exponent):
+    assert exponent >= 0, "an integer to a negative power is not an integer: make the base a float"
+    result = x.dtype(1)
+    while exponent != 0:
+        if exponent & 1:
+            result *= x
+        x *= x
+        exponent >>= 1
+    return result
+
+
+def modular_product(a, b, modulus):
+    """a * b % modulus on u64, by doubling where the product would not fit."""
+    if modulus <= 1 << 32:
+        return a * b % modulus
+    result = wg.u64(0)
+    while b != 0:
+        if b & 1:
+            result = result + a if result < modulus - a else result - (modulus - a)
+        a = a + a if a < modulus - a else a - (modulus - a)
+        b >>= 1
+    return result
+
+
+def modular_power(base, exponent, modulus):
+    assert (exponent >= 0) & (modulus > 0), "`pow` needs a positive modulus and an exponent that is not negative"
+    wide = wg.u64(modulus)
+    factor = wide - 1 - (~wg.u64(base)) % wide if base < 0 else wg.u64(base) % wide
+    result = 1 % wide
+    while exponent != 0:
+        if exponent & 1:
+            result = modular_product(result, factor, wide)
+        factor = modular_product(factor, factor, wide)
+        exponent >>= 1
+    return (base + modulus).dtype(result)
+
+
+def gcd(x, y):
+    dtype = (x + y).dtype
+    bits = unsigned_like(x + y)
+    a, b = bits(0) - bits(x) if x < 0 else bits(x), bits(0) - bits(y) if y < 0 else bits(y)
+    while b != 0:
+        a, b = b, a % b
+    return dtype(a)
+
+
+def steps_between(low, high, stride):
+    return (high - low - 1) // stride + 1 if high > low else 0
+
+
+def range_length(start, stop, step):
+    return steps_between(start, stop, step) if step > 0 else steps_between(stop, start, -step)
+
+
+def slice_bound(bound, extent, least):
+    return max(bound + extent, least) if bound < 0 else min(bound, extent + least)
+
+
+def slice_positions(start, stop, step, extent):
+    """The first position, the length and the step."""
+    if step is None:
+        step = 1
+    assert step != 0, "the step of a slice must not be zero"
+    least = 0 if step > 0 else -1
+    first = (0 if step > 0 else extent - 1) if start is None else slice_bound(start, extent, least)
+    end = (extent if step > 0 else -1) if stop is None else slice_bound(stop, extent, least)
+    return first, range_length(first, end, step), step
+
+
+def fill(view, value):
+    for i in range(len(view)):
+        view[i] = value
+
+
+def store_items(view, items):
+    assert len(view) == len(items), f"cannot store {len(items)} values in {len(view)} places"
+    for i, item in enumerate(items):
+        view[i] = item
+
+
+def total(items, start=0):
+    for item in items:
+        start += item
+    return start
+
+
+def product(items, start=1):
+    for item in items:
+        start *= item
+    return start
+
+
+def extreme(items, is_max):
+    assert len(items) > 0, "an empty array has no least or greatest element"
+    best = items[0]
+    for item in items:
+        best = max(best, item) if is_max else min(best, item)
+    return best
+
+
+def any_of(items):
+    found = False
+    for item in items:
+        found = found or bool(item)
+    return found
+
+
+def all_of(items):
+    holds = True
+    for item in items:
+        holds = holds and bool(item)
+    return holds
+
+
+def add(a, b):
+    return a + b
+
+
+def workgroup_add(value, some_return):
+    return across_waves(wg.wave_reduce_add(value), add, value.dtype(-0.0), some_return)
+
+
+def workgroup_min(value, some_return):
+    least = wg.wave_reduce_min(value)
+    return across_waves(least, min, least, some_return)
+
+
+def workgroup_max(value, some_return):
+    greatest = wg.wave_reduce_max(value)
+    return across_waves(greatest, max, greatest, some_return)
+
+
+def across_waves(partial, combine, result, some_return):
+    """Combines each wave's partial result with `result`, in the order of the waves, so every thread gets the same bits.
+
+    If threads may have returned, so may whole waves: a mask then says which entries were written.
+    """
+    partials = wg.shared(MOST_WAVES, partial.dtype)
+    wave, waves = wg.wave_id(), wg.num_waves()
+    if some_return:
+        present = wg.shared(MOST_WAVES // 32, wg.u32)
+        leads = wg.wave_reduce_min(wg.lane_id()) == wg.lane_id()
+        if leads:
+            for word in range((waves + 31) >> 5):
+                wg.atomic_exchange(present, word, 0, "workgroup")
+        wg.barrier()
+        if leads:
+            partials[wave] = partial
+            wg.atomic_or(present, wave >> 5, 1 << (wave & 31), "workgroup")
+    elif wg.lane_id() == 0:
+        partials[wave] = partial
+    wg.barrier()
+    for other in range(waves):
+        if not some_return or (present[other >> 5] >> (other & 31)) & 1:
+            result = combine(result, partials[other])
+    # The next reduction writes to the same entries.
+    wg.barrier()
+    return result

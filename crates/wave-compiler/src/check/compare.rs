@@ -1,0 +1,157 @@
+//! Comparisons and truth.
+
+use std::cmp::Ordering;
+
+use wave_isa::{DType, Op};
+
+use super::convert::{for_integer, for_width};
+use super::promote::{Mix, holds, range_of};
+use super::value::{Form, Scalar, Value};
+use super::{Checker, Flow, divergence};
+use crate::syntax::CompareOp::{self, *};
+
+fn holds_for(op: CompareOp, ordering: Option<Ordering>) -> bool {
+    let Some(ordering) = ordering else { return op == NotEqual };
+    match op {
+        Less => ordering.is_lt(),
+        LessEqual => ordering.is_le(),
+        Greater => ordering.is_gt(),
+        GreaterEqual => ordering.is_ge(),
+        NotEqual => ordering.is_ne(),
+        _ => ordering.is_eq(),
+    }
+}
+
+fn instruction(op: CompareOp, dtype: DType) -> Op {
+    use Op::*;
+    let (integers, floats) = match op {
+        Less => ([IcmpLt, UcmpLt, LcmpLt, UlcmpLt], [FcmpLt, DcmpLt]),
+        LessEqual => ([IcmpLe, UcmpLe, LcmpLe, UlcmpLe], [FcmpLe, DcmpLe]),
+        Greater => ([IcmpGt, UcmpGt, LcmpGt, UlcmpGt], [FcmpGt, DcmpGt]),
+        GreaterEqual => ([IcmpGe, UcmpGe, LcmpGe, UlcmpGe], [FcmpGe, DcmpGe]),
+        NotEqual => ([IcmpNe, IcmpNe, LcmpNe, LcmpNe], [FcmpNe, DcmpNe]),
+        _ => ([IcmpEq, IcmpEq, LcmpEq, LcmpEq], [FcmpEq, DcmpEq]),
+    };
+    if dtype.is_float() { for_width(dtype, floats) } else { for_integer(dtype, integers) }
+}
+
+impl Checker<'_> {
+    /// Python's `bool(value)`.
+    pub(super) fn truth(&mut self, value: &Value) -> Flow<Scalar> {
+        let known = match value {
+            &Value::Scalar(scalar) if scalar.dtype == DType::Bool => return Ok(scalar),
+            _ if value.is_number() => return self.compare(NotEqual, value, &Value::Int(0)),
+            Value::None => false,
+            Value::Str(text) => !text.is_empty(),
+            Value::DType(_) | Value::Function(_) => true,
+            Value::Group(group) if matches!(group.form, Form::Tuple(_)) => !group.items.is_empty(),
+            _ => bail!("{} is neither true nor false", value.describe(); "compare a number, or write `x is not None`"),
+        };
+        Ok(self.boolean(known))
+    }
+
+    pub(super) fn compare(&mut self, op: CompareOp, a: &Value, b: &Value) -> Flow<Scalar> {
+        match op {
+            IsNot | NotIn => {
+                let opposite = self.compare(if op == IsNot { Is } else { In }, a, b)?;
+                Ok(self.not(opposite))
+            }
+            In => self.contains(b, a),
+            Is if a.dtype() == Some(DType::Bool) && b.dtype() == Some(DType::Bool) => self.compare(Equal, a, b),
+            Is if [a, b].iter().all(|side| side.is_number() || matches!(side, Value::Group(_))) => {
+                bail!("`is` cannot compare {} with {}", a.describe(), b.describe(); "use `==`")
+            }
+            Is => Ok(self.boolean(a.is(b))),
+            _ if a.is_number() && b.is_number() => self.compare_numbers(op, a, b),
+            Equal => self.equal(a, b),
+            NotEqual => {
+                let equal = self.equal(a, b)?;
+                Ok(self.not(equal))
+            }
+            _ => self.require_number(a).and(self.require_number(b)).and_then(|()| self.compare_numbers(op, a, b)),
+        }
+    }
+
+    /// Equality where one side at least is not a number.
+    fn equal(&mut self, a: &Value, b: &Value) -> Flow<Scalar> {
+        if let (Some(a), Some(b)) = (a.as_tuple(), b.as_tuple()) {
+            let mut all = self.boolean(a.len() == b.len());
+            for (a, b) in a.iter().zip(b) {
+                let equal = self.compare(Equal, a, b)?;
+                all.id = self.select(all.id, equal.id, all.id);
+            }
+            return Ok(all);
+        }
+        for side in [a, b] {
+            if matches!(side, Value::Group(_)) && side.as_tuple().is_none() {
+                self.require_number(side)?;
+            }
+        }
+        let names_same_type = [(a, b), (b, a)].iter().any(
+            |(dtype, other)| matches!(dtype, Value::DType(dtype) if super::names::as_dtype(other) == Some(*dtype)),
+        );
+        Ok(self.boolean(names_same_type || a.is(b)))
+    }
+
+    fn contains(&mut self, container: &Value, item: &Value) -> Flow<Scalar> {
+        let Some(candidates) = container.as_tuple() else {
+            bail!("`in` needs a tuple on its right, not {}", container.describe(); "compare with `<=` and `<`, or loop");
+        };
+        self.spend(candidates.len())?;
+        let mut any = self.boolean(false);
+        for candidate in candidates {
+            let equal = self.compare(Equal, item, candidate)?;
+            let yes = self.boolean(true);
+            any.id = self.select(any.id, yes.id, equal.id);
+        }
+        Ok(any)
+    }
+
+    fn compare_numbers(&mut self, op: CompareOp, a: &Value, b: &Value) -> Flow<Scalar> {
+        if a.is_integral() && b.is_integral() {
+            return self.compare_integers(op, a, b);
+        }
+        if let (Some(a), Some(b)) = (a.as_float(), b.as_float()) {
+            return Ok(self.boolean(holds_for(op, a.partial_cmp(&b))));
+        }
+        let dtype = Mix::of([a, b]).real();
+        let (a, b) = (self.convert(a, dtype)?, self.convert(b, dtype)?);
+        let operands = [self.widen(a).id, self.widen(b).id];
+        Ok(Scalar::new(DType::Bool, self.op(instruction(op, dtype), &operands)))
+    }
+
+    /// Exact, whatever the two types.
+    fn compare_integers(&mut self, op: CompareOp, a: &Value, b: &Value) -> Flow<Scalar> {
+        let [left, right] = [a, b].map(|side| match (self.known_integer(side), side.dtype()) {
+            (Some(value), _) => value..=value,
+            (None, dtype) => range_of(dtype.unwrap_or(DType::I64)),
+        });
+        let (lowest, highest) = (left.start().cmp(right.end()), left.end().cmp(right.start()));
+        let possible = [Ordering::Less, Ordering::Equal, Ordering::Greater].into_iter();
+        let outcomes = possible.filter(|ordering| (lowest..=highest).contains(ordering));
+        let outcomes: Vec<_> = outcomes.map(|ordering| holds_for(op, Some(ordering))).collect();
+        if outcomes.iter().all(|&outcome| outcome == outcomes[0]) {
+            return Ok(self.boolean(outcomes[0]));
+        }
+        let has_both = |&dtype: &DType| {
+            let range = range_of(dtype);
+            [&left, &right].iter().all(|side| range.contains(side.start()) && range.contains(side.end()))
+        };
+        let natural = [a, b].iter().filter_map(|side| side.dtype()).find(|&dtype| !holds(DType::I32, dtype));
+        let common = natural.into_iter().chain([DType::I32, DType::I64, DType::U64]).find(has_both);
+        let dtype = common.unwrap_or(DType::U64);
+        let (x, y) = (self.convert(a, dtype)?, self.convert(b, dtype)?);
+        let mut id = self.op(instruction(op, dtype), &[x.id, y.id]);
+        if common.is_none() {
+            // One side is a `u64` and the other is signed: when that is negative, its bits say nothing.
+            let (signed, ordering) = if *left.start() < 0 { (x, Ordering::Less) } else { (y, Ordering::Greater) };
+            let (is_negative, outcome) = (self.op_with(Op::LcmpLt, signed.id, 0), holds_for(op, Some(ordering)));
+            let outcome = self.boolean(outcome);
+            id = self.select(is_negative, outcome.id, id);
+        }
+        let threads = self.options.threads.iter().map(|&size| i128::from(size)).max().unwrap_or(0);
+        let is_beyond = [a, b].iter().any(|side| self.known_integer(side).is_some_and(|bound| bound >= threads));
+        let spread = divergence::after_comparison(op, [x.spread, y.spread], is_beyond);
+        Ok(Scalar { dtype: DType::Bool, id, spread })
+    }
+}

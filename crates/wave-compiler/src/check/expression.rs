@@ -1,0 +1,209 @@
+//! Expressions.
+
+use super::arithmetic::Term;
+use super::flow::Arms;
+use super::iteration::text;
+use super::join::agreed;
+use super::value::{Form, Scalar, Value};
+use super::view::View;
+use super::{Checker, Flow, Stop};
+use crate::limits;
+use crate::syntax::{BinaryOp, CompareOp, Expr, ExprKind, FormatPart, Slot, UnaryOp};
+
+impl Checker<'_> {
+    /// Does the work of one expression within the limits, and gives its errors their place.
+    fn visiting<T>(&mut self, expression: &Expr, work: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        self.depth += 1;
+        let result = self.spend(1).and_then(|()| match self.depth > limits::EXPRESSION_DEPTH {
+            true => bail!("more than {} expressions inside one another", limits::EXPRESSION_DEPTH),
+            false => work(self),
+        });
+        self.depth -= 1;
+        self.placed(expression.span, result)
+    }
+
+    pub(super) fn expression(&mut self, expression: &Expr) -> Flow<Value> {
+        self.visiting(expression, |this| match this.evaluate_expression(expression)? {
+            value if value.size() > limits::TUPLE_ITEMS => bail!("a tuple has more than {} items", limits::TUPLE_ITEMS),
+            value => Ok(value),
+        })
+    }
+
+    fn evaluate_expression(&mut self, expression: &Expr) -> Flow<Value> {
+        match &expression.kind {
+            ExprKind::Literal(constant) => self.value_of(constant, self.frame.callee.unit),
+            ExprKind::Local(slot) => self.variable(*slot),
+            ExprKind::Free(position) => self.global(*position),
+            ExprKind::Unary(UnaryOp::Not, _) => self.condition(expression).map(Value::from),
+            ExprKind::Unary(op, operand) => self.expression(operand).and_then(|value| self.unary(*op, &value)),
+            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), left, right) => {
+                let (left, right) = (self.term(left)?, self.term(right)?);
+                self.sum(*op, left, right)
+            }
+            ExprKind::Binary(op, left, right) => {
+                let (left, right) = (self.expression(left)?, self.expression(right)?);
+                self.locate(expression.span);
+                self.binary(*op, &left, &right)
+            }
+            ExprKind::Compare(first, links) => self.expression(first).and_then(|first| self.chain(first, links)),
+            ExprKind::And(left, right) | ExprKind::Or(left, right) => {
+                let left = self.expression(left)?;
+                let (truth, goes_on) = (self.truth(&left)?, matches!(expression.kind, ExprKind::And(..)));
+                self.choose(
+                    truth,
+                    |this, taken| if taken == goes_on { this.expression(right) } else { Ok(left.clone()) },
+                )
+            }
+            ExprKind::Conditional { .. } => {
+                let analysis = self.frame.analysis.clone();
+                let arms = self.alternatives(expression, &analysis.bound_inline)?;
+                self.merge(arms, &analysis.bound_inline)
+            }
+            ExprKind::Bind(slot, value) => {
+                self.frame.variables[*slot] = self.expression(value)?;
+                Ok(self.frame.variables[*slot].clone())
+            }
+            ExprKind::Cast(dtype, value) => {
+                self.expression(value).and_then(|value| Ok(self.convert(&value, *dtype)?.into()))
+            }
+            ExprKind::Annotated { value, annotation } => {
+                let value = self.expression(value)?;
+                // As in Python, an annotation that means nothing here does no harm.
+                let annotation = self.expression(annotation).unwrap_or(Value::None);
+                self.annotate(value, &annotation)
+            }
+            ExprKind::Tuple(items) => {
+                items.iter().map(|item| self.expression(item)).collect::<Flow<_>>().map(Value::tuple)
+            }
+            ExprKind::Attribute(value, name) => self.expression(value).and_then(|value| self.attribute(&value, name)),
+            ExprKind::Index(container, index) => {
+                let (container, index) = (self.expression(container)?, self.expression(index)?);
+                self.locate(expression.span);
+                self.index(&container, &index)
+            }
+            ExprKind::Slice(bounds) => {
+                let bounds = bounds.iter().map(|bound| bound.as_ref().map_or(Ok(Value::None), |e| self.expression(e)));
+                Ok(Value::group(Form::Slice, bounds.collect::<Flow<_>>()?))
+            }
+            ExprKind::Call(callee, arguments) => self.call(expression, callee, arguments),
+            ExprKind::Format(parts) => {
+                let parts = parts.iter().map(|part| match part {
+                    FormatPart::Text(literal) => Ok(text(literal)),
+                    FormatPart::Value(value, format) => {
+                        Ok(Value::group(Form::Field, vec![self.expression(value)?, text(format)]))
+                    }
+                });
+                Ok(Value::group(Form::Text, parts.collect::<Flow<_>>()?))
+            }
+            ExprKind::Unsupported { what, hint } => bail!("kernels do not support {what}"; "{hint}"),
+        }
+    }
+
+    fn variable(&mut self, slot: Slot) -> Flow<Value> {
+        let name = &self.frame.function.locals[slot];
+        let value = agreed(self.frame.variables[slot].clone(), || format!("`{name}`"))?;
+        match (&value, value.parts(Form::Maybe)) {
+            (Value::Unbound, _) | (_, Some([_, Value::Absent])) => {
+                bail!("`{name}` is read before it is assigned"; "give it a value first, before any loop that changes it")
+            }
+            (_, Some([is_assigned, value])) => {
+                let is_assigned = self.truth(is_assigned)?;
+                self.require(
+                    is_assigned,
+                    &[text(&format!("`{name}` has no value: no iteration of its loop assigned it"))],
+                )?;
+                Ok(value.clone())
+            }
+            _ => Ok(value),
+        }
+    }
+
+    /// An operand of `+` or `-`.
+    pub(super) fn term(&mut self, expression: &Expr) -> Flow<Term> {
+        let ExprKind::Binary(BinaryOp::Multiply, a, b) = &expression.kind else {
+            return self.expression(expression).map(Term::Plain);
+        };
+        self.visiting(expression, |this| {
+            let (a, b) = (this.expression(a)?, this.expression(b)?);
+            match a.is_number() && b.is_number() && (a.is_float() || b.is_float()) {
+                true => Ok(Term::Product(a, b)),
+                false => this.binary(BinaryOp::Multiply, &a, &b).map(Term::Plain),
+            }
+        })
+    }
+
+    /// An expression of which only the truth matters, so that the operands of `and` and `or` need no common type.
+    pub(super) fn condition(&mut self, expression: &Expr) -> Flow<Scalar> {
+        self.visiting(expression, |this| match &expression.kind {
+            ExprKind::Unary(UnaryOp::Not, operand) => this.condition(operand).map(|truth| this.not(truth)),
+            ExprKind::And(left, right) | ExprKind::Or(left, right) => {
+                let (left, goes_on) = (this.condition(left)?, matches!(expression.kind, ExprKind::And(..)));
+                let both = this.choose(left, |this, taken| match taken == goes_on {
+                    true => this.condition(right).map(Value::from),
+                    false => Ok(this.boolean(taken).into()),
+                })?;
+                this.truth(&both)
+            }
+            _ => this.expression(expression).and_then(|value| this.truth(&value)),
+        })
+    }
+
+    fn chain(&mut self, left: Value, links: &[(CompareOp, Expr)]) -> Flow<Value> {
+        let Some(((op, right), rest)) = links.split_first() else { return Err(Stop::Ended) };
+        let right = self.expression(right)?;
+        let truth = self.compare(*op, &left, &right)?;
+        if rest.is_empty() {
+            return Ok(truth.into());
+        }
+        self.choose(
+            truth,
+            |this, taken| if taken { this.chain(right.clone(), rest) } else { Ok(this.boolean(false).into()) },
+        )
+    }
+
+    /// The paths through a chain of conditional expressions.
+    fn alternatives(&mut self, expression: &Expr, slots: &[Slot]) -> Flow<Arms> {
+        let ExprKind::Conditional { condition, then, otherwise } = &expression.kind else {
+            return self.expression(expression).map(|value| self.leaf(slots, value));
+        };
+        let truth = self.condition(condition)?;
+        let split = self.split(truth, condition.span);
+        self.fork(truth, split, slots, |this, taken| this.alternatives(if taken { then } else { otherwise }, slots))
+    }
+
+    fn index(&mut self, container: &Value, index: &Value) -> Flow<Value> {
+        match (container, View::of(container)) {
+            (_, Some(view)) => self.subscript(view, index).and_then(|view| self.element_or_view(view)),
+            _ if container.as_tuple().is_some() => self.index_tuple(container, index),
+            (&Value::DType(element), _) => {
+                let axes = index.as_tuple().unwrap_or(std::slice::from_ref(index));
+                let is_whole = |axis: &Value| matches!(axis.parts(Form::Slice), Some([Value::None, Value::None, _]));
+                if !axes.iter().all(is_whole) || axes.len() > wave_isa::limits::RANK {
+                    bail!("an array type has one `:` for each axis, as in `{element}[:, :]`");
+                }
+                Ok(Value::ArrayType(element, axes.len() as u8))
+            }
+            _ if container.is_number() => bail!("{} cannot be indexed", container.describe();
+                "an array has one index for each axis, and is annotated as in `f32[:]`"),
+            _ => bail!("{} cannot be indexed", container.describe()),
+        }
+    }
+
+    pub(super) fn attribute(&mut self, value: &Value, name: &str) -> Flow<Value> {
+        if let Some(view) = View::of(value) {
+            return self.view_attribute(view, name);
+        }
+        match (value, name) {
+            (Value::Group(group), _) if let Form::Tuple(Some(record)) = &group.form => {
+                match record.fields.iter().position(|field| field == name).and_then(|at| group.items.get(at)) {
+                    Some(member) => Ok(member.clone()),
+                    None => bail!("`{}` has no member `{name}`", record.name; "it has {}", record.fields.join(", ")),
+                }
+            }
+            (_, "dtype") if value.is_number() => Ok(Value::DType(super::promote::Mix::of([value]).operation()?)),
+            (Value::DType(_), "type") => Ok(value.clone()),
+            (Value::DType(dtype), "itemsize") => Ok(Value::Int(dtype.size() as i128)),
+            _ => bail!("{} has no attribute `{name}`", value.describe()),
+        }
+    }
+}

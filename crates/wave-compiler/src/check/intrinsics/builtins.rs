@@ -1,0 +1,100 @@
+//! Python's functions on sequences, and `print`.
+
+use wave_isa::DType;
+
+use super::numbers::required_dtype;
+use super::{Intrinsic, core, rust};
+use crate::check::iteration::text;
+use crate::check::value::{Form, Value};
+use crate::check::{Checker, Flow};
+use crate::limits;
+use crate::syntax::CompareOp;
+
+pub(super) static ALL: &[Intrinsic] = &[
+    rust("b", "range", "*", |c, a| c.range(a[0].as_tuple().unwrap_or_default())),
+    rust("b", "len", "x", |c, a| c.length(&a[0])),
+    rust("b", "enumerate", "iterable start?", |c, a| {
+        let start = or(&a[1], Value::Int(0));
+        c.require_integer(&start).map(|()| Value::group(Form::Enumerate, vec![a[0].clone(), start]))
+    }),
+    rust("b", "zip", "* strict?", |c, a| c.zip(a[0].as_tuple().unwrap_or_default(), &or(&a[1], Value::None))),
+    rust("b", "reversed", "sequence", |_, a| Ok(Value::group(Form::Reversed, a.into()))),
+    rust("b", "tuple", "iterable", |c, a| c.to_tuple(&a[0])),
+    core("b", "sum", "iterable start?", "total"),
+    core("m", "prod", "iterable start?", "product"),
+    core("b", "any", "iterable", "any_of"),
+    core("b", "all", "iterable", "all_of"),
+    rust("b", "print", "* sep? end? flush?", |c, a| {
+        let (items, separator) = (a[0].as_tuple().unwrap_or_default(), or(&a[1], text(" ")));
+        let mut parts: Vec<_> = items.iter().flat_map(|item| [separator.clone(), item.clone()]).skip(1).collect();
+        parts.push(or(&a[2], text("\n")));
+        c.print(&parts).map(|()| Value::None)
+    }),
+    rust("n", "array", "object dtype?", |c, a| c.constant_array(&a[0], &a[1])),
+    rust("w", "const", "*", |_, _| bail!("`const` is an annotation, as in `size: wave_gpu.const`")),
+];
+
+/// An optional argument, or its default.
+pub(super) fn or(argument: &Value, default: Value) -> Value {
+    if matches!(argument, Value::Absent | Value::None) { default } else { argument.clone() }
+}
+
+impl Checker<'_> {
+    fn range(&mut self, arguments: &[Value]) -> Flow<Value> {
+        if let Some(float) = arguments.iter().find(|argument| argument.is_float()) {
+            bail!("`range` needs integers, not {}", float.describe(); "divide with `//`, or convert with `int(x)`");
+        }
+        arguments.iter().try_for_each(|argument| self.require_integer(argument))?;
+        let parts = match arguments {
+            [stop] => vec![Value::Int(0), stop.clone(), Value::Int(1)],
+            [start, stop] => vec![start.clone(), stop.clone(), Value::Int(1)],
+            [_, _, _] => arguments.into(),
+            _ => bail!("`range` takes from 1 to 3 arguments, but was given {}", arguments.len()),
+        };
+        let moves = self.compare(CompareOp::NotEqual, &parts[2], &Value::Int(0))?;
+        if self.bits(moves) == Some(0) {
+            bail!("the step of a range must not be zero");
+        }
+        self.require(moves, &[text("the step of a range must not be zero")])?;
+        Ok(Value::group(Form::Range, parts))
+    }
+
+    fn zip(&mut self, sequences: &[Value], strict: &Value) -> Flow<Value> {
+        let lengths = sequences.iter().map(|sequence| self.length(sequence)).collect::<Flow<Vec<_>>>()?;
+        let is_strict = self.truth(strict)?;
+        for pair in lengths.windows(2) {
+            let (same, yes) = (self.compare(CompareOp::Equal, &pair[0], &pair[1])?, self.boolean(true));
+            let id = self.select(is_strict.id, same.id, yes.id);
+            self.require(
+                crate::check::value::Scalar { id, ..yes },
+                &[text("the arguments of `zip` differ in length")],
+            )?;
+        }
+        Ok(if sequences.is_empty() { Value::tuple(Vec::new()) } else { Value::group(Form::Zip, sequences.into()) })
+    }
+
+    fn to_tuple(&mut self, sequence: &Value) -> Flow<Value> {
+        let length = self.length(sequence)?;
+        match self.known_integer(&length) {
+            Some(length) if length <= limits::TUPLE_ITEMS as i128 => {
+                self.spend(length as usize)?;
+                self.unpack(sequence, length as usize).map(Value::tuple)
+            }
+            Some(_) => bail!("a tuple has more than {} items", limits::TUPLE_ITEMS),
+            None => bail!("the length of a tuple must be known at compile time"; "unpack it, as in `x, y, z = row`"),
+        }
+    }
+
+    fn constant_array(&mut self, items: &Value, dtype: &Value) -> Flow<Value> {
+        fn has_float(value: &Value) -> bool {
+            value.is_float() || value.as_tuple().is_some_and(|items| items.iter().any(has_float))
+        }
+        let numpy_default = if has_float(items) { DType::F64 } else { DType::I64 };
+        let element = required_dtype(&or(dtype, Value::DType(numpy_default)))?;
+        match self.tabulate(items, Some(element))? {
+            Some(view) => Ok(view.into_value()),
+            None => bail!("inside a kernel, `numpy.array` takes only rows of constants";
+                "make an array with `wave_gpu.private(shape, dtype)`"),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The routines that are written in the kernel language, and embedded as source.
+
+use std::sync::LazyLock;
+
+use super::call::Arguments;
+use super::value::{Callee, Unit, Value};
+use super::{Checker, Flow};
+use crate::link::{Linked, link};
+use crate::syntax::Source;
+use crate::{Constant, Language, python};
+
+macro_rules! files {
+    ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("../../library/", $name)))),+] };
+}
+
+/// What operators and intrinsics expand to.
+const CORE: &[(&str, &str)] = files!["core.py"];
+
+/// The maths library. Its files share one namespace.
+const MATHS: &[(&str, &str)] = files![
+    "constants.py",
+    "floats.py",
+    "exponential.py",
+    "logarithm.py",
+    "power.py",
+    "trigonometric.py",
+    "error_function.py",
+    "philox.py",
+    "fast.py",
+    "entry_points.py",
+];
+
+fn load(files: &[(&str, &str)]) -> Linked {
+    let parse = |&(name, text): &(&str, &str)| {
+        let items = Source::new(text, name, 1, Language::Python).and_then(|source| python::parse_file(&source));
+        items.unwrap_or_else(|error| panic!("the embedded library does not parse: {error}"))
+    };
+    link(files.iter().flat_map(parse).collect())
+}
+
+/// A library, parsed on first use.
+pub(super) fn of(unit: Unit) -> &'static Linked {
+    static LINKED_CORE: LazyLock<Linked> = LazyLock::new(|| load(CORE));
+    static LINKED_MATHS: LazyLock<Linked> = LazyLock::new(|| load(MATHS));
+    if unit == Unit::Core { &LINKED_CORE } else { &LINKED_MATHS }
+}
+
+pub(super) fn routine(unit: Unit, name: &str) -> Option<Callee> {
+    match of(unit).names.get(name) {
+        Some(&Constant::Function(index)) => Some(Callee { unit, index }),
+        _ => None,
+    }
+}
+
+impl Checker<'_> {
+    /// Inlines a routine. Arguments that are `Absent` take their defaults.
+    pub(super) fn library(&mut self, unit: Unit, name: &str, arguments: &[Value]) -> Flow<Value> {
+        let Some(callee) = routine(unit, name) else { bail!("the library has no routine `{name}`") };
+        self.inline(callee, Arguments { positional: arguments.into(), keywords: Vec::new() })
+    }
+
+    pub(super) fn core(&mut self, name: &str, arguments: &[Value]) -> Flow<Value> {
+        self.library(Unit::Core, name, arguments)
+    }
+}

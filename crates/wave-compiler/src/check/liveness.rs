@@ -1,0 +1,283 @@
+//! Which variables each branch and loop assigns, and which of those are read afterwards.
+//!
+//! Only those are joined, so a name may be reused for values of any kind, and the cost of a join does not grow with
+//! the size of the function.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::address;
+use crate::Constant;
+use crate::syntax::{Argument, Expr, ExprKind, FormatPart, Function, Slot, Statement, StatementKind};
+
+/// What a branch or a loop does to variables. Every list is a part of `assigned`.
+#[derive(Default)]
+pub(super) struct Effects {
+    pub assigned: Vec<Slot>,
+    /// Live after the statement.
+    pub after: Rc<[Slot]>,
+    /// Live at the top of a loop.
+    pub head: Rc<[Slot]>,
+    /// Live at the end of a loop's body.
+    pub resume: Rc<[Slot]>,
+    /// Live where a loop runs out.
+    pub finish: Rc<[Slot]>,
+}
+
+#[derive(Default)]
+pub(super) struct Analysis {
+    effects: FxHashMap<usize, Effects>,
+    /// The variables that are assigned inside expressions.
+    pub bound_inline: Vec<Slot>,
+}
+
+#[derive(Clone)]
+struct Live(Vec<u64>);
+
+impl Live {
+    fn set(&mut self, slot: Slot, live: bool) {
+        self.0[slot / 64] = self.0[slot / 64] & !(1 << (slot % 64)) | u64::from(live) << (slot % 64);
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
+    }
+
+    fn among(&self, slots: &[Slot]) -> Rc<[Slot]> {
+        slots.iter().copied().filter(|slot| self.0[slot / 64] >> (slot % 64) & 1 != 0).collect()
+    }
+
+    fn read(&mut self, expression: &Expr) {
+        each_part(expression, &mut |part| {
+            if let ExprKind::Local(slot) = part.kind {
+                self.set(slot, true);
+            }
+        });
+    }
+
+    /// Goes back over an expression that is evaluated for certain.
+    fn evaluate(&mut self, expression: &Expr) {
+        match &expression.kind {
+            ExprKind::Bind(slot, value) => {
+                self.set(*slot, false);
+                self.evaluate(value);
+            }
+            ExprKind::Binary(_, first, second) => {
+                self.evaluate(second);
+                self.evaluate(first);
+            }
+            ExprKind::And(first, second) | ExprKind::Or(first, second) => {
+                self.read(second);
+                self.evaluate(first);
+            }
+            ExprKind::Compare(first, links) => {
+                links.iter().for_each(|(_, operand)| self.read(operand));
+                self.evaluate(first);
+            }
+            _ => self.read(expression),
+        }
+    }
+
+    fn assign(&mut self, target: &Expr) {
+        match &target.kind {
+            ExprKind::Local(slot) => self.set(*slot, false),
+            ExprKind::Tuple(targets) => targets.iter().rev().for_each(|target| self.assign(target)),
+            _ => self.read(target),
+        }
+    }
+}
+
+/// What is live where `break` and `continue` lead, and where the function ends.
+#[derive(Clone, Copy)]
+struct Exits<'a> {
+    leave: &'a Live,
+    resume: &'a Live,
+    nothing: &'a Live,
+    /// Whether the sets are final. A loop is first scanned as if it never repeated, which gives its head.
+    record: bool,
+}
+
+impl Analysis {
+    pub fn of(function: &Function) -> Self {
+        let mut analysis = Self::default();
+        let nothing = Live(vec![0; function.locals.len().div_ceil(64)]);
+        analysis.assignments(&function.body, &mut Vec::new());
+        analysis.bound_inline.sort_unstable();
+        analysis.bound_inline.dedup();
+        let exits = Exits { leave: &nothing, resume: &nothing, nothing: &nothing, record: true };
+        analysis.block(&function.body, &mut nothing.clone(), exits);
+        analysis
+    }
+
+    pub fn effects(&self, statement: &Statement) -> &Effects {
+        &self.effects[&address(statement)]
+    }
+
+    fn assignments(&mut self, statements: &[Statement], assigned: &mut Vec<Slot>) {
+        for statement in statements {
+            let (expressions, targets, blocks) = parts_of(statement);
+            let mut own = Vec::new();
+            for expression in expressions.into_iter().chain(targets) {
+                each_part(expression, &mut |part| {
+                    if let ExprKind::Bind(slot, _) = part.kind {
+                        own.push(slot);
+                        self.bound_inline.push(slot);
+                    }
+                });
+            }
+            targets.iter().for_each(|target| target_slots(target, &mut own));
+            blocks.iter().for_each(|block| self.assignments(block, &mut own));
+            own.sort_unstable();
+            own.dedup();
+            assigned.extend(&own);
+            if !blocks.is_empty() {
+                self.effects.insert(address(statement), Effects { assigned: own, ..Effects::default() });
+            }
+        }
+    }
+
+    /// Turns what is live after the statements into what is live before them.
+    fn block(&mut self, statements: &[Statement], live: &mut Live, exits: Exits) {
+        for statement in statements.iter().rev() {
+            if let Some(effects) = self.effects.get_mut(&address(statement)).filter(|_| exits.record) {
+                effects.after = live.among(&effects.assigned);
+            }
+            match &statement.kind {
+                StatementKind::Break => live.clone_from(exits.leave),
+                StatementKind::Continue => live.clone_from(exits.resume),
+                StatementKind::Return(_) => live.clone_from(exits.nothing),
+                StatementKind::Assign { targets, .. } => targets.iter().rev().for_each(|target| live.assign(target)),
+                StatementKind::Update { target, .. } => live.read(target),
+                StatementKind::If { then, otherwise, .. } => {
+                    let mut other = live.clone();
+                    self.block(then, live, exits);
+                    self.block(otherwise, &mut other, exits);
+                    live.add(&other);
+                }
+                StatementKind::While { .. } | StatementKind::For { .. } => self.repetition(statement, live, exits),
+                StatementKind::Evaluate(_) | StatementKind::Assert { .. } => {}
+            }
+            match &statement.kind {
+                StatementKind::While { .. } => {}
+                StatementKind::Assert { condition, message } => {
+                    message.iter().chain([condition]).for_each(|e| live.read(e))
+                }
+                _ => parts_of(statement).0.into_iter().for_each(|expression| live.evaluate(expression)),
+            }
+        }
+    }
+
+    fn repetition(&mut self, statement: &Statement, live: &mut Live, exits: Exits) {
+        let (condition, target, body, step, otherwise) = match &statement.kind {
+            StatementKind::While { condition, body, step, otherwise } => {
+                (Some(condition), None, body, &step[..], otherwise)
+            }
+            StatementKind::For { target, body, otherwise, .. } => (None, Some(target), body, &[][..], otherwise),
+            _ => return,
+        };
+        let (after, mut finish) = (live.clone(), live.clone());
+        self.block(otherwise, &mut finish, exits);
+        let is_endless = condition.is_some_and(|test| matches!(test.kind, ExprKind::Literal(Constant::Bool(true))));
+        let mut scan = |head: &Live, record: bool| {
+            let mut resume = head.clone();
+            self.block(step, &mut resume, Exits { record, ..exits });
+            let mut live = resume.clone();
+            self.block(body, &mut live, Exits { leave: &after, resume: &resume, record, ..exits });
+            target.iter().for_each(|target| live.assign(target));
+            live.add(if is_endless { exits.nothing } else { &finish });
+            condition.iter().for_each(|condition| live.evaluate(condition));
+            (live, resume)
+        };
+        *live = scan(exits.nothing, false).0;
+        if exits.record {
+            let resume = scan(live, true).1;
+            if let Some(effects) = self.effects.get_mut(&address(statement)) {
+                let [head, resume, finish] = [&*live, &resume, &finish].map(|live| live.among(&effects.assigned));
+                (effects.head, effects.resume, effects.finish) = (head, resume, finish);
+            }
+        }
+    }
+}
+
+/// What a statement evaluates, what it assigns to, and the blocks that it holds.
+fn parts_of(statement: &Statement) -> (Vec<&Expr>, &[Expr], Vec<&[Statement]>) {
+    use std::slice::from_ref;
+    match &statement.kind {
+        StatementKind::Evaluate(value) => (vec![value], &[], vec![]),
+        StatementKind::Assign { targets, value } => (vec![value], targets, vec![]),
+        StatementKind::Update { target, value, .. } => (vec![value, target], from_ref(target), vec![]),
+        StatementKind::If { condition, then, otherwise } => (vec![condition], &[], vec![then, otherwise]),
+        StatementKind::While { condition, body, step, otherwise } => {
+            (vec![condition], &[], vec![body, step, otherwise])
+        }
+        StatementKind::For { target, items, body, otherwise } => (vec![items], from_ref(target), vec![body, otherwise]),
+        StatementKind::Break | StatementKind::Continue => (vec![], &[], vec![]),
+        StatementKind::Return(value) => (value.iter().collect(), &[], vec![]),
+        StatementKind::Assert { condition, message } => (message.iter().chain([condition]).collect(), &[], vec![]),
+    }
+}
+
+fn target_slots(target: &Expr, slots: &mut Vec<Slot>) {
+    match &target.kind {
+        ExprKind::Local(slot) => slots.push(*slot),
+        ExprKind::Tuple(targets) => targets.iter().for_each(|target| target_slots(target, slots)),
+        _ => {}
+    }
+}
+
+/// Visits an expression and all those inside it.
+fn each_part(expression: &Expr, visit: &mut impl FnMut(&Expr)) {
+    visit(expression);
+    let mut inner = |part: &Expr| each_part(part, visit);
+    match &expression.kind {
+        ExprKind::Literal(_) | ExprKind::Local(_) | ExprKind::Free(_) | ExprKind::Unsupported { .. } => {}
+        ExprKind::Unary(_, a) | ExprKind::Bind(_, a) | ExprKind::Cast(_, a) | ExprKind::Attribute(a, _) => inner(a),
+        ExprKind::Binary(_, a, b)
+        | ExprKind::And(a, b)
+        | ExprKind::Or(a, b)
+        | ExprKind::Index(a, b)
+        | ExprKind::Annotated { value: a, annotation: b } => [a, b].into_iter().for_each(|part| inner(part)),
+        ExprKind::Compare(first, links) => links.iter().map(|link| &link.1).chain([&**first]).for_each(inner),
+        ExprKind::Conditional { condition, then, otherwise } => {
+            [condition, then, otherwise].into_iter().for_each(|part| inner(part));
+        }
+        ExprKind::Tuple(items) => items.iter().for_each(inner),
+        ExprKind::Slice(bounds) => bounds.iter().flatten().for_each(inner),
+        ExprKind::Call(callee, arguments) => {
+            inner(callee);
+            for Argument::Positional(value) | Argument::Spread(value) | Argument::Keyword(_, value) in arguments {
+                inner(value);
+            }
+        }
+        ExprKind::Format(parts) => parts.iter().for_each(|part| {
+            if let FormatPart::Value(value, _) = part {
+                inner(value);
+            }
+        }),
+    }
+}
+
+/// Whether the statements hold a `return`.
+pub(super) fn may_return(statements: &[Statement]) -> bool {
+    statements.iter().any(|statement| {
+        matches!(statement.kind, StatementKind::Return(_)) || parts_of(statement).2.into_iter().any(may_return)
+    })
+}
+
+/// Whether every path through the statements plainly ends in a `return`.
+pub(super) fn always_returns(statements: &[Statement]) -> bool {
+    statements.last().is_some_and(|statement| match &statement.kind {
+        StatementKind::If { then, otherwise, .. } => always_returns(then) && always_returns(otherwise),
+        kind => matches!(kind, StatementKind::Return(_)),
+    })
+}
+
+/// Whether a loop's body holds a `break` or `continue` of this kind that belongs to that loop.
+pub(super) fn has_jump(statements: &[Statement], is_wanted: fn(&StatementKind) -> bool) -> bool {
+    statements.iter().any(|statement| match &statement.kind {
+        StatementKind::If { then, otherwise, .. } => has_jump(then, is_wanted) || has_jump(otherwise, is_wanted),
+        StatementKind::While { otherwise, .. } | StatementKind::For { otherwise, .. } => has_jump(otherwise, is_wanted),
+        kind => is_wanted(kind),
+    })
+}

@@ -1,0 +1,227 @@
+//! The type checker. It runs a kernel on abstract values and leaves SSA behind.
+//!
+//! What is known at compile time is computed with Python's meaning, and a branch that it rules out is never visited.
+//! Every call is inlined, so each helper is checked once for each call, with the types that it is given there.
+
+/// Stops with an error, which gets its place from the expression or statement being checked.
+macro_rules! bail {
+    ($message:literal $(, $argument:expr)* $(; $hint:literal $(, $hinted:expr)*)?) => {
+        return Err($crate::CompileError::new(format!($message $(, $argument)*))
+            $(.hint(format!($hint $(, $hinted)*)))?
+            .into())
+    };
+}
+
+mod access;
+mod arithmetic;
+mod call;
+mod compare;
+mod convert;
+mod divergence;
+mod expression;
+mod flow;
+mod fold;
+mod intrinsics;
+mod iteration;
+mod join;
+mod library;
+mod liveness;
+mod loops;
+mod message;
+mod names;
+mod promote;
+mod signature;
+mod statement;
+mod tuple;
+mod value;
+mod view;
+mod weak;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use wave_ir::{ArrayId, Builder};
+use wave_isa::{Convention, DType, Kernel, Location, Type};
+
+use self::access::Declarations;
+use self::flow::Region;
+use self::join::Shape;
+use self::liveness::Analysis;
+use self::value::{Callee, Unit, Value};
+use self::weak::WeakFloats;
+use crate::syntax::{Function, Span};
+use crate::{CompileError, Options, Program, limits};
+
+pub(crate) use self::intrinsics::{intrinsic_names, is_builtin};
+pub(crate) use self::signature::{lower_annotated, lower_kernel};
+
+/// Why checking does not go on to the next statement.
+enum Stop {
+    /// Control has left the current block, and what follows cannot be reached.
+    Ended,
+    Error(Box<CompileError>),
+}
+
+impl From<CompileError> for Stop {
+    fn from(error: CompileError) -> Self {
+        Self::Error(Box::new(error))
+    }
+}
+
+type Flow<T> = Result<T, Stop>;
+
+/// Turns the end of a block into `None`, and keeps errors.
+fn reached<T>(flow: Flow<T>) -> Flow<Option<T>> {
+    match flow {
+        Err(Stop::Ended) => Ok(None),
+        flow => flow.map(Some),
+    }
+}
+
+/// Names one inlined or unrolled copy of some code. It is the same in every pass over an enclosing loop.
+type CopyId = usize;
+
+/// The identity of a node of the syntax tree.
+fn address<T>(node: &T) -> usize {
+    std::ptr::from_ref(node).addr()
+}
+
+/// Where `break` and `continue` go, as positions among the open regions.
+#[derive(Clone, Copy)]
+struct LoopTargets {
+    leave: usize,
+    resume: usize,
+}
+
+/// One call in progress.
+struct Frame<'p> {
+    callee: Callee,
+    function: &'p Function,
+    analysis: Rc<Analysis>,
+    variables: Vec<Value>,
+    loops: Vec<LoopTargets>,
+    /// The region that `return` leaves. In the kernel itself there is none, and it ends the thread.
+    exit: Option<usize>,
+    /// The annotation of the result.
+    returns: Value,
+    copy: CopyId,
+}
+
+struct Checker<'p> {
+    program: &'p Program,
+    options: &'p Options,
+    builder: Builder,
+    frame: Frame<'p>,
+    /// The functions that have been entered, the kernel first.
+    calls: Vec<Callee>,
+    regions: Vec<Region>,
+    /// The conditions that lead here and that are known to differ within a workgroup.
+    splits: Vec<divergence::Split>,
+    /// The call expression being lowered.
+    site: usize,
+    nesting: usize,
+    depth: usize,
+    steps: usize,
+    weak: WeakFloats,
+    declarations: Declarations,
+    /// The shared and private arrays made so far, with repeats.
+    made: Vec<ArrayId>,
+    analyses: FxHashMap<Callee, Rc<Analysis>>,
+    globals: FxHashMap<(Callee, usize), Value>,
+    computed: FxHashMap<Callee, Value>,
+    copies: FxHashMap<(CopyId, usize, usize), CopyId>,
+    /// What earlier passes found at the head of each loop, so that nested loops do not start over.
+    loop_heads: FxHashMap<(CopyId, usize), Vec<Shape>>,
+}
+
+impl<'p> Checker<'p> {
+    fn new(program: &'p Program, index: usize, options: &'p Options) -> Self {
+        let callee = Callee { unit: Unit::User, index };
+        let function = &*program.functions[index].function;
+        let mut kernel = Kernel::new(&function.name, Convention::Named);
+        (kernel.workgroup, kernel.index_type) = (options.threads, options.index_type);
+        let mut checker = Self {
+            program,
+            options,
+            builder: Builder::new(kernel),
+            frame: Frame::new(callee, function, Rc::new(Analysis::of(function)), 0),
+            calls: vec![callee],
+            regions: Vec::new(),
+            splits: Vec::new(),
+            site: 0,
+            nesting: 0,
+            depth: 0,
+            steps: 0,
+            weak: WeakFloats::default(),
+            declarations: Declarations::default(),
+            made: Vec::new(),
+            analyses: FxHashMap::default(),
+            globals: FxHashMap::default(),
+            computed: FxHashMap::default(),
+            copies: FxHashMap::default(),
+            loop_heads: FxHashMap::default(),
+        };
+        checker.locate(function.span);
+        checker
+    }
+
+    fn kernel(&mut self) -> &mut Kernel {
+        &mut self.builder.function.kernel
+    }
+
+    /// The type of ids, extents and offsets.
+    fn index_type(&self) -> DType {
+        if self.options.index_type == Type::I64 { DType::I64 } else { DType::I32 }
+    }
+
+    /// Library code has no lines of its own: its instructions and errors belong to its caller.
+    fn in_library(&self) -> bool {
+        self.frame.callee.unit != Unit::User
+    }
+
+    /// Attributes the next instructions to a part of the current function.
+    fn locate(&mut self, span: Span) {
+        if self.in_library() {
+            return;
+        }
+        let source = &self.frame.function.source;
+        let name = source.file.rsplit(['/', '\\']).next().unwrap_or_default();
+        let files = &mut self.kernel().lines.files;
+        let file = files.iter().position(|file| file == name).unwrap_or_else(|| {
+            files.push(name.into());
+            files.len() - 1
+        });
+        self.builder.locate(Location { file: file as u32, line: source.line_at(span.start).0 });
+    }
+
+    /// Gives an error a place in the current function, unless it has one.
+    fn placed<T>(&self, span: Span, flow: Flow<T>) -> Flow<T> {
+        match flow {
+            Err(Stop::Error(error)) if !self.in_library() => Err(error.at(&self.frame.function.source, span).into()),
+            flow => flow,
+        }
+    }
+
+    /// Counts work, so that calls and unrolling cannot multiply without bound.
+    fn spend(&mut self, steps: usize) -> Flow<()> {
+        self.steps += steps;
+        if self.steps > limits::STEPS {
+            bail!("the kernel has more than {} operations once its calls are inlined", limits::STEPS;
+                "put repeated calls in a loop over `range`");
+        }
+        Ok(())
+    }
+
+    /// The copy of the code at `node` that is the `number`th within the current one.
+    fn copy_of(&mut self, node: usize, number: usize) -> CopyId {
+        let next = self.copies.len() + 1;
+        *self.copies.entry((self.frame.copy, node, number)).or_insert(next)
+    }
+}
+
+impl<'p> Frame<'p> {
+    fn new(callee: Callee, function: &'p Function, analysis: Rc<Analysis>, copy: CopyId) -> Self {
+        let variables = vec![Value::Unbound; function.locals.len()];
+        Self { callee, function, analysis, variables, loops: Vec::new(), exit: None, returns: Value::None, copy }
+    }
+}

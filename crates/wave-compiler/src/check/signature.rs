@@ -1,0 +1,219 @@
+//! A kernel's parameters and settings.
+
+use wave_ir::{Function, Input};
+use wave_isa::{Array, DType, Param, ParamKind, Storage, Type, limits};
+
+use super::call::about;
+use super::names::as_dtype;
+use super::value::{Callee, Form, Memory, Scalar, Unit, Value};
+use super::view::{Axis, View};
+use super::weak::Step;
+use super::{Checker, Flow, Stop, reached};
+use crate::link::Entry;
+use crate::{ArgumentType, CompileError, Options, Program};
+
+/// Checks a function as a kernel that is given arguments of these types.
+pub(crate) fn lower_kernel(
+    program: &Program,
+    index: usize,
+    arguments: &[ArgumentType],
+    options: &Options,
+) -> Result<Function, CompileError> {
+    lower(program, index, options, Some(arguments))
+}
+
+/// Checks a kernel of a file, with the types of its annotations and the settings of its decorator.
+pub(crate) fn lower_annotated(
+    program: &Program,
+    entry: &Entry,
+    defaults: &Options,
+) -> Result<(Function, Options), CompileError> {
+    let mut options = defaults.clone();
+    let mut checker = Checker::new(program, entry.function, defaults);
+    for (name, index) in &entry.settings {
+        let value = checker.compute(Callee { unit: Unit::User, index: *index });
+        let set = value.and_then(|value| checker.set_option(&mut options, name, &value));
+        finished(checker.placed(program.functions[*index].function.span, set))?;
+    }
+    Ok((lower(program, entry.function, &options, None)?, options))
+}
+
+fn finished(flow: Flow<()>) -> Result<(), CompileError> {
+    match reached(flow) {
+        Err(Stop::Error(error)) => Err(*error),
+        _ => Ok(()),
+    }
+}
+
+fn lower(
+    program: &Program,
+    index: usize,
+    options: &Options,
+    arguments: Option<&[ArgumentType]>,
+) -> Result<Function, CompileError> {
+    let mut checker = Checker::new(program, index, options);
+    let function = checker.frame.function;
+    let done = check_options(options).and_then(|()| checker.parameters(arguments));
+    let done = done.and_then(|()| checker.block(&function.body));
+    finished(checker.placed(function.span, done))?;
+    Ok(checker.builder.finish())
+}
+
+fn check_options(options: &Options) -> Flow<()> {
+    let threads = options.threads.iter().fold(1u32, |total, &size| total.saturating_mul(size));
+    if !(1..=limits::WORKGROUP_THREADS).contains(&threads) {
+        bail!("a workgroup must have from 1 to {} threads, not {threads}", limits::WORKGROUP_THREADS);
+    }
+    if options.opt_level > 3 {
+        bail!("`opt_level` must be from 0 to 3, not {}", options.opt_level);
+    }
+    if !matches!(options.index_type, Type::I32 | Type::I64) {
+        bail!("`index_type` must be i32 or i64, not {}", options.index_type);
+    }
+    Ok(())
+}
+
+/// The type that an annotation declares.
+fn declared_type(annotation: &Value) -> Option<ArgumentType> {
+    match *annotation {
+        Value::ArrayType(element, rank) => Some(ArgumentType::Array { element, rank }),
+        Value::Intrinsic(intrinsic) if intrinsic.name == "float" => Some(ArgumentType::Float),
+        _ if let Some(items) = annotation.as_tuple() => {
+            Some(ArgumentType::Tuple(None, items.iter().map(declared_type).collect::<Option<_>>()?))
+        }
+        _ => as_dtype(annotation).map(ArgumentType::Scalar),
+    }
+}
+
+impl Checker<'_> {
+    fn set_option(&mut self, options: &mut Options, name: &str, value: &Value) -> Flow<()> {
+        let number = |value: &Value| self.known_integer(value).and_then(|number| u32::try_from(number).ok());
+        let sizes = value.as_tuple().unwrap_or(std::slice::from_ref(value));
+        let sizes = sizes.iter().map(number).collect::<Option<Vec<_>>>().filter(|sizes| (1..=3).contains(&sizes.len()));
+        match (name, number(value), as_dtype(value)) {
+            ("threads", ..) if let Some(sizes) = sizes => {
+                options.threads = [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
+            }
+            ("fast_math", Some(flag @ 0..=1), _) => options.fast_math = flag == 1,
+            ("bounds_check", Some(flag @ 0..=1), _) => options.bounds_check = flag == 1,
+            ("opt_level", Some(level @ 0..=3), _) => options.opt_level = level as u8,
+            ("max_registers", Some(count), _) => options.max_registers = Some(count),
+            ("index_type", _, Some(dtype @ (DType::I32 | DType::I64))) => options.index_type = dtype.register(),
+            ("max_registers" | "index_type", ..) if matches!(value, Value::None) => {}
+            ("threads" | "fast_math" | "bounds_check" | "opt_level" | "max_registers" | "index_type", ..) => {
+                bail!("this is not a value that `{name}` can take")
+            }
+            _ => bail!("`kernel` has no such setting";
+                "it takes threads, fast_math, bounds_check, max_registers, opt_level and index_type, by name"),
+        }
+        Ok(())
+    }
+
+    /// Declares the kernel's parameters, for these arguments or else as they are annotated.
+    fn parameters(&mut self, arguments: Option<&[ArgumentType]>) -> Flow<()> {
+        let closure = self.closure(self.frame.callee)?;
+        let parameters = &closure.function.parameters;
+        if let Some(arguments) = arguments.filter(|arguments| arguments.len() != parameters.len()) {
+            bail!("`{}` has {} parameters, but was given {}", closure.function.name, parameters.len(), arguments.len());
+        }
+        for (slot, parameter) in parameters.iter().enumerate() {
+            let name = &parameter.name;
+            let annotation = closure.annotations.get(slot).and_then(Option::as_ref);
+            let value = match arguments {
+                Some(arguments) => self.argument(name, &arguments[slot]).and_then(|value| {
+                    let annotation = self.annotation(annotation, Unit::User);
+                    self.annotate(value, &annotation)
+                }),
+                None => self.annotated_argument(slot),
+            };
+            self.frame.variables[slot] = self.placed(parameter.span, value.map_err(|stop| about(name, stop)))?;
+        }
+        Ok(())
+    }
+
+    fn annotated_argument(&mut self, slot: usize) -> Flow<Value> {
+        let closure = self.closure(self.frame.callee)?;
+        let name = &closure.function.parameters[slot].name;
+        let [annotation, default] = [&closure.annotations, &closure.defaults].map(|all| all.get(slot)?.as_ref());
+        let annotation = annotation.map_or(Ok(Value::None), |annotation| self.value_of(annotation, Unit::User))?;
+        match (declared_type(&annotation), &annotation) {
+            (Some(declared), _) => self.argument(name, &declared),
+            (None, Value::Intrinsic(intrinsic)) if intrinsic.name == "const" => {
+                let Some(default) = default else { bail!("a constant needs a value"; "give it a default") };
+                let value = self.value_of(default, Unit::User)?;
+                let text = self.constant_of(&value).to_string();
+                self.add_parameter(name, ParamKind::Fixed(text)).map(|_| value)
+            }
+            _ => bail!("its type is not known"; "annotate it, as in `a: f32[:]` or `n: i32`"),
+        }
+    }
+
+    /// A compile-time value as a binding would have given it, as far as its text goes.
+    fn constant_of(&self, value: &Value) -> crate::Constant {
+        use crate::Constant;
+        match value {
+            Value::Int(value) => Constant::Int(*value),
+            Value::Float(value) => (*value).into(),
+            &Value::Scalar(scalar) if scalar.dtype == DType::Bool => Constant::Bool(self.bits(scalar) == Some(1)),
+            &Value::Scalar(scalar) => Constant::Scalar(scalar.dtype, self.bits(scalar).unwrap_or(0)),
+            Value::None => Constant::None,
+            Value::Str(text) => Constant::Str(text.clone()),
+            Value::DType(dtype) => Constant::DType(*dtype),
+            Value::Function(callee) => Constant::Function(callee.index),
+            _ if let Some(items) = value.as_tuple() => {
+                Constant::Tuple(items.iter().map(|v| self.constant_of(v)).collect())
+            }
+            _ => Constant::Unsupported(value.describe()),
+        }
+    }
+
+    fn add_parameter(&mut self, name: &str, kind: ParamKind) -> Flow<u8> {
+        let parameters = &mut self.kernel().params;
+        if parameters.len() >= limits::PARAMS {
+            bail!("a kernel may have at most {} parameters, counting each member of a tuple", limits::PARAMS);
+        }
+        parameters.push(Param { name: name.into(), kind });
+        Ok((parameters.len() - 1) as u8)
+    }
+
+    fn argument(&mut self, name: &str, argument: &ArgumentType) -> Flow<Value> {
+        Ok(match *argument {
+            ArgumentType::Scalar(dtype) => {
+                let number = self.add_parameter(name, ParamKind::Scalar(dtype))?;
+                let id = self.builder.input(Input::Param(number, dtype));
+                self.loaded(dtype, id).into()
+            }
+            ArgumentType::Float => {
+                let number = self.add_parameter(name, ParamKind::Scalar(DType::F64))?;
+                self.weak.add(Step::Parameter(number), &[])
+            }
+            ArgumentType::Array { element, rank } => {
+                if usize::from(rank) > limits::RANK {
+                    bail!("an array may have at most {} axes", limits::RANK);
+                }
+                let array = self.declare(Array { name: name.into(), element, storage: Storage::Argument { rank } })?;
+                self.add_parameter(name, ParamKind::Array(array.0 as u8))?;
+                let dtype = self.index_type();
+                let mut read = |input| Value::from(Scalar::new(dtype, self.builder.input(input)));
+                let axes = (0..rank).map(|axis| Axis {
+                    extent: read(Input::Dim(array, axis)),
+                    stride: read(Input::Stride(array, axis)),
+                    number: Value::Int(axis.into()),
+                });
+                View { axes: axes.collect(), ..View::dense(Memory::Arrays(element, vec![array]), array.index(), &[]) }
+                    .into_value()
+            }
+            ArgumentType::Tuple(ref record, ref members) => {
+                let members = members.iter().enumerate().map(|(position, member)| {
+                    let field = record.as_ref().and_then(|record| record.fields.get(position).cloned());
+                    self.argument(&format!("{name}.{}", field.unwrap_or(position.to_string())), member)
+                });
+                Value::group(Form::Tuple(record.clone()), members.collect::<Flow<_>>()?)
+            }
+            ArgumentType::Const(ref constant) => {
+                self.add_parameter(name, ParamKind::Fixed(constant.to_string()))?;
+                self.value_of(constant, Unit::User)?
+            }
+        })
+    }
+}
