@@ -112,6 +112,9 @@ pub trait Queues: Send + Sync {
     /// Whether a queue's work has finished.
     fn is_queue_done(&self, queue: Queue) -> Result<bool>;
 
+    /// Copies to the host at once, behind no queue's work.
+    fn peek(&self, from: u64, to: &mut [u8]) -> Result<()>;
+
     /// A new event, which keeps the time if asked to.
     fn create_marker(&self, timed: bool) -> Result<Marker>;
 

@@ -68,7 +68,7 @@ impl Reports {
             if waited == Waited::Device { std::mem::take(&mut lock(&self.programs).retired) } else { Vec::new() };
         block()?;
         if (0..2).any(|kind| launched[kind] > self.collected[kind].load(Ordering::Acquire)) {
-            self.read(device.driver())?;
+            self.read(device.driver(), waited)?;
             for kind in (0..2).filter(|&kind| [waited != Waited::Part, waited == Waited::Device][kind]) {
                 self.collected[kind].fetch_max(launched[kind], Ordering::AcqRel);
             }
@@ -79,11 +79,15 @@ impl Reports {
         Ok(())
     }
 
-    fn read(&self, driver: &dyn Driver) -> Result<()> {
+    fn read(&self, driver: &dyn Driver, waited: Waited) -> Result<()> {
         let buffer = lock(&self.programs).buffer;
         let mut header = [0; report::HEADER_WORDS];
         let shared = self.gate.read().unwrap_or_else(PoisonError::into_inner);
-        driver.download(buffer, header.as_mut_bytes())?;
+        match driver.queues() {
+            // A download would wait for every other stream too.
+            Some(queues) if waited == Waited::Part => queues.peek(buffer, header.as_mut_bytes())?,
+            _ => driver.download(buffer, header.as_mut_bytes())?,
+        }
         drop(shared);
         if report::is_quiet(&header) {
             return Ok(());

@@ -94,6 +94,7 @@ functions! {
     cuMemGetInfo_v2(*mut usize, *mut usize);
     cuMemcpyHtoD_v2(u64, *const c_void, usize);
     cuMemcpyDtoH_v2(*mut c_void, u64, usize);
+    cuMemcpyDtoHAsync_v2(*mut c_void, u64, usize, Handle);
     cuMemcpyDtoDAsync_v2(u64, u64, usize, Handle);
     cuMemsetD8Async(u64, u8, usize, Handle);
     cuMemsetD16Async(u64, u16, usize, Handle);

@@ -26,6 +26,8 @@ struct Cuda {
     context: Arc<Context>,
     info: DeviceInfo,
     target: program::Target,
+    /// A stream that is ordered with no other, made when first needed.
+    unordered: OnceLock<Handle>,
 }
 
 pub(crate) fn probe() -> Probed {
@@ -105,7 +107,7 @@ impl Cuda {
             check: false,
         };
         let target = program::Target { ptx_sm: sm, card_sm: sm, driver_version };
-        Ok(Self { context: Arc::new(Context::new(api, device)), info, target })
+        Ok(Self { context: Arc::new(Context::new(api, device)), info, target, unordered: OnceLock::new() })
     }
 
     /// Applies `WAVE_PTX_SM`, which has a new card run the PTX of an older one.

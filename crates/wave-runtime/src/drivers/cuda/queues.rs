@@ -35,6 +35,20 @@ impl Queues for Cuda {
         is_done(&api, "cuStreamQuery", unsafe { (api.cuStreamQuery)(stream(queue)) })
     }
 
+    fn peek(&self, from: u64, to: &mut [u8]) -> Result<()> {
+        let (api, mut stream) = (self.context.enter()?, Handle::default());
+        if self.unordered.get().is_none() {
+            // SAFETY: the pointer is to a local.
+            unsafe { call!(api, cuStreamCreate(&mut stream, api::STREAM_NON_BLOCKING)) }?;
+        }
+        let stream = *self.unordered.get_or_init(|| stream);
+        // SAFETY: the device checked the range, and the copy is waited for while the slice is borrowed.
+        unsafe {
+            call!(api, cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), stream))?;
+            call!(api, cuStreamSynchronize(stream))
+        }
+    }
+
     fn create_marker(&self, timed: bool) -> Result<Marker> {
         let (api, mut event) = (self.context.enter()?, Handle::default());
         let flags = if timed { api::EVENT_DEFAULT } else { api::EVENT_DISABLE_TIMING };

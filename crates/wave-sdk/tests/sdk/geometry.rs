@@ -1,0 +1,82 @@
+//! The three forms of launch.
+
+use wave_sdk::{Array, DType, Launch};
+
+use crate::{devices, emulator, increment, ints, kernel, mock, read, refusal};
+
+const COUNT: &str = "def count(total: wg.i32[:], other: wg.i32[:, :]):\n    wg.atomic_add(total, 0, 1)";
+
+#[test]
+fn each_form_runs_its_number_of_threads() {
+    let (alone, together) = (kernel(COUNT), kernel(&format!("{COUNT}\n    wg.barrier()")));
+    for device in devices() {
+        let other = Array::empty(&device, &[3, 100], DType::I32).unwrap();
+        for (launch, exact, whole) in [
+            (Launch::default(), 300, 512),
+            (Launch::default().workgroup(7), 300, 301),
+            (Launch::size(1), 1, 256),
+            (Launch::size([5, 3, 2]).workgroup([4, 2]), 30, 8 * 4 * 2),
+            (Launch::grid(2), 512, 512),
+            (Launch::grid([2, 3]).workgroup([4, 1, 2]), 48, 48),
+            (Launch::size([4, 0]), 0, 0),
+            (Launch::grid(0), 0, 0),
+        ] {
+            for (kernel, expected) in [(&alone, exact), (&together, whole)] {
+                let total = ints(&device, &[0]);
+                kernel.launch(&device, &[(&total).into(), (&other).into()], &launch).unwrap();
+                assert_eq!(read(&total), [expected], "{launch:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_empty_launch_does_nothing_but_check_its_arguments() {
+    let (device, gpu) = mock::gpu();
+    let empty = ints(&device, &[]);
+    increment().launch(&device, &[(&empty).into()], &Launch::default()).unwrap();
+    increment().launch(&device, &[(&mut [0i32; 0][..]).into()], &Launch::default()).unwrap();
+    assert_eq!((read(&empty), gpu.state().loads), (vec![], 0));
+    assert!(refusal(increment().launch(&device, &[1.into()], &Launch::size(0))).starts_with("TypeError"));
+}
+
+#[test]
+fn threads_that_cannot_be_inferred_or_run_are_refused() {
+    let (device, _) = mock::gpu();
+    let a = ints(&device, &[0]);
+    let with = |launch| {
+        refusal(increment().launch(&device, &[(&a).into()], &launch)).replace("ValueError: kernel 'increment': ", "")
+    };
+    assert_eq!(with(Launch { grid: Some([1; 3]), ..Launch::size(1) }), "give size or grid, not both");
+    assert_eq!(
+        with(Launch::size([1, 65_536])),
+        "the grid has 65536 workgroups along y, and vulkan:0 (mock) allows 65535"
+    );
+    assert!(with(Launch::grid([1, 1, usize::MAX])).contains("workgroups along z"));
+    assert_eq!(with(Launch::size(1).workgroup(0)), "a workgroup on vulkan:0 (mock) has 1 to 1024 threads, not 0");
+    assert!(with(Launch::size(1).workgroup([64, 32])).ends_with("not 2048"));
+    assert_eq!(
+        with(Launch::size(1).workgroup([1, 1, 65])),
+        "the workgroup has 65 threads along z, and vulkan:0 (mock) allows 64"
+    );
+
+    let rows = kernel("def rows(a: wg.i32[:]):\n    a[wg.thread_id(1)] = 1");
+    let refused = refusal(rows.launch(&device, &[(&a).into()], &Launch::default()));
+    assert_eq!(refused, "ValueError: kernel 'rows' reads axis 1, so it needs size or grid");
+    let refused =
+        refusal(kernel("def idle(n: wg.i32):\n    pass").launch(&emulator(), &[1.into()], &Launch::default()));
+    assert_eq!(refused, "ValueError: kernel 'idle' has no array argument, so it needs size or grid");
+}
+
+#[test]
+fn a_kernel_is_loaded_once_for_each_variant_up_to_a_limit() {
+    let (device, gpu) = mock::gpu();
+    let (a, increment) = (ints(&device, &[0; 2]), increment());
+    let launch = |threads| increment.launch(&device, &[(&a).into()], &Launch::size(1).workgroup(threads)).unwrap();
+    assert!(increment.may_block(&device, &[(&a).into()]));
+    [64, 128, 64, 128].map(launch);
+    assert!(!increment.may_block(&device, &[(&a).into()]) && increment.may_block(&device, &[(&[0][..]).into()]));
+    assert_eq!(gpu.state().loads, 2);
+    (1..=200).for_each(launch);
+    assert_eq!((read(&a), gpu.state().loads), (vec![204, 0], 33));
+}
