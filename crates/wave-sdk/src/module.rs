@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use wave_isa::{Binary, limits};
+use wave_runtime::ensure;
 
 use crate::{Error, Kernel, Result};
 
@@ -85,8 +86,13 @@ impl Module {
 
     /// The module in a backend's language, for an architecture such as `sm_90` or else the oldest that is supported.
     /// No GPU is needed.
-    pub fn translate(&self, target: &str, _architecture: Option<&str>) -> Result<Translation> {
-        Err(Error::Value(format!("cannot translate to '{target}': this build has no translator")))
+    pub fn translate(&self, target: &str, architecture: Option<&str>) -> Result<Translation> {
+        ensure!(target == "ptx", Value, "cannot translate to '{target}'; this release translates to ptx");
+        let architecture = architecture.unwrap_or("sm_75");
+        let unknown = |_| Error::Value(format!("the architecture must be like sm_90, not '{architecture}'"));
+        let sm = architecture.trim_start_matches("sm_").parse().map_err(unknown)?;
+        let text = wave_ptx::translate_module(self.binary(), sm).map_err(|error| Error::Value(error.to_string()))?;
+        Ok(Translation::Text(text))
     }
 
     fn names(&self) -> String {

@@ -1,5 +1,5 @@
-//! The part of the CUDA driver API that WAVE calls, as `cuda.h` declares it. Every function dates from CUDA 11.4 or
-//! earlier, and the versioned name of each is the one that the header's macros select for the legacy default stream.
+//! The part of the CUDA driver API that WAVE calls, as `cuda.h` declares it. Each name is the one that CUDA 11.4
+//! exports for the legacy default stream; later drivers keep them all.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 

@@ -204,15 +204,3 @@ impl Driver for Cuda {
         Some(self)
     }
 }
-
-mod pending {
-    pub struct Program {
-        pub text: String,
-        pub entry: String,
-        pub dynamic_shared_bytes: u32,
-    }
-
-    pub fn translate(_: &wave_isa::ValidKernel, _: u32, _: &super::Variant) -> Result<Program, String> {
-        Err("this build has no PTX translator".into())
-    }
-}

@@ -46,7 +46,7 @@ impl Image {
     fn compile(api: &Api, kernel: &ValidKernel, sm: u32, variant: &Variant) -> Result<Self> {
         let refused =
             |why: &dyn std::fmt::Display| Error::Device(format!("kernel '{}' cannot be loaded: {why}", kernel.name));
-        let ptx = crate::drivers::cuda::pending::translate(kernel, sm, variant).map_err(|error| refused(&error))?;
+        let ptx = wave_ptx::translate(kernel, sm, variant).map_err(|error| refused(&error.cause))?;
         let [text, entry] = [ptx.text, ptx.entry].map(|text| CString::new(text).map_err(|error| refused(&error)));
         let cubin = link(api, text?).map_err(|error| refused(&error))?;
         Ok(Self { entry: entry?, dynamic_shared_bytes: ptx.dynamic_shared_bytes, cubin })
