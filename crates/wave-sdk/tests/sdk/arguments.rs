@@ -198,6 +198,10 @@ fn a_module_survives_a_file_and_its_own_disassembly() {
     assert_eq!(values, [2, 3]);
 
     assert_eq!(refusal(loaded.kernel("add")), "ValueError: the module has no kernel 'add'; it has 'increment'");
+    assert!(matches!(loaded.translate("ptx", Some("sm_90")), Ok(wave_sdk::Translation::Text(_))));
+    for (target, architecture) in [("glsl", None), ("ptx", Some("hopper")), ("ptx", Some("sm_50"))] {
+        assert!(refusal(loaded.translate(target, architecture)).starts_with("ValueError"));
+    }
     assert!(matches!(Module::load(path.with_extension("absent")), Err(Error::Io { .. })));
     assert!(matches!(Module::from_bytes(&module.bytes()[..20]), Err(Error::Format(_))));
     let Err(Error::Compile(error)) = Module::compile(".kernel k\n    jump r0\n.end\n", Language::WaveAsm) else {

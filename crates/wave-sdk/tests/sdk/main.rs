@@ -6,6 +6,8 @@ mod allocations;
 mod arguments;
 mod arrays;
 mod cache;
+#[cfg(target_os = "linux")]
+mod cuda;
 mod detection;
 mod flat;
 mod geometry;

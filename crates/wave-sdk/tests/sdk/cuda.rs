@@ -1,0 +1,162 @@
+//! The CUDA driver's own code, in a child process that loads a stand-in for NVIDIA's library. This shows which calls
+//! are made, and nothing of what a GPU computes.
+
+use std::ffi::c_int;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::OnceLock;
+
+use wave_sdk::{Array, Backend, Buffer, DType, Error, Event, Kernel, Language, Launch, Stream, device, f16, kernel};
+
+use crate::{empty_folder, ints, read, refusal};
+
+/// Set in the child, where a test plays the program's part.
+const CHILD: &str = "STAND_IN_CHILD";
+
+fn is_child() -> bool {
+    std::env::var_os(CHILD).is_some()
+}
+
+fn library_folder() -> &'static PathBuf {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    FOLDER.get_or_init(|| {
+        let (folder, source) =
+            (empty_folder("cuda"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/stand_in_cuda.c"));
+        assert!(
+            Command::new("cc")
+                .args(["-shared", "-fPIC", source, "-o"])
+                .arg(folder.join("libcuda.so.1"))
+                .status()
+                .unwrap()
+                .success()
+        );
+        folder
+    })
+}
+
+/// Runs the calling test again as the child, and gives the lines that it and the stand-in wrote.
+fn calls(variables: &[(&str, &str)]) -> Vec<String> {
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]).env_clear();
+    child.env(CHILD, "1").env("LD_LIBRARY_PATH", library_folder()).env("WAVE_CACHE_SIZE", "0");
+    let output = child.envs(variables.iter().copied()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let text = String::from_utf8(output.stdout).unwrap();
+    text.lines().filter_map(|line| Some(line.split_once("cuda: ")?.1.to_owned())).collect()
+}
+
+fn idle(name: &str) -> Kernel {
+    kernel::compile(&format!(".kernel {name}\n    halt\n.end\n"), Language::WaveAsm).unwrap()
+}
+
+#[test]
+fn work_reaches_the_right_card_and_leaves_the_threads_context() {
+    if !is_child() {
+        let first = "card 1 runs 2,3,4 of 5,6,7 with 0 shared on the default stream";
+        let large = "card 0 runs 1,1,1 of 256,1,1 with 80000 shared on a stream";
+        let expected = ["compile for sm_90", first, "compile for sm_90", "allow 80000 shared", large];
+        return assert_eq!(calls(&[]), [&expected[..], &["begin capture", large, "end capture", "replay"]].concat());
+    }
+    let [zero, one] = [0, 1].map(|index| device::open(Backend::Ptx, index).unwrap());
+    assert_eq!(
+        (device::detect().unwrap().to_string(), zero.info().limits.shared_bytes),
+        ("ptx:0 (Card 0)".into(), 232_448)
+    );
+    // SAFETY: the stand-in is already loaded, and has this function.
+    let current = || unsafe {
+        let (library, mut context) = (libloading::Library::new("libcuda.so.1").unwrap(), 0usize);
+        library.get::<extern "C" fn(&mut usize) -> c_int>("cuCtxGetCurrent").unwrap()(&mut context);
+        context
+    };
+    let there = ints(&one, &[1, 2]);
+    assert_eq!(current(), 0);
+    let here = there.to_device(&zero).unwrap();
+    idle("idle").launch(&one, &[], &Launch::grid([2, 3, 4]).workgroup([5, 6, 7])).unwrap();
+    assert_eq!((read(&here.copy().unwrap()), read(&there), current()), (vec![1, 2], vec![1, 2], 1));
+    assert_eq!(device::cuda_device_of(there.address()).unwrap(), one);
+    assert_eq!(Array::ones(&zero, &[3], DType::F16).unwrap().to_vec::<f16>().unwrap(), [f16::ONE; 3]);
+    assert_eq!(Array::ones(&zero, &[3], DType::F32).unwrap().to_vec::<f32>().unwrap(), [1.0; 3]);
+    assert!(matches!(Buffer::new(&zero, 600 << 20), Err(Error::OutOfMemory { .. })));
+
+    let large =
+        crate::kernel("def large(a: wg.i32[:]):\n    s = wg.shared(20000, wg.i32)\n    s[a[0]] = 1\n    a[0] = s[1]");
+    let (stream, [start, end]) = (Stream::new(&zero).unwrap(), [(); 2].map(|()| Event::new(&zero).unwrap()));
+    start.record(&stream).unwrap();
+    large.launch(&zero, &[(&here).into()], &Launch::default().on(&stream)).unwrap();
+    end.record(&stream).unwrap();
+    assert_eq!((start.elapsed_ms(&end).unwrap(), stream.is_done().unwrap()), (1.0, false));
+    let capture = zero.capture().unwrap();
+    large.launch(&zero, &[(&here).into()], &Launch::default()).unwrap();
+    capture.finish().unwrap().replay(None).unwrap();
+    assert!(
+        refusal(idle("unloved").launch(&zero, &[], &Launch::size(1))).ends_with("meaning\nthe compiler's own words")
+    );
+    device::synchronize_all().unwrap();
+}
+
+#[test]
+fn a_cubin_is_kept_for_its_target_and_driver() {
+    if is_child() {
+        return idle("idle").launch(&device::detect().unwrap(), &[], &Launch::size(1)).unwrap();
+    }
+    let folder = empty_folder("cubins");
+    let first_call = |variable| {
+        calls(&[("WAVE_CACHE_DIR", folder.to_str().unwrap()), ("WAVE_CACHE_SIZE", "1G"), variable]).remove(0)
+    };
+    assert_eq!(first_call(("WAVE_BACKEND", "ptx")), "compile for sm_90");
+    assert!(first_call(("WAVE_BACKEND", "")).starts_with("card 0 runs"));
+    assert_eq!(first_call(("WAVE_PTX_SM", "80")), "compile for sm_80");
+    assert_eq!(first_call(("STAND_IN_UPDATED", "1")), "compile for sm_90");
+}
+
+#[test]
+fn a_broken_driver_is_passed_over_and_a_misused_one_is_not() {
+    if is_child() {
+        let outcome = device::detect().map_or_else(|error| error.to_string(), |device| device.backend().to_string());
+        return println!("cuda: {outcome}");
+    }
+    let damaged = empty_folder("damaged-cuda");
+    std::fs::write(damaged.join("libcuda.so.1"), "not a library").unwrap();
+    assert_eq!(calls(&[("LD_LIBRARY_PATH", damaged.to_str().unwrap())]), ["emulator"]);
+    assert_eq!(calls(&[("STAND_IN_INIT", "100")]), ["emulator"]);
+    assert!(
+        calls(&[("STAND_IN_INIT", "100"), ("WAVE_BACKEND", "ptx")])[0].ends_with("cuInit failed with NAME: meaning")
+    );
+    assert!(calls(&[("STAND_IN_INIT", "3")])[0].contains("'spawn'"));
+    assert_eq!(
+        calls(&[("WAVE_PTX_SM", "120")]),
+        ["WAVE_PTX_SM is '120', and must be a number from 75 to 90 for the Card 0"]
+    );
+}
+
+#[test]
+fn a_forked_child_is_told_to_spawn() {
+    unsafe extern "C" {
+        fn fork() -> c_int;
+        fn wait(status: &mut c_int) -> c_int;
+        fn _exit(status: c_int) -> !;
+    }
+    if !is_child() {
+        return assert_eq!(calls(&[]).len(), 3, "one compilation, and the parent's two launches");
+    }
+    let (device, idle, mut status) = (device::detect().unwrap(), idle("idle"), -1);
+    let launch = || idle.launch(&device, &[], &Launch::size(1));
+    let a = ints(&device, &[1]);
+    launch().unwrap();
+    // SAFETY: the only other thread is the harness's, which holds no lock while it waits for this one.
+    unsafe {
+        if fork() == 0 {
+            let results = [launch(), a.to_bytes().map(drop), Buffer::new(&device, 1).map(drop), device.synchronize()];
+            drop(a);
+            _exit(
+                (!results
+                    .iter()
+                    .all(|result| result.as_ref().is_err_and(|error| error.to_string().contains("'spawn'"))))
+                .into(),
+            );
+        }
+        wait(&mut status);
+    }
+    assert_eq!(status, 0);
+    launch().unwrap();
+}

@@ -1,0 +1,126 @@
+// A stand-in for NVIDIA's driver library, with two cards. It runs no kernel: it holds memory, insists on a current
+// context, and writes the calls that matter to standard output. Where cuda.h is on the include path, the compiler also
+// checks these signatures and constants against it.
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if __has_include(<cuda.h>)
+#include <cuda.h>
+#undef cuEventElapsedTime
+_Static_assert(CU_JIT_ERROR_LOG_BUFFER == 5 && CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES == 6 && CU_JIT_INPUT_PTX == 1, "");
+_Static_assert(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES == 8 && CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL == 9, "");
+_Static_assert(CU_STREAM_NON_BLOCKING == 1 && CU_STREAM_CAPTURE_MODE_RELAXED == 2 && CU_EVENT_DISABLE_TIMING == 2, "");
+#else
+typedef int CUresult, CUdevice, CUdevice_attribute, CUpointer_attribute, CUfunction_attribute;
+typedef int CUjit_option, CUjitInputType, CUstreamCaptureMode;
+typedef unsigned long long CUdeviceptr;
+typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *CUlinkState, *CUgraph, *CUgraphExec;
+#endif
+
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, INVALID_PTX = 218 };
+
+static _Thread_local CUcontext contexts[4];
+static _Thread_local int top;
+static uintptr_t handles = 10;
+static char *error_log;
+
+#define NEW(out) (*(out) = (void *)++handles)
+#define ID(handle) ((int)(uintptr_t)(handle))
+#define HOST(address) ((char *)(uintptr_t)(address))
+#define SAY(...) (printf("cuda: " __VA_ARGS__), puts(""), fflush(stdout))
+#define ALWAYS(...) { __VA_ARGS__; return 0; }
+#define IN_CONTEXT(...) { if (!contexts[top]) return INVALID_CONTEXT; __VA_ARGS__; return 0; }
+
+CUresult cuInit(unsigned flags) { return getenv("STAND_IN_INIT") ? atoi(getenv("STAND_IN_INIT")) : 0; }
+CUresult cuDriverGetVersion(int *version) ALWAYS(*version = getenv("STAND_IN_UPDATED") ? 13010 : 13000)
+CUresult cuGetErrorName(CUresult error, const char **text) ALWAYS(*text = "NAME")
+CUresult cuGetErrorString(CUresult error, const char **text) ALWAYS(*text = "meaning")
+CUresult cuDeviceGetCount(int *count) ALWAYS(*count = 2)
+CUresult cuDeviceGet(CUdevice *device, int ordinal) ALWAYS(*device = ordinal)
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) ALWAYS(snprintf(name, size, "Card %d", device))
+CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) ALWAYS(*bytes = 1 << 30)
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+  static const int values[128] = {[1] = 1024, 1024, 1024, 64, INT32_MAX, 65535, 65535,
+                                  [10] = 32, [16] = 132, [75] = 9, [97] = 232448};
+  *value = values[attribute];
+  return 0;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) ALWAYS(*context = (CUcontext)(device + 1L))
+CUresult cuCtxGetCurrent(CUcontext *context) ALWAYS(*context = contexts[top])
+CUresult cuCtxSetCurrent(CUcontext context) ALWAYS(contexts[top] = context)
+CUresult cuCtxPushCurrent_v2(CUcontext context) ALWAYS(contexts[++top] = context)
+CUresult cuCtxPopCurrent_v2(CUcontext *context) IN_CONTEXT(*context = contexts[top--])
+CUresult cuCtxSynchronize(void) IN_CONTEXT()
+
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
+  if (attribute != 9 || !address) return INVALID_VALUE;
+  *(int *)value = HOST(address)[-1];
+  return 0;
+}
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
+  if (!contexts[top]) return INVALID_CONTEXT;
+  if (bytes > 1 << 29) return OUT_OF_MEMORY;
+  *address = (uintptr_t)aligned_alloc(256, (bytes + 511) / 256 * 256) + 256;
+  HOST(*address)[-1] = ID(contexts[top]) - 1;
+  return 0;
+}
+CUresult cuMemFree_v2(CUdeviceptr address) IN_CONTEXT(free(HOST(address) - 256))
+CUresult cuMemGetInfo_v2(size_t *unused, size_t *total) IN_CONTEXT(*unused = 1 << 29; *total = 1 << 30)
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t n) IN_CONTEXT(memcpy(HOST(to), from, n))
+CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t n) IN_CONTEXT(memcpy(to, HOST(from), n))
+CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t n, CUstream s) IN_CONTEXT(memcpy(to, HOST(from), n))
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t n, CUstream s)
+    IN_CONTEXT(memcpy(HOST(to), HOST(from), n))
+#define FILL IN_CONTEXT(while (n--) memcpy(HOST(to) + n * sizeof value, &value, sizeof value))
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t n, CUstream s) FILL
+CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t n, CUstream s) FILL
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t n, CUstream s) FILL
+
+// A "cubin" is the PTX itself.
+CUresult cuLinkCreate_v2(unsigned count, CUjit_option *options, void **values, CUlinkState *state)
+    IN_CONTEXT(error_log = options[0] == 5 ? values[0] : NULL; *state = calloc(1, sizeof(char *)))
+CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size, const char *name,
+                          unsigned count, CUjit_option *options, void **values) {
+  if (type != 1 || size != strlen(data) + 1) return INVALID_VALUE;
+  if (strstr(data, "unloved")) return strcpy(error_log, "the compiler's own words"), INVALID_PTX;
+  SAY("compile for %.5s", strstr(data, "sm_"));
+  *(char **)state = strdup(data);
+  return 0;
+}
+CUresult cuLinkComplete(CUlinkState state, void **cubin, size_t *size)
+    IN_CONTEXT(*cubin = *(char **)state; *size = strlen(*cubin) + 1)
+CUresult cuLinkDestroy(CUlinkState state) IN_CONTEXT(free(*(char **)state); free(state))
+CUresult cuModuleLoadData(CUmodule *module, const void *image) IN_CONTEXT(*module = (CUmodule)strdup(image))
+CUresult cuModuleUnload(CUmodule module) IN_CONTEXT(free(module))
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+    IN_CONTEXT(if (!strstr((char *)module, name)) return INVALID_VALUE; NEW(function))
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
+    IN_CONTEXT(if (attribute != 8) return INVALID_VALUE; SAY("allow %d shared", value))
+CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                        unsigned bz, unsigned shared, CUstream stream, void **parameters, void **extra)
+    IN_CONTEXT(if (!parameters || !parameters[0] || extra) return INVALID_VALUE;
+               SAY("card %d runs %u,%u,%u of %u,%u,%u with %u shared on %s", ID(contexts[top]) - 1, gx, gy, gz, bx, by,
+                   bz, shared, stream ? "a stream" : "the default stream"))
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) IN_CONTEXT(NEW(stream))
+CUresult cuStreamDestroy_v2(CUstream stream) IN_CONTEXT()
+CUresult cuStreamSynchronize(CUstream stream) IN_CONTEXT()
+CUresult cuStreamQuery(CUstream stream) IN_CONTEXT(return 600)
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) IN_CONTEXT()
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) IN_CONTEXT(SAY("begin capture"))
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) IN_CONTEXT(NEW(graph); SAY("end capture"))
+CUresult cuEventCreate(CUevent *event, unsigned flags) IN_CONTEXT(NEW(event))
+CUresult cuEventDestroy_v2(CUevent event) IN_CONTEXT()
+CUresult cuEventRecord(CUevent event, CUstream stream) IN_CONTEXT()
+CUresult cuEventQuery(CUevent event) IN_CONTEXT()
+CUresult cuEventSynchronize(CUevent event) IN_CONTEXT()
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
+    IN_CONTEXT(*milliseconds = ID(end) - ID(start))
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *out, CUgraph graph, unsigned long long flags) IN_CONTEXT(NEW(out))
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) IN_CONTEXT(SAY("replay"))
+CUresult cuGraphDestroy(CUgraph graph) IN_CONTEXT()
+CUresult cuGraphExecDestroy(CUgraphExec graph) IN_CONTEXT()
