@@ -34,6 +34,16 @@ impl Buffer {
         Ok(Self(Arc::new(Allocation { device: device.clone(), address: block.address, bytes, origin })))
     }
 
+    /// New memory, filled with zeros.
+    pub fn zeroed(device: &Device, bytes: u64) -> Result<Self> {
+        let buffer = Self::new(device, bytes)?;
+        // The emulator's memory starts as zeros, and pages that are never touched cost nothing.
+        if !device.is_emulator() || device.is_capturing() {
+            buffer.fill(0, &[0], bytes)?;
+        }
+        Ok(buffer)
+    }
+
     /// Memory that another library allocated.
     ///
     /// # Safety

@@ -59,8 +59,7 @@ impl Kernel {
             device.refuse_in_capture("pass a host or read-only array to a version 1 kernel")?;
         }
 
-        let memory = Buffer::new(device, bytes.max(LEAST_BYTES))?;
-        memory.fill(0, &[0], memory.bytes())?;
+        let memory = Buffer::zeroed(device, bytes.max(LEAST_BYTES))?;
         let copy = |to, from, array: &ArrayRef| {
             let buffers: Vec<_> = array.buffer().into_iter().chain([&memory]).collect();
             device.submit(

@@ -41,7 +41,8 @@ impl Array {
 
     /// An array of zeros.
     pub fn zeros(device: &Device, shape: &[usize], dtype: DType) -> Result<Self> {
-        Self::full(device, shape, dtype, 0)
+        let layout = Layout::contiguous(dtype, shape)?;
+        Ok(Self { buffer: Buffer::zeroed(device, layout.packed_bytes() as u64)?, offset: 0, layout, writable: true })
     }
 
     /// An array of ones.

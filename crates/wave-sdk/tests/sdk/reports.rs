@@ -84,7 +84,7 @@ fn a_fault_on_a_stream_that_was_not_waited_for_is_not_lost() {
     let fail = kernel("def fail(n: wg.i32):\n    assert n");
     fail.launch(&device, &[0.into()], &Launch::size(1).on(&theirs)).unwrap();
     assert_eq!(read(&a), [1]);
-    assert_eq!(refusal(device.synchronize()), "KernelError: assertion failed (kernel 'fail', test.py:4, thread 0)");
+    assert_eq!(refusal(device.synchronize()), "KernelError: assertion failed: n (kernel 'fail', test.py:4, thread 0)");
 }
 
 #[test]

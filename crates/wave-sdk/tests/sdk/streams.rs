@@ -76,6 +76,18 @@ fn a_graph_runs_at_each_replay_and_not_before() {
 }
 
 #[test]
+fn zeros_made_in_a_capture_are_zeros_at_each_replay() {
+    for device in devices() {
+        let capture = device.capture().unwrap();
+        let a = Array::zeros(&device, &[1], DType::I32).unwrap();
+        increment().launch(&device, &[(&a).into()], &Launch::default()).unwrap();
+        let graph = capture.finish().unwrap();
+        (0..2).for_each(|_| graph.replay(None).unwrap());
+        assert_eq!(read(&a), [1]);
+    }
+}
+
+#[test]
 fn graphs_nest_and_report_faults() {
     for device in devices() {
         let a = ints(&device, &[0]);
