@@ -14,7 +14,7 @@ pub enum Error {
     Launch(String),
     /// [`Options::cancel`](crate::Options::cancel) stopped the launch.
     Cancelled,
-    /// A thread failed, and the others went on. It is the first fault of the lowest workgroup that had one.
+    /// A thread failed, and the others went on. Of several faults, it is that of the lowest thread.
     Fault(Fault),
     /// An access with no bounds check before it would have left its array. The launch stopped there.
     OutOfBounds { site: Site, array: usize, offset: i64 },
@@ -64,7 +64,7 @@ pub enum Finding {
     DivergentBarrier { site: Site, barrier: Site },
     /// A value that `shuffle` took from the inactive thread `source` was put to use.
     InactiveShuffle { site: Site, shuffle: Site, source: Thread },
-    /// A flat access at an address that is not a multiple of its size.
+    /// A flat access at an address that is not a multiple of its size, or of 8 for 16 bytes.
     Misaligned { site: Site, location: Location, size: u32 },
     /// An integer division or remainder by zero.
     DivisionByZero { site: Site },

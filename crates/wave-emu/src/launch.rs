@@ -11,6 +11,7 @@ use wave_isa::{Convention, ParamKind, Special, Storage, limits};
 
 use crate::machine::{Hooks, Machine};
 use crate::step::Provided;
+use crate::tiling::regroup;
 use crate::{Error, Options, Program, Stats, WAVE_WIDTHS};
 
 /// How often the cancel hook is asked.
@@ -21,6 +22,9 @@ const SOLO_TIME: Duration = Duration::from_micros(100);
 /// What all the host threads of a launch share.
 pub(crate) struct Launch<'a> {
     pub program: &'a Program,
+    /// The launch as the kernel and its user see it.
+    declared: Geometry,
+    /// The launch as it is run: see [`regroup`].
     pub geometry: Geometry,
     /// The threads of a workgroup.
     pub lanes: usize,
@@ -53,6 +57,11 @@ fn require(condition: bool, reason: impl FnOnce() -> String) -> Result<(), Error
     if condition { Ok(()) } else { Err(Error::Launch(reason())) }
 }
 
+/// Sorts threads by workgroup, and then within it.
+pub(crate) fn rank(thread: Thread) -> [[u32; 3]; 2] {
+    [thread.workgroup, thread.local].map(|[x, y, z]| [z, y, x])
+}
+
 fn product(sizes: [u32; 3]) -> u128 {
     sizes.into_iter().map(u128::from).product()
 }
@@ -82,12 +91,16 @@ impl<'a> Launch<'a> {
             || options.trace.is_some()
             || options.dump_registers.is_some()
             || options.print.is_some() && kernel.summary().prints;
+        let is_watched = in_order || options.stats || options.instruction_limit.is_some();
+        let declared =
+            if kernel.summary().cooperates { Geometry::whole(geometry.grid, geometry.workgroup) } else { *geometry };
+        let free_lanes = program.free_lanes.filter(|_| !is_watched);
+        let geometry = free_lanes.and_then(|lanes| regroup(&declared, lanes, options.threads)).unwrap_or(declared);
+        let (lanes, workgroups) = (product(geometry.workgroup), product(geometry.grid));
         let mut launch = Self {
             program,
-            geometry: match kernel.summary().cooperates {
-                true => Geometry::whole(geometry.grid, geometry.workgroup),
-                false => *geometry,
-            },
+            declared,
+            geometry,
             lanes: lanes as usize,
             wave_width: width as usize,
             workgroups: workgroups as u64,
@@ -159,8 +172,13 @@ impl<'a> Launch<'a> {
     }
 
     pub fn thread(&self, workgroup: [u32; 3], lane: usize) -> Thread {
-        let local = self.local_id(lane);
-        Thread { workgroup, local, global: [0, 1, 2].map(|axis| self.origin(workgroup, axis) + u64::from(local[axis])) }
+        let (local, sides) = (self.local_id(lane), self.declared.workgroup.map(u64::from));
+        let global = [0, 1, 2].map(|axis| self.origin(workgroup, axis) + u64::from(local[axis]));
+        Thread {
+            workgroup: [0, 1, 2].map(|axis| (global[axis] / sides[axis]) as u32),
+            local: [0, 1, 2].map(|axis| (global[axis] % sides[axis]) as u32),
+            global,
+        }
     }
 
     pub fn origin(&self, workgroup: [u32; 3], axis: usize) -> u64 {
@@ -191,12 +209,12 @@ impl<'a> Launch<'a> {
         match special {
             ThreadIdX | ThreadIdY | ThreadIdZ => along(self.local_id(lane), ThreadIdX),
             WorkgroupIdX | WorkgroupIdY | WorkgroupIdZ => along(workgroup, WorkgroupIdX),
-            WorkgroupSizeX | WorkgroupSizeY | WorkgroupSizeZ => along(self.geometry.workgroup, WorkgroupSizeX),
-            GridSizeX | GridSizeY | GridSizeZ => along(self.geometry.grid, GridSizeX),
+            WorkgroupSizeX | WorkgroupSizeY | WorkgroupSizeZ => along(self.declared.workgroup, WorkgroupSizeX),
+            GridSizeX | GridSizeY | GridSizeZ => along(self.declared.grid, GridSizeX),
             WaveId => (lane / self.wave_width) as u32,
             LaneId => (lane % self.wave_width) as u32,
             WaveWidth => self.wave_width as u32,
-            NumWaves => self.lanes.div_ceil(self.wave_width) as u32,
+            NumWaves => (product(self.declared.workgroup) as usize).div_ceil(self.wave_width) as u32,
             MmaSupported | MmaM | MmaN | MmaK => special.constant().unwrap_or(0),
         }
     }
@@ -272,7 +290,7 @@ impl<'a> Launch<'a> {
             return Err(Error::Cancelled);
         }
         // A fault comes first, since the thread that it ended may be the cause of whatever followed.
-        let position = |error: &Error| error.site().map(|site| [2, 1, 0].map(|axis| site.thread.workgroup[axis]));
+        let position = |error: &Error| error.site().map(|site| rank(site.thread));
         let first = faults.into_iter().min_by_key(position).or(errors.into_iter().min_by_key(position));
         first.map_or(Ok(stats), Err)
     }

@@ -30,6 +30,7 @@ mod program;
 mod registers;
 mod schedule;
 mod step;
+mod tiling;
 
 pub use error::{AccessKind, Error, Finding, Location, Site};
 pub use lanes::vector_extension;

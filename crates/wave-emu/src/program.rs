@@ -9,6 +9,7 @@ use wave_isa::{Array, Convention, ParamKind, Storage, ValidKernel};
 use crate::decode::{Code, decode};
 use crate::lanes::Loops;
 use crate::launch::Launch;
+use crate::tiling::free_lanes;
 use crate::{Error, Options, Stats};
 
 /// A decoded kernel. It can be launched any number of times, from any number of threads.
@@ -17,16 +18,16 @@ pub struct Program {
     pub(crate) kernel: Arc<ValidKernel>,
     pub(crate) code: Code,
     pub(crate) loops: Loops,
+    /// See [`free_lanes`].
+    pub(crate) free_lanes: Option<usize>,
 }
 
 impl Program {
     /// Decodes a kernel.
     pub fn new(kernel: Arc<ValidKernel>) -> Self {
-        Self::with_loops(kernel, Loops::best())
-    }
-
-    pub(crate) fn with_loops(kernel: Arc<ValidKernel>, loops: Loops) -> Self {
-        Self { code: decode(&kernel, loops), kernel, loops }
+        let loops = Loops::best();
+        let program = Self { code: decode(&kernel, loops), kernel, loops, free_lanes: None };
+        Self { free_lanes: free_lanes(&program), ..program }
     }
 
     /// The kernel that it was decoded from.

@@ -36,7 +36,7 @@ pub(crate) struct Line {
 impl Line {
     #[inline]
     pub fn at(self, lane: usize) -> u64 {
-        self.base.wrapping_add_signed(self.step * lane as i64)
+        self.base.wrapping_add_signed(self.step.wrapping_mul(lane as i64))
     }
 }
 
@@ -79,6 +79,11 @@ impl Registers {
         self.tags[row + 1] = Tag::linear((bits >> 32) as u32, 0);
     }
 
+    /// Gives each lane of a row its number times `step`.
+    pub fn provide_line(&mut self, row: usize, step: u32) {
+        self.tags[row] = Tag::linear(0, step);
+    }
+
     /// Gives each lane of a row its own value.
     pub fn provide_each(&mut self, row: usize, value: impl Fn(usize) -> u32) {
         let (base, step) = (value(0), value(1.min(self.lanes - 1)).wrapping_sub(value(0)));
@@ -110,6 +115,20 @@ impl Registers {
             unsafe { (self.loops.fill)(self.pointer(row), base, step, &self.everyone) };
             self.tags[row].written = true;
         }
+    }
+
+    /// Every lane of a row.
+    #[inline]
+    pub fn row(&mut self, row: usize) -> &[u32] {
+        self.write_out(row);
+        self.words_mut(row)
+    }
+
+    /// The full active chunks of a row in which the lanes grow by `step`, and those in which they are all alike.
+    #[inline]
+    pub fn regular_chunks(&mut self, row: usize, step: u32, active: &Active) -> [u64; 2] {
+        // SAFETY: a row holds the active chunks.
+        unsafe { (self.loops.regular_chunks)(self.written(row), step, active) }
     }
 
     /// A row to read, with every lane in it.
@@ -150,7 +169,7 @@ impl Registers {
     }
 
     /// One lane of an operand; the low half of a quad.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, place: Place, lane: usize) -> u64 {
         let row = place.row as usize;
         match place.shape {
@@ -161,11 +180,14 @@ impl Registers {
         }
     }
 
-    /// Writes one lane of general registers; the low half of a quad.
-    #[inline]
+    /// Writes one lane of a 32-bit or 64-bit result, if there is one.
+    #[inline(always)]
     pub fn set(&mut self, place: Place, lane: usize, bits: u64) {
-        for (row, word) in place.rows().zip([bits as u32, (bits >> 32) as u32]) {
-            self.update(row)[lane] = word;
+        if place.shape != Shape::Absent {
+            self.update(place.row as usize)[lane] = bits as u32;
+        }
+        if place.shape == Shape::Wide {
+            self.update(place.row as usize + 1)[lane] = (bits >> 32) as u32;
         }
     }
 
@@ -246,14 +268,13 @@ impl Registers {
     fn compute_line(&mut self, step: &Step, compiled: &Compiled, linearity: Linearity, active: &Active) -> Option<()> {
         let mut lines = [Line::default(); 4];
         let mut growth = 0;
-        for (line, &place) in lines.iter_mut().zip(&step.inputs) {
-            if place.shape == Shape::Absent {
-                break;
-            }
+        // From the last, so that a `select` on vectors gives up before its predicate is scanned.
+        for (line, &place) in lines.iter_mut().zip(&step.inputs).rev() {
             *line = self.line(place, active)?;
             growth |= line.step;
         }
-        let at = |lane| (compiled.scalar)(&lines.map(|line| line.at(lane)));
+        let [b, c, d, e] = lines;
+        let at = |lane| (compiled.scalar)(b.at(lane), c.at(lane), d.at(lane), e.at(lane));
         match linearity {
             _ if growth == 0 => self.set_line(step.result, at(0), 0, active),
             Linearity::Unknown => return None,
@@ -290,7 +311,7 @@ impl Registers {
     #[inline(always)]
     pub fn compute_lanes(&mut self, step: &Step, compiled: &Compiled, active: &Active) {
         let mut operands = Operands::NONE;
-        for (words, place) in operands.inputs.iter_mut().zip(step.inputs) {
+        for (words, place) in operands.inputs.iter_mut().zip(&step.inputs) {
             let row = place.row as usize;
             match place.shape {
                 Shape::Absent => break,

@@ -99,6 +99,7 @@ pub(crate) struct Access {
 
 /// What a step does. Targets are positions among the steps.
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)]
 pub(crate) enum Work {
     Nothing,
     Constant(u32),

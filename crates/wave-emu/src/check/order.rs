@@ -234,13 +234,23 @@ impl Order {
         }
     }
 
+    /// Whether barriers are all that orders threads.
+    #[inline]
+    pub fn is_simple(&self) -> bool {
+        self.met.is_empty() && self.channels.is_empty()
+    }
+
+    /// Whether program order or a barrier puts an access before what `lane` does now. It has no branch.
+    #[inline(always)]
+    pub fn plainly_precedes(&self, earlier: Stamp, lane: usize) -> bool {
+        (earlier.0 == 0)
+            | self.is_from_this_workgroup(earlier) & ((earlier.time() < self.barrier) | (earlier.lane() == lane))
+    }
+
     /// Whether an access happens before what `lane` does now. No access at all does.
     #[inline(always)]
     pub fn precedes(&self, earlier: Stamp, lane: usize) -> bool {
-        let is_ours = self.is_from_this_workgroup(earlier);
-        earlier.0 == 0
-            || is_ours && (earlier.time() < self.barrier || earlier.lane() == lane)
-            || !(self.met.is_empty() && self.channels.is_empty()) && self.has_learnt_of(earlier, lane)
+        self.plainly_precedes(earlier, lane) || !self.is_simple() && self.has_learnt_of(earlier, lane)
     }
 
     fn has_learnt_of(&self, earlier: Stamp, lane: usize) -> bool {

@@ -6,9 +6,10 @@ use wave_isa::{Action, AtomicOp, Scope, Space, Storage, TileOp};
 
 use super::Checker;
 use super::order::{Order, Stamp};
-use super::shadow::PAGE;
+use super::shadow::{PAGE, blank};
 use crate::launch::Launch;
 use crate::machine::Stepped;
+use crate::mask::{CHUNK, bits};
 use crate::step::{Access, Memory, Step, Work};
 use crate::{AccessKind, Finding, Location, Program, Site};
 
@@ -46,9 +47,78 @@ impl Checker<'_> {
         matches!(access.memory, Memory::Flat(_)) || self.shadows.of(access).is_some()
     }
 
+    /// Records the accesses of 16 lanes at once, if they are plainly in order; otherwise each lane must be shown to
+    /// [`Checker::touch`]. `first` is the lowest lane's. They go to neighbouring elements, or else all read one.
+    pub fn touch_chunk(&mut self, step: &Step, access: Access, first: Touch, is_dense: bool) -> bool {
+        if !is_dense {
+            // What conflicts with any of them conflicts with one of two, unless they know different things.
+            let ends = [first, Touch { lane: first.lane + CHUNK - 1, ..first }];
+            return self.order.is_simple()
+                && ends.into_iter().all(|end| self.touch(step, access, end, || true).is_ok());
+        }
+        let size = usize::from(access.size);
+        if matches!(access.memory, Memory::Flat(_)) && first.offset as usize & (size - 1) != 0 {
+            return false;
+        }
+        let Some(shadow) = self.shadows.of(access) else { return true };
+        let (page, cells) = shadow.cells(first.address, CHUNK * size);
+        if cells.len() != CHUNK || cells.end > PAGE {
+            return false;
+        }
+        let (order, is_own_memory) = (&self.order, is_own(access));
+        let is_read = first.kind == AccessKind::Read;
+        // The lanes whose access must be kept beside an earlier read, not in its place.
+        let mut beside = 0;
+        for kind in KINDS {
+            for (slot, plane) in page[kind as usize].iter().enumerate() {
+                let Some(plane) = plane else { break };
+                let unsettled = || unsettled_lanes(order, &plane[cells.clone()], first.lane, is_own_memory);
+                if !(is_read && kind == AccessKind::Read) {
+                    if unsettled() != 0 {
+                        return false;
+                    }
+                } else if slot == 0 {
+                    beside = unsettled();
+                }
+            }
+        }
+        let is_written = |plane: &[Stamp; PAGE]| {
+            plane[cells.clone()].iter().fold(true, |all, &stamp| all & order.is_from_this_workgroup(stamp))
+        };
+        let may_be_unwritten =
+            is_read && is_own_memory && !page[AccessKind::Write as usize][0].as_deref().is_some_and(is_written);
+        if may_be_unwritten || beside != 0 && !order.is_simple() {
+            return false;
+        }
+        for (plane, lanes) in page[first.kind as usize].iter_mut().zip([!beside, beside]) {
+            if lanes == 0 {
+                continue;
+            }
+            let stamps = &mut plane.get_or_insert_with(blank)[cells.start..][..CHUNK];
+            let stamp = |at| order.stamp(step.instruction, first.lane + at);
+            if lanes == u16::MAX {
+                stamps.iter_mut().enumerate().for_each(|(at, kept)| *kept = stamp(at));
+            } else {
+                bits(lanes.into()).for_each(|at| stamps[at] = stamp(at));
+            }
+        }
+        true
+    }
+
     /// `changes` says whether a store would alter the memory.
     #[inline(always)]
     pub fn touch(&mut self, step: &Step, access: Access, touch: Touch, changes: impl Fn() -> bool) -> Stepped {
+        if access.size <= 8 {
+            return self.touch_part(step, access, touch, &changes);
+        }
+        // Sixteen bytes are two accesses: no device promises to move them at once.
+        let (half, upper) =
+            (Access { size: 8, ..access }, Touch { offset: touch.offset + 8, address: touch.address + 8, ..touch });
+        [touch, upper].into_iter().try_for_each(|touch| self.touch_part(step, half, touch, &changes))
+    }
+
+    #[inline(always)]
+    fn touch_part(&mut self, step: &Step, access: Access, touch: Touch, changes: impl Fn() -> bool) -> Stepped {
         let Touch { kind, lane, offset, address } = touch;
         if matches!(access.memory, Memory::Flat(_)) && offset & (i64::from(access.size) - 1) != 0 {
             let (site, location) = (self.site(step.instruction, lane), self.location(access, offset));
@@ -58,7 +128,7 @@ impl Checker<'_> {
         let (page, cells) = shadow.cells(address, access.size.into());
         let order = &self.order;
         let now = order.stamp(step.instruction, lane);
-        let is_own_memory = !matches!(access.memory, Memory::Argument | Memory::Flat(Space::Device));
+        let is_own_memory = is_own(access);
         // Each workgroup has fresh memory of its own, so what earlier ones did there does not count.
         let is_settled =
             |earlier| order.precedes(earlier, lane) || is_own_memory && !order.is_from_this_workgroup(earlier);
@@ -91,7 +161,7 @@ impl Checker<'_> {
             }
             let [first, second] = &mut page[kind as usize];
             let plane = if first.as_ref().is_none_or(|first| is_settled(first[cell % PAGE])) { first } else { second };
-            plane.get_or_insert_with(|| Box::new([Stamp::default(); PAGE]))[cell % PAGE] = now;
+            plane.get_or_insert_with(blank)[cell % PAGE] = now;
         }
         Ok(())
     }
@@ -138,6 +208,25 @@ impl Checker<'_> {
         }
         (rest == 0).then_some(index)
     }
+}
+
+/// A bit for each of 16 lanes that is not plainly ordered after its stamp.
+#[inline(always)]
+fn unsettled_lanes(order: &Order, stamps: &[Stamp], first_lane: usize, is_own_memory: bool) -> u16 {
+    let stamps = &stamps[..CHUNK];
+    if stamps.iter().fold(true, |all, &stamp| all & (stamp == Stamp::default())) {
+        return 0;
+    }
+    stamps.iter().enumerate().fold(0, |lanes, (at, &earlier)| {
+        let is_stale = is_own_memory & !order.is_from_this_workgroup(earlier);
+        lanes | u16::from(!(order.plainly_precedes(earlier, first_lane + at) | is_stale)) << at
+    })
+}
+
+/// Whether the memory belongs to one workgroup.
+#[inline(always)]
+fn is_own(access: Access) -> bool {
+    !matches!(access.memory, Memory::Argument | Memory::Flat(Space::Device))
 }
 
 #[inline(always)]

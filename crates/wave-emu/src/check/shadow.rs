@@ -12,7 +12,12 @@ use crate::step::{Access, Memory, Work};
 /// The cells of a page.
 pub(super) const PAGE: usize = 512;
 
-pub(super) type Plane = Option<Box<[Stamp; PAGE]>>;
+type Plane = Option<Box<[Stamp; PAGE]>>;
+
+#[cold]
+pub(super) fn blank() -> Box<[Stamp; PAGE]> {
+    Box::new([Stamp::default(); PAGE])
+}
 
 /// For each [`AccessKind`](crate::AccessKind), the latest access to each cell, and one more that is not ordered with
 /// it. Planes are made on first use, as most arrays need only one or two.
@@ -55,7 +60,7 @@ impl Shadows {
             };
             let region = usize::from(access.region);
             let bytes = memories.addresses(access);
-            let shadow = wanted[region].get_or_insert(Shadow { bytes, shift: 4, is_written: false, pages: Vec::new() });
+            let shadow = wanted[region].get_or_insert(Shadow { bytes, shift: 3, is_written: false, pages: Vec::new() });
             shadow.shift = shadow.shift.min(access.size.ilog2());
             // A workgroup's own memory is watched even if nothing writes it, for reading it is then a bug.
             let is_given = matches!(access.memory, Memory::Argument | Memory::Constant | Memory::Flat(Space::Device));

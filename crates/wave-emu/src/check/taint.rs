@@ -136,7 +136,9 @@ impl Checker<'_> {
         for (wave, lanes) in passing.waves(width) {
             let first = wave * width;
             for lane in bits(lanes) {
-                let source = shuffle_source(registers, step, shuffle, (first, width), lanes, lane);
+                let source =
+                    shuffle_source(shuffle, lanes, lane, |lane| registers.get(step.inputs[1], first + lane) as u32);
+                let source = (source < width).then_some(source);
                 let lane = first + lane;
                 // A lane that does not exist gives 0 on every device, and a partial last wave relies on it.
                 let origin = source.map(|source| first + source).filter(|&source| source < self.launch.lanes).and_then(

@@ -81,14 +81,6 @@ fn offset_of(step: &Step, access: Access, bits: u64) -> i64 {
     if is_signed_word { (bits as i32).into() } else { bits as i64 }
 }
 
-/// Whether 16 words grow by `step`, without wrapping as signed or unsigned numbers.
-#[inline(always)]
-fn even_step(words: &[u32; CHUNK], step: u32) -> bool {
-    let uneven =
-        (0..CHUNK).fold(0, |any, lane| any | words[lane] ^ words[0].wrapping_add(step.wrapping_mul(lane as u32)));
-    uneven == 0 && (words[0] ^ words[CHUNK - 1]) >> 31 == 0
-}
-
 /// Calls `$method::<SIZE, ..>` for the size of an access.
 macro_rules! by_size {
     ($access:expr, $machine:ident.$method:ident::<_, $($flag:literal),+>$arguments:tt) => {
@@ -141,15 +133,23 @@ impl Machine<'_, '_> {
         }
         match (self.spacing(step, access, active), access.size) {
             (Some((first, 0)), ..=8) => {
-                let mut bytes = [0; 8];
                 // SAFETY: `spacing` located it.
-                unsafe { copy_nonoverlapping(first, bytes.as_mut_ptr(), access.size.into()) };
-                self.registers.set_all(step.result, access.element.extend(u64::from_le_bytes(bytes)), active);
+                let [low, high, ..] = unsafe {
+                    match access.size {
+                        1 => read::<1>(first, access.element),
+                        2 => read::<2>(first, access.element),
+                        4 => read::<4>(first, access.element),
+                        _ => read::<8>(first, access.element),
+                    }
+                };
+                self.registers.set_all(step.result, u64::from(low) | u64::from(high) << 32, active);
             }
             (Some((first, 4)), 4) if active.whole => {
                 let (row, span) = (self.registers.target(step.result.row as usize, active), active.span());
+                // The next group will most likely want the next block.
+                let (copy, bytes) = (self.launch.program.loops.copy, 4 * span.len());
                 // SAFETY: `spacing` located both ends, a row holds every lane, and registers are in no region.
-                unsafe { copy_nonoverlapping(first, row.cast::<u32>().add(span.start).cast(), 4 * span.len()) };
+                unsafe { copy(first, row.cast::<u32>().add(span.start).cast(), bytes, bytes) };
             }
             _ => by_size!(access, self.transfer::<_, false, false>(step, access, active))?,
         }
@@ -165,7 +165,7 @@ impl Machine<'_, '_> {
             (Some((first, 4)), 4) if (self.everyone & !active.mask).is_empty() => {
                 let row = self.registers.written(step.inputs[1].row as usize);
                 // SAFETY: as in `load`.
-                unsafe { copy_nonoverlapping(row.cast(), first, 4 * self.launch.lanes) };
+                unsafe { (self.launch.program.loops.copy)(row.cast(), first, 4 * self.launch.lanes, 0) };
                 Ok(())
             }
             _ => by_size!(access, self.transfer::<_, true, false>(step, access, active)),
@@ -192,36 +192,51 @@ impl Machine<'_, '_> {
             };
         }
         // The growth of the offset that makes the lanes' accesses neighbours.
-        let dense_step = ((SIZE as i64 - window.lane_scale) / window.scale) as u32;
+        let dense_step = match access.memory {
+            Memory::Flat(_) => SIZE as u32,
+            Memory::Private => 0,
+            _ => 1,
+        };
+        let [mut dense, mut uniform] = self.registers.regular_chunks(offsets.row as usize, dense_step, active);
+        if high.is_some() {
+            let [_, alike] = self.registers.regular_chunks(offsets.row as usize + 1, 0, active);
+            (dense, uniform) = (dense & alike, uniform & alike);
+        }
+        let kind = if STORE { AccessKind::Write } else { AccessKind::Read };
+        let regular = if STORE || window.lane_scale != 0 { dense } else { dense | uniform };
         for chunk in bits(active.chunks) {
-            // SAFETY: rows hold the active chunks. The offsets are copied, as the result may overwrite them.
-            let (low, high) = unsafe { ((*low.add(chunk)).0, high.map_or([0; CHUNK], |high| (*high.add(chunk)).0)) };
-            let offset = |lane: usize| offset_of(step, access, u64::from(low[lane]) | u64::from(high[lane]) << 32);
             let rows = rows.map(|row| row.wrapping_add(chunk));
-            // SAFETY: as above.
-            let get = |lane: usize| from_fn(|word| if word < words { unsafe { (*rows[word]).0[lane] } } else { 0 });
+            // SAFETY: rows hold the active chunks.
+            let word = |row: *mut Chunk, lane: usize| unsafe { (*row).0[lane] };
+            let high = |lane| high.map_or(0, |high| u64::from(word(high.wrapping_add(chunk), lane)) << 32);
+            let offset = |lane| offset_of(step, access, u64::from(word(low.wrapping_add(chunk), lane)) | high(lane));
+            let get = |lane| from_fn(|part| if part < words { word(rows[part], lane) } else { 0 });
             let (lanes, first_lane) = (active.mask.0[chunk], chunk * CHUNK);
 
-            if !WATCHED && lanes == u16::MAX && even_step(&high, 0) {
-                let is_dense = even_step(&low, dense_step);
-                let is_uniform = !STORE && window.lane_scale == 0 && even_step(&low, 0);
-                if (is_dense || is_uniform)
-                    && let Some(first) = window.locate(offset(0), first_lane)
-                    && window.locate(offset(CHUNK - 1), first_lane + CHUNK - 1).is_some()
-                {
-                    // SAFETY: both ends have been located, and the rows hold this chunk.
-                    unsafe {
-                        if STORE {
-                            let values: [Value; CHUNK] = from_fn(get);
-                            (0..CHUNK).for_each(|lane| write::<SIZE>(first.add(lane * SIZE), values[lane], element));
-                        } else if is_dense {
-                            fill(&rows[..words], |lane| read::<SIZE>(first.add(lane * SIZE), element));
-                        } else {
-                            fill(&rows[..words], |_| read::<SIZE>(first, element));
-                        }
+            if regular >> chunk & 1 != 0
+                && let Some(first) = window.locate(offset(0), first_lane)
+                && window.locate(offset(CHUNK - 1), first_lane + CHUNK - 1).is_some()
+                && (!WATCHED
+                    || self.checker.as_mut().is_some_and(|checker| {
+                        let touch = Touch { kind, lane: first_lane, offset: offset(0), address: first.addr() };
+                        checker.touch_chunk(step, access, touch, dense >> chunk & 1 != 0)
+                    }))
+            {
+                // SAFETY: both ends have been located, and the rows hold this chunk.
+                unsafe {
+                    if SIZE == 4 && dense >> chunk & 1 != 0 {
+                        let (from, to) = if STORE { (rows[0].cast(), first) } else { (first, rows[0].cast()) };
+                        copy_nonoverlapping(from, to, size_of::<Chunk>());
+                    } else if STORE {
+                        let values: [Value; CHUNK] = from_fn(get);
+                        (0..CHUNK).for_each(|lane| write::<SIZE>(first.add(lane * SIZE), values[lane], element));
+                    } else if dense >> chunk & 1 != 0 {
+                        fill(&rows[..words], |lane| read::<SIZE>(first.add(lane * SIZE), element));
+                    } else {
+                        fill(&rows[..words], |_| read::<SIZE>(first, element));
                     }
-                    continue;
                 }
+                continue;
             }
             for lane in bits(lanes.into()).map(|lane| lane % CHUNK) {
                 let Some(pointer) = window.locate(offset(lane), first_lane + lane) else {
@@ -229,7 +244,6 @@ impl Machine<'_, '_> {
                     continue;
                 };
                 if WATCHED {
-                    let kind = if STORE { AccessKind::Write } else { AccessKind::Read };
                     let touch = Touch { kind, lane: first_lane + lane, offset: offset(lane), address: pointer.addr() };
                     // SAFETY: it has been located.
                     let old = || unsafe { read::<SIZE>(pointer, element) };
@@ -265,13 +279,21 @@ impl Machine<'_, '_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn atomic(&mut self, step: &Step, access: Access, op: AtomicOp, active: &Active) -> Stepped {
         let window = self.memories.window(access);
         // Another launch may be at work on the same memory, whatever this one's number of threads.
         let is_contended = matches!(access.memory, Memory::Argument | Memory::Flat(Space::Device));
+        // On whole registers an atomic is just its instruction, which is looked up once here.
+        let combine =
+            op.instruction(access.element).filter(|_| access.size >= 4).and_then(self.launch.program.loops.compile);
         for lane in active.mask.lanes() {
-            let [offset, operand, new] = [0, 1, 2].map(|input| self.registers.get(step.inputs[input], lane));
-            let offset = offset_of(step, access, offset);
+            let input = |input: usize| self.registers.get(step.inputs[input], lane);
+            let (offset, operand, new) = (offset_of(step, access, input(0)), input(1), input(2));
+            let apply = |old| match combine {
+                Some(combine) => (combine.scalar)(old, operand, 0, 0),
+                None => op.apply(access.element, old, operand, new),
+            };
             let Some(pointer) = self.locate(step, access, &window, offset, lane)? else { continue };
             self.touch(
                 step,
@@ -284,14 +306,13 @@ impl Machine<'_, '_> {
                 continue;
             }
             // SAFETY: it has been located, and is aligned.
-            let old = unsafe {
-                update(pointer, access.size, is_contended, |old| op.apply(access.element, old, operand, new))
-            };
+            let old = unsafe { update(pointer, access.size, is_contended, apply) };
             self.registers.set(step.result, lane, access.element.extend(old));
         }
         Ok(())
     }
 
+    #[inline(never)]
     pub(super) fn tile(&mut self, step: &Step, op: TileOp, access: Access, active: &Active) -> Stepped {
         const SIDE: usize = 4;
         let window = self.memories.window(access);

@@ -10,7 +10,7 @@ use wave_isa::{DType, Guard, Kind, Special};
 
 use crate::check::Checker;
 use crate::lanes::Compiled;
-use crate::launch::{Launch, Outcome};
+use crate::launch::{Launch, Outcome, rank};
 use crate::mask::{Active, Mask};
 use crate::memory::Memories;
 use crate::registers::Registers;
@@ -21,7 +21,7 @@ use crate::{Error, Print, RegisterDump, Site, Stats, Trace};
 pub(crate) use wave::shuffle_source;
 
 /// Steps between two calls of [`Hooks::must_stop`].
-const TICK: u32 = 512;
+const TICK: u32 = 128;
 
 /// An error stops the launch. It is boxed to keep the result of each step in a register.
 pub(crate) type Stepped<T = ()> = Result<T, Box<Error>>;
@@ -45,6 +45,10 @@ pub(crate) struct Machine<'a, 'h> {
     registers: Registers,
     memories: Memories,
     schedule: Schedule,
+    /// See [`PATIENCE`].
+    suspicion: u32,
+    /// Room for operands that a result may overwrite.
+    scratch: Vec<u32>,
     checker: Option<Box<Checker<'a>>>,
     /// The provided values that differ between workgroups, with their rows.
     positions: Vec<(usize, Provided)>,
@@ -67,11 +71,15 @@ impl<'a, 'h> Machine<'a, 'h> {
         use Special::*;
         let code = &launch.program.code;
         let mut registers = Registers::new(code.rows(), launch.lanes, launch.program.loops);
+        let is_one_row = launch.geometry.workgroup[0] as usize == launch.lanes;
         let mut positions = Vec::new();
         for (row, &provided) in (code.variable_rows..).step_by(2).zip(&code.provided) {
             match provided {
                 Provided::Origin(_) | Provided::Special(WorkgroupIdX | WorkgroupIdY | WorkgroupIdZ) => {
                     positions.push((row, provided));
+                }
+                Provided::Special(id @ (ThreadIdX | ThreadIdY | ThreadIdZ)) if is_one_row => {
+                    registers.provide_line(row, (id == ThreadIdX).into());
                 }
                 Provided::Special(ThreadIdX | ThreadIdY | ThreadIdZ | WaveId | LaneId) => {
                     registers.provide_each(row, |lane| launch.value(provided, [0; 3], lane) as u32);
@@ -88,6 +96,8 @@ impl<'a, 'h> Machine<'a, 'h> {
             registers,
             memories,
             schedule: Schedule::default(),
+            suspicion: 0,
+            scratch: Vec::new(),
             positions,
             everyone: Mask::first(launch.lanes),
             workgroup: [0; 3],
@@ -115,7 +125,7 @@ impl<'a, 'h> Machine<'a, 'h> {
         }
         self.memories.clear_local();
         let started = self.lanes_within_size();
-        self.needed = started;
+        (self.needed, self.suspicion) = (started, 0);
         if self.observed {
             self.observe_start(number, &started);
         }
@@ -136,7 +146,10 @@ impl<'a, 'h> Machine<'a, 'h> {
         let geometry = &self.launch.geometry;
         let room = [0, 1, 2].map(|axis| geometry.size[axis].saturating_sub(self.launch.origin(self.workgroup, axis)));
         let mut lanes = self.everyone;
-        if (0..3).any(|axis| room[axis] < geometry.workgroup[axis].into()) {
+        let is_cut = [0, 1, 2].map(|axis| room[axis] < geometry.workgroup[axis].into());
+        if is_cut == [true, false, false] && geometry.workgroup[0] as usize == self.launch.lanes {
+            lanes = Mask::first(room[0] as usize);
+        } else if is_cut != [false; 3] {
             for lane in 0..self.launch.lanes {
                 lanes.set(lane, self.launch.local_id(lane).into_iter().zip(room).all(|(id, room)| room > id.into()));
             }
@@ -165,7 +178,7 @@ impl<'a, 'h> Machine<'a, 'h> {
     fn run_lanes(&mut self, mut at: u32, lanes: Mask) -> Stepped {
         let steps = &self.launch.program.code.steps[..];
         let mut active = Active::new(lanes, &self.needed);
-        let mut suspicion = 0;
+
         while active.chunks != 0 {
             if at == self.schedule.meeting()
                 && let Some((_, joining)) = self.schedule.take()
@@ -209,8 +222,8 @@ impl<'a, 'h> Machine<'a, 'h> {
                 }
                 Work::Repeat { target, suspicion: more, .. } => {
                     at = target;
-                    suspicion += u32::from(more);
-                    if suspicion < PATIENCE {
+                    self.suspicion += u32::from(more);
+                    if self.suspicion < PATIENCE {
                         continue;
                     }
                     self.give_way(at, &active.mask);
@@ -234,9 +247,10 @@ impl<'a, 'h> Machine<'a, 'h> {
         Ok(())
     }
 
-    /// Lets other waves and workgroups run, in case these lanes wait for them.
+    /// Lets other waves run, in case these lanes wait for them.
     #[cold]
     fn give_way(&mut self, at: u32, lanes: &Mask) {
+        self.suspicion = 0;
         self.schedule.wait(at, lanes);
         self.schedule.rest(&lanes.whole_waves(self.launch.wave_width));
     }
@@ -315,8 +329,8 @@ impl<'a, 'h> Machine<'a, 'h> {
     #[cold]
     fn fail(&mut self, step: &Step, lane: usize, cause: impl FnOnce(&Self) -> Cause) {
         self.failed.get_or_insert(Mask::EMPTY).set(lane, true);
-        if self.fault.is_none() {
-            let Site { instruction, thread } = self.site(step, lane);
+        let Site { instruction, thread } = self.site(step, lane);
+        if self.fault.as_ref().is_none_or(|kept| rank(thread) < rank(kept.thread)) {
             self.fault = Some(Fault { instruction, thread, cause: cause(self) });
         }
     }

@@ -5,58 +5,60 @@ use wave_isa::Shuffle;
 use super::Machine;
 use crate::lanes::Compiled;
 use crate::mask::{Active, Mask, bits};
-use crate::registers::Registers;
 use crate::step::Step;
 
 const WIDEST: usize = 64;
 
-/// The lane of its wave that a shuffle reads for `lane`, unless that is outside the wave.
-#[inline]
-pub(crate) fn shuffle_source(
-    registers: &Registers,
-    step: &Step,
-    shuffle: Shuffle,
-    (first, width): (usize, usize),
-    lanes: u64,
-    lane: usize,
-) -> Option<usize> {
-    let chooser = if shuffle == Shuffle::Broadcast { lanes.trailing_zeros() as usize } else { lane };
-    let operand = registers.word(step.inputs[1].row as usize, first + chooser) as usize;
-    let source = match shuffle {
-        Shuffle::Index | Shuffle::Broadcast => operand,
-        Shuffle::Up => lane.checked_sub(operand)?,
-        Shuffle::Down => lane.checked_add(operand)?,
-        Shuffle::Xor => lane ^ operand,
-    };
-    (source < width).then_some(source)
+/// The lane that a shuffle reads for `lane`, given the operand of each lane. It may be outside the wave.
+#[inline(always)]
+pub(crate) fn shuffle_source(shuffle: Shuffle, lanes: u64, lane: usize, operand: impl Fn(usize) -> u32) -> usize {
+    match shuffle {
+        Shuffle::Index => operand(lane) as usize,
+        Shuffle::Broadcast => operand(lanes.trailing_zeros() as usize) as usize,
+        Shuffle::Up => lane.checked_sub(operand(lane) as usize).unwrap_or(WIDEST),
+        Shuffle::Down => lane.saturating_add(operand(lane) as usize),
+        Shuffle::Xor => lane ^ operand(lane) as usize,
+    }
 }
 
 impl Machine<'_, '_> {
-    pub(super) fn shuffle(&mut self, step: &Step, shuffle: Shuffle, active: &Active) {
-        let width = self.launch.wave_width;
-        for (wave, lanes) in active.mask.waves(width) {
-            let first = wave * width;
-            let mut values = [0; WIDEST];
-            for lane in bits(lanes) {
-                let source = shuffle_source(&self.registers, step, shuffle, (first, width), lanes, lane);
-                if let Some(source) = source.filter(|source| lanes >> source & 1 != 0) {
-                    values[lane] = self.registers.word(step.inputs[0].row as usize, first + source);
-                }
-            }
-            let row = self.registers.update(step.result.row as usize);
-            bits(lanes).for_each(|lane| row[first + lane] = values[lane]);
+    /// Writes the result of these lanes of the wave that starts at `first`.
+    #[inline(always)]
+    fn set_wave(&mut self, step: &Step, first: usize, lanes: u64, value: impl Fn(usize) -> u64) {
+        for (half, row) in step.result.rows().enumerate() {
+            let row = &mut self.registers.update(row)[first..];
+            bits(lanes).for_each(|lane| row[lane] = (value(lane) >> (32 * half)) as u32);
         }
     }
 
+    #[inline(never)]
+    pub(super) fn shuffle(&mut self, step: &Step, shuffle: Shuffle, active: &Active) {
+        let width = self.launch.wave_width;
+        let mut copies = std::mem::take(&mut self.scratch);
+        copies.clear();
+        step.inputs[..2].iter().for_each(|input| copies.extend_from_slice(self.registers.row(input.row as usize)));
+        let (values, operands) = copies.split_at(self.launch.lanes);
+        for (wave, lanes) in active.mask.waves(width) {
+            let (values, operands) = (&values[wave * width..], &operands[wave * width..]);
+            self.set_wave(step, wave * width, lanes, |lane| {
+                let source = shuffle_source(shuffle, lanes, lane, |lane| operands[lane]);
+                if source < WIDEST && lanes >> source & 1 != 0 { values[source].into() } else { 0 }
+            });
+        }
+        self.scratch = copies;
+    }
+
+    #[inline(never)]
     pub(super) fn ballot(&mut self, step: &Step, active: &Active) {
         let width = self.launch.wave_width;
         let set = active.mask & self.registers.predicates[step.inputs[0].row as usize];
         for (wave, lanes) in active.mask.waves(width) {
             let ballot = set.wave(wave, width);
-            bits(lanes).for_each(|lane| self.registers.set(step.result, wave * width + lane, ballot));
+            self.set_wave(step, wave * width, lanes, |_| ballot);
         }
     }
 
+    #[inline(never)]
     pub(super) fn vote(&mut self, step: &Step, value: bool, active: &Active) {
         let predicates = &mut self.registers.predicates;
         let voters: Mask = active.mask & predicates[step.inputs[0].row as usize].when(value);
@@ -65,31 +67,35 @@ impl Machine<'_, '_> {
     }
 
     /// A reduction or an exclusive scan, in the order that the instruction set fixes: a balanced tree over the lanes.
+    #[inline(never)]
     pub(super) fn reduce(&mut self, step: &Step, combine: &Compiled, scan: bool, active: &Active) {
         let width = self.launch.wave_width;
-        let combine = |low, high| (combine.scalar)(&[low, high, 0, 0]);
+        let combine = |low, high| (combine.scalar)(low, high, 0, 0);
         for (wave, lanes) in active.mask.waves(width) {
-            let first = wave * width;
             // The total of each block is kept at its first lane.
             let (mut totals, mut prefixes) = ([0; WIDEST], [0; WIDEST]);
-            bits(lanes).for_each(|lane| totals[lane] = self.registers.get(step.inputs[0], first + lane));
+            for (half, row) in step.inputs[0].rows().enumerate() {
+                let words = &self.registers.row(row)[wave * width..];
+                totals[..width]
+                    .iter_mut()
+                    .zip(words)
+                    .for_each(|(total, &word)| *total |= u64::from(word) << (32 * half));
+            }
             for half in (0..width.ilog2()).map(|level| 1 << level) {
                 for low in (0..width).step_by(2 * half) {
                     let high = low + half;
-                    let [in_low, in_high] = [low, high].map(|start| lanes >> start & ((1 << half) - 1));
-                    if in_low == 0 {
+                    let occupied = |start: usize| lanes >> start & ((1 << half) - 1);
+                    if occupied(low) == 0 {
                         totals[low] = totals[high];
-                    } else if in_high != 0 {
-                        for lane in bits(if scan { in_high << high } else { 0 }) {
+                    } else if occupied(high) != 0 {
+                        for lane in bits(if scan { occupied(high) << high } else { 0 }) {
                             prefixes[lane] = combine(totals[low], prefixes[lane]);
                         }
                         totals[low] = combine(totals[low], totals[high]);
                     }
                 }
             }
-            for lane in bits(lanes) {
-                self.registers.set(step.result, first + lane, if scan { prefixes[lane] } else { totals[0] });
-            }
+            self.set_wave(step, wave * width, lanes, |lane| if scan { prefixes[lane] } else { totals[0] });
         }
     }
 }

@@ -64,6 +64,17 @@ fn a_write_races_with_any_of_many_readers() {
 }
 
 #[test]
+fn neighbouring_accesses_race_at_any_shift() {
+    for shift in [1, 16, 500, 512, 1024] {
+        let body = format!(
+            "mov_imm r2, {shift} | isub r3, r0, r2 | icmp_ge p1, r0, r2 | @p1 load r4, out, r3 | store out, r0, r0"
+        );
+        reports(&body, row(8, 256), "race on out[0]");
+    }
+    passes("load r4, out, r0 | iadd r4, r4, r0 | store out, r0, r4 | store out, r0, r1", row(8, 250));
+}
+
+#[test]
 fn barriers_do_not_order_workgroups() {
     // Workgroups take different numbers of barriers, which the report must see through to name the first thread.
     let body =

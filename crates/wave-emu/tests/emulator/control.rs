@@ -70,6 +70,15 @@ fn a_wave_may_wait_for_one_in_the_other_arm() {
 }
 
 #[test]
+fn a_wave_that_diverges_while_it_waits_still_gives_way() {
+    let body = "mov_sr r2, sr_wave_id | icmp_eq p1, r2, r9 | icmp_eq p3, r0, r9
+        if p1 | loop | if p3 | array_atomic_add r3, out, r9, r9, device | else | nop | endif
+        icmp_ne p2, r3, r9 | wave_any p2, p2 | break p2 | endloop | endif | array_atomic_add r3, out, r9, r1, device";
+    let (out, result) = try_run(body, row(1, 64), Options { instruction_limit: Some(100_000), ..Options::default() });
+    assert_eq!((out[0], result.err()), (64, None));
+}
+
+#[test]
 fn a_workgroup_may_wait_for_an_earlier_one_on_any_number_of_threads() {
     let body = "loop | array_atomic_add r5, out, r9, r9, device | icmp_eq p1, r5, r0 | break p1 | endloop
         array_atomic_add r5, out, r9, r1, device";

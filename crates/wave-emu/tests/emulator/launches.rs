@@ -3,9 +3,9 @@
 use std::cell::Cell;
 
 use wave_emu::{Error, Options, Traffic};
-use wave_isa::launch::Geometry;
+use wave_isa::launch::{Geometry, Thread};
 
-use crate::{each, launch, program, row, run, try_run, view};
+use crate::{Random, each, launch, program, row, run, try_run, view};
 
 #[test]
 fn size_trims_only_a_kernel_that_does_not_cooperate() {
@@ -27,6 +27,35 @@ fn ids_follow_all_three_axes() {
 }
 
 #[test]
+fn threads_run_once_each_and_keep_their_names_however_they_are_grouped() {
+    let program = program(
+        ".param out, u32[:] | global_id r0, 0 | global_id r1, 1 | global_id r2, 2 | mov_imm r3, 6 | imad r1, r2, r3, r1
+         mov_imm r3, 2400 | imad r1, r1, r3, r0 | load r4, out, r1 | mov_sr r5, sr_workgroup_size_x | iadd r4, r4, r5
+         mov_sr r5, sr_grid_size_x | iadd r4, r4, r5 | store out, r1, r4 | mov_imm r3, 100 | check_i32 r0, r3, out, 0",
+    );
+    let mut random = Random(1);
+    for _ in 0..100 {
+        let grid = [60, 3, 2].map(|most| random.below(most) + 1);
+        let workgroup = [40, 2, 2].map(|most| random.below(most) + 1);
+        let size = Geometry::whole(grid, workgroup).size.map(|whole| whole - u64::from(random.below(whole.min(5))));
+        let mut out = vec![0u32; 2400 * 6 * 4];
+        let options = Options { threads: random.pick(&[1, 2, 7]), ..Options::default() };
+        let result = launch(&program, Geometry { grid, workgroup, size }, &[view(&mut out)], options);
+        let runs = |i: u32| [i % 2400, i / 2400 % 6, i / 14400].into_iter().zip(size).all(|(id, end)| end > id.into());
+        assert!(
+            out == each(57600, |i| if runs(i) { workgroup[0] + grid[0] } else { 0 }),
+            "{grid:?} {workgroup:?} {size:?}"
+        );
+        let first =
+            Thread { workgroup: [100 / workgroup[0], 0, 0], local: [100 % workgroup[0], 0, 0], global: [100, 0, 0] };
+        assert_eq!(
+            result.err().and_then(|error| error.site()).map(|site| site.thread),
+            (size[0] > 100).then_some(first)
+        );
+    }
+}
+
+#[test]
 fn atomics_lose_nothing_between_host_threads() {
     let body = "and r2, r0, r1 | array_atomic_add r3, out, r2, r1, device";
     let (out, stats) = try_run(body, row(4000, 100), Options { threads: 4, stats: true, ..Options::default() });
@@ -37,7 +66,7 @@ fn atomics_lose_nothing_between_host_threads() {
 #[test]
 fn an_endless_kernel_is_cancelled_from_the_calling_thread() {
     // In the second, the calling thread runs out of work and only a helper is stuck.
-    let late = "mov_imm r3, 20000 | loop | iadd r2, r2, r0 | isub r3, r3, r1 | imax r4, r3, r0 | icmp_eq p1, r4, r9 | break p1 | endloop";
+    let late = "barrier | mov_imm r3, 20000 | loop | iadd r2, r2, r0 | isub r3, r3, r1 | imax r4, r3, r0 | icmp_eq p1, r4, r9 | break p1 | endloop";
     for (body, threads) in [("loop | endloop", 1), ("loop | endloop", 2), (late, 2)] {
         let asked = Cell::new(0);
         let cancel = || asked.replace(asked.get() + 1) == 1;

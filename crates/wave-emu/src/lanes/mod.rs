@@ -2,8 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::array::from_fn;
-use std::ptr::{null, null_mut};
-use std::sync::LazyLock;
+use std::ptr::{copy_nonoverlapping, null, null_mut};
 
 use wave_isa::{Function, Lane, Op, Type, Visitor};
 
@@ -35,7 +34,7 @@ impl Operands {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Compiled {
     /// Gives the result's bits from the operands'.
-    pub scalar: fn(&[u64; 4]) -> u64,
+    pub scalar: fn(u64, u64, u64, u64) -> u64,
     /// Writes the active lanes of the result. Every row that the instruction's types call for must hold the active
     /// chunks.
     pub vector: unsafe fn(&Operands, &Active),
@@ -53,6 +52,29 @@ trait Vectors {
     #[inline(always)]
     unsafe fn pack(lanes: [u32; CHUNK]) -> u16 {
         (0..CHUNK).fold(0, |bits, lane| bits | lanes[lane] & 1 << lane) as u16
+    }
+
+    /// Whether each word is `first` plus its step.
+    #[inline(always)]
+    unsafe fn is_line(words: &Chunk, first: u32, steps: &Chunk) -> bool {
+        (0..CHUNK).fold(0, |off, lane| off | words.0[lane].wrapping_sub(steps.0[lane]) ^ first) == 0
+    }
+
+    /// Writes these lanes of a chunk.
+    #[inline(always)]
+    unsafe fn blend(target: *mut Chunk, new: [u32; CHUNK], lanes: u16) {
+        // SAFETY: the caller vouches for the chunk.
+        let target = unsafe { &mut *target };
+        if lanes == u16::MAX { *target = Chunk(new) } else { blend_some(target, &Chunk(new), lanes) }
+    }
+}
+
+/// Kept apart, because inlined it stops the compiler from vectorising the lane loop.
+#[inline(never)]
+fn blend_some(target: &mut Chunk, new: &Chunk, lanes: u16) {
+    for lane in 0..CHUNK {
+        let chosen = u32::from(u32::from(lanes) & 1 << lane != 0).wrapping_neg();
+        target.0[lane] = new.0[lane] & chosen | target.0[lane] & !chosen;
     }
 }
 
@@ -91,15 +113,6 @@ impl Reader {
 }
 
 #[inline(always)]
-unsafe fn blend<V: Vectors>(target: *mut Chunk, new: [u32; CHUNK], lanes: u16) {
-    // SAFETY: the caller vouches for the chunk and for the vector extension.
-    let (target, chosen) = unsafe { (&mut (*target).0, V::expand(lanes)) };
-    for lane in 0..CHUNK {
-        target[lane] = new[lane] & chosen[lane] | target[lane] & !chosen[lane];
-    }
-}
-
-#[inline(always)]
 unsafe fn write<V: Vectors, T: Lane>(rows: [*mut Chunk; 2], chunk: usize, words: [[u32; CHUNK]; 2], lanes: u16) {
     // SAFETY: the caller vouches for the rows and for the vector extension.
     unsafe {
@@ -108,9 +121,9 @@ unsafe fn write<V: Vectors, T: Lane>(rows: [*mut Chunk; 2], chunk: usize, words:
             *target = V::pack(words[0]) & lanes | *target & !lanes;
             return;
         }
-        blend::<V>(rows[0].add(chunk), words[0], lanes);
+        V::blend(rows[0].add(chunk), words[0], lanes);
         if const { T::TYPE.is_wide() } {
-            blend::<V>(rows[1].add(chunk), words[1], lanes);
+            V::blend(rows[1].add(chunk), words[1], lanes);
         }
     }
 }
@@ -127,7 +140,45 @@ macro_rules! lane_loops {
         }
 
         impl $vectors {
-            const LOOPS: Loops = Loops { name: Self::NAME, compile: |op| op.visit(Self), fill: Self::fill };
+            const LOOPS: Loops = Loops {
+                name: Self::NAME,
+                compile: |op| op.visit(Self),
+                fill: Self::fill,
+                regular_chunks: Self::regular_chunks,
+                copy: Self::copy,
+            };
+
+            $(#[target_feature(enable = $features)])?
+            unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize, ahead: usize) {
+                const LINE: usize = size_of::<Chunk>();
+                let whole = bytes / LINE * LINE;
+                // SAFETY: the caller vouches for the bytes.
+                unsafe {
+                    for at in (0..whole).step_by(LINE) {
+                        prefetch(from.wrapping_add(at + ahead));
+                        copy_nonoverlapping(from.add(at), to.add(at), LINE);
+                    }
+                    if whole != bytes {
+                        copy_nonoverlapping(from.add(whole), to.add(whole), bytes - whole);
+                    }
+                }
+            }
+
+            $(#[target_feature(enable = $features)])?
+            unsafe fn regular_chunks(row: *const Chunk, step: u32, active: &Active) -> [u64; 2] {
+                let steps = Chunk(from_fn(|lane| step.wrapping_mul(lane as u32)));
+                let (mut growing, mut alike) = (0, 0);
+                for chunk in bits(active.chunks).filter(|&chunk| active.mask.0[chunk] == u16::MAX) {
+                    // SAFETY: the caller vouches for the row, and `Loops::best` for the vector extension.
+                    unsafe {
+                        let (words, first) = (&*row.add(chunk), *row.add(chunk).cast::<u32>());
+                        let wraps = (first ^ first.wrapping_add(steps.0[CHUNK - 1])) >> 31 != 0;
+                        growing |= u64::from(Self::is_line(words, first, &steps) & !wraps) << chunk;
+                        alike |= u64::from(Self::is_line(words, first, &Chunk([0; CHUNK]))) << chunk;
+                    }
+                }
+                [growing, alike]
+            }
 
             $(#[target_feature(enable = $features)])?
             unsafe fn fill(row: *mut Chunk, base: u32, step: u32, active: &Active) {
@@ -136,7 +187,7 @@ macro_rules! lane_loops {
                     let first = base.wrapping_add(step.wrapping_mul((chunk * CHUNK) as u32));
                     let values = from_fn(|lane| first.wrapping_add(steps[lane]));
                     // SAFETY: the caller vouches for the row.
-                    unsafe { blend::<Self>(row.add(chunk), values, active.mask.0[chunk]) };
+                    unsafe { Self::blend(row.add(chunk), values, active.mask.0[chunk]) };
                 }
             }
         }
@@ -180,8 +231,8 @@ mod scalar {
 
     macro_rules! scalar {
         ($($method:ident($($lane:ident $at:literal),+))+) => {$(
-            pub fn $method<F: Function<Args = ($($lane,)+)>, $($lane: Lane),+>(bits: &[u64; 4]) -> u64 {
-                F::apply(($($lane::from_bits(bits[$at]),)+)).to_bits()
+            pub fn $method<F: Function<Args = ($($lane,)+)>, $($lane: Lane),+>(b: u64, c: u64, d: u64, e: u64) -> u64 {
+                F::apply(($($lane::from_bits([b, c, d, e][$at]),)+)).to_bits()
             }
         )+};
     }
@@ -197,67 +248,17 @@ impl Baseline {
 lane_loops!(Baseline);
 
 #[cfg(target_arch = "x86_64")]
-mod x86 {
-    use std::arch::x86_64::*;
-    use std::mem::transmute;
+mod x86;
 
-    use super::*;
-
-    struct Avx2;
-    impl Avx2 {
-        const NAME: &str = "AVX2";
-    }
-    impl Vectors for Avx2 {
-        #[inline(always)]
-        unsafe fn pack(lanes: [u32; CHUNK]) -> u16 {
-            // SAFETY: the sizes agree, and the caller vouches for AVX2.
-            unsafe {
-                let [low, high] = transmute::<[u32; CHUNK], [__m256; 2]>(lanes);
-                (_mm256_movemask_ps(low) | _mm256_movemask_ps(high) << 8) as u16
-            }
-        }
-    }
-    lane_loops!(Avx2, "avx2,fma,bmi1,lzcnt,popcnt");
-
-    struct Avx512;
-    impl Avx512 {
-        const NAME: &str = "AVX-512";
-    }
-    impl Vectors for Avx512 {
-        #[inline(always)]
-        unsafe fn expand(bits: u16) -> [u32; CHUNK] {
-            // SAFETY: the sizes agree, and the caller vouches for AVX-512.
-            unsafe { transmute::<__m512i, [u32; CHUNK]>(_mm512_movm_epi32(bits)) }
-        }
-
-        #[inline(always)]
-        unsafe fn pack(lanes: [u32; CHUNK]) -> u16 {
-            // SAFETY: as above.
-            unsafe { _mm512_movepi32_mask(transmute::<[u32; CHUNK], __m512i>(lanes)) }
-        }
-    }
-    lane_loops!(Avx512, "avx512f,avx512dq,avx512vl,avx512bw,avx512cd,avx2,fma,bmi1,lzcnt,popcnt");
-
-    pub(super) fn supported() -> impl Iterator<Item = Loops> {
-        macro_rules! detected {
-            ($($feature:tt)+) => { $(is_x86_feature_detected!($feature))&&+ };
-        }
-        let avx2 = detected!("avx2" "fma" "bmi1" "lzcnt" "popcnt");
-        let avx512 = avx2 && detected!("avx512f" "avx512dq" "avx512vl" "avx512bw" "avx512cd");
-        [avx512.then_some(Avx512::LOOPS), avx2.then_some(Avx2::LOOPS)].into_iter().flatten()
-    }
-
-    #[inline]
-    pub(super) fn occupied_chunks(mask: &Mask) -> u64 {
-        // SAFETY: the sizes agree, and x86-64 always has SSE2.
-        unsafe {
-            let pairs = transmute::<Mask, [[__m128i; 2]; 4]>(*mask);
-            !pairs.iter().rev().fold(0, |empty, &[low, high]| {
-                let zeros = _mm_cmpeq_epi8(_mm_packs_epi16(low, high), _mm_setzero_si128());
-                empty << 16 | _mm_movemask_epi8(zeros) as u64
-            })
-        }
-    }
+#[inline(always)]
+fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and x86-64 always has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast())
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }
 
 /// A bit for each chunk that has a lane.
@@ -277,21 +278,25 @@ pub(crate) struct Loops {
     pub compile: fn(Op) -> Option<Compiled>,
     /// Writes `base + step × lane` to the active lanes of a row, which must hold the active chunks.
     pub fill: unsafe fn(row: *mut Chunk, base: u32, step: u32, &Active),
+    /// Among the chunks whose lanes are all active: those of a row that grow by `step` without wrapping as signed or
+    /// unsigned numbers, and those that hold one value. The row must hold the active chunks.
+    pub regular_chunks: unsafe fn(row: *const Chunk, step: u32, &Active) -> [u64; 2],
+    /// Copies bytes that do not overlap, and starts to fetch those that lie `ahead` of them.
+    pub copy: unsafe fn(from: *const u8, to: *mut u8, bytes: usize, ahead: usize),
 }
 
 impl Loops {
     /// Those that this CPU can run, widest first.
-    pub fn supported() -> Vec<Self> {
-        let mut supported = Vec::new();
+    fn supported() -> impl Iterator<Item = Self> {
         #[cfg(target_arch = "x86_64")]
-        supported.extend(x86::supported());
-        supported.extend([Baseline::LOOPS]);
-        supported
+        let extensions = x86::supported();
+        #[cfg(not(target_arch = "x86_64"))]
+        let extensions = std::iter::empty();
+        extensions.chain([Baseline::LOOPS])
     }
 
     pub fn best() -> Self {
-        static BEST: LazyLock<Loops> = LazyLock::new(|| Loops::supported()[0]);
-        *BEST
+        Self::supported().next().unwrap_or(Baseline::LOOPS)
     }
 }
 
@@ -301,85 +306,4 @@ pub fn vector_extension() -> &'static str {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const EDGES: [u64; 12] = [
-        0,
-        1,
-        31,
-        0x7FFF_FFFF,
-        0x8000_0000,
-        u64::MAX,
-        1 << 63,
-        0x7F80_0000,
-        0x3FC0_0000,
-        0xC020_0000,
-        0x4004_0000_0000_0000,
-        0x7FF0_0000_0000_0000,
-    ];
-
-    fn agree(op: Op, ours: u64, expected: u64) -> bool {
-        let is_nan = |bits: u64| match op.result_type() {
-            Some(Type::F32) => f32::from_bits(bits as u32).is_nan(),
-            Some(Type::F64) => f64::from_bits(bits).is_nan(),
-            _ => false,
-        };
-        ours == expected || is_nan(ours) && is_nan(expected)
-    }
-
-    #[test]
-    fn every_vector_extension_agrees_with_the_table_and_spares_inactive_lanes() {
-        const CHUNKS: usize = 9;
-        const UNTOUCHED: u32 = 0xAAAA_AAAA;
-        let mut mask = Mask::first(CHUNKS * CHUNK);
-        (0..CHUNKS * CHUNK).filter(|lane| lane % 13 == 5 || lane / CHUNK == 7).for_each(|lane| mask.set(lane, false));
-        let active = Active::new(mask, &mask);
-        for loops in Loops::supported() {
-            for (op, compiled) in Op::ALL.iter().filter_map(|&op| Some((op, (loops.compile)(op)?))) {
-                // Packed halves have NaNs of their own, whose payloads are open.
-                let is_packed = op.info().category == wave_isa::Category::Float && op.result_type() == Some(Type::I32);
-                let finite = if is_packed { 0x3BFF_3BFF } else { u64::MAX };
-                let value =
-                    |input: usize, lane: usize| EDGES[[lane, lane / 12, lane * 5 / 7, lane / 5][input] % 12] & finite;
-                let mut rows = [[[Chunk([0; CHUNK]); CHUNKS]; 2]; 4];
-                let mut predicates = [Mask::EMPTY; 4];
-                let mut operands = Operands::NONE;
-                for (input, ty) in op.argument_types().enumerate() {
-                    for lane in 0..CHUNKS * CHUNK {
-                        predicates[input].set(lane, value(input, lane) & 1 != 0);
-                        rows[input][0][lane / CHUNK].0[lane % CHUNK] = value(input, lane) as u32;
-                        rows[input][1][lane / CHUNK].0[lane % CHUNK] = (value(input, lane) >> 32) as u32;
-                    }
-                    operands.inputs[input] = [0, 1].map(|half| Word { row: rows[input][half].as_ptr(), value: 0 });
-                    if ty == Type::Pred {
-                        operands.inputs[input][0].row = (&raw const predicates[input]).cast();
-                    }
-                }
-                let (mut result, mut predicate) = ([[Chunk([UNTOUCHED; CHUNK]); CHUNKS]; 2], !Mask::EMPTY);
-                let ty = op.result_type().unwrap();
-                operands.result = result.each_mut().map(|row| row.as_mut_ptr());
-                if ty == Type::Pred {
-                    operands.result[0] = (&raw mut predicate).cast();
-                }
-                // SAFETY: every row holds the active chunks.
-                unsafe { (compiled.vector)(&operands, &active) };
-                for lane in 0..CHUNKS * CHUNK {
-                    let [low, high] = result.map(|row| u64::from(row[lane / CHUNK].0[lane % CHUNK]));
-                    let ours =
-                        if ty == Type::Pred { predicate.contains(lane).into() } else { (low | high << 32) & ty.mask() };
-                    let expected = match ty {
-                        _ if mask.contains(lane) => op.evaluate(&[0, 1, 2, 3].map(|input| value(input, lane))).unwrap(),
-                        Type::Pred => 1,
-                        _ => (u64::from(UNTOUCHED) * 0x1_0000_0001) & ty.mask(),
-                    };
-                    assert!(
-                        agree(op, ours, expected),
-                        "{op:?}, lane {lane}, {}: {ours:#x} is not {expected:#x}",
-                        loops.name
-                    );
-                }
-            }
-        }
-    }
-}
+mod tests;
