@@ -54,7 +54,7 @@ pub trait Target {
     /// Whether wave operations must be told their members. If not, a ballot gives the active lanes.
     fn needs_members(&self) -> bool;
 
-    /// Where every thread must be present. A target that needs members must not need presence at wave operations.
+    /// Where every thread must be present. A target that needs members must answer [`Presence::Any`].
     fn presence(&self) -> Presence {
         Presence::Any
     }

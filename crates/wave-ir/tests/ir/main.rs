@@ -1,0 +1,16 @@
+//! The IR, through its public interface.
+
+mod lanes;
+mod lowering;
+mod optimiser;
+
+use std::sync::Arc;
+
+use wave_isa::{Binary, ValidKernel};
+
+/// Assembles one kernel, whose lines are split at `|`.
+fn kernel(body: &str) -> Arc<ValidKernel> {
+    let source = format!(".kernel k\n{}\n.end\n", body.replace('|', "\n"));
+    let module = wave_asm::assemble(&source, "k.wave").unwrap_or_else(|error| panic!("{error}"));
+    Binary::from_module(&module).unwrap().kernels()[0].clone()
+}
