@@ -1,0 +1,65 @@
+# `make run` and `make test` do all their own set-up. They need only Python 3.11 or later, and Rust.
+
+PYTHON ?= python3
+VENV ?= .venv
+PYTEST_ARGS ?= -n auto
+CARGO_TARGET_DIR ?= target
+
+BIN := $(VENV)/bin
+LIBRARY := libwave_py.$(if $(filter Darwin,$(shell uname)),dylib,so)
+EXTENSION := python/wave_gpu/_native.abi3.so
+CRATES := -p wave-py
+
+.PHONY: run test lint extension wheel tools clean
+
+run: extension $(VENV)/.numpy
+	$(BIN)/python examples/vector_add.py
+
+# Asking for what `cargo test` needs, in the same build, keeps any crate from compiling twice.
+test: CRATES := --workspace --lib --bins --tests
+test: extension tools
+	cargo test --workspace
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+lint: tools
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+
+# A debug build, beside the Python source. Replacing the file, not rewriting it, spares processes that have it loaded.
+extension:
+	cargo build $(CRATES)
+	cp $(CARGO_TARGET_DIR)/debug/$(LIBRARY) $(EXTENSION).new
+	mv $(EXTENSION).new $(EXTENSION)
+
+# On Linux, zig links against glibc 2.17 so that the wheel runs on older systems than this one.
+wheel: $(VENV)/.packaging
+	rm -rf dist
+	PATH="$(abspath $(BIN)):$$PATH" maturin build --release --strip --out dist \
+		$(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
+
+tools: $(VENV)/.tools
+
+clean:
+	rm -rf $(VENV) $(EXTENSION) dist
+	cargo clean
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+	echo "$(CURDIR)/python" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/wave_gpu.pth"
+
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements-dev.txt
+
+$(VENV)/.numpy: requirements-dev.txt | $(VENV)/pyvenv.cfg
+	$(INSTALL) numpy
+	touch $@
+
+$(VENV)/.tools: requirements-dev.txt | $(VENV)/pyvenv.cfg
+	$(INSTALL) --requirement requirements-dev.txt
+	touch $@
+
+$(VENV)/.packaging: requirements-dev.txt | $(VENV)/pyvenv.cfg
+	$(INSTALL) maturin ziglang==0.15.2
+	touch $@

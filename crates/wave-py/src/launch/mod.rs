@@ -1,0 +1,299 @@
+//! The launch path: from a Python call to the device, with no Python in between once a kernel is compiled.
+
+mod signature;
+mod values;
+
+use pyo3::exceptions::{PyIndexError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit, intern};
+use smallvec::SmallVec;
+use wave_sdk::isa::Type;
+use wave_sdk::{Arg, Kernel, Launch, needs_wide_indices};
+
+pub use self::signature::extents;
+use self::signature::{Annotation, Parameter, Settings, Signature, Slots};
+use self::values::{Key, Reader, Value};
+use crate::device::{Device, Stream};
+use crate::errors::OrRaise;
+use crate::guards::Guards;
+use crate::interpreter::{detached, from_package};
+use crate::module::{Module, Options};
+use crate::program;
+
+/// Parameters that a launch handles without allocating.
+const INLINE: usize = 8;
+/// The oldest specialisation past this many is forgotten, so that a constant that never repeats does not fill memory.
+const SPECIALISATIONS: usize = 512;
+
+type Values<'py> = SmallVec<[Value<'py>; INLINE]>;
+type Args<'a> = SmallVec<[Arg<'a>; INLINE]>;
+
+enum Target {
+    /// A kernel of a binary.
+    Compiled(Kernel),
+    /// A function, and by key what it has been compiled to.
+    Function { options: Py<Options>, specialisations: Py<PyDict> },
+}
+
+/// A function compiled for one combination of argument types and constants.
+#[pyclass(frozen, module = "wave_gpu._native")]
+struct Specialisation {
+    kernel: Kernel,
+    /// The `wave_gpu.Module`.
+    module: Py<PyAny>,
+    guards: Py<Guards>,
+    named_by_key: Vec<Py<PyAny>>,
+}
+
+#[pymethods]
+impl Specialisation {
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.module)?;
+        visit.call(&self.guards)?;
+        self.named_by_key.iter().try_for_each(|object| visit.call(object))
+    }
+}
+
+/// The base of the classes whose call is a launch. One for a function must have a `_resolve` method.
+#[pyclass(frozen, subclass, module = "wave_gpu._native")]
+pub struct Launcher {
+    signature: Signature,
+    target: Target,
+}
+
+#[pymethods]
+impl Launcher {
+    /// Takes a module and a position in it, or a function's options and its name and parameters.
+    #[new]
+    fn new(source: &Bound<'_, PyAny>, detail: &Bound<'_, PyAny>) -> PyResult<Self> {
+        if let Ok(module) = source.cast::<Module>() {
+            let kernel = module.get().0.kernels().get(detail.extract::<usize>()?);
+            return Ok(Self::of_kernel(kernel.ok_or_else(|| PyIndexError::new_err("the module has no such kernel"))?));
+        }
+        let (kernel, parameters): (String, Vec<Bound<PyAny>>) = detail.extract()?;
+        let parameters = parameters.iter().map(Parameter::from_python).collect::<PyResult<_>>()?;
+        let (options, specialisations) =
+            (source.cast::<Options>()?.clone().unbind(), PyDict::new(source.py()).unbind());
+        Ok(Self { signature: Signature { kernel, parameters }, target: Target::Function { options, specialisations } })
+    }
+
+    #[pyo3(signature = (*arguments, **keywords))]
+    fn __call__<'py>(
+        this: &Bound<'py, Self>,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<()> {
+        Self::launch(this, arguments, keywords, Settings::default())
+    }
+
+    /// A launch whose grid, workgroup and stream were given between brackets.
+    #[pyo3(signature = (brackets, /, *arguments, **keywords))]
+    fn _launch_with<'py>(
+        this: &Bound<'py, Self>,
+        brackets: &Bound<'py, PyTuple>,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<()> {
+        let mut settings = Settings::default();
+        for (name, value) in ["grid", "workgroup", "stream"].into_iter().zip(brackets) {
+            settings.take(name, value)?;
+        }
+        Self::launch(this, arguments, keywords, settings)
+    }
+
+    /// The `wave_gpu.Module` that a launch with these arguments would run.
+    fn _compile<'py>(
+        this: &Bound<'py, Self>,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: &Bound<'py, PyDict>,
+    ) -> PyResult<Py<PyAny>> {
+        let (launcher, mut settings) = (this.get(), Settings::default());
+        let bound = launcher.signature.bind(arguments, Some(keywords), &mut settings)?;
+        let mut reader = Reader { stream: None, lenders: Vec::new() };
+        let values = launcher.read_for_function(&bound, &mut reader)?;
+        let specialisation = Self::specialise(this, &values, &flatten(&values), &launch_of(&settings, None))?;
+        Ok(specialisation.get().module.clone_ref(this.py()))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        if let Target::Function { specialisations, .. } = &self.target {
+            visit.call(specialisations)?;
+        }
+        self.signature.parameters.iter().try_for_each(|parameter| visit.call(&parameter.default))
+    }
+}
+
+impl Launcher {
+    fn of_kernel(kernel: &Kernel) -> Self {
+        let parameter = |each: &wave_sdk::Parameter| Parameter {
+            name: each.name().into(),
+            positional: true,
+            keyword: true,
+            default: None,
+            annotation: if each.is_fixed() { Annotation::Const } else { Annotation::None },
+        };
+        let parameters = kernel.parameters().iter().map(parameter).collect();
+        Self {
+            signature: Signature { kernel: kernel.name().into(), parameters },
+            target: Target::Compiled(kernel.clone()),
+        }
+    }
+
+    fn launch<'py>(
+        this: &Bound<'py, Self>,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+        mut settings: Settings<'py>,
+    ) -> PyResult<()> {
+        let launcher = this.get();
+        if let Target::Compiled(kernel) = &launcher.target {
+            let slots = launcher.bind_to_binary(arguments, keywords, &mut settings)?;
+            let mut reader = reader_for(&settings)?;
+            let values = launcher.read_for_binary(&slots, &mut reader)?;
+            let args: Args = values.iter().map(Value::to_arg).collect();
+            return run(this.py(), kernel, &args, &launch_of(&settings, reader.stream.as_ref()), &reader.lenders);
+        }
+        let bound = launcher.signature.bind(arguments, keywords, &mut settings)?;
+        let mut reader = reader_for(&settings)?;
+        let values = launcher.read_for_function(&bound, &mut reader)?;
+        let (args, launch) = (flatten(&values), launch_of(&settings, reader.stream.as_ref()));
+        let specialisation = Self::specialise(this, &values, &args, &launch)?;
+        run(this.py(), &specialisation.get().kernel, &args, &launch, &reader.lenders)
+    }
+
+    /// Values that were compiled in may be given or left out.
+    fn bind_to_binary<'py>(
+        &self,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+        settings: &mut Settings<'py>,
+    ) -> PyResult<Slots<'py>> {
+        let parameters = &self.signature.parameters;
+        let is_fixed = |parameter: &Parameter| parameter.annotation == Annotation::Const;
+        let mut by_position = 0;
+        for parameter in parameters.iter().filter(|each| !is_fixed(each)) {
+            by_position += usize::from(!keywords.map_or(Ok(false), |given| given.contains(&parameter.name))?);
+        }
+        let (mut given, mut slots) = (arguments.iter(), Slots::new());
+        if given.len() == by_position {
+            slots.extend(parameters.iter().map(|each| if is_fixed(each) { None } else { given.next() }));
+        }
+        slots.extend(given.map(Some));
+        self.signature.bind_keywords(&mut slots, keywords, settings)?;
+        Ok(slots)
+    }
+
+    fn read_for_binary<'py>(&self, slots: &Slots<'py>, reader: &mut Reader<'py>) -> PyResult<Values<'py>> {
+        let read = |(position, slot): (usize, &Option<Bound<'py, PyAny>>)| {
+            let Some(value) = slot else { return Ok(Value::Omitted) };
+            let is_fixed =
+                self.signature.parameters.get(position).is_some_and(|each| each.annotation == Annotation::Const);
+            let read = if is_fixed { values::fixed(value) } else { reader.read(value, 0) };
+            read.map_err(|error| self.signature.blame(value.py(), position, error))
+        };
+        slots.iter().enumerate().map(read).collect()
+    }
+
+    fn read_for_function<'py>(&self, bound: &[Bound<'py, PyAny>], reader: &mut Reader<'py>) -> PyResult<Values<'py>> {
+        let read = |(position, (value, parameter)): (usize, (&Bound<'py, PyAny>, &Parameter))| {
+            let is_left_out = value.is_none() && parameter.default.as_ref().is_some_and(|default| default.is(value));
+            if parameter.annotation == Annotation::Const || is_left_out {
+                return Ok(Value::Const(value.clone()));
+            }
+            let read = reader.read(value, 0).and_then(|read| match (&read, parameter.annotation) {
+                (Value::Tuple(..), Annotation::Element(_) | Annotation::Array(..)) => {
+                    Err(PyTypeError::new_err("its annotation does not allow a tuple"))
+                }
+                _ => Ok(read),
+            });
+            read.map_err(|error| self.signature.blame(value.py(), position, error))
+        };
+        bound.iter().zip(&self.signature.parameters).enumerate().map(read).collect()
+    }
+
+    /// Finds what was compiled for these arguments, or compiles it if there is none or it is out of date.
+    fn specialise<'py>(
+        this: &Bound<'py, Self>,
+        values: &[Value<'py>],
+        args: &[Arg<'_>],
+        launch: &Launch<'_>,
+    ) -> PyResult<Bound<'py, Specialisation>> {
+        let (py, launcher) = (this.py(), this.get());
+        let Target::Function { options, specialisations } = &launcher.target else {
+            return Err(PyTypeError::new_err("the kernel is compiled already"));
+        };
+        let (Options { options, widens }, specialisations) = (options.get(), specialisations.bind(py));
+        let annotated = || values.iter().zip(launcher.signature.parameters.iter().map(|each| each.annotation));
+
+        let is_wide = *widens && needs_wide_indices(args, launch, options.threads);
+        let (mut key, mut named_by_key) = (Key::from_slice(&[is_wide.into()]), Vec::new());
+        annotated().try_for_each(|(value, annotation)| value.add_to_key(annotation, &mut key, &mut named_by_key))?;
+        let key = PyBytes::new(py, &key);
+        if let Some(known) = specialisations.get_item(&key)? {
+            let known = known.cast_into::<Specialisation>()?;
+            if known.get().guards.try_borrow(py)?.hold(py)? {
+                return Ok(known);
+            }
+        }
+
+        let resolver = this.call_method0(intern!(py, "_resolve"))?;
+        let types = annotated().map(|(value, annotation)| value.argument_type(annotation, &resolver));
+        let types = types.collect::<PyResult<Vec<_>>>()?;
+        let program = program::program(&resolver.getattr("closures")?)?;
+        let options =
+            wave_sdk::Options { index_type: if is_wide { Type::I64 } else { options.index_type }, ..options.clone() };
+        let module = detached(py, || wave_sdk::Module::compile_program(&program, &types, &options))?;
+        let kernel = module.only_kernel().or_raise()?.clone();
+        let module = from_package!(py, "_module", "Module")?.call1((Module(module),))?.unbind();
+        let guards = resolver.getattr("guards")?.cast_into()?.unbind();
+
+        let specialisation = Bound::new(py, Specialisation { kernel, module, guards, named_by_key })?;
+        specialisations.set_item(key, &specialisation)?;
+        if specialisations.len() > SPECIALISATIONS {
+            specialisations.del_item(specialisations.keys().get_item(0)?)?;
+        }
+        Ok(specialisation)
+    }
+}
+
+fn flatten<'a>(values: &'a [Value<'_>]) -> Args<'a> {
+    let mut args = Args::new();
+    values.iter().for_each(|value| value.flatten(&mut |arg| args.push(arg)));
+    args
+}
+
+fn reader_for<'py>(settings: &Settings<'py>) -> PyResult<Reader<'py>> {
+    let handle = |stream: &Bound<'py, PyAny>| -> PyResult<_> {
+        Ok(from_package!(stream.py(), "_streams", "stream_handle")?.call1((stream,))?.cast_into()?)
+    };
+    Ok(Reader { stream: settings.stream.as_ref().map(handle).transpose()?, lenders: Vec::new() })
+}
+
+fn launch_of<'a>(settings: &Settings<'_>, stream: Option<&'a Bound<'_, Stream>>) -> Launch<'a> {
+    let Settings { size, grid, workgroup, .. } = *settings;
+    Launch { size, grid, workgroup, stream: stream.map(|stream| &stream.get().0) }
+}
+
+fn run(
+    py: Python<'_>,
+    kernel: &Kernel,
+    args: &[Arg<'_>],
+    launch: &Launch<'_>,
+    lenders: &[Option<wave_sdk::Stream>],
+) -> PyResult<()> {
+    let current = from_package!(py, "_devices", "current_handle")?.call0()?;
+    let device = current.cast::<Device>()?.get().0.for_launch(args, launch.stream);
+    // Even a plain launch waits when the driver's queue is full.
+    detached(py, || {
+        if lenders.is_empty() {
+            return kernel.launch(device, args, launch);
+        }
+        let own = launch.stream.cloned().unwrap_or_else(|| device.default_stream());
+        lenders.iter().flatten().try_for_each(|theirs| own.wait_for_stream(theirs))?;
+        kernel.launch(device, args, launch)?;
+        lenders.iter().flatten().try_for_each(|theirs| theirs.wait_for_stream(&own))?;
+        // A library that names no stream may read the result or reuse the memory on any.
+        if lenders.iter().any(Option::is_none) && !device.is_capturing() { own.synchronize() } else { Ok(()) }
+    })
+}

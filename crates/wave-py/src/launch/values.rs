@@ -1,0 +1,200 @@
+//! What each argument is, and the key that tells one specialisation from another.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyInt, PyString, PyTuple};
+use smallvec::SmallVec;
+use wave_sdk::compiler::{ArgumentType, Record};
+use wave_sdk::{Arg, ArrayRef, DType, Scalar};
+
+use super::signature::Annotation;
+use crate::array::Array;
+use crate::device::Stream;
+use crate::host::HostArray;
+use crate::interpreter::from_package;
+use crate::numbers::{number, plain_number};
+use crate::program;
+
+const DEEPEST_TUPLE: usize = 32;
+
+/// Bytes that are equal for two calls only if one compiled kernel suits both.
+pub type Key = SmallVec<[u8; 128]>;
+
+/// An argument, held for the length of a call.
+pub enum Value<'py> {
+    Number(Scalar, Option<DType>),
+    Device(Bound<'py, Array>),
+    Host(Bound<'py, HostArray>),
+    Tuple(Bound<'py, PyTuple>, Vec<Self>),
+    /// To be compiled in.
+    Const(Bound<'py, PyAny>),
+    /// To be compared with what was compiled in.
+    Text(String),
+    Omitted,
+}
+
+/// Reads arguments, and notes the streams of the libraries that lend them.
+pub struct Reader<'py> {
+    /// The launch's own stream.
+    pub stream: Option<Bound<'py, Stream>>,
+    /// For each foreign array on a GPU, the stream that its library is using, if it tells.
+    pub lenders: Vec<Option<wave_sdk::Stream>>,
+}
+
+impl<'py> Reader<'py> {
+    pub fn read(&mut self, value: &Bound<'py, PyAny>, depth: usize) -> PyResult<Value<'py>> {
+        let py = value.py();
+        if let Ok(array) = value.cast::<Array>() {
+            return Ok(Value::Device(array.clone()));
+        }
+        if let Some((scalar, dtype)) = number(value)? {
+            return Ok(Value::Number(scalar, dtype));
+        }
+        if let Ok(tuple) = value.cast::<PyTuple>() {
+            if depth == DEEPEST_TUPLE {
+                return Err(PyValueError::new_err(format!("tuples may nest {DEEPEST_TUPLE} deep")));
+            }
+            let members = tuple.iter().map(|member| self.read(&member, depth + 1));
+            return Ok(Value::Tuple(tuple.clone(), members.collect::<PyResult<_>>()?));
+        }
+        if HostArray::has_buffer(value)
+            && let Ok(host) = HostArray::of_buffer(value, None)
+        {
+            return Bound::new(py, host).map(Value::Host);
+        }
+        let borrowed = from_package!(py, "_interop", "borrow")?.call1((value, &self.stream))?;
+        let (array, lender): (Bound<PyAny>, Option<Bound<Stream>>) = borrowed.extract()?;
+        if let Ok(host) = array.cast::<HostArray>() {
+            return Ok(Value::Host(host.clone()));
+        }
+        self.lenders.push(lender.map(|stream| stream.get().0.clone()));
+        Ok(Value::Device(array.cast_into()?))
+    }
+}
+
+impl Value<'_> {
+    fn array(&self) -> Option<ArrayRef<'_>> {
+        match self {
+            Self::Device(array) => Some(array.get().0.to_ref()),
+            Self::Host(array) => Some(array.get().to_ref()),
+            _ => None,
+        }
+    }
+
+    pub fn to_arg(&self) -> Arg<'_> {
+        match self {
+            Self::Number(scalar, _) => Arg::Scalar(*scalar),
+            Self::Tuple(_, members) => Arg::Tuple(members.iter().map(Self::to_arg).collect()),
+            Self::Text(text) => Arg::Text(text.into()),
+            _ => self.array().map_or(Arg::Omitted, Arg::Array),
+        }
+    }
+
+    /// Gives the argument of each of the binary's parameters, which has the members of a tuple one by one.
+    pub fn flatten<'a>(&'a self, add: &mut impl FnMut(Arg<'a>)) {
+        match self {
+            Self::Tuple(_, members) => members.iter().for_each(|member| member.flatten(add)),
+            _ => add(self.to_arg()),
+        }
+    }
+
+    /// The type of a number or an array. Where an annotation decides it, the launch refuses what does not suit.
+    fn leaf_type(&self, annotation: Annotation) -> Option<ArgumentType> {
+        let layout = match self {
+            Self::Device(array) => Some(array.get().0.layout()),
+            Self::Host(array) => Some(array.get().layout()),
+            _ => None,
+        };
+        let array = |element| layout.map(|layout| ArgumentType::Array { element, rank: layout.rank() as u8 });
+        match (self, annotation) {
+            (Self::Tuple(..) | Self::Const(_), _) => None,
+            (_, Annotation::Array(element, rank)) => Some(ArgumentType::Array { element, rank }),
+            (_, Annotation::Element(element)) => array(element).or(Some(ArgumentType::Scalar(element))),
+            (Self::Number(_, dtype), _) => Some(dtype.map_or(ArgumentType::Float, ArgumentType::Scalar)),
+            _ => array(layout?.dtype()),
+        }
+    }
+
+    /// Objects that the key names by their address are added to `named`, and must outlive it.
+    pub fn add_to_key(&self, annotation: Annotation, key: &mut Key, named: &mut Vec<Py<PyAny>>) -> PyResult<()> {
+        match (self, self.leaf_type(annotation)) {
+            (Self::Const(value), _) => return add_constant(value, key, named, 0),
+            (Self::Tuple(tuple, members), _) => {
+                add_tuple(tuple, key, named);
+                return members.iter().try_for_each(|member| member.add_to_key(Annotation::None, key, named));
+            }
+            (_, Some(ArgumentType::Array { element, rank })) => key.extend([b'a', element as u8, rank]),
+            (_, Some(ArgumentType::Scalar(dtype))) => key.extend([b's', dtype as u8]),
+            _ => key.push(b'f'),
+        }
+        Ok(())
+    }
+
+    /// `resolver` is the `wave_gpu._resolve.Resolver` of the program being compiled.
+    pub fn argument_type(&self, annotation: Annotation, resolver: &Bound<'_, PyAny>) -> PyResult<ArgumentType> {
+        match self {
+            Self::Const(value) => {
+                program::constant(&resolver.call_method1("constant", (value,))?).map(ArgumentType::Const)
+            }
+            Self::Tuple(tuple, members) => {
+                let members = members.iter().map(|member| member.argument_type(Annotation::None, resolver));
+                Ok(ArgumentType::Tuple(record_of(tuple, resolver)?, members.collect::<PyResult<_>>()?))
+            }
+            _ => Ok(self.leaf_type(annotation).unwrap_or(ArgumentType::Float)),
+        }
+    }
+}
+
+fn record_of(tuple: &Bound<'_, PyTuple>, resolver: &Bound<'_, PyAny>) -> PyResult<Option<Arc<Record>>> {
+    if !tuple.hasattr(intern!(tuple.py(), "_fields"))? {
+        return Ok(None);
+    }
+    program::record(&resolver.call_method1("record", (tuple.get_type(),))?).map(Some)
+}
+
+fn add_address(value: &Bound<'_, PyAny>, key: &mut Key, named: &mut Vec<Py<PyAny>>) {
+    key.push(b'o');
+    key.extend_from_slice(&(value.as_ptr() as usize).to_le_bytes());
+    named.push(value.clone().unbind());
+}
+
+fn add_tuple(tuple: &Bound<'_, PyTuple>, key: &mut Key, named: &mut Vec<Py<PyAny>>) {
+    key.push(b't');
+    key.extend_from_slice(&tuple.len().to_le_bytes());
+    add_address(&tuple.get_type(), key, named);
+}
+
+/// Values that cannot change go in by content. Any other goes in by address, and guards watch its content.
+fn add_constant(value: &Bound<'_, PyAny>, key: &mut Key, named: &mut Vec<Py<PyAny>>, depth: usize) -> PyResult<()> {
+    if let Ok(Some((scalar, dtype))) = number(value) {
+        let bits = match scalar {
+            Scalar::Bool(truth) => truth.into(),
+            Scalar::Int(integer) => integer as u64,
+            Scalar::Float(float) => float.to_bits(),
+        };
+        key.extend([b'n', value.is_instance_of::<PyInt>().into(), dtype.map_or(u8::MAX, |dtype| dtype as u8)]);
+        key.extend_from_slice(&bits.to_le_bytes());
+    } else if let Some(text) = value.cast::<PyString>().ok().and_then(|text| text.to_str().ok()) {
+        key.push(b'x');
+        key.extend_from_slice(&text.len().to_le_bytes());
+        key.extend_from_slice(text.as_bytes());
+    } else if let Some(tuple) = value.cast::<PyTuple>().ok().filter(|_| depth < DEEPEST_TUPLE) {
+        add_tuple(tuple, key, named);
+        tuple.iter().try_for_each(|item| add_constant(&item, key, named, depth + 1))?;
+    } else {
+        add_address(value, key, named);
+    }
+    Ok(())
+}
+
+/// An argument for a parameter whose value was compiled into a binary.
+pub fn fixed<'py>(value: &Bound<'py, PyAny>) -> PyResult<Value<'py>> {
+    if let Ok(Some((scalar, dtype))) = plain_number(value) {
+        return Ok(Value::Number(scalar, dtype));
+    }
+    let resolver = from_package!(value.py(), "_resolve", "Resolver")?.call0()?;
+    Ok(Value::Text(program::constant(&resolver.call_method1("constant", (value,))?)?.to_string()))
+}

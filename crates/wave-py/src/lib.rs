@@ -1,0 +1,56 @@
+//! `wave_gpu._native`: `wave-sdk` for Python. `python/wave_gpu/_native.pyi` lists what it offers.
+//!
+//! The classes that users see are written in Python over these handles. Only a launch stays in Rust from end to end.
+
+#![allow(unsafe_code, reason = "a binding passes other libraries' memory by address")]
+
+mod array;
+mod device;
+mod dlpack;
+mod errors;
+mod guards;
+mod host;
+mod interpreter;
+mod launch;
+mod module;
+mod numbers;
+mod program;
+
+#[pyo3::pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        array::{Array, from_capsule, from_cuda_address},
+        device::{Capture, Device, Event, Graph, Stream, synchronize_all},
+        guards::Guards,
+        host::HostArray,
+        interpreter::fail_at_exit,
+        launch::Launcher,
+        module::{Module, Options, clear_cache, intrinsic_names},
+        numbers::round_float,
+        program::Function,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const TUPLE_ITEMS: usize = wave_sdk::compiler::limits::TUPLE_ITEMS;
+    #[pymodule_export]
+    const CONSTANT_BYTES: u64 = wave_sdk::isa::limits::CONSTANT_BYTES;
+
+    /// Runs a command such as `wave-asm`, and gives its exit code.
+    #[pyfunction]
+    fn run_tool(py: Python<'_>, tool: &str, arguments: Vec<std::ffi::OsString>) -> PyResult<u8> {
+        let code = crate::interpreter::detached(py, || Ok(wave_cli::run(tool, arguments)));
+        crate::interpreter::install_hooks();
+        code
+    }
+
+    #[pymodule_init]
+    fn init(_: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::interpreter::install_hooks();
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! Binaries, and the options that they are compiled with.
+
+use std::path::PathBuf;
+
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use wave_sdk::isa::{Type, limits};
+use wave_sdk::{Cache, Translation};
+
+use crate::errors::OrRaise;
+use crate::interpreter::detached;
+use crate::launch::extents;
+
+#[pyclass(frozen, module = "wave_gpu._native")]
+pub struct Options {
+    pub options: wave_sdk::Options,
+    /// Whether a launch that needs 64-bit indices gets them.
+    pub widens: bool,
+}
+
+#[pymethods]
+impl Options {
+    #[new]
+    fn new(
+        threads: &Bound<'_, PyAny>,
+        fast_math: bool,
+        bounds_check: bool,
+        max_registers: Option<u32>,
+        opt_level: u8,
+        wide_indices: Option<bool>,
+    ) -> PyResult<Self> {
+        let threads = extents("threads", threads)?;
+        let (count, most) = (threads.into_iter().fold(1, u64::saturating_mul), limits::WORKGROUP_THREADS);
+        if !(1..=most.into()).contains(&count) {
+            return Err(PyValueError::new_err(format!("threads must make 1 to {most} in a workgroup, not {count}")));
+        }
+        let (threads, index_type) =
+            (threads.map(|n| n as u32), if wide_indices == Some(true) { Type::I64 } else { Type::I32 });
+        let options = wave_sdk::Options { threads, fast_math, bounds_check, max_registers, opt_level, index_type };
+        Ok(Self { options, widens: wide_indices.is_none() })
+    }
+}
+
+#[pyclass(frozen, module = "wave_gpu._native")]
+pub struct Module(pub wave_sdk::Module);
+
+#[pymethods]
+impl Module {
+    #[staticmethod]
+    fn compile(py: Python<'_>, source: &str, file: &str, language: &str, options: &Options) -> PyResult<Self> {
+        detached(py, || wave_sdk::Module::compile_with(source, file, language.parse()?, &options.options)).map(Self)
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        detached(py, || wave_sdk::Module::from_bytes(bytes)).map(Self)
+    }
+
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        detached(py, || wave_sdk::Module::load(path)).map(Self)
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        detached(py, || self.0.save(path))
+    }
+
+    fn to_bytes(&self) -> &[u8] {
+        self.0.bytes()
+    }
+
+    /// The name of each kernel, and those of its parameters.
+    fn signatures(&self) -> Vec<(&str, Vec<&str>)> {
+        let kernels = self.0.kernels().iter();
+        kernels.map(|kernel| (kernel.name(), kernel.parameters().iter().map(|each| each.name()).collect())).collect()
+    }
+
+    fn disassemble(&self, py: Python<'_>) -> PyResult<String> {
+        detached(py, || Ok(self.0.disassemble()))
+    }
+
+    fn translate(&self, py: Python<'_>, target: &str, architecture: Option<&str>) -> PyResult<Py<PyAny>> {
+        match detached(py, || self.0.translate(target, architecture))? {
+            Translation::Text(text) => text.into_py_any(py),
+            Translation::Bytes(bytes) => PyBytes::new(py, &bytes).into_py_any(py),
+        }
+    }
+}
+
+#[pyfunction]
+pub fn clear_cache() -> PyResult<()> {
+    Cache::from_environment().or_raise().map(|cache| cache.clear())
+}
+
+#[pyfunction]
+pub fn intrinsic_names() -> Vec<&'static str> {
+    wave_sdk::compiler::intrinsic_names()
+}

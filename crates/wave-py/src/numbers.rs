@@ -1,0 +1,95 @@
+//! Python's numbers, and NumPy's.
+
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBool, PyFloat, PyInt};
+use pyo3::{IntoPyObjectExt, intern};
+use wave_sdk::{DType, Scalar};
+
+use crate::host::HostArray;
+use crate::interpreter::from_package;
+
+pub fn dtype_named(name: &str) -> PyResult<DType> {
+    DType::from_name(name).ok_or_else(|| PyTypeError::new_err(format!("'{name}' is not an element type")))
+}
+
+pub fn type_name(value: &Bound<'_, PyAny>) -> String {
+    value.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string())
+}
+
+/// A number and its type. A Python float has none: it takes the type of what it meets.
+pub type Number = (Scalar, Option<DType>);
+
+/// Reads an exact `bool`, `int` or `float`, which is much quicker than [`number`] to refuse anything else.
+pub fn plain_number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
+    if value.is_exact_instance_of::<PyInt>() {
+        integer(value).map(Some)
+    } else if let Ok(float) = value.cast_exact::<PyFloat>() {
+        Ok(Some((Scalar::Float(float.value()), None)))
+    } else {
+        Ok(value.cast::<PyBool>().ok().map(|truth| (Scalar::Bool(truth.is_true()), Some(DType::Bool))))
+    }
+}
+
+/// Reads a number of Python's or NumPy's.
+pub fn number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
+    static NUMPY_SCALAR: PyOnceLock<Py<pyo3::types::PyType>> = PyOnceLock::new();
+    let py = value.py();
+    if let Some(plain) = plain_number(value)? {
+        return Ok(Some(plain));
+    }
+    if value.get_type().is_subclass(NUMPY_SCALAR.import(py, "numpy", "generic")?)? {
+        let dtype = value.getattr(intern!(py, "dtype"))?;
+        let dtype = match dtype.getattr(intern!(py, "kind"))?.extract()? {
+            'b' | 'i' | 'u' | 'f' => HostArray::of_buffer(value, None)?.dtype(),
+            _ if dtype.getattr(intern!(py, "name"))?.eq("bfloat16")? => DType::BF16,
+            _ => return Ok(None),
+        };
+        let scalar = match dtype {
+            DType::Bool => Scalar::Bool(value.is_truthy()?),
+            _ if dtype.is_float() => Scalar::Float(value.extract()?),
+            _ => integer(value)?.0,
+        };
+        Ok(Some((scalar, Some(dtype))))
+    } else if value.is_instance_of::<PyInt>() {
+        integer(value).map(Some)
+    } else if let Ok(float) = value.cast::<PyFloat>() {
+        let is_bf16 = value.is_instance(from_package!(py, "_dtypes", "BFloat16")?)?;
+        Ok(Some((Scalar::Float(float.value()), is_bf16.then_some(DType::BF16))))
+    } else {
+        Ok(None)
+    }
+}
+
+fn integer(value: &Bound<'_, PyAny>) -> PyResult<Number> {
+    if let Ok(signed) = value.extract::<i64>() {
+        return Ok((
+            Scalar::Int(signed.into()),
+            Some(if i32::try_from(signed).is_ok() { DType::I32 } else { DType::I64 }),
+        ));
+    }
+    let unsigned = value.extract::<u64>().map_err(|_| PyValueError::new_err("the integer does not fit 64 bits"))?;
+    Ok((Scalar::Int(unsigned.into()), Some(DType::U64)))
+}
+
+pub fn require_number(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
+    let refusal = || PyTypeError::new_err(format!("expected a number, not {}", type_name(value)));
+    Ok(number(value)?.ok_or_else(refusal)?.0)
+}
+
+pub fn to_python(py: Python<'_>, scalar: Scalar) -> PyResult<Py<PyAny>> {
+    match scalar {
+        Scalar::Bool(value) => value.into_py_any(py),
+        Scalar::Int(value) => value.into_py_any(py),
+        Scalar::Float(value) => value.into_py_any(py),
+    }
+}
+
+/// The nearest value of a float type.
+#[pyfunction]
+pub fn round_float(value: &Bound<'_, PyAny>, dtype: &str) -> PyResult<Py<PyAny>> {
+    let dtype = dtype_named(dtype)?;
+    let scalar = require_number(value).or_else(|_| value.extract().map(Scalar::Float))?;
+    to_python(value.py(), scalar.to_bits(dtype).map_or(scalar, |bits| Scalar::from_bits(bits, dtype)))
+}

@@ -1,0 +1,96 @@
+//! Converts what `wave_gpu._resolve` found into the compiler's types.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyString, PyType};
+use wave_sdk::compiler::{Closure, Constant, Program, Record, Table, syntax};
+
+use crate::errors::OrRaise;
+use crate::numbers::dtype_named;
+
+/// One parsed Python function.
+#[pyclass(frozen, module = "wave_gpu._native")]
+pub struct Function {
+    parsed: Arc<syntax::Function>,
+    first_line: u32,
+}
+
+#[pymethods]
+impl Function {
+    #[new]
+    fn new(text: &str, file: &str, first_line: u32) -> PyResult<Self> {
+        Ok(Self { parsed: wave_sdk::compiler::parse_python(text, file, first_line).or_raise()?, first_line })
+    }
+
+    #[getter]
+    fn free_names(&self) -> Vec<String> {
+        self.parsed.free_names.clone()
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (&str, &str, u32)) {
+        (py.get_type::<Self>(), (&self.parsed.source.text, &self.parsed.source.file, self.first_line))
+    }
+}
+
+pub fn program(closures: &Bound<'_, PyAny>) -> PyResult<Program> {
+    Ok(Program { functions: each(closures, closure)? })
+}
+
+fn closure(value: &Bound<'_, PyAny>) -> PyResult<Closure> {
+    let (function, globals, defaults, annotations): (Bound<Function>, Bound<PyAny>, Bound<PyDict>, Bound<PyDict>) =
+        value.extract()?;
+    let function = function.get().parsed.clone();
+    let entry = |dict: &Bound<'_, PyDict>, name: &str| dict.get_item(name)?.as_ref().map(constant).transpose();
+    let by_parameter = |dict| function.parameters.iter().map(|each| entry(dict, &each.name)).collect::<PyResult<_>>();
+    Ok(Closure {
+        globals: each(&globals, constant)?,
+        defaults: by_parameter(&defaults)?,
+        annotations: by_parameter(&annotations)?,
+        returns: entry(&annotations, "return")?,
+        function,
+    })
+}
+
+pub fn constant(value: &Bound<'_, PyAny>) -> PyResult<Constant> {
+    if value.is_none() {
+        return Ok(Constant::None);
+    } else if let Ok(truth) = value.cast::<PyBool>() {
+        return Ok(Constant::Bool(truth.is_true()));
+    } else if value.is_instance_of::<PyInt>() {
+        return value.extract().map(Constant::Int);
+    } else if let Ok(float) = value.cast::<PyFloat>() {
+        return Ok(float.value().into());
+    } else if let Ok(text) = value.cast::<PyString>() {
+        return Ok(Constant::Str(text.to_string_lossy().into()));
+    }
+    let item = |position: usize| value.get_item(position);
+    let dtype = || dtype_named(item(1)?.extract()?);
+    Ok(match item(0)?.extract()? {
+        "Scalar" => Constant::Scalar(dtype()?, dtype()?.extend(item(2)?.extract()?)),
+        "Tuple" => Constant::Tuple(each(&item(1)?, constant)?),
+        "Named" => Constant::Named(record(&item(1)?)?, each(&item(2)?, constant)?),
+        "Record" => Constant::Record(record(value)?),
+        "DType" => Constant::DType(dtype()?),
+        "ArrayType" => Constant::ArrayType(dtype()?, item(2)?.extract()?),
+        "Table" => {
+            let bytes = item(3)?.cast::<PyBytes>()?.as_bytes().to_vec();
+            Constant::Table(Arc::new(Table { element: dtype()?, shape: item(2)?.extract()?, bytes }))
+        }
+        "Function" => Constant::Function(item(1)?.extract()?),
+        "Builtin" => Constant::Builtin(item(1)?.extract::<&str>()?.into()),
+        "Undefined" => Constant::Undefined,
+        "Unsupported" => Constant::Unsupported(item(1)?.extract()?),
+        tag => return Err(PyValueError::new_err(format!("`{tag}` is not a kind of constant"))),
+    })
+}
+
+pub fn record(value: &Bound<'_, PyAny>) -> PyResult<Arc<Record>> {
+    let (_, name, fields, defaults): (Bound<PyAny>, _, _, Bound<PyAny>) = value.extract()?;
+    Ok(Arc::new(Record { name, fields, defaults: each(&defaults, constant)? }))
+}
+
+fn each<T>(values: &Bound<'_, PyAny>, convert: fn(&Bound<'_, PyAny>) -> PyResult<T>) -> PyResult<Vec<T>> {
+    values.try_iter()?.map(|value| convert(&value?)).collect()
+}

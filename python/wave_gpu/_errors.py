@@ -1,0 +1,53 @@
+"""The exceptions. Each keeps its details in plain attributes, so all of them pickle."""
+
+
+class WaveError(Exception):
+    """The base of every error that WAVE defines."""
+
+
+class CompileError(WaveError):
+    """Source that cannot be compiled. The text shows the line, a caret under the cause, and a hint."""
+
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    hint: str | None = None
+
+
+class FormatError(WaveError):
+    """Bytes that are not a valid `.wbin`."""
+
+
+class DeviceError(WaveError):
+    """A device that is absent, or that cannot do what was asked."""
+
+
+class OutOfMemoryError(DeviceError, MemoryError):
+    """A device has too little free memory. It stays usable."""
+
+
+class KernelError(WaveError):
+    """A thread of a kernel failed, or the checker found a fault. The device stays usable."""
+
+    kernel: str | None = None
+    file: str | None = None
+    line: int | None = None
+    thread: tuple[int, int, int] | None = None
+
+
+class KernelIndexError(KernelError, IndexError):
+    """A kernel used an index outside an array."""
+
+    array: str | None = None
+    axis: int | None = None
+    index: int | None = None
+    extent: int | None = None
+
+
+class KernelAssertionError(KernelError, AssertionError):
+    """An `assert` in a kernel failed."""
+
+
+def outside_kernel(name: str) -> WaveError:
+    """The error for an intrinsic that the host called."""
+    return WaveError(f"wave_gpu.{name}() works only inside a kernel: decorate the function with @wave_gpu.kernel")

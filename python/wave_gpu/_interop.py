@@ -1,0 +1,80 @@
+"""Borrows other libraries' arrays, with no copy."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _native
+from ._devices import current_handle
+from ._dtypes import as_dtype
+
+Borrowed: TypeAlias = tuple[_native.Array | _native.HostArray, _native.Stream | None]
+"""An array, and for one on a GPU the stream that its library is using, if the library tells."""
+
+DLPACK_CPU = 1
+_DLPACK_ON_CUDA = (2, 13)
+_LEGACY_STREAM = 1
+
+
+def is_array(value: object) -> bool:
+    """Whether `borrow` knows how to ask for the value's memory."""
+    if hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__"):
+        return True
+    try:
+        memoryview(value).release()  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def borrow(value: Any, stream: _native.Stream | None) -> Borrowed:
+    """An array's memory. `stream` is where it will be used, if not on the default stream."""
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.name == "bfloat16":
+            return _native.HostArray(value.view(np.uint16), "bf16"), None
+        if value.dtype.kind not in "biuf":
+            raise TypeError(f"elements of type {value.dtype} are not supported")
+        return _native.HostArray(value), None
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        return _from_torch(torch, value)
+    interface = getattr(value, "__cuda_array_interface__", None)
+    if interface is not None and ("stream" in interface or not hasattr(value, "__dlpack__")):
+        return _from_interface(value, interface)
+    if hasattr(value, "__dlpack__"):
+        return _from_dlpack(value, stream), None
+    if is_array(value):
+        return _native.HostArray(value), None
+    advice = "convert it with wave_gpu.array" if isinstance(value, list) else "to compile it in, annotate it const"
+    raise TypeError(f"expected an array, a number or a tuple, not {type(value).__name__} ({advice})")
+
+
+def _from_dlpack(value: Any, stream: _native.Stream | None) -> _native.Array | _native.HostArray:
+    is_on_cuda = value.__dlpack_device__()[0] in _DLPACK_ON_CUDA
+    order = {"stream": (stream and stream.handle) or _LEGACY_STREAM} if is_on_cuda else {}
+    try:
+        capsule = value.__dlpack__(**order, max_version=(1, 0))
+    except TypeError:
+        capsule = value.__dlpack__(**order)
+    return _native.from_capsule(capsule)
+
+
+def _from_torch(torch: Any, tensor: Any) -> Borrowed:
+    if tensor.is_neg():
+        raise ValueError("the tensor is a negated view: pass tensor.resolve_neg()")
+    array = _native.from_capsule(torch.utils.dlpack.to_dlpack(tensor.detach() if tensor.requires_grad else tensor))
+    if isinstance(array, _native.HostArray):
+        return array, None
+    return array, array._device.stream(torch.cuda.current_stream(tensor.device).cuda_stream)
+
+
+def _from_interface(owner: object, interface: dict[str, Any]) -> Borrowed:
+    if interface.get("mask") is not None:
+        raise ValueError("masked arrays are not supported")
+    code = interface["typestr"]
+    if code.startswith(">"):
+        raise TypeError(f"elements of type {code} are not supported")
+    dtype = as_dtype(getattr(owner, "dtype", code) if code[1:] == "V2" else np.dtype(code))
+    data, shape, strides = tuple(interface["data"]), interface["shape"], interface.get("strides")
+    array = _native.from_cuda_address(owner, data, dtype.name, shape, strides, current_handle())
+    return array, array._device.stream(interface.get("stream") or 0)

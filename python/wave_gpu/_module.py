@@ -1,0 +1,162 @@
+"""Binaries: compiling text to one, saving, loading and launching."""
+
+import functools
+import operator
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal, Self, TypedDict, Unpack, overload
+
+from . import _dtypes, _native
+from ._dtypes import DTypeLike, as_dtype
+
+
+class Settings(TypedDict, total=False):
+    """How a kernel is compiled."""
+
+    threads: int | tuple[int, ...]
+    fast_math: bool
+    bounds_check: bool
+    max_registers: int | None
+    opt_level: int
+    index_type: "DTypeLike | None"
+
+
+def options_of(
+    *,
+    threads: int | tuple[int, ...] = 256,
+    fast_math: bool = False,
+    bounds_check: bool = True,
+    max_registers: int | None = None,
+    opt_level: int = 2,
+    index_type: "DTypeLike | None" = None,
+    **unknown: object,
+) -> _native.Options:
+    """Checks the settings."""
+    if unknown:
+        raise TypeError(f"'{next(iter(unknown))}' is not a setting; they are {', '.join(Settings.__annotations__)}")
+    _require_in("opt_level", opt_level, range(4))
+    if max_registers is not None:
+        _require_in("max_registers", max_registers, range(1, 257))
+    if index_type is not None and index_type not in (_dtypes.i32, _dtypes.i64):
+        raise ValueError(f"index_type must be i32 or i64, not {index_type!r}")
+    wide = None if index_type is None else as_dtype(index_type) is _dtypes.i64
+    return _native.Options(threads, bool(fast_math), bool(bounds_check), max_registers, opt_level, wide)
+
+
+def _require_in(name: str, value: int, allowed: range) -> None:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    if value not in allowed:
+        raise ValueError(f"{name} must be from {allowed[0]} to {allowed[-1]}, not {value}")
+
+
+class Launchable(_native.Launcher):
+    """What a kernel with source and one without have in common: a call launches it."""
+
+    def __getitem__(self, brackets: Any) -> Callable[..., None]:
+        """`k[grid, workgroup](...)` is `k(..., grid=grid, workgroup=workgroup)`. A stream may come third."""
+        if not isinstance(brackets, tuple):
+            brackets = (brackets,)
+        elif not 1 <= len(brackets) <= 3:
+            raise ValueError("a launch is written kernel[grid, workgroup] or kernel[grid, workgroup, stream]")
+        return functools.partial(self._launch_with, brackets)
+
+    # Without this, the brackets would make it an endless sequence.
+    __iter__ = None
+
+
+class CompiledKernel(Launchable):
+    """One kernel of a `Module`. It takes arguments of the types that it was compiled for, and of any length."""
+
+    module: "Module"
+    name: str
+    parameters: tuple[str, ...]
+
+    def __new__(cls, module: "Module", position: int) -> Self:
+        self = super().__new__(cls, module._handle, position)
+        self.module = module
+        self.name, parameters = module._signatures[position]
+        self.parameters = tuple(parameters)
+        return self
+
+    def __repr__(self) -> str:
+        return f"<CompiledKernel {self.name}({', '.join(self.parameters)})>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, (self.module, self.name)
+
+
+class Module(Mapping[str, CompiledKernel]):
+    """A `.wbin`: compiled kernels by name, which run on any device."""
+
+    def __init__(self, handle: _native.Module) -> None:
+        self._handle = handle
+        self._signatures = handle.signatures()
+        self._positions: dict[str, int] = {}
+        self._kernels: dict[str, CompiledKernel] = {}
+        for position, (name, _) in enumerate(self._signatures):
+            self._positions.setdefault(name, position)
+
+    def __getitem__(self, name: str) -> CompiledKernel:
+        if name not in self._kernels:
+            if name not in self._positions:
+                raise KeyError(f"the module has no kernel {name!r}; it has {list(self)}")
+            self._kernels[name] = CompiledKernel(self, self._positions[name])
+        return self._kernels[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._positions)
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def to_bytes(self) -> bytes:
+        """The contents of the `.wbin`."""
+        return self._handle.to_bytes()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the `.wbin`."""
+        self._handle.save(path)
+
+    def disassemble(self) -> str:
+        """Assembly text that assembles to the same bytes."""
+        return self._handle.disassemble()
+
+    @overload
+    def translate(self, target: Literal["spirv"], architecture: str | None = None) -> bytes: ...
+    @overload
+    def translate(self, target: Literal["ptx", "hip", "metal", "sycl"], architecture: str | None = None) -> str: ...
+    def translate(self, target: str, architecture: str | None = None) -> str | bytes:
+        """The module in a backend's language, for an architecture such as `sm_90`. No GPU is needed."""
+        return self._handle.translate(target, architecture)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Module) and self.to_bytes() == other.to_bytes()
+
+    def __hash__(self) -> int:
+        return hash(self.to_bytes())
+
+    def __repr__(self) -> str:
+        return f"<Module {list(self)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load, (self.to_bytes(),)
+
+
+def compile(source: str, lang: str = "python", *, filename: str = "<source>", **settings: Unpack[Settings]) -> Module:
+    """Compiles every kernel in annotated source. A kernel's own decorator overrides `settings`."""
+    if not isinstance(source, str):
+        raise TypeError(f"source must be text, not {type(source).__name__}; a kernel has its own compile method")
+    return Module(_native.Module.compile(source, filename, lang, options_of(**settings)))
+
+
+def load(source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Module:
+    """Reads and validates a `.wbin`, from its path or its bytes."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return Module(_native.Module.from_bytes(bytes(source)))
+    return Module(_native.Module.load(source))
+
+
+def clear_cache() -> None:
+    """Empties the disk cache of compiled code."""
+    _native.clear_cache()

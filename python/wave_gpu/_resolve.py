@@ -1,0 +1,265 @@
+"""Turns a live function, and everything that it refers to, into the plain data that the compiler takes.
+
+Each look-up leaves a guard, which the launch path checks before it reuses what was compiled.
+"""
+
+import ast
+import builtins
+import math
+import struct
+import sys
+import weakref
+from collections.abc import Callable, Mapping
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from . import _native
+from ._dtypes import ArrayType, BFloat16, as_dtype, const, is_element_type
+from ._errors import CompileError
+from ._source import Source, parse_statement, source_of
+
+Constant: TypeAlias = "bool | int | float | str | tuple[Any, ...] | None"
+"""A plain value, or a tuple whose first item names a variant of the compiler's `Constant`."""
+
+_MISSING: Any = object()
+_LIBRARIES = ("wave_gpu", "wave_gpu.random", "math", "numpy", "builtins")
+_DEEPEST_TUPLE = 32
+
+_parsed: dict[tuple[int, bool], _native.Function] = {}
+"""By the id of a living code object, and whether its first parameter is bound."""
+
+
+class Closure(NamedTuple):
+    """A function with the values of its free names, and of each parameter's default and annotation."""
+
+    function: _native.Function
+    globals: list[Constant]
+    defaults: dict[str, Constant]
+    annotations: dict[str, Constant]
+
+
+class Resolver:
+    """Collects the functions of one program, and the guards that say whether it is still current."""
+
+    def __init__(self) -> None:
+        self.closures: list[Closure] = []
+        self.guards = _native.Guards()
+        self._positions: dict[FunctionType | MethodType, int] = {}
+
+    def add(self, target: FunctionType | MethodType, annotations: Mapping[str, object] | None = None) -> int:
+        """Adds a function and all that it reaches, and gives its position. A kernel brings its own annotations."""
+        if target in self._positions:
+            return self._positions[target]
+        function: Any = target.__func__ if isinstance(target, MethodType) else target
+        code = function.__code__
+        closure = Closure(_parse(function, bound=target is not function), [], {}, {})
+        self._positions[target] = len(self.closures)
+        self.closures.append(closure)
+
+        self.guards.attribute(function, "__code__", code)
+        if annotations is None:
+            annotations = annotations_of(function, {})
+            if defaults := defaults_of(function):
+                self.guards.attribute(function, "__defaults__", function.__defaults__)
+                self.guards.attribute(function, "__kwdefaults__", function.__kwdefaults__)
+                closure.defaults.update({name: self.constant(value) for name, value in defaults.items()})
+        closure.annotations.update({name: self.constant(value) for name, value in annotations.items()})
+
+        roots = {code.co_varnames[0]: target.__self__} if isinstance(target, MethodType) else {}
+        for dotted in closure.function.free_names:
+            root, *attributes = dotted.split(".")
+            if root not in roots:
+                roots[root] = self._look_up(function, root)
+            closure.globals.append(self._follow(roots[root], attributes))
+        return self._positions[target]
+
+    def _look_up(self, function: FunctionType, name: str) -> object:
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        if name in cells:
+            try:
+                value = cells[name].cell_contents
+            except ValueError:
+                self.guards.check(lambda: False)
+                return _MISSING
+            self.guards.attribute(cells[name], "cell_contents", value)
+            return value
+        self.guards.item(function.__globals__, name)
+        return function.__globals__.get(name, vars(builtins).get(name, _MISSING))
+
+    def _follow(self, value: Any, attributes: list[str]) -> Constant:
+        if value is _MISSING:
+            return ("Undefined",)
+        for position, name in enumerate(attributes):
+            holder, value = value, getattr(value, name, _MISSING)
+            if isinstance(holder, ModuleType) and holder.__name__ in _LIBRARIES:
+                if value is _MISSING or (callable(value) and not is_element_type(value)):
+                    return ("Builtin", ".".join([holder.__name__, *attributes[position:]]))
+            elif value is _MISSING:
+                self.guards.check(_unchanged(holder, name, _MISSING))
+                return ("Unsupported", f"an attribute that {_describe(holder)} does not have")
+            elif getattr(holder, name) is value:
+                self.guards.attribute(holder, name, value)
+            else:
+                self.guards.check(_unchanged(holder, name, value))
+        return self.constant(value)
+
+    def constant(self, value: Any, depth: int = 0) -> Constant:
+        """What the compiler should know of a value."""
+        if isinstance(value, BFloat16):
+            return ("Scalar", "bf16", int.from_bytes(struct.pack("<f", value)[2:], "little"))
+        if isinstance(value, np.generic | np.ndarray) and not isinstance(value, str):
+            return self._numbers(value)
+        if value is None or isinstance(value, bool | float | str):
+            return value
+        if isinstance(value, int):
+            return value if value.bit_length() < 128 else ("Unsupported", "an integer of more than 127 bits")
+        if isinstance(value, ArrayType):
+            return ("ArrayType", value.element.name, value.rank)
+        if is_element_type(value):
+            return ("DType", as_dtype(value).name)
+        if isinstance(value, tuple | list | range):
+            return self._sequence(value, depth)
+        if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
+            return self.record(value)
+        if path := _library_path(value):
+            return ("Builtin", path)
+        if function := unwrap(value):
+            try:
+                return ("Function", self.add(function))
+            except CompileError as error:
+                # It may never be called, so the compiler reports it where it is.
+                return ("Unsupported", f"a function that cannot be compiled ({error})")
+        return ("Unsupported", _describe(value))
+
+    def record(self, named_tuple: Any) -> Constant:
+        """The class of a named tuple."""
+        defaults = [self.constant(value) for value in named_tuple._field_defaults.values()]
+        return ("Record", named_tuple.__name__, named_tuple._fields, defaults)
+
+    def _sequence(self, value: tuple[Any, ...] | list[Any] | range, depth: int) -> Constant:
+        if depth > _DEEPEST_TUPLE or len(value[: _native.TUPLE_ITEMS + 1]) > _native.TUPLE_ITEMS:
+            return ("Unsupported", f"{_describe(value)} that is too long or too deeply nested")
+        if isinstance(value, list):
+            self.guards.items(value)
+        items = [self.constant(item, depth + 1) for item in value]
+        return ("Named", self.record(type(value)), items) if hasattr(value, "_fields") else ("Tuple", items)
+
+    def _numbers(self, value: np.generic | np.ndarray[Any, Any]) -> Constant:
+        if not is_element_type(value.dtype):
+            return ("Unsupported", f"NumPy data of type {value.dtype}")
+        if value.nbytes > _native.CONSTANT_BYTES:
+            return ("Unsupported", f"an array of more than {_native.CONSTANT_BYTES} bytes (pass it as an argument)")
+        if isinstance(value, np.ndarray):
+            before = _snapshot(value)
+            self.guards.check(lambda: _snapshot(value) == before)
+        name, data = as_dtype(value.dtype).name, value.astype(value.dtype.newbyteorder("<")).tobytes()
+        return ("Table", name, value.shape, data) if value.ndim else ("Scalar", name, int.from_bytes(data, "little"))
+
+
+def unwrap(value: Any) -> FunctionType | MethodType | None:
+    """The Python function behind a callable, looking through wrappers that leave its meaning alone."""
+    for _ in range(_DEEPEST_TUPLE):
+        if isinstance(value, MethodType):
+            inner = unwrap(value.__func__)
+            return inner and MethodType(inner, value.__self__)
+        if isinstance(value, FunctionType):
+            if (forwarded := _forwards_to(value)) is None:
+                return value
+            value = forwarded
+        elif callable(value) and hasattr(value, "__wrapped__"):
+            value = value.__wrapped__
+        else:
+            break
+    return None
+
+
+def _forwards_to(function: FunctionType) -> object:
+    """The `f` of a wrapper whose whole body is `return f(*args, **kwargs)`."""
+    code = function.__code__
+    if code.co_argcount or code.co_kwonlyargcount or len(code.co_freevars) != 1 or not code.co_varnames:
+        return None
+    definition: Any = parse_statement(source_of(function).text)
+    body = definition.body[1:] if ast.get_docstring(definition) else definition.body
+    if [ast.unparse(each) for each in body] != [f"return {code.co_freevars[0]}({ast.unparse(definition.args)})"]:
+        return None
+    return function.__closure__ and function.__closure__[0].cell_contents
+
+
+def defaults_of(function: FunctionType) -> dict[str, object]:
+    """The default of each parameter that has one."""
+    positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+    by_position = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
+    return dict(by_position) | (function.__kwdefaults__ or {})
+
+
+def annotations_of(function: FunctionType, scope: Mapping[str, object]) -> dict[str, object]:
+    """The annotations, evaluated. Text that means nothing at run time is only a hint for editors, and is left out."""
+    evaluated = {}
+    for name, annotation in function.__annotations__.items():
+        try:
+            evaluated[name] = eval(annotation, function.__globals__, scope) if type(annotation) is str else annotation
+        except (NameError, SyntaxError):
+            continue
+    return evaluated
+
+
+def _parse(function: FunctionType, bound: bool) -> _native.Function:
+    key = id(function.__code__), bound
+    if key not in _parsed:
+        source = source_of(function)
+        _parsed[key] = _native.Function(*(_without_first_parameter(source) if bound else source))
+        weakref.finalize(function.__code__, _parsed.pop, key, None).atexit = False
+    return _parsed[key]
+
+
+def _without_first_parameter(source: Source) -> Source:
+    """Blanks out a method's `self`, which makes it a free name."""
+    definition: Any = parse_statement(source.text)
+    first = [*definition.args.posonlyargs, *definition.args.args][:1]
+    if not first:
+        return source
+    lines = source.text.encode().splitlines(keepends=True)
+    row = first[0].lineno - definition.lineno
+    before, after = lines[row][: first[0].col_offset], lines[row][first[0].end_col_offset :].lstrip(b", ")
+    if len(definition.args.posonlyargs) == 1:
+        after = after.lstrip(b"/, ")
+    lines[row] = before + after
+    return source._replace(text=b"".join(lines).decode())
+
+
+def _snapshot(value: Any) -> object:
+    """Something that is equal for two values exactly when a kernel would see no difference."""
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype, value.tobytes()
+    if isinstance(value, tuple | list):
+        return type(value), [_snapshot(item) for item in value]
+    return type(value), value.hex() if isinstance(value, float) else value
+
+
+def _unchanged(holder: object, name: str, value: object) -> Callable[[], bool]:
+    before = _snapshot(value)
+    return lambda: _snapshot(getattr(holder, name, _MISSING)) == before
+
+
+def _library_path(value: object) -> str | None:
+    """The full name of something imported from one of the libraries that the compiler knows."""
+    if value is const:
+        return "wave_gpu.const"
+    name = getattr(value, "__name__", None)
+    if isinstance(name, str) and callable(value):
+        for library in (builtins, math, np, sys.modules["wave_gpu"], sys.modules["wave_gpu.random"]):
+            if vars(library).get(name) is value:
+                return f"{library.__name__}.{name}"
+    return None
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, ModuleType):
+        return f"the module `{value.__name__}`"
+    if isinstance(value, type):
+        return f"the class `{value.__name__}`"
+    if hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__"):
+        return "a device array from outside the kernel (pass it as an argument)"
+    return f"an object of type `{type(value).__name__}`"

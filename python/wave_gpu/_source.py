@@ -1,0 +1,212 @@
+"""Finds the text of a function.
+
+Python keeps only bytecode, and the file may have been edited since, or never have existed. So every text that might
+hold the function is searched, and a match counts only if it compiles to the bytecode that Python is running.
+"""
+
+import ast
+import linecache
+import os
+import re
+import sys
+import time
+import warnings
+from collections.abc import Iterable, Iterator
+from importlib.machinery import SourceFileLoader
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import NamedTuple
+
+from ._errors import CompileError
+
+_IMPORTED_AT = time.time()
+_FUTURE_ANNOTATIONS = 0x1000000
+_HINT = "put it in a file, or pass its text to wave_gpu.compile(source)"
+
+_texts: dict[str, list[list[str]]] = {}
+"""By file name, each version of the text that was seen when a kernel was defined."""
+
+
+class Source(NamedTuple):
+    """A `def` statement as it stands in its file, indentation included."""
+
+    text: str
+    file: str
+    line: int
+
+
+def remember(function: FunctionType) -> None:
+    """Keeps the text around a function that was just defined, before it is edited or out of reach."""
+    code = function.__code__
+    known = _texts.setdefault(code.co_filename, [])
+    for lines in _present_texts(function):
+        if lines not in known:
+            known.append(lines)
+
+
+def source_of(function: FunctionType) -> Source:
+    """The text that the function was made from. A lambda is rewritten as a `def`."""
+    code = function.__code__
+    texts = [*reversed(_texts.get(code.co_filename, [])), *_present_texts(function)]
+    search = _find_lambda if code.co_name == "<lambda>" else _find_definition
+    # Python gave any warnings when it first compiled this text.
+    with warnings.catch_warnings(action="ignore"):
+        for lines in texts:
+            if found := search(function, lines):
+                return found
+    if found := _rewritten_on_import(function):
+        return found
+    if os.path.isfile(code.co_filename):
+        problem = f"{code.co_filename} has changed since `{code.co_name}` was defined"
+        hint = "reload the module or restart Python, or pass the text to wave_gpu.compile(source)"
+    else:
+        problem, hint = f"Python has not kept the source of `{code.co_name}`", _HINT
+    error = CompileError(f"{code.co_filename}:{code.co_firstlineno}: {problem}\nhint: {hint}")
+    error.file, error.line, error.hint = code.co_filename, code.co_firstlineno, hint
+    raise error
+
+
+def _present_texts(function: FunctionType) -> Iterator[list[str]]:
+    code = function.__code__
+    linecache.checkcache(code.co_filename)
+    if lines := linecache.getlines(code.co_filename, function.__globals__):
+        yield lines
+    if not os.path.isfile(code.co_filename):
+        mark = "lambda" if code.co_name == "<lambda>" else f"def {code.co_name}"
+        yield from (text.splitlines(keepends=True) for text in _loose_texts() if mark in text)
+
+
+def _loose_texts() -> Iterator[str]:
+    """Wherever code without a file may have come from: `python -c`, the REPL, standard input and `exec`."""
+    for argument in sys.orig_argv[1:]:
+        yield argument.removeprefix("-c")
+    if readline := sys.modules.get("readline"):
+        entries = range(1, readline.get_current_history_length() + 1)
+        yield "".join(f"{readline.get_history_item(entry) or ''}\n" for entry in entries)
+    if hasattr(os, "pread"):
+        try:
+            yield os.pread(0, min(os.fstat(0).st_size, 1 << 24), 0).decode()
+        except (OSError, UnicodeDecodeError):
+            pass
+    frame: FrameType | None = sys._getframe()
+    while frame := frame and frame.f_back:
+        if frame.f_globals.get("__package__") != __package__:
+            values = [*frame.f_code.co_consts, *frame.f_locals.values(), *frame.f_globals.values()]
+            yield from (value for value in values if type(value) is str)
+
+
+def _blocks(code: CodeType, lines: list[str]) -> Iterator[tuple[int, str]]:
+    """Each `def` with this function's name, and the index of its first line; the likeliest comes first."""
+    header = re.compile(rf"\s*(async\s+)?def\s+{re.escape(code.co_name)}\b")
+    starts = [index for index, line in enumerate(lines) if code.co_name in line and header.match(line)]
+    expected = code.co_firstlineno - 1
+    for start in sorted(starts, key=lambda index: (index < expected, abs(index - expected))):
+        if text := _block_at(lines, start):
+            yield start, text
+
+
+def _block_at(lines: list[str], start: int) -> str | None:
+    def depth(line: str) -> int:
+        return len(line) - len(line.lstrip())
+
+    for end in range(start + 1, len(lines) + 1):
+        following = lines[end] if end < len(lines) else None
+        if following is None or (following.strip()[:1] not in ("", "#") and depth(following) <= depth(lines[start])):
+            # A line inside brackets or a string may be indented less than the `def` without ending it.
+            text = "".join(lines[start:end]).rstrip() + "\n"
+            if parse_statement(text):
+                return text
+    return None
+
+
+def parse_statement(text: str) -> ast.stmt | None:
+    """The first statement of a text that may be indented, if the text is valid."""
+    indented = text[0].isspace()
+    try:
+        statement = ast.parse(f"if 1:\n{text}" if indented else text).body[0]
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    return statement.body[0] if isinstance(statement, ast.If) else statement
+
+
+def _find_definition(function: FunctionType, lines: list[str]) -> Source | None:
+    code = function.__code__
+    for _, text in _blocks(code, lines):
+        if twin := _match(code, _compiled_alone(function, text)):
+            # Count back from the end, since the text may have moved, and code begins at its first decorator.
+            line = _last_line(code) - (_last_line(twin) - twin.co_firstlineno)
+            return Source(text, code.co_filename, max(line, code.co_firstlineno))
+    if twin := _match(code, _compile(code, "".join(lines))):
+        return _definition_of(twin, lines, shift=code.co_firstlineno - twin.co_firstlineno)
+    return None
+
+
+def _definition_of(code: CodeType, lines: list[str], shift: int = 0) -> Source | None:
+    """The `def` at the place where code says that it is."""
+    for start, text in _blocks(code, lines):
+        if code.co_firstlineno <= start + 1 <= _last_line(code):
+            return Source(text, code.co_filename, start + 1 + shift)
+    return None
+
+
+def _last_line(code: CodeType) -> int:
+    return max(line or 0 for _, _, line in code.co_lines())
+
+
+def _find_lambda(function: FunctionType, lines: list[str]) -> Source | None:
+    code = function.__code__
+    try:
+        tree = ast.parse("".join(lines))
+    except (SyntaxError, ValueError):
+        return None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Lambda) and _match(code, _compiled_alone(function, f"{ast.unparse(node)}\n")):
+            text = f"def anonymous({ast.unparse(node.args)}): return {ast.unparse(node.body)}\n"
+            return Source(text, code.co_filename, code.co_firstlineno)
+    return None
+
+
+def _compiled_alone(function: FunctionType, text: str) -> Iterator[CodeType]:
+    """Compiles a definition without the rest of its file, which is much quicker than compiling all of it."""
+    code = function.__code__
+    if text[0].isspace() or code.co_freevars:
+        text = f"def enclosing({', '.join(code.co_freevars)}):\n{'' if text[0].isspace() else ' '}{text}"
+    # A call through a name is compiled differently if the same piece of source imports that name.
+    modules = [name for name in code.co_names if isinstance(function.__globals__.get(name), ModuleType)]
+    if modules:
+        yield from _compile(code, f"import {', '.join(modules)}\n{text}")
+    yield from _compile(code, text)
+
+
+def _compile(like: CodeType, text: str) -> Iterator[CodeType]:
+    try:
+        pending = [compile(text, like.co_filename, "exec", like.co_flags & _FUTURE_ANNOTATIONS, dont_inherit=True)]
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return
+    while pending:
+        yield (code := pending.pop())
+        pending += (constant for constant in code.co_consts if isinstance(constant, CodeType))
+
+
+def _match(code: CodeType, candidates: Iterable[CodeType]) -> CodeType | None:
+    wanted = _meaning(code)
+    return next((other for other in candidates if other.co_name == code.co_name and _meaning(other) == wanted), None)
+
+
+def _meaning(code: CodeType) -> tuple[object, ...]:
+    # `repr` tells 1 from 1.0 and 0.0 from -0.0.
+    constants = [_meaning(value) if isinstance(value, CodeType) else repr(value) for value in code.co_consts]
+    counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
+    return code.co_code, constants, code.co_names, code.co_varnames, code.co_freevars, counts
+
+
+def _rewritten_on_import(function: FunctionType) -> Source | None:
+    """pytest and some notebooks alter code as they load it, so it matches no text. Trust text that cannot be newer."""
+    code = function.__code__
+    lines = linecache.getlines(code.co_filename, function.__globals__)
+    if os.path.isfile(code.co_filename):
+        loader, status = function.__globals__.get("__loader__"), os.stat(code.co_filename)
+        if loader is None or type(loader) is SourceFileLoader or min(status.st_mtime, status.st_ctime) > _IMPORTED_AT:
+            return None
+    elif code.co_filename in ("<string>", "<stdin>"):
+        return None
+    return _definition_of(code, lines)

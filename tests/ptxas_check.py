@@ -1,0 +1,58 @@
+"""Collects binaries, and gives their PTX to the real ptxas in batches."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+
+import wave_gpu as wg
+
+BATCH = 64
+
+
+def find_ptxas():
+    return shutil.which(os.environ.get("WAVE_PTXAS") or "ptxas")
+
+
+class PtxasCheck:
+    """Several processes may share a folder, and then each text is assembled by only one of them."""
+
+    def __init__(self, program, folder):
+        folder.mkdir(exist_ok=True)
+        self.program, self.folder, self.binaries = program, folder, {}
+
+    def note(self, module, origin):
+        self.binaries.setdefault(module.to_bytes(), origin)
+
+    def run(self):
+        """A description of each failure."""
+        failures, files = [], {}
+        for binary, origin in self.binaries.items():
+            try:
+                if path := self.claim(wg.load(binary).translate("ptx", "sm_90")):
+                    files[path] = origin
+            except (wg.WaveError, ValueError) as error:
+                failures.append(f"{origin}: {error}")
+        paths = list(files)
+        for batch in (paths[start : start + BATCH] for start in range(0, len(paths), BATCH)):
+            if self.complaint(batch):
+                failures += [f"{files[path]}: {text}" for path in batch if (text := self.complaint([path]))]
+        return failures
+
+    def claim(self, text):
+        """Writes a file unless it exists. ptxas joins a batch into one program, so entries get unique names."""
+        digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+        for entry in set(re.findall(r"\.entry (\w+)", text)):
+            text = re.sub(rf"(?<=\.entry ){entry}\b|(?<![\w$]){entry}(?=\$)", f"{entry}_{digest}", text)
+        try:
+            with open(self.folder / f"{digest}.ptx", "x") as file:
+                file.write(text)
+        except FileExistsError:
+            return None
+        return file.name
+
+    def complaint(self, paths):
+        command = [self.program, "-arch=sm_90", "-O1", "-o", f"{paths[0]}.cubin", *paths]
+        done = subprocess.run(command, capture_output=True, text=True)
+        return done.returncode and f"ptxas exited with {done.returncode}\n{done.stdout}{done.stderr}"
