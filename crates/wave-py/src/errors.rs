@@ -73,7 +73,7 @@ fn describe_kernel_error(error: &KernelError, details: &Bound<'_, PyDict>) -> Py
             details.set_item("extent", extent)?;
             "KernelIndexError"
         }
-        Failure::Address { .. } => "KernelIndexError",
+        Failure::Address { .. } | Failure::Offset { .. } => "KernelIndexError",
         Failure::Assertion(_) => "KernelAssertionError",
         _ => "KernelError",
     })
