@@ -3,6 +3,7 @@
 mod errors;
 mod interface;
 mod limits;
+mod routines;
 
 use wave_compiler::{CompileError, Language, Options, compile_source};
 use wave_isa::Binary;
