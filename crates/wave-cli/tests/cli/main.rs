@@ -2,6 +2,8 @@
 
 mod conformance;
 mod emu;
+mod mutations;
+mod translate;
 
 use std::fs;
 use std::path::{Path, PathBuf};

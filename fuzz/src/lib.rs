@@ -1,0 +1,100 @@
+//! What must hold for any input at all. The fuzz targets and the seeded mutation tests of `wave-cli` both call these.
+//!
+//! Each function says whether its input was accepted, and panics if a tool does or breaks a promise.
+
+use std::sync::Arc;
+
+use wave_compiler::Language;
+use wave_emu::{Options, Program};
+use wave_isa::launch::{Argument, Geometry, View};
+use wave_isa::{Binary, Convention, ParamKind, Storage, ValidKernel, Version};
+
+const INSTRUCTION_LIMIT: u64 = 3000;
+const MEMORY_BYTES: usize = 1 << 16;
+
+/// Puts a version 2 file's size and checksum right, so that a change reaches what lies behind them.
+pub fn resealed(bytes: &[u8]) -> Vec<u8> {
+    let mut sealed = bytes.to_vec();
+    if bytes.len() >= 16 && bytes[4] == 2 {
+        sealed[8..12].copy_from_slice(&(bytes.len() as u32).to_le_bytes());
+        sealed[12..16].copy_from_slice(&crc32fast::hash(&bytes[16..]).to_le_bytes());
+    }
+    sealed
+}
+
+/// Reads a `.wbin`, and gives it to every tool.
+pub fn wbin(bytes: &[u8]) -> bool {
+    let Ok(binary) = Binary::from_bytes(bytes) else { return false };
+    // A file from elsewhere may lose what readers ignore, but never its kernels' meaning.
+    let again = reassemble(&binary);
+    assert_eq!(again.kernels().len(), binary.kernels().len());
+    for (before, after) in binary.kernels().iter().zip(again.kernels()) {
+        match binary.version() {
+            Version::V1 => assert_eq!((&before.name, &before.code), (&after.name, &after.code)),
+            Version::V2 => assert_eq!(***before, ***after),
+        }
+    }
+    use_binary(&again);
+    true
+}
+
+/// Assembles text, and gives the binary to every tool.
+pub fn assembly(source: &str) -> bool {
+    accepted(wave_asm::assemble_binary(source, "fuzz.wave"))
+}
+
+/// Compiles Python, and gives the binary to every tool.
+pub fn python(source: &str) -> bool {
+    accepted(wave_compiler::compile_source(source, "fuzz.py", Language::Python, &Default::default()))
+}
+
+fn accepted(built: Result<Binary, impl ToString>) -> bool {
+    match &built {
+        Ok(binary) => use_binary(binary),
+        Err(error) => assert!(error.to_string().contains("fuzz."), "this names no file: {}", error.to_string()),
+    }
+    built.is_ok()
+}
+
+fn reassemble(binary: &Binary) -> Binary {
+    let text = wave_asm::disassemble(binary, &Default::default());
+    wave_asm::assemble_binary(&text, "again.wave").unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// For a binary that these tools wrote.
+fn use_binary(binary: &Binary) {
+    assert!(reassemble(binary).bytes() == binary.bytes(), "the disassembly assembles to other bytes");
+    for kernel in binary.kernels().iter().take(4) {
+        emulate(kernel, Options { wave_width: 16, ..Options::default() });
+        emulate(kernel, Options { check: true, stats: true, ..Options::default() });
+    }
+    if let Err(error) = wave_ptx::translate_module(binary, 80) {
+        // Only its size may keep a valid kernel off a GPU.
+        assert!(error.cause.contains("too large") || error.cause.contains("CUDA allows"), "{error}");
+    }
+}
+
+fn emulate(kernel: &Arc<ValidKernel>, options: Options) {
+    let options = Options { instruction_limit: Some(INSTRUCTION_LIMIT), ..options };
+    let (program, geometry) = (Program::new(kernel.clone()), Geometry::whole([2, 1, 1], [13, 3, 1]));
+    let mut memory = [3, 0, 0, 0].repeat(MEMORY_BYTES / 4);
+    let outcome = match kernel.convention {
+        Convention::Flat { .. } => program.run_flat(&geometry, &mut memory, &[0, 16384], options),
+        Convention::Named => {
+            let arguments = kernel.params.iter().map(|param| match param.kind {
+                ParamKind::Scalar(_) => Argument::Scalar(1),
+                ParamKind::Fixed(_) => Argument::Fixed,
+                ParamKind::Array(array) => {
+                    let is_row = kernel.arrays[usize::from(array)].storage == Storage::Argument { rank: 1 };
+                    let shape = [if is_row { 4096 } else { 8 }; _];
+                    Argument::Array(View { address: u64::from(array) * 64, shape, strides: [1; _] })
+                }
+            });
+            program.run_named(&geometry, &mut memory, &arguments.collect::<Vec<_>>(), options)
+        }
+    };
+    if let Err(error) = outcome {
+        assert!(!matches!(error, wave_emu::Error::Launch(_)), "{}", error.describe(kernel));
+        assert!(!error.describe(kernel).is_empty());
+    }
+}
