@@ -1,0 +1,103 @@
+"""Radix sort, the sparse product, the heat equation and option pricing, against NumPy and SciPy."""
+
+import functools
+import importlib.util
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.ndimage
+import scipy.sparse
+import scipy.stats
+
+import wave_gpu as wg
+
+SHAPES = [(1, 1), (1, 33), (33, 1), (1000, 777)]
+
+
+@functools.cache
+def example(name):
+    spec = importlib.util.spec_from_file_location(name, Path(__file__).parents[1] / "examples" / f"{name}.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def check_radix_sort(shape):
+    keys = np.random.default_rng(0).integers(0, 2**32, math.prod(shape), np.uint32)
+    keys[1::3] &= 0xF000000F  # many repeats
+    np.testing.assert_array_equal(example("radix_sort").radix_sort(keys), np.sort(keys))
+
+
+def check_sparse_matvec(shape):
+    rng = np.random.default_rng(0)
+    fullness = np.linspace(1, -0.2, shape[0])[:, None]  # from full rows to empty ones
+    matrix = scipy.sparse.csr_matrix(rng.random(shape, np.float32) * (rng.random(shape) < fullness))
+    x = rng.random(shape[1], np.float32)
+    y = example("sparse_matvec").sparse_matvec(matrix.indptr, matrix.indices, matrix.data, x)
+    np.testing.assert_allclose(y, matrix.astype(np.float64) @ x, rtol=1e-5)
+
+
+def check_heat_equation(shape):
+    plate = np.random.default_rng(0).uniform(20, 100, shape)
+    expected = plate
+    for _ in range(5):
+        expected = expected + 0.2 * scipy.ndimage.laplace(expected, mode="nearest")
+    np.testing.assert_allclose(example("heat_equation").diffuse(plate, 5), expected, rtol=1e-5)
+
+
+@wg.kernel
+def normals(out, seed):
+    out[wg.thread_id()] = wg.random.normal(seed, wg.thread_id())
+
+
+def check_option_pricing(shape):
+    pricing, paths, steps = example("option_pricing"), math.prod(shape), 4
+    shocks = np.empty(paths * steps, np.float32)
+    normals(shocks, 5)
+    returns = (0.03 - 0.2**2 / 2) / steps + 0.2 / math.sqrt(steps) * shocks.reshape(paths, steps).astype(np.float64)
+    prices = 100 * np.exp(returns.cumsum(axis=1))
+    expected = np.maximum(np.stack([prices[:, -1], prices.mean(axis=1)]) - 70, 0) * math.exp(-0.03)
+    payoffs = pricing.discounted_payoffs(pricing.Option(strike=70.0), paths, steps, seed=5)
+    np.testing.assert_allclose(payoffs, expected, atol=2e-4)
+
+
+CHECKS = [check_radix_sort, check_sparse_matvec, check_heat_equation, check_option_pricing]
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("check", CHECKS)
+def test_results(device, check, shape):
+    check(shape)
+
+
+@pytest.mark.parametrize("wave_width", [8, 32, 64])
+@pytest.mark.parametrize("check", CHECKS)
+def test_the_checker_finds_nothing(check, wave_width):
+    with wg.device(backend="emulator", check=True, wave_width=wave_width):
+        check((19, 33))
+
+
+def test_the_simulated_price_is_the_exact_one(device):
+    pricing = example("option_pricing")
+    final_price = scipy.stats.lognorm(0.2, scale=100 * math.exp(0.03 - 0.2**2 / 2))
+    exact = final_price.expect(lambda price: price - 105, lb=105) * math.exp(-0.03)
+    assert pricing.black_scholes(pricing.Option()) == pytest.approx(exact)
+    european = pricing.discounted_payoffs(pricing.Option(), 100_000, steps=3)[0]
+    assert abs(european.mean() - exact) < 4 * scipy.stats.sem(european)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("radix_sort", "Same as NumPy: True"), ("sparse_matvec", "e-0"), ("option_pricing", "European call: 7.1")],
+)
+def test_main_prints_its_result(device, capsys, name, text):
+    example(name).main()
+    assert text in capsys.readouterr().out
+
+
+def test_the_heat_equation_is_plotted(device, tmp_path):
+    image = pytest.importorskip("matplotlib.image")
+    example("heat_equation").main(str(tmp_path / "plate.png"))
+    assert len(np.unique(image.imread(tmp_path / "plate.png").reshape(-1, 4), axis=0)) > 200
