@@ -95,18 +95,17 @@ fn work_reaches_the_right_card_and_leaves_the_threads_context() {
 }
 
 #[test]
-fn a_cubin_is_kept_for_its_target_and_driver() {
+fn ptx_is_kept_for_each_architecture() {
     if is_child() {
         return idle("idle").launch(&device::detect().unwrap(), &[], &Launch::size(1)).unwrap();
     }
-    let folder = empty_folder("cubins");
-    let first_call = |variable| {
-        calls(&[("WAVE_CACHE_DIR", folder.to_str().unwrap()), ("WAVE_CACHE_SIZE", "1G"), variable]).remove(0)
+    let folder = empty_folder("ptx");
+    let run = |sm| {
+        let calls =
+            calls(&[("WAVE_CACHE_DIR", folder.to_str().unwrap()), ("WAVE_CACHE_SIZE", "1G"), ("WAVE_PTX_SM", sm)]);
+        (calls[0].replace("compile for ", ""), crate::cache::files(&folder).len())
     };
-    assert_eq!(first_call(("WAVE_BACKEND", "ptx")), "compile for sm_90");
-    assert!(first_call(("WAVE_BACKEND", "")).starts_with("card 0 runs"));
-    assert_eq!(first_call(("WAVE_PTX_SM", "80")), "compile for sm_80");
-    assert_eq!(first_call(("STAND_IN_UPDATED", "1")), "compile for sm_90");
+    assert_eq!(["", "80", "90"].map(run), [("sm_90".into(), 1), ("sm_80".into(), 2), ("sm_90".into(), 2)]);
 }
 
 #[test]

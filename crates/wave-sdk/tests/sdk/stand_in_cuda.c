@@ -10,14 +10,14 @@
 #if __has_include(<cuda.h>)
 #include <cuda.h>
 #undef cuEventElapsedTime
-_Static_assert(CU_JIT_ERROR_LOG_BUFFER == 5 && CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES == 6 && CU_JIT_INPUT_PTX == 1, "");
+_Static_assert(CU_JIT_ERROR_LOG_BUFFER == 5 && CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES == 6, "");
 _Static_assert(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES == 8 && CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL == 9, "");
 _Static_assert(CU_STREAM_NON_BLOCKING == 1 && CU_STREAM_CAPTURE_MODE_RELAXED == 2 && CU_EVENT_DISABLE_TIMING == 2, "");
 #else
 typedef int CUresult, CUdevice, CUdevice_attribute, CUpointer_attribute, CUfunction_attribute;
-typedef int CUjit_option, CUjitInputType, CUstreamCaptureMode;
+typedef int CUjit_option, CUstreamCaptureMode;
 typedef unsigned long long CUdeviceptr;
-typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *CUlinkState, *CUgraph, *CUgraphExec;
+typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *CUgraph, *CUgraphExec;
 #endif
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, INVALID_PTX = 218 };
@@ -25,7 +25,6 @@ enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, INVALID_PTX 
 static _Thread_local CUcontext contexts[4];
 static _Thread_local int top;
 static uintptr_t handles = 10;
-static char *error_log;
 
 #define NEW(out) (*(out) = (void *)++handles)
 #define ID(handle) ((int)(uintptr_t)(handle))
@@ -35,7 +34,6 @@ static char *error_log;
 #define IN_CONTEXT(...) { if (!contexts[top]) return INVALID_CONTEXT; __VA_ARGS__; return 0; }
 
 CUresult cuInit(unsigned flags) { return getenv("STAND_IN_INIT") ? atoi(getenv("STAND_IN_INIT")) : 0; }
-CUresult cuDriverGetVersion(int *version) ALWAYS(*version = getenv("STAND_IN_UPDATED") ? 13010 : 13000)
 CUresult cuGetErrorName(CUresult error, const char **text) ALWAYS(*text = "NAME")
 CUresult cuGetErrorString(CUresult error, const char **text) ALWAYS(*text = "meaning")
 CUresult cuDeviceGetCount(int *count) ALWAYS(*count = 2)
@@ -80,21 +78,14 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t n, CUstream
 CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t n, CUstream s) FILL
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t n, CUstream s) FILL
 
-// A "cubin" is the PTX itself.
-CUresult cuLinkCreate_v2(unsigned count, CUjit_option *options, void **values, CUlinkState *state)
-    IN_CONTEXT(error_log = options[0] == 5 ? values[0] : NULL; *state = calloc(1, sizeof(char *)))
-CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size, const char *name,
-                          unsigned count, CUjit_option *options, void **values) {
-  if (type != 1 || size != strlen(data) + 1) return INVALID_VALUE;
-  if (strstr(data, "unloved")) return strcpy(error_log, "the compiler's own words"), INVALID_PTX;
-  SAY("compile for %.5s", strstr(data, "sm_"));
-  *(char **)state = strdup(data);
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count, CUjit_option *options, void **values) {
+  if (!contexts[top]) return INVALID_CONTEXT;
+  if (count != 2 || options[0] != 5 || options[1] != 6) return INVALID_VALUE;
+  if (strstr(ptx, "unloved")) return snprintf(values[0], (size_t)values[1], "the compiler's own words"), INVALID_PTX;
+  SAY("compile for %.5s", strstr(ptx, "sm_"));
+  *module = (CUmodule)strdup(ptx);
   return 0;
 }
-CUresult cuLinkComplete(CUlinkState state, void **cubin, size_t *size)
-    IN_CONTEXT(*cubin = *(char **)state; *size = strlen(*cubin) + 1)
-CUresult cuLinkDestroy(CUlinkState state) IN_CONTEXT(free(*(char **)state); free(state))
-CUresult cuModuleLoadData(CUmodule *module, const void *image) IN_CONTEXT(*module = (CUmodule)strdup(image))
 CUresult cuModuleUnload(CUmodule module) IN_CONTEXT(free(module))
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
     IN_CONTEXT(if (!strstr((char *)module, name)) return INVALID_VALUE; NEW(function))

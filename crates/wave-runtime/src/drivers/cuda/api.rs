@@ -44,7 +44,6 @@ pub const POINTER_ATTRIBUTE_DEVICE_ORDINAL: c_int = 9;
 pub const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
-pub const JIT_INPUT_PTX: c_int = 1;
 pub const STREAM_DEFAULT: c_uint = 0;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
 pub const STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
@@ -74,7 +73,6 @@ macro_rules! functions {
 
 functions! {
     cuInit(c_uint);
-    cuDriverGetVersion(*mut c_int);
     cuGetErrorName(Status, *mut *const c_char);
     cuGetErrorString(Status, *mut *const c_char);
     cuDeviceGetCount(*mut c_int);
@@ -99,11 +97,7 @@ functions! {
     cuMemsetD8Async(u64, u8, usize, Handle);
     cuMemsetD16Async(u64, u16, usize, Handle);
     cuMemsetD32Async(u64, c_uint, usize, Handle);
-    cuLinkCreate_v2(c_uint, *mut c_int, *mut *mut c_void, *mut Handle);
-    cuLinkAddData_v2(Handle, c_int, *mut c_void, usize, *const c_char, c_uint, *mut c_int, *mut *mut c_void);
-    cuLinkComplete(Handle, *mut *mut c_void, *mut usize);
-    cuLinkDestroy(Handle);
-    cuModuleLoadData(*mut Handle, *const c_void);
+    cuModuleLoadDataEx(*mut Handle, *const c_void, c_uint, *mut c_int, *mut *mut c_void);
     cuModuleUnload(Handle);
     cuModuleGetFunction(*mut Handle, Handle, *const c_char);
     cuFuncSetAttribute(Handle, c_int, c_int);

@@ -25,7 +25,8 @@ static API: OnceLock<Result<Api, String>> = OnceLock::new();
 struct Cuda {
     context: Arc<Context>,
     info: DeviceInfo,
-    target: program::Target,
+    /// The architecture that PTX is generated for.
+    sm: u32,
     /// A stream that is ordered with no other, made when first needed.
     unordered: OnceLock<Handle>,
 }
@@ -71,11 +72,10 @@ pub(crate) fn ordinal_of(address: u64) -> Result<usize> {
 
 impl Cuda {
     fn open(api: &'static Api, ordinal: c_int) -> Result<Self> {
-        let (mut device, mut driver_version, mut memory_bytes, mut name) = (0, 0, 0, [0u8; 256]);
+        let (mut device, mut memory_bytes, mut name) = (0, 0, [0u8; 256]);
         // SAFETY: the pointers are to locals, and the name's length leaves room for its terminator.
         unsafe {
             call!(api, cuDeviceGet(&mut device, ordinal))?;
-            call!(api, cuDriverGetVersion(&mut driver_version))?;
             call!(api, cuDeviceTotalMem_v2(&mut memory_bytes, device))?;
             call!(api, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int - 1, device))?;
         }
@@ -106,17 +106,16 @@ impl Cuda {
             capabilities: Capabilities::all(),
             check: false,
         };
-        let target = program::Target { ptx_sm: sm, card_sm: sm, driver_version };
-        Ok(Self { context: Arc::new(Context::new(api, device)), info, target, unordered: OnceLock::new() })
+        Ok(Self { context: Arc::new(Context::new(api, device)), info, sm, unordered: OnceLock::new() })
     }
 
     /// Applies `WAVE_PTX_SM`, which has a new card run the PTX of an older one.
     fn retarget(mut self) -> Result<Self> {
-        let allowed = OLDEST_SM..=self.target.card_sm;
+        let allowed = OLDEST_SM..=self.sm;
         let expected = format!("a number from {OLDEST_SM} to {} for the {}", allowed.end(), self.info.name);
         let parse = |text: &str| text.trim_start_matches("sm_").parse().ok().filter(|sm| allowed.contains(sm));
         if let Some(sm) = environment::read("WAVE_PTX_SM", &expected, parse)? {
-            (self.target.ptx_sm, self.info.architecture) = (sm, format!("sm_{sm}"));
+            (self.sm, self.info.architecture) = (sm, format!("sm_{sm}"));
         }
         Ok(self)
     }
@@ -185,7 +184,7 @@ impl Driver for Cuda {
     }
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
-        Ok(Box::new(program::load(&self.context, self.target, source, variant)?))
+        Ok(Box::new(program::load(&self.context, self.sm, source, variant)?))
     }
 
     fn synchronize(&self) -> Result<()> {
