@@ -327,10 +327,15 @@ def _copy(source: Source, dtype: DType, device: _native.Device, lender: _native.
 
 
 def _assign(target: _native.Array, source: Source, lender: _native.Stream | None) -> None:
-    if lender is None or not isinstance(source, _native.Array):
+    if isinstance(source, WaveArray | _native.HostArray):
         target._assign(source)
         return
     own = source._device.stream(0)
-    own.wait_for_stream(lender)
+    if lender:
+        own.wait_for_stream(lender)
     target._assign(source)
-    lender.wait_for_stream(own)
+    # The source's library must not reuse the memory until it has been read.
+    if lender:
+        lender.wait_for_stream(own)
+    elif not source._device.is_capturing():
+        own.synchronize()

@@ -65,7 +65,8 @@ def _from_torch(torch: Any, tensor: Any) -> Borrowed:
     array = _native.from_capsule(torch.utils.dlpack.to_dlpack(tensor.detach() if tensor.requires_grad else tensor))
     if isinstance(array, _native.HostArray):
         return array, None
-    return array, array._device.stream(torch.cuda.current_stream(tensor.device).cuda_stream)
+    # `torch.cuda.current_stream` alone takes longer than a launch.
+    return array, array._device.stream(torch._C._cuda_getCurrentRawStream(tensor.get_device()))
 
 
 def _from_interface(owner: object, interface: dict[str, Any]) -> Borrowed:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, Unpack, overload
 
 from ._dtypes import ArrayType, as_dtype, const, is_element_type
 from ._module import Launchable, Module, Settings, options_of
-from ._resolve import Closure, Resolver, annotations_of, defaults_of, unwrap
+from ._resolve import Closure, Resolver, annotations_of, defaults_of, is_variadic, unwrap
 from ._source import remember
 
 _Origin = FunctionType | MethodType | list[Closure]
@@ -57,7 +57,7 @@ class Kernel(Launchable):
         self = super().__new__(cls, options_of(**definition.settings), (definition.name, definition.parameters))
         if not isinstance(origin, list):
             functools.update_wrapper(self, origin, updated=())
-        self._definition, self._origin, self._annotations = definition, origin, annotations
+        vars(self).update(_definition=definition, _origin=origin, _annotations=annotations)
         return self
 
     def compile(self, /, *examples: Any, **keywords: Any) -> Module:
@@ -103,7 +103,7 @@ class Kernel(Launchable):
     def __reduce__(self) -> str | tuple[Any, ...]:
         """By name if another process can import it, and otherwise with its source and present constants."""
         name: str = getattr(self, "__qualname__", "")
-        found = None if self.__module__ == "__main__" else sys.modules.get(self.__module__)
+        found: object = None if self.__module__ == "__main__" else sys.modules.get(self.__module__)
         if functools.reduce(lambda holder, part: getattr(holder, part, None), name.split("."), found) is self:
             return name
         return Kernel, (self._definition, self._resolve().closures, {})
@@ -142,6 +142,8 @@ def kernel(function: Any = None, /, **settings: Unpack[Settings]) -> Any:
         raise TypeError(f"a kernel is made from a Python function, not {type(function).__name__}")
     plain: Any = getattr(origin, "__func__", origin)
     remember(plain)
+    if is_variadic(plain):
+        Resolver().add(origin)  # The parser refuses it, and points at the parameter.
     annotations = annotations_of(plain, _enclosing_scope(plain))
     parameters = _parameters(plain, annotations)[origin is not plain :]
     return Kernel(_Definition(plain.__code__.co_name, parameters, settings), origin, annotations)

@@ -5,6 +5,7 @@ Each look-up leaves a guard, which the launch path checks before it reuses what 
 
 import ast
 import builtins
+import inspect
 import math
 import struct
 import sys
@@ -18,7 +19,7 @@ import numpy as np
 from . import _native
 from ._dtypes import ArrayType, BFloat16, as_dtype, const, is_element_type
 from ._errors import CompileError
-from ._source import Source, parse_statement, source_of
+from ._source import Source, parse_definition, source_of
 
 Constant: TypeAlias = "bool | int | float | str | tuple[Any, ...] | None"
 """A plain value, or a tuple whose first item names a variant of the compiler's `Constant`."""
@@ -47,14 +48,15 @@ class Resolver:
         self.closures: list[Closure] = []
         self.guards = _native.Guards()
         self._positions: dict[FunctionType | MethodType, int] = {}
+        self._kernel: FunctionType | None = None
 
     def add(self, target: FunctionType | MethodType, annotations: Mapping[str, object] | None = None) -> int:
         """Adds a function and all that it reaches, and gives its position. A kernel brings its own annotations."""
         if target in self._positions:
             return self._positions[target]
         function: Any = target.__func__ if isinstance(target, MethodType) else target
-        code = function.__code__
-        closure = Closure(_parse(function, bound=target is not function), [], {}, {})
+        code, self._kernel = function.__code__, self._kernel or function
+        closure = Closure(_parse(function, self._kernel, bound=target is not function), [], {}, {})
         self._positions[target] = len(self.closures)
         self.closures.append(closure)
 
@@ -125,12 +127,12 @@ class Resolver:
             return self.record(value)
         if path := _library_path(value):
             return ("Builtin", path)
-        if function := unwrap(value):
-            try:
+        try:
+            if function := unwrap(value):
                 return ("Function", self.add(function))
-            except CompileError as error:
-                # It may never be called, so the compiler reports it where it is.
-                return ("Unsupported", f"a function that cannot be compiled ({error})")
+        except CompileError as error:
+            # It may never be called, so the compiler reports it where it is.
+            return ("Unsupported", f"a function that cannot be compiled ({error})")
         return ("Unsupported", _describe(value))
 
     def record(self, named_tuple: Any) -> Constant:
@@ -178,13 +180,19 @@ def unwrap(value: Any) -> FunctionType | MethodType | None:
 def _forwards_to(function: FunctionType) -> object:
     """The `f` of a wrapper whose whole body is `return f(*args, **kwargs)`."""
     code = function.__code__
-    if code.co_argcount or code.co_kwonlyargcount or len(code.co_freevars) != 1 or not code.co_varnames:
+    if not is_variadic(function) or len(code.co_freevars) != 1:
         return None
-    definition: Any = parse_statement(source_of(function).text)
+    if (definition := parse_definition(source_of(function))) is None:
+        return None
     body = definition.body[1:] if ast.get_docstring(definition) else definition.body
     if [ast.unparse(each) for each in body] != [f"return {code.co_freevars[0]}({ast.unparse(definition.args)})"]:
         return None
     return function.__closure__ and function.__closure__[0].cell_contents
+
+
+def is_variadic(function: FunctionType) -> bool:
+    """Whether it has `*args` or `**kwargs`."""
+    return bool(function.__code__.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS))
 
 
 def defaults_of(function: FunctionType) -> dict[str, object]:
@@ -205,10 +213,10 @@ def annotations_of(function: FunctionType, scope: Mapping[str, object]) -> dict[
     return evaluated
 
 
-def _parse(function: FunctionType, bound: bool) -> _native.Function:
+def _parse(function: FunctionType, kernel: FunctionType | None, bound: bool) -> _native.Function:
     key = id(function.__code__), bound
     if key not in _parsed:
-        source = source_of(function)
+        source = source_of(function, kernel)
         _parsed[key] = _native.Function(*(_without_first_parameter(source) if bound else source))
         weakref.finalize(function.__code__, _parsed.pop, key, None).atexit = False
     return _parsed[key]
@@ -216,9 +224,8 @@ def _parse(function: FunctionType, bound: bool) -> _native.Function:
 
 def _without_first_parameter(source: Source) -> Source:
     """Blanks out a method's `self`, which makes it a free name."""
-    definition: Any = parse_statement(source.text)
-    first = [*definition.args.posonlyargs, *definition.args.args][:1]
-    if not first:
+    definition = parse_definition(source)
+    if definition is None or not (first := [*definition.args.posonlyargs, *definition.args.args][:1]):
         return source
     lines = source.text.encode().splitlines(keepends=True)
     row = first[0].lineno - definition.lineno

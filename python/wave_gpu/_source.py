@@ -5,29 +5,31 @@ hold the function is searched, and a match counts only if it compiles to the byt
 """
 
 import ast
+import itertools
 import linecache
 import os
 import re
 import sys
 import time
-import warnings
 from collections.abc import Iterable, Iterator
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from ._errors import CompileError
 
 _IMPORTED_AT = time.time()
 _FUTURE_ANNOTATIONS = 0x1000000
 _HINT = "put it in a file, or pass its text to wave_gpu.compile(source)"
+_PLACEHOLDER_FILES = ("<string>", "<stdin>")
 
-_texts: dict[str, list[list[str]]] = {}
-"""By file name, each version of the text that was seen when a kernel was defined."""
+_texts: WeakKeyDictionary[FunctionType, list[list[str]]] = WeakKeyDictionary()
+"""For each kernel, the lines of every text that might have held it when it was defined."""
 
 
 class Source(NamedTuple):
-    """A `def` statement as it stands in its file, indentation included."""
+    """A `def` or a `lambda` as it stands in its file, indentation included."""
 
     text: str
     file: str
@@ -36,23 +38,19 @@ class Source(NamedTuple):
 
 def remember(function: FunctionType) -> None:
     """Keeps the text around a function that was just defined, before it is edited or out of reach."""
-    code = function.__code__
-    known = _texts.setdefault(code.co_filename, [])
-    for lines in _present_texts(function):
-        if lines not in known:
-            known.append(lines)
+    if function not in _texts:
+        _texts[function] = list(_present_texts(function))
 
 
-def source_of(function: FunctionType) -> Source:
-    """The text that the function was made from. A lambda is rewritten as a `def`."""
+def source_of(function: FunctionType, kernel: FunctionType | None = None) -> Source:
+    """The text that a function was made from, which may be among those remembered for the kernel that calls it."""
     code = function.__code__
-    texts = [*reversed(_texts.get(code.co_filename, [])), *_present_texts(function)]
+    is_beside = kernel is not None and kernel is not function and kernel.__code__.co_filename == code.co_filename
+    remembered = _texts.get(function, []) + (_texts.get(kernel, []) if kernel and is_beside else [])
     search = _find_lambda if code.co_name == "<lambda>" else _find_definition
-    # Python gave any warnings when it first compiled this text.
-    with warnings.catch_warnings(action="ignore"):
-        for lines in texts:
-            if found := search(function, lines):
-                return found
+    for lines in itertools.chain(remembered, _present_texts(function)):
+        if found := search(function, lines):
+            return found
     if found := _rewritten_on_import(function):
         return found
     if os.path.isfile(code.co_filename):
@@ -70,7 +68,7 @@ def _present_texts(function: FunctionType) -> Iterator[list[str]]:
     linecache.checkcache(code.co_filename)
     if lines := linecache.getlines(code.co_filename, function.__globals__):
         yield lines
-    if not os.path.isfile(code.co_filename):
+    if not lines or code.co_filename in _PLACEHOLDER_FILES:
         mark = "lambda" if code.co_name == "<lambda>" else f"def {code.co_name}"
         yield from (text.splitlines(keepends=True) for text in _loose_texts() if mark in text)
 
@@ -100,11 +98,11 @@ def _blocks(code: CodeType, lines: list[str]) -> Iterator[tuple[int, str]]:
     starts = [index for index, line in enumerate(lines) if code.co_name in line and header.match(line)]
     expected = code.co_firstlineno - 1
     for start in sorted(starts, key=lambda index: (index < expected, abs(index - expected))):
-        if text := _block_at(lines, start):
+        if text := _block_at(code, lines, start):
             yield start, text
 
 
-def _block_at(lines: list[str], start: int) -> str | None:
+def _block_at(code: CodeType, lines: list[str], start: int) -> str | None:
     def depth(line: str) -> int:
         return len(line) - len(line.lstrip())
 
@@ -113,19 +111,15 @@ def _block_at(lines: list[str], start: int) -> str | None:
         if following is None or (following.strip()[:1] not in ("", "#") and depth(following) <= depth(lines[start])):
             # A line inside brackets or a string may be indented less than the `def` without ending it.
             text = "".join(lines[start:end]).rstrip() + "\n"
-            if parse_statement(text):
+            if any(_compile(code, _enclosed(code, text))):
                 return text
     return None
 
 
-def parse_statement(text: str) -> ast.stmt | None:
-    """The first statement of a text that may be indented, if the text is valid."""
-    indented = text[0].isspace()
-    try:
-        statement = ast.parse(f"if 1:\n{text}" if indented else text).body[0]
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-    return statement.body[0] if isinstance(statement, ast.If) else statement
+def parse_definition(source: Source) -> ast.FunctionDef | None:
+    """Python's syntax tree of the source, unless it is a lambda."""
+    nodes = ast.walk(ast.parse(f"if 1:\n{source.text}" if source.text[0].isspace() else source.text))
+    return next((node for node in nodes if isinstance(node, ast.FunctionDef)), None)
 
 
 def _find_definition(function: FunctionType, lines: list[str]) -> Source | None:
@@ -153,28 +147,35 @@ def _last_line(code: CodeType) -> int:
 
 
 def _find_lambda(function: FunctionType, lines: list[str]) -> Source | None:
-    code = function.__code__
+    code, whole = function.__code__, "".join(lines)
     try:
-        tree = ast.parse("".join(lines))
+        lambdas = [node for node in ast.walk(ast.parse(whole)) if isinstance(node, ast.Lambda)]
     except (SyntaxError, ValueError):
         return None
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Lambda) and _match(code, _compiled_alone(function, f"{ast.unparse(node)}\n")):
-            text = f"def anonymous({ast.unparse(node.args)}): return {ast.unparse(node.body)}\n"
+    for node in sorted(lambdas, key=lambda node: abs(node.lineno - code.co_firstlineno)):
+        text = ast.get_source_segment(whole, node) or ""
+        text = " " * node.col_offset + (f"({text})\n" if "\n" in text else f"{text}\n")
+        if _match(code, _compiled_alone(function, text)):
             return Source(text, code.co_filename, code.co_firstlineno)
     return None
 
 
+def _enclosed(code: CodeType, text: str) -> str:
+    if not text[0].isspace() and not code.co_freevars:
+        return text
+    return f"def {code.co_name.strip('<>')}_scope({', '.join(code.co_freevars)}):\n{'' if text[0].isspace() else ' '}{text}"
+
+
 def _compiled_alone(function: FunctionType, text: str) -> Iterator[CodeType]:
     """Compiles a definition without the rest of its file, which is much quicker than compiling all of it."""
-    code = function.__code__
-    if text[0].isspace() or code.co_freevars:
-        text = f"def enclosing({', '.join(code.co_freevars)}):\n{'' if text[0].isspace() else ' '}{text}"
+    code, scope = function.__code__, function.__globals__
     # A call through a name is compiled differently if the same piece of source imports that name.
-    modules = [name for name in code.co_names if isinstance(function.__globals__.get(name), ModuleType)]
-    if modules:
-        yield from _compile(code, f"import {', '.join(modules)}\n{text}")
-    yield from _compile(code, text)
+    known = tuple(name for name in code.co_names if name in scope)
+    modules = tuple(name for name in known if isinstance(scope[name], ModuleType))
+    for imported in dict.fromkeys([modules, (), known]):
+        compiled = _compile(code, "".join(f"import {name}\n" for name in imported) + _enclosed(code, text))
+        # Only the outermost of that name: any other is a function inside this text.
+        yield from itertools.islice((each for each in compiled if each.co_name == code.co_name), 1)
 
 
 def _compile(like: CodeType, text: str) -> Iterator[CodeType]:
@@ -207,6 +208,6 @@ def _rewritten_on_import(function: FunctionType) -> Source | None:
         loader, status = function.__globals__.get("__loader__"), os.stat(code.co_filename)
         if loader is None or type(loader) is SourceFileLoader or min(status.st_mtime, status.st_ctime) > _IMPORTED_AT:
             return None
-    elif code.co_filename in ("<string>", "<stdin>"):
+    elif code.co_filename in _PLACEHOLDER_FILES:
         return None
     return _definition_of(code, lines)
