@@ -2,6 +2,8 @@
 
 mod checker;
 mod control;
+mod footprint;
+mod hostile;
 mod launches;
 mod memory;
 mod random;
