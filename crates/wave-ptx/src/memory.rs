@@ -1,8 +1,8 @@
 //! Loads, stores and atomics.
 
 use wave_ir::abi::Variant;
-use wave_ir::{ArrayId, Inst, Value};
-use wave_isa::{AtomicOp, DType, Scope, Storage, Type};
+use wave_ir::{ArrayId, Inst, Operation, Value};
+use wave_isa::{AtomicOp, DType, Op, Scope, Storage, Type};
 
 use crate::printer::{Printer, emit};
 
@@ -43,13 +43,19 @@ impl Printer<'_> {
         }
         let (rest, constant) =
             function.as_offset(offset).filter(|split| may_split && is_small(&split.1)).unwrap_or((offset, 0));
-        let (multiply, ty) = match function.ty(rest) {
-            _ if space == "shared" => ("mad.lo.s32", Type::I32),
-            Type::I64 => ("mad.lo.s64", Type::I64),
-            _ => ("mad.wide.s32", Type::I64),
-        };
-        let address = self.temporary(ty);
-        emit!(self, "{multiply} {address}, {}, {size}, {base}", self.name(rest));
+        let address = self.temporary(if space == "shared" { Type::I32 } else { Type::I64 });
+        if space == "shared" {
+            // These addresses wrap as offsets do, so a constant factor can join the element's size.
+            let factor = |args: &[Value]| Some((args[0], function.integer(args[1])?));
+            let (rest, factor) = function.defined_by(rest, Operation::Pure(Op::Imul)).and_then(factor).unwrap_or((rest, 1));
+            emit!(self, "mad.lo.s32 {address}, {}, {}, {base}", self.name(rest), (size * factor) as i32);
+        } else {
+            // ptxas makes one instruction of this pair, and two of a `mad.wide`.
+            let multiply = if function.ty(rest).is_wide() { "mul.lo.s64" } else { "mul.wide.s32" };
+            let bytes = self.temporary(Type::I64);
+            emit!(self, "{multiply} {bytes}, {}, {size}", self.name(rest));
+            emit!(self, "add.s64 {address}, {base}, {bytes}");
+        }
         (space, format!("[{address}+{}]", constant * size))
     }
 

@@ -35,6 +35,10 @@ impl Target for Ptx {
         true
     }
 
+    fn unrolls_loops(&self) -> bool {
+        false
+    }
+
     fn has(&self, op: Op) -> bool {
         op == Op::CvtBf16F32Rn && self.sm >= 80
     }

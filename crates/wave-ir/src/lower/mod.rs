@@ -21,7 +21,7 @@ pub use reports::lower_reports;
 pub use specialise::specialise;
 
 use crate::abi::Variant;
-use crate::passes::optimise;
+use crate::passes::{optimise, unroll_partly};
 use crate::{Function, TranslateError, lift};
 
 /// How a target does an atomic.
@@ -59,6 +59,11 @@ pub trait Target {
         Presence::Any
     }
 
+    /// Whether its own compiler unrolls loops whose length it does not know.
+    fn unrolls_loops(&self) -> bool {
+        true
+    }
+
     /// Whether it has, exactly, an instruction that [`is_composite`] lists.
     fn has(&self, _op: Op) -> bool {
         false
@@ -75,7 +80,10 @@ pub trait Target {
 
 /// Lifts, specialises, optimises and lowers a kernel. Call it under [`with_deep_stack`](crate::with_deep_stack).
 pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> Result<Function, TranslateError> {
-    let function = optimise(&specialise(&lift(kernel)?, target, variant), 2);
+    let mut function = optimise(&specialise(&lift(kernel)?, target, variant), 2);
+    if !target.unrolls_loops() {
+        function = unroll_partly(&function);
+    }
     let function = optimise(&expand(&lower_waves(function, target), target), 1);
     let (function, fault_scope) = lower_reports(&function, kernel);
     Ok(converge(function, target, fault_scope))

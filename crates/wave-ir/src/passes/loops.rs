@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Rewriter;
 use crate::builder::Range;
-use crate::{Block, Builder, Exit, Operation, Value};
+use crate::{Block, Builder, Exit, Inst, Operation, Value};
 
 /// The most iterations that a loop completes, if running its constant part shows that to be `most` or fewer.
 pub(super) fn trip_count(rewriter: &Rewriter, body: Block, initial: &[Value], most: usize) -> Option<usize> {
@@ -41,6 +41,29 @@ pub(super) fn trip_count(rewriter: &Rewriter, body: Block, initial: &[Value], mo
     None
 }
 
+/// A parameter that moves by a constant step toward a limit, which is tested before anything continues.
+pub(super) struct Counter<'a> {
+    pub step: i64,
+    /// The loop goes on only while the counter is strictly short of this.
+    pub limit: Value,
+    pub guard: &'a Inst,
+}
+
+/// The parameter at `position`, if it is a counter.
+pub(super) fn counter<'a>(rewriter: &Rewriter<'a>, body: Block, position: usize) -> Option<Counter<'a>> {
+    let source = rewriter.source;
+    let param = source[body].params[position];
+    let step_of = |values: &&[Value]| source.as_offset(values[position]).filter(|split| split.0 == param).map(|split| split.1);
+    let mut steps = rewriter.liveness.edges[body.index()].continues.iter().map(step_of);
+    let step = steps.next()?.filter(|&first| steps.all(|step| step == Some(first)))?;
+    let guard = source[body].insts.iter().find(|inst| inst.operation.blocks().next().is_some())?;
+    let (leaves, arm) = source.as_guard(guard)?;
+    let (lesser, greater) = Builder::as_less(source, guard.args[0], !leaves)?;
+    let (tested, limit) = if step > 0 { (lesser, greater) } else { (greater, lesser) };
+    let continues = matches!(source[arm].exit, Exit::Continue(target, _) if target == body);
+    (tested == param && source[arm].insts.is_empty() && !continues).then_some(Counter { step, limit, guard })
+}
+
 /// How a loop's parameter moves.
 pub(super) enum Induction {
     Unchanged,
@@ -52,37 +75,22 @@ pub(super) enum Induction {
 pub(super) fn induction(rewriter: &Rewriter, body: Block, position: usize, first: Value) -> Induction {
     let source = rewriter.source;
     let param = source[body].params[position];
-    let nexts = || rewriter.liveness.edges[body.index()].continues.iter().map(|values| values[position]);
-    if nexts().all(|next| next == param) {
+    if rewriter.liveness.edges[body.index()].continues.iter().all(|values| values[position] == param) {
         return Induction::Unchanged;
     }
-    let step_of = |next| source.as_offset(next).filter(|&(base, _)| base == param).map(|(_, step)| i128::from(step));
-    let Some(step) = nexts().next().and_then(step_of).filter(|&step| nexts().all(|next| step_of(next) == Some(step)))
-    else {
-        return Induction::Unknown;
-    };
-    // The test must come before anything that continues, so that it bounds every step.
-    let guard = source[body].insts.iter().find(|inst| inst.operation.blocks().next().is_some());
-    let stays = guard.and_then(|inst| {
-        let (leaves, arm) = source.as_guard(inst)?;
-        let is_plain =
-            source[arm].insts.is_empty() && !matches!(source[arm].exit, Exit::Continue(target, _) if target == body);
-        Builder::as_less(source, inst.args[0], !leaves).filter(|_| is_plain)
-    });
-    let full = Range::full(source.ty(param));
-    let range_of = |limit: Value| match (source.integer(limit), rewriter.copied_before(limit, body)) {
+    let Some(Counter { step, limit, .. }) = counter(rewriter, body, position) else { return Induction::Unknown };
+    let (full, start, step) = (Range::full(source.ty(param)), rewriter.builder.range(first), i128::from(step));
+    let limit = match (source.integer(limit), rewriter.copied_before(limit, body)) {
         (Some(limit), _) => Range::new(limit.into(), limit.into()),
         (_, Some(copy)) => rewriter.builder.range(copy),
         _ => full,
     };
-    let start = rewriter.builder.range(first);
-    match stays {
-        Some((counter, limit)) if counter == param && step > 0 && range_of(limit).high - 1 + step <= full.high => {
-            Induction::Within(Range { low: start.low, ..full })
-        }
-        Some((limit, counter)) if counter == param && step < 0 && range_of(limit).low + 1 + step >= full.low => {
-            Induction::Within(Range { high: start.high, ..full })
-        }
-        _ => Induction::Unknown,
+    // It stays on one side of its start unless a step can wrap.
+    if step > 0 && limit.high - 1 + step <= full.high {
+        Induction::Within(Range { low: start.low, ..full })
+    } else if step < 0 && limit.low + 1 + step >= full.low {
+        Induction::Within(Range { high: start.high, ..full })
+    } else {
+        Induction::Unknown
     }
 }

@@ -19,6 +19,10 @@ impl Target for Model {
         self.1 == Presence::Any
     }
 
+    fn unrolls_loops(&self) -> bool {
+        false
+    }
+
     fn presence(&self) -> Presence {
         self.1
     }
@@ -153,6 +157,20 @@ fn explicit_masks_name_exactly_the_active_lanes() {
     agrees(Model(8, Presence::Any), 20, 0..40);
     agrees(Model(32, Presence::Any), 32, 60..70);
     agrees(Model(64, Presence::Any), 70, 80..85);
+}
+
+#[test]
+fn a_partly_unrolled_loop_runs_each_iteration_once_even_at_the_limits() {
+    for (start, step) in [(0, 1), (-3, 2), (i32::MIN, 1), (i32::MAX - 19, 1)] {
+        let kernel = kernel(&format!(
+            ".param out, u32[:] | global_id r0, 0 | mov r2, {start} | iadd r3, r2, r0 | mov r4, {step} | mov r5, 31
+            loop | icmp_ge p0, r2, r3 | break p0 | imad r1, r1, r5, r2 | iadd r2, r2, r4 | endloop | store out, r0, r1"
+        ));
+        let model = Model(8, Presence::Any);
+        let function = lower(&kernel, &model, &Variant { workgroup: Some([20, 1, 1]), ragged: [false; 3], ..Variant::general(&kernel) }).unwrap();
+        let hash = |length| (start..start + length).step_by(step).fold(0u32, |hash, i| hash.wrapping_mul(31).wrapping_add(i as u32));
+        assert_eq!(lanes::run(&function, &model, 20, 20), (0..20).map(hash).collect::<Vec<_>>());
+    }
 }
 
 #[test]
