@@ -18,6 +18,7 @@ from ._array import WaveArray, array, asarray, empty, from_dlpack, full, ones, z
 from ._devices import Device, MemoryUsage, detect_backend, device, devices, synchronize
 from ._dtypes import DType, bf16, bool as bool, const, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from ._errors import (
+    ArgumentError,
     CompileError,
     DeviceError,
     FormatError,
@@ -138,6 +139,7 @@ __version__ = _native.VERSION
 
 # `from wave_gpu import *` leaves out abs, bool, compile, pow and random, which would hide Python's own.
 __all__ = [
+    "ArgumentError",
     "CompileError",
     "CompiledKernel",
     "DType",

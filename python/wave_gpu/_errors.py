@@ -14,6 +14,10 @@ class CompileError(WaveError):
     hint: str | None = None
 
 
+class ArgumentError(CompileError, TypeError):
+    """A kernel cannot be compiled for one of its arguments, such as a number where it indexes an array."""
+
+
 class FormatError(WaveError):
     """Bytes that are not a valid `.wbin`."""
 

@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from types import FrameType, FunctionType, MethodType
 from typing import Any, NamedTuple, Self, Unpack, overload
 
+from ._blame import blame_argument
 from ._dtypes import ArrayType, as_dtype, const, is_element_type
 from ._module import Launchable, Module, Settings, options_of
 from ._resolve import Closure, Resolver, annotations_of, defaults_of, is_variadic, unwrap
-from ._source import remember
+from ._source import Source, remember
 
 _Origin = FunctionType | MethodType | list[Closure]
 """The live function, or after a trip through pickle its resolved program."""
@@ -72,6 +73,9 @@ class Kernel(Launchable):
         else:
             resolver.add(self._origin, self._annotations)
         return resolver
+
+    def _explain(self, error: BaseException, resolver: Resolver, ranks: dict[str, int]) -> BaseException:
+        return blame_argument(error, Source(*resolver.closures[0].function.source), ranks)
 
     def __set_name__(self, owner: type, name: str) -> None:
         code = getattr(self._origin, "__code__", None)

@@ -5,11 +5,13 @@ Each look-up leaves a guard, which the launch path checks before it reuses what 
 
 import ast
 import builtins
+import functools
 import inspect
 import math
 import struct
 import sys
 import weakref
+from collections import deque
 from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeAlias
@@ -49,17 +51,30 @@ class Resolver:
         self.guards = _native.Guards()
         self._positions: dict[FunctionType | MethodType, int] = {}
         self._kernel: FunctionType | None = None
+        self._unresolved: deque[Callable[[], None]] = deque()
 
     def add(self, target: FunctionType | MethodType, annotations: Mapping[str, object] | None = None) -> int:
         """Adds a function and all that it reaches, and gives its position. A kernel brings its own annotations."""
         if target in self._positions:
             return self._positions[target]
-        function: Any = target.__func__ if isinstance(target, MethodType) else target
-        code, self._kernel = function.__code__, self._kernel or function
+        function: Any = getattr(target, "__func__", target)
+        self._kernel = self._kernel or function
         closure = Closure(_parse(function, self._kernel, bound=target is not function), [], {}, {})
         self._positions[target] = len(self.closures)
         self.closures.append(closure)
+        # A queue and not recursion, since helpers may form a chain of any length.
+        self._unresolved.append(functools.partial(self._resolve, closure, target, annotations))
+        if len(self._unresolved) == 1:
+            while self._unresolved:
+                self._unresolved[0]()
+                self._unresolved.popleft()
+        return self._positions[target]
 
+    def _resolve(
+        self, closure: Closure, target: FunctionType | MethodType, annotations: Mapping[str, object] | None
+    ) -> None:
+        function: Any = getattr(target, "__func__", target)
+        code = function.__code__
         self.guards.attribute(function, "__code__", code)
         if annotations is None:
             annotations = annotations_of(function, {})
@@ -75,7 +90,6 @@ class Resolver:
             if root not in roots:
                 roots[root] = self._look_up(function, root)
             closure.globals.append(self._follow(roots[root], attributes))
-        return self._positions[target]
 
     def _look_up(self, function: FunctionType, name: str) -> object:
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
@@ -96,7 +110,7 @@ class Resolver:
         for position, name in enumerate(attributes):
             holder, value = value, getattr(value, name, _MISSING)
             if isinstance(holder, ModuleType) and holder.__name__ in _LIBRARIES:
-                if value is _MISSING or (callable(value) and not is_element_type(value)):
+                if value is _MISSING or _is_known_by_path(value):
                     return ("Builtin", ".".join([holder.__name__, *attributes[position:]]))
             elif value is _MISSING:
                 self.guards.check(_unchanged(holder, name, _MISSING))
@@ -132,7 +146,8 @@ class Resolver:
                 return ("Function", self.add(function))
         except CompileError as error:
             # It may never be called, so the compiler reports it where it is.
-            return ("Unsupported", f"a function that cannot be compiled ({error})")
+            reason = "; ".join(filter(None, [str(error).partition("\n")[0], error.hint]))
+            return ("Unsupported", f"a function that cannot be compiled ({reason})")
         return ("Unsupported", _describe(value))
 
     def record(self, named_tuple: Any) -> Constant:
@@ -248,6 +263,13 @@ def _snapshot(value: Any) -> object:
 def _unchanged(holder: object, name: str, value: object) -> Callable[[], bool]:
     before = _snapshot(value)
     return lambda: _snapshot(getattr(holder, name, _MISSING)) == before
+
+
+def _is_known_by_path(value: object) -> bool:
+    """Whether the compiler should get the name of this member of a library, and not its value."""
+    if isinstance(value, ModuleType):
+        return value.__name__ not in _LIBRARIES
+    return callable(value) and not is_element_type(value)
 
 
 def _library_path(value: object) -> str | None:

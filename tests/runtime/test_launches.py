@@ -347,6 +347,26 @@ def test_a_wrong_argument_names_its_parameter(device, value, error):
         store(wg.zeros(1), value)
 
 
+def test_an_argument_of_the_wrong_kind_is_named_without_annotations(device):
+    @wg.kernel
+    def guarded(a, out, n):
+        i = wg.thread_id()
+        if i < n:
+            out[i] = 2 * a[i]
+
+    row, table = wg.zeros(4), wg.zeros((2, 2))
+    for call, words in [
+        (lambda: guarded(1.0, row, 4), "'a' is a number, but is used as an array"),
+        (lambda: guarded(row, 4, 4), "'out' is a number, but is used as an array"),
+        (lambda: guarded(row, row, row), "'n' is a 1-d array, but is used as a number"),
+        (lambda: guarded(table, row, 4), "'a' is a 2-d array, but is used as a 1-d array"),
+        (lambda: copy_2d(row, table, size=1), "'source' is a 1-d array, but is used as a 2-d array"),
+    ]:
+        with pytest.raises(TypeError, match=words) as caught:
+            call()
+        assert isinstance(caught.value, wg.CompileError)
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_numpy_arrays_of_every_type(device, dtype):
     source = np.arange(6).reshape(2, 3).astype(dtype)

@@ -291,3 +291,11 @@ def test_nothing_is_compiled_again_while_nothing_changes(emulator):
         out[0] = table.T[1] + table.shape[0] + holder.amplify(holder.twice) + K + n[0]
 
     assert steady.compile(out, (1000, "a")) is steady.compile(out, (int("1000"), "a"))
+
+
+def test_a_chain_of_helpers_past_the_limit_is_refused(emulator, tmp_path):
+    text = "".join(f"def f{n}():\n    return f{n + 1}()\n" for n in range(400)) + "def f400():\n    return 7\n"
+    chain = imported(tmp_path / "chain.py", text)
+    assert result(call, chain.f390) == 7
+    with pytest.raises(wg.CompileError, match="calls"):
+        result(call, chain.f0)

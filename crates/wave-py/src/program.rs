@@ -29,8 +29,13 @@ impl Function {
         self.parsed.free_names.clone()
     }
 
+    #[getter]
+    fn source(&self) -> (&str, &str, u32) {
+        (&self.parsed.source.text, &self.parsed.source.file, self.first_line)
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (&str, &str, u32)) {
-        (py.get_type::<Self>(), (&self.parsed.source.text, &self.parsed.source.file, self.first_line))
+        (py.get_type::<Self>(), self.source())
     }
 }
 

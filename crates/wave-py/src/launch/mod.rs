@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 use smallvec::SmallVec;
+use wave_sdk::compiler::ArgumentType;
 use wave_sdk::isa::Type;
 use wave_sdk::{Arg, Kernel, Launch, needs_wide_indices};
 
@@ -55,7 +56,7 @@ impl Specialisation {
     }
 }
 
-/// The base of the classes whose call is a launch. One for a function must have a `_resolve` method.
+/// The base of the classes whose call is a launch. One for a function must have `_resolve` and `_explain`.
 #[pyclass(frozen, subclass, module = "wave_gpu._native")]
 pub struct Launcher {
     signature: Signature,
@@ -243,7 +244,8 @@ impl Launcher {
         let program = program::program(&resolver.getattr("closures")?)?;
         let options =
             wave_sdk::Options { index_type: if is_wide { Type::I64 } else { options.index_type }, ..options.clone() };
-        let module = detached(py, || wave_sdk::Module::compile_program(&program, &types, &options))?;
+        let module = detached(py, || wave_sdk::Module::compile_program(&program, &types, &options))
+            .map_err(|error| Self::explain(this, error, &resolver, &types).unwrap_or_else(|failed| failed))?;
         let kernel = module.only_kernel().or_raise()?.clone();
         let module = from_package!(py, "_module", "Module")?.call1((Module(module),))?.unbind();
         let guards = resolver.getattr("guards")?.cast_into()?.unbind();
@@ -254,6 +256,24 @@ impl Launcher {
             specialisations.del_item(specialisations.keys().get_item(0)?)?;
         }
         Ok(specialisation)
+    }
+
+    /// Lets the Python side name the argument that a failure to compile is due to.
+    fn explain(
+        this: &Bound<'_, Self>,
+        error: PyErr,
+        resolver: &Bound<'_, PyAny>,
+        types: &[ArgumentType],
+    ) -> PyResult<PyErr> {
+        let ranks = PyDict::new(this.py());
+        for (parameter, given) in this.get().signature.parameters.iter().zip(types) {
+            match given {
+                ArgumentType::Array { rank, .. } => ranks.set_item(&parameter.name, rank)?,
+                ArgumentType::Scalar(_) | ArgumentType::Float => ranks.set_item(&parameter.name, -1)?,
+                _ => {}
+            }
+        }
+        this.call_method1("_explain", (error, resolver, ranks)).map(PyErr::from_value)
     }
 }
 
