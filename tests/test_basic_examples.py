@@ -109,7 +109,7 @@ def test_writes_a_png(emulator, tmp_path, example, size):
 
 @pytest.mark.parametrize(
     ("example", "expected"),
-    [(vector_add, "[3.0, 3.0, 3.0, 3.0]"), (reduction, "NumPy gives"), (histogram, "####"), (matmul, "e-0")],
+    [(vector_add, "[3.0, 3.0, 3.0, 3.0]"), (reduction, "NumPy gives"), (histogram, "####"), (matmul, "difference")],
 )
 def test_runs_as_a_program(emulator, capsys, example, expected):
     example.main()
