@@ -153,7 +153,15 @@ class Resolver:
     def record(self, named_tuple: Any) -> Constant:
         """The class of a named tuple."""
         defaults = [self.constant(value) for value in named_tuple._field_defaults.values()]
-        return ("Record", named_tuple.__name__, named_tuple._fields, defaults)
+        methods = []
+        for owner in named_tuple.__mro__:
+            for name, member in vars(owner).items():
+                function = member.fget if isinstance(member, property) else member
+                function = getattr(function, "__func__", function) if name == "__new__" else function
+                if isinstance(function, FunctionType) and not _is_generated(function):
+                    self.guards.attribute(owner, name, getattr(owner, name))
+                    methods.append((name, self.constant(function), isinstance(member, property)))
+        return ("Record", named_tuple.__name__, named_tuple._fields, defaults, methods)
 
     def _sequence(self, value: tuple[Any, ...] | list[Any] | range, depth: int) -> Constant:
         if depth > _DEEPEST_TUPLE or len(value[: _native.TUPLE_ITEMS + 1]) > _native.TUPLE_ITEMS:
@@ -190,6 +198,12 @@ def unwrap(value: Any) -> FunctionType | MethodType | None:
         else:
             break
     return None
+
+
+def _is_generated(method: FunctionType) -> bool:
+    """Whether every named tuple has this method."""
+    module = method.__globals__.get("__name__", "")
+    return bool(module in ("collections", "typing") or module.startswith("namedtuple_"))
 
 
 def _forwards_to(function: FunctionType) -> object:

@@ -21,7 +21,7 @@ def round_to_odd(x):
 
 
 def unsigned_like(x):
-    return wg.u64 if x.dtype.itemsize == 8 else wg.u32
+    return (wg.u8, wg.u16, wg.u32, wg.u64)[31 - wg.clz(x.dtype.itemsize)]
 
 
 def copysign(x, y):
@@ -178,6 +178,78 @@ def gcd(x, y):
     while b != 0:
         a, b = b, a % b
     return dtype(a)
+
+
+def lcm(x, y):
+    divisor = gcd(x, y)
+    return divisor if divisor == 0 else abs(divisor.dtype(x) // divisor * y)
+
+
+def isqrt(n):
+    """Digit by digit, which needs no float wide enough to hold n."""
+    assert n >= 0, "`isqrt` needs an integer that is not negative"
+    bits = unsigned_like(n)
+    rest, root, bit = bits(n), bits(0), bits(1 << (8 * bits.itemsize - 2))
+    while bit != 0:
+        fits = rest >= root + bit
+        rest -= root + bit if fits else bits(0)
+        root = (root >> 1) + bit if fits else root >> 1
+        bit >>= 2
+    return n.dtype(root)
+
+
+def isclose(a, b, rel_tol=1e-9, abs_tol=0.0):
+    a, b = float(a), float(b)
+    return a == b or (isfinite(a) and isfinite(b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
+
+
+def distance(p, q):
+    length = 0.0
+    for a, b in zip(p, q, strict=True):
+        length = wg.hypot(length, float(a) - float(b))
+    return length
+
+
+def remainder(x, y):
+    """IEEE's: what is left after the nearest multiple of y, and the even one on a tie."""
+    size = abs(y)
+    rest = abs(x) if isinf(size + size) and isfinite(x) else abs(wg.fmod(x, size + size))
+    if rest > size - rest:
+        rest -= size
+        if rest >= size - rest:
+            rest -= size
+    return -rest if signbit(x) else rest
+
+
+def next_after(x, y):
+    if (x == y) | (x != x) | (y != y):
+        return x if x != x else y
+    bits = unsigned_like(x)
+    if x == 0.0:
+        return wg.copysign(wg.bitcast(bits(1), x.dtype), y)
+    own = wg.bitcast(x, bits)
+    return wg.bitcast(own + 1 if (x < y) == (x > 0.0) else own - 1, x.dtype)
+
+
+def round_integer(x, digits):
+    if digits >= 0:
+        return x
+    unit = 10**-digits
+    quotient, rest = x // unit, x % unit
+    return (quotient + ((rest > unit // 2) | ((rest == unit // 2) & (quotient % 2 == 1)))) * unit
+
+
+def round_float(x, digits, whole_from):
+    """Scaling may land on a tie that the exact value is not on, and then what scaling lost decides."""
+    x, scale = float(x), 10.0 ** abs(digits)
+    scaled = x * scale if digits >= 0 else x / scale
+    lost = wg.fma(x, scale, -scaled) if digits >= 0 else wg.fma(-scaled, scale, x)
+    whole = wg.rint(scaled)
+    if (abs(scaled - whole) == 0.5) & (lost != 0.0):
+        whole = wg.ceil(scaled) if lost > 0.0 else wg.floor(scaled)
+    if not abs(scaled) < whole_from:
+        return x
+    return whole / scale if digits >= 0 else whole * scale
 
 
 def steps_between(low, high, stride):

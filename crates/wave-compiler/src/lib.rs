@@ -22,7 +22,7 @@ use wave_isa::{Binary, Module, Version};
 
 pub use diagnostic::{CompileError, Place};
 pub use options::{Language, Options};
-pub use program::{ArgumentType, Closure, Constant, Program, Record, Table};
+pub use program::{ArgumentType, Closure, Constant, Method, Program, Record, Table};
 
 /// Parses one Python `def`, with or without decorators and indentation, or one `lambda`.
 ///

@@ -2,6 +2,8 @@
 
 /// Bytes in one file or function.
 pub const SOURCE_BYTES: usize = 4 << 20;
+/// Variables in one function.
+pub const VARIABLES: usize = 20_000;
 /// Open brackets, as in CPython.
 pub const BRACKETS: usize = 200;
 /// Levels of indentation, as in CPython.

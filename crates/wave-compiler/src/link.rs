@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::syntax::{Definition, Function, Item, ItemKind};
-use crate::{Closure, Constant, Program, Record};
+use crate::{Closure, Constant, Method, Program, Record};
 
 /// A program, and the names that its files define.
 pub(crate) struct Linked {
@@ -55,9 +55,10 @@ impl Linker {
             ItemKind::Known(value) => value,
             ItemKind::Everything => return self.open_modules.push(name),
             ItemKind::Value(function) => self.computed(function),
-            ItemKind::Record(fields, defaults) => {
+            ItemKind::Record { fields, defaults, methods } => {
+                let methods = methods.into_iter().map(|method| self.method(method)).collect();
                 let defaults = defaults.into_iter().map(|default| self.computed(default)).collect();
-                Constant::Record(Arc::new(Record { name: name.clone(), fields, defaults }))
+                Constant::Record(Arc::new(Record { name: name.clone(), fields, defaults, methods }))
             }
             ItemKind::Function(definition) => self.definition(*definition),
         };
@@ -102,6 +103,11 @@ impl Linker {
         }
         self.definitions.push(index);
         value
+    }
+
+    fn method(&mut self, mut definition: Definition) -> Method {
+        let is_property = definition.decorators.pop_if(|decorator| decorator.name == "property").is_some();
+        Method { name: definition.function.name.clone(), function: self.definition(definition), is_property }
     }
 
     fn resolve(&self, dotted: &str) -> Constant {

@@ -84,6 +84,19 @@ pub struct Record {
     pub fields: Vec<String>,
     /// The defaults of its last members.
     pub defaults: Vec<Constant>,
+    /// The functions that its class defines.
+    pub methods: Vec<Method>,
+}
+
+/// A function of a named tuple's class, whose first parameter is the tuple.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Method {
+    /// Its name, such as `dot` or `__add__`.
+    pub name: String,
+    /// The function.
+    pub function: Constant,
+    /// Whether reading the attribute calls it.
+    pub is_property: bool,
 }
 
 /// The contents of a read-only array.

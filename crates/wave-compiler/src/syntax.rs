@@ -324,8 +324,12 @@ pub(crate) enum ItemKind {
     /// `from module import *`, where the item's name is the module.
     Everything,
     Value(Function),
-    /// A named tuple's members, and the defaults of the last ones.
-    Record(Vec<String>, Vec<Function>),
+    /// A named tuple's members, the defaults of the last ones, and its methods.
+    Record {
+        fields: Vec<String>,
+        defaults: Vec<Function>,
+        methods: Vec<Definition>,
+    },
     Function(Box<Definition>),
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyString, PyType};
-use wave_sdk::compiler::{Closure, Constant, Program, Record, Table, syntax};
+use wave_sdk::compiler::{Closure, Constant, Method, Program, Record, Table, syntax};
 
 use crate::errors::OrRaise;
 use crate::numbers::dtype_named;
@@ -92,8 +92,13 @@ pub fn constant(value: &Bound<'_, PyAny>) -> PyResult<Constant> {
 }
 
 pub fn record(value: &Bound<'_, PyAny>) -> PyResult<Arc<Record>> {
-    let (_, name, fields, defaults): (Bound<PyAny>, _, _, Bound<PyAny>) = value.extract()?;
-    Ok(Arc::new(Record { name, fields, defaults: each(&defaults, constant)? }))
+    let (_, name, fields, defaults, methods): (Bound<PyAny>, _, _, Bound<PyAny>, Bound<PyAny>) = value.extract()?;
+    Ok(Arc::new(Record { name, fields, defaults: each(&defaults, constant)?, methods: each(&methods, method)? }))
+}
+
+fn method(value: &Bound<'_, PyAny>) -> PyResult<Method> {
+    let (name, function, is_property): (_, Bound<PyAny>, _) = value.extract()?;
+    Ok(Method { name, function: constant(&function)?, is_property })
 }
 
 fn each<T>(values: &Bound<'_, PyAny>, convert: fn(&Bound<'_, PyAny>) -> PyResult<T>) -> PyResult<Vec<T>> {

@@ -25,6 +25,9 @@ impl Checker<'_> {
             let truth = self.truth(value)?;
             return Ok(self.not(truth).into());
         }
+        if let Some(result) = self.overloaded_unary(op, value)? {
+            return Ok(result);
+        }
         self.require_number(value)?;
         if op == UnaryOp::Invert && value.is_float() {
             bail!("`~` needs an integer, not {}", value.describe());
@@ -62,6 +65,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn binary(&mut self, op: BinaryOp, a: &Value, b: &Value) -> Flow<Value> {
+        if let Some(result) = self.overloaded_binary(op, a, b)? {
+            return Ok(result);
+        }
         if let Some(tuple) = self.tuple_operator(op, a, b)? {
             return Ok(tuple);
         }

@@ -1,7 +1,6 @@
 //! Calls: matching arguments to parameters, and inlining.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::flow::Arms;
 use super::liveness::{Analysis, always_returns, may_return};
@@ -9,8 +8,8 @@ use super::names::as_dtype;
 use super::value::{Callee, Form, Unit, Value};
 use super::view::View;
 use super::{Checker, Flow, Frame, Stop, address};
-use crate::syntax::{Argument, Expr, ExprKind, Statement, StatementKind};
-use crate::{Closure, Place, Record, limits};
+use crate::syntax::{Argument, Expr, Statement, StatementKind};
+use crate::{Closure, Place, limits};
 
 /// Early returns up to this many become nested branches, which later passes handle better than jumps.
 const NESTED_RETURNS: usize = 16;
@@ -73,10 +72,7 @@ impl<'p> Checker<'p> {
     }
 
     pub(super) fn call(&mut self, call: &Expr, callee: &Expr, arguments: &[Argument]) -> Flow<Value> {
-        let (function, replaces) = match &callee.kind {
-            ExprKind::Attribute(tuple, method) if method == "_replace" => (self.expression(tuple)?, true),
-            _ => (self.expression(callee)?, false),
-        };
+        let function = self.expression(callee)?;
         let mut given = Arguments::default();
         for argument in arguments {
             match argument {
@@ -92,10 +88,13 @@ impl<'p> Checker<'p> {
         self.locate(call.span);
         self.site = address(call);
         let result = match &function {
-            Value::Group(old) if replaces && let Form::Tuple(Some(record)) = &old.form => {
-                self.construct(record, given, Some(&old.items))
+            _ if let Some([Value::Record(record), old]) = function.parts(Form::Method) => {
+                self.construct(record, given, old.as_tuple())
             }
-            _ if replaces => bail!("{} has no attribute `_replace`", function.describe()),
+            _ if let Some([Value::Function(callee), receiver]) = function.parts(Form::Method) => {
+                given.positional.insert(0, receiver.clone());
+                self.inline(*callee, given)
+            }
             Value::Function(callee) => self.inline(*callee, given),
             Value::Intrinsic(intrinsic) => self.intrinsic(intrinsic, given),
             Value::Record(record) => self.construct(record, given, None),
@@ -113,21 +112,6 @@ impl<'p> Checker<'p> {
             }
             result => result,
         }
-    }
-
-    /// Makes a named tuple, whose other members are those of `old` if there is one, or else their defaults.
-    fn construct(&mut self, record: &Arc<Record>, given: Arguments, old: Option<&[Value]>) -> Flow<Value> {
-        let parameters: Vec<_> = record.fields.iter().map(|field| (&**field, old.is_none(), true)).collect();
-        let mut members = given.bind(if old.is_some() { "_replace" } else { &record.name }, &parameters)?;
-        for (at, member) in members.iter_mut().enumerate().filter(|(_, member)| matches!(member, Value::Absent)) {
-            let default = (at + record.defaults.len()).checked_sub(record.fields.len());
-            *member = match (old.and_then(|old| old.get(at)), default) {
-                (Some(old), _) => old.clone(),
-                (None, Some(default)) => self.value_of(&record.defaults[default], Unit::User)?,
-                (None, None) => bail!("`{}` was not given `{}`", record.name, record.fields[at]),
-            };
-        }
-        Ok(Value::group(Form::Tuple(Some(record.clone())), members))
     }
 
     pub(super) fn inline(&mut self, callee: Callee, given: Arguments) -> Flow<Value> {

@@ -108,10 +108,7 @@ impl Checker<'_> {
             }
             (_, Some([is_assigned, value])) => {
                 let is_assigned = self.truth(is_assigned)?;
-                self.require(
-                    is_assigned,
-                    &[text(&format!("`{name}` has no value: no iteration of its loop assigned it"))],
-                )?;
+                self.require(is_assigned, &[text(&format!("`{name}` is read before it is assigned"))])?;
                 Ok(value.clone())
             }
             _ => Ok(value),
@@ -193,13 +190,10 @@ impl Checker<'_> {
         if let Some(view) = View::of(value) {
             return self.view_attribute(view, name);
         }
+        if let Some(member) = self.member(value, name)? {
+            return Ok(member);
+        }
         match (value, name) {
-            (Value::Group(group), _) if let Form::Tuple(Some(record)) = &group.form => {
-                match record.fields.iter().position(|field| field == name).and_then(|at| group.items.get(at)) {
-                    Some(member) => Ok(member.clone()),
-                    None => bail!("`{}` has no member `{name}`", record.name; "it has {}", record.fields.join(", ")),
-                }
-            }
             (_, "dtype") if value.is_number() => Ok(Value::DType(super::promote::Mix::of([value]).operation()?)),
             (Value::DType(_), "type") => Ok(value.clone()),
             (Value::DType(dtype), "itemsize") => Ok(Value::Int(dtype.size() as i128)),

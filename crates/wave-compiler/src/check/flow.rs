@@ -122,13 +122,18 @@ impl Checker<'_> {
 
     /// Joins the paths of a branch, and gives their result.
     pub(super) fn merge(&mut self, arms: Arms, live: &[Slot]) -> Flow<Value> {
+        self.join_arms(arms, live, false)
+    }
+
+    fn join_arms(&mut self, arms: Arms, live: &[Slot], tolerant: bool) -> Flow<Value> {
         match arms {
             Arms::Ended => Err(Stop::Ended),
             Arms::Leaf(mut edge) => Ok(edge.values.pop().unwrap_or(Value::None)),
             Arms::Fork { first_inner, .. } => {
                 let mut edges = Vec::new();
                 arms.edges(&mut edges);
-                let shapes = self.shapes(edges, live, Join { first_inner, tolerant: false });
+
+                let shapes = self.shapes(edges, live, Join { first_inner, tolerant });
                 let results = self.close_arms(&arms, &shapes)?.ok_or(Stop::Ended)?;
                 self.resume(&shapes, live, &results)
             }
@@ -165,7 +170,8 @@ impl Checker<'_> {
         let slots = &analysis.bound_inline;
         let arms =
             self.fork(condition, None, slots, |this, taken| arm(this, taken).map(|value| this.leaf(slots, value)))?;
-        self.merge(arms, slots)
+        // `if a and (y := f()):` is the usual way to write `:=`, so reading such a variable is checked at run time.
+        self.join_arms(arms, slots, true)
     }
 
     fn shapes<'e>(&mut self, edges: impl IntoIterator<Item = &'e Edge>, live: &[Slot], join: Join) -> Vec<Shape> {

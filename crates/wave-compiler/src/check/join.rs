@@ -94,7 +94,8 @@ fn conflict(shape: &Shape, value: &Value) -> Shape {
             true => format!("is {one} that depends on the path taken"),
             false => format!("is {one} on one path and {other} on another"),
         };
-        CompileError::new(message).hint("only numbers, like arrays and tuples of them can be chosen at run time")
+        CompileError::new(message)
+            .hint("paths may differ in numbers, in arrays of one type and rank, and in tuples of those")
     };
     Shape::Conflict(Rc::new(error))
 }

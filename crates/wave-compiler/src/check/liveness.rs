@@ -44,8 +44,8 @@ impl Live {
         self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
     }
 
-    fn among(&self, slots: &[Slot]) -> Rc<[Slot]> {
-        slots.iter().copied().filter(|slot| self.0[slot / 64] >> (slot % 64) & 1 != 0).collect()
+    fn among(&self, slots: &[Slot], always: &Self) -> Rc<[Slot]> {
+        slots.iter().copied().filter(|slot| (self.0[slot / 64] | always.0[slot / 64]) >> (slot % 64) & 1 != 0).collect()
     }
 
     fn read(&mut self, expression: &Expr) {
@@ -54,29 +54,6 @@ impl Live {
                 self.set(slot, true);
             }
         });
-    }
-
-    /// Goes back over an expression that is evaluated for certain.
-    fn evaluate(&mut self, expression: &Expr) {
-        match &expression.kind {
-            ExprKind::Bind(slot, value) => {
-                self.set(*slot, false);
-                self.evaluate(value);
-            }
-            ExprKind::Binary(_, first, second) => {
-                self.evaluate(second);
-                self.evaluate(first);
-            }
-            ExprKind::And(first, second) | ExprKind::Or(first, second) => {
-                self.read(second);
-                self.evaluate(first);
-            }
-            ExprKind::Compare(first, links) => {
-                links.iter().for_each(|(_, operand)| self.read(operand));
-                self.evaluate(first);
-            }
-            _ => self.read(expression),
-        }
     }
 
     fn assign(&mut self, target: &Expr) {
@@ -94,6 +71,8 @@ struct Exits<'a> {
     leave: &'a Live,
     resume: &'a Live,
     nothing: &'a Live,
+    /// The variables that count as live everywhere.
+    always: &'a Live,
     /// Whether the sets are final. A loop is first scanned as if it never repeated, which gives its head.
     record: bool,
 }
@@ -105,7 +84,10 @@ impl Analysis {
         analysis.assignments(&function.body, &mut Vec::new());
         analysis.bound_inline.sort_unstable();
         analysis.bound_inline.dedup();
-        let exits = Exits { leave: &nothing, resume: &nothing, nothing: &nothing, record: true };
+        // Every branch inside an expression joins these, so they must never be left holding a value that has ended.
+        let mut always = nothing.clone();
+        analysis.bound_inline.iter().for_each(|&slot| always.set(slot, true));
+        let exits = Exits { leave: &nothing, resume: &nothing, nothing: &nothing, always: &always, record: true };
         analysis.block(&function.body, &mut nothing.clone(), exits);
         analysis
     }
@@ -141,14 +123,14 @@ impl Analysis {
     fn block(&mut self, statements: &[Statement], live: &mut Live, exits: Exits) {
         for statement in statements.iter().rev() {
             if let Some(effects) = self.effects.get_mut(&address(statement)).filter(|_| exits.record) {
-                effects.after = live.among(&effects.assigned);
+                effects.after = live.among(&effects.assigned, exits.always);
             }
             match &statement.kind {
                 StatementKind::Break => live.clone_from(exits.leave),
                 StatementKind::Continue => live.clone_from(exits.resume),
                 StatementKind::Return(_) => live.clone_from(exits.nothing),
                 StatementKind::Assign { targets, .. } => targets.iter().rev().for_each(|target| live.assign(target)),
-                StatementKind::Update { target, .. } => live.read(target),
+
                 StatementKind::If { then, otherwise, .. } => {
                     let mut other = live.clone();
                     self.block(then, live, exits);
@@ -156,15 +138,9 @@ impl Analysis {
                     live.add(&other);
                 }
                 StatementKind::While { .. } | StatementKind::For { .. } => self.repetition(statement, live, exits),
-                StatementKind::Evaluate(_) | StatementKind::Assert { .. } => {}
+                StatementKind::Evaluate(_) | StatementKind::Update { .. } | StatementKind::Assert { .. } => {}
             }
-            match &statement.kind {
-                StatementKind::While { .. } => {}
-                StatementKind::Assert { condition, message } => {
-                    message.iter().chain([condition]).for_each(|e| live.read(e))
-                }
-                _ => parts_of(statement).0.into_iter().for_each(|expression| live.evaluate(expression)),
-            }
+            parts_of(statement).0.into_iter().for_each(|expression| live.read(expression));
         }
     }
 
@@ -186,14 +162,15 @@ impl Analysis {
             self.block(body, &mut live, Exits { leave: &after, resume: &resume, record, ..exits });
             target.iter().for_each(|target| live.assign(target));
             live.add(if is_endless { exits.nothing } else { &finish });
-            condition.iter().for_each(|condition| live.evaluate(condition));
+            condition.iter().for_each(|condition| live.read(condition));
             (live, resume)
         };
         *live = scan(exits.nothing, false).0;
         if exits.record {
             let resume = scan(live, true).1;
             if let Some(effects) = self.effects.get_mut(&address(statement)) {
-                let [head, resume, finish] = [&*live, &resume, &finish].map(|live| live.among(&effects.assigned));
+                let [head, resume, finish] =
+                    [&*live, &resume, &finish].map(|live| live.among(&effects.assigned, exits.always));
                 (effects.head, effects.resume, effects.finish) = (head, resume, finish);
             }
         }

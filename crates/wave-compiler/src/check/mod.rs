@@ -30,6 +30,7 @@ mod loops;
 mod message;
 mod names;
 mod promote;
+mod record;
 mod signature;
 mod statement;
 mod tuple;

@@ -3,7 +3,7 @@
 use wave_isa::DType;
 
 use super::call::Arguments;
-use super::value::{Callee, Form, Unit, Value};
+use super::value::{Callee, Unit, Value};
 use super::{Checker, Flow, intrinsics};
 use crate::Constant;
 
@@ -69,7 +69,7 @@ impl Checker<'_> {
         let mut each = |items: &[Constant]| items.iter().map(|item| self.value_of(item, unit)).collect::<Flow<_>>();
         Ok(match constant {
             Constant::Tuple(items) => Value::tuple(each(items)?),
-            Constant::Named(record, items) => Value::group(Form::Tuple(Some(record.clone())), each(items)?),
+            Constant::Named(record, items) => super::record::instance(record, each(items)?)?,
             Constant::None => Value::None,
             Constant::Bool(value) => self.boolean(*value).into(),
             Constant::Int(value) => Value::Int(*value),

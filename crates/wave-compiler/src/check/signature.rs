@@ -5,7 +5,7 @@ use wave_isa::{Array, DType, Param, ParamKind, Storage, Type, limits};
 
 use super::call::about;
 use super::names::as_dtype;
-use super::value::{Callee, Form, Memory, Scalar, Unit, Value};
+use super::value::{Callee, Memory, Scalar, Unit, Value};
 use super::view::{Axis, View};
 use super::weak::Step;
 use super::{Checker, Flow, Stop, reached};
@@ -208,7 +208,11 @@ impl Checker<'_> {
                     let field = record.as_ref().and_then(|record| record.fields.get(position).cloned());
                     self.argument(&format!("{name}.{}", field.unwrap_or(position.to_string())), member)
                 });
-                Value::group(Form::Tuple(record.clone()), members.collect::<Flow<_>>()?)
+                let members = members.collect::<Flow<_>>()?;
+                match record {
+                    Some(record) => super::record::instance(record, members)?,
+                    None => Value::tuple(members),
+                }
             }
             ArgumentType::Const(ref constant) => {
                 self.add_parameter(name, ParamKind::Fixed(constant.to_string()))?;

@@ -28,7 +28,7 @@ impl Checker<'_> {
             (BinaryOp::Multiply, Some(items), None) if let Some(times) = self.known_integer(b) => (vec![items], times),
             (BinaryOp::Multiply, None, Some(items)) if let Some(times) = self.known_integer(a) => (vec![items], times),
             _ => bail!("`{}` cannot take {} and {}", op.symbol(), a.describe(), b.describe();
-                "as in Python, tuples have no arithmetic: work on each member, perhaps in a helper function"),
+                "work on each member, or give a named tuple a method such as `__sub__`"),
         };
         let (items, times) = (parts.concat(), times.clamp(0, limits::TUPLE_ITEMS as i128 + 1) as usize);
         if items.len() * times > limits::TUPLE_ITEMS {

@@ -86,6 +86,8 @@ pub(super) enum Form {
     Enumerate,
     Zip,
     Reversed,
+    /// A method, and the named tuple that it is bound to. The class itself stands for `_replace`.
+    Method,
     /// The parts of an f-string.
     Text,
     /// A value and its format specification.
@@ -217,6 +219,7 @@ impl Form {
                 let kind = if matches!(memory, Memory::Table { .. }) { "table" } else { "array" };
                 format!("a {}-d {kind} of {}", super::view::rank_of(parts), memory.element())
             }
+            Self::Method => "a method".into(),
             Self::Range => "a range".into(),
             Self::Slice => "a slice".into(),
             Self::Enumerate | Self::Zip | Self::Reversed => "an iterator".into(),

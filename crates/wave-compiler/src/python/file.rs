@@ -82,7 +82,9 @@ impl File<'_> {
                 self.assign(target, value, &mut Vec::new())?;
             }
             Stmt::AnnAssign(_) => return Ok(()),
-            Stmt::FunctionDef(definition) => self.function(definition)?,
+            Stmt::FunctionDef(source) => {
+                self.define(&source.name, ItemKind::Function(Box::new(self.function(source)?)))
+            }
             Stmt::ClassDef(class) => self.class(class)?,
             _ => {}
         }
@@ -95,7 +97,7 @@ impl File<'_> {
     }
 
     fn unknown(&mut self, name: &str) {
-        let description = "set by a statement that is not run when a file is compiled";
+        let description = "a value that only running the file would give";
         self.define(name, ItemKind::Known(Constant::Unsupported(description.into())));
     }
 
@@ -104,7 +106,7 @@ impl File<'_> {
         match target {
             Py::Name(name) => {
                 if let Some(fields) = named_tuple_fields(value) {
-                    self.define(&name.id, ItemKind::Record(fields, Vec::new()));
+                    self.define(&name.id, ItemKind::Record { fields, defaults: Vec::new(), methods: Vec::new() });
                     return Ok(());
                 }
                 let mut scope = Scope::new(self.text, None)?;
@@ -153,7 +155,7 @@ impl File<'_> {
         Ok(Definition { function, decorators: Vec::new(), defaults, annotations, returns: None })
     }
 
-    fn function(&mut self, source: &ast::StmtFunctionDef) -> Parsed<()> {
+    fn function(&self, source: &ast::StmtFunctionDef) -> Parsed<Definition> {
         let mut definition = self.signature(self.text.definition(source)?, Some(&source.parameters))?;
         definition.returns = source.returns.as_deref().map(|value| self.value(value)).transpose()?;
         for decorator in &source.decorator_list {
@@ -165,8 +167,7 @@ impl File<'_> {
             let settings = positional.chain(keywords).map(|(name, value)| Ok((name.into(), self.value(value)?)));
             definition.decorators.push(Decorator { name, settings: settings.collect::<Parsed<_>>()? });
         }
-        self.define(&source.name, ItemKind::Function(Box::new(definition)));
-        Ok(())
+        Ok(definition)
     }
 
     fn class(&mut self, class: &ast::StmtClassDef) -> Parsed<()> {
@@ -183,7 +184,8 @@ impl File<'_> {
                 None => return Err(self.text.error(member, "a member with no default follows one that has one")),
             }
         }
-        self.define(&class.name, ItemKind::Record(fields, defaults));
+        let methods = class.body.iter().filter_map(Stmt::as_function_def_stmt).map(|method| self.function(method));
+        self.define(&class.name, ItemKind::Record { fields, defaults, methods: methods.collect::<Parsed<_>>()? });
         Ok(())
     }
 }

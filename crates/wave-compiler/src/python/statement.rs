@@ -37,6 +37,10 @@ pub(super) fn assigned_names(statements: &[Stmt]) -> Vec<&str> {
     collector.0
 }
 
+fn has_star(target: &ast::Expr) -> bool {
+    target.is_starred_expr() || target.as_tuple_expr().is_some_and(|tuple| tuple.elts.iter().any(has_star))
+}
+
 impl Scope<'_> {
     pub(super) fn block(&mut self, statements: &[Stmt]) -> Parsed<Vec<Statement>> {
         let mut block = Vec::with_capacity(statements.len());
@@ -66,6 +70,9 @@ impl Scope<'_> {
                 return Ok(None);
             }
             Stmt::Expr(line) => StatementKind::Evaluate(self.expression(&line.value)?),
+            Stmt::Assign(assign) if assign.targets.iter().any(has_star) => {
+                unsupported("`*` in a target", "name each item")
+            }
             Stmt::Assign(assign) => StatementKind::Assign {
                 targets: assign.targets.iter().map(|target| self.sequence(target)).collect::<Parsed<_>>()?,
                 value: self.expression(&assign.value)?,

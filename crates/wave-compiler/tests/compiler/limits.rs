@@ -14,11 +14,11 @@ fn nested(heading: impl Fn(usize) -> String, depth: usize, body: &str) -> String
     format!("{headings}{}{body}\n", " ".repeat(depth))
 }
 
-/// Functions `f1` to `f{count}`, each with this body, where `g` is the one before.
+/// Functions `h1` to `h{count}`, each with this body, where `g` is the one before.
 fn chain(count: usize, body: &str) -> String {
     let helpers: String =
-        (1..=count).map(|at| format!("def f{at}(v):\n    {}\n", body.replace('g', &format!("f{}", at - 1)))).collect();
-    format!("def f0(v):\n    return v + 1\n{helpers}{}", kernel(&format!("a[0] = f{count}(x)")))
+        (1..=count).map(|at| format!("def h{at}(v):\n    {}\n", body.replace('g', &format!("h{}", at - 1)))).collect();
+    format!("def h0(v):\n    return v + 1\n{helpers}{}", kernel(&format!("a[0] = h{count}(x)")))
 }
 
 #[test]

@@ -53,7 +53,9 @@ fn all() -> impl Iterator<Item = &'static Intrinsic> {
 }
 
 /// NumPy's spellings, and the plain ones that they stand for.
-const NUMPY_NAMES: [(&str, &str); 13] = [
+const NUMPY_NAMES: [(&str, &str); 15] = [
+    ("remainder", "mod"),
+    ("true_divide", "divide"),
     ("arcsin", "asin"),
     ("arccos", "acos"),
     ("arctan", "atan"),

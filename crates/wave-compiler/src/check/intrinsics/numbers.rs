@@ -28,7 +28,7 @@ pub(super) static ALL: &[Intrinsic] = &[
     core("n", "where", "condition x y", "where"),
     rust("b", "round", "x digits?", |c, a| match a[1] {
         Value::Absent | Value::None => c.whole(&RINT, &a[0]).and_then(|whole| c.int(&whole)),
-        _ => bail!("`round` takes no number of digits in a kernel"; "write `wave_gpu.rint(x * 100) / 100`"),
+        _ => c.round_to_digits(&a[0], &a[1]),
     }),
     rust("m", "floor", "x", |c, a| c.whole(&FLOOR, &a[0]).and_then(|whole| c.int(&whole))),
     rust("m", "ceil", "x", |c, a| c.whole(&CEIL, &a[0]).and_then(|whole| c.int(&whole))),
@@ -48,9 +48,19 @@ pub(super) static ALL: &[Intrinsic] = &[
     rust("wn", "pow", "x y", |c, a| c.binary(BinaryOp::Power, &a[0], &a[1])),
     rust("b", "pow", "base exp mod?", |c, a| match a[2] {
         Value::Absent | Value::None => c.binary(BinaryOp::Power, &a[0], &a[1]),
-        _ => a.iter().try_for_each(|x| c.require_integer(x)).and_then(|()| c.core("modular_power", a)),
+        _ => c.on_integers("modular_power", a),
     }),
-    rust("mn", "gcd", "x y", |c, a| a.iter().try_for_each(|x| c.require_integer(x)).and_then(|()| c.core("gcd", a))),
+    rust("mn", "gcd", "x y", |c, a| c.on_integers("gcd", a)),
+    rust("mn", "lcm", "x y", |c, a| c.on_integers("lcm", a)),
+    rust("m", "isqrt", "n", |c, a| c.on_integers("isqrt", a)),
+    rust("n", "add", "x y", |c, a| c.binary(BinaryOp::Add, &a[0], &a[1])),
+    rust("n", "subtract", "x y", |c, a| c.binary(BinaryOp::Subtract, &a[0], &a[1])),
+    rust("n", "multiply", "x y", |c, a| c.binary(BinaryOp::Multiply, &a[0], &a[1])),
+    rust("n", "divide", "x y", |c, a| c.binary(BinaryOp::Divide, &a[0], &a[1])),
+    rust("n", "floor_divide", "x y", |c, a| c.binary(BinaryOp::FloorDivide, &a[0], &a[1])),
+    rust("n", "mod", "x y", |c, a| c.binary(BinaryOp::Modulo, &a[0], &a[1])),
+    core("m", "isclose", "a b rel_tol? abs_tol?", "isclose"),
+    core("m", "dist", "p q", "distance"),
     rust("w", "bitcast", "x dtype", |c, a| c.bitcast(&a[0], required_dtype(&a[1])?)),
     rust("w", "popcount", "x", |c, a| c.count_bits([Op::Bitcount, Op::Lbitcount], &a[0])),
     rust("w", "clz", "x", |c, a| c.count_bits([Op::Clz, Op::Lclz], &a[0])),
@@ -70,6 +80,30 @@ impl Checker<'_> {
             bail!("expected an integer, not {}", value.describe());
         }
         Ok(())
+    }
+
+    fn on_integers(&mut self, routine: &str, arguments: &[Value]) -> Flow<Value> {
+        arguments.iter().try_for_each(|argument| self.require_integer(argument))?;
+        self.core(routine, arguments)
+    }
+
+    fn round_to_digits(&mut self, value: &Value, digits: &Value) -> Flow<Value> {
+        self.require_number(value)?;
+        let value = if matches!(value, Value::Weak(_)) { self.alone(value)?.into() } else { value.clone() };
+        // The power of ten must be exact.
+        let (most, whole_from) = match value.dtype() {
+            Some(DType::F16 | DType::BF16 | DType::F32) => (10, 24),
+            _ if value.is_float() => (22, 53),
+            _ => (18, 0),
+        };
+        let Some(digits) = self.known_integer(digits).filter(|digits| digits.abs() <= most) else {
+            bail!("the digits of `round` must be a constant from -{most} to {most}");
+        };
+        let rounded = match whole_from {
+            0 => self.core("round_integer", &[value.clone(), Value::Int(digits)])?,
+            _ => self.core("round_float", &[value.clone(), Value::Int(digits), Value::Int(1 << whole_from)])?,
+        };
+        value.dtype().map_or(Ok(rounded.clone()), |dtype| self.convert(&rounded, dtype).map(Value::from))
     }
 
     /// An integer keeps its type, an `f64` gives an `i64`, and anything else an `i32`.
@@ -110,7 +144,10 @@ impl Checker<'_> {
                 Ok(self.wrap(dtype, id).into())
             }
             _ if value.is_integral() => self.int(value),
-            _ => self.real(&ABS, std::slice::from_ref(value)),
+            _ => match self.special_method(value, "__abs__", None)? {
+                Some(result) => Ok(result),
+                None => self.real(&ABS, std::slice::from_ref(value)),
+            },
         }
     }
 

@@ -42,6 +42,7 @@ pub(super) static RINT: Real =
 static SQRT: Real = Real { fold: |x| x[0].sqrt(), routine: Routine::Exact([Op::Fsqrt, Op::Dsqrt]) };
 static RSQRT: Real = Real { fold: |x| 1.0 / x[0].sqrt(), routine: Routine::Core("rsqrt", Some(Op::FastRsqrt)) };
 static COPYSIGN: Real = Real { fold: |x| x[0].copysign(x[1]), routine: Routine::Core("copysign", None) };
+static HYPOT: Real = Real { fold: |x| libm::hypot(x[0], x[1]), routine: Routine::Maths("hypot") };
 static LOG: Real = Real { fold: |x| libm::log(x[0]), routine: Routine::Maths("log") };
 
 const fn real(modules: &'static str, name: &'static str, parameters: &'static str, of: &'static Real) -> Intrinsic {
@@ -97,7 +98,18 @@ pub(super) static ALL: &[Intrinsic] = &[
     maths!(atanh),
     maths!(erf),
     maths!(erfc),
-    maths!(hypot "x y" 0 1),
+    rust("wmn", "hypot", "*", |c, a| {
+        let sides = a[0].as_tuple().unwrap_or_default();
+        let first = c.real(&ABS, &[sides.first().cloned().unwrap_or(Value::Float(0.0))])?;
+        sides.iter().skip(1).try_fold(first, |length, side| c.real(&HYPOT, &[length, side.clone()]))
+    }),
+    real(
+        "m",
+        "remainder",
+        "x y",
+        &Real { fold: |x| libm::remainder(x[0], x[1]), routine: Routine::Core("remainder", None) },
+    ),
+    rust("wmn", "nextafter", "x y", |c, a| c.next_after(a)),
     maths!(cbrt),
     rust("wmn", "ldexp", "x n", |c, a| c.ldexp(&a[0], &a[1])),
     rust("wmn", "frexp", "x", |c, a| c.frexp(&a[0])),
@@ -163,6 +175,17 @@ impl Checker<'_> {
             mix if mix.is_weak() => Ok(value.as_float().map_or(value.clone(), Value::Float)),
             mix => self.convert(value, mix.real()).map(Value::from),
         }
+    }
+
+    /// A step in the operands' own type, even if that is a half.
+    fn next_after(&mut self, operands: &[Value]) -> Flow<Value> {
+        operands.iter().try_for_each(|operand| self.require_number(operand))?;
+        if let (Some(x), Some(y)) = (operands[0].as_float(), operands[1].as_float()) {
+            return Ok(fold::float(libm::nextafter(x, y)));
+        }
+        let dtype = Mix::of(operands).real();
+        let operands = [self.convert(&operands[0], dtype)?.into(), self.convert(&operands[1], dtype)?.into()];
+        self.core("next_after", &operands)
     }
 
     fn ldexp(&mut self, x: &Value, exponent: &Value) -> Flow<Value> {
