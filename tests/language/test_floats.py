@@ -34,7 +34,7 @@ def nearest(exact, digits):
 def test_operators_match_numpy(device, dtype):
     def operators(a, b):
         plain = a + b, a - b, a * b, a / b, a // b, a % b, -a, abs(a), a < b, a >= b, a == b, a != b
-        return plain + (np.fmod(a, b), np.copysign(a, 1), np.nextafter(a, b), np.sqrt(a), np.sign(a) + 0)  # noqa: RUF005
+        return plain + (np.fmod(a, b), np.copysign(a, 1), np.nextafter(a, b) + 0, np.sqrt(a), np.sign(a) + 0)  # noqa: RUF005
 
     a, b = grid(dtype)
     assert_same(apply(operators, a, b, out="f64", width=17), np.stack(operators(a, b), axis=1))

@@ -252,12 +252,26 @@ def round_float(x, digits, whole_from):
     return whole / scale if digits >= 0 else whole * scale
 
 
+def as_unsigned(x):
+    """A number that is not negative, though it may have wrapped."""
+    return x if wg._is_literal(x) else unsigned_like(x)(x) + wg.u32(0)
+
+
 def steps_between(low, high, stride):
-    return (high - low - 1) // stride + 1 if high > low else 0
+    if high <= low:
+        return 0
+    count = as_unsigned(high - low - 1) // as_unsigned(stride) + 1
+    return count if wg._is_literal(count) else (high - low).dtype(count)
+
+
+def count_steps(start, stop, step):
+    return steps_between(start, stop, step) if step > 0 else steps_between(stop, start, -step)
 
 
 def range_length(start, stop, step):
-    return steps_between(start, stop, step) if step > 0 else steps_between(stop, start, -step)
+    count = count_steps(start, stop, step)
+    assert count >= 0, "the length of this range does not fit in the type of its bounds"
+    return count
 
 
 def slice_bound(bound, extent, least):
@@ -272,7 +286,7 @@ def slice_positions(start, stop, step, extent):
     least = 0 if step > 0 else -1
     first = (0 if step > 0 else extent - 1) if start is None else slice_bound(start, extent, least)
     end = (extent if step > 0 else -1) if stop is None else slice_bound(stop, extent, least)
-    return first, range_length(first, end, step), step
+    return first, count_steps(first, end, step), step
 
 
 def fill(view, value):

@@ -3,6 +3,7 @@
 mod errors;
 mod interface;
 mod limits;
+mod nonsense;
 mod routines;
 
 use wave_compiler::{CompileError, Language, Options, compile_source};

@@ -61,6 +61,7 @@ pub(super) static ALL: &[Intrinsic] = &[
     rust("n", "mod", "x y", |c, a| c.binary(BinaryOp::Modulo, &a[0], &a[1])),
     core("m", "isclose", "a b rel_tol? abs_tol?", "isclose"),
     core("m", "dist", "p q", "distance"),
+    rust("w", "_is_literal", "x", |c, a| Ok(c.boolean(a[0].as_float().is_some()).into())),
     rust("w", "bitcast", "x dtype", |c, a| c.bitcast(&a[0], required_dtype(&a[1])?)),
     rust("w", "popcount", "x", |c, a| c.count_bits([Op::Bitcount, Op::Lbitcount], &a[0])),
     rust("w", "clz", "x", |c, a| c.count_bits([Op::Clz, Op::Lclz], &a[0])),
