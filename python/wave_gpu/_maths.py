@@ -52,6 +52,11 @@ def copysign(x: Any, y: Any) -> Any:
     raise outside_kernel("copysign")
 
 
+def nextafter(x: Any, y: Any) -> Any:
+    """The float next to `x` in the direction of `y`."""
+    raise outside_kernel("nextafter")
+
+
 def fmin(x: Any, y: Any) -> Any:
     """The lesser value, skipping a NaN, as `min` does in a kernel."""
     raise outside_kernel("fmin")
@@ -122,8 +127,8 @@ def cbrt(x: Any) -> Any:
     raise outside_kernel("cbrt")
 
 
-def hypot(x: Any, y: Any) -> Any:
-    """`sqrt(x * x + y * y)`, with no overflow on the way."""
+def hypot(*sides: Any) -> Any:
+    """The square root of the sum of the squares, with no overflow on the way."""
     raise outside_kernel("hypot")
 
 

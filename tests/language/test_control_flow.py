@@ -20,9 +20,7 @@ def branches(n):
 
 
 def boolean_operands(n):
-    return (
-        (n and 7) + 10 * (n or 3) + 100 * (n > 2 and n - 5 or -1) + 1000 * (not n) + (n in (1, 4)) + 2 * (n not in [3])
-    )  # noqa: RUF021
+    return (n and 7) + 10 * (n or 3) + 100 * ((n > 2 and n - 5) or -1) + 1000 * (not n) + (n in (1, 4)) - (n not in [3])
 
 
 def collatz(n):

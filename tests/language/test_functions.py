@@ -61,7 +61,7 @@ def optional(x, limit=None):
 
 
 def tuples(n):
-    t = (n, 2 * n) + (1,) * 2  # noqa: RUF005
+    t = (n, 2 * n) + (1,) * 2
     total = t[-1] + len(t[1:]) + t[::-1][2] + (t == (n, 4, 1, 1)) + (t != t[:2])
     for i in range(len(t)):
         total += t[i] * i
@@ -180,3 +180,38 @@ def test_a_named_tuple_whose_special_method_would_be_ignored_is_refused(device):
 
     with pytest.raises(wg.CompileError, match="`Cyclic` defines `__getitem__`"):
         apply(lambda n: Cyclic(n)[0], column([1], "i32"), out="i32")
+
+
+def test_a_whole_file_defines_constants_tables_and_named_tuples(device):
+    source = """
+from typing import NamedTuple
+import numpy as np
+import wave_gpu as wg
+
+LOW, HIGH = 2, 5
+HIGH = HIGH * LOW
+TABLE = np.array([[0.1, 0.2], [0.3, 0.4]], dtype=float)
+halve = lambda x: x / 2
+
+class Span(NamedTuple):
+    low: int
+    high: int = HIGH
+
+    @property
+    def width(self):
+        return self.high - self.low
+
+    def __add__(self, shift):
+        return Span(self.low + shift, self.high + shift)
+
+WHOLE = Span(LOW)
+
+def k(out: wg.f64[:], n: int, scale: wg.const = 3):
+    out[0] = TABLE[n, 1]
+    out[1] = halve((WHOLE + n).high) * scale + WHOLE.width
+"""
+    out, expected, names = np.zeros(2), [0, 0], {}
+    wg.compile(source)["k"](out, 1, size=1)
+    exec(source, names)
+    names["k"](expected, 1)
+    assert out.tolist() == expected

@@ -38,7 +38,7 @@ def test_the_compiler_knows_each_stubs_keywords():
         return "compiles"
 
     for name in INTRINSICS:
-        for keyword in inspect.signature(functools.reduce(getattr, name.split("."), wg)).parameters:
+        for keyword in inspect.getfullargspec(functools.reduce(getattr, name.split("."), wg)).args:
             unknown = message(name, "nonsense").replace("KEYWORD", keyword).replace(keyword, "KEYWORD")
             assert message(name, keyword) != unknown, (name, keyword)
 

@@ -19,7 +19,7 @@ pub(super) static ALL: &[Intrinsic] = &[
     }),
     rust("b", "zip", "* strict?", |c, a| c.zip(a[0].as_tuple().unwrap_or_default(), &or(&a[1], Value::None))),
     rust("b", "reversed", "sequence", |_, a| Ok(Value::group(Form::Reversed, a.into()))),
-    rust("b", "tuple", "iterable", |c, a| c.to_tuple(&a[0])),
+    rust("b", "tuple", "iterable", |c, a| c.collect_tuple(&a[0])),
     core("b", "sum", "iterable start?", "total"),
     core("m", "prod", "iterable start?", "product"),
     core("b", "any", "iterable", "any_of"),
@@ -73,7 +73,7 @@ impl Checker<'_> {
         Ok(if sequences.is_empty() { Value::tuple(Vec::new()) } else { Value::group(Form::Zip, sequences.into()) })
     }
 
-    fn to_tuple(&mut self, sequence: &Value) -> Flow<Value> {
+    fn collect_tuple(&mut self, sequence: &Value) -> Flow<Value> {
         let length = self.length(sequence)?;
         match self.known_integer(&length) {
             Some(length) if length <= limits::TUPLE_ITEMS as i128 => {
@@ -90,7 +90,12 @@ impl Checker<'_> {
             value.is_float() || value.as_tuple().is_some_and(|items| items.iter().any(has_float))
         }
         let numpy_default = if has_float(items) { DType::F64 } else { DType::I64 };
-        let element = required_dtype(&or(dtype, Value::DType(numpy_default)))?;
+        let element = match dtype {
+            // To NumPy, Python's own types have 64 bits.
+            Value::Intrinsic(builtin) if builtin.name == "float" => DType::F64,
+            Value::Intrinsic(builtin) if builtin.name == "int" => DType::I64,
+            _ => required_dtype(&or(dtype, Value::DType(numpy_default)))?,
+        };
         match self.tabulate(items, Some(element))? {
             Some(view) => Ok(view.into_value()),
             None => bail!("inside a kernel, `numpy.array` takes only rows of constants";

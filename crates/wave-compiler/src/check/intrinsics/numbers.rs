@@ -14,7 +14,7 @@ use crate::syntax::{BinaryOp, CompareOp};
 pub(super) static ALL: &[Intrinsic] = &[
     rust("b", "bool", "x", |c, a| c.truth(&a[0]).map(Value::from)),
     rust("b", "int", "x", |c, a| c.int(&a[0])),
-    rust("b", "float", "x", |c, a| c.to_float(&a[0])),
+    rust("b", "float", "x", |c, a| c.builtin_float(&a[0])),
     rust("bwn", "abs", "x", |c, a| c.abs(&a[0])),
     rust("b", "min", "*", |c, a| c.extreme_of(false, &a[0])),
     rust("b", "max", "*", |c, a| c.extreme_of(true, &a[0])),
@@ -120,7 +120,7 @@ impl Checker<'_> {
         self.convert(value, dtype).map(Value::from)
     }
 
-    fn to_float(&mut self, value: &Value) -> Flow<Value> {
+    fn builtin_float(&mut self, value: &Value) -> Flow<Value> {
         match value {
             Value::Str(text) => match text.trim().parse() {
                 Ok(number) => Ok(Value::Float(number)),
