@@ -8,6 +8,7 @@ mod statement;
 use std::sync::Arc;
 
 use ruff_python_ast as ast;
+use ruff_python_parser::{LexicalErrorType, ParseErrorType};
 use ruff_text_size::Ranged;
 use rustc_hash::FxHashMap;
 
@@ -36,8 +37,16 @@ impl<'a> Text<'a> {
         let text = Self { source, prefix: prefix.len() as u32 };
         let whole = format!("{prefix}{}", source.text);
         depth::check(&whole).map_err(|(range, message)| text.error(range, message))?;
-        let parsed = ruff_python_parser::parse_module(&whole)
-            .map_err(|error| text.error(error.location, format!("invalid syntax: {}", error.error)))?;
+        let parsed = ruff_python_parser::parse_module(&whole).map_err(|error| {
+            // A character pasted from a web page may be invisible, or look like a plain one.
+            let cause = match error.error {
+                ParseErrorType::Lexical(LexicalErrorType::UnrecognizedToken { tok }) if !tok.is_ascii_graphic() => {
+                    format!("the character U+{:04X} cannot be used here", u32::from(tok))
+                }
+                cause => cause.to_string(),
+            };
+            text.error(error.location, format!("invalid syntax: {cause}"))
+        })?;
         let mut statements: Vec<_> = parsed.into_suite().into_iter().collect();
         if indented && let ast::Stmt::If(wrapper) = statements.remove(0) {
             let after = statements.first().map(Ranged::range);

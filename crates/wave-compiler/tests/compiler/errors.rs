@@ -35,3 +35,9 @@ fn an_error_has_its_parts() {
     assert_eq!(place.excerpt, "    a[0] = 'é' and a[x]");
     assert_eq!(error.message, "an index must be an integer, not an f32");
 }
+
+#[test]
+fn an_invisible_character_is_named() {
+    let error = compile(&kernel("a[0] =\u{a0}1")).unwrap_err();
+    assert_eq!(error.message, "invalid syntax: the character U+00A0 cannot be used here");
+}
