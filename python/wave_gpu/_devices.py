@@ -8,10 +8,13 @@ import sys
 import threading
 from contextvars import ContextVar
 from types import FrameType
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from . import _native
 from ._errors import DeviceError, WaveError
+
+if TYPE_CHECKING:
+    from ._module import Module
 
 
 class MemoryUsage(NamedTuple):
@@ -43,6 +46,8 @@ class Device:
     max_grid: tuple[int, int, int]
     max_shared_bytes: int
     capabilities: frozenset[str]
+    flushes_subnormals: bool
+    """Whether its `f32` arithmetic may take subnormals for zero."""
     check: bool
     """Whether kernels run under the emulator's checker."""
 
@@ -53,6 +58,10 @@ class Device:
     def synchronize(self) -> None:
         """Waits for all of its work, and raises any pending kernel error."""
         self._handle.synchronize()
+
+    def precompile(self, *modules: "Module") -> None:
+        """Compiles modules together, ahead of their first launches. Only SYCL's compiler is slow enough to need it."""
+        self._handle.precompile([module._handle for module in modules])
 
     def memory_usage(self) -> MemoryUsage:
         """What arrays hold, and what is kept for reuse."""

@@ -37,7 +37,10 @@ pub fn run(tool: &str, args: impl IntoIterator<Item = impl Into<OsString>>) -> u
         "wave-conformance" => start::<conformance::Arguments>,
         "wave-dis" => start::<dis::Arguments>,
         "wave-emu" => start::<emu::Arguments>,
+        "wave-hip" => start::<translate::Arguments<translate::Hip>>,
+        "wave-metal" => start::<translate::Arguments<translate::Metal>>,
         "wave-ptx" => start::<translate::Arguments<translate::Ptx>>,
+        "wave-sycl" => start::<translate::Arguments<translate::Sycl>>,
         _ => {
             complain(format_args!("error: there is no tool named {tool:?}"));
             return BAD_USAGE;

@@ -52,3 +52,47 @@ impl Target for Ptx {
         module.translate("ptx", Some(&format!("sm_{}", self.sm)))
     }
 }
+
+#[derive(Args)]
+pub struct Hip {
+    /// The architecture, which decides the wave width: gfx90a, gfx942, gfx1100 and so on
+    #[arg(long, default_value = "gfx90a")]
+    arch: String,
+}
+
+impl Target for Hip {
+    const TOOL: &str = "wave-hip";
+    const ABOUT: &str = "Translates a .wbin to HIP source, for AMD GPUs";
+
+    fn translate(&self, module: &Module) -> wave_sdk::Result<Translation> {
+        module.translate("hip", Some(&self.arch))
+    }
+}
+
+#[derive(Args)]
+pub struct Metal {}
+
+impl Target for Metal {
+    const TOOL: &str = "wave-metal";
+    const ABOUT: &str = "Translates a .wbin to Metal source, for Apple GPUs";
+
+    fn translate(&self, module: &Module) -> wave_sdk::Result<Translation> {
+        module.translate("metal", None)
+    }
+}
+
+#[derive(Args)]
+pub struct Sycl {
+    /// The sub-group size: 8, 16 or 32
+    #[arg(long, value_name = "N", default_value_t = 32)]
+    wave_width: u32,
+}
+
+impl Target for Sycl {
+    const TOOL: &str = "wave-sycl";
+    const ABOUT: &str = "Translates a .wbin to SYCL source, for Intel GPUs";
+
+    fn translate(&self, module: &Module) -> wave_sdk::Result<Translation> {
+        module.translate("sycl", Some(&format!("simd{}", self.wave_width)))
+    }
+}

@@ -7,6 +7,7 @@ use wave_sdk::{EmulatorOptions, device};
 
 use crate::errors::OrRaise;
 use crate::interpreter::detached;
+use crate::module::Module;
 
 #[pyclass(frozen, eq, hash, module = "wave_gpu._native")]
 #[derive(PartialEq, Hash)]
@@ -51,12 +52,18 @@ impl Device {
         facts.set_item("max_grid", <(_, _, _)>::from(info.limits.grid))?;
         facts.set_item("max_shared_bytes", info.limits.shared_bytes)?;
         facts.set_item("capabilities", pyo3::types::PyFrozenSet::new(py, capabilities)?)?;
+        facts.set_item("flushes_subnormals", info.flushes_subnormals)?;
         facts.set_item("check", info.check)?;
         Ok(facts)
     }
 
     fn synchronize(&self, py: Python<'_>) -> PyResult<()> {
         detached(py, || self.0.synchronize())
+    }
+
+    fn precompile(&self, py: Python<'_>, modules: Vec<Bound<'_, Module>>) -> PyResult<()> {
+        let kernels: Vec<_> = modules.iter().flat_map(|module| module.get().0.kernels()).collect();
+        detached(py, || self.0.precompile(kernels))
     }
 
     fn memory_usage(&self) -> (u64, u64, Option<u64>, Option<u64>) {

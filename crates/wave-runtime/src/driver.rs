@@ -63,6 +63,11 @@ pub trait Driver: Send + Sync {
     /// Makes a kernel ready for the launches that a variant describes.
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>>;
 
+    /// Compiles kernels ahead of their first launches, if doing many at once saves time.
+    fn precompile(&self, _sources: &[Source]) -> Result<()> {
+        Ok(())
+    }
+
     /// Waits for all work on the device.
     fn synchronize(&self) -> Result<()>;
 

@@ -128,6 +128,8 @@ pub struct DeviceInfo {
     pub limits: Limits,
     /// The optional features that it has.
     pub capabilities: Capabilities,
+    /// Whether its `f32` arithmetic may take subnormals for zero.
+    pub flushes_subnormals: bool,
     /// Whether kernels run under the emulator's checker.
     pub check: bool,
 }

@@ -100,6 +100,14 @@ impl Kernel {
     }
 }
 
+impl Device {
+    /// Compiles kernels together, ahead of their first launches. This matters only on SYCL, whose compiler takes
+    /// seconds to start. A kernel that the device cannot run is passed over, and its launch says why.
+    pub fn precompile<'a>(&self, kernels: impl IntoIterator<Item = &'a Kernel>) -> Result<()> {
+        self.driver().precompile(&kernels.into_iter().map(|kernel| kernel.0.source.clone()).collect::<Vec<_>>())
+    }
+}
+
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Kernel({:?})", self.name())

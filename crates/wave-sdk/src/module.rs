@@ -5,10 +5,13 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use wave_cfamily::Dialect;
 use wave_isa::{Binary, limits};
 use wave_runtime::ensure;
 
 use crate::{Error, Kernel, Result};
+
+const TARGETS: &str = "ptx, hip, metal, sycl";
 
 /// Compiled kernels that run on any device. Clones share them.
 #[derive(Clone, Debug)]
@@ -84,15 +87,34 @@ impl Module {
         wave_asm::disassemble(self.binary(), &wave_asm::Options::default())
     }
 
-    /// The module in a backend's language, for an architecture such as `sm_90` or else the oldest that is supported.
-    /// No GPU is needed.
+    /// The module in a backend's language. No GPU is needed.
+    ///
+    /// | `target` | `architecture` | By default |
+    /// |---|---|---|
+    /// | `ptx` | `sm_75` or later | `sm_75` |
+    /// | `hip` | such as `gfx942` or `gfx1100` | `gfx90a` |
+    /// | `sycl` | the sub-group size: `simd8`, `simd16` or `simd32` | `simd32` |
+    /// | `metal` | none | |
     pub fn translate(&self, target: &str, architecture: Option<&str>) -> Result<Translation> {
-        ensure!(target == "ptx", Value, "cannot translate to '{target}'; this release translates to ptx");
-        let architecture = architecture.unwrap_or("sm_75");
-        let unknown = |_| Error::Value(format!("the architecture must be like sm_90, not '{architecture}'"));
-        let sm = architecture.trim_start_matches("sm_").parse().map_err(unknown)?;
-        let text = wave_ptx::translate_module(self.binary(), sm).map_err(|error| Error::Value(error.to_string()))?;
-        Ok(Translation::Text(text))
+        let number = |prefix: &str, default: u32| {
+            let Some(name) = architecture else { return Ok(default) };
+            let unknown = |_| Error::Value(format!("the architecture must be like {prefix}{default}, not '{name}'"));
+            name.trim_start_matches(prefix).parse().map_err(unknown)
+        };
+        let source = |dialect: Result<Dialect, String>| {
+            dialect.map(|dialect| wave_cfamily::translate_module(self.binary(), dialect)).map_err(Error::Value)
+        };
+        let translation = match target {
+            "ptx" => wave_ptx::translate_module(self.binary(), number("sm_", 75)?).map(Translation::Text),
+            "hip" => source(Dialect::hip(architecture.unwrap_or("gfx90a")))?.map(Translation::Text),
+            "sycl" => source(Dialect::sycl(number("simd", 32)?))?.map(Translation::Text),
+            "metal" => {
+                ensure!(architecture.is_none(), Value, "metal takes no architecture: its source suits every Apple GPU");
+                source(Ok(Dialect::METAL))?.map(Translation::Text)
+            }
+            _ => return Err(Error::Value(format!("cannot translate to '{target}'; the targets are {TARGETS}"))),
+        };
+        translation.map_err(|error| Error::Value(error.to_string()))
     }
 
     fn names(&self) -> String {

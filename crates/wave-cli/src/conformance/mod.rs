@@ -83,6 +83,8 @@ impl Tool for Arguments {
         let (version, info) = (env!("CARGO_PKG_VERSION"), device.info());
         writeln!(out, "WAVE {version} on {device}, {}, waves of {}", info.architecture, info.wave_width)?;
         let mut tally = Tally::new();
+        let kernels = chosen.iter().map(|files| assemble(files)).collect::<Outcome<Vec<_>>>()?;
+        device.precompile(&kernels)?;
         for files in chosen {
             if self.verbose {
                 writeln!(out, "{}", files.name)?;
@@ -104,9 +106,12 @@ impl Tool for Arguments {
     }
 }
 
+fn assemble(files: &Files) -> Outcome<Kernel> {
+    Ok(Kernel::all(&wave_asm::assemble_binary(files.source, &format!("{}.wave", files.name))?).remove(0))
+}
+
 fn run_case(files: &Files, device: &Device, tally: &mut Tally, out: &mut impl Write) -> Outcome {
-    let name = files.name;
-    let kernel = Kernel::all(&wave_asm::assemble_binary(files.source, &format!("{name}.wave"))?).remove(0);
+    let (name, kernel) = (files.name, assemble(files)?);
     let launches: Vec<Launch> =
         serde_json::from_str(files.launches).map_err(|error| format!("{name}.json: {error}"))?;
     let refusal = device.info().admit(kernel.code()).err();

@@ -7,6 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use wave_isa::{Array, AtomicOp, DType, Op, Scope, Special, Storage, Type};
 
+use super::expand::divide;
 use super::wave::Wave;
 use super::{Presence, Target};
 use crate::passes::{Jump, Pass, Rewriter, remove_dead_code};
@@ -228,7 +229,7 @@ impl Converge<'_> {
             let ends_loop =
                 regular.is_some() && source.as_guard(inst).is_some_and(|(_, arm)| source[arm].exit.target() == regular);
             if self.note_uniform(source, inst) {
-                rewriter.copy(self, inst);
+                self.copy_for_all(rewriter, inst);
             } else if ends_loop || self.involves_all(inst) {
                 self.ordinary(rewriter, std::mem::take(&mut pending), |_, _| {});
                 match inst.operation {
@@ -242,6 +243,19 @@ impl Converge<'_> {
             }
         }
         pending
+    }
+
+    /// Copies a pure instruction that waiting threads run too. They may not have passed the branch that made a
+    /// division's guard needless.
+    fn copy_for_all<'a>(&mut self, rewriter: &mut Rewriter<'a>, inst: &'a Inst) {
+        match inst.operation {
+            Operation::Pure(op) if inst.operation.is_division() && rewriter.source.constant(inst.args[1]).is_none() => {
+                let args = rewriter.args(inst);
+                let result = divide(&mut rewriter.builder, op, args[0], args[1]);
+                rewriter.bind(&inst.results, &[result]);
+            }
+            _ => rewriter.copy(self, inst),
+        }
     }
 
     /// Copies ordinary instructions, and then whatever `finish` builds, for the threads that are running.

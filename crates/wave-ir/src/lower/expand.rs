@@ -64,7 +64,7 @@ fn half_arithmetic(op: Op) -> Option<(Op, Op, Op, bool)> {
     Some((inner, widen, narrow, op.mnemonic().ends_with('2')))
 }
 
-fn divide(builder: &mut Builder, op: Op, a: Value, b: Value) -> Value {
+pub(super) fn divide(builder: &mut Builder, op: Op, a: Value, b: Value) -> Value {
     use Op::*;
     let ty = builder.ty(a);
     let [add, multiply, at_most] = if ty.is_wide() { [Ladd, Lmul, UlcmpLe] } else { [Iadd, Imul, UcmpLe] };

@@ -41,6 +41,7 @@ impl Driver for Emulator {
                 shared_bytes: limits::SHARED_BYTES,
             },
             capabilities: Capabilities::all() - lacking,
+            flushes_subnormals: false,
             check: self.check,
         }
     }

@@ -1,8 +1,8 @@
 //! Host memory by address.
 //!
 //! Every range given to these functions lies inside a live allocation from [`allocate`], a
-//! [`Buffer`](crate::Buffer) of the emulator, or a host [`ArrayRef`](crate::ArrayRef). Those types check their ranges
-//! or have their makers vouch for them, and nothing outside this crate can call in here.
+//! [`Buffer`](crate::Buffer) of the emulator or of Metal, or a host [`ArrayRef`](crate::ArrayRef). Those types check
+//! their ranges or have their makers vouch for them, and nothing outside this crate can call in here.
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::ops::Range;

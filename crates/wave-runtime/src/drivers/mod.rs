@@ -2,6 +2,10 @@
 
 #![allow(unsafe_code)]
 
+mod cfamily;
 pub(crate) mod cuda;
 pub(crate) mod emulator;
+pub(crate) mod hip;
 pub(crate) mod host_memory;
+pub(crate) mod metal;
+pub(crate) mod sycl;

@@ -133,6 +133,7 @@ impl Driver for Mock {
             memory_bytes: Some(state.memory_bytes),
             limits: Limits { workgroup_threads: 1024, workgroup, grid, shared_bytes: 32 << 10 },
             capabilities: state.capabilities,
+            flushes_subnormals: false,
             check: false,
         }
     }

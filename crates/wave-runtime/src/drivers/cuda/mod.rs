@@ -104,6 +104,7 @@ impl Cuda {
                 shared_bytes: get(attribute::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?.into(),
             },
             capabilities: Capabilities::all(),
+            flushes_subnormals: false,
             check: false,
         };
         Ok(Self { context: Arc::new(Context::new(api, device)), info, sm, unordered: OnceLock::new() })

@@ -1,0 +1,121 @@
+//! What differs between the languages.
+
+use wave_ir::lower::{AtomicSupport, Presence, Target};
+use wave_isa::{Array, AtomicOp, Capabilities, DType};
+
+use crate::{hip, metal, sycl};
+
+/// A language, and the width of the waves that will run it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dialect {
+    language: Language,
+    wave_width: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Language {
+    Hip,
+    Metal,
+    Sycl,
+}
+
+impl Dialect {
+    /// Metal 3.2, for Apple silicon.
+    pub const METAL: Self = Self { language: Language::Metal, wave_width: 32 };
+
+    /// HIP, for an architecture such as `gfx942` or `gfx90a:xnack-`.
+    pub fn hip(architecture: &str) -> Result<Self, String> {
+        let wave_width = hip::wave_width(architecture)
+            .ok_or_else(|| format!("'{architecture}' is not an AMD architecture from gfx900 on, such as gfx942"))?;
+        Ok(Self { language: Language::Hip, wave_width })
+    }
+
+    /// SYCL 2020 with oneAPI's extensions, for sub-groups of this size.
+    pub fn sycl(wave_width: u32) -> Result<Self, String> {
+        match wave_width {
+            8 | 16 | 32 => Ok(Self { language: Language::Sycl, wave_width }),
+            _ => Err(format!("the sub-group size must be 8, 16 or 32, not {wave_width}")),
+        }
+    }
+
+    /// Lanes in a wave.
+    pub fn wave_width(self) -> u32 {
+        self.wave_width
+    }
+
+    /// The most that a device which runs it can have.
+    pub fn capabilities(self) -> Capabilities {
+        let narrow = if self.wave_width < 32 { Capabilities::WAVE_32 } else { Capabilities::empty() };
+        self.syntax().capabilities - narrow
+    }
+
+    pub(crate) fn syntax(self) -> &'static Syntax {
+        match self.language {
+            Language::Hip => &hip::SYNTAX,
+            Language::Metal => &metal::SYNTAX,
+            Language::Sycl => &sycl::SYNTAX,
+        }
+    }
+}
+
+pub(crate) struct Syntax {
+    pub name: &'static str,
+    pub prelude: &'static str,
+    pub capabilities: Capabilities,
+    /// The most that a kernel's arguments may take.
+    pub argument_bytes: usize,
+    /// Variables with `x`, `y` and `z`: the thread's position, the workgroup's, its size, and the size of the grid.
+    pub positions: [&'static str; 4],
+    /// What goes before the element type of a pointer to device memory, and to shared memory.
+    pub device: &'static str,
+    pub shared: &'static str,
+    /// The same for device memory in which a fence must make other workgroups' stores visible.
+    pub fenced_device: &'static str,
+    /// What goes before the element type of a constant table.
+    pub table: &'static str,
+    pub has_shared_float_add: bool,
+    /// Wraps a body that uses the `positions`, `arguments` and, if it has shared memory, `shared`.
+    pub kernel: fn(&Parts) -> String,
+}
+
+/// A printed kernel, before its dialect wraps it.
+pub(crate) struct Parts {
+    pub entry: String,
+    /// The name of the struct that it takes.
+    pub arguments: String,
+    /// The most threads that a workgroup will have.
+    pub threads: u32,
+    /// The number of `u64` in `shared`.
+    pub shared_words: u64,
+    /// The width of its waves, if it has an operation between lanes.
+    pub wave_width: Option<u32>,
+    /// What the body needs at file scope.
+    pub declarations: String,
+    pub body: String,
+}
+
+impl Target for Dialect {
+    fn wave_width(&self) -> u32 {
+        self.wave_width
+    }
+
+    fn needs_members(&self) -> bool {
+        false
+    }
+
+    fn presence(&self) -> Presence {
+        Presence::BarriersAndWaves
+    }
+
+    fn atomic(&self, array: &Array, op: AtomicOp) -> AtomicSupport {
+        match (array.element, op) {
+            (element, _) if element.size() < 4 => AtomicSupport::Missing,
+            (DType::F32, AtomicOp::Add) if array.is_argument() || self.syntax().has_shared_float_add => {
+                AtomicSupport::FlushesSubnormals
+            }
+            (DType::F64, AtomicOp::Add) | (_, AtomicOp::Exchange) => AtomicSupport::Native,
+            (element, _) if element.is_float() => AtomicSupport::Missing,
+            _ => AtomicSupport::Native,
+        }
+    }
+}

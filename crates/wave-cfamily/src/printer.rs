@@ -1,0 +1,198 @@
+//! Printing a lowered function: its arguments, and the instructions that are neither memory nor control flow.
+
+use wave_ir::abi::{Layout, Source, Variant};
+use wave_ir::lower::lower;
+use wave_ir::passes::{flatten_exits, remove_dead_code};
+use wave_ir::{Block, Function, Input, Inst, Operation, TranslateError, Value};
+use wave_isa::{Scope, Shuffle, Special, Type, ValidKernel, limits};
+
+use crate::arithmetic::{fill, literal, template, type_name};
+use crate::dialect::{Parts, Syntax};
+use crate::names::sanitise;
+use crate::{Dialect, Entry};
+
+/// Deeper code is not indented further, so that the text grows only with the kernel.
+const DEEPEST_INDENT: usize = 16;
+
+pub(crate) fn print(
+    dialect: Dialect,
+    kernel: &ValidKernel,
+    variant: &Variant,
+    entry: String,
+) -> Result<(String, Entry), TranslateError> {
+    let (syntax, layout) = (dialect.syntax(), Layout::of(kernel));
+    let refuse = |cause: String| TranslateError::new(kernel, cause);
+    let missing = kernel.summary().capabilities - dialect.capabilities();
+    if !missing.is_empty() {
+        let names: Vec<_> = missing.iter_names().map(|(name, _)| name.to_lowercase()).collect();
+        return Err(refuse(format!("it needs the capability {}, which {} lacks", names.join(" and "), syntax.name)));
+    }
+    if layout.size() > syntax.argument_bytes {
+        let (size, most) = (layout.size(), syntax.argument_bytes);
+        return Err(refuse(format!("its arguments take {size} bytes, and {} allows {most}", syntax.name)));
+    }
+    // Metal has no `goto`, and structured code is what all three compilers keep converged best.
+    let function = remove_dead_code(&flatten_exits(&lower(kernel, &dialect, variant)?, |_| true));
+    let holds = |wanted: fn(Operation) -> bool| function.blocks_holding(|inst| wanted(inst.operation))[0];
+    let mut printer = Printer {
+        function: &function,
+        syntax,
+        wave_width: dialect.wave_width(),
+        body: String::new(),
+        depth: 1,
+        is_accessed: vec![false; function.kernel.arrays.len()],
+        is_fenced: holds(|operation| matches!(operation, Operation::Fence(_, scope) if scope >= Scope::Device)),
+        loop_results: Vec::new(),
+    };
+    printer.block(Block::ENTRY, &[]).map_err(refuse)?;
+    let code = std::mem::take(&mut printer.body);
+    let (tables, shared_words) = printer.declare_arrays(&entry);
+    let arguments = format!("arguments_{entry}");
+    let parts = Parts {
+        declarations: printer.declare_arguments(&arguments, &layout) + &tables,
+        entry,
+        arguments,
+        threads: variant.workgroup.map_or(limits::WORKGROUP_THREADS, |size| size.iter().product()),
+        shared_words,
+        wave_width: holds(Operation::is_wave).then_some(dialect.wave_width()),
+        body: printer.body + &code,
+    };
+    let text = format!("\n{}\n{}", parts.declarations, (syntax.kernel)(&parts));
+    Ok((text, Entry { name: parts.entry, shared_bytes: 8 * shared_words }))
+}
+
+pub(crate) struct Printer<'a> {
+    pub function: &'a Function,
+    pub syntax: &'static Syntax,
+    wave_width: u32,
+    body: String,
+    pub depth: usize,
+    /// By array.
+    pub is_accessed: Vec<bool>,
+    /// Whether the kernel has a fence that reaches other workgroups.
+    pub is_fenced: bool,
+    /// The results of each open loop.
+    pub loop_results: Vec<&'a [Value]>,
+}
+
+impl Printer<'_> {
+    pub fn line(&mut self, line: impl AsRef<str>) {
+        self.body.extend(std::iter::repeat_n("    ", self.depth.min(DEEPEST_INDENT)));
+        self.body.extend([line.as_ref(), "\n"]);
+    }
+
+    /// A value, as an operand of any operator.
+    pub fn name(&self, value: Value) -> String {
+        match self.function.constant(value) {
+            Some(bits) => literal(self.function.ty(value), bits),
+            None => format!("v{}", value.index()),
+        }
+    }
+
+    fn declare_arguments(&self, name: &str, layout: &Layout) -> String {
+        let (kernel, mut text, mut end) = (&self.function.kernel, format!("struct alignas(8) {name} {{\n"), 0);
+        for field in layout.fields() {
+            let (ty, origin) = match field.source {
+                Source::Address(array) => (self.pointer_type(array), Some(&self.function.array(array).name)),
+                Source::Input(input @ Input::Param(at, _)) => {
+                    (type_name(input.ty(kernel)).to_owned(), Some(&kernel.params[usize::from(at)].name))
+                }
+                Source::Input(input) => (type_name(input.ty(kernel)).to_owned(), None),
+            };
+            let comment = origin.map(|name| format!("  // {}", sanitise(name))).unwrap_or_default();
+            text += &format!("    {ty} {};{comment}\n", field_name(field.source));
+            end = field.offset + field.size;
+        }
+        if end < layout.size() {
+            text += "    u32 padding;\n";
+        }
+        text + &format!("}};\nstatic_assert(sizeof({name}) == {}, \"the layout that drivers fill\");\n", layout.size())
+    }
+
+    /// Prints an instruction that holds no block.
+    pub fn simple(&mut self, inst: &Inst) -> Result<(), String> {
+        let expression = self.expression(inst)?;
+        match inst.results.first() {
+            Some(&result) => {
+                let (ty, name) = (type_name(self.function.ty(result)), self.name(result));
+                self.line(format!("const {ty} {name} = {expression};"));
+            }
+            None => self.line(expression + ";"),
+        }
+        Ok(())
+    }
+
+    fn expression(&mut self, inst: &Inst) -> Result<String, String> {
+        let args: Vec<String> = inst.args.iter().map(|&arg| self.name(arg)).collect();
+        let ty = inst.args.first().map_or(Type::I32, |&arg| self.function.ty(arg));
+        let form = match inst.operation {
+            Operation::Pure(op) => template(op).ok_or_else(|| format!("{} has no {op:?}", self.syntax.name))?,
+            Operation::Select => "#0 ? #1 : #2",
+            Operation::Bitcast if ty.is_float() => "wave::to_bits(#0)",
+            Operation::Bitcast => "wave::from_bits(#0)",
+            Operation::Low => "u32(#0)",
+            Operation::High => "u32(#0 >> 32)",
+            Operation::Pack => "u64(#1) << 32 | #0",
+            Operation::RawBallot => "wave::ballot(#0)",
+            Operation::Barrier => "wave::barrier()",
+            Operation::WaveBarrier => "wave::wave_barrier()",
+            Operation::Fence(_, scope) => return Ok(format!("wave::fence<{}>()", scope_name(scope))),
+            Operation::Input(Input::Special(register)) => return self.special(register),
+            Operation::Input(input) => return Ok(format!("arguments.{}", field_name(Source::Input(input)))),
+            Operation::RawShuffle(kind) => {
+                let (lane, operand) = (self.special(Special::LaneId)?, &args[1]);
+                let source = match kind {
+                    Shuffle::Up => format!("({lane} - {operand})"),
+                    Shuffle::Down => format!("({lane} + {operand})"),
+                    Shuffle::Xor => format!("({lane} ^ {operand})"),
+                    Shuffle::Index | Shuffle::Broadcast => operand.clone(),
+                };
+                return Ok(format!("wave::shuffle({}, {source} % {}u)", args[0], self.wave_width));
+            }
+            Operation::Load(array) => return Ok(self.load(array, inst.args[0])),
+            Operation::Store(array) => return Ok(self.store(array, inst.args[0], &args[1])),
+            Operation::AtomicLoad(array, scope) => return Ok(self.atomic(array, None, scope, &inst.args)),
+            Operation::Atomic(array, op, scope) => return Ok(self.atomic(array, Some(op), scope, &inst.args)),
+            other => return Err(format!("{} has no {other:?}", self.syntax.name)),
+        };
+        Ok(fill(form, ty, &args))
+    }
+
+    fn special(&self, register: Special) -> Result<String, String> {
+        let triples = [Special::THREAD_ID, Special::WORKGROUP_ID, Special::WORKGROUP_SIZE, Special::GRID_SIZE];
+        let positions @ [thread, _, size, _] = self.syntax.positions;
+        match (triples.iter().position(|triple| triple.contains(&register)), register.axis()) {
+            (Some(triple), Some(axis)) => Ok(format!("{}.{}", positions[triple], ["x", "y", "z"][axis])),
+            _ if register != Special::LaneId => Err(format!("{} has no {register}", self.syntax.name)),
+            _ if self.function.fixed_workgroup.is_some_and(|[_, y, z]| y * z == 1) => {
+                Ok(format!("({thread}.x % {}u)", self.wave_width))
+            }
+            _ => Ok(format!("wave::lane({thread}, {size})")),
+        }
+    }
+}
+
+pub(crate) fn scope_name(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Wave | Scope::Workgroup => "wave::workgroup_scope",
+        Scope::Device => "wave::device_scope",
+        Scope::System => "wave::system_scope",
+    }
+}
+
+pub(crate) fn field_name(source: Source) -> String {
+    let input = match source {
+        Source::Address(array) => return format!("array{}", array.0),
+        Source::Input(input) => input,
+    };
+    match input {
+        Input::Param(at, dtype) => format!("param{at}_{dtype}"),
+        Input::Dim(array, axis) => format!("array{}_extent{axis}", array.0),
+        Input::Stride(array, axis) => format!("array{}_stride{axis}", array.0),
+        Input::Size(axis) => format!("size{axis}"),
+        Input::Register(at) => format!("r{at}"),
+        Input::FlatBytes => "memory_bytes".to_owned(),
+        Input::ReportTag => "report_tag".to_owned(),
+        Input::Special(_) | Input::GlobalId(_) => unreachable!("lowering leaves no such argument"),
+    }
+}

@@ -1,0 +1,169 @@
+//! The part of ROCm that WAVE calls, as `hip_runtime_api.h`, `hiprtc.h` and `amd_comgr.h` declare it in versions 6 and 7.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::path::PathBuf;
+
+use libloading::Library;
+
+use crate::drivers::cfamily::{function_table, loader_message};
+use crate::{Error, Result};
+
+/// Any of the API's opaque pointers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Handle(pub usize);
+
+/// `hipError_t`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+#[must_use]
+pub struct Status(pub c_int);
+
+impl Status {
+    pub const SUCCESS: Self = Self(0);
+    pub const OUT_OF_MEMORY: Self = Self(2);
+    pub const NOT_READY: Self = Self(600);
+}
+
+pub const STREAM_DEFAULT: c_uint = 0;
+pub const STREAM_NON_BLOCKING: c_uint = 1;
+pub const EVENT_DEFAULT: c_uint = 0;
+pub const EVENT_DISABLE_TIMING: c_uint = 2;
+
+/// `hipDeviceProp_tR0600`, whose layout is fixed by its name.
+#[repr(C)]
+#[derive(zerocopy::FromZeros)]
+pub struct Properties {
+    pub name: [u8; 256],
+    _identity: [u8; 32],
+    pub memory_bytes: usize,
+    pub shared_bytes: usize,
+    _registers_to_pitch: [u8; 16],
+    pub workgroup_threads: u32,
+    pub workgroup: [u32; 3],
+    pub grid: [u32; 3],
+    _clock_to_overlap: [u8; 40],
+    pub compute_units: u32,
+    _timeout_to_reserved: [u8; 768],
+    pub architecture: [u8; 256],
+    _rest: [u8; 56],
+}
+
+const _: () = assert!(size_of::<Properties>() == 1472 && std::mem::offset_of!(Properties, architecture) == 1160);
+
+function_table!(Runtime {
+    hipRuntimeGetVersion(*mut c_int) -> Status;
+    hipGetErrorName(Status) -> *const c_char;
+    hipGetLastError() -> Status;
+    hipGetDeviceCount(*mut c_int) -> Status;
+    hipGetDevicePropertiesR0600(*mut Properties, c_int) -> Status;
+    hipGetDevice(*mut c_int) -> Status;
+    hipSetDevice(c_int) -> Status;
+    hipDeviceSynchronize() -> Status;
+    hipMalloc(*mut u64, usize) -> Status;
+    hipFree(u64) -> Status;
+    hipMemGetInfo(*mut usize, *mut usize) -> Status;
+    hipMemcpyHtoD(u64, *const c_void, usize) -> Status;
+    hipMemcpyDtoH(*mut c_void, u64, usize) -> Status;
+    hipMemcpyDtoHAsync(*mut c_void, u64, usize, Handle) -> Status;
+    hipMemcpyDtoDAsync(u64, u64, usize, Handle) -> Status;
+    hipMemsetD8Async(u64, u8, usize, Handle) -> Status;
+    hipMemsetD16Async(u64, u16, usize, Handle) -> Status;
+    hipMemsetD32Async(u64, c_int, usize, Handle) -> Status;
+    hipModuleLoadData(*mut Handle, *const c_void) -> Status;
+    hipModuleUnload(Handle) -> Status;
+    hipModuleGetFunction(*mut Handle, Handle, *const c_char) -> Status;
+    hipModuleLaunchKernel(
+        Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void
+    ) -> Status;
+    hipStreamCreateWithFlags(*mut Handle, c_uint) -> Status;
+    hipStreamSynchronize(Handle) -> Status;
+    hipStreamQuery(Handle) -> Status;
+    hipStreamWaitEvent(Handle, Handle, c_uint) -> Status;
+    hipEventCreateWithFlags(*mut Handle, c_uint) -> Status;
+    hipEventDestroy(Handle) -> Status;
+    hipEventRecord(Handle, Handle) -> Status;
+    hipEventQuery(Handle) -> Status;
+    hipEventSynchronize(Handle) -> Status;
+    hipEventElapsedTime(*mut f32, Handle, Handle) -> Status;
+});
+
+// In these two, 0 is success.
+function_table!(Rtc {
+    hiprtcGetErrorString(c_int) -> *const c_char;
+    hiprtcCreateProgram(*mut Handle, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char) -> c_int;
+    hiprtcCompileProgram(Handle, c_int, *const *const c_char) -> c_int;
+    hiprtcGetProgramLogSize(Handle, *mut usize) -> c_int;
+    hiprtcGetProgramLog(Handle, *mut u8) -> c_int;
+    hiprtcGetCodeSize(Handle, *mut usize) -> c_int;
+    hiprtcGetCode(Handle, *mut u8) -> c_int;
+    hiprtcDestroyProgram(*mut Handle) -> c_int;
+});
+function_table!(Comgr {
+    amd_comgr_get_isa_count(*mut usize) -> c_int;
+    amd_comgr_get_isa_name(usize, *mut *const c_char) -> c_int;
+});
+
+/// Loads one of ROCm's libraries, trying each version and then the bare name: from `ROCM_PATH` if that is set, or else
+/// from the loader's own path and then `/opt/rocm`.
+pub fn load<T>(name: &str, versions: &[i32], bind: fn(Library) -> Result<T, &'static str>) -> Result<T, String> {
+    let folders = match std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty()) {
+        Some(root) => vec![PathBuf::from(&root).join("lib"), PathBuf::from(root).join("lib64")],
+        None => vec![PathBuf::new(), PathBuf::from("/opt/rocm/lib")],
+    };
+    let suffixes: Vec<_> = versions.iter().map(|version| format!(".{version}")).chain([String::new()]).collect();
+    let mut complaints = Vec::new();
+    for path in folders.iter().flat_map(|folder| suffixes.iter().map(|end| folder.join(format!("lib{name}.so{end}")))) {
+        // SAFETY: this is the vendor's library, whose initialisers ask nothing of their caller.
+        match unsafe { Library::new(&path) } {
+            Ok(library) => {
+                let lacks =
+                    |function| format!("{} lacks {function}: it is damaged, or older than ROCm 6", path.display());
+                return bind(library).map_err(lacks);
+            }
+            Err(error) => complaints.push((!path.exists(), loader_message(&error))),
+        }
+    }
+    // A file that is there and does not load says more than one that is not.
+    let (_, complaint) = complaints.into_iter().min_by_key(|&(is_absent, _)| is_absent).unwrap_or_default();
+    Err(format!("ROCm's lib{name} cannot be loaded: {complaint}"))
+}
+
+/// A string that a library keeps, or else a number.
+///
+/// # Safety
+/// `text` is null or a C string.
+pub unsafe fn describe(text: *const c_char, code: c_int) -> String {
+    // SAFETY: as the caller promises.
+    if text.is_null() {
+        format!("error {code}")
+    } else {
+        unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+    }
+}
+
+impl Runtime {
+    pub fn check(&self, function: &str, status: Status) -> Result<()> {
+        if status == Status::SUCCESS {
+            return Ok(());
+        }
+        self.forget_error();
+        // SAFETY: the function gives a static string for any status.
+        let name = unsafe { describe((self.hipGetErrorName)(status), status.0) };
+        Err(Error::Device(format!("{function} failed with {name}")))
+    }
+
+    /// HIP keeps a thread's last error, which PyTorch would take for one of its own.
+    pub fn forget_error(&self) {
+        // SAFETY: the function takes no pointer.
+        let _ = unsafe { (self.hipGetLastError)() };
+    }
+}
+
+/// Calls a function of the runtime, and turns its status into a `Result`.
+macro_rules! call {
+    ($api:expr, $name:ident($($argument:expr),*)) => {
+        $api.check(stringify!($name), ($api.$name)($($argument),*))
+    };
+}
+pub(super) use call;

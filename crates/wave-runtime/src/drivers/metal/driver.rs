@@ -1,0 +1,219 @@
+//! The Metal driver, over the few things that it asks of a GPU.
+//!
+//! Buffers are in memory that the host shares, and are named by their GPU addresses. There is one queue. Metal orders
+//! its commands by the buffers that each one declares, and the host touches a buffer only once the queue is empty.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use smallvec::SmallVec;
+use wave_cfamily::Dialect;
+use wave_ir::abi::{self, Layout, Variant};
+use wave_isa::launch::Geometry;
+use wave_isa::limits;
+use zerocopy::IntoBytes;
+
+use crate::driver::{Call, Driver, Program, Queue, Source};
+use crate::drivers::cfamily::{Owner, cannot_load, pack, require_short_axes, translate};
+use crate::drivers::host_memory;
+use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure, lock};
+
+/// One `MTLDevice` and its command queue. A command keeps its buffers and pipeline until it has finished.
+pub trait Gpu: Send + Sync + 'static {
+    type Buffer: Send + Sync;
+    type Pipeline: Send + Sync;
+
+    fn facts(&self) -> Facts;
+
+    /// `None` if there is not enough memory.
+    fn new_buffer(&self, bytes: u64) -> Option<Mapped<Self::Buffer>>;
+
+    fn compile(&self, source: &str, entry: &str) -> Result<Compiled<Self::Pipeline>, String>;
+
+    /// Queues a launch with `arguments` as buffer 0. It may touch only `buffers`, and write those marked true.
+    fn dispatch(
+        &self,
+        pipeline: &Self::Pipeline,
+        arguments: &[u8],
+        buffers: &[(&Self::Buffer, bool)],
+        geometry: &Geometry,
+    ) -> Result<()>;
+
+    /// Queues a copy between buffers, whose offsets and size are multiples of 4.
+    fn blit(&self, to: (&Self::Buffer, u64), from: (&Self::Buffer, u64), bytes: u64) -> Result<()>;
+
+    /// Waits for all commands, and fails if one did.
+    fn wait(&self) -> Result<()>;
+}
+
+pub struct Facts {
+    pub name: String,
+    pub architecture: String,
+    pub memory_bytes: u64,
+    pub workgroup: [u32; 3],
+    pub shared_bytes: u64,
+    pub flushes_subnormals: bool,
+}
+
+/// A buffer, and where each side sees it.
+pub struct Mapped<Buffer> {
+    pub buffer: Buffer,
+    pub on_gpu: u64,
+    pub on_host: u64,
+}
+
+pub struct Compiled<Pipeline> {
+    pub pipeline: Pipeline,
+    pub wave_width: u32,
+    pub workgroup_threads: u32,
+}
+
+pub struct Metal<G: Gpu>(Arc<Shared<G>>);
+
+struct Shared<G: Gpu> {
+    gpu: G,
+    info: DeviceInfo,
+    owner: Owner,
+    /// Held while a command is queued, and while the host waits and then touches memory.
+    buffers: Mutex<Buffers<G::Buffer>>,
+}
+
+/// Each buffer and its size, by its GPU address.
+struct Buffers<Buffer>(BTreeMap<u64, (Mapped<Buffer>, u64)>);
+
+impl<Buffer> Buffers<Buffer> {
+    /// The buffer that holds a range, and the range's offset in it.
+    fn find(&self, address: u64, bytes: u64) -> Result<(&Mapped<Buffer>, u64)> {
+        let nearest = self.0.range(..=address).next_back();
+        let found = nearest.filter(|(start, (_, size))| (address - **start).saturating_add(bytes) <= *size);
+        let outside = || Error::Value(format!("{address:#x} is not in a Metal buffer that WAVE allocated"));
+        found.map(|(start, (mapped, _))| (mapped, address - start)).ok_or_else(outside)
+    }
+
+    fn on_host(&self, address: u64, bytes: u64) -> Result<u64> {
+        self.find(address, bytes).map(|(mapped, offset)| mapped.on_host + offset)
+    }
+}
+
+impl<G: Gpu> Metal<G> {
+    pub fn open(gpu: G, index: usize) -> Box<dyn Driver> {
+        let Facts { name, architecture, memory_bytes, workgroup, shared_bytes, flushes_subnormals } = gpu.facts();
+        let workgroup_threads = workgroup[0].min(limits::WORKGROUP_THREADS);
+        let info = DeviceInfo {
+            backend: Backend::Metal,
+            index,
+            vendor: Vendor::Apple,
+            name,
+            architecture,
+            wave_width: Dialect::METAL.wave_width(),
+            // Metal does not tell.
+            compute_units: 1,
+            memory_bytes: Some(memory_bytes),
+            limits: Limits { workgroup_threads, workgroup, grid: [i32::MAX as u32; 3], shared_bytes },
+            capabilities: Dialect::METAL.capabilities(),
+            flushes_subnormals,
+            check: false,
+        };
+        let buffers = Mutex::new(Buffers(BTreeMap::new()));
+        Box::new(Self(Arc::new(Shared { gpu, info, owner: Owner::new(Backend::Metal), buffers })))
+    }
+
+    /// Runs `work` while the GPU is idle.
+    fn on_host(&self, work: impl FnOnce(&Buffers<G::Buffer>) -> Result<()>) -> Result<()> {
+        self.ready()?;
+        let buffers = lock(&self.0.buffers);
+        self.0.gpu.wait()?;
+        work(&buffers)
+    }
+}
+
+impl<G: Gpu> Driver for Metal<G> {
+    fn info(&self) -> DeviceInfo {
+        self.0.info.clone()
+    }
+
+    fn ready(&self) -> Result<()> {
+        self.0.owner.refuse_after_fork()
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Option<u64>> {
+        self.ready()?;
+        let mapped = if Some(bytes) <= self.0.info.memory_bytes { self.0.gpu.new_buffer(bytes) } else { None };
+        Ok(mapped.map(|mapped| {
+            let address = mapped.on_gpu;
+            lock(&self.0.buffers).0.insert(address, (mapped, bytes));
+            address
+        }))
+    }
+
+    fn free(&self, address: u64, _: u64) {
+        if self.ready().is_ok() {
+            lock(&self.0.buffers).0.remove(&address);
+        }
+    }
+
+    fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
+        self.on_host(|buffers| buffers.on_host(to, from.len() as u64).map(|to| host_memory::write(to, from)))
+    }
+
+    fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
+        self.on_host(|buffers| buffers.on_host(from, to.len() as u64).map(|from| host_memory::read(from, to)))
+    }
+
+    fn copy(&self, _: Queue, to: u64, from: u64, bytes: u64) -> Result<()> {
+        if !(to | from | bytes).is_multiple_of(4) {
+            return self.on_host(|buffers| {
+                host_memory::copy(buffers.on_host(to, bytes)?, buffers.on_host(from, bytes)?, bytes as usize);
+                Ok(())
+            });
+        }
+        self.ready()?;
+        let buffers = lock(&self.0.buffers);
+        let [to, from] = [to, from].map(|at| buffers.find(at, bytes).map(|(mapped, offset)| (&mapped.buffer, offset)));
+        self.0.gpu.blit(to?, from?, bytes)
+    }
+
+    /// Metal keeps its own cache of compiled source.
+    fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
+        self.ready()?;
+        let kernel = source.kernel();
+        let (text, entry) = translate(Dialect::METAL, &self.0.info, kernel, variant)?;
+        let compiled = self.0.gpu.compile(&text, &entry).map_err(|why| cannot_load(kernel, why))?;
+        if compiled.wave_width != self.0.info.wave_width {
+            return Err(cannot_load(kernel, format!("Metal gave it waves of {} lanes", compiled.wave_width)));
+        }
+        let layout = Layout::of(kernel);
+        let pointers = layout.fields().iter().filter_map(|field| {
+            let abi::Source::Address(array) = field.source else { return None };
+            Some((field.offset / 8, kernel.summary().access.get(array.index()).is_none_or(|access| access.writes)))
+        });
+        Ok(Box::new(Function { shared: self.0.clone(), compiled, pointers: pointers.collect(), layout }))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.on_host(|_| Ok(()))
+    }
+}
+
+struct Function<G: Gpu> {
+    shared: Arc<Shared<G>>,
+    compiled: Compiled<G::Pipeline>,
+    /// The position of each pointer among the words of the arguments, and whether the kernel writes through it.
+    pointers: Vec<(usize, bool)>,
+    layout: Layout,
+}
+
+impl<G: Gpu> Program for Function<G> {
+    fn launch(&self, _: Queue, call: &Call<'_>) -> Result<()> {
+        self.shared.owner.refuse_after_fork()?;
+        require_short_axes(Backend::Metal, call.geometry)?;
+        let (threads, most) = (call.geometry.workgroup.iter().product::<u32>(), self.compiled.workgroup_threads);
+        ensure!(threads <= most, Value, "the workgroup has {threads} threads, and Metal allows this kernel {most}");
+        let (block, buffers) = (pack(&self.layout, call), lock(&self.shared.buffers));
+        // An empty array need not lie in any buffer.
+        let used =
+            self.pointers.iter().filter_map(|&(at, writes)| Some((&buffers.find(block[at], 1).ok()?.0.buffer, writes)));
+        let used: SmallVec<[_; 16]> = used.collect();
+        self.shared.gpu.dispatch(&self.compiled.pipeline, block[..].as_bytes(), &used, call.geometry)
+    }
+}

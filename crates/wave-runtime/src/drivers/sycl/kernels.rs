@@ -1,0 +1,105 @@
+//! From kernels to their entries in shared libraries.
+//!
+//! The compiler takes seconds to start. So a kernel is compiled once for all launches, and many go in one library. The
+//! disk cache has an entry for each library, and a small one for each kernel that says where it is.
+
+use std::ffi::c_void;
+
+use libloading::Library;
+use rustc_hash::FxHashMap;
+use wave_cfamily::Dialect;
+use wave_ir::abi::Variant;
+
+use super::compiler::{Compiler, Digest};
+use super::support::Handle;
+use crate::cache::{Cache, Key};
+use crate::driver::Source;
+use crate::drivers::cfamily::{cannot_load, translate};
+use crate::{DeviceInfo, Error, Result};
+
+/// A library of more kernels than this, or of more source, might not fit the cache.
+const BATCH_KERNELS: usize = 64;
+const BATCH_BYTES: usize = 2 << 20;
+
+pub struct Kernels {
+    compiler: &'static Compiler,
+    dialect: Dialect,
+    info: DeviceInfo,
+    entries: FxHashMap<Key, Handle>,
+    /// Never unloaded, since SYCL may use one's copy of a kernel for another's.
+    libraries: FxHashMap<Digest, &'static Library>,
+}
+
+impl Kernels {
+    pub fn new(compiler: &'static Compiler, dialect: Dialect, info: DeviceInfo) -> Self {
+        Self { compiler, dialect, info, entries: FxHashMap::default(), libraries: FxHashMap::default() }
+    }
+
+    fn key(&self, source: &Source) -> Key {
+        source.cache_key(&("sycl entry", self.compiler, self.dialect))
+    }
+
+    /// A kernel's entry. If it must be compiled, so are the next kernels of its file.
+    pub fn entry(&mut self, source: &Source) -> Result<Handle> {
+        let (cache, kernel) = (Cache::from_environment()?, source.kernel());
+        if let Some(entry) = self.find(&cache, source) {
+            return Ok(entry);
+        }
+        translate(self.dialect, &self.info, kernel, &Variant::general(kernel))?;
+        let following = Source::all(source.binary()).skip_while(|other| !std::ptr::eq(&**other.kernel(), &**kernel));
+        self.compile(&following.take(BATCH_KERNELS).collect::<Vec<_>>()).map_err(|error| cannot_load(kernel, error))?;
+        self.find(&cache, source).ok_or_else(|| cannot_load(kernel, "its library has no such entry"))
+    }
+
+    /// Compiles those that are new. One that the device refuses is left for its launch to report.
+    pub fn compile(&mut self, sources: &[Source]) -> Result<()> {
+        let (cache, mut batch, mut bytes) = (Cache::from_environment()?, Vec::new(), 0);
+        for source in sources {
+            let kernel = source.kernel();
+            if self.info.admit(kernel).is_err() || self.find(&cache, source).is_some() {
+                continue;
+            }
+            let Ok((text, _)) = translate(self.dialect, &self.info, kernel, &Variant::general(kernel)) else {
+                continue;
+            };
+            batch.push(source);
+            bytes += text.len();
+            if batch.len() == BATCH_KERNELS || bytes > BATCH_BYTES {
+                self.build(&cache, &std::mem::take(&mut batch))?;
+                bytes = 0;
+            }
+        }
+        if batch.is_empty() { Ok(()) } else { self.build(&cache, &batch) }
+    }
+
+    fn build(&mut self, cache: &Cache, sources: &[&Source]) -> Result<()> {
+        let kernels: Vec<_> =
+            sources.iter().map(|source| (&**source.kernel(), Variant::general(source.kernel()))).collect();
+        let unit = wave_cfamily::translate(self.dialect, &kernels).map_err(|error| Error::Device(error.to_string()))?;
+        let (digest, library) = self.compiler.build(cache, &unit.text).map_err(Error::Device)?;
+        self.libraries.insert(digest, Box::leak(Box::new(library)));
+        for (source, entry) in sources.iter().zip(unit.entries) {
+            let (key, place) = (self.key(source), [&digest, entry.name.as_bytes()].concat());
+            cache.put(&key, &place);
+            self.resolve(cache, key, &place);
+        }
+        Ok(())
+    }
+
+    fn find(&mut self, cache: &Cache, source: &Source) -> Option<Handle> {
+        let key = self.key(source);
+        self.entries.get(&key).copied().or_else(|| self.resolve(cache, key, &cache.get(&key)?))
+    }
+
+    /// `place` is a library's digest, and then the name of an entry.
+    fn resolve(&mut self, cache: &Cache, key: Key, place: &[u8]) -> Option<Handle> {
+        let (digest, name) = place.split_first_chunk()?;
+        if !self.libraries.contains_key(digest) {
+            self.libraries.insert(*digest, Box::leak(Box::new(self.compiler.cached(cache, digest)?)));
+        }
+        // SAFETY: only the symbol's address is read.
+        let entry = Handle(unsafe { self.libraries[digest].get::<*const c_void>(name) }.ok()?.expose_provenance());
+        self.entries.insert(key, entry);
+        Some(entry)
+    }
+}
