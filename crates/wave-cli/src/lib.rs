@@ -41,6 +41,7 @@ pub fn run(tool: &str, args: impl IntoIterator<Item = impl Into<OsString>>) -> u
         "wave-metal" => start::<translate::Arguments<translate::Metal>>,
         "wave-ptx" => start::<translate::Arguments<translate::Ptx>>,
         "wave-sycl" => start::<translate::Arguments<translate::Sycl>>,
+        "wave-spirv" => start::<translate::Arguments<translate::Spirv>>,
         _ => {
             complain(format_args!("error: there is no tool named {tool:?}"));
             return BAD_USAGE;

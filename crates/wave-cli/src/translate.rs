@@ -96,3 +96,19 @@ impl Target for Sycl {
         module.translate("sycl", Some(&format!("simd{}", self.wave_width)))
     }
 }
+
+#[derive(Args)]
+pub struct Spirv {
+    /// The subgroup size: 8, 16, 32 or 64
+    #[arg(long, value_name = "N", default_value_t = 32, value_parser = crate::emu::flags::wave_width)]
+    wave_width: u32,
+}
+
+impl Target for Spirv {
+    const TOOL: &str = "wave-spirv";
+    const ABOUT: &str = "Translates a .wbin to SPIR-V, for Vulkan 1.3";
+
+    fn translate(&self, module: &Module) -> wave_sdk::Result<Translation> {
+        module.translate("spirv", Some(&format!("wave{}", self.wave_width)))
+    }
+}

@@ -47,7 +47,8 @@ impl Printer<'_> {
         if space == "shared" {
             // These addresses wrap as offsets do, so a constant factor can join the element's size.
             let factor = |args: &[Value]| Some((args[0], function.integer(args[1])?));
-            let (rest, factor) = function.defined_by(rest, Operation::Pure(Op::Imul)).and_then(factor).unwrap_or((rest, 1));
+            let (rest, factor) =
+                function.defined_by(rest, Operation::Pure(Op::Imul)).and_then(factor).unwrap_or((rest, 1));
             emit!(self, "mad.lo.s32 {address}, {}, {}, {base}", self.name(rest), (size * factor) as i32);
         } else {
             // ptxas makes one instruction of this pair, and two of a `mad.wide`.

@@ -111,6 +111,11 @@ pub trait Queues: Send + Sync {
     /// A new queue, which lasts as long as the device.
     fn create_queue(&self) -> Result<Queue>;
 
+    /// Whether another library's stream handle can stand as a [`Queue`].
+    fn takes_foreign(&self) -> bool {
+        true
+    }
+
     /// Waits for a queue's work.
     fn wait_for_queue(&self, queue: Queue) -> Result<()>;
 

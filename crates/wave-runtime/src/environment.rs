@@ -21,12 +21,16 @@ pub(crate) fn backend() -> Result<Option<Backend>> {
 }
 
 pub(crate) fn check() -> Result<bool> {
+    flag("WAVE_CHECK")
+}
+
+pub(crate) fn flag(name: &str) -> Result<bool> {
     let parse = |text: &str| match text.to_ascii_lowercase().as_str() {
         "1" | "true" | "on" | "yes" => Some(true),
         "0" | "false" | "off" | "no" => Some(false),
         _ => None,
     };
-    Ok(read("WAVE_CHECK", "1 or 0", parse)?.unwrap_or(false))
+    Ok(read(name, "1 or 0", parse)?.unwrap_or(false))
 }
 
 pub(crate) fn emulator_threads() -> Result<usize> {

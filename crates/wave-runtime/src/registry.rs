@@ -3,7 +3,7 @@
 use std::sync::{Mutex, OnceLock};
 
 use crate::driver::Driver;
-use crate::drivers::{cuda, emulator::Emulator, hip, metal, sycl};
+use crate::drivers::{cuda, emulator::Emulator, hip, metal, sycl, vulkan};
 use crate::{Backend, Device, Error, Result, ensure, environment, lock};
 
 /// Why a backend has no device.
@@ -18,11 +18,12 @@ pub(crate) enum Unavailable {
 pub(crate) type Probed<T = Box<dyn Driver>> = Result<Vec<T>, Unavailable>;
 
 /// The GPU backends, in the order of detection.
-static ROWS: [Row; 4] = [
+static ROWS: [Row; 5] = [
     Row::new(Backend::Metal, metal::probe),
     Row::new(Backend::Ptx, cuda::probe),
     Row::new(Backend::Hip, hip::probe),
     Row::new(Backend::Sycl, sycl::probe),
+    Row::new(Backend::Vulkan, vulkan::probe),
 ];
 
 /// The configurations of the emulator that have been asked for.

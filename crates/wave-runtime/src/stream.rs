@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::driver::Queue;
+use crate::driver::{Queue, Queues};
 use crate::reports::Waited;
 use crate::{Device, Error, Event, Result, ensure, lock};
 
@@ -50,7 +50,11 @@ impl Stream {
         if handle <= 1 {
             return Ok(device.default_stream());
         }
-        ensure!(device.driver().queues().is_some(), Value, "{device} cannot use another library's stream");
+        ensure!(
+            device.driver().queues().is_some_and(Queues::takes_foreign),
+            Value,
+            "{device} cannot use another library's stream"
+        );
         Ok(Self { device: device.clone(), queue: Queue(handle), lease: None })
     }
 

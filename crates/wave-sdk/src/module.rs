@@ -11,7 +11,7 @@ use wave_runtime::ensure;
 
 use crate::{Error, Kernel, Result};
 
-const TARGETS: &str = "ptx, hip, metal, sycl";
+const TARGETS: &str = "ptx, hip, metal, sycl and spirv";
 
 /// Compiled kernels that run on any device. Clones share them.
 #[derive(Clone, Debug)]
@@ -95,6 +95,7 @@ impl Module {
     /// | `hip` | such as `gfx942` or `gfx1100` | `gfx90a` |
     /// | `sycl` | the sub-group size: `simd8`, `simd16` or `simd32` | `simd32` |
     /// | `metal` | none | |
+    /// | `spirv` | the subgroup size: `wave8`, `wave16`, `wave32` or `wave64` | `wave32` |
     pub fn translate(&self, target: &str, architecture: Option<&str>) -> Result<Translation> {
         let number = |prefix: &str, default: u32| {
             let Some(name) = architecture else { return Ok(default) };
@@ -112,6 +113,8 @@ impl Module {
                 ensure!(architecture.is_none(), Value, "metal takes no architecture: its source suits every Apple GPU");
                 source(Ok(Dialect::METAL))?.map(Translation::Text)
             }
+            "spirv" => wave_spirv::translate_module(self.binary(), &wave_spirv::Target::portable(number("wave", 32)?))
+                .map(|words| Translation::Bytes(words.into_iter().flat_map(u32::to_le_bytes).collect())),
             _ => return Err(Error::Value(format!("cannot translate to '{target}'; the targets are {TARGETS}"))),
         };
         translation.map_err(|error| Error::Value(error.to_string()))

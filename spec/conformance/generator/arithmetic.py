@@ -11,8 +11,8 @@ from typing import Any
 import mpmath
 import numpy as np
 
-from .case import Case, float_type, noise
-from .numbers import FORMATS, bits_of, fused, greater, integer_edges, lesser, pattern, value_of
+from .case import Case, float_type, noise, spell
+from .numbers import FORMATS, bits_of, fused, greater, integer_edges, lesser, near_subnormal, pattern, value_of
 
 F32 = FORMATS["f32"]
 RELATIONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
@@ -52,6 +52,10 @@ def table(name: str, description: str, dtype: str, rows: Sequence[Sequence[int]]
             ]
             values.append(pattern(op.meaning(*arguments), result))
         fields = {"float": float_type(result), **op.fields}
+        met = [zip((value, *row), (result, *types), strict=False) for value, row in zip(values, rows, strict=True)]
+        if fields["float"] == "bf16" and result == "u32":
+            met = [[(bits >> shift, "bf16") for bits, _ in row for shift in (0, 16)] for row in met]
+        fields["subnormal"] = spell(at for at, row in enumerate(met) if any(near_subnormal(*each) for each in row))
         run.expect(op.mnemonic, *case.keep(target, len(rows), result), values, **fields)
     return case
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import product
 
-from .case import UNTOUCHED, Case, float_type, noise
-from .numbers import FORMATS, bits_of, greater, in_register, lesser, pattern, value_of
+from .case import UNTOUCHED, Case, float_type, noise, spell
+from .numbers import FORMATS, bits_of, greater, in_register, lesser, near_subnormal, pattern, value_of
 
 OPERATIONS = ["add", "sub", "min", "max", "and", "or", "xor", "exchange", "cas"]
 SCOPES = ["wave", "workgroup", "device", "system"]
@@ -68,7 +68,9 @@ def alone(name: str, dtypes: Sequence[str]) -> Case:
                 barrier
                 load r20, shared_{t}, r0
             """)
-            run.expect(mnemonic, f"device_{t}", at * threads, after, f"{t} argument", float=float_type(t))
+            small = (row for row, pair in enumerate(edge_pairs(t)) if any(near_subnormal(bits, t) for bits in pair))
+            fields = {"float": float_type(t), "subnormal": "" if op in ("exchange", "cas") else spell(small)}
+            run.expect(mnemonic, f"device_{t}", at * threads, after, f"{t} argument", **fields)
             results = [
                 ("r16", olds, "argument, old value"),
                 ("r18", olds, "shared, old value"),
@@ -76,7 +78,8 @@ def alone(name: str, dtypes: Sequence[str]) -> Case:
             ]
             for register, values, note in results:
                 values = [in_register(value, t) for value in values]
-                run.expect(mnemonic, *case.keep(register, threads, t), values, f"{t} {note}", float=float_type(t))
+                given_fields = fields if register == "r20" else {"float": float_type(t)}
+                run.expect(mnemonic, *case.keep(register, threads, t), values, f"{t} {note}", **given_fields)
     return case
 
 

@@ -73,6 +73,12 @@ class Format:
 FORMATS = {"f16": Format(5, 10), "bf16": Format(8, 7), "f32": Format(8, 23), "f64": Format(11, 52)}
 
 
+def near_subnormal(bits: int, dtype: str) -> bool:
+    """Whether a device that flushes subnormals may lose this value, or round differently on the way to it."""
+    form = FORMATS.get(dtype)
+    return form is not None and dtype != "f16" and 0 < bits % form.sign <= 1 << form.fraction_bits
+
+
 def value_of(bits: int, dtype: str) -> int | float:
     if dtype in FORMATS:
         return FORMATS[dtype].decode(bits)

@@ -70,6 +70,7 @@ pub struct Check {
     pub float: Option<String>,
     pub ulps: u64,
     pub tolerance: Option<f64>,
+    pub subnormal: Values,
     pub unordered: bool,
     pub prints: Option<Vec<String>>,
     pub fault: Option<Fault>,

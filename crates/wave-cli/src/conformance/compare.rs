@@ -18,6 +18,7 @@ pub struct Observed<'a> {
     pub arrays: &'a HashMap<String, Placed>,
     pub printed: &'a str,
     pub fault: Option<&'a KernelError>,
+    pub flushes_subnormals: bool,
 }
 
 impl Check {
@@ -50,7 +51,9 @@ impl Check {
         if self.unordered {
             (expected, actual) = (sorted(expected), sorted(actual));
         }
-        let wrong: Vec<usize> = (0..expected.len()).filter(|&at| !self.matches(expected[at], actual[at])).collect();
+        let is_excused = |at: usize| observed.flushes_subnormals && self.subnormal.0.contains(&(at as u64));
+        let wrong: Vec<usize> =
+            (0..expected.len()).filter(|&at| !self.matches(expected[at], actual[at]) && !is_excused(at)).collect();
         if wrong.is_empty() {
             return Ok(());
         }

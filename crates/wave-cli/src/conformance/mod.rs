@@ -82,6 +82,9 @@ impl Tool for Arguments {
         let device = self.device()?;
         let (version, info) = (env!("CARGO_PKG_VERSION"), device.info());
         writeln!(out, "WAVE {version} on {device}, {}, waves of {}", info.architecture, info.wave_width)?;
+        if info.flushes_subnormals {
+            writeln!(out, "The device may flush subnormals, so values that depend on one are not checked.")?;
+        }
         let mut tally = Tally::new();
         let kernels = chosen.iter().map(|files| assemble(files)).collect::<Outcome<Vec<_>>>()?;
         device.precompile(&kernels)?;
@@ -152,7 +155,8 @@ fn run_launch(
             return Ok(vec![Verdict::Failed; checks.len()]);
         }
     };
-    let observed = Observed { memory: &job.memory, arrays: &arrays, printed: &printed, fault };
+    let flushes_subnormals = device.info().flushes_subnormals;
+    let observed = Observed { memory: &job.memory, arrays: &arrays, printed: &printed, fault, flushes_subnormals };
     let judge = |check: &&Check| {
         let Err(complaint) = check.judge(&observed) else { return Ok(Verdict::Passed) };
         let subject = format!("{} {}", check.instructions[0], check.note);

@@ -19,41 +19,46 @@ const ENDED: u32 = 1;
 
 /// Predicates the control flow around collective operations. Jumps to `fault_scope` are taken to be rare.
 pub fn converge(function: Function, target: &impl Target, fault_scope: Option<Block>) -> Function {
-    let is_barrier = |inst: &Inst| matches!(inst.operation, Operation::Barrier | Operation::DivergentBarrier);
+    let is_barrier = |inst: &Inst| {
+        matches!(inst.operation, Operation::Barrier | Operation::DivergentBarrier)
+            || inst.operation.is_wave() && target.presence() == Presence::WholeWorkgroup
+    };
     let is_collective = |inst: &Inst| match target.presence() {
         Presence::Any => false,
-        Presence::Barriers => is_barrier(inst),
+        Presence::Barriers | Presence::WholeWorkgroup => is_barrier(inst),
         Presence::BarriersAndWaves => is_barrier(inst) || inst.operation.is_wave(),
     };
     let collective = function.blocks_holding(is_collective);
     if !collective[Block::ENTRY.index()] {
         return function;
     }
-    let mut rewriter = Rewriter::new(&function, false);
-    let waiting = variable(&mut rewriter.builder, Type::I32);
-    let mut pass = Converge {
-        is_collective: &is_collective,
-        collective,
-        barriers: function.blocks_holding(is_barrier),
-        wave_width: target.wave_width(),
-        fault_scope,
-        waiting,
-        poll: None,
-        uniform: FxHashSet::default(),
-        places: FxHashMap::default(),
-        place_count: ENDED,
-        run: None,
-        may_all_wait: false,
+    let attempt = |polls: bool| {
+        let mut rewriter = Rewriter::new(&function, false);
+        let waiting = variable(&mut rewriter.builder, Type::I32);
+        let mut pass = Converge {
+            is_collective: &is_collective,
+            collective: collective.clone(),
+            barriers: function.blocks_holding(is_barrier),
+            wave_width: target.wave_width(),
+            fault_scope,
+            waiting,
+            poll: None,
+            lacks_poll: false,
+            uniform: FxHashSet::default(),
+            places: FxHashMap::default(),
+            place_count: ENDED,
+            run: None,
+            may_all_wait: false,
+        };
+        pass.wait_for(&mut rewriter.builder, RUNNING);
+        if polls {
+            pass.prepare_poll(&mut rewriter.builder);
+        }
+        pass.block(&mut rewriter, Block::ENTRY, None);
+        (!pass.lacks_poll).then(|| remove_dead_code(&rewriter.finish()))
     };
-    pass.wait_for(&mut rewriter.builder, RUNNING);
-    if function.blocks_holding(
-        |inst| matches!(inst.operation, Operation::Loop(body) if function[body].repeats && pass.barriers[body.index()]),
-    )[0]
-    {
-        pass.prepare_poll(&mut rewriter.builder);
-    }
-    pass.block(&mut rewriter, Block::ENTRY, None);
-    remove_dead_code(&rewriter.finish())
+    // Polling takes a word of shared memory, which a kernel may have none to spare of.
+    attempt(false).or_else(|| attempt(true)).expect("the second attempt can poll")
 }
 
 fn declare(builder: &mut Builder, element: DType, storage: Storage) -> ArrayId {
@@ -101,6 +106,8 @@ struct Converge<'c> {
     waiting: ArrayId,
     /// The shared word and the private count through which a workgroup learns whether any thread is running.
     poll: Option<(ArrayId, ArrayId)>,
+    /// Whether something needed that, and there was none.
+    lacks_poll: bool,
     /// Source values that are the same in all threads, waiting ones included.
     uniform: FxHashSet<Value>,
     places: FxHashMap<Jump, Place>,
@@ -161,7 +168,8 @@ impl Converge<'_> {
     }
 
     /// Whether any of the threads that must go through a block together is running.
-    fn any_running(&self, builder: &mut Builder, block: Block) -> Value {
+    fn any_running(&mut self, builder: &mut Builder, block: Block) -> Value {
+        self.lacks_poll |= self.poll.is_none() && self.barriers[block.index()];
         let running = self.is_at(builder, RUNNING);
         let Some((word, count)) = self.poll.filter(|_| self.barriers[block.index()]) else {
             let all = Wave::all_lanes(builder, self.wave_width);
@@ -187,7 +195,7 @@ impl Converge<'_> {
     /// Notes whether an instruction is pure and gives the same in all threads.
     fn note_uniform(&mut self, source: &Function, inst: &Inst) -> bool {
         let is_own = matches!(inst.operation, Operation::Input(Input::Special(register))
-            if register == Special::LaneId || Special::THREAD_ID.contains(&register));
+            if matches!(register, Special::LaneId | Special::WaveId) || Special::THREAD_ID.contains(&register));
         let is_uniform =
             inst.operation.is_pure() && !is_own && inst.args.iter().all(|&arg| self.is_uniform(source, arg));
         for result in &inst.results {

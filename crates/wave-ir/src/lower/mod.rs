@@ -44,6 +44,8 @@ pub enum Presence {
     Barriers,
     /// Workgroup barriers, and wave operations.
     BarriersAndWaves,
+    /// The same, but a wave operation too needs the whole workgroup.
+    WholeWorkgroup,
 }
 
 /// What lowering needs to know of a target.
@@ -62,6 +64,12 @@ pub trait Target {
     /// Whether its own compiler unrolls loops whose length it does not know.
     fn unrolls_loops(&self) -> bool {
         true
+    }
+
+    /// Whether it fills a partial last wave with extra threads, which must end at once. They are told by the wave id,
+    /// which such a target must then provide.
+    fn pads_waves(&self) -> bool {
+        false
     }
 
     /// Whether it has, exactly, an instruction that [`is_composite`] lists.

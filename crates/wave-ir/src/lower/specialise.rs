@@ -5,13 +5,16 @@ use wave_isa::{Op, Special, Storage, Type};
 use super::Target;
 use crate::abi::Variant;
 use crate::passes::{Pass, Rewriter};
-use crate::{Exit, Function, Input, Inst, Operation};
+use crate::{Builder, Exit, Function, Input, Inst, Operation};
 
 /// Fixes the workgroup size, the wave width and unit strides, and stops the threads that are outside the launch.
 pub fn specialise(function: &Function, target: &impl Target, variant: &Variant) -> Function {
     let mut rewriter = Rewriter::new(function, true);
     let builder = &mut rewriter.builder;
     builder.function.fixed_workgroup = variant.workgroup;
+    if target.pads_waves() {
+        stop_padding(builder, target.wave_width());
+    }
     for axis in (0..3).filter(|&axis| variant.ragged[usize::from(axis)]) {
         let sides = [Input::GlobalId(axis), Input::Size(axis)].map(|input| builder.input(input));
         let outside =
@@ -19,6 +22,18 @@ pub fn specialise(function: &Function, target: &impl Target, variant: &Variant) 
         builder.exit_if(outside, Exit::Halt);
     }
     rewriter.run(&mut Specialise { wave_width: target.wave_width(), variant })
+}
+
+fn stop_padding(builder: &mut Builder, width: u32) {
+    let (_, threads) = builder.flat_thread();
+    if builder.function.constant(threads).is_some_and(|threads| threads.is_multiple_of(width.into())) {
+        return;
+    }
+    let [wave, lane] = [Special::WaveId, Special::LaneId].map(|register| builder.special(register));
+    let first = builder.with_constant(Op::Imul, wave, width.into());
+    let position = builder.pure(Op::Iadd, &[first, lane]);
+    let is_extra = builder.pure(Op::UcmpGe, &[position, threads]);
+    builder.exit_if(is_extra, Exit::Halt);
 }
 
 struct Specialise<'a> {

@@ -53,7 +53,8 @@ pub(super) struct Counter<'a> {
 pub(super) fn counter<'a>(rewriter: &Rewriter<'a>, body: Block, position: usize) -> Option<Counter<'a>> {
     let source = rewriter.source;
     let param = source[body].params[position];
-    let step_of = |values: &&[Value]| source.as_offset(values[position]).filter(|split| split.0 == param).map(|split| split.1);
+    let step_of =
+        |values: &&[Value]| source.as_offset(values[position]).filter(|split| split.0 == param).map(|split| split.1);
     let mut steps = rewriter.liveness.edges[body.index()].continues.iter().map(step_of);
     let step = steps.next()?.filter(|&first| steps.all(|step| step == Some(first)))?;
     let guard = source[body].insts.iter().find(|inst| inst.operation.blocks().next().is_some())?;

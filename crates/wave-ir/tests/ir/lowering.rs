@@ -167,8 +167,15 @@ fn a_partly_unrolled_loop_runs_each_iteration_once_even_at_the_limits() {
             loop | icmp_ge p0, r2, r3 | break p0 | imad r1, r1, r5, r2 | iadd r2, r2, r4 | endloop | store out, r0, r1"
         ));
         let model = Model(8, Presence::Any);
-        let function = lower(&kernel, &model, &Variant { workgroup: Some([20, 1, 1]), ragged: [false; 3], ..Variant::general(&kernel) }).unwrap();
-        let hash = |length| (start..start + length).step_by(step).fold(0u32, |hash, i| hash.wrapping_mul(31).wrapping_add(i as u32));
+        let function = lower(
+            &kernel,
+            &model,
+            &Variant { workgroup: Some([20, 1, 1]), ragged: [false; 3], ..Variant::general(&kernel) },
+        )
+        .unwrap();
+        let hash = |length| {
+            (start..start + length).step_by(step).fold(0u32, |hash, i| hash.wrapping_mul(31).wrapping_add(i as u32))
+        };
         assert_eq!(lanes::run(&function, &model, 20, 20), (0..20).map(hash).collect::<Vec<_>>());
     }
 }

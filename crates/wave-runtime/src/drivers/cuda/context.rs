@@ -16,18 +16,10 @@ static IS_FORKED_CHILD: AtomicBool = AtomicBool::new(false);
 
 /// Notes any later fork, in whose child the driver would fail or hang.
 pub fn watch_for_fork() {
-    #[cfg(unix)]
-    {
-        type Handler = Option<extern "C" fn()>;
-        unsafe extern "C" {
-            fn pthread_atfork(prepare: Handler, parent: Handler, child: Handler) -> c_int;
-        }
-        extern "C" fn in_child() {
-            IS_FORKED_CHILD.store(true, Ordering::Relaxed);
-        }
-        // SAFETY: the handler only stores to an atomic, which is allowed between fork and exec.
-        unsafe { pthread_atfork(None, None, Some(in_child)) };
+    extern "C" fn in_child() {
+        IS_FORKED_CHILD.store(true, Ordering::Relaxed);
     }
+    crate::drivers::after_fork(in_child);
 }
 
 #[inline]

@@ -1,0 +1,53 @@
+//! Finds out, by running a kernel, whether the driver's `fma` rounds once. Vulkan leaves that open.
+
+use wave_ir::abi::Variant;
+use wave_isa::launch::{Argument, Arguments, Geometry, View};
+use wave_isa::scalar::encode_float;
+use wave_isa::{Capabilities, DType, limits};
+use wave_spirv::Target;
+use zerocopy::IntoBytes;
+
+use super::Gpu;
+use super::program::{Pipeline, translate};
+use crate::driver::{Call, Program, Queue};
+use crate::{Error, Result, lock};
+
+pub(super) fn measured_target(gpu: &'static Gpu) -> Result<Target> {
+    let [single, double] = gpu.adapter.target.fuses;
+    let double = double && gpu.adapter.info.capabilities.contains(Capabilities::F64);
+    Ok(Target { fuses: [single && fuses(gpu, DType::F32)?, double && fuses(gpu, DType::F64)?], ..gpu.adapter.target })
+}
+
+/// Whether (1 + ε)(1 − ε) − 1 is −ε², and not 0.
+fn fuses(gpu: &'static Gpu, dtype: DType) -> Result<bool> {
+    let (fma, epsilon) = if dtype == DType::F32 { ("fma", f32::EPSILON.into()) } else { ("dma", f64::EPSILON) };
+    let source = format!(
+        ".kernel probe
+         .param values, {dtype}[:]
+         mov_imm r0, 2
+         load r6, values, r0
+         mov_imm r0, 1
+         load r4, values, r0
+         mov_imm r0, 0
+         load r2, values, r0
+         {fma} r2, r2, r4, r6
+         store values, r0, r2
+         .end"
+    );
+    let binary = wave_asm::assemble_binary(&source, "probe.wave").map_err(|error| Error::Device(error.to_string()))?;
+    let (kernel, target, geometry) = (&binary.kernels()[0], &gpu.adapter.target, Geometry::whole([1; 3], [1; 3]));
+    let variant = Variant { workgroup: Some(geometry.workgroup), ..Variant::general(kernel) };
+    let pipeline = Pipeline::new(gpu, target, kernel, &translate(kernel, target, &variant)?)?;
+
+    let element = |value| encode_float(value, dtype).as_bytes()[..dtype.size()].to_vec();
+    let mut values = [1.0 + epsilon, 1.0 - epsilon, -1.0].map(element).concat();
+    let bytes = values.len() as u64;
+    let address = gpu.allocate(bytes)?.ok_or_else(|| Error::Device(format!("{} has no memory", gpu.adapter.info)))?;
+    let arguments = [Argument::Array(View { address, shape: [3; limits::RANK], strides: [1; limits::RANK] })];
+    gpu.upload(address, &values)?;
+    let call = Call { geometry: &geometry, arguments: Arguments::Named(&arguments), report: 0, kernel_id: 0 };
+    pipeline.launch(Queue::DEFAULT, &call)?;
+    gpu.download(address, &mut values)?;
+    lock(&gpu.heap).free(gpu.device, address, bytes);
+    Ok(values.starts_with(&element(-epsilon * epsilon)))
+}

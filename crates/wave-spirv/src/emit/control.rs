@@ -1,0 +1,140 @@
+//! Structured control flow, whose jumps all name the innermost loop, as selection and loop constructs.
+
+use spirv::Op;
+use wave_ir::{Block, Exit, Inst, Operation, Value};
+use wave_isa::Type;
+
+use super::Emitter;
+use crate::module::{Id, MOST_OPERANDS};
+
+/// A block where paths meet, and what each has brought so far.
+pub(super) struct Join {
+    label: Id,
+    arrivals: Vec<(Id, Vec<Id>)>,
+}
+
+pub(super) struct OpenLoop {
+    header: Id,
+    /// What the parameters become for the next turn.
+    next: Vec<(Type, Id)>,
+    repeat: Join,
+    done: Join,
+}
+
+impl Emitter<'_> {
+    fn join(&mut self) -> Join {
+        Join { label: self.module.id(), arrivals: Vec::new() }
+    }
+
+    fn start(&mut self, label: Id) {
+        self.statement(Op::Label, &[label]);
+        self.label = label;
+    }
+
+    /// Starts a join's block, and defines each receiver from what the paths brought.
+    fn enter(&mut self, join: Join, receivers: &[(Type, Id)]) {
+        self.start(join.label);
+        for (at, &(ty, id)) in receivers.iter().enumerate() {
+            let sources = join.arrivals.iter().flat_map(|(from, values)| [values[at], *from]);
+            let operands: Vec<u32> = [self.module.ty(ty), id].into_iter().chain(sources).collect();
+            self.statement(if join.arrivals.is_empty() { Op::Undef } else { Op::Phi }, &operands);
+        }
+    }
+
+    fn enter_with_results(&mut self, join: Join, results: &[Value]) -> Result<(), String> {
+        if !results.is_empty() && 2 * join.arrivals.len() + 2 > MOST_OPERANDS {
+            return Err(format!("{} checks and breaks leave one loop, too many for SPIR-V", join.arrivals.len()));
+        }
+        let receivers: Vec<_> = results.iter().map(|&result| (self.function.ty(result), self.module.id())).collect();
+        self.enter(join, &receivers);
+        results.iter().zip(receivers).for_each(|(result, (_, id))| self.ids[result.index()] = id);
+        Ok(())
+    }
+
+    /// Writes a block, to its terminator. `join` is where it yields to.
+    pub(super) fn block(&mut self, block: Block, join: Option<&mut Join>) -> Result<(), String> {
+        let data = &self.function[block];
+        for inst in &data.insts {
+            match inst.operation {
+                Operation::If { then, otherwise } => self.branch(inst, [then, otherwise])?,
+                Operation::Loop(body) => self.repeat(inst, body)?,
+                _ => self.simple(inst)?,
+            }
+        }
+        let values = self.ids(data.exit.values());
+        let destination = match data.exit {
+            Exit::Yield(_) => join,
+            Exit::Break(..) => self.loops.last_mut().map(|open| &mut open.done),
+            Exit::Continue(..) => self.loops.last_mut().map(|open| &mut open.repeat),
+            Exit::Halt | Exit::Unreachable => None,
+        };
+        match destination {
+            Some(join) => {
+                join.arrivals.push((self.label, values));
+                self.module.code.push(Op::Branch, &[join.label]);
+            }
+            None => self.statement(if data.exit == Exit::Unreachable { Op::Unreachable } else { Op::Return }, &[]),
+        }
+        Ok(())
+    }
+
+    fn branch(&mut self, inst: &Inst, arms: [Block; 2]) -> Result<(), String> {
+        let (condition, mut join, labels) = (self.id(inst.args[0]), self.join(), arms.map(|_| self.module.id()));
+        self.statement(Op::SelectionMerge, &[join.label, 0]);
+        self.statement(Op::BranchConditional, &[condition, labels[0], labels[1]]);
+        for (arm, label) in arms.into_iter().zip(labels) {
+            self.start(label);
+            self.block(arm, Some(&mut join))?;
+        }
+        self.enter_with_results(join, &inst.results)
+    }
+
+    fn repeat(&mut self, inst: &Inst, body: Block) -> Result<(), String> {
+        let (data, initial) = (&self.function[body], self.ids(&inst.args));
+        let typed = data.params.iter().zip(&initial).map(|(&param, &first)| (self.function.ty(param), first));
+        let changing: Vec<_> = typed.filter(|_| data.repeats).collect();
+        let (open, params) = self.open_loop(&changing);
+        self.bind(&data.params, if data.repeats { &params } else { &initial });
+        if data.repeats {
+            self.ordering.enter_loop(body);
+        }
+        self.loops.push(open);
+        self.block(body, None)?;
+        let open = self.loops.pop().expect("it was pushed above");
+        let done = self.close_loop(open);
+        self.enter_with_results(done, &inst.results)
+    }
+
+    /// Starts a loop's body, and gives its parameters.
+    fn open_loop(&mut self, initial: &[(Type, Id)]) -> (OpenLoop, Vec<Id>) {
+        let (before, header, body) = (self.label, self.module.id(), self.module.id());
+        let next: Vec<_> = initial.iter().map(|&(ty, _)| (ty, self.module.id())).collect();
+        let (repeat, done) = (self.join(), self.join());
+        self.statement(Op::Branch, &[header]);
+        self.start(header);
+        let param = |(&(ty, first), &(_, next))| self.op(Op::Phi, ty, &[first, before, next, repeat.label]);
+        let params = initial.iter().zip(&next).map(param).collect();
+        self.statement(Op::LoopMerge, &[done.label, repeat.label, 0]);
+        self.statement(Op::Branch, &[body]);
+        self.start(body);
+        (OpenLoop { header, next, repeat, done }, params)
+    }
+
+    fn close_loop(&mut self, open: OpenLoop) -> Join {
+        self.enter(open.repeat, &open.next);
+        self.statement(Op::Branch, &[open.header]);
+        open.done
+    }
+
+    /// Repeats straight-line code on a word. `turn` gives whether it is done, and the next word, which is also the
+    /// result.
+    pub(super) fn retry(&mut self, first: Id, turn: impl FnOnce(&mut Self, Id) -> (Id, Id)) -> Id {
+        let (mut open, params) = self.open_loop(&[(Type::I32, first)]);
+        let (is_done, next) = turn(self, params[0]);
+        self.statement(Op::BranchConditional, &[is_done, open.done.label, open.repeat.label]);
+        open.repeat.arrivals.push((self.label, vec![next]));
+        let done = self.close_loop(open);
+        self.start(done.label);
+        next
+    }
+}

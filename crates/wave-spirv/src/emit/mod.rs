@@ -1,0 +1,212 @@
+//! Writing a lowered function as one entry point.
+
+mod arithmetic;
+mod control;
+mod inputs;
+mod memory;
+mod sync;
+
+use rustc_hash::FxHashMap;
+use spirv::{BuiltIn, Capability, ExecutionMode, ExecutionModel, GlslStd450Op, Op};
+use wave_ir::abi::Layout;
+use wave_ir::{ArrayId, Block, Function, Inst, Operation, Value};
+use wave_isa::Type;
+
+use self::control::OpenLoop;
+use self::memory::Home;
+use self::sync::Ordering;
+use crate::Target;
+use crate::module::{GLSL, Id, Module, literal};
+
+/// What is known of the kernel, and of every launch.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    pub workgroup: [u32; 3],
+    pub uses_lanes: bool,
+    pub disjoint: bool,
+    pub headroom: bool,
+    pub report: ArrayId,
+}
+
+/// What a driver must know of an entry point.
+pub(crate) struct Entry {
+    pub tables: Vec<u8>,
+    pub uses_lanes: bool,
+}
+
+struct Emitter<'a> {
+    module: &'a mut Module,
+    function: &'a Function,
+    layout: &'a Layout,
+    target: &'a Target,
+    shape: Shape,
+    /// By value; 0 until it is defined.
+    ids: Vec<Id>,
+    /// The label of the block being written.
+    label: Id,
+    loops: Vec<OpenLoop>,
+    /// The global variables that the entry point uses.
+    interface: Vec<Id>,
+    builtins: FxHashMap<BuiltIn, Id>,
+    push_constants: Id,
+    /// By array, for those that are accessed.
+    homes: Vec<Option<Home>>,
+    ordering: Ordering,
+    /// Added to offsets for a driver that [loads when idle](Target::loads_when_idle).
+    scatter: Option<Id>,
+}
+
+pub(crate) fn entry(
+    module: &mut Module,
+    name: &str,
+    function: &Function,
+    layout: &Layout,
+    target: &Target,
+    shape: Shape,
+) -> Result<Entry, String> {
+    let (id, label, void) = (module.id(), module.id(), module.declare_type(Op::TypeVoid, &[]));
+    let signature = module.declare_type(Op::TypeFunction, &[void]);
+    module.code.push(Op::Function, &[void, id, 0, signature]);
+    module.code.push(Op::Label, &[label]);
+    let mut emitter = Emitter {
+        module,
+        function,
+        layout,
+        target,
+        shape,
+        ids: vec![0; function.value_count()],
+        label,
+        loops: Vec::new(),
+        interface: Vec::new(),
+        builtins: FxHashMap::default(),
+        push_constants: 0,
+        homes: Vec::new(),
+        scatter: None,
+        ordering: Ordering::of(function, shape.report, shape.disjoint),
+    };
+    emitter.declare_push_constants();
+    let tables = emitter.declare_arrays()?;
+    emitter.scatter = target.loads_when_idle.then(|| emitter.varying_zero());
+    emitter.block(Block::ENTRY, None)?;
+    emitter.statement(Op::FunctionEnd, &[]);
+    emitter.declare_entry(id, name);
+    Ok(Entry { tables, uses_lanes: shape.uses_lanes })
+}
+
+impl Emitter<'_> {
+    fn declare_entry(self, id: Id, name: &str) {
+        let Self { module, target, shape, .. } = self;
+        let head = vec![ExecutionModel::GLCompute as u32, id];
+        module.entries.push(Op::EntryPoint, &[head, literal(name), self.interface].concat());
+        // One row of invocations has no limit but its length, and can be made of whole subgroups.
+        let unit = if shape.uses_lanes { target.wave_width } else { 1 };
+        let invocations = shape.workgroup.iter().product::<u32>().next_multiple_of(unit);
+        module.modes.push(Op::ExecutionMode, &[id, ExecutionMode::LocalSize as u32, invocations, 1, 1]);
+        if shape.uses_lanes && target.reconverges {
+            module.extend_with("SPV_KHR_maximal_reconvergence");
+            module.modes.push(Op::ExecutionMode, &[id, ExecutionMode::MaximallyReconvergesKHR as u32]);
+        }
+        for (bits, modes) in [16, 32, 64].into_iter().zip(target.float_modes) {
+            for (is_on, capability, mode) in [
+                (modes.special_values, Capability::SignedZeroInfNanPreserve, ExecutionMode::SignedZeroInfNanPreserve),
+                (modes.subnormals, Capability::DenormPreserve, ExecutionMode::DenormPreserve),
+                (modes.nearest_even, Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE),
+            ] {
+                if is_on {
+                    module.require(capability);
+                    module.modes.push(Op::ExecutionMode, &[id, mode as u32, bits]);
+                }
+            }
+        }
+    }
+
+    fn id(&mut self, value: Value) -> Id {
+        match self.function.constant(value) {
+            Some(bits) => self.module.constant(self.function.ty(value), bits),
+            None => self.ids[value.index()],
+        }
+    }
+
+    fn ids(&mut self, values: &[Value]) -> Vec<Id> {
+        values.iter().map(|&value| self.id(value)).collect()
+    }
+
+    fn bind(&mut self, values: &[Value], ids: &[Id]) {
+        values.iter().zip(ids).for_each(|(value, &id)| self.ids[value.index()] = id);
+    }
+
+    /// An instruction with no result.
+    fn statement(&mut self, op: Op, operands: &[u32]) {
+        self.module.code.push(op, operands);
+    }
+
+    /// An instruction whose result has a SPIR-V type.
+    fn typed(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
+        let id = self.module.id();
+        self.statement(op, &[&[ty, id], operands].concat());
+        id
+    }
+
+    /// An instruction whose result has a register's type.
+    fn op(&mut self, op: Op, ty: Type, operands: &[u32]) -> Id {
+        let ty = self.module.ty(ty);
+        self.typed(op, ty, operands)
+    }
+
+    fn with_constant(&mut self, op: Op, ty: Type, value: Id, bits: u64) -> Id {
+        let constant = self.module.constant(ty, bits);
+        self.op(op, ty, &[value, constant])
+    }
+
+    fn extended(&mut self, op: GlslStd450Op, ty: Type, operands: &[Id]) -> Id {
+        self.op(Op::ExtInst, ty, &[&[GLSL, op as u32], operands].concat())
+    }
+
+    fn bitcast(&mut self, value: Id, from: Type, to: Type) -> Id {
+        if from == to { value } else { self.op(Op::Bitcast, to, &[value]) }
+    }
+
+    fn pack(&mut self, words: &[Id]) -> Id {
+        let pair = self.module.word_vector(2);
+        let pair = self.typed(Op::CompositeConstruct, pair, words);
+        self.op(Op::Bitcast, Type::I64, &[pair])
+    }
+
+    /// Writes an instruction that holds no block.
+    fn simple(&mut self, inst: &Inst) -> Result<(), String> {
+        let args = self.ids(&inst.args);
+        let ty = inst.results.first().map_or(Type::I32, |&result| self.function.ty(result));
+        let result = match inst.operation {
+            Operation::Pure(op) => self.pure(op, ty, &args)?,
+            Operation::Select => self.op(Op::Select, ty, &args),
+            Operation::Bitcast => self.op(Op::Bitcast, ty, &args),
+            Operation::Low => self.op(Op::UConvert, ty, &args),
+            Operation::High => {
+                let shifted = self.with_constant(Op::ShiftRightLogical, Type::I64, args[0], 32);
+                self.op(Op::UConvert, ty, &[shifted])
+            }
+            Operation::Pack => self.pack(&args),
+            Operation::Input(input) => self.input(input, ty)?,
+            Operation::Load(array) => self.load(array, inst.args[0]),
+            Operation::AtomicLoad(array, scope) => self.atomic(array, None, scope, inst.args[0], &[]),
+            Operation::Atomic(array, op, scope) => self.atomic(array, Some(op), scope, inst.args[0], &args[1..]),
+            Operation::RawBallot => self.ballot(ty, args[0]),
+            Operation::RawShuffle(kind) => self.shuffle(kind, args[0], args[1]),
+            Operation::Reduce(op, dtype) => self.reduce(op, dtype, args[0]),
+            _ => return self.effect(inst, &args),
+        };
+        self.bind(&inst.results, &[result]);
+        Ok(())
+    }
+
+    fn effect(&mut self, inst: &Inst, args: &[Id]) -> Result<(), String> {
+        match inst.operation {
+            Operation::Store(array) => self.store(array, inst.args[0], args[1]),
+            Operation::Barrier => self.barrier(wave_isa::Scope::Workgroup),
+            Operation::WaveBarrier => self.barrier(wave_isa::Scope::Wave),
+            Operation::Fence(order, scope) => self.fence(order, scope),
+            other => return Err(format!("SPIR-V has no {other:?}")),
+        }
+        Ok(())
+    }
+}
