@@ -163,7 +163,8 @@ def _find_lambda(function: FunctionType, lines: list[str]) -> Source | None:
 def _enclosed(code: CodeType, text: str) -> str:
     if not text[0].isspace() and not code.co_freevars:
         return text
-    return f"def {code.co_name.strip('<>')}_scope({', '.join(code.co_freevars)}):\n{'' if text[0].isspace() else ' '}{text}"
+    header = f"def {code.co_name.strip('<>')}_scope({', '.join(code.co_freevars)}):\n"
+    return header + (text if text[0].isspace() else f" {text}")
 
 
 def _compiled_alone(function: FunctionType, text: str) -> Iterator[CodeType]:
