@@ -3,7 +3,9 @@
 `WAVE_REQUIRE` lists what must be present, such as `ptx,ptxas`: without it, what is absent is a visible skip.
 """
 
+import hashlib
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -14,7 +16,31 @@ from ptxas_check import PtxasCheck, find_ptxas
 
 import wave_gpu as wg
 
-BACKENDS = ["emulator", "ptx"]
+BACKENDS = list(dict.fromkeys(["emulator", "ptx", wg.detect_backend()]))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--backend", help="run only the tests that take a device, and only on this backend")
+    parser.addoption("--modules", type=Path, help="precompile the binaries in this folder, and add the run's own")
+
+
+def pytest_collection_modifyitems(config, items):
+    if backend := config.getoption("backend"):
+        items[:] = [
+            item for item in items if hasattr(item, "callspec") and item.callspec.params.get("device") == backend
+        ]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Skips a test whose kernel is refused for a capability that its device says it lacks, such as f64 on Metal."""
+    try:
+        return (yield)
+    except wg.DeviceError as error:
+        needed = re.search(r"needs the capability (\w+)", str(error))
+        if needed and "device" in item.funcargs and needed[1] not in item.funcargs["device"].capabilities:
+            pytest.skip(f"this backend lacks {needed[1]}")
+        raise
 
 
 def absent(name, reason):
@@ -81,6 +107,26 @@ def private_cache(tmp_path_factory):
     """Keeps the tests out of the user's cache, and the user's cache out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WAVE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def precompiled_modules(request, private_cache):
+    """Lets a run on the emulator gather what a slow compiler then takes in a few batches."""
+    if (folder := request.config.getoption("modules")) is None:
+        yield
+        return
+    folder = folder.resolve()
+    folder.mkdir(exist_ok=True)
+    wg.device().precompile(*map(wg.load, sorted(folder.glob("*.wbin"))))
+    construct = wg.Module.__init__
+
+    def construct_and_save(module, handle):
+        construct(module, handle)
+        module.save(folder / f"{hashlib.sha256(module.to_bytes()).hexdigest()}.wbin")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(wg.Module, "__init__", construct_and_save)
         yield
 
 

@@ -30,6 +30,15 @@ pub(crate) fn literal(ty: Type, bits: u64) -> String {
     }
 }
 
+/// Whether a compiler may turn an operation with this constant into the negation of a float: a sign bit, or −1.
+pub(crate) fn can_negate(ty: Type, bits: u64) -> bool {
+    match ty {
+        Type::F32 if bits == (-1f32).to_bits().into() => true,
+        Type::F64 if bits == (-1f64).to_bits() => true,
+        _ => ty != Type::Pred && bits == ty.mask() / 2 + 1,
+    }
+}
+
 /// An expression in which `#0` onwards are the arguments, `#u` is the type of the first, and `#s` its signed twin.
 pub(crate) fn template(op: Op) -> Option<&'static str> {
     use Op::*;

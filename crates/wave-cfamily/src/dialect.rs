@@ -74,6 +74,8 @@ pub(crate) struct Syntax {
     /// What goes before the element type of a constant table.
     pub table: &'static str,
     pub has_shared_float_add: bool,
+    /// Whether, in a kernel with barriers, whatever could negate a float goes through the prelude's `wave::opaque`.
+    pub hides_negation: bool,
     /// Wraps a body that uses the `positions`, `arguments` and, if it has shared memory, `shared`.
     pub kernel: fn(&Parts) -> String,
 }

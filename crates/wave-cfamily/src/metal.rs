@@ -18,6 +18,7 @@ pub(crate) static SYNTAX: Syntax = Syntax {
     fenced_device: "coherent(device) device ",
     table: "constant ",
     has_shared_float_add: false,
+    hides_negation: false,
     kernel,
 };
 

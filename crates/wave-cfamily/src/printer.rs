@@ -4,9 +4,9 @@ use wave_ir::abi::{Layout, Source, Variant};
 use wave_ir::lower::lower;
 use wave_ir::passes::{flatten_exits, remove_dead_code};
 use wave_ir::{Block, Function, Input, Inst, Operation, TranslateError, Value};
-use wave_isa::{Scope, Shuffle, Special, Type, ValidKernel, limits};
+use wave_isa::{Op, Scope, Shuffle, Special, Type, ValidKernel, limits};
 
-use crate::arithmetic::{fill, literal, template, type_name};
+use crate::arithmetic::{can_negate, fill, literal, template, type_name};
 use crate::dialect::{Parts, Syntax};
 use crate::names::sanitise;
 use crate::{Dialect, Entry};
@@ -42,6 +42,7 @@ pub(crate) fn print(
         depth: 1,
         is_accessed: vec![false; function.kernel.arrays.len()],
         is_fenced: holds(|operation| matches!(operation, Operation::Fence(_, scope) if scope >= Scope::Device)),
+        hides_negation: syntax.hides_negation && holds(|operation| operation == Operation::Barrier),
         loop_results: Vec::new(),
     };
     printer.block(Block::ENTRY, &[]).map_err(refuse)?;
@@ -71,6 +72,7 @@ pub(crate) struct Printer<'a> {
     pub is_accessed: Vec<bool>,
     /// Whether the kernel has a fence that reaches other workgroups.
     pub is_fenced: bool,
+    hides_negation: bool,
     /// The results of each open loop.
     pub loop_results: Vec<&'a [Value]>,
 }
@@ -83,8 +85,10 @@ impl Printer<'_> {
 
     /// A value, as an operand of any operator.
     pub fn name(&self, value: Value) -> String {
+        let ty = self.function.ty(value);
         match self.function.constant(value) {
-            Some(bits) => literal(self.function.ty(value), bits),
+            Some(bits) if self.hides_negation && can_negate(ty, bits) => format!("wave::opaque({})", literal(ty, bits)),
+            Some(bits) => literal(ty, bits),
             None => format!("v{}", value.index()),
         }
     }
@@ -126,6 +130,7 @@ impl Printer<'_> {
         let args: Vec<String> = inst.args.iter().map(|&arg| self.name(arg)).collect();
         let ty = inst.args.first().map_or(Type::I32, |&arg| self.function.ty(arg));
         let form = match inst.operation {
+            Operation::Pure(Op::Fneg | Op::Dneg) if self.hides_negation => "wave::negate(#0)",
             Operation::Pure(op) => template(op).ok_or_else(|| format!("{} has no {op:?}", self.syntax.name))?,
             Operation::Select => "#0 ? #1 : #2",
             Operation::Bitcast if ty.is_float() => "wave::to_bits(#0)",

@@ -18,6 +18,7 @@ pub(crate) static SYNTAX: Syntax = Syntax {
     fenced_device: "",
     table: "static constexpr ",
     has_shared_float_add: true,
+    hides_negation: true,
     kernel,
 };
 

@@ -41,6 +41,19 @@ WAVE_FUNCTION double from_bits(u64 x) { return sycl::bit_cast<double>(x); }
 WAVE_FUNCTION float widen_f16(u16 x) { return float(sycl::bit_cast<sycl::half>(x)); }
 WAVE_FUNCTION u32 round_f16(float x) { return sycl::bit_cast<u16>(sycl::half(x)); }
 
+// Intel's CPU runtime takes a negated float for the same in all work-items, and keeps only one across a barrier. So
+// there, the optimiser must not see a negation.
+template <class T> WAVE_FUNCTION T opaque(T constant) {
+#ifdef WAVE_CPU_RUNTIME
+    volatile T hidden = constant;
+    return hidden;
+#else
+    return constant;
+#endif
+}
+WAVE_FUNCTION float negate(float x) { return from_bits(to_bits(x) ^ opaque(u32(1) << 31)); }
+WAVE_FUNCTION double negate(double x) { return from_bits(to_bits(x) ^ opaque(u64(1) << 63)); }
+
 using sycl::ceil, sycl::floor, sycl::fma, sycl::rint, sycl::sqrt, sycl::trunc;
 template <class Float> WAVE_FUNCTION Float abs(Float x) { return sycl::fabs(x); }
 

@@ -15,7 +15,7 @@ use super::support::Handle;
 use crate::cache::{Cache, Key};
 use crate::driver::Source;
 use crate::drivers::cfamily::{cannot_load, translate};
-use crate::{DeviceInfo, Error, Result};
+use crate::{DeviceInfo, Error, Result, Vendor};
 
 /// A library of more kernels than this, or of more source, might not fit the cache.
 const BATCH_KERNELS: usize = 64;
@@ -36,7 +36,7 @@ impl Kernels {
     }
 
     fn key(&self, source: &Source) -> Key {
-        source.cache_key(&("sycl entry", self.compiler, self.dialect))
+        source.cache_key(&("sycl entry", self.compiler, self.dialect, self.info.vendor))
     }
 
     /// A kernel's entry. If it must be compiled, so are the next kernels of its file.
@@ -76,7 +76,8 @@ impl Kernels {
         let kernels: Vec<_> =
             sources.iter().map(|source| (&**source.kernel(), Variant::general(source.kernel()))).collect();
         let unit = wave_cfamily::translate(self.dialect, &kernels).map_err(|error| Error::Device(error.to_string()))?;
-        let (digest, library) = self.compiler.build(cache, &unit.text).map_err(Error::Device)?;
+        let define = if self.info.vendor == Vendor::Intel { "" } else { "#define WAVE_CPU_RUNTIME\n" };
+        let (digest, library) = self.compiler.build(cache, &format!("{define}{}", unit.text)).map_err(Error::Device)?;
         self.libraries.insert(digest, Box::leak(Box::new(library)));
         for (source, entry) in sources.iter().zip(unit.entries) {
             let (key, place) = (self.key(source), [&digest, entry.name.as_bytes()].concat());
