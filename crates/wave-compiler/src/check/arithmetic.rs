@@ -250,7 +250,11 @@ impl Checker<'_> {
     /// `±a * b ± addend`, unless the product is a constant, an integer, or of a narrower type than the sum.
     fn fuse(&mut self, product: &Term, addend: &Value, negate: [bool; 2]) -> Flow<Option<Value>> {
         let Term::Product(a, b) = product else { return Ok(None) };
-        let (factors, all) = (Mix::of([a, b]), Mix::of([a, b, addend]));
+        let (factors, mut all) = (Mix::of([a, b]), Mix::of([a, b, addend]));
+        if !factors.is_weak() {
+            // An integer times a literal is an `f32` before it meets the addend, even if that is a half.
+            all.add_type(factors.real());
+        }
         let is_literal = a.as_float().is_some() && b.as_float().is_some();
         let has_sum_type = factors.is_weak() || factors.real() == all.real();
         if is_literal || !(a.is_float() || b.is_float()) || !addend.is_number() || !has_sum_type {

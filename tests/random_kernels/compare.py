@@ -1,0 +1,122 @@
+"""Runs a generated kernel at every setting, and compares all that it wrote with a reference."""
+
+import ast
+import functools
+import linecache
+import zlib
+
+import numpy as np
+import oracle
+from arithmetic import BOOL, I32, TYPES
+from cooperating import WORKGROUP
+from generator import COLUMNS
+
+import wave_gpu as wg
+
+# More than one wave, and no multiple of four.
+THREADS = 37
+SETTINGS = [{"opt_level": level} for level in range(4)] + [{"max_registers": 32}]
+SCALARS = {"alpha": 0.7310585786300049, "count": 3}
+RESULTS = {"integers": "i64", "floats": "f64"}
+RESULT_COLUMNS = 56
+
+
+def random_values(rng, dtype, count):
+    """Mostly small, so that comparisons go both ways, with the type's extremes mixed in."""
+    if dtype is BOOL:
+        return rng.integers(0, 2, count).tolist()
+    if dtype.is_float:
+        edges = [0.0, -0.0, np.inf, -np.inf, np.nan, 2.0**31, -(2.0**63), 2.0 ** -(dtype.max_exponent + 1)]
+        common, wide = rng.normal(0, 4, count), rng.normal(0, 1, count) * 10.0 ** rng.integers(-5, 11, count)
+        whole = rng.integers(-8, 9, count) / 2
+    else:
+        edges = [0, -1, dtype.least, dtype.greatest, dtype.least + 1, dtype.greatest // 2 + 1]
+        common, wide = rng.integers(-3, 12, count), rng.integers(-(2**63), 2**63, count) >> rng.integers(0, 64, count)
+        whole = rng.integers(-300, 300, count)
+    columns = [common.tolist()] * 9 + [whole.tolist()] * 3 + [wide.tolist()] * 3
+    columns.append([edges[choice] for choice in rng.integers(0, len(edges), count)])
+    return [dtype(columns[choice][i]).value for i, choice in enumerate(rng.integers(0, len(columns), count))]
+
+
+@functools.cache
+def first_contents(name, threads):
+    """An array parameter's type, and its values in the NumPy type that holds them. bf16 is held in f32."""
+    if name in RESULTS:
+        dtype, shape = TYPES[RESULTS[name]], (threads, RESULT_COLUMNS)
+        values = np.zeros(shape)
+    else:
+        dtype, shape = TYPES[name[2:]], (threads,) if name.startswith("v_") else (threads, COLUMNS)
+        values = random_values(np.random.default_rng(zlib.crc32(name.encode())), dtype, np.prod(shape))
+    held_as = {"bool": "?", "bf16": "f4"}.get(dtype.name, f"{dtype.name[0]}{dtype.bits // 8}")
+    return dtype, np.array(values, held_as).reshape(shape)
+
+
+def parameters(source):
+    return [parameter.arg for parameter in ast.parse(source).body[-1].args.args]
+
+
+def run_oracle(source):
+    """The arrays afterwards, or None if an index is out of range."""
+    arguments, results = {"alpha": SCALARS["alpha"], "count": I32(SCALARS["count"])}, {}
+    for name in (names := parameters(source)):
+        if name not in SCALARS:
+            dtype, values = first_contents(name, THREADS)
+            results[name] = values.copy()
+            arguments[name] = oracle.Array(dtype, values.tolist())
+    try:
+        oracle.run(source, [arguments[name] for name in names], THREADS)
+    except oracle.OutOfRange:
+        return None
+    for name, values in results.items():
+        values[...] = np.array(arguments[name].elements, values.dtype)
+    return results
+
+
+def run_compiled(source, size, **settings):
+    file_name = "<random kernel>"
+    linecache.cache[file_name] = (len(source), None, source.splitlines(keepends=True), file_name)
+    namespace = {"wg": wg}
+    exec(compile(source, file_name, "exec"), namespace)
+    names = parameters(source)
+    contents = {name: first_contents(name, size) for name in names if name not in SCALARS}
+    arrays = {name: wg.array(values, dtype.name) for name, (dtype, values) in contents.items()}
+    try:
+        wg.kernel(**settings)(namespace["kernel"])(*((SCALARS | arrays)[name] for name in names), size=size)
+        wg.synchronize()
+    except IndexError:
+        return None
+    return {name: (array.astype("f32") if name.endswith("bf16") else array).numpy() for name, array in arrays.items()}
+
+
+class Mismatch(AssertionError):
+    pass
+
+
+def require_same(actual, expected, run):
+    """The same bits, NaN payloads aside."""
+    if (actual is None) != (expected is None):
+        raise Mismatch(f"{run}: a bounds check {'fails' if actual is None else 'passes'}, and should not")
+    for name, values in (actual or {}).items():
+        bits = f"u{values.itemsize}"
+        wrong = (values.view(bits) != expected[name].view(bits)) & ~(np.isnan(values) & np.isnan(expected[name]))
+        if wrong.any():
+            at = tuple(np.argwhere(wrong)[0].tolist())
+            raise Mismatch(f"{run}: {name}{list(at)} is {values[at]!r}, and should be {expected[name][at]!r}")
+
+
+def check_against_python(source):
+    expected = run_oracle(source)
+    for backend in dict.fromkeys(["emulator", wg.device().backend]):
+        with wg.device(backend=backend):
+            for settings in SETTINGS:
+                require_same(run_compiled(source, THREADS, **settings), expected, f"{backend} with {settings}")
+
+
+def check_against_emulator(source):
+    """The reference is the unoptimised kernel on the emulator, at the current device's wave width."""
+    device = wg.device()
+    with wg.device(backend="emulator", wave_width=device.wave_width):
+        expected = run_compiled(source, 2 * WORKGROUP, threads=WORKGROUP, opt_level=0)
+    for settings in SETTINGS:
+        actual = run_compiled(source, 2 * WORKGROUP, threads=WORKGROUP, **settings)
+        require_same(actual, expected, f"{device.backend} with {settings}")

@@ -1,0 +1,115 @@
+"""Checks many random kernels on the emulator and on the current device, and prints each fault, made small.
+
+python tests/random_kernels/search.py --count 20000 --seed 1 --processes 16
+"""
+
+import argparse
+import collections
+import multiprocessing
+import os
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import hypothesis
+from arithmetic import Unspecified
+from compare import check_against_emulator, check_against_python
+from cooperating import cooperating_kernels
+from generator import kernels
+from shrink import shrink
+
+import wave_gpu as wg
+
+FAMILIES = {"plain": (kernels, check_against_python), "cooperating": (cooperating_kernels, check_against_emulator)}
+BATCH = 25
+# Hypothesis follows each example with several near copies; keeping one in a few gives more different kernels.
+DRAWN_FOR_EACH_KEPT = 3
+
+
+def sources(strategy, seed):
+    """An endless stream of different kernels."""
+    seen = set()
+    for attempt in range(sys.maxsize):
+        drawn = []
+
+        @hypothesis.seed(f"{seed}.{attempt}")
+        @hypothesis.settings(
+            max_examples=BATCH * DRAWN_FOR_EACH_KEPT + 20,
+            phases=[hypothesis.Phase.generate],
+            suppress_health_check=list(hypothesis.HealthCheck),
+            deadline=None,
+            database=None,
+        )
+        @hypothesis.given(source=strategy())
+        def collect(keep, source):
+            keep(source)
+
+        collect(drawn.append)
+        for source in drawn[::-DRAWN_FOR_EACH_KEPT]:
+            if source not in seen:
+                seen.add(source)
+                yield source
+
+
+def outcome(check, source):
+    try:
+        check(source)
+    except Exception as error:
+        return error
+    return None
+
+
+def describe_fault(check, source, error):
+    def signature(error):
+        return type(error), str(error).partition("\n")[0].rpartition(": ")[2] if isinstance(error, wg.WaveError) else ""
+
+    small = shrink(source, lambda candidate: signature(outcome(check, candidate)) == signature(error))
+    return f"{small}# {type(error).__name__}: {outcome(check, small)}\n"
+
+
+def search(family, seed, count):
+    """Checks `count` kernels whose result is specified. Gives a tally, and a report of each fault."""
+    strategy, check = FAMILIES[family]
+    tally, faults = collections.Counter(), []
+    for source in sources(strategy, seed):
+        error = outcome(check, source)
+        if isinstance(error, Unspecified):
+            tally["unspecified"] += 1
+            continue
+        tally.update(kernels=1, lines=source.count("\n"), faults=error is not None)
+        if error is not None and not faults:
+            faults.append(describe_fault(check, source, error))
+        if tally["kernels"] == count:
+            break
+    return tally, faults
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--processes", type=int, default=os.cpu_count())
+    parser.add_argument("--family", choices=FAMILIES, default="plain")
+    options = parser.parse_args()
+    started, total = time.monotonic(), collections.Counter()
+    with ProcessPoolExecutor(options.processes, multiprocessing.get_context("spawn")) as pool:
+        batches = [
+            pool.submit(search, options.family, f"{options.seed}.{first}", min(BATCH, options.count - first))
+            for first in range(0, options.count, BATCH)
+        ]
+        for batch in batches:
+            tally, faults = batch.result()
+            total.update(tally)
+            for fault in faults:
+                print(fault, flush=True)
+            if total["kernels"] % 500 == 0:
+                print(f"{total['kernels']} checked, {total['faults']} faults", file=sys.stderr)
+    print(
+        f"{total['kernels']} kernels of {total['lines']} lines in all, on {wg.device().name}: {total['faults']} faults"
+        f" in {time.monotonic() - started:.0f} s. {total['unspecified']} more had no specified result."
+    )
+    sys.exit(total["faults"] > 0)
+
+
+if __name__ == "__main__":
+    main()
