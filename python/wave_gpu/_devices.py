@@ -117,7 +117,7 @@ _detected: _native.Device | None = None
 
 
 def current_handle() -> _native.Device:
-    """The current device. Every launch calls this."""
+    """The current device."""
     global _detected
     if scope := _scope.get() or _shared:
         return scope.handle

@@ -8,7 +8,6 @@ import ast
 import itertools
 import linecache
 import os
-import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -92,10 +91,16 @@ def _loose_texts() -> Iterator[str]:
             yield from (value for value in values if type(value) is str)
 
 
+def _defined(line: str) -> str | None:
+    """The name of the function whose `def` starts on this line. A regular expression would cost a first call 1 ms."""
+    words = line.replace("(", " ").replace("[", " ").replace("\\", " ").split()
+    words = words[1:] if words[:1] == ["async"] else words
+    return words[1] if len(words) > 1 and words[0] == "def" else None
+
+
 def _blocks(code: CodeType, lines: list[str]) -> Iterator[tuple[int, str]]:
     """Each `def` with this function's name, and the index of its first line; the likeliest comes first."""
-    header = re.compile(rf"\s*(async\s+)?def\s+{re.escape(code.co_name)}\b")
-    starts = [index for index, line in enumerate(lines) if code.co_name in line and header.match(line)]
+    starts = [index for index, line in enumerate(lines) if code.co_name in line and _defined(line) == code.co_name]
     expected = code.co_firstlineno - 1
     for start in sorted(starts, key=lambda index: (index < expected, abs(index - expected))):
         if text := _block_at(code, lines, start):

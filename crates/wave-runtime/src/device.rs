@@ -77,8 +77,13 @@ impl Device {
     /// Where a launch belongs when this device is the current one: with its first device array, or else with its
     /// stream, or else here.
     pub fn for_launch<'a>(&'a self, args: &'a [Arg<'a>], stream: Option<&'a Stream>) -> &'a Self {
-        let home = Arg::find_array(args, &mut |array| array.device()).or(stream.map(Stream::device));
-        home.filter(|home| !home.shares_memory_with(self)).unwrap_or(self)
+        Self::home_of(args, stream).filter(|home| !home.shares_memory_with(self)).unwrap_or(self)
+    }
+
+    /// The device of a launch's first device array, or else of its stream.
+    #[inline]
+    pub fn home_of<'a>(args: &'a [Arg<'a>], stream: Option<&'a Stream>) -> Option<&'a Self> {
+        Arg::find_array(args, &mut |array| array.device()).or(stream.map(Stream::device))
     }
 
     /// Waits for all work, delivers what kernels printed, and returns the first kernel error since the last wait.

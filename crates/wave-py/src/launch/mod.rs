@@ -112,8 +112,11 @@ impl Launcher {
         let (launcher, mut settings) = (this.get(), Settings::default());
         let bound = launcher.signature.bind(arguments, Some(keywords), &mut settings)?;
         let mut reader = Reader { stream: None, lenders: Vec::new() };
-        let values = launcher.read_for_function(&bound, &mut reader)?;
-        let specialisation = Self::specialise(this, &values, &flatten(&values), &launch_of(&settings, None))?;
+        let mut values = Values::new();
+        launcher.read_for_function(&bound, &mut reader, &mut values)?;
+        let mut args = Args::new();
+        flatten(&values, &mut args);
+        let specialisation = Self::specialise(this, &values, &args, &launch_of(&settings, None))?;
         Ok(specialisation.get().module.clone_ref(this.py()))
     }
 
@@ -157,8 +160,12 @@ impl Launcher {
         }
         let bound = launcher.signature.bind(arguments, keywords, &mut settings)?;
         let mut reader = reader_for(&settings)?;
-        let values = launcher.read_for_function(&bound, &mut reader)?;
-        let (args, launch) = (flatten(&values), launch_of(&settings, reader.stream.as_ref()));
+        // These lists are large, so they are filled in place.
+        let mut values = Values::new();
+        launcher.read_for_function(&bound, &mut reader, &mut values)?;
+        let mut args = Args::new();
+        flatten(&values, &mut args);
+        let launch = launch_of(&settings, reader.stream.as_ref());
         let specialisation = Self::specialise(this, &values, &args, &launch)?;
         run(this.py(), &specialisation.get().kernel, &args, &launch, &reader.lenders)
     }
@@ -196,11 +203,17 @@ impl Launcher {
         slots.iter().enumerate().map(read).collect()
     }
 
-    fn read_for_function<'py>(&self, bound: &[Bound<'py, PyAny>], reader: &mut Reader<'py>) -> PyResult<Values<'py>> {
-        let read = |(position, (value, parameter)): (usize, (&Bound<'py, PyAny>, &Parameter))| {
+    fn read_for_function<'py>(
+        &self,
+        bound: &[Bound<'py, PyAny>],
+        reader: &mut Reader<'py>,
+        values: &mut Values<'py>,
+    ) -> PyResult<()> {
+        for (position, (value, parameter)) in bound.iter().zip(&self.signature.parameters).enumerate() {
             let is_left_out = value.is_none() && parameter.default.as_ref().is_some_and(|default| default.is(value));
             if parameter.annotation == Annotation::Const || is_left_out {
-                return Ok(Value::Const(value.clone()));
+                values.push(Value::Const(value.clone()));
+                continue;
             }
             let read = reader.read(value, 0).and_then(|read| match (&read, parameter.annotation) {
                 (Value::Tuple(..), Annotation::Element(_) | Annotation::Array(..)) => {
@@ -208,9 +221,9 @@ impl Launcher {
                 }
                 _ => Ok(read),
             });
-            read.map_err(|error| self.signature.blame(value.py(), position, error))
-        };
-        bound.iter().zip(&self.signature.parameters).enumerate().map(read).collect()
+            values.push(read.map_err(|error| self.signature.blame(value.py(), position, error))?);
+        }
+        Ok(())
     }
 
     /// Finds what was compiled for these arguments, or compiles it if there is none or it is out of date.
@@ -277,10 +290,8 @@ impl Launcher {
     }
 }
 
-fn flatten<'a>(values: &'a [Value<'_>]) -> Args<'a> {
-    let mut args = Args::new();
+fn flatten<'a>(values: &'a [Value<'_>], args: &mut Args<'a>) {
     values.iter().for_each(|value| value.flatten(&mut |arg| args.push(arg)));
-    args
 }
 
 fn reader_for<'py>(settings: &Settings<'py>) -> PyResult<Reader<'py>> {
@@ -302,8 +313,15 @@ fn run(
     launch: &Launch<'_>,
     lenders: &[Option<wave_sdk::Stream>],
 ) -> PyResult<()> {
-    let current = from_package!(py, "_devices", "current_handle")?.call0()?;
-    let device = current.cast::<Device>()?.get().0.for_launch(args, launch.stream);
+    // Memory on a GPU settles where the launch goes, which saves a call into Python.
+    let current;
+    let device = match wave_sdk::Device::home_of(args, launch.stream).filter(|home| !home.is_emulator()) {
+        Some(home) => home,
+        None => {
+            current = from_package!(py, "_devices", "current_handle")?.call0()?;
+            current.cast::<Device>()?.get().0.for_launch(args, launch.stream)
+        }
+    };
     // Even a plain launch waits when the driver's queue is full.
     detached(py, || {
         if lenders.is_empty() {

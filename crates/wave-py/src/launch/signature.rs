@@ -142,6 +142,9 @@ impl Signature {
             let noun = if most == 1 { "argument" } else { "arguments" };
             return Err(self.refuse(format_args!("takes {most} positional {noun} ({}), not {given}", self.names())));
         }
+        if given == self.parameters.len() && keywords.is_none() {
+            return Ok(arguments.iter().collect());
+        }
         let mut slots = arguments.iter().map(Some).collect();
         self.bind_keywords(&mut slots, keywords, settings)?;
         let mut slots = slots.into_iter();

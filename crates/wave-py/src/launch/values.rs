@@ -76,6 +76,7 @@ impl<'py> Reader<'py> {
 }
 
 impl Value<'_> {
+    #[inline]
     fn array(&self) -> Option<ArrayRef<'_>> {
         match self {
             Self::Device(array) => Some(array.get().0.to_ref()),
@@ -84,6 +85,7 @@ impl Value<'_> {
         }
     }
 
+    #[inline]
     pub fn to_arg(&self) -> Arg<'_> {
         match self {
             Self::Number(scalar, _) => Arg::Scalar(*scalar),
@@ -120,6 +122,11 @@ impl Value<'_> {
 
     /// Objects that the key names by their address are added to `named`, and must outlive it.
     pub fn add_to_key(&self, annotation: Annotation, key: &mut Key, named: &mut Vec<Py<PyAny>>) -> PyResult<()> {
+        if let (Self::Device(array), Annotation::None) = (self, annotation) {
+            let layout = array.get().0.layout();
+            key.extend_from_slice(&[b'a', layout.dtype() as u8, layout.rank() as u8]);
+            return Ok(());
+        }
         match (self, self.leaf_type(annotation)) {
             (Self::Const(value), _) => return add_constant(value, key, named, 0),
             (Self::Tuple(tuple, members), _) => {
