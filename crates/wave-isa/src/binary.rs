@@ -51,10 +51,10 @@ impl Binary {
 
 fn validate_all(kernels: Vec<Kernel>) -> Result<Vec<Arc<ValidKernel>>, FormatError> {
     require!(kernels.len() <= limits::KERNELS, "{} kernels are over the limit of {}", kernels.len(), limits::KERNELS);
-    let numbered = kernels.into_iter().enumerate();
+    let (numbered, mut instructions) = (kernels.into_iter().enumerate(), 0);
     numbered
         .map(|(index, kernel)| {
-            let partners = validate(&kernel).map_err(|error| error.within(index, &kernel.name))?;
+            let partners = validate(&kernel, &mut instructions).map_err(|error| error.within(index, &kernel.name))?;
             Ok(Arc::new(ValidKernel { summary: Summary::of(&kernel), kernel, partners }))
         })
         .collect()

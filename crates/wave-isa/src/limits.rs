@@ -6,6 +6,8 @@ pub const FILE_BYTES: usize = 64 << 20;
 pub const KERNELS: usize = 4096;
 /// Instructions in one kernel, counting a subroutine once for each call.
 pub const INSTRUCTIONS: usize = 1 << 20;
+/// Instructions in one file, counted in the same way.
+pub const FILE_INSTRUCTIONS: usize = 1 << 23;
 /// Open `if` and `loop` constructs, counted through calls.
 pub const NESTING: usize = 256;
 /// Calls in progress.

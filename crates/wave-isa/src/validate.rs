@@ -10,15 +10,16 @@ use crate::{
 
 type Checked<T = ()> = Result<T, FormatError>;
 
-/// Checks every rule, and gives the partner of each control instruction.
-pub(crate) fn validate(kernel: &Kernel) -> Checked<Vec<u32>> {
+/// Checks every rule, and gives the partner of each control instruction. `in_file` counts the file's instructions.
+pub(crate) fn validate(kernel: &Kernel, in_file: &mut u64) -> Checked<Vec<u32>> {
     declarations(kernel)?;
     signature(kernel)?;
     for (at, instruction) in kernel.code.iter().enumerate() {
         operands(kernel, instruction).and_then(|()| usage(kernel, instruction)).map_err(|error| error.at(at))?;
     }
     let (partners, depths) = nesting(kernel)?;
-    Calls { kernel, depths, extents: HashMap::new(), scanned: 0 }.extent(0, 0)?;
+    *in_file += Calls { kernel, depths, extents: HashMap::new(), scanned: 0 }.extent(0, 0)?.instructions;
+    at_most("instructions in the file, with calls written out,", *in_file, limits::FILE_INSTRUCTIONS as u64)?;
     Ok(partners)
 }
 

@@ -37,3 +37,11 @@ fn binaries_come_back_from_their_disassembly() {
         }
     }
 }
+
+#[test]
+fn kernels_may_not_multiply_one_symbol() {
+    let mut bytes = assembled(".kernel a_long_name .end .kernel b .end").bytes().to_vec();
+    let second_record = bytes.len() - 32;
+    bytes.copy_within(second_record - 32..second_record - 28, second_record);
+    assert!(Binary::from_bytes(&bytes).unwrap_err().cause.contains("do not fit the symbol section"));
+}

@@ -95,7 +95,9 @@ fn limits_are_met_exactly() {
         assemble(&source(limit), "k.wave").unwrap();
         assert!(assemble(&source(limit + 1), "k.wave").unwrap_err().message.contains(&limit.to_string()));
     }
-    let doubling: String = (0..30).map(|at| format!("call f{at} call f{at} return f{at}:\n")).collect();
-    assert!(refused(&doubling).message.contains("with calls written out"));
+    let doubling = |depth| (0..depth).map(|at| format!("call f{at} call f{at} return f{at}:\n")).collect::<String>();
+    assert!(refused(&doubling(30)).message.contains("with calls written out"));
+    let many = format!(".kernel k\n{}.end\n", doubling(18)).repeat(11);
+    assert!(assemble(&many, "k.wave").unwrap_err().message.contains("in the file, with calls written out"));
     assert!(refused(&"x".repeat(1 << 20)).to_string().len() < 400);
 }

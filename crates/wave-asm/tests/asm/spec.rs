@@ -75,7 +75,7 @@ fn limits() -> String {
         ($($name:ident)+) => { [$((stringify!($name), limits::$name.to_string())),+] };
     }
     let values = values!(
-        FILE_BYTES KERNELS INSTRUCTIONS NESTING CALL_DEPTH REGISTERS PREDICATES SPILL_SLOTS PARAMS ARRAYS RANK
+        FILE_BYTES KERNELS INSTRUCTIONS FILE_INSTRUCTIONS NESTING CALL_DEPTH REGISTERS PREDICATES SPILL_SLOTS PARAMS ARRAYS RANK
         WORKGROUP_THREADS SHARED_BYTES PRIVATE_BYTES CONSTANT_BYTES MESSAGES MESSAGE_VALUES TEXT_BYTES
     );
     let mut text = "| Limit | What |\n|---|---|\n".to_owned();

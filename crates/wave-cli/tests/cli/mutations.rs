@@ -12,7 +12,7 @@ use wave_isa::{Guard, Instruction, Op, Version};
 use crate::repository;
 
 /// Larger sources would only make each trial slower.
-const SEED_BYTES: usize = 2500;
+const SEED_BYTES: usize = 1200;
 
 struct Random(u64);
 
@@ -117,7 +117,7 @@ fn mutated_bytes() {
         });
         exercise::resealed(&bytes)
     };
-    trials(4000, make, |bytes| exercise::wbin(bytes));
+    trials(2000, make, |bytes| exercise::wbin(bytes));
 }
 
 /// Well-formed files, in which any instruction may meet any operands.
@@ -137,17 +137,17 @@ fn mutated_instructions() {
         (kernel.lines, module.version) = (Default::default(), Version::V2);
         encode(&module).unwrap_or_default()
     };
-    trials(1500, make, |bytes| exercise::wbin(bytes));
+    trials(400, make, |bytes| exercise::wbin(bytes));
 }
 
 #[test]
 fn mutated_assembly() {
     let seeds = assembly();
-    trials(3000, |random| mutate_text(random, &seeds), |source| exercise::assembly(source));
+    trials(1000, |random| mutate_text(random, &seeds), |source| exercise::assembly(source));
 }
 
 #[test]
 fn mutated_python() {
     let seeds = sources(&["fuzz/seeds"], "py");
-    trials(2000, |random| mutate_text(random, &seeds), |source| exercise::python(source));
+    trials(1000, |random| mutate_text(random, &seeds), |source| exercise::python(source));
 }

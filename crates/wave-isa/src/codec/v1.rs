@@ -1,5 +1,7 @@
 //! Container version 1: a header, then code, symbols and kernel records.
 
+use std::collections::HashMap;
+
 use super::MAGIC;
 use super::bytes::{Reader, Writer, utf8};
 use super::words::{decode_code, encode_code};
@@ -60,14 +62,13 @@ fn name(symbols: &[u8], symbols_start: usize, position: usize) -> Result<String,
 pub(super) fn encode(module: &Module) -> Result<Vec<u8>, FormatError> {
     // Kernels without names are written as the original's `--no-symbols` writes them.
     let with_symbols = module.kernels.is_empty() || module.kernels.iter().any(|kernel| !kernel.name.is_empty());
-    let (mut code, mut symbols) = (Vec::new(), Vec::new());
+    let (mut code, mut symbols, mut first_symbols) = (Vec::new(), Vec::new(), HashMap::new());
     let mut places: Vec<(usize, usize, usize)> = Vec::new();
     for (index, kernel) in module.kernels.iter().enumerate() {
         require!(kernel.needed_version() == Version::V1, "kernel {:?} needs container version 2", kernel.name);
         require!(!kernel.name.contains('\0'), "a name in version 1 cannot hold a zero byte");
         let bytes = encode_code(&kernel.code, code.len() as u32).map_err(|error| error.within(index, &kernel.name))?;
-        let namesake = module.kernels[..index].iter().position(|other| other.name == kernel.name);
-        places.push((namesake.map_or(symbols.len(), |first| places[first].0), code.len(), bytes.len()));
+        places.push((*first_symbols.entry(&kernel.name).or_insert(symbols.len()), code.len(), bytes.len()));
         code.extend(bytes);
         if with_symbols {
             symbols.extend(kernel.name.bytes().chain([0]));
