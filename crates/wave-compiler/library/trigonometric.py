@@ -102,7 +102,10 @@ def inverse_sine(x, p: wg.const):
         # asin(x) = pi / 2 - 2 asin(sqrt((1 - x) / 2))
         square = wg.fma(size, -0.5, 0.5)
         turns, t = FLOAT[p](1.0), -2.0 * wg.sqrt(square)
-    return wg.copysign(quarter_turns_plus(turns, t, square, ASIN_POLYNOMIAL[p], p), x)
+    # The head may be above 1 when the result is below it, so its rounding error is kept.
+    head, low = ordered_sum(turns * HALF_PI[p][0], t)
+    tail = wg.fma(horner(square, ASIN_POLYNOMIAL[p]) * square, t, wg.fma(turns, HALF_PI[p][1], low))
+    return wg.copysign(head + tail, x)
 
 
 def inverse_cosine(x, p: wg.const):
