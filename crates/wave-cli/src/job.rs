@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use wave_isa::launch::{Argument, Geometry, View};
 use wave_isa::{DType, ValidKernel};
-use wave_sdk::{Arg, ArrayRef, Buffer, Device, Kernel, Launch, Layout, Scalar};
+use wave_sdk::{Arg, ArrayRef, Device, Kernel, Launch, Layout, RawBuffer, Scalar};
 
 use crate::Outcome;
 
@@ -106,7 +106,7 @@ impl Job {
     }
 
     fn launch(&mut self, kernel: &Kernel, device: &Device) -> wave_sdk::Result<()> {
-        let buffer = Buffer::new(device, self.memory.len() as u64)?;
+        let buffer = RawBuffer::new(device, self.memory.len() as u64)?;
         buffer.write(0, &self.memory)?;
         let Geometry { grid, workgroup, size } = self.geometry;
         let mut launch = Launch { workgroup: Some(workgroup.map(u64::from)), ..Launch::default() };

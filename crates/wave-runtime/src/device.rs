@@ -138,6 +138,14 @@ impl Drop for Inner {
     }
 }
 
+impl std::ops::Deref for Device {
+    type Target = DeviceInfo;
+
+    fn deref(&self) -> &DeviceInfo {
+        self.info()
+    }
+}
+
 impl PartialEq for Device {
     #[inline]
     fn eq(&self, other: &Self) -> bool {

@@ -24,15 +24,27 @@ static RECENT: Mutex<VecDeque<(Key, Module)>> = Mutex::new(VecDeque::new());
 pub enum Language {
     /// Python, with annotated parameters.
     Python,
+    /// Rust.
+    Rust,
+    /// C++, in WAVE's spelling or CUDA's.
+    Cpp,
+    /// TypeScript.
+    TypeScript,
     /// WAVE assembly.
     WaveAsm,
 }
 
 impl Language {
-    fn front_end(self) -> Option<wave_compiler::Language> {
+    const ALL: [Self; 5] = [Self::Python, Self::Rust, Self::Cpp, Self::TypeScript, Self::WaveAsm];
+
+    /// Its name, and then its file extensions.
+    fn spellings(self) -> &'static [&'static str] {
         match self {
-            Self::Python => Some(wave_compiler::Language::Python),
-            Self::WaveAsm => None,
+            Self::Python => &["python", "py"],
+            Self::Rust => &["rust", "rs"],
+            Self::Cpp => &["cpp", "c++", "cu", "cuda"],
+            Self::TypeScript => &["typescript", "ts"],
+            Self::WaveAsm => &["asm", "wave"],
         }
     }
 }
@@ -41,20 +53,16 @@ impl FromStr for Language {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "python" | "py" => Ok(Self::Python),
-            "asm" | "wave" => Ok(Self::WaveAsm),
-            _ => Err(Error::Value(format!("cannot compile the language '{name}'; the languages are python and asm"))),
-        }
+        Self::ALL.into_iter().find(|language| language.spellings().contains(&name)).ok_or_else(|| {
+            let names = Self::ALL.map(|language| language.spellings()[0]).join(", ");
+            Error::Value(format!("cannot compile the language '{name}'; the languages are {names}"))
+        })
     }
 }
 
 impl fmt::Display for Language {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.front_end() {
-            Some(language) => language.fmt(f),
-            None => f.pad("asm"),
-        }
+        f.pad(self.spellings()[0])
     }
 }
 
@@ -67,12 +75,14 @@ impl Module {
     /// Compiles every kernel of some source. Errors and reports call it `file_name`, and a kernel's own settings
     /// override `options`.
     pub fn compile_with(source: &str, file_name: &str, language: Language, options: &Options) -> Result<Self> {
-        match language.front_end() {
-            Some(language) => cached(&("source", source, file_name, language, options), || {
-                wave_compiler::compile_source(source, file_name, language, options)
-            }),
-            None => Ok(wave_asm::assemble_binary(source, file_name).map_err(|error| describe(error, source))?.into()),
+        if language == Language::WaveAsm {
+            return Ok(wave_asm::assemble_binary(source, file_name).map_err(|error| describe(error, source))?.into());
         }
+        let absent = || Error::Value(format!("this release does not compile {language}"));
+        let language = wave_compiler::Language::from_name(language.spellings()[0]).ok_or_else(absent)?;
+        cached(&("source", source, file_name, language, options), || {
+            wave_compiler::compile_source(source, file_name, language, options)
+        })
     }
 
     /// Compiles a function whose names a binding has resolved, for arguments of these types.

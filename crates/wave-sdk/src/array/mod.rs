@@ -1,17 +1,20 @@
-//! Arrays in a device's memory.
+//! Arrays whose element type and rank are known at run time.
 
 mod copy;
+mod host;
 mod view;
 
 use std::any::Any;
 use std::sync::Arc;
 
-use wave_runtime::{ensure, scratch};
+use wave_runtime::{Buffer, ensure, scratch};
 use zerocopy::IntoBytes;
 
+pub use host::{DeviceBuffer, from_f32, from_u32, zeros_f32, zeros_u32};
 pub use view::Index;
 
-use crate::{Arg, ArrayRef, Buffer, DType, Device, Element, Layout, Result, Scalar, Stream};
+pub use crate::ElementType;
+use crate::{Arg, ArrayRef, DType, Device, Element, Layout, Result, Scalar, Stream};
 
 /// An array of up to eight axes on a device. A clone or a view shares its elements; [`Array::copy`] makes new ones.
 ///

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
 
-use wave_sdk::{Array, Backend, Buffer, DType, Error, Event, Kernel, Language, Launch, Stream, device, f16, kernel};
+use wave_sdk::{Array, Backend, DType, Error, Event, Kernel, Language, Launch, RawBuffer, Stream, device, f16, kernel};
 
 use crate::{empty_folder, ints, read, refusal};
 
@@ -46,7 +46,7 @@ fn calls(variables: &[(&str, &str)]) -> Vec<String> {
 }
 
 fn idle(name: &str) -> Kernel {
-    kernel::compile(&format!(".kernel {name}\n    halt\n.end\n"), Language::WaveAsm).unwrap()
+    kernel::compile(&format!(".kernel {name}\n    halt\n.end\n"), Language::WaveAsm).unwrap().into()
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn work_reaches_the_right_card_and_leaves_the_threads_context() {
     assert_eq!(device::cuda_device_of(there.address()).unwrap(), one);
     assert_eq!(Array::ones(&zero, &[3], DType::F16).unwrap().to_vec::<f16>().unwrap(), [f16::ONE; 3]);
     assert_eq!(Array::ones(&zero, &[3], DType::F32).unwrap().to_vec::<f32>().unwrap(), [1.0; 3]);
-    assert!(matches!(Buffer::new(&zero, 600 << 20), Err(Error::OutOfMemory { .. })));
+    assert!(matches!(RawBuffer::new(&zero, 600 << 20), Err(Error::OutOfMemory { .. })));
 
     let large =
         crate::kernel("def large(a: wg.i32[:]):\n    s = wg.shared(20000, wg.i32)\n    s[a[0]] = 1\n    a[0] = s[1]");
@@ -145,7 +145,8 @@ fn a_forked_child_is_told_to_spawn() {
     // SAFETY: the only other thread is the harness's, which holds no lock while it waits for this one.
     unsafe {
         if fork() == 0 {
-            let results = [launch(), a.to_bytes().map(drop), Buffer::new(&device, 1).map(drop), device.synchronize()];
+            let results =
+                [launch(), a.to_bytes().map(drop), RawBuffer::new(&device, 1).map(drop), device.synchronize()];
             drop(a);
             _exit(
                 (!results

@@ -1,6 +1,6 @@
 //! Version 1 kernels, with the original's convention.
 
-use wave_sdk::{Buffer, Index, Kernel, Language, Launch, kernel};
+use wave_sdk::{Index, Kernel, Language, Launch, RawBuffer, kernel};
 
 use crate::{devices, increment, ints, read, refusal};
 
@@ -20,7 +20,7 @@ fn add() -> Kernel {
     iadd r5, r5, r2
     device_store_u32 r1, r5
 .end";
-    kernel::compile(source, Language::WaveAsm).unwrap()
+    kernel::compile(source, Language::WaveAsm).unwrap().into()
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn writes_never_vanish() {
 #[test]
 fn a_callers_memory_and_registers_are_used_as_they_are() {
     for device in devices() {
-        let (memory, mut bytes) = (Buffer::new(&device, 16).unwrap(), [0; 16]);
+        let (memory, mut bytes) = (RawBuffer::new(&device, 16).unwrap(), [0; 16]);
         memory.fill(0, &1u32.to_le_bytes(), 4).unwrap();
         add().launch_flat(&device, &memory, &[0, 8, 6], &Launch::grid(1)).unwrap();
         memory.read(0, &mut bytes).unwrap();

@@ -1,6 +1,6 @@
 //! The reuse of device memory.
 
-use wave_sdk::{Array, Buffer, DType, Error, Launch, Stream};
+use wave_sdk::{Array, DType, Error, Launch, RawBuffer, Stream};
 
 use crate::{devices, ints, kernel, mock, read};
 
@@ -11,7 +11,7 @@ const COPY: &str = "def copy(source: wg.i32[:], target: wg.i32[:]):\n    target[
 fn freed_memory_is_reused_without_the_driver() {
     let (device, gpu) = mock::gpu();
     for bytes in (0..1000).map(|round| 100_000 + round) {
-        drop(Buffer::new(&device, bytes).unwrap());
+        drop(RawBuffer::new(&device, bytes).unwrap());
     }
     let usage = device.memory_usage();
     assert!(usage.in_use == 0 && (101_000..113_000).contains(&usage.cached), "{usage:?}");
@@ -26,8 +26,8 @@ fn the_pool_gives_way_before_memory_runs_out() {
     let (device, gpu) = mock::gpu_with(|gpu| gpu.memory_bytes = 16 << 20);
     Array::zeros(&device, &[3 << 20], DType::U8).unwrap();
     assert_eq!(device.memory_usage().cached, 3 << 20);
-    let large = Buffer::new(&device, 14 << 20).unwrap();
-    let error = Buffer::new(&device, 3 << 20).unwrap_err();
+    let large = RawBuffer::new(&device, 14 << 20).unwrap();
+    let error = RawBuffer::new(&device, 3 << 20).unwrap_err();
     assert_eq!(
         error.to_string(),
         "out of memory on vulkan:0 (mock): cannot allocate 3.0 MiB with 14.0 MiB in use by WAVE"
@@ -40,7 +40,7 @@ fn the_pool_gives_way_before_memory_runs_out() {
 fn absurd_sizes_are_errors() {
     for device in devices() {
         for bytes in [1 << 60, u64::MAX] {
-            assert!(matches!(Buffer::new(&device, bytes), Err(Error::OutOfMemory { .. })));
+            assert!(matches!(RawBuffer::new(&device, bytes), Err(Error::OutOfMemory { .. })));
         }
         assert!(matches!(Array::empty(&device, &[1 << 40, 1 << 40], DType::F32), Err(Error::Value(_))));
         assert_eq!(read(&ints(&device, &[1])), [1]);

@@ -1,0 +1,125 @@
+//! `wave_module_t` and `wave_kernel_t`.
+
+use std::ffi::{CString, c_char, c_int};
+use std::ptr::null;
+
+use wave_sdk::isa::Type;
+use wave_sdk::{Error, Kernel, Language, Module, Options, Result};
+
+use crate::boundary::{Elements, Text, c_string, create, destructor, enumerator, guard, required, status};
+
+pub struct KernelHandle {
+    pub kernel: Kernel,
+    name: CString,
+}
+
+impl From<&Kernel> for KernelHandle {
+    fn from(kernel: &Kernel) -> Self {
+        Self { kernel: kernel.clone(), name: c_string(kernel.name()) }
+    }
+}
+
+/// `wave_compile_options_t`.
+#[repr(C)]
+struct CompileOptions {
+    file_name: Text,
+    threads: [u32; 3],
+    max_registers: u32,
+    flags: u32,
+}
+
+impl CompileOptions {
+    const FAST_MATH: u32 = 1;
+    const NO_BOUNDS_CHECK: u32 = 2;
+    const WIDE_INDICES: u32 = 4;
+
+    fn convert(&self) -> Result<Options> {
+        let (default, has) = (Options::default(), |flag: u32| self.flags & flag != 0);
+        if has(!(Self::FAST_MATH | Self::NO_BOUNDS_CHECK | Self::WIDE_INDICES)) {
+            return Err(Error::Value(format!("the flags {:#x} include an unknown one", self.flags)));
+        }
+        Ok(Options {
+            threads: if self.threads == [0; 3] { default.threads } else { self.threads.map(|extent| extent.max(1)) },
+            fast_math: has(Self::FAST_MATH),
+            bounds_check: !has(Self::NO_BOUNDS_CHECK),
+            max_registers: Some(self.max_registers).filter(|&count| count != 0),
+            index_type: if has(Self::WIDE_INDICES) { Type::I64 } else { Type::I32 },
+            ..default
+        })
+    }
+}
+
+fn compile(source: &Text, language: c_int, options: Option<&CompileOptions>) -> Result<Module> {
+    let languages = [Language::Python, Language::Rust, Language::Cpp, Language::TypeScript, Language::WaveAsm];
+    let (source, language) = (source.get("source")?, enumerator(&languages, language, "wave_language_t")?);
+    let Some(options) = options else { return Module::compile(source, language) };
+    let file_name = options.file_name.optional("file_name")?.unwrap_or("<source>");
+    Module::compile_with(source, file_name, language, &options.convert()?)
+}
+
+destructor!(wave_free_module, Module);
+destructor!(wave_free_kernel, KernelHandle);
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_compile(source: Text, language: c_int) -> Option<Box<KernelHandle>> {
+    create(|| Ok(compile(&source, language, None)?.only_kernel()?.into()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_compile_module(
+    source: Text,
+    language: c_int,
+    options: Option<&CompileOptions>,
+) -> Option<Box<Module>> {
+    create(|| compile(&source, language, options))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_load_module(bytes: Elements<u8>, size: usize) -> Option<Box<Module>> {
+    // SAFETY: `size` goes with `bytes`.
+    create(|| Module::from_bytes(unsafe { bytes.get(size, "bytes") }?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_load_module_file(path: Text) -> Option<Box<Module>> {
+    create(|| Module::load(path.get("path")?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_save_module(module: Option<&Module>, path: Text) -> c_int {
+    status(|| required(module, "module")?.save(path.get("path")?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_module_bytes(module: Option<&Module>, size: Option<&mut usize>) -> *const u8 {
+    let start = guard(|| {
+        let bytes = required(module, "module")?.bytes();
+        *required(size, "size")? = bytes.len();
+        Ok(bytes.as_ptr())
+    });
+    start.unwrap_or(null())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_module_kernel_count(module: Option<&Module>) -> usize {
+    guard(|| Ok(required(module, "module")?.kernels().len())).unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_module_kernel_at(module: Option<&Module>, position: usize) -> Option<Box<KernelHandle>> {
+    let absent = || Error::Value(format!("the module has no kernel at position {position}"));
+    create(|| Ok(required(module, "module")?.kernels().get(position).ok_or_else(absent)?.into()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_module_kernel(module: Option<&Module>, name: Text) -> Option<Box<KernelHandle>> {
+    create(|| {
+        let module = required(module, "module")?;
+        Ok(name.optional("name")?.map_or_else(|| module.only_kernel(), |name| module.kernel(name))?.into())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_kernel_name(kernel: Option<&KernelHandle>) -> *const c_char {
+    guard(|| Ok(required(kernel, "kernel")?.name.as_ptr())).unwrap_or(null())
+}

@@ -1,0 +1,109 @@
+//! Elements that stay on the host between launches.
+
+use wave_runtime::ensure;
+use zerocopy::{FromBytes, IntoBytes};
+
+use crate::{ArrayRef, Element, ElementType, Layout, Result};
+
+/// Elements that belong to no device. Each launch on a GPU copies them there and back, so prefer a
+/// [`Buffer`](crate::Buffer) for data that several launches use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeviceBuffer {
+    /// The elements, little-endian.
+    pub data: Vec<u8>,
+    /// How many there are.
+    pub count: usize,
+    /// Their type.
+    pub element_type: ElementType,
+}
+
+impl DeviceBuffer {
+    /// A copy of a slice.
+    pub fn from_slice<T: Element>(elements: &[T]) -> Self {
+        Self { data: elements.as_bytes().to_vec(), count: elements.len(), element_type: T::DTYPE }
+    }
+
+    /// A copy of a slice.
+    pub fn from_f32(elements: &[f32]) -> Self {
+        Self::from_slice(elements)
+    }
+
+    /// A copy of a slice.
+    pub fn from_u32(elements: &[u32]) -> Self {
+        Self::from_slice(elements)
+    }
+
+    /// A copy of a slice.
+    pub fn from_i32(elements: &[i32]) -> Self {
+        Self::from_slice(elements)
+    }
+
+    /// This many zeros.
+    pub fn zeros_f32(count: usize) -> Self {
+        Self::from_slice(&vec![0f32; count])
+    }
+
+    /// This many zeros.
+    pub fn zeros_u32(count: usize) -> Self {
+        Self::from_slice(&vec![0u32; count])
+    }
+
+    /// The size of its elements together.
+    pub fn size_bytes(&self) -> usize {
+        self.data.len()
+    }
+
+    /// Its elements. `T` must be their type.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        ensure!(T::DTYPE == self.element_type, Type, "the buffer holds {}, not {}", self.element_type, T::DTYPE);
+        self.layout()?;
+        let stored = self.data.chunks_exact(size_of::<T>()).flat_map(T::Stored::read_from_bytes);
+        Ok(stored.map(T::from_stored).collect())
+    }
+
+    /// Its elements, which must be `f32`.
+    pub fn to_f32(&self) -> Result<Vec<f32>> {
+        self.to_vec()
+    }
+
+    /// Its elements, which must be `u32`.
+    pub fn to_u32(&self) -> Result<Vec<u32>> {
+        self.to_vec()
+    }
+
+    /// The buffer as an argument that a kernel may write.
+    #[allow(unsafe_code)]
+    pub fn to_mut(&mut self) -> Result<ArrayRef<'_>> {
+        let layout = self.layout()?;
+        // SAFETY: the layout covers exactly `data`, which stays borrowed, and in which any bytes are valid.
+        Ok(unsafe { ArrayRef::from_raw(None, self.data.as_mut_ptr().expose_provenance() as u64, layout, true) })
+    }
+
+    /// The fields are public, so they may disagree.
+    fn layout(&self) -> Result<Layout> {
+        let (count, dtype, bytes) = (self.count, self.element_type, self.data.len());
+        let layout = Layout::contiguous(dtype, &[count])?;
+        ensure!(layout.packed_bytes() == bytes, Value, "the buffer's {bytes} bytes are not {count} of {dtype}");
+        Ok(layout)
+    }
+}
+
+/// A host buffer with a copy of a slice.
+pub fn from_f32(elements: &[f32]) -> DeviceBuffer {
+    DeviceBuffer::from_f32(elements)
+}
+
+/// A host buffer with a copy of a slice.
+pub fn from_u32(elements: &[u32]) -> DeviceBuffer {
+    DeviceBuffer::from_u32(elements)
+}
+
+/// A host buffer of zeros.
+pub fn zeros_f32(count: usize) -> DeviceBuffer {
+    DeviceBuffer::zeros_f32(count)
+}
+
+/// A host buffer of zeros.
+pub fn zeros_u32(count: usize) -> DeviceBuffer {
+    DeviceBuffer::zeros_u32(count)
+}
