@@ -96,8 +96,13 @@ def environment(name):
             real = {"WAVE_STAND_IN_HIPRTC": str(installed("hip/lib/libhiprtc.so"))}
             return hip(hip_on_cpu(), HIP_ARCHITECTURES[architecture]) | real
         case ["sycl", width]:
-            compiler = str(installed("sycl/bin/icpx"))
-            return {"WAVE_BACKEND": "sycl", "WAVE_SYCL_COMPILER": compiler, "WAVE_SYCL_WAVE_WIDTH": width}
+            return {
+                "WAVE_BACKEND": "sycl",
+                "WAVE_SYCL_COMPILER": str(installed("sycl/bin/icpx")),
+                "WAVE_SYCL_WAVE_WIDTH": width,
+                # NumPy would load the system's, which is too old for conda-forge's build of the CPU runtime.
+                "LD_PRELOAD": str(installed("sycl/lib/libstdc++.so.6")),
+            }
         case _:
             return {"WAVE_BACKEND": "metal", "WAVE_METAL_STAND_IN": str(on_cpu("metal.cpp"))}
 

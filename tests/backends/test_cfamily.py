@@ -2,6 +2,7 @@
 
 import os
 import re
+import struct
 import subprocess
 from pathlib import Path
 
@@ -92,9 +93,47 @@ def test_hip_keeps_its_devices_apart(on):
     assert on("hip-gfx1100", script) == "[[4.0], [2.0]]\n"
 
 
+@pytest.mark.parametrize("architecture", stand_ins.HIP_ARCHITECTURES)
+def test_amd_machine_code_rounds_each_operation(architecture, on, tmp_path):
+    script = """
+        import os
+        import wave_gpu as wg
+
+        def unfused(a):
+            product = a[0] * a[1]
+            a[0] = product + a[2]
+
+        def narrowed(a):
+            a[0] = wg.f16(wg.fma(wg.f32(a[0]), wg.f32(a[1]), wg.f32(a[2])))
+
+        def divided(a):
+            a[0] /= a[1]
+
+        def root(a):
+            a[0] = wg.sqrt(a[1])
+
+        for function in (unfused, narrowed, divided, root):
+            wg.kernel(function)(wg.ones(3, "f16" if function is narrowed else "f32"), size=1)
+            os.rename("code", function.__name__)
+    """
+    on(f"hip-{architecture}", script, env={"WAVE_STAND_IN_CODE": "code", "WAVE_CACHE_SIZE": "0"})
+    objdump = present(stand_ins.program, "llvm-objdump-22")
+    unfused, narrowed, divided, root = (
+        succeed(objdump, "-d", name, folder=tmp_path) for name in ("unfused", "narrowed", "divided", "root")
+    )
+    assert "v_mul_f32" in unfused and not re.search("v_(fma|mad|mac).*f32", unfused)
+    assert "v_cvt_f16_f32" in narrowed and not re.search("v_(fma|mad)_mix(lo|hi)|v_fmac?_f16", narrowed)
+    # The hardware's own reciprocal and root are approximate; these are the steps that correct them.
+    assert "v_div_fixup_f32" in divided and "v_fma_f32" in root
+    # The kernel descriptor keeps subnormals of every width, and asks for the waves that the source assumes.
+    succeed(present(stand_ins.program, "llvm-objcopy-22"), "--dump-section=.rodata=data", "root", folder=tmp_path)
+    resources, _, properties = struct.unpack_from("<IIH", (tmp_path / "data").read_bytes(), 48)
+    assert resources >> 16 & 15 == 15 and properties >> 10 & 1 == (architecture == "gfx1100")
+
+
 def survey(python, **env):
     """What `wave-emu --detect` says, once detection has been seen to fall back."""
-    env |= {"WAVE_BACKEND": ""}
+    env |= {"WAVE_BACKEND": "", "LD_LIBRARY_PATH": str(stand_ins.TOOLCHAINS / "hip/lib")}
     chosen = python("import wave_gpu; print(wave_gpu.detect_backend())", env=env).stdout.strip()
     assert chosen not in ("hip", "metal", "sycl")
     return python(None, "-m", "wave_gpu", "wave-emu", "--detect", env=env).stdout
@@ -186,7 +225,8 @@ def test_sycl_compiles_for_intel_gpus(tmp_path):
     # This ocloc is too old for what the early optimisations produce.
     options = ["-fsycl", "-fsycl-device-only", "-fno-sycl-early-optimizations", "-fno-sycl-instrument-device-code"]
     succeed(icpx, *options, "-fp-model=precise", "-O2", "k.cpp", "-o", "k.bc", folder=tmp_path)
-    succeed(icpx.parent / "compiler/llvm-spirv", "--spirv-ext=+all", "k.bc", "-o", "k.spv", folder=tmp_path)
+    extensions = "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add"
+    succeed(icpx.parent / "compiler/llvm-spirv", extensions, "k.bc", "-o", "k.spv", folder=tmp_path)
     for gpu in ("dg2", "pvc"):
         succeed(ocloc, "compile", "-file", "k.spv", "-spirv_input", "-device", gpu, "-out_dir", gpu, folder=tmp_path)
         code = b"".join(path.read_bytes() for path in (tmp_path / gpu).glob("*.bin"))

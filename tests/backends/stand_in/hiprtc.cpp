@@ -1,9 +1,10 @@
 // Stands in for libhiprtc and libamd_comgr. If WAVE_STAND_IN_HIPRTC names the real hiprtc, that must accept each
-// source too, with the driver's own options.
+// source too, with the driver's own options, and its code object goes to the file in WAVE_STAND_IN_CODE.
 
 #include <dlfcn.h>
 
 #include <array>
+#include <fstream>
 
 #include "machine.h"
 
@@ -32,8 +33,13 @@ std::string real_complaint(const std::string& source, int count, const char* con
     if (real == nullptr) fail(dlerror());
     call(real, "hiprtcCreateProgram", &program, source.c_str(), "kernel.hip", 0, nullptr, nullptr);
     std::string log;
-    if (call(real, "hiprtcCompileProgram", program, count, options) != SUCCESS) {
-        std::size_t size = 0;
+    std::size_t size = 0;
+    if (call(real, "hiprtcCompileProgram", program, count, options) == SUCCESS) {
+        call(real, "hiprtcGetCodeSize", program, &size);
+        std::string code(size, 0);
+        call(real, "hiprtcGetCode", program, code.data());
+        std::ofstream(setting("WAVE_STAND_IN_CODE", "/dev/null")) << code;
+    } else {
         call(real, "hiprtcGetProgramLogSize", program, &size);
         log.resize(size);
         call(real, "hiprtcGetProgramLog", program, log.data());

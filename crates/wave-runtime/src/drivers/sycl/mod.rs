@@ -65,6 +65,10 @@ pub(crate) fn probe() -> Probed {
     // SAFETY: the array has room for as many devices as the library is told.
     let listed = unsafe { (support.waveListDevices)(allow_cpu, facts.as_mut_ptr(), facts.len(), &mut count) };
     listed.check().map_err(|error| Unavailable::Absent(error.to_string()))?;
+    if count == 0 {
+        let advice = "install Intel's GPU driver, and see that `sycl-ls` lists it";
+        return Err(Unavailable::Absent(format!("oneAPI's runtime finds no Intel GPU: {advice}")));
+    }
     let mut devices = Vec::new();
     for facts in &facts[..count] {
         let Some(dialect) = choose_dialect(facts).map_err(misused)? else { continue };
