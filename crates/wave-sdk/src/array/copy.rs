@@ -21,9 +21,8 @@ impl Array {
     /// Sets every element. A float is converted as a kernel's store would; an integer must fit.
     pub fn fill(&self, value: impl Into<Scalar>) -> Result<()> {
         self.require_writable()?;
-        let (value, dtype) = (value.into(), self.dtype());
-        let bits = value.to_bits(dtype).ok_or_else(|| Error::Value(format!("{value} does not fit {dtype}")))?;
-        let element = &bits.to_le_bytes()[..dtype.size()];
+        let dtype = self.dtype();
+        let element = &encode(value.into(), dtype)?[..dtype.size()];
         let pattern = &element[..element.len().min(4)];
         if self.is_contiguous() && element.ends_with(pattern) {
             return self.buffer.fill(self.offset, pattern, (self.layout.packed_bytes() / pattern.len()) as u64);
@@ -109,6 +108,11 @@ impl Array {
         let is_wide = needs_wide_indices(&args, &launch, Options::default().threads);
         kernel((source.dtype(), target.dtype(), target.rank() as u8, is_wide))?.launch(self.device(), &args, &launch)
     }
+}
+
+/// An element's bytes, and then padding.
+pub(super) fn encode(value: Scalar, dtype: DType) -> Result<[u8; 8]> {
+    value.to_bits(dtype).map(u64::to_le_bytes).ok_or_else(|| Error::Value(format!("{value} does not fit {dtype}")))
 }
 
 fn kernel(signature: Signature) -> Result<Kernel> {

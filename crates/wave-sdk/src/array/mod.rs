@@ -58,6 +58,17 @@ impl Array {
         Self::from_host(device, &elements.into())
     }
 
+    /// An array of values in row-major order, converted as by [`fill`](Self::fill).
+    pub fn from_scalars(device: &Device, shape: &[usize], dtype: DType, values: &[Scalar]) -> Result<Self> {
+        let count = Layout::contiguous(dtype, shape)?.len();
+        ensure!(values.len() == count, Value, "the shape {shape:?} has {count} elements, not {}", values.len());
+        let mut bytes = scratch(count * dtype.size())?;
+        for (element, &value) in bytes.chunks_exact_mut(dtype.size()).zip(values) {
+            element.copy_from_slice(&copy::encode(value, dtype)?[..dtype.size()]);
+        }
+        Self::from_host(device, &ArrayRef::from_bytes(&bytes, dtype, shape)?)
+    }
+
     /// A row-major copy of a host array of any strides.
     pub fn from_host(device: &Device, host: &ArrayRef<'_>) -> Result<Self> {
         let array = Self::empty(device, host.layout().shape(), host.layout().dtype())?;

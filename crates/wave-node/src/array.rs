@@ -1,0 +1,94 @@
+//! Arrays. A new one is made at once; reading or writing one takes its turn behind the launches.
+
+use std::cell::RefCell;
+
+use napi::Env;
+use napi::bindgen_prelude::{Either, External, Object, Uint8Array};
+use napi_derive::napi;
+use wave_sdk::{Array, ArrayRef, DType, Device, Error, Result};
+
+use crate::failure::{Outcome, throwing};
+use crate::number::{self, Number};
+use crate::queue;
+
+/// Empty once it has been disposed of. Queued work holds a clone.
+pub struct Slot(RefCell<Option<Array>>);
+
+impl Slot {
+    fn new(array: Array) -> External<Self> {
+        let bytes = array.layout().packed_bytes();
+        External::new_with_size_hint(Self(Some(array).into()), bytes)
+    }
+
+    pub fn get(&self) -> Result<Array> {
+        self.0.borrow().clone().ok_or_else(|| Error::Value("the array has been disposed of".into()))
+    }
+}
+
+/// The bytes of the elements, or their values.
+type Contents = Either<Uint8Array, Vec<Number>>;
+
+fn dtype(name: &str) -> Result<DType> {
+    DType::from_name(name).ok_or_else(|| Error::Type(format!("'{name}' is not an element type")))
+}
+
+fn upload(device: &Device, dtype: DType, shape: &[usize], contents: &Contents) -> Result<Array> {
+    match contents {
+        Either::A(bytes) => Array::from_host(device, &ArrayRef::from_bytes(bytes, dtype, shape)?),
+        Either::B(values) => {
+            Array::from_scalars(device, shape, dtype, &values.iter().map(number::scalar).collect::<Result<Vec<_>>>()?)
+        }
+    }
+}
+
+fn download(array: Result<Array>, as_type: &str) -> Outcome<Uint8Array> {
+    let (array, dtype) = (array?, dtype(as_type)?);
+    Ok(if dtype == array.dtype() { array } else { array.astype(dtype)? }.to_bytes()?.into())
+}
+
+#[napi(catch_unwind)]
+pub fn create_array(
+    env: &Env,
+    device: &External<Device>,
+    element: String,
+    shape: Vec<f64>,
+    contents: Contents,
+) -> napi::Result<External<Slot>> {
+    throwing(env, || Ok(Slot::new(upload(device, dtype(&element)?, &number::shape(&shape)?, &contents)?)))
+}
+
+#[napi(catch_unwind)]
+pub fn full_array(
+    env: &Env,
+    device: &External<Device>,
+    element: String,
+    shape: Vec<f64>,
+    value: Number,
+) -> napi::Result<External<Slot>> {
+    let create = || Array::full(device, &number::shape(&shape)?, dtype(&element)?, number::scalar(&value)?);
+    throwing(env, || Ok(Slot::new(create()?)))
+}
+
+#[napi(catch_unwind)]
+pub fn write_array(env: &Env, slot: &External<Slot>, contents: Contents) -> napi::Result<()> {
+    let target = throwing(env, || Ok(slot.get()?))?;
+    let source = throwing(env, || Ok(upload(target.device(), target.dtype(), target.shape(), &contents)?))?;
+    queue::wait(env, move || Ok(target.assign(&source)?))
+}
+
+#[napi(catch_unwind)]
+pub fn read_array<'env>(env: &'env Env, slot: &External<Slot>, element: String) -> napi::Result<Object<'env>> {
+    let array = slot.get();
+    queue::promise(env, move || download(array, &element))
+}
+
+#[napi(catch_unwind)]
+pub fn read_array_now(env: &Env, slot: &External<Slot>, element: String) -> napi::Result<Uint8Array> {
+    let array = slot.get();
+    queue::wait(env, move || download(array, &element))
+}
+
+#[napi(catch_unwind)]
+pub fn dispose_array(slot: &External<Slot>) {
+    slot.0.take();
+}

@@ -1,0 +1,145 @@
+//! Modules, and launches of their kernels.
+
+use std::sync::{Arc, LazyLock};
+
+use napi::Env;
+use napi::bindgen_prelude::{Either, External, Object, Uint8Array};
+use napi_derive::napi;
+use wave_sdk::isa::Type;
+use wave_sdk::{Arg, Array, Device, Error, Kernel, Launch, Module, Options, Result, Scalar, kernel};
+
+use crate::array::Slot;
+use crate::failure::{Outcome, throwing};
+use crate::number::{self, Number};
+use crate::queue;
+
+type Build = Box<dyn FnOnce() -> Outcome<Module> + Send>;
+
+/// A module that is compiled or validated by the first job that needs it.
+#[derive(Clone)]
+pub struct Lazy(Arc<LazyLock<Outcome<Module>, Build>>);
+
+impl Lazy {
+    fn new(build: impl FnOnce() -> Result<Module> + Send + 'static) -> External<Self> {
+        External::new(Self(Arc::new(LazyLock::new(Box::new(|| Ok(build()?))))))
+    }
+
+    fn get(&self) -> Outcome<&Module> {
+        self.0.as_ref().as_ref().map_err(Clone::clone)
+    }
+
+    fn kernel(&self, name: Option<&str>) -> Outcome<&Kernel> {
+        let module = self.get()?;
+        Ok(name.map_or_else(|| module.only_kernel(), |name| module.kernel(name))?)
+    }
+}
+
+#[napi(object, object_to_js = false)]
+pub struct Settings {
+    pub file_name: Option<String>,
+    pub threads: Option<Vec<f64>>,
+    pub fast_math: Option<bool>,
+    pub bounds_check: Option<bool>,
+    pub wide_indices: Option<bool>,
+}
+
+#[napi(object, object_to_js = false)]
+pub struct Threads {
+    pub size: Option<Vec<f64>>,
+    pub grid: Option<Vec<f64>>,
+    pub workgroup: Option<Vec<f64>>,
+}
+
+impl Threads {
+    fn launch(self) -> Result<Launch<'static>> {
+        let (size, grid) = (number::axes(self.size, "size")?, number::axes(self.grid, "grid")?);
+        Ok(Launch { size, grid, workgroup: number::axes(self.workgroup, "workgroup")?, stream: None })
+    }
+}
+
+#[napi(catch_unwind)]
+pub fn source_module(source: String, language: String, settings: Settings) -> External<Lazy> {
+    Lazy::new(move || {
+        let default = Options::default();
+        let options = Options {
+            threads: number::axes(settings.threads, "threads")?.unwrap_or(default.threads),
+            fast_math: settings.fast_math.unwrap_or(default.fast_math),
+            bounds_check: settings.bounds_check.unwrap_or(default.bounds_check),
+            index_type: if settings.wide_indices == Some(true) { Type::I64 } else { default.index_type },
+            ..default
+        };
+        Module::compile_with(&source, settings.file_name.as_deref().unwrap_or("<source>"), language.parse()?, &options)
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn binary_module(bytes: &[u8]) -> External<Lazy> {
+    let bytes = bytes.to_vec();
+    Lazy::new(move || Module::from_bytes(&bytes))
+}
+
+#[napi(catch_unwind)]
+pub fn file_module(path: String) -> External<Lazy> {
+    Lazy::new(|| Module::load(path))
+}
+
+/// Builds the module, and promises the names of its kernels.
+#[napi(catch_unwind)]
+pub fn build_module<'env>(env: &'env Env, module: &External<Lazy>) -> napi::Result<Object<'env>> {
+    let module = Lazy::clone(module);
+    queue::promise(env, move || {
+        Ok(module.get()?.kernels().iter().map(|each| each.name().to_owned()).collect::<Vec<_>>())
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn module_bytes(env: &Env, module: &External<Lazy>) -> napi::Result<Uint8Array> {
+    throwing(env, || Ok(module.get()?.bytes().to_vec().into()))
+}
+
+#[napi(catch_unwind)]
+pub fn disassemble(env: &Env, module: &External<Lazy>) -> napi::Result<String> {
+    throwing(env, || Ok(module.get()?.disassemble()))
+}
+
+#[napi(catch_unwind)]
+pub fn require_kernel(env: &Env, module: &External<Lazy>, name: Option<String>) -> napi::Result<()> {
+    throwing(env, || module.kernel(name.as_deref()).map(drop))
+}
+
+/// Runs a kernel to its end. With `is_split`, its arrays and its numbers are each in order, and not the two together.
+#[napi(catch_unwind)]
+pub fn launch<'env>(
+    env: &'env Env,
+    module: &External<Lazy>,
+    name: Option<String>,
+    device: &External<Device>,
+    values: Vec<Either<&External<Slot>, Number>>,
+    is_split: bool,
+    threads: Threads,
+) -> napi::Result<Object<'env>> {
+    let own = |value: &Either<&External<Slot>, Number>| match value {
+        Either::A(slot) => slot.get().map(Either::A),
+        Either::B(value) => number::scalar(value).map(Either::B),
+    };
+    let values: Result<Vec<Either<Array, Scalar>>, Error> = values.iter().map(own).collect();
+    let (module, device) = (Lazy::clone(module), Device::clone(device));
+    queue::promise(env, move || {
+        let (kernel, values, launch) = (module.kernel(name.as_deref())?, values?, threads.launch()?);
+        let (mut args, mut arrays, mut scalars) = (Vec::<Arg>::new(), Vec::new(), Vec::new());
+        for value in &values {
+            match value {
+                Either::A(array) if is_split => arrays.push(array.to_ref()),
+                Either::B(scalar) if is_split => scalars.push(*scalar),
+                Either::A(array) => args.push(array.into()),
+                Either::B(scalar) => args.push((*scalar).into()),
+            }
+        }
+        if is_split {
+            kernel::launch_split(kernel, &device, arrays.into_iter(), &scalars, &launch)?;
+        } else {
+            kernel.launch(&device, &args, &launch)?;
+        }
+        Ok(device.synchronize()?)
+    })
+}

@@ -1,0 +1,143 @@
+import { writeFile } from "node:fs/promises";
+import { fileURLToPath } from "node:url";
+import { isScalar, type Scalar, WaveArray } from "./array.js";
+import { currentDevice, Device } from "./device.js";
+import { type Handle, native } from "./native.js";
+
+export type Language = "typescript" | "python" | "rust" | "cpp" | "asm";
+
+/** Extents along x, y and z; those left out are 1. */
+export type Extents = number | readonly number[];
+
+/** A kernel's own settings override these. */
+export interface CompileOptions {
+  /** What errors call the source. */
+  fileName?: string;
+  /** The workgroup size; 256 by default. */
+  threads?: Extents;
+  fastMath?: boolean;
+  boundsCheck?: boolean;
+  /** Whether ids and indices have 64 bits. */
+  wideIndices?: boolean;
+}
+
+/** With neither `size` nor `grid`, there is one thread for each element of the largest array. */
+export interface RunOptions {
+  /** This many threads. */
+  size?: Extents | undefined;
+  /** Or this many workgroups. */
+  grid?: Extents | undefined;
+  /** In place of the kernel's own. */
+  workgroup?: Extents | undefined;
+  /** By default that of the first array, or else the current device. */
+  device?: Device | undefined;
+}
+
+function axes(extents: Extents | undefined): readonly number[] | undefined {
+  return typeof extents === "number" ? [extents] : extents;
+}
+
+function toNative(value: WaveArray | Scalar, position: number): Handle<"array"> | Scalar {
+  if (value instanceof WaveArray) return WaveArray.handleOf(value);
+  if (isScalar(value)) return value;
+  throw new TypeError(`argument ${position} must be a number or a WaveArray; array() makes one from host data`);
+}
+
+/** One kernel. Launches run in the order of their calls, off the event loop. */
+export class Kernel {
+  readonly #module: Handle<"module">;
+  readonly #name: string | undefined;
+
+  /** @internal */
+  constructor(module: Handle<"module">, name?: string) {
+    this.#module = module;
+    this.#name = name;
+  }
+
+  /** Runs it with one argument for each parameter. The promise settles when it has finished. */
+  async run(args: readonly (WaveArray | Scalar)[], options: RunOptions = {}): Promise<void> {
+    if (!Array.isArray(args)) throw new TypeError("the arguments go in one array: run([a, b, n])");
+    const device = options.device ?? args.find((arg) => arg instanceof WaveArray)?.device ?? currentDevice();
+    return this.#queue(device, args, false, options);
+  }
+
+  /** Runs `grid` workgroups, with its arrays and its numbers each in the order of its parameters. */
+  async launch(
+    device: Device,
+    buffers: readonly WaveArray[],
+    scalars: readonly Scalar[] = [],
+    grid: Extents = 1,
+    workgroup?: Extents,
+  ): Promise<void> {
+    return this.#queue(device, [...buffers, ...scalars], true, { grid, workgroup });
+  }
+
+  /** The module that it is in, compiled. */
+  module(): Promise<Module> {
+    return build(this.#module);
+  }
+
+  #queue(device: Device, args: readonly (WaveArray | Scalar)[], isSplit: boolean, options: RunOptions): Promise<void> {
+    const threads = { size: axes(options.size), grid: axes(options.grid), workgroup: axes(options.workgroup) };
+    const values = Array.from(args, toNative);
+    return native.launch(this.#module, this.#name, Device.handleOf(device), values, isSplit, threads);
+  }
+}
+
+/** The kernels of one `.wbin`. */
+export class Module {
+  readonly names: readonly string[];
+  readonly #handle: Handle<"module">;
+
+  /** @internal */
+  constructor(handle: Handle<"module">, names: string[]) {
+    this.names = names;
+    this.#handle = handle;
+  }
+
+  /** The kernel with a name, or else the only one. */
+  kernel(name?: string): Kernel {
+    native.requireKernel(this.#handle, name);
+    return new Kernel(this.#handle, name);
+  }
+
+  toBytes(): Uint8Array {
+    return native.moduleBytes(this.#handle);
+  }
+
+  save(path: string | URL): Promise<void> {
+    return writeFile(path, this.toBytes());
+  }
+
+  disassemble(): string {
+    return native.disassemble(this.#handle);
+  }
+}
+
+async function build(handle: Handle<"module">): Promise<Module> {
+  return new Module(handle, await native.buildModule(handle));
+}
+
+function fromSource(source: string, language: Language, options: CompileOptions): Handle<"module"> {
+  return native.sourceModule(source, language, { ...options, threads: axes(options.threads) });
+}
+
+/** The only kernel of some source. It compiles at its first launch. */
+export function kernel(source: string, language: Language = "typescript", options: CompileOptions = {}): Kernel {
+  return new Kernel(fromSource(source, language, options));
+}
+
+/** Compiles every kernel of some source. */
+export async function compile(
+  source: string,
+  language: Language = "typescript",
+  options: CompileOptions = {},
+): Promise<Module> {
+  return build(fromSource(source, language, options));
+}
+
+/** Validates a `.wbin`, from a file or from its bytes. */
+export async function load(from: string | URL | Uint8Array): Promise<Module> {
+  if (from instanceof Uint8Array) return build(native.binaryModule(from));
+  return build(native.fileModule(typeof from === "string" ? from : fileURLToPath(from)));
+}

@@ -1,0 +1,210 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { test } from "node:test";
+import { Worker } from "node:worker_threads";
+import * as wave from "wave-gpu";
+
+const { array, compile, device, kernel, load, ones, WaveArray, zeros } = wave;
+const require = createRequire(import.meta.url);
+process.env.WAVE_CACHE_SIZE = "0";
+
+const AXPY = `
+def axpy(factor: f32, x: f32[:], y: f32[:], n: u32):
+    if thread_id() < n:
+        y[thread_id()] += factor * x[thread_id()]
+`;
+const axpy = kernel(AXPY, "python", { fileName: "axpy.py" });
+const error = (name, message) => ({ name, message });
+
+test("both module systems give the same objects", () => {
+  const imported = { ...wave };
+  for (const [name, value] of Object.entries(require("wave-gpu"))) assert.equal(imported[name], value, name);
+});
+
+test("the package has the version of the crates", () => {
+  const manifest = readFileSync(new URL("../../Cargo.toml", import.meta.url), "utf8");
+  assert.equal(require("wave-gpu/package.json").version, manifest.match(/^version = "(.*)"/m)[1]);
+});
+
+test("launch interleaves buffers and scalars as the parameters do", async () => {
+  const y = ones(3);
+  await axpy.launch(await device(), [array([1, 2, 3]), y], [0.5, 3], [1, 1, 1], [256, 1, 1]);
+  assert.deepEqual(y.toArray(), [1.5, 2, 2.5]);
+});
+
+test("a launch has the threads that it asks for", async () => {
+  const [x, y] = [array([1, 2, 3]), zeros(3)];
+  await axpy.run([1, x, y, 3]);
+  await axpy.run([10, x, y, 3], { size: 2 });
+  await axpy.run([100, x, y, 3n], { grid: 1, workgroup: [1] });
+  await axpy.run([1000, x, y, 3], { size: 0 });
+  assert.deepEqual(await y.read(), Float32Array.of(111, 22, 3));
+});
+
+test("typed arrays keep their type and bits", () => {
+  const samples = {
+    i8: Int8Array.of(-128, 127),
+    u8: Uint8Array.of(0, 255),
+    i16: Int16Array.of(-32768, 1),
+    u16: Uint16Array.of(65535, 1),
+    i32: Int32Array.of(-(2 ** 31), 1),
+    u32: Uint32Array.of(2 ** 32 - 1, 1),
+    i64: BigInt64Array.of(-(2n ** 63n), 1n),
+    u64: BigUint64Array.of(2n ** 64n - 1n, 1n),
+    f32: Float32Array.of(-0, Number.NaN),
+    f64: Float64Array.of(0.1, 1e300),
+  };
+  for (const [dtype, data] of Object.entries(samples)) {
+    assert.equal(array(data).dtype, dtype);
+    assert.deepEqual(array(data).toTypedArray(), data);
+    assert.deepEqual(array([...data], dtype).toTypedArray(), data);
+    assert.deepEqual(array(data.subarray(1)).toArray(), [data[1]]);
+    assert.deepEqual(array(data.subarray(2)).toArray(), []);
+    assert.deepEqual(WaveArray.fromBuffer(array(data).toBuffer(), 1, dtype).data, [data[0]]);
+  }
+});
+
+test("types without a typed array are converted", () => {
+  assert.equal(array([1.5], "f16").toBuffer().readUInt16LE(), 0x3e00);
+  assert.equal(array([1.5], "bf16").toBuffer().readUInt16LE(), 0x3fc0);
+  assert.deepEqual(array(Float32Array.of(1.5), "f16").toArray(), [1.5]);
+  assert.deepEqual(array([true, 0, 7], "bool").toArray(), [1, 0, 1]);
+  assert.deepEqual(array([3], "i64").toFloat32Array(), Float32Array.of(3));
+});
+
+test("arrays have shapes", async () => {
+  const transpose = kernel(
+    "def t(a: f32[:, :], b: f32[:, :]):\n    b[thread_id(0), thread_id(1)] = a[thread_id(1), thread_id(0)]",
+    "python",
+    { threads: [4, 4] },
+  );
+  const b = zeros([3, 2]);
+  await transpose.run([array([1, 2, 3, 4, 5, 6], "f32", { shape: [2, 3] }), b], { size: [3, 2] });
+  assert.deepEqual(b.toArray(), [1, 4, 2, 5, 3, 6]);
+});
+
+test("work that nobody awaits still runs in order", async () => {
+  const step = kernel("def step(a: u32[:], i: u32):\n    a[0] = a[0] * 31 + i", "python");
+  const a = zeros(1, "u32");
+  const launches = Array.from({ length: 200 }, (_, i) => step.run([a, i]));
+  const before = a.read();
+  a.set([1]);
+  launches.push(step.run([a, 2]));
+  assert.deepEqual(a.toArray(), [33]);
+  assert.equal(
+    (await before)[0],
+    launches.slice(0, 200).reduce((hash, _, i) => (Math.imul(hash, 31) + i) >>> 0, 0),
+  );
+  await Promise.all(launches);
+});
+
+test("the event loop turns while a kernel runs", async () => {
+  const spin = kernel("def spin(a: u32[:]):\n    for i in range(500_000):\n        a[0] = a[0] * 31 + 1", "python");
+  let isRunning = true;
+  const launch = spin.run([zeros(1, "u32")]).then(() => {
+    isRunning = false;
+  });
+  let turns = 0;
+  for (; isRunning; turns++) await new Promise(setImmediate);
+  await launch;
+  assert.ok(turns > 2, `${turns} turns`);
+});
+
+test("a kernel error names its line, and leaves the device usable", async () => {
+  const [x, y] = [ones(3), zeros(3)];
+  await assert.rejects(axpy.run([0, x, y, 4], { size: 4 }), { name: "KernelError", file: "axpy.py", line: 4 });
+  await axpy.run([1, x, y, 3]);
+  assert.deepEqual(y.toArray(), [1, 1, 1]);
+});
+
+test("a compile error rejects every launch", async () => {
+  const broken = kernel("def k(a: f32[:]):\n    a[0] = absent", "python");
+  await assert.rejects(broken.run([zeros(1)]), { name: "CompileError", line: 2, message: /absent/ });
+  await assert.rejects(broken.module(), wave.WaveError);
+  await assert.rejects(compile("", "cobol"), error("RangeError", /cobol/));
+});
+
+test("wrong arguments reject", async () => {
+  const [x, y, here] = [ones(3), zeros(3), await device()];
+  await assert.rejects(axpy.run([1, x, y]), error("TypeError", /'n' is missing/));
+  await assert.rejects(axpy.run([1, x, zeros(3, "u32"), 3]), error("TypeError", /'y' must be a 1-d array of f32/));
+  await assert.rejects(axpy.run([1, x, y, 2.5]), error("TypeError", /'n' must be an integer/));
+  await assert.rejects(axpy.run([1, x, y, -1]), error("RangeError", /does not fit u32/));
+  await assert.rejects(axpy.run([1, x, y, 2n ** 200n]), error("RangeError", /too large/));
+  await assert.rejects(axpy.run([1, null, y, 3]), error("TypeError", /argument 1/));
+  await assert.rejects(axpy.run([1, new Float32Array(3), y, 3]), error("TypeError", /array\(\) makes one/));
+  await assert.rejects(axpy.run(x), error("TypeError", /one array/));
+  await assert.rejects(axpy.run([1, x, y, 3], { size: -1 }), error("RangeError", /size must be a whole number/));
+  await assert.rejects(axpy.run([1, x, y, 3], { grid: [1, 1, 1, 1] }), error("RangeError", /one to three axes/));
+  await assert.rejects(axpy.run([1, x, y, 3], { grid: "one" }), TypeError);
+  await assert.rejects(axpy.launch(here, [x], [1, 3]), error("TypeError", /2 buffers and 2 scalars, not 1 and 2/));
+  await assert.rejects(axpy.launch(device(), [x, y], [1, 3]), error("TypeError", /await device/));
+  await assert.rejects(device({ backend: "abacus" }), error("DeviceError", /unknown backend/));
+});
+
+test("wrong data throws", () => {
+  assert.throws(() => array(null), TypeError);
+  assert.throws(() => array([[1], [2]]), error("TypeError", /element 0/));
+  assert.throws(() => array([300], "u8"), error("RangeError", /300 does not fit u8/));
+  assert.throws(() => array([1], "f128"), error("TypeError", /not an element type/));
+  assert.throws(() => array([1, 2, 3], "f32", { shape: [2, 2] }), RangeError);
+  assert.throws(() => array(new Float32Array(3), "f32", { shape: [2, 2] }), RangeError);
+  assert.throws(() => zeros(1.5), RangeError);
+  assert.throws(() => zeros([2 ** 40, 2 ** 40]), RangeError);
+  assert.throws(() => zeros(2).set([1]), RangeError);
+  assert.throws(() => WaveArray.fromBuffer(Buffer.alloc(7), 2), RangeError);
+});
+
+test("an array of another device is refused", async () => {
+  const here = await device();
+  const there = await device({ backend: "emulator", index: 1, waveWidth: 8 });
+  const foreign = ones(3);
+  await device({ backend: here.backend });
+  assert.equal(foreign.device, there);
+  assert.equal(there.waveWidth, 8);
+  await assert.rejects(axpy.run([1, ones(3), foreign, 3]), error("RangeError", /'y' is on the device emulator:1/));
+});
+
+test("disposing spares queued work, and refuses later work", async () => {
+  const [x, y] = [ones(3), zeros(3)];
+  const launch = axpy.run([2, x, y, 3]);
+  x.dispose();
+  await launch;
+  assert.deepEqual(y.toArray(), [2, 2, 2]);
+  await assert.rejects(axpy.run([2, x, y, 3]), error("RangeError", /disposed/));
+  assert.throws(() => x.toArray(), error("RangeError", /disposed/));
+});
+
+test("a module survives as bytes", async () => {
+  const bytes = (await axpy.module()).toBytes();
+  const module = await load(bytes);
+  assert.deepEqual(module.names, ["axpy"]);
+  assert.deepEqual((await compile(module.disassemble(), "asm")).toBytes(), bytes);
+  assert.throws(() => module.kernel("other"), error("RangeError", /no kernel 'other'/));
+  await assert.rejects(load(bytes.subarray(1)), wave.FormatError);
+  await assert.rejects(load("absent.wbin"), error("WaveError", /absent.wbin/));
+});
+
+test("WAVE_BACKEND is honoured", () => {
+  const script = `try { console.log(require("wave-gpu").detectBackend()) } catch (error) { console.log(error.name) }`;
+  const detect = (WAVE_BACKEND) => execFileSync(process.execPath, ["-e", script], { env: { WAVE_BACKEND } });
+  assert.equal(String(detect("emulator")), "emulator\n");
+  assert.equal(String(detect("abacus")), "DeviceError\n");
+});
+
+test("a worker may end with work queued", async () => {
+  const script = `
+    const { kernel, zeros } = require(${JSON.stringify(require.resolve("wave-gpu"))});
+    const spin = kernel("def spin(a: u32[:]):\\n    for i in range(500_000):\\n        a[0] += 1", "python");
+    const a = zeros(1, "u32");
+    spin.run([a]);
+    a.read();
+    require("node:worker_threads").parentPort.postMessage("queued");`;
+  const worker = new Worker(script, { eval: true });
+  await once(worker, "message");
+  await worker.terminate();
+  assert.deepEqual(await ones(1).read(), Float32Array.of(1));
+});
