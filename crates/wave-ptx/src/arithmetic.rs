@@ -25,7 +25,8 @@ pub(crate) fn form(op: Op) -> Option<Form> {
         Imod => "rem.s32",
         Udiv => "div.u32",
         Umod => "rem.u32",
-        Ineg => "neg.s32",
+        // ptxas can drop a `neg` that feeds a `min` or a `max`: see `Printer::unfusible`.
+        Ineg => return Some(Template("not.b32 #0, #1; add.s32 #0, #0, 1")),
         Iabs => "abs.s32",
         Imin => "min.s32",
         Imax => "max.s32",
@@ -138,6 +139,8 @@ pub(crate) fn form(op: Op) -> Option<Form> {
 pub(crate) fn comparison(op: Op) -> Option<String> {
     let (family, relation) = op.mnemonic().split_once("cmp_")?;
     let ty = match family {
+        // Given `.s32`, ptxas 13.0 for sm_90 fuses `max(min(a, b), 0) == b` into an instruction that tests `a` instead.
+        "i" if matches!(relation, "eq" | "ne") => "b32",
         "i" => "s32",
         "u" => "u32",
         "l" => "s64",

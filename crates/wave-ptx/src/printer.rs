@@ -205,9 +205,27 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
+    /// An operand of `min` or `max`, which ptxas cannot fuse with it even if it comes from another.
+    ///
+    /// For sm_90, ptxas 13.0 fuses two into one instruction and drops the negation of any operand, including one
+    /// that it finds by itself, as in `(c - a) - c`. Adding a zero that it cannot see through keeps them apart.
+    fn unfusible(&mut self, operand: Value, op: Op) -> String {
+        if self.function.defined_by(operand, Operation::Pure(op)).is_none() {
+            return self.name(operand);
+        }
+        let hidden = self.temporary(Type::I32);
+        emit!(self, "mov.u32 {hidden}, %dynamic_smem_size; and.b32 {hidden}, {hidden}, 1");
+        emit!(self, "add.s32 {hidden}, {hidden}, {}", self.name(operand));
+        hidden
+    }
+
     fn pure(&mut self, op: Op, inst: &Inst) -> Result<(), String> {
         let (result, argument) = (self.name(inst.results[0]), self.name(inst.args[0]));
         match arithmetic::form(op) {
+            Some(Form::Plain(mnemonic)) if matches!(op, Op::Imin | Op::Imax) => {
+                let [a, b] = [0, 1].map(|at| self.unfusible(inst.args[at], op));
+                emit!(self, "{mnemonic} {result}, {a}, {b}");
+            }
             Some(Form::Plain(mnemonic)) => self.plain(mnemonic, inst),
             Some(Form::Template(text)) => self.statement(&text.replace("#0", &result).replace("#1", &argument)),
             Some(Form::ZeroIfNan(convert, from)) => {

@@ -150,6 +150,7 @@ impl Builder {
             And | Land if range.is_natural() && bits & bits.wrapping_add(1) == 0 && range.high <= bits.into() => a,
             Imul | Lmul | And | Land | Pand if bits == 0 => self.constant(ty, 0),
             Or | Lor | Por if bits == ones => self.constant(ty, ones),
+            Imul | Lmul if bits == ones => self.pure(by_width(Ineg, Lneg), &[a]),
             Pxor => self.pure(Pnot, &[a]),
             Isub | Lsub => self.with_constant(add, a, bits.wrapping_neg()),
             Iadd | Ladd => {
@@ -192,6 +193,8 @@ impl Builder {
             Imin | Lmin | Imax | Lmax if left.high <= right.low || right.high <= left.low => {
                 if (left.high <= right.low) == matches!(op, Imin | Lmin) { a } else { b }
             }
+            Isub if self.function.constant(a) == Some(0) => self.pure(Ineg, &[b]),
+            Lsub if self.function.constant(a) == Some(0) => self.pure(Lneg, &[b]),
             Umin if natural => self.pure(Imin, &[a, b]),
             Idiv if natural => self.pure(Udiv, &[a, b]),
             Imod if natural => self.pure(Umod, &[a, b]),
