@@ -258,13 +258,16 @@ class Function:
     def loop(self, node):
         outer, entry, top = (self.breaks, self.continues), Edge(self.variables), self.variables
         returns = list(self.returns)
+        first = []
         if isinstance(node, ast.For):
+            # What the loop runs over is computed before any variable takes its type in the loop.
             steps = self.expression(node.iter)
+            first = [f"steps = {steps}"]
             counter = next(iter(self.sample(f"sample_{steps}" if steps.startswith("range(") else steps)))
         while True:
             self.variables, self.breaks, self.continues, self.returns = dict(top), [], [], list(returns)
             if isinstance(node, ast.For):
-                head = f"for {node.target.id} in {steps}:"
+                head = f"for {node.target.id} in steps:"
                 self.bind(node.target, counter)
             else:
                 head = f"while {self.condition(node.test)}:"
@@ -281,7 +284,7 @@ class Function:
         self.breaks, self.continues = outer
         otherwise = self.block(node.orelse) + self.leave(ends)
         self.variables = merge(ends)
-        return [entry, head, body, "else:", otherwise]
+        return [*first, entry, head, body, "else:", otherwise]
 
 
 class Program:

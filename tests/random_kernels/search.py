@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import hypothesis
 from arithmetic import Unspecified
-from compare import check_against_emulator, check_against_python
+from compare import Mismatch, check_against_emulator, check_against_python
 from cooperating import cooperating_kernels
 from generator import kernels
 from shrink import shrink
@@ -59,12 +59,15 @@ def outcome(check, source):
     return None
 
 
-def describe_fault(check, source, error):
-    def signature(error):
-        return type(error), str(error).partition("\n")[0].rpartition(": ")[2] if isinstance(error, wg.WaveError) else ""
+def signature(error):
+    """What shrinking must keep: the run that went wrong, or the message of an error."""
+    text = str(error).partition("\n")[0]
+    return type(error), text.rpartition(": ")[0 if isinstance(error, Mismatch) else 2]
 
+
+def describe_fault(check, source, error):
     small = shrink(source, lambda candidate: signature(outcome(check, candidate)) == signature(error))
-    return f"{small}# {type(error).__name__}: {outcome(check, small)}\n"
+    return f"{source}# {type(error).__name__}: {error}\n# Shrunk:\n{small}# {outcome(check, small)}\n"
 
 
 def search(family, seed, count):

@@ -14,6 +14,9 @@ def smaller_forms(node):
         if isinstance(node, ast.If | ast.For | ast.While):
             yield from (block for block in (node.body, node.orelse) if block)
     elif isinstance(node, ast.expr) and not isinstance(node, ast.Name | ast.Constant | ast.Attribute | ast.Tuple):
+        # Threads would race if `t` were not each one's own id.
+        if isinstance(getattr(node, "ctx", None), ast.Store):
+            return
         if isinstance(node, ast.Call) and ast.unparse(node.func) == "wg.thread_id":
             return
         if not isinstance(node, ast.Subscript):

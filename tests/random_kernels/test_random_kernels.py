@@ -41,6 +41,7 @@ def test_past_faults_stay_mended(device, path):
         ("y = x\n if x > 0:\n  y = wg.u32(x)", I32(-1), 2**32 - 1),
         ("y = 0\n for i in range(3):\n  y += x", U8(200), 600),
         ("y = x\n for i in range(0):\n  y = wg.bf16(x)\n y = y + 0.5", F16(2048), 2048.5),
+        ("y = 0\n for i in range(x + 100, 0, 28):\n  x = i\n  y += 1", I8(100), 2),
         ("y = x + 1", BF16(256), 256),
     ],
 )
@@ -58,4 +59,4 @@ def test_comparison_sees_the_sign_of_zero_but_not_of_nan():
 
 def test_shrinking_keeps_only_the_fault():
     source = "def kernel(v_i32, v_u8):\n n = v_u8[t]\n if n:\n  v_i32[t] = (n + 2) // 7 + 1\n"
-    assert shrink(source, lambda candidate: "// 7" in candidate) == "def kernel():\n    t = n // 7\n"
+    assert shrink(source, lambda candidate: "// 7" in candidate) == "def kernel(v_i32):\n    v_i32[t] = n // 7\n"
