@@ -99,7 +99,7 @@ with pytest.raises(wg.DeviceError, match=f"needs {4 * all_shared + 16} bytes of 
 if device.backend == "metal":
     with pytest.raises(wg.DeviceError, match="needs the capability f64"):
         in_double(floats)
-if device.backend != "sycl":
+if device.backend in ("hip", "metal"):
     with pytest.raises(ValueError, match=r"fewer than 2\^32 threads"):
         count(shorts, size=2**32)
 with pytest.raises(wg.DeviceError, match="out of memory"):

@@ -111,6 +111,11 @@ impl lower::Target for Lowering<'_> {
         if self.target.reconverges { Presence::Barriers } else { Presence::WholeWorkgroup }
     }
 
+    /// Mesa's compilers do not, and the others do not promise to.
+    fn unrolls_loops(&self) -> bool {
+        false
+    }
+
     /// Only full subgroups have a promised numbering.
     fn pads_waves(&self) -> bool {
         self.uses_lanes

@@ -130,7 +130,8 @@ impl Emitter<'_> {
             _ => return Err(format!("SPIR-V has no {}", op.mnemonic())),
         };
         // Without this a driver may fuse, reassociate, or drop a round trip through a narrower type.
-        if ty.is_float() {
+        let is_free = matches!(op, Op::Fneg | Op::Dneg | Op::Fabs | Op::Dabs) || op.mnemonic().starts_with("fast_");
+        if ty.is_float() && !is_free {
             self.module.decorate(result, Decoration::NoContraction, &[]);
         }
         Ok(result)

@@ -1,56 +1,120 @@
 //! Spells out each instruction whose result Vulkan does not promise, in ones that it does.
 
+mod quick;
 mod soft;
 mod term;
 
 use std::cell::RefCell;
 
+use rustc_hash::FxHashSet;
 use wave_ir::passes::{Pass, Rewriter};
-use wave_ir::{Function, Inst, Operation};
+use wave_ir::{Function, Inst, Operation, Value};
 use wave_isa::Op::{self, *};
 use wave_isa::Type;
 
 use self::term::Term;
 use crate::Target;
 
+/// The most quick operations that share one test. Their operands stay in registers until it.
+const SHARED_TEST: usize = 8;
+
 pub(crate) fn expand(function: &Function, target: &Target) -> Function {
     // A simplifying builder would hoist the slow paths out of their branches.
-    Rewriter::new(function, false).run(&mut Exact(target))
+    Rewriter::new(function, false).run(&mut Exact { target, copied: FxHashSet::default() })
 }
 
-struct Exact<'t>(&'t Target);
+struct Exact<'t> {
+    target: &'t Target,
+    /// The results of instructions that were copied early, as part of a run.
+    copied: FxHashSet<Value>,
+}
 
 impl Pass for Exact<'_> {
     fn inst<'a>(&mut self, rewriter: &mut Rewriter<'a>, inst: &'a Inst) {
-        let Operation::Pure(op) = inst.operation else { return rewriter.copy(self, inst) };
-        let args = rewriter.args(inst);
-        let builder = RefCell::new(&mut rewriter.builder);
-        let terms: Vec<Term> = args.iter().map(|&value| Term { builder: &builder, value }).collect();
-        match self.spell(op, &terms).map(|term| term.value) {
-            Some(value) => rewriter.bind(&inst.results, &[value]),
-            None => rewriter.copy(self, inst),
+        match inst.results.first() {
+            Some(result) if self.copied.contains(result) => {}
+            Some(&result) if self.is_quick(inst) => {
+                let insts = &rewriter.source[rewriter.source.defining_block(result)].insts;
+                let at = insts.element_offset(inst).expect("an instruction is in the block that defines its result");
+                self.run(rewriter, &insts[at..]);
+            }
+            _ => self.exactly(rewriter, inst),
         }
     }
 }
 
 impl Exact<'_> {
+    fn is_quick(&self, inst: &Inst) -> bool {
+        match inst.operation {
+            Operation::Pure(Fdiv | Fsqrt) => self.target.fuses[0],
+            Operation::Pure(Ddiv | Dsqrt) => self.target.fuses[1],
+            _ => false,
+        }
+    }
+
+    /// Copies instructions from a quick one onwards, for as long as a wrong result could do no harm, and then redoes
+    /// what depends on the quick ones if any is in doubt. A branch after each would keep a GPU from overlapping them.
+    fn run<'a>(&mut self, rewriter: &mut Rewriter<'a>, insts: &'a [Inst]) {
+        let (mut tests, mut dependents, mut doubtful) = (Vec::new(), Vec::new(), FxHashSet::default());
+        for inst in insts {
+            let (is_quick, depends) = (self.is_quick(inst), inst.args.iter().any(|arg| doubtful.contains(arg)));
+            let is_harmless = inst.operation.is_pure() || matches!(inst.operation, Operation::Load(_)) && !depends;
+            if !is_harmless || is_quick && tests.len() == SHARED_TEST {
+                break;
+            }
+            let Some(&result) = rewriter.live(&inst.results).first() else { continue };
+            self.copied.insert(result);
+            if is_quick || depends {
+                doubtful.insert(result);
+                dependents.push(inst);
+            }
+            if is_quick {
+                let [value, is_right] = build(rewriter, inst, |op, args| Some(attempt(op, args))).expect("it is pure");
+                rewriter.bind(&inst.results, &[value]);
+                tests.push(is_right);
+            } else {
+                self.exactly(rewriter, inst);
+            }
+        }
+        let results: Vec<Value> = dependents.iter().map(|inst| inst.results[0]).collect();
+        let hoped = rewriter.passed(&results, &results);
+        let all_right = tests[1..].iter().fold(tests[0], |all, &test| rewriter.builder.pure(Pand, &[all, test]));
+        let settled = rewriter.branch(all_right, |rewriter, all_right| {
+            if all_right {
+                return hoped.clone();
+            }
+            dependents.iter().for_each(|inst| self.exactly(rewriter, inst));
+            rewriter.passed(&results, &results)
+        });
+        rewriter.bind(&results, &settled);
+    }
+
+    fn exactly<'a>(&mut self, rewriter: &mut Rewriter<'a>, inst: &'a Inst) {
+        match build(rewriter, inst, |op, args| self.spell(op, args).map(|term| [term])) {
+            Some(value) => rewriter.bind(&inst.results, &value),
+            None => rewriter.copy(self, inst),
+        }
+    }
+
     fn spell<'a>(&self, op: Op, args: &[Term<'a>]) -> Option<Term<'a>> {
         let x = args[0];
-        let fuses = self.0.fuses[usize::from(x.ty().is_wide())];
+        let fuses = self.target.fuses[usize::from(x.ty().is_wide())];
         Some(match op {
             Fma | Dma if !fuses => soft::fma(x, args[1], args[2]),
-            Fdiv | Ddiv if !fuses => soft::divide(x, args[1]),
-            Fsqrt | Dsqrt if !fuses => soft::square_root(x),
-            Fdiv | Ddiv => divide(x, args[1]),
-            Fsqrt | Dsqrt => square_root(x),
+            Fdiv | Ddiv | Fsqrt | Dsqrt => {
+                let slowly = || if args.len() == 2 { soft::divide(x, args[1]) } else { soft::square_root(x) };
+                // A zero operand is no rarity, and should not slow down the rest of its run.
+                let quickly = fuses.then(|| attempt(op, args));
+                quickly.map_or_else(slowly, |[value, is_right]| is_right.branch(|| value, slowly))
+            }
             Fmin | Dmin | Fmax | Dmax => extremum(op, x, args[1]),
             FcmpOrd | DcmpOrd => !x.binary(&[FcmpUnord, DcmpUnord], args[1]),
             // Drivers form it from exponentials, which overflow.
             FastTanh => x.abs().above(10.0).select(x.below(0.0).select(x.like(-1.0), 1.0), x.unary(&[op])),
             CvtI32F32 | CvtI64F32 | CvtI32F64 | CvtI64F64 => saturate(op, x, true),
             CvtU32F32 | CvtU64F32 | CvtU32F64 | CvtU64F64 => saturate(op, x, false),
-            CvtF32F16 if !self.0.converts_f16 => widen_f16(x),
-            CvtF16F32 if !self.0.converts_f16 => round_f16(x),
+            CvtF32F16 if !self.target.converts_f16 => widen_f16(x),
+            CvtF16F32 if !self.target.converts_f16 => round_f16(x),
             // Vulkan leaves a remainder undefined if an operand is negative.
             Imod | Lmod => x - x.binary(&[Idiv, Ldiv], args[1]) * args[1],
             LmulHi => x.high_product(args[1]),
@@ -61,55 +125,21 @@ impl Exact<'_> {
     }
 }
 
-/// What the quick paths may assume of a float type.
-struct Bounds {
-    /// Well above the relative error of an estimate: Vulkan promises 2.5 ULP of an `f32`, and for `f64` a Newton
-    /// step squares that.
-    error: f64,
-    /// From here up, a correction large enough to change the rounding is not subnormal.
-    smallest: f64,
+/// Builds terms from a pure instruction and the copies of its arguments.
+fn build<const N: usize>(
+    rewriter: &mut Rewriter,
+    inst: &Inst,
+    terms: impl for<'a> FnOnce(Op, &[Term<'a>]) -> Option<[Term<'a>; N]>,
+) -> Option<[Value; N]> {
+    let Operation::Pure(op) = inst.operation else { return None };
+    let args = rewriter.args(inst);
+    let builder = RefCell::new(&mut rewriter.builder);
+    let args: Vec<Term> = args.iter().map(|&value| Term { builder: &builder, value }).collect();
+    Some(terms(op, &args)?.map(|term| term.value))
 }
 
-impl Bounds {
-    fn of(x: Term) -> Self {
-        let (error, smallest) = if x.ty().is_wide() { (-37, -960) } else { (-18, -96) };
-        Self { error: 2f64.powi(error), smallest: 2f64.powi(smallest) }
-    }
-
-    /// Rounds `estimate + scale × correction` at both ends of the correction's error. Rounding is monotonic, so if
-    /// they agree that is how the true value rounds. They disagree about once in 2^17, and after any overflow or NaN.
-    fn settle<'a>(&self, estimate: Term<'a>, correction: Term<'a>, scale: f64) -> (Term<'a>, Term<'a>) {
-        let [under, over] = [-self.error, self.error].map(|error| correction.fma(scale * (1.0 + error), estimate));
-        (under, under.equals(over))
-    }
-}
-
-fn divide<'a>(a: Term<'a>, b: Term<'a>) -> Term<'a> {
-    let (bounds, one) = (Bounds::of(a), a.like(1.0));
-    let mut inverse = one.binary(&[FastDiv, Ddiv], b);
-    if a.ty().is_wide() {
-        inverse = inverse.fma((-b).fma(inverse, 1.0), inverse);
-    }
-    let is_reciprocal = a.value == one.value;
-    let estimate = if is_reciprocal { inverse } else { a * inverse };
-    let (quotient, mut is_right) = bounds.settle(estimate, (-b).fma(estimate, a) * inverse, 1.0);
-    for term in [inverse, a, estimate].into_iter().take(if is_reciprocal { 1 } else { 3 }) {
-        is_right = is_right & term.abs().at_least(bounds.smallest);
-    }
-    is_right.branch(|| quotient, || soft::divide(a, b))
-}
-
-fn square_root(x: Term) -> Term {
-    let bounds = Bounds::of(x);
-    let inverse = if x.ty().is_wide() {
-        let rough = x.like(1.0).binary(&[Ddiv], x.unary(&[Dsqrt]));
-        (rough * 0.5).fma((-(x * rough)).fma(rough, 1.0), rough)
-    } else {
-        x.unary(&[FastRsqrt])
-    };
-    let estimate = x * inverse;
-    let (root, is_right) = bounds.settle(estimate, (-estimate).fma(estimate, x) * inverse, 0.5);
-    (is_right & x.at_least(bounds.smallest)).branch(|| root, || soft::square_root(x))
+fn attempt<'a>(op: Op, args: &[Term<'a>]) -> [Term<'a>; 2] {
+    if matches!(op, Fdiv | Ddiv) { quick::divide(args[0], args[1]) } else { quick::square_root(args[0]) }.into()
 }
 
 /// Vulkan's own may give either of two zeros.

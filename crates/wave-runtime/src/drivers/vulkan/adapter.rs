@@ -93,7 +93,7 @@ pub(super) struct Adapter {
     pub largest_buffer: u64,
     pub family: u32,
     pub timestamp_bits: u32,
-    /// Whether a pipeline may ask for the wave width. If not, it is the only one.
+    /// Whether a pipeline must ask for the wave width. If not, it is the one that the device gives unasked.
     pub chooses_width: bool,
     extensions: Vec<&'static CStr>,
 }
@@ -112,19 +112,24 @@ impl Adapter {
         let mut v13 = vk::PhysicalDeviceVulkan13Properties::default();
         let mut features = Features::default();
         // SAFETY: the instance gave the handle, and each chain holds only structures that the device knows.
-        let (extensions, memory, families) = unsafe {
+        let (extensions, compute_units, memory, families) = unsafe {
             let chain = &mut properties.push_next(&mut v11).push_next(&mut v12).push_next(&mut v13);
             instance.get_physical_device_properties2(handle, chain);
             let offered = instance
                 .enumerate_device_extension_properties(handle)
                 .called("vkEnumerateDeviceExtensionProperties")?;
-            let mut extensions = vec![FLOAT_ATOMICS, RECONVERGENCE];
-            extensions.retain(|&name| offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name)));
+            let offers = |name: &CStr| offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name));
+            let extensions: Vec<_> = [FLOAT_ATOMICS, RECONVERGENCE].into_iter().filter(|name| offers(name)).collect();
             let mut chain = features.chain(&extensions);
             instance.get_physical_device_features2(handle, &mut chain);
             features.core = chain.features;
             let families = instance.get_physical_device_queue_family_properties(handle);
-            (extensions, instance.get_physical_device_memory_properties(handle), families)
+            (
+                extensions,
+                compute_units(instance, handle, offers),
+                instance.get_physical_device_memory_properties(handle),
+                families,
+            )
         };
 
         let lacks = |what: &str| Error::Device(format!("the {name} lacks {what}"));
@@ -142,7 +147,8 @@ impl Adapter {
         }
         let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
         let family = family.ok_or_else(|| lacks("a compute queue"))?;
-        let chooses_width = features.v13.subgroup_size_control == vk::TRUE
+        let chooses_width = v13.min_subgroup_size < v13.max_subgroup_size
+            && features.v13.subgroup_size_control == vk::TRUE
             && v13.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
         let wave_width =
             if chooses_width { 32.min(v13.max_subgroup_size).max(v13.min_subgroup_size) } else { v11.subgroup_size };
@@ -185,7 +191,7 @@ impl Adapter {
         };
         let threads = (limits.max_compute_work_group_invocations.min(limits.max_compute_work_group_size[0])
             / wave_width)
-            .min(v13.max_compute_workgroup_subgroups)
+            .min(if chooses_width { v13.max_compute_workgroup_subgroups } else { u32::MAX })
             .min(limits::WORKGROUP_THREADS / wave_width)
             * wave_width;
         let is_local = |heap: &&vk::MemoryHeap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL);
@@ -196,7 +202,7 @@ impl Adapter {
             name,
             architecture: format!("wave{wave_width}"),
             wave_width,
-            compute_units: 0,
+            compute_units,
             memory_bytes: memory.memory_heaps_as_slice().iter().filter(is_local).map(|heap| heap.size).max(),
             limits: Limits {
                 workgroup_threads: threads,
@@ -245,6 +251,22 @@ impl Adapter {
         unsafe { self.instance.create_device(self.handle, &request.push_next(&mut features), None) }
             .called("vkCreateDevice")
     }
+}
+
+/// Only some vendors' extensions tell. A grid sized by this must not be empty, so it is 1 for the rest.
+fn compute_units(instance: &ash::Instance, handle: vk::PhysicalDevice, offers: impl Fn(&CStr) -> bool) -> u32 {
+    let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
+    let mut amd = vk::PhysicalDeviceShaderCoreProperties2AMD::default();
+    let mut chain = vk::PhysicalDeviceProperties2::default();
+    if offers(ash::nv::shader_sm_builtins::NAME) {
+        chain = chain.push_next(&mut nvidia);
+    }
+    if offers(ash::amd::shader_core_properties2::NAME) {
+        chain = chain.push_next(&mut amd);
+    }
+    // SAFETY: the instance gave the handle, and the chain holds only structures that the device knows.
+    unsafe { instance.get_physical_device_properties2(handle, &mut chain) };
+    nvidia.shader_sm_count.max(amd.active_compute_unit_count).max(1)
 }
 
 /// The modes for 16, 32 and 64 bits, less those that a device cannot set for one width alone.

@@ -1,0 +1,104 @@
+"""Launches and copies past the limits that a backend has to work round."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import wave_gpu as wg
+
+
+@wg.kernel
+def bump(a):
+    a[wg.thread_id()] += 1
+
+
+def test_a_grid_of_more_than_65535_workgroups(device):
+    @wg.kernel(threads=1)
+    def place(out):
+        out[wg.workgroup_id(1), wg.workgroup_id(0)] = wg.thread_id() + wg.grid_size() * wg.workgroup_id(1)
+
+    out = wg.zeros((2, 140_000), "i32")
+    place(out, grid=(140_000, 2))
+    np.testing.assert_array_equal(out.numpy().ravel(), np.arange(280_000))
+
+
+def test_arguments_too_large_for_push_constants(device):
+    @wg.kernel
+    def gather(parts, out, at):
+        for part in parts:
+            out[at] += part[0, 1, 0, 1]
+
+    parts, out = tuple(wg.array(np.full((1, 2, 1, 2), 1 << n, "i4")) for n in range(12)), wg.zeros(20, "i32")
+    for at in range(20):
+        gather(parts, out, at, size=1)
+    assert out.to_list() == [4095] * 20
+
+
+@pytest.mark.parametrize("shape", [(5, 3, 3), (1, 1, 37), (7, 1, 1)])
+def test_threads_fill_waves_along_x_first(device, shape):
+    @wg.kernel(threads=shape)
+    def place(out):
+        x, y, z = wg.local_id(0), wg.local_id(1), wg.local_id(2)
+        wg.barrier()
+        out[z, y, x, 0] = wg.wave_id() * wg.wave_width() + wg.lane_id()
+        out[z, y, x, 1] = wg.wave_reduce_add(1)
+
+    out, threads, width = np.zeros((*shape[::-1], 2), "i4"), np.arange(np.prod(shape)), device.wave_width
+    place(out, grid=1)
+    present = np.minimum(width, len(threads) - threads // width * width)
+    np.testing.assert_array_equal(out.reshape(-1, 2), np.stack([threads, present], axis=1))
+
+
+def test_a_bad_index_that_all_threads_share_is_not_read(device):
+    @wg.kernel
+    def peek(a, out, at):
+        tile = wg.shared(4, wg.f32)
+        if wg.thread_id() == 3:
+            out[0] = a[at] + tile[at]
+
+    with pytest.raises(IndexError, match="index 2000000000"):
+        peek(wg.zeros(64), wg.zeros(1), 2_000_000_000)
+        wg.synchronize()
+
+
+def test_copies_larger_than_any_staging_buffer(device):
+    data = np.frombuffer(np.random.default_rng(0).bytes(41_000_003), np.uint8)
+    small = wg.array(data[:5])
+    array = wg.array(data)
+    assert small.to_list() == data[:5].tolist()
+    assert np.array_equal(array[1:].numpy(), data[1:])
+
+
+def test_more_arrays_than_a_driver_has_allocations(device):
+    for _ in range(2):
+        arrays = [wg.array(np.full(n % 300 + 1, n, "i4")) for n in range(5000)]
+        assert all(arrays[n].to_list() == [n] * (n % 300 + 1) for n in range(0, 5000, 37))
+        del arrays[::2]
+        wg.device().release_memory()
+
+
+def test_threads_share_the_queue(device):
+    def work(start):
+        with device:
+            a = wg.array(np.full(100, start, "i4"))
+            for turn in range(1, 401):
+                bump(a)
+                assert turn % 50 or a[99] == start + turn
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(0, 4000, 1000)))
+
+
+def test_events_are_reached_in_order_without_a_wait(device):
+    a, events = wg.zeros(1 << 16), [wg.Event() for _ in range(300)]
+    for event in events:
+        bump(a)
+        event.record()
+    deadline = time.monotonic() + 120
+    while not events[-1].query():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+    assert 0 <= events[0].elapsed_time(events[150]) <= events[0].elapsed_time(events[-1])
+    assert events[-1].elapsed_time(events[0]) < 0
