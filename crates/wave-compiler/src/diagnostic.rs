@@ -1,6 +1,7 @@
 //! Why source does not compile.
 
 use std::fmt;
+use std::ops::Range;
 
 use crate::syntax::{Source, Span};
 
@@ -18,6 +19,8 @@ pub struct Place {
     pub column: u32,
     /// The number of characters; at least 1.
     pub width: u32,
+    /// The bytes of the source, counted after any byte-order mark. They may run past the line.
+    pub bytes: Range<u32>,
     /// The whole line, without its ending.
     pub excerpt: String,
 }
@@ -32,7 +35,14 @@ impl Place {
         };
         let (start, end) = (characters_before(span.start), characters_before(span.end));
         let width = end.saturating_sub(start).max(1);
-        Self { file: source.file.clone(), line, column: start + 1, width, excerpt: text.to_owned() }
+        Self {
+            file: source.file.clone(),
+            line,
+            column: start + 1,
+            width,
+            bytes: span.start..span.end,
+            excerpt: text.to_owned(),
+        }
     }
 }
 

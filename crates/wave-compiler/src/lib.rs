@@ -7,12 +7,15 @@
 
 mod backend;
 mod check;
+mod construct;
+mod cpp;
 mod diagnostic;
 pub mod limits;
 mod link;
 mod options;
 mod program;
 mod python;
+mod rust;
 pub mod syntax;
 
 use std::sync::Arc;
@@ -55,7 +58,7 @@ pub fn compile_source(
 
 /// The syntax tree of a file, as text.
 pub fn dump_tree(source: &str, file_name: &str, language: Language) -> Result<String, CompileError> {
-    with_deep_stack(|| Ok(format!("{:#?}\n", parse_file(source, file_name, language)?)))
+    with_deep_stack(|| Ok(format!("{:#?}\n", parse_file(source, file_name, language, &Options::default())?)))
 }
 
 /// The IR of a file's kernels as the type checker leaves it, before any optimisation, as text.
@@ -71,10 +74,17 @@ pub fn intrinsic_names() -> Vec<&'static str> {
     check::intrinsic_names()
 }
 
-fn parse_file(source: &str, file_name: &str, language: Language) -> Result<Vec<syntax::Item>, CompileError> {
+fn parse_file(
+    source: &str,
+    file_name: &str,
+    language: Language,
+    options: &Options,
+) -> Result<Vec<syntax::Item>, CompileError> {
     let source = syntax::Source::new(source, file_name, 1, language)?;
     match language {
         Language::Python => python::parse_file(&source),
+        Language::Rust => rust::parse_file(&source),
+        Language::Cpp => cpp::parse_file(&source, options),
     }
 }
 
@@ -84,11 +94,14 @@ fn lower_file(
     language: Language,
     options: &Options,
 ) -> Result<Vec<(Function, Options)>, CompileError> {
-    let linked = link::link(parse_file(source, file_name, language)?);
+    let linked = link::link(parse_file(source, file_name, language, options)?, language != Language::Cpp);
     if linked.kernels.is_empty() {
-        return Err(
-            CompileError::new(format!("{file_name} has no kernel")).hint("decorate one with `@wave_gpu.kernel`")
-        );
+        let hint = match language {
+            Language::Python => "decorate one with `@wave_gpu.kernel`",
+            Language::Rust => "mark one with `#[kernel]`",
+            Language::Cpp => "mark one with `__kernel` or `__global__`",
+        };
+        return Err(CompileError::new(format!("{file_name} has no kernel")).hint(hint));
     }
     linked.kernels.iter().map(|entry| check::lower_annotated(&linked.program, entry, options)).collect()
 }

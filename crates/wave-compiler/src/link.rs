@@ -31,7 +31,8 @@ struct Linker {
     kernels: Vec<Entry>,
 }
 
-pub(crate) fn link(items: Vec<Item>) -> Linked {
+/// With `guesses`, a file that marks no kernel has those functions as kernels that no other refers to.
+pub(crate) fn link(items: Vec<Item>, guesses: bool) -> Linked {
     let mut linker = Linker::default();
     items.into_iter().for_each(|item| linker.item(item));
     for index in 0..linker.functions.len() {
@@ -43,7 +44,7 @@ pub(crate) fn link(items: Vec<Item>) -> Linked {
             }
         }
     }
-    if linker.kernels.is_empty() {
+    if guesses && linker.kernels.is_empty() {
         linker.kernels = linker.uncalled();
     }
     Linked { program: Program { functions: linker.functions }, names: linker.names, kernels: linker.kernels }

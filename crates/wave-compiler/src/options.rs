@@ -10,6 +10,10 @@ use wave_isa::Type;
 pub enum Language {
     /// Python.
     Python,
+    /// Rust.
+    Rust,
+    /// C++, with or without CUDA's spellings.
+    Cpp,
 }
 
 impl Language {
@@ -17,6 +21,8 @@ impl Language {
     pub fn from_name(name: &str) -> Option<Self> {
         match name {
             "python" | "py" => Some(Self::Python),
+            "rust" | "rs" => Some(Self::Rust),
+            "cpp" | "c++" | "cc" | "cxx" | "cu" | "cuda" => Some(Self::Cpp),
             _ => None,
         }
     }
@@ -26,6 +32,8 @@ impl fmt::Display for Language {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Python => "python",
+            Self::Rust => "rust",
+            Self::Cpp => "cpp",
         })
     }
 }

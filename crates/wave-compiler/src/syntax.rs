@@ -169,7 +169,7 @@ pub enum StatementKind {
 }
 
 /// An expression and its place.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub struct Expr {
     pub kind: ExprKind,
@@ -177,7 +177,7 @@ pub struct Expr {
 }
 
 /// What an expression computes.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub enum ExprKind {
     Literal(Constant),
@@ -222,7 +222,7 @@ pub enum ExprKind {
 }
 
 /// An argument of a call.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub enum Argument {
     Positional(Expr),
@@ -232,7 +232,7 @@ pub enum Argument {
 }
 
 /// A part of formatted text.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub enum FormatPart {
     Text(String),

@@ -110,8 +110,12 @@ fn cached(inputs: &impl Hash, compile: impl FnOnce() -> Result<Binary, CompileEr
 
 fn describe(error: AsmError, source: &str) -> CompileError {
     let AsmError { message, file, line, column, width, excerpt, .. } = error;
-    let whole_line = source.trim_start_matches('\u{feff}').lines().nth(line.saturating_sub(1) as usize);
+    let source = source.trim_start_matches('\u{feff}');
+    let whole_line = source.lines().nth(line.saturating_sub(1) as usize);
     let excerpt = whole_line.filter(|text| !text.contains('\r')).map_or(excerpt, str::to_owned);
-    let place = Place { file, line, column: column as u32, width: width.max(1) as u32, excerpt };
+    let line_start: usize = source.split_inclusive('\n').take(line.saturating_sub(1) as usize).map(str::len).sum();
+    let offset = |characters| (line_start + excerpt.chars().take(characters).map(char::len_utf8).sum::<usize>()) as u32;
+    let bytes = offset(column.saturating_sub(1))..offset(column.saturating_sub(1) + width);
+    let place = Place { file, line, column: column as u32, width: width.max(1) as u32, bytes, excerpt };
     CompileError { place: Some(Box::new(place)), ..CompileError::new(message) }
 }

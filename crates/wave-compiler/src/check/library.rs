@@ -30,19 +30,27 @@ const MATHS: &[(&str, &str)] = files![
     "entry_points.py",
 ];
 
+/// How the path of a routine of `dialects.py` starts. No Python name does.
+pub(crate) const DIALECTS: &str = "<dialects>.";
+
 fn load(files: &[(&str, &str)]) -> Linked {
     let parse = |&(name, text): &(&str, &str)| {
         let items = Source::new(text, name, 1, Language::Python).and_then(|source| python::parse_file(&source));
         items.unwrap_or_else(|error| panic!("the embedded library does not parse: {error}"))
     };
-    link(files.iter().flat_map(parse).collect())
+    link(files.iter().flat_map(parse).collect(), false)
 }
 
 /// A library, parsed on first use.
 pub(super) fn of(unit: Unit) -> &'static Linked {
     static LINKED_CORE: LazyLock<Linked> = LazyLock::new(|| load(CORE));
     static LINKED_MATHS: LazyLock<Linked> = LazyLock::new(|| load(MATHS));
-    if unit == Unit::Core { &LINKED_CORE } else { &LINKED_MATHS }
+    static LINKED_DIALECTS: LazyLock<Linked> = LazyLock::new(|| load(files!["dialects.py"]));
+    match unit {
+        Unit::Core => &LINKED_CORE,
+        Unit::Dialects => &LINKED_DIALECTS,
+        _ => &LINKED_MATHS,
+    }
 }
 
 pub(super) fn routine(unit: Unit, name: &str) -> Option<Callee> {

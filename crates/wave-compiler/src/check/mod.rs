@@ -53,7 +53,9 @@ use self::weak::WeakFloats;
 use crate::syntax::{Function, Span};
 use crate::{CompileError, Options, Program, limits};
 
-pub(crate) use self::intrinsics::{intrinsic_names, is_builtin};
+pub(crate) use self::intrinsics::{closest, intrinsic_names, is_builtin};
+pub(crate) use self::library::DIALECTS;
+pub(crate) use self::promote::{promote, range_of};
 pub(crate) use self::signature::{lower_annotated, lower_kernel};
 
 /// Why checking does not go on to the next statement.

@@ -9,7 +9,7 @@ use super::Flow;
 use super::value::Value;
 
 /// Float beats integer, wider beats narrower, and at equal width unsigned wins.
-pub(super) fn promote(a: DType, b: DType) -> DType {
+pub(crate) fn promote(a: DType, b: DType) -> DType {
     match (a, b) {
         (DType::F16, DType::BF16) | (DType::BF16, DType::F16) => DType::F32,
         _ => std::cmp::max_by_key(a, b, |&t| (t.is_float(), t != DType::Bool, t.size(), !t.is_signed())),
@@ -17,7 +17,7 @@ pub(super) fn promote(a: DType, b: DType) -> DType {
 }
 
 /// The values of an integer type or of `bool`.
-pub(super) fn range_of(dtype: DType) -> RangeInclusive<i128> {
+pub(crate) fn range_of(dtype: DType) -> RangeInclusive<i128> {
     match dtype {
         DType::Bool => 0..=1,
         _ if dtype.is_signed() => -(1 << (dtype.bits() - 1))..=(1 << (dtype.bits() - 1)) - 1,

@@ -17,6 +17,7 @@ pub(super) enum Unit {
     User,
     Core,
     Maths,
+    Dialects,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,6 +1,7 @@
 //! The functions that kernels are given: `wave_gpu`'s own, and those of `math`, NumPy and Python that they know.
 
 mod builtins;
+mod dialects;
 mod numbers;
 mod real;
 mod threads;
@@ -11,8 +12,8 @@ use rustc_hash::FxHashMap;
 
 use super::call::Arguments;
 use super::names::dtype_named;
-use super::value::Value;
-use super::{Checker, Flow};
+use super::value::{Unit, Value};
+use super::{Checker, DIALECTS, Flow, library};
 
 pub(super) use self::real::{FMA, FMOD, POW, Real};
 
@@ -49,7 +50,7 @@ const fn core(modules: &'static str, name: &'static str, parameters: &'static st
 }
 
 fn all() -> impl Iterator<Item = &'static Intrinsic> {
-    [builtins::ALL, numbers::ALL, real::ALL, threads::ALL].into_iter().flatten()
+    [builtins::ALL, dialects::ALL, numbers::ALL, real::ALL, threads::ALL].into_iter().flatten()
 }
 
 /// NumPy's spellings, and the plain ones that they stand for.
@@ -102,6 +103,9 @@ pub(crate) fn is_builtin(path: &str) -> bool {
 
 /// What a full path such as `math.sqrt` names.
 pub(super) fn builtin(path: &str) -> Flow<Value> {
+    if let Some(routine) = path.strip_prefix(DIALECTS).and_then(|name| library::routine(Unit::Dialects, name)) {
+        return Ok(Value::Function(routine));
+    }
     let shown = path.strip_prefix("builtins.").unwrap_or(path);
     let Some((module, name)) = split(path) else { bail!("`{shown}` cannot be used in a kernel") };
     if let Some(value) = find(module, name) {
@@ -136,7 +140,7 @@ pub(crate) fn intrinsic_names() -> Vec<&'static str> {
 }
 
 /// The candidate that a name is most likely a misspelling of.
-pub(super) fn closest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let distance = |candidate: &str| {
         let mut row: Vec<usize> = (0..=candidate.len()).collect();
         for (done, letter) in name.bytes().enumerate() {

@@ -1,0 +1,203 @@
+"""What the operators and functions of Rust, C++ and TypeScript expand to, where Python has no twin."""
+
+import wave_gpu as wg
+
+
+def filled(array, contents):
+    array[()] = contents
+    return array
+
+
+def width_of(x):
+    return 8 * x.dtype.itemsize
+
+
+def unsigned(x):
+    size = x.dtype.itemsize
+    return (wg.u8 if size == 1 else wg.u16 if size == 2 else wg.u32 if size == 4 else wg.u64)(x)
+
+
+def round_away(x):
+    """Rounds half away from zero."""
+    whole = wg.trunc(x)
+    return whole + wg.copysign(1.0, x) if abs(x - whole) >= 0.5 else whole
+
+
+def trailing_zeros(x):
+    return wg.popcount(~x & (x - 1))
+
+
+def wrapping_shl(x, count):
+    return x << x.dtype(count & (width_of(x) - 1))
+
+
+def wrapping_shr(x, count):
+    return x >> x.dtype(count & (width_of(x) - 1))
+
+
+def rotate_left(x, count):
+    return wrapping_shl(unsigned(x), count) | wrapping_shr(unsigned(x), -count)
+
+
+def rotate_right(x, count):
+    return rotate_left(x, -count)
+
+
+def rem_euclid(x, y):
+    rest = wg.fmod(x, y)
+    return rest + abs(y) if rest < 0 else rest
+
+
+def div_euclid(x, y):
+    return x // y + x.dtype((y < 0) & (x % y != 0))
+
+
+def abs_diff(x, y):
+    return x - y if x > y else y - x
+
+
+def saturating_add(x, y):
+    total = x + y
+    if x.dtype(-1) > 0:
+        return x.dtype(-1) if total < x else total
+    least = x.dtype(1 << (width_of(x) - 1))
+    return (least if x < 0 else ~least) if (total < x) != (y < 0) else total
+
+
+def saturating_sub(x, y):
+    difference = x - y
+    if x.dtype(-1) > 0:
+        return x.dtype(0) if x < y else difference
+    least = x.dtype(1 << (width_of(x) - 1))
+    return (least if x < 0 else ~least) if (difference > x) != (y < 0) else difference
+
+
+def signum(x):
+    return x if x != x else wg.copysign(1.0, x)
+
+
+def fract(x):
+    return x - wg.trunc(x)
+
+
+def recip(x):
+    return 1.0 / x
+
+
+def is_empty(array):
+    return len(array) == 0
+
+
+def subslice(array, start, stop, is_inclusive):
+    start = 0 if start is None else start
+    stop = len(array) if stop is None else past(stop) if is_inclusive else stop
+    assert 0 <= start <= stop <= len(array), f"the range {start}..{stop} is outside a slice of length {len(array)}"
+    return array[start:stop]
+
+
+def past(last):
+    """The end of the range that stops just after this."""
+    if last.dtype.itemsize < 4:
+        return wg.i32(last) + 1
+    if wg._is_known(last) and last + 1 > last:
+        return last + 1
+    if last.dtype.itemsize == 4:
+        return wg.i64(last) + 1
+    assert last + 1 > last, "a range cannot include the greatest 64-bit integer"
+    return last + 1
+
+
+def powi(x, exponent):
+    """By repeated squaring, as Rust's runtime does it."""
+    result, remaining = x.dtype(1), wg.u32(abs(exponent))
+    while remaining != 0:
+        if remaining & 1:
+            result *= x
+        x *= x
+        remaining >>= 1
+    return 1.0 / result if exponent < 0 else result
+
+
+def as_offset(index, index_type):
+    return wg.i64(index) if index.dtype.itemsize == 8 else index_type(index)
+
+
+def first_set(x):
+    return 0 if x == 0 else trailing_zeros(x) + 1
+
+
+def saturate(x):
+    return min(max(x, 0.0), 1.0)
+
+
+def atomic_cycle(array, index, limit, seen, rises, scope):
+    """CUDA's atomicInc and atomicDec."""
+    while True:
+        above = seen + 1 if seen < limit else 0
+        below = seen - 1 if 0 < seen <= limit else limit
+        found = wg.atomic_cas(array, index, seen, above if rises else below, scope)
+        if found == seen:
+            return seen
+        seen = found
+
+
+def barrier_count(condition):
+    wg.barrier()
+    return wg.workgroup_reduce_add(wg.i32(condition != 0))
+
+
+def barrier_any(condition):
+    return barrier_count(condition) != 0
+
+
+def barrier_all(condition):
+    return barrier_count(condition == 0) == 0
+
+
+# CUDA's warps are the 32-lane segments of a wave. A shuffle whose source is out of range keeps the lane's own value.
+
+
+def warp_lane():
+    wg._needs_wave_32()
+    return wg.lane_id()
+
+
+def warp_barrier():
+    wg._needs_wave_32()
+    wg.wave_barrier()
+
+
+def warp_shuffle(_mask, value, source, width):
+    return wg.wave_shuffle(value, (warp_lane() & -width) | (source & (width - 1)))
+
+
+def warp_shuffle_up(_mask, value, delta, width):
+    lane, delta = warp_lane(), delta & 31
+    return wg.wave_shuffle(value, lane - delta if (lane & (width - 1)) >= delta else lane)
+
+
+def warp_shuffle_down(_mask, value, delta, width):
+    lane, delta = warp_lane(), delta & 31
+    return wg.wave_shuffle(value, lane + delta if (lane & (width - 1)) + delta < width else lane)
+
+
+def warp_shuffle_xor(_mask, value, flips, width):
+    lane = warp_lane()
+    source = lane ^ (flips & 31)
+    return wg.wave_shuffle(value, source if source <= lane | (width - 1) else lane)
+
+
+def warp_ballot(mask, condition):
+    return wg.u32(wg.wave_ballot(condition) >> (warp_lane() & -32)) & mask
+
+
+def warp_any(mask, condition):
+    return warp_ballot(mask, condition) != 0
+
+
+def warp_all(mask, condition):
+    return warp_ballot(mask, condition == 0) == 0
+
+
+def warp_active():
+    return warp_ballot(0xFFFF_FFFF, True)

@@ -1,0 +1,323 @@
+//! Calls of helpers, of intrinsics, and of the methods of numbers and slices.
+
+use wave_isa::DType;
+
+use super::tokens::{place, whole};
+use super::types::{Access, Kind, Type};
+use super::{Global, Rust, Typed, name_of, number_named};
+use crate::construct::signatures::{self, Signature};
+use crate::construct::{Result, fail, undefined};
+use crate::syntax::{BinaryOp, Expr, Span, UnaryOp};
+
+/// The methods that are intrinsics under another name.
+const RENAMED: [(&str, &str); 17] = [
+    ("ln", "log"),
+    ("ln_1p", "log1p"),
+    ("exp_m1", "expm1"),
+    ("powf", "pow"),
+    ("mul_add", "fma"),
+    ("round_ties_even", "rint"),
+    ("clamp", "clip"),
+    ("to_degrees", "degrees"),
+    ("to_radians", "radians"),
+    ("is_nan", "isnan"),
+    ("is_infinite", "isinf"),
+    ("is_finite", "isfinite"),
+    ("is_sign_negative", "signbit"),
+    ("count_ones", "popcount"),
+    ("leading_zeros", "clz"),
+    ("div_ceil", "cdiv"),
+    ("signum", "sign"),
+];
+
+/// The integer type as wide as a float, or the unsigned twin of an integer type.
+fn unsigned(kind: Kind) -> Kind {
+    let Kind::Number(dtype) = kind else { return kind };
+    Kind::Number([DType::U8, DType::U16, DType::U32, DType::U64][dtype.size().ilog2() as usize])
+}
+
+fn values(arguments: Vec<Typed>) -> Vec<Expr> {
+    arguments.into_iter().map(|argument| argument.value).collect()
+}
+
+impl Rust {
+    fn counted<const N: usize>(&self, name: &str, arguments: Vec<Typed>, at: Span) -> Result<[Typed; N]> {
+        let given = arguments.len();
+        let Ok(arguments) = arguments.try_into() else {
+            fail!(self, at, "`{name}` takes {N} arguments, counting any receiver, but was given {given}")
+        };
+        Ok(arguments)
+    }
+
+    pub(super) fn call(&mut self, call: &syn::ExprCall, at: Span) -> Result<Typed> {
+        let syn::Expr::Path(syn::ExprPath { qself: None, path, .. }) = &*call.func else {
+            fail!(self, place(&call.func), "kernels can call a function only by its name");
+        };
+        let words: Vec<_> = path.segments.iter().map(|segment| name_of(&segment.ident)).collect();
+        let generics = path.segments.last().and_then(|last| match &last.arguments {
+            syn::PathArguments::AngleBracketed(generics) => Some(generics),
+            _ => None,
+        });
+        let name = match &words[..] {
+            [name] if self.code.lookup(name).is_some() => fail!(self, whole(path), "`{name}` is not a function"),
+            [name] if let Some((name, global)) = self.global(name) => {
+                let (Global::Function(inputs, ty), None) = (global, generics) else {
+                    fail!(self, whole(path), "`{name}` cannot be called like this");
+                };
+                if inputs.len() != call.args.len() {
+                    fail!(self, at, "`{name}` takes {} arguments, but was given {}", inputs.len(), call.args.len());
+                }
+                let arguments = self.operands(&call.args)?.into_iter().zip(inputs);
+                let arguments =
+                    arguments.map(|(found, wanted)| self.coerce(found, wanted)).collect::<Result<Vec<_>>>()?;
+                return Ok(Typed { value: at.call(self.code.global(&name, whole(path)), arguments), ty });
+            }
+            [.., owner, name] if let Some(kind) = number_named(owner) => {
+                let (ty, arguments) = (self.types.add(kind), self.operands(&call.args)?);
+                return self.associated_call(ty, name, arguments, at);
+            }
+            [.., module, name] if module == "random" => format!("random.{name}"),
+            [name] => name.clone(),
+            [first, .., name] if ["wave_sdk", "wave_gpu", "wg"].contains(&&**first) => name.clone(),
+            _ => fail!(self, whole(path), "kernels do not know `{}`", words.join("::")),
+        };
+        match (&*name, generics, signatures::of(&name)) {
+            ("shared" | "private" | "bitcast", ..) => self.generic_call(&name, generics, call, at),
+            (_, Some(generics), _) => fail!(self, whole(generics), "`{name}` takes no generic arguments"),
+            (_, _, Some(Signature::Atomic)) => self.atomic(&name, call, at),
+            ("fence", ..) => {
+                let scope = call.args.iter().map(|scope| self.scope(scope)).collect::<Result<Vec<_>>>()?;
+                Ok(Typed { value: at.intrinsic("fence", scope), ty: self.types.unit() })
+            }
+            (_, _, Some(signature)) => {
+                let arguments = self.operands(&call.args)?;
+                self.intrinsic(&name, signature, arguments, at)
+            }
+            (_, _, None) => {
+                let known = self.globals.keys().map(String::as_str).chain(signatures::names().map(|name| name as &str));
+                Err(undefined(&name, known).at(&self.source, whole(path)))
+            }
+        }
+    }
+
+    fn scope(&self, scope: &syn::Expr) -> Result<Expr> {
+        match scope {
+            syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(name), .. }) => Ok(place(scope).text(&name.value())),
+            _ => fail!(self, place(scope), "expected a scope, such as \"workgroup\""),
+        }
+    }
+
+    fn generic_call(
+        &mut self,
+        name: &str,
+        generics: Option<&syn::AngleBracketedGenericArguments>,
+        call: &syn::ExprCall,
+        at: Span,
+    ) -> Result<Typed> {
+        let example = if name == "bitcast" { "bitcast::<u32>(x)".into() } else { format!("{name}::<[f32; 256]>()") };
+        let Some([syn::GenericArgument::Type(written)]) =
+            generics.map(|generics| generics.args.iter().collect::<Vec<_>>()).as_deref().and_then(|all| match *all {
+                [only] => Some([only]),
+                _ => None,
+            })
+        else {
+            fail!(self, at, "`{name}` needs one type"; "write `{example}`");
+        };
+        let (ty, mut arguments) = (self.written_type(written)?, values(self.operands(&call.args)?));
+        match (name, self.types.kind(ty), arguments.len()) {
+            ("bitcast", Kind::Number(_) | Kind::Usize, 1) => {
+                arguments.push(self.types.spell(ty, at));
+                Ok(Typed { value: at.intrinsic(name, arguments), ty })
+            }
+            ("shared" | "private", Kind::Array(element, Access::Owned), 0) => {
+                let (mut shape, mut inner) = (Vec::new(), written);
+                while let syn::Type::Array(array) = inner {
+                    shape.push(self.index(&array.len)?);
+                    inner = &array.elem;
+                }
+                let (leaf, rank) = self.types.leaf(ty);
+                if shape.len() != rank {
+                    fail!(self, whole(written), "each axis needs a length"; "write `{example}`");
+                }
+                let array = at.intrinsic(name, [at.tuple(shape), self.types.spell(leaf, at)]);
+                Ok(self.typed(array, Kind::Array(element, Access::Mutable)))
+            }
+            _ => fail!(self, at, "`{name}` cannot be called like this"; "write `{example}`"),
+        }
+    }
+
+    fn atomic(&mut self, name: &str, call: &syn::ExprCall, at: Span) -> Result<Typed> {
+        let given: Vec<_> = call.args.iter().collect();
+        let count = if name == "atomic_cas" { 4 } else { 3 };
+        if !(count..=count + 1).contains(&given.len()) {
+            fail!(self, at, "`{name}` takes {count} arguments, but was given {}", given.len();
+                "they start with the array and the index");
+        }
+        let (array, element, is_mutable) = self.array_place(given[0])?;
+        self.require_mutable(is_mutable, array.span)?;
+        let (ty, mut arguments) = (self.types.leaf(element).0, vec![(array, self.code.mark())]);
+        let index = match given[1] {
+            tuple @ syn::Expr::Tuple(_) => self.expression(tuple)?.value,
+            index => self.index(index)?,
+        };
+        arguments.push((index, self.code.mark()));
+        for operand in &given[2..count] {
+            arguments.push((self.expect(operand, ty)?, self.code.mark()));
+        }
+        let mut arguments = self.code.keep_all(arguments);
+        arguments.extend(given.get(count).map(|scope| self.scope(scope)).transpose()?);
+        Ok(Typed { value: at.intrinsic(name, arguments), ty })
+    }
+
+    /// The one type of some numbers.
+    fn common(&mut self, numbers: &[Typed], are_floats: bool) -> Result<Type> {
+        let ty = numbers.first().map_or_else(|| self.types.unit(), |first| first.ty);
+        for number in numbers {
+            self.unify(ty, number.ty, number.value.span)?;
+            match are_floats {
+                true => self.require(number, self.types.is_float(ty), "a float")?,
+                false => self.require(number, self.types.is_scalar(ty), "a number")?,
+            }
+        }
+        Ok(ty)
+    }
+
+    fn intrinsic(&mut self, name: &str, signature: Signature, arguments: Vec<Typed>, at: Span) -> Result<Typed> {
+        let ty = match signature {
+            Signature::Position => self.types.add(Kind::Usize),
+            Signature::Numbers | Signature::Floats => self.common(&arguments, signature == Signature::Floats)?,
+            Signature::Indexed => self.common(&arguments[..arguments.len().min(1)], name == "ldexp")?,
+            Signature::Gives(dtype) => self.types.number(dtype),
+            Signature::Special => {
+                let float = self.common(&arguments, true)?;
+                let second = if name == "frexp" { self.types.number(DType::I32) } else { float };
+                self.types.add(Kind::Tuple(vec![float, second]))
+            }
+            Signature::Effect | Signature::Atomic => self.types.unit(),
+        };
+        Ok(self.converted(signatures::call(at, name, values(arguments)), ty))
+    }
+
+    /// A call such as `f32::from_bits(x)` or `f32::sqrt(x)`.
+    fn associated_call(&mut self, ty: Type, name: &str, arguments: Vec<Typed>, at: Span) -> Result<Typed> {
+        match name {
+            "from" | "from_f32" | "from_f64" => {
+                let [number] = self.counted(name, arguments, at)?;
+                if let Some(source) = name.strip_prefix("from_").and_then(DType::from_name) {
+                    let source = self.types.number(source);
+                    self.unify(source, number.ty, number.value.span)?;
+                }
+                self.require(&number, self.types.is_scalar(number.ty), "a number")?;
+                Ok(self.converted(number.value, ty))
+            }
+            "from_bits" => {
+                let ([bits], word) =
+                    (self.counted(name, arguments, at)?, self.types.add(unsigned(self.types.kind(ty))));
+                Ok(Typed { value: at.intrinsic("bitcast", [self.coerce(bits, word)?, self.types.spell(ty, at)]), ty })
+            }
+            _ => {
+                let Some(receiver) = arguments.first() else { fail!(self, at, "kernels do not know `{name}`") };
+                self.unify(ty, receiver.ty, receiver.value.span)?;
+                self.number_method(name, arguments, at)
+            }
+        }
+    }
+
+    pub(super) fn method(&mut self, call: &syn::ExprMethodCall, at: Span) -> Result<Typed> {
+        let name = name_of(&call.method);
+        if let Some(generics) = &call.turbofish {
+            fail!(self, whole(generics), "`{name}` takes no generic arguments");
+        }
+        if !["len", "is_empty", "fill", "swap"].contains(&&*name) {
+            let arguments = self.operands([&*call.receiver].into_iter().chain(&call.args))?;
+            return self.number_method(&name, arguments, at);
+        }
+        let (array, element, is_mutable) = self.array_place(&call.receiver)?;
+        self.require_mutable(is_mutable || call.args.is_empty(), array.span)?;
+        match (&*name, &call.args.iter().collect::<Vec<_>>()[..]) {
+            ("len", []) => return Ok(self.typed(at.builtin("builtins.len", [array]), Kind::Usize)),
+            ("is_empty", []) => return Ok(self.typed(at.routine("is_empty", [array]), Kind::Number(DType::Bool))),
+            ("fill", [value]) if self.types.is_scalar(element) => {
+                let array = self.code.pin(array);
+                let value = self.expect(value, element)?;
+                self.code.discard(at.routine("filled", [array, value]));
+            }
+            ("swap", [first, second]) if self.types.is_scalar(element) => {
+                let array = self.code.pin(array);
+                let mut element = |index| self.index(index).map(|index| at.index(array.clone(), self.code.pin(index)));
+                let (a, b) = (element(first)?, element(second)?);
+                self.code.assign(at.tuple([a.clone(), b.clone()]), at.tuple([b, a]));
+            }
+            _ => fail!(self, at, "`{name}` cannot be called like this"),
+        }
+        Ok(self.unit(at))
+    }
+
+    /// The first argument is the receiver.
+    fn number_method(&mut self, name: &str, arguments: Vec<Typed>, at: Span) -> Result<Typed> {
+        let ty = arguments[0].ty;
+        let (is_integer, is_float) = (self.types.is_integer(ty), self.types.is_float(ty));
+        let wrapping = [("add", BinaryOp::Add), ("sub", BinaryOp::Subtract), ("mul", BinaryOp::Multiply)];
+        let wrapping = wrapping.into_iter().find(|(word, _)| name.strip_prefix("wrapping_") == Some(word));
+        let (value, ty) = match name {
+            _ if is_integer && let Some((_, op)) = wrapping => {
+                let [left, right] = self.counted(name, arguments, at)?;
+                return self.arithmetic(op, left, right, at);
+            }
+            "wrapping_neg" if is_integer => {
+                let [x] = self.counted(name, arguments, at)?;
+                (at.unary(UnaryOp::Negate, x.value), ty)
+            }
+            "pow" | "wrapping_pow" | "wrapping_shl" | "wrapping_shr" | "rotate_left" | "rotate_right" if is_integer => {
+                let ([x, count], u32) = (self.counted(name, arguments, at)?, self.types.number(DType::U32));
+                let operands = [x.value, self.coerce(count, u32)?];
+                (if name.ends_with("pow") { at.intrinsic("pow", operands) } else { at.routine(name, operands) }, ty)
+            }
+            "powi" if is_float => {
+                let ([x, exponent], i32) = (self.counted(name, arguments, at)?, self.types.number(DType::I32));
+                (at.routine("powi", [x.value, self.coerce(exponent, i32)?]), ty)
+            }
+            "rem_euclid" | "div_euclid" | "abs_diff" | "saturating_add" | "saturating_sub"
+                if is_integer || is_float && name == "rem_euclid" =>
+            {
+                self.common(&arguments, false)?;
+                let ty = if name == "abs_diff" { self.types.add(unsigned(self.types.kind(ty))) } else { ty };
+                (at.routine(name, self.counted::<2>(name, arguments, at)?.map(|it| it.value)), ty)
+            }
+            "trailing_zeros" | "unsigned_abs" if is_integer => {
+                let [x] = self.counted(name, arguments, at)?;
+                match name {
+                    "unsigned_abs" => (at.intrinsic("abs", [x.value]), self.types.add(unsigned(self.types.kind(ty)))),
+                    _ => (at.routine(name, [x.value]), self.types.number(DType::U32)),
+                }
+            }
+            "round" | "signum" | "fract" | "recip" if is_float => {
+                let [x] = self.counted(name, arguments, at)?;
+                (at.routine(if name == "round" { "round_away" } else { name }, [x.value]), ty)
+            }
+            "to_bits" if is_float => {
+                let ([x], word) = (self.counted(name, arguments, at)?, self.types.add(unsigned(self.types.kind(ty))));
+                if self.types.kind(ty) == Kind::Float {
+                    fail!(self, x.value.span, "the type of this float must be known here"; "give it a suffix");
+                }
+                (at.intrinsic("bitcast", [x.value, self.types.spell(word, at)]), word)
+            }
+            "to_f32" | "to_f64" if is_float => {
+                let [x] = self.counted(name, arguments, at)?;
+                (x.value, self.types.number(if name == "to_f32" { DType::F32 } else { DType::F64 }))
+            }
+            _ => {
+                let renamed = RENAMED.iter().find(|names| names.0 == name).map_or(name, |names| names.1);
+                return match signatures::of(renamed) {
+                    Some(signature @ (Signature::Numbers | Signature::Floats | Signature::Gives(_)))
+                        if is_integer || is_float =>
+                    {
+                        self.intrinsic(renamed, signature, arguments, at)
+                    }
+                    _ => fail!(self, at, "in a kernel, `{}` has no method `{name}`", self.types.describe(ty)),
+                };
+            }
+        };
+        Ok(self.converted(value, ty))
+    }
+}
