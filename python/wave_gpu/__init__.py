@@ -14,7 +14,7 @@ print(a.to_list())  # [2.0, 4.0, 6.0]
 from math import e, inf, nan, pi, tau
 
 from . import _native, random as random
-from ._array import WaveArray, array, asarray, empty, from_dlpack, full, ones, zeros
+from ._array import WaveArray, array, asarray, empty, empty_like, from_dlpack, full, ones, zeros, zeros_like
 from ._devices import Device, MemoryUsage, detect_backend, device, devices, synchronize
 from ._dtypes import DType, bf16, bool as bool, const, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from ._errors import (
@@ -105,11 +105,13 @@ from ._maths import (
     fmin,
     fmod,
     frexp,
+    gamma,
     hypot,
     isfinite,
     isinf,
     isnan,
     ldexp,
+    lgamma,
     log,
     log1p,
     log2,
@@ -197,6 +199,7 @@ __all__ = [
     "devices",
     "e",
     "empty",
+    "empty_like",
     "erf",
     "erfc",
     "exp",
@@ -215,6 +218,7 @@ __all__ = [
     "frexp",
     "from_dlpack",
     "full",
+    "gamma",
     "grid_size",
     "hypot",
     "i8",
@@ -228,6 +232,7 @@ __all__ = [
     "kernel",
     "lane_id",
     "ldexp",
+    "lgamma",
     "load",
     "local_id",
     "log",
@@ -290,6 +295,7 @@ __all__ = [
     "workgroup_size",
     "workgroup_size_x",
     "zeros",
+    "zeros_like",
 ]
 
 # Tracebacks, `help` and pickles then show the public name of each class.

@@ -156,6 +156,15 @@ class WaveArray(_native.Array):
         else:
             _assign(part, *_source(value, self.dtype))
 
+    def __eq__(self, other: object) -> Any:
+        """Compares elements on the host, as NumPy does."""
+        return self.numpy() == other
+
+    def __ne__(self, other: object) -> Any:
+        return self.numpy() != other
+
+    __hash__ = object.__hash__
+
     def __bool__(self) -> bool:
         return bool(self._item())
 
@@ -276,6 +285,20 @@ def zeros(shape: Shape, dtype: DTypeLike = "f32", *, device: Device | None = Non
 def ones(shape: Shape, dtype: DTypeLike = "f32", *, device: Device | None = None) -> WaveArray:
     """An array of ones."""
     return full(shape, 1, dtype, device=device)
+
+
+def empty_like(model: Any, dtype: "DTypeLike | None" = None) -> WaveArray:
+    """A row-major array with the shape of any library's array, and by default its type. Contents are unspecified."""
+    source, _ = _source(model, _dtypes.f32)
+    home = Device(source._device) if isinstance(source, _native.Array) else None
+    return empty(source._shape, source._dtype if dtype is None else dtype, device=home)
+
+
+def zeros_like(model: Any, dtype: "DTypeLike | None" = None) -> WaveArray:
+    """`empty_like`, filled with zeros."""
+    filled = empty_like(model, dtype)
+    filled.fill(0)
+    return filled
 
 
 def _wrap(handle: _native.Array) -> WaveArray:

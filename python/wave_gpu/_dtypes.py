@@ -55,9 +55,9 @@ class DType:
         return self._storage.type(whole)
 
     def __getitem__(self, axes: slice | tuple[slice, ...]) -> "ArrayType":
-        """The annotation of an array with one axis for each `:`."""
+        """The annotation of an array with one axis for each `:`. Numba's `::1` means the same: any strides will do."""
         each = axes if isinstance(axes, tuple) else (axes,)
-        if any(axis != slice(None) for axis in each):
+        if any(axis not in (slice(None), slice(None, None, 1)) for axis in each):
             raise TypeError(f"an array annotation has one `:` for each axis, as in {self.name}[:, :]")
         return ArrayType(self, len(each))
 

@@ -242,6 +242,16 @@ def erfc(x: Any) -> Any:
     raise outside_kernel("erfc")
 
 
+def gamma(x: Any) -> Any:
+    """The gamma function. It is computed in `f64`."""
+    raise outside_kernel("gamma")
+
+
+def lgamma(x: Any) -> Any:
+    """The logarithm of the gamma function's magnitude. It is computed in `f64`."""
+    raise outside_kernel("lgamma")
+
+
 def degrees(x: Any) -> Any:
     """An angle in radians, converted to degrees."""
     raise outside_kernel("degrees")

@@ -269,6 +269,8 @@ def _snapshot(value: Any) -> object:
     """Something that is equal for two values exactly when a kernel would see no difference."""
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype, value.tobytes()
+    if hasattr(value, "__dlpack__"):
+        return object()  # Its `==` compares elements.
     if isinstance(value, tuple | list):
         return type(value), [_snapshot(item) for item in value]
     return type(value), value.hex() if isinstance(value, float) else value

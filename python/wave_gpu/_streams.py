@@ -49,9 +49,9 @@ class Stream:
 
 
 class Event:
-    """A point in a stream, for ordering and timing."""
+    """A point in a stream, for ordering and timing. It can always be timed, whatever `enable_timing` says."""
 
-    def __init__(self, device: Device | None = None) -> None:
+    def __init__(self, device: Device | None = None, *, enable_timing: bool = True) -> None:
         self.device = Device(handle_of(device))
         self._handle = self.device._handle.new_event()
 

@@ -1,5 +1,8 @@
 """Branches and loops. Most of these functions are simply run as Python too."""
 
+import functools
+
+import kernels
 import numpy as np
 import pytest
 from kernels import NUMPY, agrees_with_python, apply, both_ways, column
@@ -246,6 +249,7 @@ def count_and_last(start, stop, step):
 
 @pytest.mark.parametrize("dtype", ["i8", "i32", "u32", "i64", "u64"])
 def test_ranges_at_the_limits_of_their_type(device, dtype):
+    apply = functools.partial(kernels.apply, index_type="i64") if dtype == "u32" else kernels.apply
     info = np.iinfo(NUMPY[dtype])
     low, high, big = info.min, info.max, info.max // 3 + 1
     rows = [(high - 5, high, 1), (high - 9, high, 4), (low, high, big), (high, high, 2), (0, high, high), (5, 2, 3)]
@@ -265,6 +269,22 @@ def test_a_range_between_a_signed_and_an_unsigned_bound(device):
     actual = apply(lambda a, b: count_and_last(a, b, 1), column([-3], "i32"), column([2], "u32"), out="i32", width=2)
     assert actual.tolist() == [[5, 1]]
     assert apply(lambda n: count_and_last(n, -1, -1), column([3], "u32"), out="i32", width=2).tolist() == [[4, 0]]
+
+
+def test_a_range_of_an_unsigned_bound_counts_with_signed_numbers(device):
+    def offsets(n):
+        total = 0.0
+        for i in range(n):
+            total += i - 3
+        return total
+
+    def last_three(n):
+        return count_and_last(int(n) - 3, int(n), 1)
+
+    assert apply(offsets, column([5], "u32"), out="f64").tolist() == [offsets(5)]
+    assert apply(last_three, column([2**32 - 1], "u32"), out="i64", width=2).tolist() == [[3, 2**32 - 2]]
+    with pytest.raises(wg.KernelError, match="2147483648 is too large for a range of i32"):
+        apply(offsets, column([2**31], "u32"), out="f64")
 
 
 def test_a_zero_step_is_an_error(device):

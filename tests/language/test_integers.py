@@ -148,3 +148,13 @@ def test_bools_count_as_integers(device):
     rows = list(itertools.product([False, True], repeat=2))
     actual = apply(mixed, *(column(values, "bool") for values in zip(*rows, strict=True)), out="i32", width=11)
     assert actual.tolist() == [list(mixed(*row)) for row in rows]
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8", "i16", "u16", "u32"])
+def test_int_frees_a_narrow_or_unsigned_integer_from_wrapping(device, dtype):
+    def widened(a, b):
+        return int(a) + int(b), int(a) - int(b), (int(a) << 8) | int(b), round(a) * 77
+
+    rows = list(itertools.product(edges(dtype), repeat=2))
+    actual = apply(widened, *(column(values, dtype) for values in zip(*rows, strict=True)), out="i64", width=4)
+    assert actual.tolist() == [list(widened(*row)) for row in rows]

@@ -272,9 +272,13 @@ def float_function(function):
     return apply
 
 
+def widened(x):
+    return x if x.type.bits == 64 else (I64 if x.type.greatest > I32.greatest else I32)(x)
+
+
 def to_whole(function):
     def apply(x):
-        return (I64 if x.type is F64 else I32)(ieee(function)(x.value)) if x.type.is_float else +x
+        return (I64 if x.type is F64 else I32)(ieee(function)(x.value)) if x.type.is_float else widened(x)
 
     return apply
 

@@ -126,7 +126,7 @@ def test_reading_waits_for_a_stream(device):
 
 
 def test_events_measure_time(device):
-    a, start, end = wg.ones(1 << 18), wg.Event(), wg.Event()
+    a, start, end = wg.ones(1 << 18), wg.Event(), wg.Event(enable_timing=True)
     with pytest.raises(ValueError, match="recorded"):
         start.elapsed_time(end)
     start.record()

@@ -149,3 +149,19 @@ def test_other_things_pickle_into_a_process_that_lacks_their_source(device, pyth
 def test_the_manuals_examples_run(device, python):
     manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
     assert python("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))).stdout == "[2.0, 2.0, 2.0]\n"
+
+
+def test_in_source_a_bare_type_on_an_indexed_parameter_names_its_elements(device):
+    module = wg.compile(
+        "def scale(a: f32, b: i32, out: f64, n: u32):\n"
+        "    i = thread_id()\n"
+        "    if i < n:\n"
+        "        out[i, 0] = a[1:][i] * b[i][1]\n"
+    )
+    out = np.zeros((2, 1))
+    module["scale"](np.float32([0, 2, 3]), np.int32([[0, 5], [0, 7]]), out, 2)
+    assert out.tolist() == [[10], [21]]
+
+
+def test_numbas_spelling_of_a_contiguous_axis():
+    assert wg.f32[:, ::1] == wg.f32[:, :]

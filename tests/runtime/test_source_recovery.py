@@ -299,3 +299,22 @@ def test_a_chain_of_helpers_past_the_limit_is_refused(emulator, tmp_path):
     assert result(call, chain.f390) == 7
     with pytest.raises(wg.CompileError, match="calls"):
         result(call, chain.f0)
+
+
+def test_a_constant_read_through_a_property_that_makes_a_new_array(device):
+    class Model:
+        length = 2
+
+        @property
+        def weights(self):
+            return wg.zeros(self.length)
+
+    model, out = Model(), wg.zeros(1)
+
+    @wg.kernel
+    def measure(out):
+        out[0] = model.weights.size
+
+    for model.length in (2, 2, 3):
+        measure(out)
+        assert out[0] == model.length

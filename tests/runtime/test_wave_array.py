@@ -182,3 +182,17 @@ def test_memory_is_freed_with_the_last_view(device):
     assert device.memory_usage().in_use >= before + (1 << 20)
     del view
     assert device.memory_usage().in_use <= before
+
+
+def test_equality_compares_elements(device):
+    a = wg.array([1, 0, 2])
+    assert (a == 0).tolist() == [False, True, False]
+    assert (a != wg.array([1, 1, 2])).tolist() == [False, True, False]
+    assert {a: "found"}[a] == "found"
+
+
+def test_an_array_like_another(device):
+    for model in (np.ones((2, 3), np.int16).T, wg.ones((3, 2), "i16")):
+        made = wg.zeros_like(model)
+        assert (made.to_list(), made.dtype, made.device) == ([[0, 0]] * 3, wg.i16, device)
+        assert wg.empty_like(model, "f16").dtype is wg.f16

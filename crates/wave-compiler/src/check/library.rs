@@ -14,7 +14,7 @@ macro_rules! files {
 }
 
 /// What operators and intrinsics expand to.
-const CORE: &[(&str, &str)] = files!["core.py"];
+const CORE: &[(&str, &str)] = files!["core.py", "special.py"];
 
 /// The maths library. Its files share one namespace.
 const MATHS: &[(&str, &str)] = files![

@@ -258,3 +258,32 @@ pub(super) fn has_jump(statements: &[Statement], is_wanted: fn(&StatementKind) -
         kind => is_wanted(kind),
     })
 }
+
+/// The most indices that the statements give a variable at once, in `a[i, j]` or `a[i][j]`.
+pub(super) fn most_indices(statements: &[Statement], slot: Slot) -> usize {
+    fn given(expression: &Expr, slot: Slot) -> Option<usize> {
+        let is_slice = |index: &Expr| matches!(index.kind, ExprKind::Slice(_));
+        match &expression.kind {
+            ExprKind::Local(found) => (*found == slot).then_some(0),
+            ExprKind::Index(inner, index) => {
+                let indices = if let ExprKind::Tuple(all) = &index.kind { all } else { std::slice::from_ref(&**index) };
+                // The axis that a lone slice keeps is the one that the next index takes.
+                given(inner, slot).map(|before| before + if is_slice(index) { 0 } else { indices.len() })
+            }
+            _ => None,
+        }
+    }
+    let mut most = 0;
+    for statement in statements {
+        let (values, targets, blocks) = parts_of(statement);
+        for expression in values.into_iter().chain(targets) {
+            each_part(expression, &mut |part| {
+                if let (ExprKind::Index(..), Some(count)) = (&part.kind, given(part, slot)) {
+                    most = most.max(count.max(1));
+                }
+            });
+        }
+        most = blocks.into_iter().map(|block| most_indices(block, slot)).fold(most, usize::max);
+    }
+    most
+}

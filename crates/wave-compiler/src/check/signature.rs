@@ -4,13 +4,14 @@ use wave_ir::{Function, Input};
 use wave_isa::{Array, DType, Param, ParamKind, Storage, Type, limits};
 
 use super::call::about;
+use super::liveness::most_indices;
 use super::names::as_dtype;
 use super::value::{Callee, Memory, Scalar, Unit, Value};
 use super::view::{Axis, View};
 use super::weak::Step;
 use super::{Checker, Flow, Stop, reached};
 use crate::link::Entry;
-use crate::{ArgumentType, CompileError, Options, Program};
+use crate::{ArgumentType, CompileError, Language, Options, Program};
 
 /// Checks a function as a kernel that is given arguments of these types.
 pub(crate) fn lower_kernel(
@@ -137,6 +138,13 @@ impl Checker<'_> {
         let [annotation, default] = [&closure.annotations, &closure.defaults].map(|all| all.get(slot)?.as_ref());
         let annotation = annotation.map_or(Ok(Value::None), |annotation| self.value_of(annotation, Unit::User))?;
         match (declared_type(&annotation), &annotation) {
+            // A bare type on a parameter that is indexed names its elements.
+            (Some(ArgumentType::Scalar(element)), Value::DType(_))
+                if closure.function.source.language == Language::Python
+                    && let rank @ 1.. = most_indices(&closure.function.body, slot) =>
+            {
+                self.argument(name, &ArgumentType::Array { element, rank: rank.try_into().unwrap_or(u8::MAX) })
+            }
             (Some(declared), _) => self.argument(name, &declared),
             (None, Value::Intrinsic(intrinsic)) if intrinsic.name == "const" => {
                 let Some(default) = default else { bail!("a constant needs a value"; "give it a default") };

@@ -7,8 +7,8 @@ use super::{Intrinsic, core, rust};
 use crate::check::iteration::text;
 use crate::check::value::{Form, Value};
 use crate::check::{Checker, Flow};
-use crate::limits;
 use crate::syntax::CompareOp;
+use crate::{Language, limits};
 
 pub(super) static ALL: &[Intrinsic] = &[
     rust("b", "range", "*", |c, a| c.range(a[0].as_tuple().unwrap_or_default())),
@@ -45,10 +45,11 @@ impl Checker<'_> {
             bail!("`range` needs integers, not {}", float.describe(); "divide with `//`, or convert with `int(x)`");
         }
         arguments.iter().try_for_each(|argument| self.require_integer(argument))?;
-        let parts = match arguments {
+        let arguments = arguments.iter().map(|argument| self.signed_bound(argument)).collect::<Flow<Vec<_>>>()?;
+        let parts = match &arguments[..] {
             [stop] => vec![Value::Int(0), stop.clone(), Value::Int(1)],
             [start, stop] => vec![start.clone(), stop.clone(), Value::Int(1)],
-            [_, _, _] => arguments.into(),
+            [_, _, _] => arguments.clone(),
             _ => bail!("`range` takes from 1 to 3 arguments, but was given {}", arguments.len()),
         };
         let moves = self.compare(CompareOp::NotEqual, &parts[2], &Value::Int(0))?;
@@ -57,6 +58,24 @@ impl Checker<'_> {
         }
         self.require(moves, &[text("the step of a range must not be zero")])?;
         Ok(Value::group(Form::Range, parts))
+    }
+
+    /// Python counts with signed numbers whatever the bounds are, so that `i - 1` can be negative.
+    fn signed_bound(&mut self, bound: &Value) -> Flow<Value> {
+        let is_python = self.frame.function.source.language == Language::Python && !self.in_library();
+        if !is_python || bound.dtype() != Some(DType::U32) {
+            return Ok(bound.clone());
+        }
+        if let Some(known) = self.known_integer(bound) {
+            return Ok(Value::Int(known));
+        }
+        let dtype = self.index_type();
+        if dtype == DType::I32 {
+            let fits = self.compare(CompareOp::LessEqual, bound, &Value::Int(i32::MAX.into()))?;
+            let advice = text(" is too large for a range of i32: widen it with `int(n)`");
+            self.require(fits, &[bound.clone(), advice])?;
+        }
+        self.convert(bound, dtype).map(Value::from)
     }
 
     fn zip(&mut self, sequences: &[Value], strict: &Value) -> Flow<Value> {

@@ -6,10 +6,10 @@ use super::real::{ABS, CEIL, FLOOR, MAX, MIN, RINT, Real, TRUNC};
 use super::{Intrinsic, core, rust};
 use crate::check::convert::{for_integer, for_width};
 use crate::check::names::as_dtype;
-use crate::check::promote::{Mix, at_least_32_bits};
+use crate::check::promote::{Mix, at_least_32_bits, range_of};
 use crate::check::value::{Scalar, Value, with_article};
 use crate::check::{Checker, Flow};
-use crate::syntax::{BinaryOp, CompareOp};
+use crate::syntax::{BinaryOp, CompareOp, UnaryOp};
 
 pub(super) static ALL: &[Intrinsic] = &[
     rust("b", "bool", "x", |c, a| c.truth(&a[0]).map(Value::from)),
@@ -59,6 +59,28 @@ pub(super) static ALL: &[Intrinsic] = &[
     rust("n", "divide", "x y", |c, a| c.binary(BinaryOp::Divide, &a[0], &a[1])),
     rust("n", "floor_divide", "x y", |c, a| c.binary(BinaryOp::FloorDivide, &a[0], &a[1])),
     rust("n", "mod", "x y", |c, a| c.binary(BinaryOp::Modulo, &a[0], &a[1])),
+    rust("n", "negative", "x", |c, a| c.unary(UnaryOp::Negate, &a[0])),
+    rust("n", "logical_not", "x", |c, a| c.unary(UnaryOp::Not, &a[0])),
+    core("n", "logical_and", "x y", "logical_and"),
+    core("n", "logical_or", "x y", "logical_or"),
+    core("n", "logical_xor", "x y", "logical_xor"),
+    core("n", "logaddexp", "x y", "logaddexp"),
+    rust("n", "finfo", "dtype", |c, a| match required_dtype(&a[0])? {
+        _ if matches!(a[0], Value::Intrinsic(_)) => bail!("name the width, as in `finfo(np.float32)`"),
+        dtype if dtype.is_float() => c.core("float_limits", &[Value::DType(dtype)]),
+        dtype => bail!("`finfo` takes a float type, not {dtype}"),
+    }),
+    rust("n", "iinfo", "dtype", |c, a| match required_dtype(&a[0])? {
+        _ if matches!(a[0], Value::Intrinsic(_)) => bail!("name the width, as in `iinfo(np.int32)`"),
+        dtype if dtype.is_integer() => {
+            let (least, greatest) = range_of(dtype).into_inner();
+            c.core("integer_limits", &[dtype.bits().into(), least, greatest].map(Value::Int))
+        }
+        dtype => bail!("`iinfo` takes an integer type, not {dtype}"),
+    }),
+    rust("m", "factorial", "n", |c, a| c.on_integers("factorial", a)),
+    rust("m", "perm", "n k", |c, a| c.on_integers("permutations", a)),
+    rust("m", "comb", "n k", |c, a| c.on_integers("combinations", a)),
     core("m", "isclose", "a b rel_tol? abs_tol?", "isclose"),
     core("m", "dist", "p q", "distance"),
     rust("w", "_is_literal", "x", |c, a| Ok(c.boolean(a[0].as_float().is_some()).into())),
@@ -107,17 +129,23 @@ impl Checker<'_> {
         value.dtype().map_or(Ok(rounded.clone()), |dtype| self.convert(&rounded, dtype).map(Value::from))
     }
 
-    /// An integer keeps its type, an `f64` gives an `i64`, and anything else an `i32`.
+    /// An integer gives the first of `i32`, `i64` and `u64` that holds its type. An `f64` gives an `i64`, and
+    /// anything else an `i32`.
     fn int(&mut self, value: &Value) -> Flow<Value> {
         let dtype = match (value, value.dtype()) {
             (Value::Int(_), _) => return Ok(value.clone()),
             (&Value::Float(literal), _) if literal.abs() < 2f64.powi(127) => return Ok(Value::Int(literal as i128)),
             (_, Some(DType::Bool)) if let Some(known) = self.known_integer(value) => return Ok(Value::Int(known)),
-            (_, Some(dtype)) if dtype.is_integer() => dtype,
-            (_, Some(DType::F64)) => DType::I64,
+            (_, Some(DType::U64)) => DType::U64,
+            (_, Some(DType::U32 | DType::I64 | DType::F64)) => DType::I64,
             _ => DType::I32,
         };
         self.convert(value, dtype).map(Value::from)
+    }
+
+    /// An integer as it is, and a `bool` as an integer.
+    fn counted(&mut self, value: &Value) -> Flow<Value> {
+        if value.dtype() == Some(DType::Bool) { self.int(value) } else { Ok(value.clone()) }
     }
 
     fn builtin_float(&mut self, value: &Value) -> Flow<Value> {
@@ -144,7 +172,7 @@ impl Checker<'_> {
                 let id = self.op(for_width(dtype, [Op::Iabs, Op::Labs]), &[id]);
                 Ok(self.wrap(dtype, id).into())
             }
-            _ if value.is_integral() => self.int(value),
+            _ if value.is_integral() => self.counted(value),
             _ => match self.special_method(value, "__abs__", None)? {
                 Some(result) => Ok(result),
                 None => self.real(&ABS, std::slice::from_ref(value)),
@@ -210,7 +238,7 @@ impl Checker<'_> {
     /// Counts within the width of the value's own type.
     fn count_bits(&mut self, forms: [Op; 2], value: &Value) -> Flow<Value> {
         self.require_integer(value)?;
-        let value = self.int(value)?;
+        let value = self.counted(value)?;
         let Scalar { dtype, id, .. } = self.alone(&value)?;
         let spare = u64::from(32u32.saturating_sub(dtype.bits()));
         let bits = if spare == 0 { id } else { self.op_with(Op::And, id, u64::from(u32::MAX) >> spare) };

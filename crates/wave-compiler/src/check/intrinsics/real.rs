@@ -109,6 +109,8 @@ pub(super) static ALL: &[Intrinsic] = &[
         "x y",
         &Real { fold: |x| libm::remainder(x[0], x[1]), routine: Routine::Core("remainder", None) },
     ),
+    real("wm", "gamma", "x", &Real { fold: |x| libm::tgamma(x[0]), routine: Routine::Core("gamma", None) }),
+    real("wm", "lgamma", "x", &Real { fold: |x| libm::lgamma(x[0]), routine: Routine::Core("log_gamma", None) }),
     rust("wmn", "nextafter", "x y", |c, a| c.next_after(a)),
     maths!(cbrt),
     rust("wmn", "ldexp", "x n", |c, a| c.ldexp(&a[0], &a[1])),
