@@ -7,9 +7,10 @@ import argparse
 import collections
 import multiprocessing
 import os
+import signal
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 
 import hypothesis
 from arithmetic import Unspecified
@@ -24,6 +25,8 @@ FAMILIES = {"plain": (kernels, check_against_python), "cooperating": (cooperatin
 BATCH = 25
 # Hypothesis follows each example with several near copies; keeping one in a few gives more different kernels.
 DRAWN_FOR_EACH_KEPT = 3
+SECONDS_FOR_A_KERNEL = 20
+SECONDS_FOR_SHRINKING = 10
 
 
 def sources(strategy, seed):
@@ -51,11 +54,21 @@ def sources(strategy, seed):
                 yield source
 
 
-def outcome(check, source):
+def outcome(check, source, seconds=SECONDS_FOR_A_KERNEL):
+    """The error, if any. A kernel that does not end is a fault too."""
+
+    def give_up(*_):
+        raise TimeoutError(f"not finished after {seconds} s")
+
+    previous = signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
     try:
         check(source)
     except Exception as error:
         return error
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, previous)
     return None
 
 
@@ -66,7 +79,10 @@ def signature(error):
 
 
 def describe_fault(check, source, error):
-    small = shrink(source, lambda candidate: signature(outcome(check, candidate)) == signature(error))
+    deadline = time.monotonic() + SECONDS_FOR_SHRINKING
+    small = shrink(
+        source, lambda edited: time.monotonic() < deadline and signature(outcome(check, edited, 2)) == signature(error)
+    )
     return f"{source}# {type(error).__name__}: {error}\n# Shrunk:\n{small}# {outcome(check, small)}\n"
 
 
@@ -100,7 +116,7 @@ def main():
             pool.submit(search, options.family, f"{options.seed}.{first}", min(BATCH, options.count - first))
             for first in range(0, options.count, BATCH)
         ]
-        for batch in batches:
+        for batch in as_completed(batches):
             tally, faults = batch.result()
             total.update(tally)
             for fault in faults:
