@@ -4,7 +4,10 @@ use std::path::Path;
 use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let folder = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../../spec/conformance/cases");
+    // `cases` links to the specification's folder, and `cargo package` copies what it holds. A checkout without symbolic
+    // links has a file there, which holds the link's target.
+    let link = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("cases");
+    let folder = if link.is_dir() { link } else { link.with_file_name(fs::read_to_string(&link)?) };
     println!("cargo::rerun-if-changed={}", folder.display());
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     paths.sort();

@@ -208,3 +208,19 @@ test("a worker may end with work queued", async () => {
   await worker.terminate();
   assert.deepEqual(await ones(1).read(), Float32Array.of(1));
 });
+
+test("the compiler knows every function that kernel.d.ts declares", async () => {
+  const declarations = readFileSync(new URL("../kernel.d.ts", import.meta.url), "utf8");
+  const samples = { WaveElements: "a", WaveIndex: "0", WaveType: "u32", boolean: "a[0] > 0", number: "a[0]" };
+  const signatures = [...declarations.matchAll(/^ +function (\w+)(?:<.*?>)?\(([^)]*)\)/gm)];
+  assert.ok(signatures.length > 50);
+  const unknown = [];
+  for (const [, name, parameters] of signatures) {
+    const required = [...parameters.matchAll(/(\w+): (\w+)/g)];
+    const args = required.map(([, parameter, type]) => (parameter === "shape" ? "4" : samples[type]));
+    await compile(`function k(a: i32[]): void { const r = ${name}(${args}); }`).catch((cause) =>
+      unknown.push(cause.message),
+    );
+  }
+  assert.deepEqual(unknown, []);
+});

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use wave_cfamily::Dialect;
 use wave_isa::{Binary, limits};
@@ -123,5 +123,33 @@ impl Module {
     fn names(&self) -> String {
         let names: Vec<_> = self.kernels().iter().map(|kernel| format!("'{}'", kernel.name())).collect();
         if names.is_empty() { "none".into() } else { names.join(", ") }
+    }
+}
+
+/// A `.wbin` inside the program, which is validated at its first use.
+#[derive(Debug)]
+pub struct Embedded {
+    bytes: &'static [u8],
+    module: OnceLock<Module>,
+}
+
+impl Embedded {
+    /// For a `static`, from bytes such as those of `include_bytes!`.
+    pub const fn new(bytes: &'static [u8]) -> Self {
+        Self { bytes, module: OnceLock::new() }
+    }
+
+    /// The contents of the `.wbin`.
+    pub const fn bytes(&self) -> &'static [u8] {
+        self.bytes
+    }
+
+    /// Its kernels.
+    #[inline]
+    pub fn load(&self) -> Result<&Module> {
+        match self.module.get() {
+            Some(module) => Ok(module),
+            None => Module::from_bytes(self.bytes).map(|module| self.module.get_or_init(|| module)),
+        }
     }
 }

@@ -5,12 +5,15 @@
 mod allocations;
 mod arguments;
 mod arrays;
+mod buffers;
 mod cache;
 #[cfg(target_os = "linux")]
 mod cuda;
 mod detection;
 mod flat;
 mod geometry;
+#[cfg(feature = "macros")]
+mod macros;
 mod messages;
 mod mock;
 mod pool;

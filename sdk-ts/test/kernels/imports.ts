@@ -1,0 +1,11 @@
+// Never run: `tsc` checks that a kernel file may import what it uses.
+
+import * as wg from "wave-gpu/kernel";
+import { u32 as count, threadId as id } from "wave-gpu/kernel";
+
+export function number(out: wg.u32[]): void {
+  const value: count = count(id());
+  out[wg.threadId()] = value;
+  // @ts-expect-error: there are three axes
+  wg.threadId(3);
+}
