@@ -48,6 +48,11 @@ pub fn python(source: &str) -> bool {
     accepted(wave_compiler::compile_source(source, "fuzz.py", Language::Python, &Default::default()))
 }
 
+/// Compiles C++, and gives the binary to every tool.
+pub fn cpp(source: &str) -> bool {
+    accepted(wave_compiler::compile_source(source, "fuzz.cpp", Language::Cpp, &Default::default()))
+}
+
 fn accepted(built: Result<Binary, impl ToString>) -> bool {
     match &built {
         Ok(binary) => use_binary(binary),

@@ -104,6 +104,10 @@ fn every_truncated_source_is_refused_or_runs() {
         source.char_indices().for_each(|(end, _)| _ = exercise::python(&source[..end]));
         assert!(exercise::python(&source));
     }
+    for source in sources(&["fuzz/seeds-cpp"], "cpp") {
+        source.char_indices().for_each(|(end, _)| _ = exercise::cpp(&source[..end]));
+        assert!(exercise::cpp(&source));
+    }
 }
 
 #[test]
