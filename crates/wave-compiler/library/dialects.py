@@ -201,3 +201,121 @@ def warp_all(mask, condition):
 
 def warp_active():
     return warp_ballot(0xFFFF_FFFF, True)
+
+
+# JavaScript's operators. An integer of 64 bits follows the rules of a bigint, and every other number those of a number.
+
+
+def truthy(x):
+    return abs(x) > 0 if wg._is_float(x) else x != 0
+
+
+def typed(x, dtype):
+    """What an element of a typed array makes of a number: a float wraps into an integer of up to 32 bits."""
+    if dtype == wg.bool:
+        return truthy(x)
+    if wg._is_float(x) and not wg._is_float(dtype(0)) and dtype.itemsize < 8:
+        x = float(x)
+        return dtype(wg.i64(x - wg.trunc(x * 2.0**-32) * 2.0**32))
+    return dtype(x)
+
+
+def stored(x, array):
+    return typed(x, wg._element_type(array))
+
+
+def script_fill(array, x):
+    return filled(array, stored(x, array))
+
+
+def is_big(x):
+    return not wg._is_literal(x) and not wg._is_float(x) and x.dtype.itemsize == 8
+
+
+def bit_operands(x, y):
+    return (x, y) if is_big(x) or is_big(y) else (typed(x, wg.i32), typed(y, wg.i32))
+
+
+def script_and(x, y):
+    x, y = bit_operands(x, y)
+    return x & y
+
+
+def script_or(x, y):
+    x, y = bit_operands(x, y)
+    return x | y
+
+
+def script_xor(x, y):
+    x, y = bit_operands(x, y)
+    return x ^ y
+
+
+def script_shl(x, count):
+    return x << x.dtype(count) if is_big(x) else wrapping_shl(typed(x, wg.i32), typed(count, wg.i32))
+
+
+def script_shr(x, count):
+    return x >> x.dtype(count) if is_big(x) else wrapping_shr(typed(x, wg.i32), typed(count, wg.i32))
+
+
+def script_unsigned_shr(x, count):
+    return wg.u64(x) >> wg.u64(count) if is_big(x) else wrapping_shr(typed(x, wg.u32), typed(count, wg.i32))
+
+
+def script_imul(x, y):
+    return typed(x, wg.i32) * typed(y, wg.i32)
+
+
+def script_clz32(x):
+    return wg.clz(typed(x, wg.u32))
+
+
+def script_round(x):
+    """Rounds half up."""
+    if not wg._is_float(x):
+        return x
+    whole = wg.floor(x)
+    return wg.copysign(whole + 1.0 if x - whole >= 0.5 else whole, x)
+
+
+def exact_operands(x, y):
+    """The operands of a division, in a type in which neither loses its sign."""
+    x, y = wg._promoted(x), wg._promoted(y)
+    if (x + y).dtype == wg.u32 and (may_be_negative(x) or may_be_negative(y)):
+        return wg.i64(x), wg.i64(y)
+    return x, y
+
+
+def may_be_negative(x):
+    return x < 0 if wg._is_literal(x) else x.dtype == wg.i32
+
+
+def narrowed(result, dividend):
+    """Undoes `exact_operands`, where the dividend's type holds the result."""
+    is_signed_word = not wg._is_literal(dividend) and dividend.dtype == wg.i32
+    return wg.i32(result) if is_signed_word and result.dtype == wg.i64 else result
+
+
+def script_remainder(x, y):
+    return narrowed(wg.fmod(*exact_operands(x, y)), x)
+
+
+def floor_quotient(x, y):
+    if wg._is_float(x) or wg._is_float(y):
+        return wg.floor(x / y)
+    dividend, divisor = exact_operands(x, y)
+    return narrowed(dividend // divisor, x)
+
+
+def ceil_quotient(x, y):
+    if wg._is_float(x) or wg._is_float(y):
+        return wg.ceil(x / y)
+    return narrowed(wg.cdiv(*exact_operands(x, y)), x)
+
+
+def truncated_quotient(x, y):
+    if wg._is_float(x) or wg._is_float(y):
+        return wg.trunc(x / y)
+    dividend, divisor = exact_operands(x, y)
+    return narrowed(wg._quotient(dividend, divisor), x)

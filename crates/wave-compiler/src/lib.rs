@@ -17,6 +17,7 @@ mod program;
 mod python;
 mod rust;
 pub mod syntax;
+mod typescript;
 
 use std::sync::Arc;
 
@@ -85,6 +86,7 @@ fn parse_file(
         Language::Python => python::parse_file(&source),
         Language::Rust => rust::parse_file(&source),
         Language::Cpp => cpp::parse_file(&source, options),
+        Language::TypeScript => typescript::parse_file(&source),
     }
 }
 
@@ -100,6 +102,7 @@ fn lower_file(
             Language::Python => "decorate one with `@wave_gpu.kernel`",
             Language::Rust => "mark one with `#[kernel]`",
             Language::Cpp => "mark one with `__kernel` or `__global__`",
+            Language::TypeScript => "put `/** @kernel */` before a function",
         };
         return Err(CompileError::new(format!("{file_name} has no kernel")).hint(hint));
     }

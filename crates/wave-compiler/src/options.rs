@@ -14,6 +14,8 @@ pub enum Language {
     Rust,
     /// C++, with or without CUDA's spellings.
     Cpp,
+    /// TypeScript.
+    TypeScript,
 }
 
 impl Language {
@@ -23,6 +25,7 @@ impl Language {
             "python" | "py" => Some(Self::Python),
             "rust" | "rs" => Some(Self::Rust),
             "cpp" | "c++" | "cc" | "cxx" | "cu" | "cuda" => Some(Self::Cpp),
+            "typescript" | "ts" => Some(Self::TypeScript),
             _ => None,
         }
     }
@@ -34,6 +37,7 @@ impl fmt::Display for Language {
             Self::Python => "python",
             Self::Rust => "rust",
             Self::Cpp => "cpp",
+            Self::TypeScript => "typescript",
         })
     }
 }

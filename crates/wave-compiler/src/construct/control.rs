@@ -77,6 +77,12 @@ impl<V> Builder<V> {
         self.emit(span, StatementKind::While { condition, body, step, otherwise: Vec::new() });
     }
 
+    /// Ends a function that must already have returned a value.
+    pub fn fail_without_result(&mut self, name: &str, span: Span) {
+        let message = Some(span.text(&format!("`{name}` ended without returning a value")));
+        self.emit(span, StatementKind::Assert { condition: span.boolean(false), message });
+    }
+
     /// `do body while (test)`.
     pub fn repeat_after(&mut self, span: Span, body: Vec<Statement>, (mut step, condition): Staged) {
         let goes_on = self.temporary(span);

@@ -5,7 +5,7 @@ use super::types::{Declarator, Element, Specifiers, Type};
 use super::{Global, Input, Operand, Parser};
 use crate::Constant;
 use crate::construct::{Builder, Result, definition, fail};
-use crate::syntax::{Expr, Item, ItemKind, Span, StatementKind};
+use crate::syntax::{Expr, Item, ItemKind, Span};
 
 const DEVICE_WORDS: [&str; 5] = ["__global__", "__kernel", "__device__", "__shared__", "__constant__"];
 
@@ -210,9 +210,7 @@ impl<'s> Parser<'s> {
         self.expect("{")?;
         self.statements()?;
         if output != Type::Void {
-            let end = self.tokens[self.at - 1].span;
-            let message = Some(end.text(&format!("`{}` ended without returning a value", name.text)));
-            self.code.emit(end, StatementKind::Assert { condition: end.boolean(false), message });
+            self.code.fail_without_result(name.text, self.tokens[self.at - 1].span);
         }
         let function = std::mem::take(&mut self.code).finish(name.text, &self.source, name.span);
         let settings = is_kernel.then(|| std::mem::take(&mut self.settings));

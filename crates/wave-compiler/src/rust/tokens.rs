@@ -7,6 +7,9 @@ use crate::construct::Result;
 use crate::syntax::{Source, Span};
 use crate::{CompileError, limits};
 
+/// Keeps the work of finding places linear in a long chain of operators.
+const PLACE_DEPTH: usize = 12;
+
 pub(super) fn span(span: proc_macro2::Span) -> Span {
     let bytes = span.byte_range();
     Span { start: bytes.start as u32, end: bytes.end as u32 }
@@ -79,17 +82,25 @@ fn check_depth(source: &Source, tokens: TokenStream, brackets: usize, outer: usi
 
 /// The place of an expression, which is the keyword or the brace of one that holds statements.
 pub(super) fn place(expression: &syn::Expr) -> Span {
+    place_within(expression, PLACE_DEPTH)
+}
+
+/// `depth` is how many more levels of operands to take in.
+fn place_within(expression: &syn::Expr, depth: usize) -> Span {
     use syn::Expr::*;
+    let with = |own: Span, operand| if depth == 0 { own } else { own.to(place_within(operand, depth - 1)) };
+    let is_operand = depth < PLACE_DEPTH;
     match expression {
         Assign(it) => span(it.eq_token.span),
-        Binary(it) => edge(&it.left).to(edge(&it.right)),
-        Cast(it) => edge(&it.expr).to(whole(&it.ty)),
-        Call(it) => edge(&it.func).to(span(it.paren_token.span.close())),
+        Binary(it) => with(with(whole(&it.op), &it.left), &it.right),
+        Cast(it) => with(whole(&it.ty), &it.expr),
+        Call(it) => with(span(it.paren_token.span.close()), &it.func),
+        MethodCall(it) if is_operand => with(span(it.paren_token.span.close()), &it.receiver),
         MethodCall(it) => span(it.method.span()).to(span(it.paren_token.span.close())),
-        Index(it) => edge(&it.expr).to(span(it.bracket_token.span.close())),
-        Field(it) => whole(&it.member),
-        Unary(it) => whole(&it.op).to(edge(&it.expr)),
-        Reference(it) => span(it.and_token.span).to(edge(&it.expr)),
+        Index(it) => with(span(it.bracket_token.span.close()), &it.expr),
+        Field(it) => with(whole(&it.member), &it.base),
+        Unary(it) => with(whole(&it.op), &it.expr),
+        Reference(it) => with(span(it.and_token.span), &it.expr),
         Paren(it) => span(it.paren_token.span.join()),
         Tuple(it) => span(it.paren_token.span.join()),
         Array(it) => span(it.bracket_token.span.join()),
@@ -103,14 +114,5 @@ pub(super) fn place(expression: &syn::Expr) -> Span {
         Return(it) => span(it.return_token.span),
         Break(it) => span(it.break_token.span),
         _ => whole(expression),
-    }
-}
-
-/// The place of an operand, with the receiver of a method or a field.
-fn edge(expression: &syn::Expr) -> Span {
-    match expression {
-        syn::Expr::MethodCall(it) => edge(&it.receiver).to(place(expression)),
-        syn::Expr::Field(it) => edge(&it.base).to(place(expression)),
-        _ => place(expression),
     }
 }

@@ -23,6 +23,34 @@ pub(super) static ALL: &[Intrinsic] = &[
         c.require(moves, &[text("the step of a range must not be zero")])?;
         Ok(Value::group(Form::Range, vec![start.clone(), stop.clone(), a[1].clone()]))
     }),
+    rust("w", "_is_float", "x", |c, a| c.require_number(&a[0]).map(|()| c.boolean(a[0].is_float()).into())),
+    rust("w", "_is_literal", "x", |c, a| Ok(c.boolean(a[0].as_float().is_some()).into())),
+    rust("w", "_promoted", "x", |c, a| match a[0].dtype() {
+        Some(dtype) if !dtype.is_float() && dtype.size() < 4 => c.convert(&a[0], DType::I32).map(Value::from),
+        _ => c.require_number(&a[0]).map(|()| a[0].clone()),
+    }),
+    // Only a literal counts from the end.
+    rust("w", "_index", "x", |c, a| match a[0] {
+        Value::Int(..0) => c.alone(&a[0]).map(Value::from),
+        _ if a[0].is_float() => bail!("an index must be an integer, not {}", a[0].describe();
+            "divide with `Math.floor(a / b)`, or convert with `i32(x)`"),
+        _ => c.require_integer(&a[0]).map(|()| a[0].clone()),
+    }),
+    // JavaScript's `/`. A quotient of literals that is whole can still size an array.
+    rust("w", "_divide", "x y", |c, a| match (&a[0], &a[1]) {
+        (&Value::Int(x), &Value::Int(y)) if x.checked_rem(y) == Some(0) => Ok(Value::Int(x / y)),
+        (x, y) if x.is_integral() && y.is_integral() && x.dtype().or(y.dtype()).is_some() => {
+            let x = c.convert(x, DType::F64)?;
+            c.binary(BinaryOp::Divide, &x.into(), y)
+        }
+        (x, y) => c.binary(BinaryOp::Divide, x, y),
+    }),
+    rust("w", "_element_type", "array", |_, a| match View::of(&a[0]) {
+        Some(view) => Ok(Value::DType(view.memory.element())),
+        None => bail!("{} has no elements that can be changed", a[0].describe();
+            "make an array with `privateArray(length, f32)`"),
+    }),
+    rust("w", "_quotient", "x y", |c, a| c.binary(BinaryOp::Quotient, &a[0], &a[1])),
     rust("w", "_needs_wave_32", "", |c, _| {
         c.kernel().capabilities |= Capabilities::WAVE_32;
         Ok(Value::None)

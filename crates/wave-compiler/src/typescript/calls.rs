@@ -1,0 +1,203 @@
+//! Names, members and calls: the file's own, WAVE's and JavaScript's.
+
+use std::f64::consts;
+
+use oxc_ast::ast;
+use wave_isa::DType;
+
+use super::expression::{division, promoted};
+use super::{Global, TypeScript, place, snake_case, typed_array};
+use crate::construct::signatures::{self, Signature};
+use crate::construct::{Result, fail, undefined};
+use crate::syntax::{BinaryOp, Expr, Span, StatementKind};
+
+/// The functions of `Math` that are intrinsics of the same name.
+const MATH: &str = "abs sign floor ceil trunc sqrt cbrt exp expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 \
+    sinh cosh tanh asinh acosh atanh hypot";
+
+fn constant(path: &str) -> Option<f64> {
+    Some(match path {
+        "Infinity" | "Number.POSITIVE_INFINITY" => f64::INFINITY,
+        "Number.NEGATIVE_INFINITY" => f64::NEG_INFINITY,
+        "NaN" | "Number.NaN" => f64::from_bits(0x7FF8 << 48),
+        "Number.EPSILON" => f64::EPSILON,
+        "Number.MAX_VALUE" => f64::MAX,
+        "Math.PI" => consts::PI,
+        "Math.E" => consts::E,
+        "Math.LN2" => consts::LN_2,
+        "Math.LN10" => consts::LN_10,
+        "Math.LOG2E" => consts::LOG2_E,
+        "Math.LOG10E" => consts::LOG10_E,
+        "Math.SQRT2" => consts::SQRT_2,
+        "Math.SQRT1_2" => consts::FRAC_1_SQRT_2,
+        _ => return None,
+    })
+}
+
+/// `thread_id` as `threadId`.
+fn camel_case(name: &str) -> String {
+    let capitalise = |word: &str| word[..1].to_uppercase() + &word[1..];
+    name.split('_')
+        .enumerate()
+        .map(|(position, word)| if position == 0 { word.into() } else { capitalise(word) })
+        .collect()
+}
+
+impl TypeScript {
+    /// A dotted name that starts with nothing that the file defines, less the name of any imported namespace.
+    fn outside_path(&self, expression: &ast::Expression) -> Option<String> {
+        match expression {
+            ast::Expression::Identifier(name) => self.outside_name(&name.name),
+            ast::Expression::StaticMemberExpression(member) => {
+                let (owner, name) = (self.outside_path(&member.object)?, &member.property.name);
+                Some(if owner.is_empty() { name.to_string() } else { format!("{owner}.{name}") })
+            }
+            _ => None,
+        }
+    }
+
+    fn outside_name(&self, name: &str) -> Option<String> {
+        match (self.code.lookup(name), self.globals.get(name)) {
+            (None, Some(Global::Import(imported))) => Some(imported.clone()),
+            (None, None) => Some(name.into()),
+            _ => None,
+        }
+    }
+
+    fn unknown<T>(&self, path: &str, at: Span) -> Result<T> {
+        let intrinsics: Vec<_> = signatures::names().map(camel_case).collect();
+        let known = self.code.visible_names().chain(self.globals.keys().chain(&intrinsics).map(String::as_str));
+        Err(undefined(path, known).at(&self.source, at))
+    }
+
+    fn outside_value(&self, path: &str, at: Span) -> Result<Expr> {
+        match (constant(path), DType::from_name(path)) {
+            (Some(number), _) => Ok(at.literal(number.into())),
+            (_, Some(dtype)) => Ok(at.dtype(dtype)),
+            _ if signatures::of(&snake_case(path)).is_some() => fail!(self, at, "`{path}` is not called"; "add `()`"),
+            _ => self.unknown(path, at),
+        }
+    }
+
+    pub(super) fn name(&mut self, name: &str, at: Span) -> Result<Expr> {
+        match (self.code.lookup(name), self.outside_name(name)) {
+            (Some(variable), _) => Ok(at.local(variable.slot)),
+            (_, Some(path)) => self.outside_value(&path, at),
+            _ if matches!(self.globals[name], Global::Function(_)) => {
+                fail!(self, at, "`{name}` is a function, which kernels can only call")
+            }
+            _ => Ok(self.code.global(name, at)),
+        }
+    }
+
+    pub(super) fn member(&mut self, whole: &ast::Expression, member: &ast::StaticMemberExpression) -> Result<Expr> {
+        let at = place(member);
+        match (self.outside_path(whole), &*member.property.name) {
+            (_, "length") => Ok(at.builtin("builtins.len", [self.expression(&member.object)?])),
+            (Some(path), _) => self.outside_value(&path, at),
+            (None, name @ ("shape" | "dtype")) => Ok(self.expression(&member.object)?.attribute(name)),
+            (None, name) => fail!(self, place(&member.property), "in a kernel, nothing has the property `{name}`";
+                "an array has length, shape and dtype"),
+        }
+    }
+
+    fn arguments<'e, 'a>(&self, arguments: &'e [ast::Argument<'a>]) -> Result<Vec<&'e ast::Expression<'a>>> {
+        let each = arguments.iter().map(|argument| match argument.as_expression() {
+            Some(expression) => Ok(expression),
+            None => fail!(self, place(argument), "kernels do not support `...`"),
+        });
+        each.collect()
+    }
+
+    /// `new Float32Array(length)`.
+    pub(super) fn new_array(&mut self, new: &ast::NewExpression) -> Result<Expr> {
+        let (at, element) = (place(new), self.outside_path(&new.callee).and_then(|name| typed_array(&name)));
+        let (Some(element), [length]) = (element, &self.arguments(&new.arguments)?[..]) else {
+            fail!(self, at, "kernels take `new` only as in `new Float32Array(4)`")
+        };
+        Ok(at.routine("filled", [at.intrinsic("private", [self.expression(length)?, at.dtype(element)]), at.int(0)]))
+    }
+
+    pub(super) fn call(&mut self, call: &ast::CallExpression) -> Result<Expr> {
+        let (at, given) = (place(call), self.arguments(&call.arguments)?);
+        if let Some(generics) = &call.type_arguments {
+            fail!(self, place(&**generics), "kernels do not support type arguments");
+        }
+        match (&call.callee, self.outside_path(&call.callee)) {
+            (_, Some(path)) => self.outside_call(&path, given, [place(&call.callee), at]),
+            (ast::Expression::Identifier(name), _)
+                if let (None, Some(Global::Function(inputs))) =
+                    (self.code.lookup(&name.name), self.globals.get(&*name.name)) =>
+            {
+                if inputs.len() != given.len() {
+                    fail!(self, at, "`{}` takes {} arguments, but was given {}", name.name, inputs.len(), given.len());
+                }
+                let mut values = Vec::new();
+                for (argument, declared) in given.into_iter().zip(inputs.clone()) {
+                    let value = self.expression(argument)?;
+                    values.push((self.convert(value, declared.as_ref()), self.code.mark()));
+                }
+                Ok(at.call(self.code.global(&name.name, place(&**name)), self.code.keep_all(values)))
+            }
+            (ast::Expression::StaticMemberExpression(method), _)
+                if method.property.name == "fill" && given.len() == 1 =>
+            {
+                self.require_writable(&method.object)?;
+                Ok(at.routine("script_fill", self.operands([&method.object, given[0]])?))
+            }
+            (other, _) => fail!(self, place(other), "kernels cannot call this"),
+        }
+    }
+
+    fn outside_call(&mut self, path: &str, given: Vec<&ast::Expression>, [name, at]: [Span; 2]) -> Result<Expr> {
+        match (path, &given[..]) {
+            ("assert" | "console.assert", [condition, message @ ..]) if message.len() < 2 => {
+                let (condition, mark) = (self.condition(condition)?, self.code.mark());
+                let message = self.operands(message.iter().copied())?.pop();
+                let condition = self.code.keep(condition, mark);
+                self.code.emit(at, StatementKind::Assert { condition, message });
+                return Ok(at.none());
+            }
+            // These are how JavaScript spells the division of integers, which needs no float.
+            ("Math.floor" | "Math.ceil" | "Math.trunc", [quotient]) if let Some(sides) = division(quotient) => {
+                let kind = if path == "Math.trunc" { "truncated" } else { &path["Math.".len()..] };
+                return Ok(at.routine(&format!("{kind}_quotient"), self.operands(sides)?));
+            }
+            _ => {}
+        }
+        let snake = snake_case(path);
+        if let (Some(Signature::Atomic), Some(array)) = (signatures::of(&snake), given.first()) {
+            self.require_writable(array)?;
+        }
+        let mut values = self.operands(given)?;
+        let promoted_all = |values: Vec<Expr>| values.into_iter().map(promoted).collect::<Vec<_>>();
+        Ok(match (path, values.len()) {
+            ("console.log", _) => at.builtin("builtins.print", values),
+            ("privateArray", _) => at.intrinsic("private", values),
+            ("Boolean" | "bool", 1) => at.routine("truthy", values),
+            ("Number", 1) => values.remove(0).cast(DType::F64),
+            ("BigInt", 1) => values.remove(0).cast(DType::I64),
+            ("Math.fround", 1) => values.remove(0).cast(DType::F32),
+            ("isNaN" | "Number.isNaN", 1) => at.intrinsic("isnan", values),
+            ("isFinite" | "Number.isFinite", 1) => at.intrinsic("isfinite", values),
+            ("Math.pow", 2) => at.binary(BinaryOp::Power, promoted(values.remove(0)), promoted(values.remove(0))),
+            ("Math.round", 1) | ("Math.clz32", 1) | ("Math.imul", 2) => {
+                at.routine(&path.replace("Math.", "script_"), values)
+            }
+            ("Math.min" | "Math.max", 1..) => {
+                let extreme = if path == "Math.min" { "minimum" } else { "maximum" };
+                promoted_all(values).into_iter().reduce(|a, b| at.intrinsic(extreme, [a, b])).unwrap_or(at.none())
+            }
+            (_, count)
+                if let Some(name) = MATH.split(' ').find(|name| path.strip_prefix("Math.") == Some(name))
+                    && count == 1 + usize::from(matches!(name, "atan2" | "hypot")) =>
+            {
+                at.intrinsic(name, promoted_all(values))
+            }
+            _ if path.starts_with("Math.") => fail!(self, at, "kernels have no `{path}` of {} arguments", values.len()),
+            (_, 1) if let Some(dtype) = DType::from_name(path) => values.remove(0).cast(dtype),
+            _ if signatures::of(&snake).is_some() => signatures::call(at, &snake, values),
+            _ => return self.unknown(path, name),
+        })
+    }
+}

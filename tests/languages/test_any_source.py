@@ -1,0 +1,82 @@
+"""The manual's code runs, and source of any size or shape gives a kernel or an error."""
+
+import random
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import wave_gpu as wg
+
+ROOT = Path(__file__).parents[2]
+SUFFIXES = {"rust": "rs", "cpp": "cpp", "typescript": "ts"}
+FRAMES = {"rust": "fn k() { %s }", "cpp": "__global__ void k(int* a) { %s }", "typescript": "function k() { %s }"}
+
+
+@pytest.mark.parametrize("lang", SUFFIXES)
+def test_the_manual(device, lang):
+    [source] = re.findall(rf"(?s)```{lang}\n(.*?)```", (ROOT / "docs/kernel-languages.md").read_text())
+    values, out = np.arange(256, dtype=np.float32) ** 2, np.zeros(256, np.float32)
+    wg.compile(source, lang)["smooth"](values, out)
+    np.testing.assert_array_equal(out, np.convolve(np.pad(values, 1, "edge"), [0.25, 0.5, 0.25], "valid"))
+
+
+CHAINS = {
+    "rust": ["(", "-", "1 + ", "if true {} else ", "x as A<B, ", "|a, b| ", "return ", "a = "],
+    "cpp": ["(", "{", "- ", "1 + ", "if (1); else ", "*a = ", "1 ? 1 : ", "(int)", "sizeof "],
+    "typescript": ["(", "- ", "1 + ", "if (1) 1, 1; else ", "a:\n", "f<A, ", "a => ", "`${", "if (1)\n", "a < (b = "],
+}
+
+
+@pytest.mark.parametrize(("lang", "link"), [(lang, link) for lang in CHAINS for link in CHAINS[lang]])
+def test_deep_source_is_refused(lang, link):
+    closers = ")" * 20_000 * (link == "(")
+    with pytest.raises(wg.CompileError, match="more than"):
+        wg.compile(FRAMES[lang] % (link * 20_000 + "1" + closers), lang)
+
+
+@pytest.mark.parametrize(
+    ("lang", "body"),
+    [
+        ("rust", "let x = " + "-" * 1990 + "1;"),
+        ("rust", "{" * 199 + "}" * 199),
+        ("rust", "let x = 1;" * 3000),
+        ("cpp", "*a = " + "(" * 390 + "1" + ")" * 390 + ";"),
+        ("cpp", "*a = 1" + " + a[0]" * 900 + ";"),
+        ("typescript", "let x = " + "!" * 1990 + "1"),
+        ("typescript", "let x = 1\n" + "x = 2\n" * 3000),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_source_within_the_limits_compiles(lang, body):
+    assert "k" in wg.compile(FRAMES[lang] % body, lang).disassemble()
+
+
+def test_macros_cannot_grow_without_bound():
+    with pytest.raises(wg.CompileError, match="macros expand to more than"):
+        wg.compile("".join(f"#define A{i} A{i + 1} A{i + 1}\n" for i in range(60)) + "A0", "cpp")
+
+
+@pytest.mark.parametrize("lang", SUFFIXES)
+def test_damaged_source_gives_a_kernel_or_an_error(lang):
+    rng, refused = random.Random(0), 0
+    for path in sorted((ROOT / "examples/kernels").glob(f"*.{SUFFIXES[lang]}")):
+        tokens = re.findall(r"\w+|\s+|.", path.read_text())
+        for _ in range(60):
+            damaged = tokens.copy()
+            damaged[rng.randrange(len(tokens))] = rng.choice([*tokens, "", "é", '"', "\\", "-1", "1e999"])
+            try:
+                wg.compile("".join(damaged), lang, filename="damaged")
+            except wg.CompileError as error:
+                assert "damaged" in str(error)
+                refused += 1
+    assert 60 < refused < 240
+
+
+@pytest.mark.parametrize("lang", SUFFIXES)
+def test_the_command(lang, python, tmp_path):
+    source = (ROOT / "examples/kernels" / f"vector_add.{SUFFIXES[lang]}").read_text()
+    (tmp_path / "k.txt").write_text(source)
+    python("from wave_gpu._tools import wave_compiler; wave_compiler()", "k.txt", "--lang", lang, "-o", "k.wbin")
+    assert (tmp_path / "k.wbin").read_bytes() == wg.compile(source, lang, filename="k.txt").to_bytes()

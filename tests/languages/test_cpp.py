@@ -1,0 +1,136 @@
+"""C++'s own rules. `test_gcc_agrees` checks the expected values against a real compiler."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from kernel_text import evaluate, refusal
+
+import wave_gpu as wg
+
+PRELUDE = r"""
+#include <cmath>
+#include <cstdint>
+#define TWICE(x) \
+    x + x
+#define SQUARE(x) ((x) * (x))
+#ifdef UNDEFINED
+#error not reached
+#elif defined(SQUARE)
+typedef unsigned char byte;
+#else
+#error not reached
+#endif
+constexpr int PRIMES[5] = {2, 3, 5, 7};
+int sum(const int* begin, const int* end);
+inline void exchange(int& a, int& b) { int t = a; a = b; b = t; }
+int sum(const int* begin, const int* end) { int n = 0; while (begin != end) n += *begin++; return n; }
+static byte low(byte x) { return x + 256; }
+"""
+
+VALUES = {
+    "return -seven / 2 * 10 + -seven % 4;": -33,
+    "return seven / 2 * point5;": 1.5,
+    "byte a = 200, b = seven * 10; return a + b;": 270,
+    "byte a = 250; a += seven; return a;": 1,
+    "byte a = seven; return ~a + (a << 8);": -8 + 7 * 256,
+    "return low(seven + 256) + (signed char)(seven * 37);": 10,
+    "return (-seven < 1u) + 2 * (-seven < 1L);": 2,
+    "return -seven / 2u;": (2**32 - 7) // 2,
+    "return seven - 8u + 0L;": 2**32 - 1,
+    "return (0x80000000 + seven * 0 > -1) + 2 * (2147483648 > -seven);": 2,
+    "return 010 + 0b11 + 1'000 + 'a' + (1ull << (seven + 30));": 1108 + 2**37,
+    "return (seven & 3 == 3) + (1 << 2 + 1) + (-64 >> seven - 4);": 1,
+    "return 3 > seven > -1;": 1,
+    "return point5 + 0.1;": 0.6,
+    "return point5 + 0.1f;": float(np.float32(0.5) + np.float32(0.1)),
+    "return (true ? seven : 2.0f) / 2;": 3.5,
+    "int n = -7.9 * point5; n *= 1.5; return n + static_cast<int>(point5) + int(2.5);": -2,
+    "bool b = point5; b += 1; return b + !seven + (seven && point5);": 2,
+    "int x = seven; { int x = 1; x++; } for (int x = 0; x < 3; x++) {} return x;": 7,
+    "int i = seven, a = i++, b = ++i, c = (i -= 2, i * 2); return a * 10000 + b * 100 + c;": 70914,
+    "int a[3] = {}, i = 0; a[i++] = i; a[i++] += seven; return a[0] * 100 + a[1] * 10 + i;": 72,
+    "int i = 0; if (seven < 0 && i++) i = 50; seven > 0 || i++; return seven > 0 ? i : i++;": 0,
+    "int n = 0, i = seven; do { if (i & 1) continue; n += i; } while (--i > 0); return n;": 12,
+    "int n = 0, i = 0; while ((i += 2) < seven) n += i; return n * 10 + i;": 128,
+    "int n = 0; for (int i = 0; i < seven; i++) { switch (i) { case 0: n += 1; case 1: n += 10; break; "
+    "default: if (i == 3) continue; if (i == 4) break; case 6: n += 100; } n += 1000; } return n;": 6321,
+    "switch (seven) { case 7: return 1; default: return 2; }": 1,
+    "int a[2][3] = {{1, 2}, {4, 5, 6}}; int* p = &a[1][2]; p[-1] = seven; return sum(a[1], p + 1) + a[0][2];": 17,
+    "int a[] = {1, 2}, b[] = {3, 4}; int* p = seven > 0 ? b : a; exchange(*p, a[1]); return a[1] * 10 + b[0];": 32,
+    "int a[4] = {0}; int& r = a[seven - 5]; r = 9; auto p = a + 3; return (p - a) * 10 + *(p - 1);": 39,
+    "return sum(PRIMES, PRIMES + 5) + PRIMES[seven - 4] + sizeof(PRIMES) / sizeof PRIMES[0] + sizeof(short);": 31,
+    "return TWICE(seven) * 2 + SQUARE(SQUARE(1 + 1));": 37,
+    "return std::sqrt(seven + 2) + roundf(point5 * 5) + fminf(seven, 1) + std::fmod(-seven, 4);": 4.0,
+    "return sqrtf(2 * seven) - (float)std::sqrt(14.0);": 0.0,
+}
+
+REFUSALS = {
+    "__global__ void k(const float* a) { «a[0]» = 1; }": "cannot be assigned",
+    "__global__ void k(float* a) { a[0] = «a[1] % 2»; }": "needs integers",
+    "__global__ void k(float* a) { int* p = (int*)«a»; }": "cannot convert `float*` to `int*`",
+    "__global__ void k(float* a) { a[«0.5»] = 1; }": "expected an integer",
+    "__global__ void k() { int x; int* p = «&x»; }": "only to an element",
+    "__global__ void k(«volatile» int* a) {}": "`volatile`",
+    "«template» <int N> __global__ void k() {}": "`template`",
+    "«struct» P { int x; };": "`struct`",
+    "__global__ void k() { «goto» end; }": "`goto`",
+    "__global__ void k() { «static int» n; }": "outlive",
+    "__device__ int «counter»;": "global variables",
+    "__global__ void k() { int x; int «x»; }": "declared twice",
+    "__global__ void k() { { int x; } «x» = 1; }": "`x` is not defined",
+    "/* é */ __global__ void k() {\r\n  «__syncthread»();\r\n}": "did you mean `__syncthreads`",
+    "#define BAD nothing + 1\n__global__ void k(int* a) { *a = «BAD»; }": "`nothing` is not defined",
+    '#«include» "mine.h"': "other files",
+    "__global__ void k() { int x = 1 «}»": "expected `;`",
+    "__global__ void k() { int x = «09»; }": "literal",
+    "__global__ void k(int n) { float «a»[n]; }": "known at compile time",
+    "__global__ void k() { int «a»[1] = {1, 2}; }": "2 values cannot",
+    "__global__ void k(int* a, int* b) { *a = «a - b»; }": "different arrays",
+    "int f() { «new» int; }\n__global__ void k() { f(); }": "called from kernel:2",
+    "__device__ void f(int) {} __device__ void «f»(float) {}": "overloading",
+    '__global__ void k() { printf("%d", «1.0»); }': "cannot show",
+    "__global__ void k() { if (threadIdx.x < 4) «__syncthreads()»; }": "not every thread",
+}
+
+
+@pytest.mark.parametrize("body", VALUES)
+def test_value(device, body):
+    assert evaluate("cpp", body, VALUES[body], PRELUDE) == VALUES[body]
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+def test_gcc_agrees(tmp_path):
+    functions = [
+        f"{'double' if isinstance(value, float) else 'int64_t'} f{i}(int seven, float point5) {{ {body} }}"
+        for i, (body, value) in enumerate(VALUES.items())
+    ]
+    calls = "".join(f'printf("%.17g\\n", double(f{i}(7, 0.5)));' for i in range(len(VALUES)))
+    source = PRELUDE + "#include <cstdio>\n" + "\n".join(functions) + f"int main() {{ {calls} }}"
+    (tmp_path / "main.cpp").write_text(source)
+    subprocess.run(["g++", "-std=c++17", "-w", "main.cpp", "-o", "main"], cwd=tmp_path, check=True)
+    assert list(map(float, subprocess.check_output([tmp_path / "main"]).split())) == list(VALUES.values())
+
+
+@pytest.mark.parametrize("marked", REFUSALS)
+def test_refusal(marked):
+    assert REFUSALS[marked] in refusal("cpp", marked)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [("a[-1] = 1;", "index -1"), ("*(a + 4) = 1;", "index 4"), ("f(0);", "without returning"), ("assert(*a);", r"\*a")],
+)
+def test_undefined_behaviour_is_a_kernel_error(device, body, message):
+    kernel = wg.compile(f"int f(int x) {{ if (x) return 1; }} __global__ void k(int* a) {{ {body} }}", "cpp")["k"]
+    with pytest.raises(wg.KernelError, match=message):
+        kernel(np.zeros(4, np.int32), size=1)
+        wg.synchronize()
+
+
+def test_printf(device, capfd):
+    source = r'__global__ void k(int n) { printf("%-3d|%u %05.1f " "%llx%%\n", n, n, n / 4.0f, 255ull); }'
+    wg.compile(source, "cpp")["k"](-2, size=1)
+    wg.synchronize()
+    assert capfd.readouterr().out == "-2 |4294967294 -00.5 ff%\n"

@@ -1,0 +1,102 @@
+"""CUDA's spellings and their meaning."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import wave_gpu as wg
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def textbook():
+    return wg.compile(Path(__file__).with_name("textbook.cu").read_text(), "cpp")
+
+
+@pytest.fixture
+def warps(device):
+    if device.wave_width < 32:
+        pytest.skip("this device's waves are narrower than a warp")
+
+
+def test_tree_reduction(device, textbook):
+    data, sums = RNG.integers(-99, 99, 1000, np.int32), np.zeros(4, np.int32)
+    textbook["tree_sum"][4, 256](data, sums, 1000)
+    assert sums.tolist() == np.add.reduceat(data, [0, 256, 512, 768]).tolist()
+
+
+def test_shuffle_reduction(warps, textbook):
+    data, total = RNG.integers(-99, 99, 1000).astype(np.float32), np.zeros(1, np.float32)
+    textbook["shuffle_sum"](data, total, 1000, grid=3)
+    assert total[0] == data.sum()
+
+
+def test_histogram(device, textbook):
+    data, counts = RNG.integers(0, 256, 3000, np.uint8), np.zeros(256, np.uint32)
+    textbook["histogram"][3, 256](data, len(data), counts)
+    assert counts.tolist() == np.bincount(data, minlength=256).tolist()
+
+
+def test_tiled_matmul(device, textbook):
+    m, n, p = RNG.integers(-9, 9, (3, 37 * 37)).astype(np.float32)
+    textbook["matmul"][(3, 3), (16, 16)](m, n, p, 37)
+    np.testing.assert_array_equal(p.reshape(37, 37), m.reshape(37, 37) @ n.reshape(37, 37))
+
+
+T = np.arange(128)
+WARP_RESULTS = {
+    "__shfl_sync(~0u, t, 35)": T // 32 * 32 + 3,
+    "__shfl_sync(~0u, t, t + 1, 8)": T // 8 * 8 + (T + 1) % 8,
+    "__shfl_up_sync(~0u, t, 3)": np.where(T % 32 < 3, T, T - 3),
+    "__shfl_down_sync(~0u, t, 5)": np.where(T % 32 > 26, T, T + 5),
+    "__shfl_down_sync(~0u, t * 1.0, 1, 16)": np.where(T % 16 == 15, T, T + 1),
+    "__shfl_xor_sync(~0u, t, 17)": T ^ 17,
+    "__shfl_xor_sync(~0u, t, 8, 8)": np.where(T & 8, T ^ 8, T),
+    "__ballot_sync(~0u, t < 35)": np.select([T < 32, T < 64], [2**32 - 1, 7]),
+    "__any_sync(~0u, t == 40) + 2 * __all_sync(~0u, t != 70)": (T // 32 == 1) + 2 * (T // 32 != 2),
+    "t % 2 ? __activemask() : 0": T % 2 * 0xAAAA_AAAA,
+}
+
+
+def by_thread(expression):
+    source = f"__global__ void k(long* out) {{ int t = threadIdx.x; out[t] = {expression}; }}"
+    out = np.zeros(128, np.int64)
+    wg.compile(source, "cpp")["k"][1, 128](out)
+    return out.tolist()
+
+
+@pytest.mark.parametrize("expression", WARP_RESULTS)
+def test_warp_intrinsics(warps, expression):
+    assert by_thread(expression) == WARP_RESULTS[expression].tolist()
+
+
+@pytest.mark.parametrize("expression", WARP_RESULTS)
+def test_a_wave_of_64_is_two_warps(expression):
+    with wg.device("emulator", wave_width=64):
+        assert by_thread(expression) == WARP_RESULTS[expression].tolist()
+
+
+def test_narrow_waves_refuse_warp_intrinsics_alone():
+    with wg.device("emulator", wave_width=16):
+        assert by_thread("__syncthreads_count(t < 5) + __ffs(8) + __popc(7)") == [12] * 128
+        with pytest.raises(wg.DeviceError, match="32"):
+            by_thread("__shfl_down_sync(~0u, t, 1)")
+
+
+def test_atomics(device):
+    source = """__global__ void k(unsigned* a) {
+        __shared__ unsigned largest;
+        if (threadIdx.x == 0) largest = 0;
+        __syncthreads();
+        atomicMax_block(&largest, threadIdx.x);
+        atomicInc(a, 9);
+        atomicDec(a + 1, 9);
+        atomicSub(&a[2], 2);
+        __syncthreads();
+        atomicCAS(a + 3, 0, largest);
+    }"""
+    a = np.zeros(4, np.uint32)
+    wg.compile(source, "cpp")["k"][1, 64](a)
+    assert a.tolist() == [4, 6, 2**32 - 128, 63]
