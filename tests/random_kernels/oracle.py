@@ -148,6 +148,8 @@ class Function:
         return eval(compiled(text), self.program.namespace, self.variables)
 
     def condition(self, node):
+        if isinstance(node, ast.BoolOp):
+            self.condition(node.values[-1])
         text = self.expression(node)
         if not isinstance(self.sample(text), Number):
             raise Unspecified("a condition that the compiler can decide joins no paths")

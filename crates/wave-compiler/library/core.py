@@ -50,12 +50,17 @@ def isfinite(x):
     return abs(x) < math.inf
 
 
+def unless_nan(result, x, y):
+    """The cast keeps a literal operand from widening the result where the paths join."""
+    return result.dtype(x if x != x else y) if (x != x) | (y != y) else result
+
+
 def minimum(x, y):
-    return x if x != x else y if y != y else min(x, y)
+    return unless_nan(min(x, y), x, y)
 
 
 def maximum(x, y):
-    return x if x != x else y if y != y else max(x, y)
+    return unless_nan(max(x, y), x, y)
 
 
 def clip(x, low, high):
