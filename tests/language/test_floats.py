@@ -37,6 +37,9 @@ def test_operators_match_numpy(device, dtype):
         return plain + (np.fmod(a, b), np.copysign(a, 1), np.nextafter(a, b) + 0, np.sqrt(a), np.sign(a) + 0)  # noqa: RUF005
 
     a, b = grid(dtype)
+    if device.flushes_subnormals:
+        # The float after 0 is subnormal.
+        a, b = a[a != 0], b[a != 0]
     assert_same(apply(operators, a, b, out="f64", width=17), np.stack(operators(a, b), axis=1))
 
 

@@ -30,7 +30,9 @@ def test_matches_numpy(device, expressions):
         f"    a, b, c = x[{n}, 0, i], x[{n}, 1, i], x[{n}, 2, i]\n    out[{n}, i] = {expression}\n"
         for n, expression in enumerate(expressions)
     ]
-    header = "import wave_gpu as wg\n@wg.kernel\ndef k(x: wg.i32[:, :, :], out: wg.i32[:, :]):\n    i = wg.thread_id()\n"
+    header = (
+        "import wave_gpu as wg\n@wg.kernel\ndef k(x: wg.i32[:, :, :], out: wg.i32[:, :]):\n    i = wg.thread_id()\n"
+    )
     out = np.empty((len(expressions), len(a)), np.int32)
     operands = np.broadcast_to([a, b, c], (len(expressions), 3, len(a)))
     wg.compile(header + "".join(lines))["k"](operands, out, size=len(a))

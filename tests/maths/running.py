@@ -29,6 +29,17 @@ def apply(name, *arguments, **options):
     return out
 
 
+def specified(name, *arguments):
+    """The rows whose result is promised: if the device flushes subnormals, those that stay clear of them throughout."""
+    if not wg.device().flushes_subnormals:
+        return arguments
+    with wg.device("emulator"):
+        floats = [column for column in (*arguments, apply(name, *arguments)) if column.dtype.kind == "f"]
+    info = np.finfo(floats[0].dtype)
+    is_tiny = np.any([(column != 0) & (abs(column) < info.smallest_normal / info.eps**2) for column in floats], axis=0)
+    return [column[~is_tiny] for column in arguments]
+
+
 def assert_same_bits(actual, expected, *arguments):
     """NaN payloads aside."""
     bits = f"u{actual.itemsize}"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.special
 from accuracy import BINARY, DTYPES, EXACT, allowed_error, inputs, ulp_error, worst_error
-from running import apply, assert_same_bits, elementwise
+from running import apply, assert_same_bits, elementwise, specified
 
 import wave_gpu as wg
 
@@ -39,7 +39,7 @@ def test_the_error_is_measured_in_the_exact_values_spacing():
 @every_function
 @both_precisions
 def test_error_is_within_bounds(device, name, dtype):
-    arguments = inputs(name, dtype, 1000)
+    arguments = specified(name, *inputs(name, dtype, 1000))
     error, where = worst_error(name, arguments, apply(name, *arguments))
     assert error <= allowed_error(name), f"at {where}"
 
@@ -47,7 +47,7 @@ def test_error_is_within_bounds(device, name, dtype):
 @every_function
 @both_precisions
 def test_special_values_follow_c99(device, name, dtype):
-    arguments = special_arguments(name, dtype)
+    arguments = specified(name, *special_arguments(name, dtype))
     actual = apply(name, *arguments)
     numpy_name = "power" if name == "pow" else f"arc{name[1:]}" if name.startswith("a") else name
     reference = getattr(np, numpy_name, None) or getattr(scipy.special, name)
@@ -61,7 +61,7 @@ def test_special_values_follow_c99(device, name, dtype):
 @both_precisions
 def test_results_that_fit_exactly_are_exact(device, dtype):
     info = np.finfo(dtype)
-    exponents = np.arange(info.minexp - info.nmant, info.maxexp)
+    exponents = np.arange(info.minexp - (0 if device.flushes_subnormals else info.nmant), info.maxexp)
     powers = np.ldexp(dtype(1), exponents)
     assert_same_bits(apply("exp2", exponents.astype(dtype)), powers)
     assert_same_bits(apply("log2", powers), exponents.astype(dtype))
@@ -80,7 +80,7 @@ def test_frexp_and_ldexp_match_numpy(device, dtype):
         i = wg.thread_id()
         mantissas[i], exponents[i] = math.frexp(x[i])
 
-    x = np.concatenate([special_values(dtype), *inputs("cbrt", dtype, 3000)])
+    (x,) = specified("cbrt", np.concatenate([special_values(dtype), *inputs("cbrt", dtype, 3000)]))
     mantissas, exponents = np.empty_like(x), np.empty(len(x), np.int32)
     split(x, mantissas, exponents)
     assert_same_bits(mantissas, np.frexp(x)[0], x)
@@ -89,10 +89,11 @@ def test_frexp_and_ldexp_match_numpy(device, dtype):
     reach = 3 * np.finfo(dtype).maxexp
     n = np.random.default_rng(0).integers(-reach, reach, len(x))
     n[::50], n[1::50] = 2**31 - 1, -(2**31)
+    x, n = specified("ldexp", x, n)
     with np.errstate(over="ignore"):
         expected = np.ldexp(x, n.astype(np.int32))
     assert_same_bits(apply("ldexp", x, n.astype(np.int32)), expected, x, n)
-    n[::50], n[1::50] = 2**40, -(2**40)
+    n[n == 2**31 - 1], n[n == -(2**31)] = 2**40, -(2**40)
     assert_same_bits(apply("ldexp", x, n), expected, x, n)
 
 
@@ -101,10 +102,19 @@ def test_frexp_and_ldexp_match_numpy(device, dtype):
 def test_bits_match_the_unoptimised_emulator(device, name, dtype):
     count = 2000 if device.backend == "emulator" else 1_000_000
     columns = zip(inputs(name, dtype, count), special_arguments(name, dtype), strict=True)
-    arguments = [np.concatenate(column) for column in columns]
+    arguments = specified(name, *(np.concatenate(column) for column in columns))
     actual = apply(name, *arguments)
     with wg.device(backend="emulator"):
         assert_same_bits(actual, apply(name, *arguments, opt_level=0), *arguments)
+
+
+@both_precisions
+def test_a_remainder_ends_even_if_subnormals_are_flushed(device, dtype):
+    x, y = (
+        np.concatenate(column)
+        for column in zip(inputs("fmod", dtype, 1000), special_arguments("fmod", dtype), strict=True)
+    )
+    assert not (abs(apply("fmod", x, y)) > abs(x)).any()
 
 
 @pytest.mark.parametrize("name", ["exp", "exp2", "log", "log2", "log10", "sin", "cos", "tan", "tanh"])

@@ -19,6 +19,7 @@ SETTINGS = [{"opt_level": level} for level in range(4)] + [{"max_registers": 32}
 SCALARS = {"alpha": 0.7310585786300049, "count": 3}
 RESULTS = {"integers": "i64", "floats": "f64"}
 RESULT_COLUMNS = 56
+FLUSHES_SUBNORMALS = wg.device().flushes_subnormals
 
 
 def random_values(rng, dtype, count):
@@ -26,7 +27,8 @@ def random_values(rng, dtype, count):
     if dtype is BOOL:
         return rng.integers(0, 2, count).tolist()
     if dtype.is_float:
-        edges = [0.0, -0.0, np.inf, -np.inf, np.nan, 2.0**31, -(2.0**63), 2.0 ** -(dtype.max_exponent + 1)]
+        tiny = 2.0**-17 if FLUSHES_SUBNORMALS else 2.0 ** -(dtype.max_exponent + 1)
+        edges = [0.0, -0.0, np.inf, -np.inf, np.nan, 2.0**31, -(2.0**63), tiny]
         common, wide = rng.normal(0, 4, count), rng.normal(0, 1, count) * 10.0 ** rng.integers(-5, 11, count)
         whole = rng.integers(-8, 9, count) / 2
     else:

@@ -47,6 +47,13 @@ class OnlyInterface:
         self.array, self.__cuda_array_interface__ = array, array.__cuda_array_interface__
 
 
+def require_dlpack(device):
+    if device.backend not in ("emulator", "ptx"):
+        with pytest.raises(BufferError, match=f"the {device.backend} backend cannot share memory"):
+            wg.zeros(1).__dlpack__()
+        pytest.skip("this backend's memory cannot be lent")
+
+
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch")
@@ -60,6 +67,8 @@ def cupy(cuda):
 @pytest.mark.parametrize("lender", [OnlyDLPack, OldDLPack])
 @pytest.mark.parametrize("make", [np.array, wg.array], ids=["numpy", "wave"])
 def test_a_dlpack_tensor_is_written_in_place(device, lender, make):
+    if make is wg.array:
+        require_dlpack(device)
     x, y = make(np.arange(3.0)), make(np.zeros(6))
     increment(lender(x), lender(y[::-2]))
     assert y.tolist() == [0, 3, 0, 2, 0, 1]
@@ -68,6 +77,7 @@ def test_a_dlpack_tensor_is_written_in_place(device, lender, make):
 @pytest.mark.parametrize("lender", [OnlyDLPack, OldDLPack])
 @pytest.mark.parametrize("name", ["bool", "i8", "u16", "u64", "f16", "bf16", "f64"])
 def test_a_round_trip_shares_memory_and_keeps_the_layout(device, lender, name):
+    require_dlpack(device)
     a = wg.zeros((2, 3), name)
     twin = wg.from_dlpack(lender(a.T))
     twin[2, 1] = 1
@@ -159,6 +169,7 @@ def test_torch_tensors_on_the_host(device, torch, name):
 
 
 def test_torch_shares_memory_both_ways(device, torch):
+    require_dlpack(device)
     a = wg.zeros((2, 3), "bf16")
     tensor = torch.from_dlpack(a.T)
     tensor += 1

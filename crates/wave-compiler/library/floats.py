@@ -134,7 +134,9 @@ def truncated_remainder(x, y, p: wg.const):
             m, _ = split_positive(divisor, 0.5, p)
             _, n = split_positive(rest, 0.5, p)
             step = scale(m, n - FRACTION_BITS[p], p)
-        rest = wg.fma(-wg.trunc(rest / step), step, rest)
-        if rest < 0.0:
-            rest += step
+        less = wg.fma(-wg.trunc(rest / step), step, rest)
+        if less < 0.0:
+            less += step
+        # Only a device that flushes a subnormal can fail to make progress, and it must not loop for ever.
+        rest = less if less < rest else not_a_number(p)
     return wg.copysign(rest, x)
