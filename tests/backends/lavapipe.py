@@ -15,6 +15,8 @@ ENVIRONMENT = {
     "WAVE_VULKAN_VALIDATE": "1",
     # They need a newer C++ library than the system's, which NumPy would load first.
     "LD_PRELOAD": str(PREFIX / "lib/libstdc++.so.6"),
+    # Eight lanes on any CPU. With sixteen, lavapipe overruns its own stack.
+    "LP_NATIVE_VECTOR_WIDTH": "256",
     "VK_DRIVER_FILES": str(DRIVER),
     "VK_LAYER_PATH": str(PREFIX / "share/vulkan/explicit_layer.d"),
 }

@@ -63,6 +63,17 @@ def test_a_bad_index_that_all_threads_share_is_not_read(device):
         wg.synchronize()
 
 
+def test_hundreds_of_checks_in_a_row(device):
+    @wg.kernel
+    def spread(out):
+        for column in tuple(range(200)):
+            out[wg.thread_id(), column] = column
+
+    out = wg.zeros((9, 200), "i32")
+    spread(out, size=9)
+    assert out.to_list() == [list(range(200))] * 9
+
+
 def test_copies_larger_than_any_staging_buffer(device):
     data = np.frombuffer(np.random.default_rng(0).bytes(41_000_003), np.uint8)
     small = wg.array(data[:5])

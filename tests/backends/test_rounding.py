@@ -123,6 +123,15 @@ def test_fma(device, dtype):
         check(device, fuse, [a, b, c], expected)
 
 
+def test_a_half_is_rounded_even_if_it_is_widened_again(device):
+    @wg.kernel
+    def through(x, out):
+        out[wg.thread_id()] = wg.f16(x[wg.thread_id()])
+
+    x = np.float32([0.1, 1e5, -1e-9, 2049])
+    check(device, through, [x], x.astype(np.float16).astype(np.float32))
+
+
 def test_every_half_and_every_tie_between_two(device):
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     check(device, convert, [halves], halves.astype(np.float32))

@@ -17,10 +17,7 @@ import wave_gpu as wg
 HERE = Path(__file__).parent
 CASES = sorted((HERE.parents[1] / "spec/conformance/cases").glob("*.wave"))
 FALLBACKS = {"WAVE_VULKAN_DISABLE": "fma,f16,float_atomics,reconvergence"}
-SETTINGS = {
-    "wave8": {"LP_NATIVE_VECTOR_WIDTH": "256"},
-    "wave16-fallbacks": {"LP_NATIVE_VECTOR_WIDTH": "512", **FALLBACKS},
-}
+SETTINGS = {"native": {}, "fallbacks": FALLBACKS}
 
 
 @pytest.fixture
@@ -43,7 +40,7 @@ def on_lavapipe(toolchain, python):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_conformance(name, on_lavapipe):
     report = on_lavapipe(None, "-m", "wave_gpu", "wave-conformance", env=SETTINGS[name])
-    assert "on vulkan:0 (llvmpipe" in report and f", {name.partition('-')[0]}," in report
+    assert "on vulkan:0 (llvmpipe" in report
     label, passed, failed, skipped = report.splitlines()[-1].split()
     assert (label, failed, skipped) == ("total", "0", "0") and int(passed) > 1000
 
@@ -66,8 +63,9 @@ def test_what_every_device_must_do(file, env, on_lavapipe):
 
 
 def test_a_complaint_of_the_validation_layer_is_an_error(toolchain, python):
-    # Its advice on best practice objects to a driver that is only a CPU, among other things.
-    env = lavapipe.ENVIRONMENT | {"VK_LAYER_VALIDATE_BEST_PRACTICES": "1", "VK_LAYER_REPORT_FLAGS": "error,warn,perf"}
+    # We do not follow every vendor's advice on best practice.
+    advice = "VK_VALIDATION_FEATURE_ENABLE_BEST_PRACTICES_EXT:VALIDATION_CHECK_ENABLE_VENDOR_SPECIFIC_ALL"
+    env = lavapipe.ENVIRONMENT | {"VK_LAYER_ENABLES": advice}
     done = python("import wave_gpu as wg; wg.ones(1 << 18).numpy()", env=env, check=False)
     assert "DeviceError: Vulkan's validation layer reports" in done.stderr
 
@@ -95,6 +93,15 @@ def test_what_the_device_lacks_is_named(toolchain, python):
         module["wide"](wg.zeros(1, "u32"))
     """
     assert "needs the capability wave_32" in python(script, env=lavapipe.ENVIRONMENT, check=False).stderr
+
+
+def test_nesting_that_lavapipe_gets_wrong_is_refused(toolchain, python):
+    levels = "".join(
+        f"mov_imm r1, {n}\nload r2, a, r1\nicmp_eq p0, r2, r0\nif p0\nstore a, r1, r1\n" for n in range(90)
+    )
+    source = ".kernel deep\n.param a, u32[:]\n" + levels + "store a, r0, r1\nendif\n" * 90 + ".end"
+    script = f"import wave_gpu as wg; wg.compile({source!r}, lang='asm')['deep'](wg.zeros(90, 'u32'))"
+    assert "nest more than 72 deep" in python(script, env=lavapipe.ENVIRONMENT, check=False).stderr
 
 
 def passed_over(python, **env):

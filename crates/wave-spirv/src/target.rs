@@ -40,6 +40,10 @@ pub struct Target {
     /// Whether it may load from an address that all lanes share although none of them is active, as lavapipe does.
     /// That would undo a bounds check.
     pub loads_when_idle: bool,
+    /// How deep branches and loops may nest, if it silently ignores deeper ones, as lavapipe does.
+    pub nesting: Option<u32>,
+    /// Whether it may drop a negation when it fuses two integer minima or maxima, as NVIDIA's compiler does for Hopper.
+    pub misfuses_extrema: bool,
     /// Whether constant arrays are read from [`Program::tables`](crate::Program::tables), and not kept in the module.
     pub tables_in_memory: bool,
 }
@@ -58,6 +62,8 @@ impl Target {
             adds_floats: [false; 2],
             reconverges: false,
             loads_when_idle: false,
+            nesting: None,
+            misfuses_extrema: true,
             tables_in_memory: false,
         }
     }

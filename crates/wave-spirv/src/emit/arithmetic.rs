@@ -4,6 +4,7 @@
 //! minimum or a maximum is never of two zeros.
 
 use spirv::{Decoration, GlslStd450Op as Glsl, Op as Spv};
+use wave_ir::{Inst, Operation};
 use wave_isa::{Op, Type};
 
 use super::Emitter;
@@ -21,7 +22,7 @@ fn form(op: Op) -> Option<Form> {
         Iadd | Ladd => Core(Spv::IAdd),
         Isub | Lsub => Core(Spv::ISub),
         Imul | Lmul => Core(Spv::IMul),
-        Idiv | Ldiv => Core(Spv::SDiv),
+        Idiv => Core(Spv::SDiv),
         Udiv | Uldiv => Core(Spv::UDiv),
         Umod | Ulmod => Core(Spv::UMod),
         Ineg | Lneg => Core(Spv::SNegate),
@@ -35,7 +36,7 @@ fn form(op: Op) -> Option<Form> {
         Fsub | Dsub => Core(Spv::FSub),
         Fmul | Dmul => Core(Spv::FMul),
         Fma | Dma => Extended(Glsl::Fma),
-        FastDiv | Ddiv => Core(Spv::FDiv),
+        Ddiv => Core(Spv::FDiv),
         FastSqrt | Dsqrt => Extended(Glsl::Sqrt),
         Fneg | Dneg => Core(Spv::FNegate),
         Fabs | Dabs => Extended(Glsl::FAbs),
@@ -95,6 +96,21 @@ fn form(op: Op) -> Option<Form> {
 }
 
 impl Emitter<'_> {
+    /// An instruction's operands, parted from any minimum or maximum that the driver would wrongly fuse with it.
+    pub(super) fn unfusible(&mut self, inst: &Inst, mut args: Vec<Id>) -> Vec<Id> {
+        let is_extremum =
+            |inst: &Inst| matches!(inst.operation, Operation::Pure(Op::Imin | Op::Imax | Op::Umin | Op::Umax));
+        if self.target.misfuses_extrema && is_extremum(inst) {
+            for (id, &value) in args.iter_mut().zip(&inst.args) {
+                if self.function.definition(value).is_some_and(is_extremum) {
+                    let zero = self.opaque_zero();
+                    *id = self.op(Spv::IAdd, Type::I32, &[*id, zero]);
+                }
+            }
+        }
+        args
+    }
+
     pub(super) fn pure(&mut self, op: Op, ty: Type, args: &[Id]) -> Result<Id, String> {
         let result = match (form(op), op) {
             (Some(Form::Core(instruction)), _) => self.op(instruction, ty, args),
@@ -125,7 +141,9 @@ impl Emitter<'_> {
                 let value = self.typed(Spv::FConvert, half, args);
                 self.module.decorate(value, Decoration::NoContraction, &[]);
                 let bits = self.typed(Spv::Bitcast, short, &[value]);
-                self.op(Spv::UConvert, ty, &[bits])
+                // Even so, NVIDIA's compiler would drop the rounding if it saw the result widened again.
+                let parts = [self.op(Spv::UConvert, ty, &[bits]), self.opaque_zero()];
+                self.op(Spv::BitwiseOr, ty, &parts)
             }
             _ => return Err(format!("SPIR-V has no {}", op.mnemonic())),
         };

@@ -54,15 +54,52 @@ impl Emitter<'_> {
     /// Writes a block, to its terminator. `join` is where it yields to.
     pub(super) fn block(&mut self, block: Block, join: Option<&mut Join>) -> Result<(), String> {
         let data = &self.function[block];
+        if let Some(limit) = self.target.nesting.filter(|&limit| self.depth > limit) {
+            return Err(format!("its branches and loops nest more than {limit} deep, which this driver gets wrong"));
+        }
+        let depth = self.depth;
+        self.depth += 1;
         for inst in &data.insts {
             match inst.operation {
                 Operation::If { then, otherwise } => self.branch(inst, [then, otherwise])?,
                 Operation::Loop(body) => self.repeat(inst, body)?,
                 _ => self.simple(inst)?,
             }
+            // Mesa moves what follows these into the other arm.
+            let nests = |(_, arm): (bool, Block)| match self.function[arm].exit {
+                Exit::Halt => self.loops.is_empty(),
+                ref exit => matches!(exit, Exit::Continue(..)),
+            };
+            self.depth += u32::from(self.function.as_guard(inst).is_some_and(nests));
         }
-        let values = self.ids(data.exit.values());
-        let destination = match data.exit {
+        self.depth = depth;
+        let is_body = join.is_none() && block != Block::ENTRY;
+        if is_body && self.target.nesting.is_some() && !matches!(data.exit, Exit::Continue(..)) {
+            self.seem_to_repeat(block);
+        } else {
+            self.leave(&data.exit, join);
+        }
+        Ok(())
+    }
+
+    /// Ends a loop's body that does not continue as if it might. Otherwise Mesa makes each break before the last, such
+    /// as a bounds check, a further level of nesting.
+    fn seem_to_repeat(&mut self, body: Block) {
+        let (data, zero, [taken, skipped]) =
+            (&self.function[body], self.opaque_zero(), [(); 2].map(|()| self.module.id()));
+        let operands = [zero, self.module.word(0)];
+        let always = self.op(Op::IEqual, Type::Pred, &operands);
+        self.statement(Op::SelectionMerge, &[skipped, 0]);
+        self.statement(Op::BranchConditional, &[always, taken, skipped]);
+        self.start(taken);
+        self.leave(if data.exit == Exit::Unreachable { &Exit::Halt } else { &data.exit }, None);
+        self.start(skipped);
+        self.leave(&Exit::Continue(body, data.params.clone()), None);
+    }
+
+    fn leave(&mut self, exit: &Exit, join: Option<&mut Join>) {
+        let values = self.ids(exit.values());
+        let destination = match exit {
             Exit::Yield(_) => join,
             Exit::Break(..) => self.loops.last_mut().map(|open| &mut open.done),
             Exit::Continue(..) => self.loops.last_mut().map(|open| &mut open.repeat),
@@ -73,9 +110,8 @@ impl Emitter<'_> {
                 join.arrivals.push((self.label, values));
                 self.module.code.push(Op::Branch, &[join.label]);
             }
-            None => self.statement(if data.exit == Exit::Unreachable { Op::Unreachable } else { Op::Return }, &[]),
+            None => self.statement(if *exit == Exit::Unreachable { Op::Unreachable } else { Op::Return }, &[]),
         }
-        Ok(())
     }
 
     fn branch(&mut self, inst: &Inst, arms: [Block; 2]) -> Result<(), String> {

@@ -45,10 +45,15 @@ impl Emitter<'_> {
         self.pushed(TABLES, Type::I64)
     }
 
+    /// A zero that a driver cannot see through.
+    pub(super) fn opaque_zero(&mut self) -> Id {
+        let first = self.pushed(FIRST_WORKGROUP, Type::I32);
+        self.with_constant(Op::ShiftRightLogical, Type::I32, first, 31)
+    }
+
     /// A zero that a driver must take to differ by lane. It is made before any branch could pin the lane down.
     pub(super) fn varying_zero(&mut self) -> Id {
-        let first = self.pushed(FIRST_WORKGROUP, Type::I32);
-        let zero = self.with_constant(Op::ShiftRightLogical, Type::I32, first, 31);
+        let zero = self.opaque_zero();
         let thread = self.built_in_axis(BuiltIn::LocalInvocationId, 0);
         self.op(Op::IMul, Type::I32, &[thread, zero])
     }

@@ -45,6 +45,8 @@ struct Emitter<'a> {
     /// The label of the block being written.
     label: Id,
     loops: Vec<OpenLoop>,
+    /// The blocks that are open.
+    depth: u32,
     /// The global variables that the entry point uses.
     interface: Vec<Id>,
     builtins: FxHashMap<BuiltIn, Id>,
@@ -77,6 +79,7 @@ pub(crate) fn entry(
         ids: vec![0; function.value_count()],
         label,
         loops: Vec::new(),
+        depth: 0,
         interface: Vec::new(),
         builtins: FxHashMap::default(),
         push_constants: 0,
@@ -177,7 +180,10 @@ impl Emitter<'_> {
         let args = self.ids(&inst.args);
         let ty = inst.results.first().map_or(Type::I32, |&result| self.function.ty(result));
         let result = match inst.operation {
-            Operation::Pure(op) => self.pure(op, ty, &args)?,
+            Operation::Pure(op) => {
+                let args = self.unfusible(inst, args);
+                self.pure(op, ty, &args)?
+            }
             Operation::Select => self.op(Op::Select, ty, &args),
             Operation::Bitcast => self.op(Op::Bitcast, ty, &args),
             Operation::Low => self.op(Op::UConvert, ty, &args),

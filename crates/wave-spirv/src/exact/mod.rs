@@ -115,8 +115,10 @@ impl Exact<'_> {
             CvtU32F32 | CvtU64F32 | CvtU32F64 | CvtU64F64 => saturate(op, x, false),
             CvtF32F16 if !self.target.converts_f16 => widen_f16(x),
             CvtF16F32 if !self.target.converts_f16 => round_f16(x),
+            FastDiv => x * quick::inverse(args[1]),
             // Vulkan leaves a remainder undefined if an operand is negative.
-            Imod | Lmod => x - x.binary(&[Idiv, Ldiv], args[1]) * args[1],
+            Imod => x - x.binary(&[Idiv], args[1]) * args[1],
+            Ldiv | Lmod => divide_magnitudes(op, x, args[1]),
             LmulHi => x.high_product(args[1]),
             Lclz => x.leading_zeros(),
             Lbitcount => x.low().unary(&[Bitcount]) + x.high().unary(&[Bitcount]),
@@ -150,6 +152,13 @@ fn extremum<'a>(op: Op, a: Term<'a>, b: Term<'a>) -> Term<'a> {
     }
     let zero = if matches!(op, Fmin | Dmin) { a.bits() | b.bits() } else { a.bits() & b.bits() };
     a.equals(b).select(zero.cast(a.ty()), either)
+}
+
+/// NVIDIA's compiler gets the signed form wrong for some negative operands.
+fn divide_magnitudes<'a>(op: Op, a: Term<'a>, b: Term<'a>) -> Term<'a> {
+    let with_sign = |value: Term<'a>, sign: Term<'a>| sign.signed_below(0).select(-value, value);
+    let magnitude = with_sign(a, a).binary(&[if op == Ldiv { Uldiv } else { Ulmod }], with_sign(b, b));
+    with_sign(magnitude, if op == Ldiv { a ^ b } else { a })
 }
 
 fn saturate(op: Op, x: Term, is_signed: bool) -> Term {

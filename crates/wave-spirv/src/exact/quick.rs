@@ -7,7 +7,7 @@ use super::term::Term;
 
 /// What the quick paths may assume of a float type.
 struct Bounds {
-    /// Well above the relative error of an estimate: Vulkan promises 2.5 ULP of an `f32`, and for `f64` a Newton
+    /// Well above the relative error of an estimate, which Vulkan keeps within 5 ULP of an `f32`. For `f64` a Newton
     /// step squares that.
     error: f64,
     /// From here up, a correction large enough to change the rounding is not subnormal.
@@ -28,18 +28,27 @@ impl Bounds {
     }
 }
 
+/// About 1 / `b`. An `f32` goes by way of the inverse square root, since NVIDIA's division is several times slower.
+pub(super) fn inverse(b: Term) -> Term {
+    if b.ty().is_wide() {
+        let rough = b.like(1.0).binary(&[Ddiv], b);
+        return rough.fma((-b).fma(rough, 1.0), rough);
+    }
+    if let Some(bits) = b.known_bits() {
+        return b.like(f64::from(f32::from_bits(bits as u32).recip()));
+    }
+    let root = b.abs().unary(&[FastRsqrt]);
+    ((root * root).bits() | (b.bits() & 0x8000_0000)).cast(b.ty())
+}
+
 /// The quotient, and whether it is certain.
 pub(super) fn divide<'a>(a: Term<'a>, b: Term<'a>) -> (Term<'a>, Term<'a>) {
-    let (bounds, one) = (Bounds::of(a), a.like(1.0));
-    let mut inverse = one.binary(&[FastDiv, Ddiv], b);
-    if a.ty().is_wide() {
-        inverse = inverse.fma((-b).fma(inverse, 1.0), inverse);
-    }
-    let is_reciprocal = a.value == one.value;
+    let (bounds, inverse) = (Bounds::of(a), inverse(b));
+    let is_reciprocal = a.value == a.like(1.0).value;
     let estimate = if is_reciprocal { inverse } else { a * inverse };
     let (quotient, mut is_right) = bounds.settle(estimate, (-b).fma(estimate, a) * inverse, 1.0);
-    // An inverse that is out of range is zero, infinite or nearly right, and the first two show in the estimate.
-    for term in [estimate, a].into_iter().take(if is_reciprocal { 1 } else { 2 }) {
+    // An inverse too small to be normal is zero, which shows in the estimate, or else is still close enough.
+    for term in [estimate, b, a].into_iter().take(if is_reciprocal { 2 } else { 3 }) {
         is_right = is_right & term.abs().at_least(bounds.smallest);
     }
     (quotient, is_right)
