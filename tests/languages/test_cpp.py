@@ -62,6 +62,7 @@ VALUES = {
     "int a[4] = {0}; int& r = a[seven - 5]; r = 9; auto p = a + 3; return (p - a) * 10 + *(p - 1);": 39,
     "return sum(PRIMES, PRIMES + 5) + PRIMES[seven - 4] + sizeof(PRIMES) / sizeof PRIMES[0] + sizeof(short);": 31,
     "return TWICE(seven) * 2 + SQUARE(SQUARE(1 + 1));": 37,
+    "\n#define seven (seven + 1)\nreturn SQUARE(seven);\n#undef seven\n": 64,
     "return std::sqrt(seven + 2) + roundf(point5 * 5) + fminf(seven, 1) + std::fmod(-seven, 4);": 4.0,
     "return sqrtf(2 * seven) - (float)std::sqrt(14.0);": 0.0,
 }

@@ -8,6 +8,8 @@ use crate::syntax::{Source, Span};
 pub(super) enum Kind {
     Word,
     Number,
+    /// The name of a macro inside its own expansion, which is never expanded.
+    Spent,
     /// A string or a character, with its quotes.
     Quoted,
     Mark,

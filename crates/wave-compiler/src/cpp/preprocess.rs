@@ -9,7 +9,8 @@ use crate::syntax::{Source, Span};
 
 /// Headers that are often included with quotes, and whose contents are built in.
 const KNOWN_HEADERS: [&str; 5] = ["cuda", "device_", "wave", "math.h", "stdio.h"];
-const PREDEFINED: [&str; 3] = ["__WAVE__", "__CUDACC__", "__cplusplus"];
+const PREDEFINED: [(&str, &str); 4] =
+    [("__WAVE__", "1"), ("__CUDACC__", "1"), ("__CUDA_ARCH__", "700"), ("__cplusplus", "201703")];
 
 struct Macro<'s> {
     parameters: Option<Vec<&'s str>>,
@@ -32,17 +33,20 @@ struct Preprocessor<'s> {
     work: usize,
 }
 
-pub(super) fn tokens(source: &Source) -> Result<Vec<Token<'_>>> {
+pub(super) fn tokens<'s>(source: &'s Source) -> Result<Vec<Token<'s>>> {
     let mut preprocessor = Preprocessor { source, macros: FxHashMap::default(), sections: Vec::new(), work: 0 };
-    for name in PREDEFINED {
-        let one = Token { kind: Kind::Number, text: "1", span: Span::default(), starts_line: false };
-        preprocessor.macros.insert(name, Macro { parameters: None, body: vec![one] });
+    for (name, text) in PREDEFINED {
+        let value = Token { kind: Kind::Number, text, span: Span::default(), starts_line: false };
+        preprocessor.macros.insert(name, Macro { parameters: None, body: vec![value] });
     }
     let (mut output, mut pending) = (Vec::new(), Vec::new());
     for line in lexer::tokens(source)?.chunk_by(|_, next| !next.starts_line) {
         let is_directive = line[0].text == "#";
         if is_directive || line[0].kind == Kind::End {
-            output.extend(preprocessor.expand(&std::mem::take(&mut pending), &mut Vec::new(), 0)?);
+            let expanded = preprocessor.expand(&std::mem::take(&mut pending), &mut Vec::new(), 0)?;
+            let as_word =
+                |token: Token<'s>| if token.kind == Kind::Spent { Token { kind: Kind::Word, ..token } } else { token };
+            output.extend(expanded.into_iter().map(as_word));
         }
         match line {
             [end] if end.kind == Kind::End => output.push(*end),
@@ -135,9 +139,10 @@ impl<'s> Preprocessor<'s> {
         while let Some((&name, rest)) = input.split_first() {
             input = rest;
             let is_called = rest.first().is_some_and(|next| next.text == "(");
+            let is_spent = name.kind == Kind::Spent || open.contains(&name.text);
             let used = self.macros.get(name.text).filter(|it| it.parameters.is_none() || is_called);
-            let Some(Macro { parameters, body }) = used.filter(|_| !open.contains(&name.text)) else {
-                output.push(name);
+            let Some(Macro { parameters, body }) = used.filter(|_| !is_spent) else {
+                output.push(if is_spent { Token { kind: Kind::Spent, ..name } } else { name });
                 continue;
             };
             if depth == limits::BRACKETS {
