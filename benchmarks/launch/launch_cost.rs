@@ -30,6 +30,7 @@ fn vector_add(a: &[f32], b: &[f32], out: &mut [f32], n: u32) {
     }
 }
 
+#[track_caller]
 fn check(status: c_int) {
     assert_eq!(status, 0, "a CUDA call failed");
 }
