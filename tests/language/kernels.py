@@ -96,4 +96,7 @@ def assert_same(actual, expected):
 
 def agrees_with_python(function, values, **options):
     """Checks a function of one small integer against Python itself."""
-    assert apply(function, column(values, "i32"), out="f64", **options).tolist() == [function(v) for v in values]
+    out, expected = "f64", [function(v) for v in values]
+    if "f64" not in wg.device().capabilities:
+        out = "i64" if all(isinstance(number, int) for number in expected) else "f32"
+    assert apply(function, column(values, "i32"), out=out, **options).tolist() == expected
