@@ -53,10 +53,10 @@ fn may_have_intel_gpu() -> bool {
 
 pub(crate) fn probe() -> Probed {
     let (allow_cpu, misused) = (is_forced(Backend::Sycl), |error: Error| Unavailable::Misused(error.to_string()));
+    let compiler = &*Box::leak(Box::new(Compiler::find().map_err(Unavailable::Absent)?));
     if !allow_cpu && !may_have_intel_gpu() {
         return Err(Unavailable::Absent("there is no Intel GPU, and only WAVE_BACKEND=sycl may choose a CPU".into()));
     }
-    let compiler = &*Box::leak(Box::new(Compiler::find().map_err(Unavailable::Absent)?));
     let cache = Cache::from_environment().map_err(misused)?;
     let (_, library) = compiler.build(&cache, support::SOURCE).map_err(Unavailable::Absent)?;
     let support =
