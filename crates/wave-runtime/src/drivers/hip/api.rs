@@ -134,10 +134,10 @@ pub fn load<T>(name: &str, versions: &[i32], bind: fn(Library) -> Result<T, &'st
 /// # Safety
 /// `text` is null or a C string.
 pub unsafe fn describe(text: *const c_char, code: c_int) -> String {
-    // SAFETY: as the caller promises.
     if text.is_null() {
         format!("error {code}")
     } else {
+        // SAFETY: as the caller promises.
         unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
     }
 }
