@@ -1,6 +1,7 @@
 """The original toolchain's sources and binaries, on every device. tests/corpus/README.md describes the cases."""
 
 import json
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,11 +18,11 @@ REFUSED = "bug_register_halves"
 
 
 @contextmanager
-def wave_width(device, width):
+def wave_width(device, width, module):
     if device.backend == "emulator":
         # Some cases race or shuffle from absent lanes on purpose.
         device = wg.device("emulator", wave_width=width, check=False)
-    elif device.wave_width != width:
+    elif device.wave_width != width and re.search("wave_|_waves|lane_id", module.disassemble()):
         pytest.skip(f"this case needs waves of {width} lanes")
     with device:
         yield
@@ -53,7 +54,7 @@ def run(module, case, device):
     assert first == 0
     memory = first_memory(case)
     (name,) = module
-    with wave_width(device, case["wave_width"]):
+    with wave_width(device, case["wave_width"], module):
         module[name](memory, *others, grid=tuple(case["grid"]))
     if case["name"] == "f32_basic" and device.flushes_subnormals:
         case = case | {"expected": [part | {"words": part["words"][:15]} for part in case["expected"]]}

@@ -74,6 +74,18 @@ def test_hundreds_of_checks_in_a_row(device):
     assert out.to_list() == [list(range(200))] * 9
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.int16])
+@pytest.mark.parametrize("level", [0, 2])
+def test_the_magnitude_of_the_least_narrow_integer_wraps(device, dtype, level):
+    @wg.kernel(opt_level=level)
+    def fifth(a, out):
+        out[wg.thread_id()] = abs(a[wg.thread_id()]) // 5
+
+    a, out = np.array([np.iinfo(dtype).min, -7, 7], dtype), np.zeros(3, np.int64)
+    fifth(a, out)
+    np.testing.assert_array_equal(out, abs(a) // 5)
+
+
 def test_copies_larger_than_any_staging_buffer(device):
     data = np.frombuffer(np.random.default_rng(0).bytes(41_000_003), np.uint8)
     small = wg.array(data[:5])

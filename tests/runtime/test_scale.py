@@ -27,6 +27,10 @@ def test_an_offset_past_31_bits(device):
         flat[block * wg.workgroup_size() + lane] = 1
         rows[len(rows) - 1, 1023] = 2
 
+    if device.name.startswith("llvmpipe"):
+        with pytest.raises(wg.DeviceError, match="allows 2147483648 bytes in one array"):
+            wg.empty(2**31 + 2048, "u8")
+        pytest.skip("lavapipe's largest array is 2 GiB")
     # The emulator touches only the pages that are written.
     flat = wg.empty(2**31 + 2048, "u8")
     flat[2**31 :] = 0

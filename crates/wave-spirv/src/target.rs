@@ -42,8 +42,9 @@ pub struct Target {
     pub loads_when_idle: bool,
     /// How deep branches and loops may nest, if it silently ignores deeper ones, as lavapipe does.
     pub nesting: Option<u32>,
-    /// Whether it may drop a negation when it fuses two integer minima or maxima, as NVIDIA's compiler does for Hopper.
-    pub misfuses_extrema: bool,
+    /// Whether it has the faults of NVIDIA's compiler: dropping a negation when it fuses two integer minima or maxima,
+    /// and not wrapping the magnitude of a narrow integer.
+    pub misfuses_integers: bool,
     /// Whether constant arrays are read from [`Program::tables`](crate::Program::tables), and not kept in the module.
     pub tables_in_memory: bool,
 }
@@ -63,7 +64,7 @@ impl Target {
             reconverges: false,
             loads_when_idle: false,
             nesting: None,
-            misfuses_extrema: true,
+            misfuses_integers: true,
             tables_in_memory: false,
         }
     }

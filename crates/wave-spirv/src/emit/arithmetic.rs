@@ -96,16 +96,15 @@ fn form(op: Op) -> Option<Form> {
 }
 
 impl Emitter<'_> {
-    /// An instruction's operands, parted from any minimum or maximum that the driver would wrongly fuse with it.
+    /// An instruction's operands, parted from whatever the driver would wrongly fuse with it.
     pub(super) fn unfusible(&mut self, inst: &Inst, mut args: Vec<Id>) -> Vec<Id> {
         let is_extremum =
             |inst: &Inst| matches!(inst.operation, Operation::Pure(Op::Imin | Op::Imax | Op::Umin | Op::Umax));
-        if self.target.misfuses_extrema && is_extremum(inst) {
-            for (id, &value) in args.iter_mut().zip(&inst.args) {
-                if self.function.definition(value).is_some_and(is_extremum) {
-                    let zero = self.opaque_zero();
-                    *id = self.op(Spv::IAdd, Type::I32, &[*id, zero]);
-                }
+        for (id, &value) in args.iter_mut().zip(&inst.args) {
+            let is_chained = is_extremum(inst) && self.function.definition(value).is_some_and(is_extremum);
+            if self.target.misfuses_integers && (is_chained || inst.operation == Operation::Pure(Op::Iabs)) {
+                let zero = self.opaque_zero();
+                *id = self.op(Spv::IAdd, Type::I32, &[*id, zero]);
             }
         }
         args

@@ -188,7 +188,7 @@ impl Adapter {
             reconverges: features.reconvergence.shader_maximal_reconvergence == vk::TRUE && !disabled.reconvergence,
             loads_when_idle: v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
             nesting: (v12.driver_id == vk::DriverId::MESA_LLVMPIPE).then_some(72),
-            misfuses_extrema: v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
+            misfuses_integers: v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             tables_in_memory: true,
         };
         let threads = (limits.max_compute_work_group_invocations.min(limits.max_compute_work_group_size[0])
