@@ -34,11 +34,9 @@ extension:
 	cp $(CARGO_TARGET_DIR)/debug/$(LIBRARY) $(EXTENSION).new
 	mv $(EXTENSION).new $(EXTENSION)
 
-# On Linux, zig links against glibc 2.17 so that the wheel runs on older systems than this one.
-wheel: $(VENV)/.packaging
+wheel: tools
 	rm -rf dist
-	PATH="$(abspath $(BIN)):$$PATH" maturin build --release --strip --out dist \
-		$(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
+	$(BIN)/maturin build --release --out dist
 
 tools: $(VENV)/.tools
 
@@ -58,8 +56,4 @@ $(VENV)/.numpy: requirements-dev.txt | $(VENV)/pyvenv.cfg
 
 $(VENV)/.tools: requirements-dev.txt | $(VENV)/pyvenv.cfg
 	$(INSTALL) --requirement requirements-dev.txt
-	touch $@
-
-$(VENV)/.packaging: requirements-dev.txt | $(VENV)/pyvenv.cfg
-	$(INSTALL) maturin ziglang==0.15.2
 	touch $@
