@@ -96,7 +96,7 @@ fn every_truncated_binary_is_refused() {
 
 #[test]
 fn every_truncated_source_is_refused_or_runs() {
-    for source in assembly().iter().step_by(6) {
+    for source in assembly() {
         let cuts = source.trim_end().char_indices().map(|(end, _)| &source[..end]);
         assert_eq!(cuts.into_iter().find(|cut| exercise::assembly(cut)), None);
     }
