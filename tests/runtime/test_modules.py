@@ -49,6 +49,24 @@ def test_a_saved_module_takes_other_lengths(device, tmp_path):
         assert out.to_list() == [2 * i**2 + 1 for i in range(299)] + [0]
 
 
+def test_a_module_never_takes_another_table_or_function_in_silence(device):
+    def double(x):
+        return 2 * x
+
+    @wg.kernel
+    def look_up(out, table: wg.const, function: wg.const):
+        out[wg.thread_id()] = function(table[wg.thread_id()])
+
+    out, table = np.zeros(3, np.int32), np.arange(3, dtype=np.int32)
+    saved = wg.load(look_up.compile(out, table, double).to_bytes())["look_up"]
+    saved(out, table=table.copy())
+    assert out.tolist() == [0, 2, 4]
+    with pytest.raises(ValueError, match="'table'"):
+        saved(out, table=table + 1)
+    with pytest.raises(ValueError, match=r"'function'.*leave it out"):
+        saved(out, table, lambda x: x)
+
+
 def test_constants_may_be_repeated_or_left_out(device):
     kernel = evaluate.compile(np.zeros(1), 2, Line(0.0, 0.0))["evaluate"]
     assert kernel.parameters == ("out", "power", "line", "dtype")

@@ -167,7 +167,10 @@ impl fmt::Display for Constant {
             Self::Record(record) => write!(f, "<class {}>", record.name),
             Self::DType(dtype) => write!(f, "{dtype}"),
             Self::ArrayType(dtype, rank) => write!(f, "{dtype}[{}]", vec![":"; usize::from(*rank)].join(", ")),
-            Self::Table(table) => write!(f, "<table of {} {:?}>", table.element, table.shape),
+            Self::Table(table) => {
+                // A saved module tells by this text whether it is given the table that it was compiled with.
+                write!(f, "<table of {} {:?}, crc32 {:08x}>", table.element, table.shape, crc32fast::hash(&table.bytes))
+            }
             Self::Function(_) | Self::Computed { .. } => f.write_str("<function>"),
             Self::Builtin(path) => f.write_str(path),
             Self::Undefined => f.write_str("<undefined>"),

@@ -7,7 +7,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyString, PyTuple};
 use smallvec::SmallVec;
-use wave_sdk::compiler::{ArgumentType, Record};
+use wave_sdk::compiler::{ArgumentType, Constant, Record};
 use wave_sdk::{Arg, ArrayRef, DType, Scalar};
 
 use super::signature::Annotation;
@@ -203,5 +203,16 @@ pub fn fixed<'py>(value: &Bound<'py, PyAny>) -> PyResult<Value<'py>> {
         return Ok(Value::Number(scalar, dtype));
     }
     let resolver = from_package!(value.py(), "_resolve", "Resolver")?.call0()?;
-    Ok(Value::Text(program::constant(&resolver.call_method1("constant", (value,))?)?.to_string()))
+    let constant = program::constant(&resolver.call_method1("constant", (value,))?)?;
+    if holds_function(&constant) {
+        return Err(PyValueError::new_err("a function cannot be compared with the one compiled in: leave it out"));
+    }
+    Ok(Value::Text(constant.to_string()))
+}
+
+fn holds_function(constant: &Constant) -> bool {
+    match constant {
+        Constant::Tuple(items) | Constant::Named(_, items) => items.iter().any(holds_function),
+        other => matches!(other, Constant::Function(_) | Constant::Computed { .. }),
+    }
 }
