@@ -83,6 +83,7 @@ def test_a_process_may_exit_with_work_queued(on_lavapipe):
             bump(a)
     """
     on_lavapipe(script)
+    on_lavapipe("import wave_gpu as wg; wg.zeros(1)")
 
 
 def test_what_the_device_lacks_is_named(toolchain, python):

@@ -115,7 +115,7 @@ impl Device {
     }
 
     pub(crate) fn is_in_use(&self) -> bool {
-        self.driver().ready().is_ok() && (self.state().reports.has_programs() || self.state().pool.in_use() > 0)
+        self.driver().ready().is_ok() && (self.state().reports.has_programs() || self.state().pool.holds_memory())
     }
 
     #[inline]

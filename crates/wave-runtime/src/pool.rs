@@ -137,6 +137,11 @@ impl Pool {
         self.in_use.load(Ordering::Relaxed)
     }
 
+    /// Work may still be queued on a block that has been freed.
+    pub fn holds_memory(&self) -> bool {
+        self.in_use() > 0 || lock(&self.cached).bytes > 0
+    }
+
     pub fn usage(&self, device: &Device) -> MemoryUsage {
         let cached = lock(&self.cached).bytes;
         MemoryUsage {

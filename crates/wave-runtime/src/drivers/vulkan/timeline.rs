@@ -5,6 +5,7 @@
 //! commands.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -68,6 +69,8 @@ pub(super) struct Timeline {
     semaphore: vk::Semaphore,
     state: Mutex<State>,
     opened: Condvar,
+    /// The latest ticket that a wait has seen finish.
+    finished: AtomicU64,
 }
 
 /// The open batch, held by one thread.
@@ -118,7 +121,15 @@ impl Timeline {
             let semaphore = device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None);
             (semaphore.called("vkCreateSemaphore")?, device.get_device_queue(family, 0))
         };
-        let timeline = Self { device, family, queue, semaphore, state: Mutex::default(), opened: Condvar::new() };
+        let timeline = Self {
+            device,
+            family,
+            queue,
+            semaphore,
+            state: Mutex::default(),
+            opened: Condvar::new(),
+            finished: AtomicU64::new(0),
+        };
         let timeline: &'static Self = Box::leak(Box::new(timeline));
         let spawned = std::thread::Builder::new().name("wave-vulkan".into()).spawn(|| timeline.submit_lingering());
         spawned.map_err(|error| Error::Device(format!("the Vulkan driver cannot start its thread: {error}")))?;
@@ -242,10 +253,16 @@ impl Timeline {
     }
 
     fn block(&self, ticket: Ticket, nanoseconds: u64) -> Result<()> {
+        // At exit this also keeps us out of a layer that has already begun to take itself apart.
+        if ticket <= self.finished.load(Ordering::Acquire) {
+            return Ok(());
+        }
         let (semaphores, tickets) = ([self.semaphore], [ticket]);
         let request = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&tickets);
         // SAFETY: this is a timeline semaphore.
-        unsafe { self.device.wait_semaphores(&request, nanoseconds) }.called("vkWaitSemaphores")
+        unsafe { self.device.wait_semaphores(&request, nanoseconds) }.called("vkWaitSemaphores")?;
+        self.finished.fetch_max(ticket, Ordering::AcqRel);
+        Ok(())
     }
 
     /// Drops what has not been submitted, refuses more, and lets the rest finish: a driver that is unloaded under
