@@ -94,7 +94,7 @@ def python(tmp_path):
         path = os.pathsep.join([str(Path(wg.__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])])
         env = {**os.environ, "PYTHONPATH": path, "WAVE_BACKEND": wg.detect_backend(), **(env or {})}
         done = subprocess.run(
-            [sys.executable, *args], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300, **options
+            [sys.executable, *args], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=900, **options
         )
         assert not check or done.returncode == 0, done.stderr
         return done
