@@ -64,6 +64,21 @@ pub enum Operation {
     AtomicLoad(ArrayId, Scope),
     /// `offset, element →`.
     Store(ArrayId),
+    /// After lifting: `offset → elements…`, from that offset on. They take 2, 4, 8 or 16 bytes in all, and their
+    /// address is a multiple of that size.
+    LoadVector {
+        /// An argument or a shared array.
+        array: ArrayId,
+        /// How many elements: at least 2.
+        count: u8,
+    },
+    /// After lifting: `offset, elements… →`, under the rules of [`Operation::LoadVector`].
+    StoreVector {
+        /// An argument or a shared array.
+        array: ArrayId,
+        /// How many elements: at least 2.
+        count: u8,
+    },
     /// `offset, operand → old`; for compare-and-swap `offset, expected, new → old`.
     Atomic(ArrayId, AtomicOp, Scope),
     /// `index, extent →`: faults unless the index is in range. Both are of this type: `i32`, `u32`, `i64` or `u64`.
@@ -145,7 +160,16 @@ impl Operation {
     /// Whether a load after it may see something that one before it did not.
     pub fn changes_memory(self) -> bool {
         use Operation::*;
-        matches!(self, Store(_) | AtomicLoad(..) | Atomic(..) | Barrier | DivergentBarrier | WaveBarrier | Fence(..))
+        self.written_array().is_some()
+            || matches!(self, AtomicLoad(..) | Barrier | DivergentBarrier | WaveBarrier | Fence(..))
+    }
+
+    /// The array that it stores to, plainly or atomically.
+    pub fn written_array(self) -> Option<ArrayId> {
+        match self {
+            Self::Store(array) | Self::StoreVector { array, .. } | Self::Atomic(array, ..) => Some(array),
+            _ => None,
+        }
     }
 
     /// Whether it must run even if its results are unused. Control flow is judged by what it holds.

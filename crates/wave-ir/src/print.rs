@@ -42,6 +42,8 @@ impl Function {
             Operation::Input(input) => format!("{input:?}").to_lowercase(),
             Operation::Load(array) => format!("load a{}", array.0),
             Operation::Store(array) => format!("store a{}", array.0),
+            Operation::LoadVector { array, count } => format!("load.x{count} a{}", array.0),
+            Operation::StoreVector { array, count } => format!("store.x{count} a{}", array.0),
             Operation::Check { array, axis, .. } => format!("check a{}.{axis}", array.0),
             Operation::If { .. } => "if".to_owned(),
             Operation::Loop(body) => format!("loop b{} ({}) from", body.0, self.declare(&self[body].params)),

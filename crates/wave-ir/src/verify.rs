@@ -116,6 +116,15 @@ impl<'a> Verifier<'a> {
                 (vec![function.offset_type(array)], vec![element(array)])
             }
             Operation::Store(array) => (vec![function.offset_type(array), element(array)], vec![]),
+            Operation::LoadVector { array, count } | Operation::StoreVector { array, count } => {
+                let bytes = usize::from(count) * function.array(array).element.size();
+                if count < 2 || !bytes.is_power_of_two() || bytes > 16 {
+                    return Err(format!("a vector cannot have {count} elements and {bytes} bytes"));
+                }
+                let (offset, elements) = (vec![function.offset_type(array)], vec![element(array); count.into()]);
+                let is_load = matches!(inst.operation, Operation::LoadVector { .. });
+                if is_load { (offset, elements) } else { ([offset, elements].concat(), vec![]) }
+            }
             Operation::Atomic(array, op, _) => {
                 let operands = std::iter::repeat_n(element(array), if op == AtomicOp::Cas { 2 } else { 1 });
                 ([function.offset_type(array)].into_iter().chain(operands).collect(), vec![element(array)])

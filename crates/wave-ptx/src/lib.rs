@@ -8,6 +8,7 @@ mod declarations;
 mod memory;
 mod printer;
 mod target;
+mod vectors;
 
 pub use wave_ir::TranslateError;
 use wave_ir::abi::Variant;

@@ -26,7 +26,7 @@ pub(crate) fn typed(dtype: DType) -> String {
 
 impl Printer<'_> {
     /// The state space of an array, and the address of one of its elements.
-    fn address(&mut self, array: ArrayId, offset: Value) -> (&'static str, String) {
+    pub fn address(&mut self, array: ArrayId, offset: Value) -> (&'static str, String) {
         self.is_accessed[array.index()] = true;
         let (function, base) = (self.function, format!("%base{}", array.0));
         let (size, storage) = (function.array(array).element.size() as i64, &function.array(array).storage);
@@ -60,13 +60,18 @@ impl Printer<'_> {
         (space, format!("[{address}+{}]", constant * size))
     }
 
+    /// Whether loads from an array may go through the read-only cache.
+    pub fn is_cached(&self, array: ArrayId) -> bool {
+        let declared = self.function.array(array);
+        matches!(declared.storage, Storage::Constant { .. })
+            || declared.is_argument() && self.is_unchanging[array.index()]
+    }
+
     pub fn load(&mut self, inst: &Inst, array: ArrayId, atomic: Option<Scope>) {
         let ((space, address), declared) = (self.address(array, inst.args[0]), self.function.array(array));
-        let is_cached = matches!(declared.storage, Storage::Constant { .. })
-            || declared.is_argument() && self.is_unchanging[array.index()];
         let form = match atomic {
             Some(within) => format!("relaxed.{}.{space}", scope(within)),
-            None if is_cached => format!("{space}.nc"),
+            None if self.is_cached(array) => format!("{space}.nc"),
             None => space.to_owned(),
         };
         let result = self.name(inst.results[0]);

@@ -99,12 +99,10 @@ impl<'a> Printer<'a> {
                 printer.is_used[value.index()] = true;
             }
             for inst in &data.insts {
-                match inst.operation {
-                    Operation::Store(array) | Operation::Atomic(array, ..) => {
-                        printer.is_unchanging[array.index()] = false
-                    }
+                match (inst.operation, inst.operation.written_array()) {
+                    (_, Some(array)) => printer.is_unchanging[array.index()] = false,
                     // A fence may be waiting for another kernel, or the host, to write.
-                    Operation::Fence(..) => printer.is_unchanging.fill(false),
+                    (Operation::Fence(..), _) => printer.is_unchanging.fill(false),
                     _ => {}
                 }
             }
@@ -199,6 +197,8 @@ impl<'a> Printer<'a> {
             Operation::Load(array) => self.load(inst, array, None),
             Operation::AtomicLoad(array, scope) => self.load(inst, array, Some(scope)),
             Operation::Store(array) => self.store(inst, array),
+            Operation::LoadVector { array, .. } => self.load_vector(inst, array),
+            Operation::StoreVector { array, .. } => self.store_vector(inst, array),
             Operation::Atomic(array, op, scope) => self.atomic(inst, array, op, scope),
             other => return Err(format!("PTX has no {other:?}")),
         }

@@ -47,6 +47,10 @@ impl Target for Ptx {
         matches!(dtype, DType::I32 | DType::U32) && self.sm >= 80
     }
 
+    fn has_vectors(&self, _array: &Array) -> bool {
+        true
+    }
+
     fn atomic(&self, array: &Array, op: AtomicOp) -> AtomicSupport {
         match (array.element, op) {
             (element, _) if element.size() < 4 => AtomicSupport::Missing,

@@ -1,7 +1,7 @@
 //! What a simplifying builder knows at the point where it is building, and where it puts each value.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wave_isa::{DType, Op, Special, Storage, Type};
+use wave_isa::{Op, Special, Storage, Type};
 
 use super::{Builder, Range};
 use crate::{Block, Exit, Input, Operation, Value, Values};
@@ -215,10 +215,7 @@ impl Builder {
             }
         }
         if let Operation::Load(array) = operation {
-            let element = self.function.array(array).element;
-            let count = 1i128 << if element == DType::Bool { 1 } else { element.bits() };
-            let low = if element.is_signed() { -count / 2 } else { 0 };
-            return (element.size() < 4).then(|| Range::new(low, low + count - 1));
+            return Range::of_element(self.function.array(array).element);
         }
         let ranges: smallvec::SmallVec<[Range; 4]> = args.iter().map(|&arg| self.range(arg)).collect();
         Range::of(operation, &ranges, ty)

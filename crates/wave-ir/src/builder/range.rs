@@ -1,6 +1,6 @@
 //! Signed intervals of integer values.
 
-use wave_isa::{Op, Special, Type, limits};
+use wave_isa::{DType, Op, Special, Type, limits};
 
 use crate::{Input, Operation};
 
@@ -22,6 +22,13 @@ impl Range {
         } else {
             Self::new(i32::MIN.into(), i32::MAX.into())
         }
+    }
+
+    /// What a load gives, if the element is narrower than its register.
+    pub fn of_element(element: DType) -> Option<Self> {
+        let count = 1i128 << if element == DType::Bool { 1 } else { element.bits() };
+        let low = if element.is_signed() { -count / 2 } else { 0 };
+        (element.size() < 4).then(|| Self::new(low, low + count - 1))
     }
 
     pub fn is_natural(self) -> bool {

@@ -2,6 +2,7 @@
 
 use wave_isa::{AtomicOp, Op, Scope, Special, Type};
 
+use super::Range;
 use crate::{ArrayId, Builder, Exit, Input, Operation, Value, Values};
 
 impl Builder {
@@ -147,6 +148,35 @@ impl Builder {
     /// Writes an element.
     pub fn store(&mut self, array: ArrayId, offset: Value, value: Value) {
         self.effect(Operation::Store(array), &[offset, value]);
+    }
+
+    /// Reads `count` neighbouring elements, whose address is a multiple of their size. One is a plain load.
+    pub fn load_vector(&mut self, array: ArrayId, offset: Value, count: u8) -> Values {
+        if count == 1 {
+            return Values::from_elem(self.load(array, offset), 1);
+        }
+        let (offset, ty) = (self.resolve(offset), self.function.array(array).element.register());
+        let operation = Operation::LoadVector { array, count };
+        let elements = self.append(self.current, operation, &[offset], &vec![ty; count.into()]);
+        self.defined_here(&elements);
+        if let Some(range) = Range::of_element(self.function.array(array).element) {
+            elements.iter().for_each(|&element| self.assume_range(element, range));
+        }
+        elements
+    }
+
+    /// Writes neighbouring elements, whose address is a multiple of their size. One is a plain store.
+    pub fn store_vector(&mut self, array: ArrayId, offset: Value, elements: &[Value]) {
+        match *elements {
+            [element] => self.store(array, offset, element),
+            _ => self
+                .effect(Operation::StoreVector { array, count: elements.len() as u8 }, &[&[offset], elements].concat()),
+        }
+    }
+
+    /// `value + amount`, for an integer of either width.
+    pub fn offset_by(&mut self, value: Value, amount: i64) -> Value {
+        self.with_constant(if self.ty(value).is_wide() { Op::Ladd } else { Op::Iadd }, value, amount as u64)
     }
 
     /// An atomic, from its offset and operands; gives the old value.

@@ -18,7 +18,7 @@ pub fn is_composite(op: Op) -> bool {
         || matches!(op, CvtF32Bf16 | CvtBf16F32 | CvtBf16F32Rn)
 }
 
-/// Expands composite instructions, missing atomics and global ids, and guards divisions and shifts.
+/// Expands composite instructions, missing atomics and vectors, and global ids, and guards divisions and shifts.
 pub fn expand(function: &Function, target: &impl Target) -> Function {
     Rewriter::new(function, true).run(&mut Expand(target))
 }
@@ -33,6 +33,21 @@ impl<T: Target> Pass for Expand<'_, T> {
             Operation::Pure(op) if inst.operation.is_division() => divide(builder, op, args[0], args[1]),
             Operation::Pure(op) => self.pure(builder, op, &args),
             Operation::Atomic(array, op, scope) => self.atomic(builder, array, op, scope, &args),
+            Operation::LoadVector { array, count } if !self.0.has_vectors(builder.function.array(array)) => {
+                let load = |at| {
+                    let offset = builder.offset_by(args[0], at);
+                    builder.load(array, offset)
+                };
+                let elements: Vec<Value> = (0..count.into()).map(load).collect();
+                return rewriter.bind_all(&inst.results, &elements);
+            }
+            Operation::StoreVector { array, .. } if !self.0.has_vectors(builder.function.array(array)) => {
+                for (at, &element) in (0..).zip(&args[1..]) {
+                    let offset = builder.offset_by(args[0], at);
+                    builder.store(array, offset, element);
+                }
+                return;
+            }
             Operation::Input(Input::GlobalId(axis)) => {
                 let ty = builder.function.kernel.index_type;
                 let [group, size, thread] =

@@ -82,6 +82,11 @@ pub trait Target {
         false
     }
 
+    /// Whether it has vector loads and stores for an array. If not, they become one access for each element.
+    fn has_vectors(&self, _array: &Array) -> bool {
+        false
+    }
+
     /// How it does an atomic other than subtraction, which becomes addition.
     fn atomic(&self, array: &Array, op: AtomicOp) -> AtomicSupport;
 }

@@ -132,6 +132,13 @@ impl<'a> Rewriter<'a> {
         }
     }
 
+    /// Gives each of some results its copy, whether or not it is live.
+    pub fn bind_all(&mut self, values: &[Value], copies: &[Value]) {
+        for (value, &copy) in values.iter().zip(copies) {
+            self.values[value.index()] = Some(copy);
+        }
+    }
+
     /// Makes jumps to a source loop go to a loop of the copy.
     pub fn bind_loop(&mut self, body: Block, copy: Block) {
         self.loops[body.index()] = copy;
@@ -195,6 +202,10 @@ impl<'a> Rewriter<'a> {
                 let copy = self.open_loop(body, &args);
                 self.block(pass, body, &[]);
                 self.close_loop(inst, copy, &args)
+            }
+            Operation::LoadVector { array, count } => {
+                let elements = self.builder.load_vector(array, args[0], count);
+                return self.bind_all(&inst.results, &elements);
             }
             operation => {
                 let ty = inst.results.first().map(|&result| self.source.ty(result));
