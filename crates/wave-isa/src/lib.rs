@@ -14,6 +14,7 @@ mod op;
 pub mod routines;
 pub mod scalar;
 mod summary;
+pub mod tile;
 mod types;
 mod validate;
 

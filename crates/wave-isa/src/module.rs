@@ -47,6 +47,8 @@ pub struct Kernel {
     pub code: Vec<Instruction>,
     /// Where the instructions came from.
     pub lines: LineTable,
+    /// What a tile kernel has in place of `code`.
+    pub tiles: Option<Box<crate::tile::Program>>,
 }
 
 /// How a kernel receives its arguments.
@@ -236,6 +238,7 @@ impl Kernel {
             messages: Vec::new(),
             code: Vec::new(),
             lines: LineTable::default(),
+            tiles: None,
         }
     }
 
