@@ -77,6 +77,12 @@ def cuda():
     yield from use("ptx")
 
 
+@pytest.fixture
+def torch_device(device):
+    """Where tensors for this backend live. Those on the CPU run on the current device."""
+    return "cuda" if device.backend == "ptx" and pytest.importorskip("torch").cuda.is_available() else "cpu"
+
+
 @pytest.fixture(scope="session")
 def ptxas():
     """The path of the real ptxas."""

@@ -1,0 +1,5 @@
+"""WAVE in PyTorch. Importing this package imports PyTorch, which the rest of `wave_gpu` never does."""
+
+from ._custom import custom_op
+
+__all__ = ["custom_op"]
