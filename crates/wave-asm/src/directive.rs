@@ -11,8 +11,19 @@ use crate::parser::Draft;
 /// The directives that may appear once in a kernel.
 const SETTINGS: [&str; 7] =
     [".registers", ".local_memory", ".workgroup_size", ".spill_slots", ".index_type", ".no_params", ".no_lines"];
-const OTHERS: [&str; 10] =
-    [".requires", ".param", ".argument", ".shared", ".private", ".constant", ".message", ".file", ".line", ".end"];
+const OTHERS: [&str; 11] = [
+    ".tiles",
+    ".requires",
+    ".param",
+    ".argument",
+    ".shared",
+    ".private",
+    ".constant",
+    ".message",
+    ".file",
+    ".line",
+    ".end",
+];
 
 impl<'a> Draft<'a> {
     pub fn directive(&mut self, token: Token<'a>, lexer: &mut Lexer<'a>) -> Parsed {
@@ -45,10 +56,13 @@ impl<'a> Draft<'a> {
             ".message" => self.message(lexer)?,
             ".file" => self.kernel.lines.files.push(self.files.declare(lexer.take()?)?),
             ".line" => self.line(token, lexer)?,
+            ".axis" | ".function" | ".reproducible" | ".waves" | ".stages" => {
+                return Err(token.span.error(format!("{token} belongs to a tile kernel, after its `.tiles`")));
+            }
             ".kernel" => return Err(token.span.error("kernels do not nest; the one above has no `.end`")),
             ".version" => return Err(token.span.error("`.version` comes once, before the first kernel")),
             _ => {
-                let hint = suggestion(&directive, SETTINGS.into_iter().chain(OTHERS));
+                let hint = suggestion(&directive, SETTINGS.into_iter().chain(OTHERS).chain(crate::tile::DIRECTIVES));
                 return Err(token.span.error(format!("unknown directive {token}{hint}")));
             }
         }
@@ -138,7 +152,7 @@ impl<'a> Draft<'a> {
         if line != 0 && file as usize >= self.kernel.lines.files.len() {
             return Err(token.span.error("`.line` needs a `.file` above it"));
         }
-        self.kernel.lines.locations.resize(self.kernel.code.len(), Location::default());
+        self.kernel.lines.locations.resize(self.places.code.len(), Location::default());
         self.location = Some(Location { file, line });
         Ok(())
     }

@@ -5,8 +5,8 @@ use std::fmt::Write;
 
 use wave_isa::codec::{byte_offsets, encode_instruction};
 use wave_isa::{
-    Action, Array, Binary, Convention, DType, Instruction, Kernel, Kind, LineTable, Op, ParamKind, Piece, Scope,
-    Special, Storage, Type, ValidKernel, Version,
+    Action, Array, Binary, Convention, DType, Instruction, Kernel, Kind, LineTable, Location, Op, ParamKind, Piece,
+    Scope, Special, Storage, Type, ValidKernel, Version,
 };
 
 use crate::directive::spell_capabilities;
@@ -42,7 +42,7 @@ pub fn disassemble(binary: &Binary, options: &Options) -> String {
         if !printer.text.is_empty() {
             printer.text.push('\n');
         }
-        printer.kernel(kernel);
+        printer.kernel(".kernel", kernel);
     }
     printer.text
 }
@@ -53,13 +53,13 @@ pub fn disassemble_instruction(kernel: &ValidKernel, position: usize) -> String 
 }
 
 /// How operands refer to what a kernel declares.
-struct Spellings {
-    arrays: Vec<String>,
-    params: Vec<String>,
+pub(crate) struct Spellings {
+    pub arrays: Vec<String>,
+    pub params: Vec<String>,
 }
 
 /// Each name, or its position where the name would not do.
-fn references<'a>(names: impl Iterator<Item = &'a String> + Clone) -> Vec<String> {
+pub(crate) fn references<'a>(names: impl Iterator<Item = &'a String> + Clone) -> Vec<String> {
     let mut uses: HashMap<&String, usize> = HashMap::new();
     names.clone().for_each(|name| *uses.entry(name).or_default() += 1);
     let will_do = |name: &String| uses[name] == 1 && name.len() <= LONGEST_OPERAND;
@@ -126,8 +126,8 @@ fn array_type(array: &Array) -> String {
     }
 }
 
-struct Printer<'a> {
-    text: String,
+pub(crate) struct Printer<'a> {
+    pub text: String,
     options: &'a Options,
     version: Version,
     /// Where call targets take this kernel to start.
@@ -135,15 +135,16 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
-    fn directive(&mut self, line: String) {
+    pub fn directive(&mut self, line: String) {
         if !self.options.no_directives {
             let _ = writeln!(self.text, "{line}");
         }
     }
 
-    fn kernel(&mut self, kernel: &Kernel) {
+    /// A kernel, or a function.
+    pub fn kernel(&mut self, directive: &str, kernel: &Kernel) {
         let spellings = Spellings::of(kernel);
-        self.directive(format!(".kernel {}", spell_name(&kernel.name)));
+        self.directive(format!("{directive} {}", spell_name(&kernel.name)));
         self.settings(kernel);
         self.signature(kernel, &spellings);
         for (at, message) in kernel.messages.iter().enumerate() {
@@ -154,18 +155,27 @@ impl Printer<'_> {
             });
             self.directive(format!(".message m{at}{}", pieces.collect::<String>()));
         }
-        if self.version == Version::V2 && kernel.lines == LineTable::default() {
+        let mut has_lines = kernel.lines != LineTable::default();
+        if let Some(program) = &kernel.tiles {
+            program.body.walk(&mut |instruction| has_lines |= instruction.location != Location::default());
+        }
+        if self.version == Version::V2 && !has_lines {
             self.directive(".no_lines".into());
         }
         for file in &kernel.lines.files {
             self.directive(format!(".file {}", quote(file)));
         }
-        self.code(kernel, &spellings);
+        match &kernel.tiles {
+            Some(program) => crate::tile::print(self, kernel, program, &spellings),
+            None => self.code(kernel, &spellings),
+        }
         self.directive(".end".into());
     }
 
     fn settings(&mut self, kernel: &Kernel) {
-        self.directive(format!(".registers {}", kernel.registers));
+        if kernel.tiles.is_none() {
+            self.directive(format!(".registers {}", kernel.registers));
+        }
         if kernel.spill_slots != 0 {
             self.directive(format!(".spill_slots {}", kernel.spill_slots));
         }
@@ -231,14 +241,8 @@ impl Printer<'_> {
                 let _ = writeln!(self.text, "sub_{at}:");
             }
             let Some(instruction) = kernel.code.get(at) else { break };
-            if let Some(&here) = kernel.lines.locations.get(at).filter(|&&here| Some(here) != location) {
-                let file = files.get(here.file as usize).cloned().unwrap_or_else(|| here.file.to_string());
-                let same_file = location.replace(here).unwrap_or_default().file == here.file;
-                self.directive(if same_file {
-                    format!(".line {}", here.line)
-                } else {
-                    format!(".line {}, {file}", here.line)
-                });
+            if let Some(&here) = kernel.lines.locations.get(at) {
+                self.line(here, &mut location, &files);
             }
             let action = instruction.op.action();
             depth -= usize::from(matches!(action, Action::Else | Action::EndIf | Action::EndLoop));
@@ -251,6 +255,18 @@ impl Printer<'_> {
         }
         if self.version == Version::V1 {
             self.code_before += offsets[kernel.code.len()];
+        }
+    }
+
+    /// A `.line`, unless the `latest` one says the same.
+    pub fn line(&mut self, here: Location, latest: &mut Option<Location>, files: &[String]) {
+        match latest.replace(here) {
+            Some(before) if before == here => {}
+            before if before.unwrap_or_default().file == here.file => self.directive(format!(".line {}", here.line)),
+            _ => {
+                let file = files.get(here.file as usize).cloned().unwrap_or_else(|| here.file.to_string());
+                self.directive(format!(".line {}, {file}", here.line));
+            }
         }
     }
 

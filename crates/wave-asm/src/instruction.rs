@@ -1,5 +1,6 @@
 //! One instruction, read by the operands that the table gives it.
 
+use wave_isa::tile::Row;
 use wave_isa::{Action, Guard, Instruction, Kind, Op, Operand, Scope, Special, Ty, Type, limits};
 
 use crate::error::{Parsed, suggestion};
@@ -104,6 +105,11 @@ impl<'a> Draft<'a> {
 
 /// The instruction that a word names, and the scope attached to it, as in `fence_acquire.device`.
 fn operation(token: Token) -> Parsed<(Op, Option<Token>)> {
+    if token.lexeme == Lexeme::Value || Row::from_mnemonic(&token.keyword()).is_some() {
+        return Err(token
+            .span
+            .error(format!("{token} belongs to a tile kernel, after its `.tiles` and outside functions")));
+    }
     if token.lexeme != Lexeme::Word {
         return Err(token.unexpected("an instruction"));
     }

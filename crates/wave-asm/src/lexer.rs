@@ -36,6 +36,8 @@ pub(crate) enum Lexeme {
     Number,
     /// Text in double quotes.
     Quoted,
+    /// A tile value's name, with its `%`.
+    Value,
     Mark(char),
     EndOfLine,
     EndOfFile,
@@ -163,7 +165,12 @@ impl<'a> Lexer<'a> {
             (Some(c), _) if starts_word(c) || c == '.' => {
                 (Lexeme::Word, rest.find(|c| !continues_word(c)).unwrap_or(rest.len()))
             }
-            (Some(mark @ (',' | ':' | '@' | '!' | '[' | ']')), _) => (Lexeme::Mark(mark), 1),
+            (Some('%'), Some(c)) if continues_word(c) => {
+                (Lexeme::Value, rest[1..].find(|c| !continues_word(c)).map_or(rest.len(), |length| 1 + length))
+            }
+            (Some(mark @ (',' | ':' | '@' | '!' | '[' | ']' | '(' | ')' | '{' | '}' | '=')), _) => {
+                (Lexeme::Mark(mark), 1)
+            }
             (Some(other), _) => {
                 return Err(self.span(other.len_utf8()).error(format!("unexpected character {other:?}")));
             }

@@ -15,6 +15,7 @@ mod instruction;
 mod lexer;
 mod literal;
 mod parser;
+mod tile;
 
 pub use disassemble::{Options, disassemble, disassemble_instruction};
 pub use error::AsmError;

@@ -27,6 +27,10 @@ fn integer(text: &str) -> Option<(i128, bool)> {
     Some((if text.starts_with('-') { -magnitude } else { magnitude }, radix == 10))
 }
 
+pub(crate) fn is_integer(text: &str) -> bool {
+    integer(text).is_some()
+}
+
 fn float(text: &str, dtype: DType) -> Result<u64, String> {
     let plain = if text.starts_with('_') { text.to_owned() } else { text.replace('_', "").to_ascii_lowercase() };
     let has_digits = plain.contains(|c: char| c.is_ascii_digit());

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use wave_isa::{Binary, Convention, FormatError, Kernel, LineTable, Location, Module, Version, limits};
+use wave_isa::{Binary, Convention, FormatError, Kernel, LineTable, Location, Module, Part, Version, limits};
 
 use crate::SOURCE_BYTES;
 use crate::error::{Parsed, Problem, suggestion};
@@ -21,19 +21,23 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    fn new(what: &'static str, limit: usize) -> Self {
+    pub fn new(what: &'static str, limit: usize) -> Self {
         Self { what, positions: HashMap::new(), count: 0, limit }
     }
 
     /// Gives the next position to the name in this token.
     pub fn declare(&mut self, token: Token) -> Parsed<String> {
         if self.count as usize == self.limit {
-            return Err(token.span.error(format!("a kernel may have at most {} {}s", self.limit, self.what)));
+            return Err(token.span.error(format!("a kernel may have at most {} {}", self.limit, self.plural())));
         }
         let name = token.name()?;
         self.positions.entry(name.clone()).and_modify(|position| *position = None).or_insert(Some(self.count));
         self.count += 1;
         Ok(name)
+    }
+
+    fn plural(&self) -> String {
+        self.what.strip_suffix("is").map_or_else(|| format!("{}s", self.what), |stem| format!("{stem}es"))
     }
 
     pub fn contains(&self, name: &str) -> bool {
@@ -51,7 +55,7 @@ impl Names {
         match self.positions.get(&token.name()?) {
             Some(&Some(position)) => Ok(position),
             Some(None) => {
-                Err(token.span.error(format!("several {what}s are named {token}; give its position, from 0")))
+                Err(token.span.error(format!("several {} are named {token}; give its position, from 0", self.plural())))
             }
             None => Err(missing(closest(token.text, self.positions.keys().map(String::as_str)))),
         }
@@ -59,7 +63,7 @@ impl Names {
 }
 
 /// Sorted first, so that the hint does not depend on the order of a hash table.
-fn closest<'a>(word: &str, names: impl Iterator<Item = &'a str>) -> String {
+pub(crate) fn closest<'a>(word: &str, names: impl Iterator<Item = &'a str>) -> String {
     let mut names: Vec<&str> = names.collect();
     names.sort_unstable();
     suggestion(word, names)
@@ -69,6 +73,16 @@ fn closest<'a>(word: &str, names: impl Iterator<Item = &'a str>) -> String {
 pub(crate) struct Places {
     pub kernel: Span,
     pub code: Vec<Span>,
+    pub axes: Vec<Span>,
+    pub functions: Vec<Places>,
+    /// Whether its line table names other files than this one.
+    pub has_source: bool,
+}
+
+impl Places {
+    pub fn instructions(&self) -> usize {
+        self.code.len() + self.functions.iter().map(|function| function.code.len()).sum::<usize>()
+    }
 }
 
 /// A kernel between its `.kernel` and its `.end`.
@@ -89,10 +103,16 @@ pub(crate) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    fn new(name: String, span: Span) -> Self {
+    pub fn new(name: String, span: Span) -> Self {
         Self {
             kernel: Kernel::new(name, Convention::Flat { local_bytes: 0 }),
-            places: Places { kernel: span, code: Vec::new() },
+            places: Places {
+                kernel: span,
+                code: Vec::new(),
+                axes: Vec::new(),
+                functions: Vec::new(),
+                has_source: false,
+            },
             arrays: Names::new("array", limits::ARRAYS),
             params: Names::new("parameter", limits::PARAMS),
             messages: Names::new("message", limits::MESSAGES),
@@ -108,13 +128,20 @@ impl<'a> Draft<'a> {
         self.settings.iter().any(|setting| setting == directive)
     }
 
-    fn read(&mut self, lexer: &mut Lexer<'a>) -> Parsed {
+    /// Reads up to the `.end`. A function is read in the same way, but holds no tiles.
+    pub fn read(&mut self, lexer: &mut Lexer<'a>, file_name: &str, is_function: bool) -> Parsed {
         loop {
             let token = lexer.take()?;
             match token.lexeme {
                 Lexeme::EndOfLine => {}
                 Lexeme::EndOfFile => return Err(self.places.kernel.error("this kernel has no `.end`")),
                 Lexeme::Word if token.text.eq_ignore_ascii_case(".end") => return Ok(()),
+                Lexeme::Word if token.text.eq_ignore_ascii_case(".tiles") => {
+                    if is_function || !self.kernel.code.is_empty() {
+                        return Err(token.span.error("`.tiles` stands in a kernel, above any instruction"));
+                    }
+                    return crate::tile::read(self, lexer, file_name);
+                }
                 Lexeme::Word if token.text.starts_with('.') => self.directive(token, lexer)?,
                 Lexeme::Word if lexer.accept(':')? => self.label(token)?,
                 _ => self.instruction(token, lexer)?,
@@ -132,7 +159,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn finish(mut self, file_name: &str) -> Parsed<(Kernel, Places)> {
+    pub fn finish(mut self, file_name: &str) -> Parsed<(Kernel, Places)> {
         for &(at, label) in &self.calls {
             let missing = || {
                 let hint = closest(label.text, self.labels.keys().copied());
@@ -140,7 +167,7 @@ impl<'a> Draft<'a> {
             };
             self.kernel.code[at].immediate = *self.labels.get(label.text).ok_or_else(missing)?;
         }
-        if !self.has_set(".registers") {
+        if !self.has_set(".registers") && self.kernel.tiles.is_none() {
             let kernel = &self.kernel;
             let named = kernel.code.iter().flat_map(|instruction| {
                 instruction.operands().map(move |(kind, number)| kernel.operand_registers(instruction, kind, number))
@@ -148,12 +175,17 @@ impl<'a> Draft<'a> {
             let used = named.filter_map(|registers| registers.last()).max().map_or(0, |highest| highest + 1);
             self.kernel.registers = used.clamp(DEFAULT_REGISTERS, limits::REGISTERS);
         }
+        self.places.has_source = !self.kernel.lines.files.is_empty();
         if self.has_set(".no_lines") {
             self.kernel.lines = LineTable::default();
-        } else if self.location.is_none() && self.kernel.lines.files.is_empty() {
+        } else if self.location.is_none() && !self.places.has_source {
             let file = file_name.rsplit(['/', '\\']).next().unwrap_or_default();
             let locations = self.places.code.iter().map(|span| Location { file: 0, line: span.line }).collect();
             self.kernel.lines = LineTable { files: vec![file.to_owned()], locations };
+        }
+        if let Some(program) = &mut self.kernel.tiles {
+            let mut locations = std::mem::take(&mut self.kernel.lines.locations).into_iter();
+            program.body.walk_mut(&mut |instruction| instruction.location = locations.next().unwrap_or_default());
         }
         Ok((self.kernel, self.places))
     }
@@ -181,8 +213,8 @@ pub(crate) fn build(source: &str, file_name: &str) -> Parsed<(Module, Binary)> {
             (_, ".kernel") => {
                 let name = lexer.take()?;
                 let mut draft = Draft::new(name.name()?, token.span.to(name.span));
-                draft.read(&mut lexer)?;
-                instructions += draft.kernel.code.len();
+                draft.read(&mut lexer, file_name, false)?;
+                instructions += draft.places.instructions();
                 if instructions > limits::FILE_BYTES / 4 {
                     return Err(name.span.error(format!("the file is over the limit of {} bytes", limits::FILE_BYTES)));
                 }
@@ -225,9 +257,15 @@ fn beyond_version_1(kernels: &[Kernel], places: &[Places]) -> Problem {
 }
 
 fn locate(error: FormatError, places: &[Places]) -> Problem {
-    let span = error.kernel.map_or(Span::START, |(kernel, _)| {
-        let place = &places[kernel];
-        *error.instruction.and_then(|at| place.code.get(at)).unwrap_or(&place.kernel)
-    });
-    span.error(error.cause)
+    let Some((kernel, _)) = error.kernel else { return Span::START.error(error.cause) };
+    let place = match error.part {
+        Some(Part::Axis(axis)) => return places[kernel].axes[axis].error(error.cause),
+        Some(Part::Function(function)) => &places[kernel].functions[function],
+        None => &places[kernel],
+    };
+    let span = error.instruction.and_then(|at| place.code.get(at)).unwrap_or(&place.kernel);
+    match error.line.as_deref().filter(|_| place.has_source) {
+        Some((file, line)) => span.error(format!("{} (from {}:{line})", error.cause, file.escape_debug())),
+        None => span.error(error.cause),
+    }
 }

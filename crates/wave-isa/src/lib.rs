@@ -19,7 +19,7 @@ mod types;
 mod validate;
 
 pub use binary::{Binary, ValidKernel};
-pub use error::FormatError;
+pub use error::{FormatError, Part};
 pub use instruction::{Guard, Instruction};
 pub use module::{
     Array, Capabilities, Convention, Kernel, LineTable, Location, Message, Module, Param, ParamKind, Piece, Storage,

@@ -217,8 +217,13 @@ pub struct LineTable {
 impl LineTable {
     /// The file and line of an instruction, if they are known.
     pub fn find(&self, instruction: usize) -> Option<(&str, u32)> {
-        let location = self.locations.get(instruction).filter(|location| location.line != 0)?;
-        Some((self.files.get(location.file as usize)?, location.line))
+        self.place(*self.locations.get(instruction)?)
+    }
+
+    /// The file and line that a location stands for, if it is known.
+    pub fn place(&self, location: Location) -> Option<(&str, u32)> {
+        let file = self.files.get(location.file as usize).filter(|_| location.line != 0)?;
+        Some((file, location.line))
     }
 }
 
@@ -286,6 +291,7 @@ impl Kernel {
     /// The first container version that can hold this kernel. Its line table is not counted.
     pub fn needed_version(&self) -> Version {
         let original = matches!(self.convention, Convention::Flat { .. })
+            && self.tiles.is_none()
             && self.spill_slots == 0
             && self.index_type == Type::I32
             && self.capabilities.is_empty()

@@ -1,6 +1,7 @@
 //! Facts about a kernel that launches need. They come from its code, so a file cannot misstate them.
 
-use crate::{Action, Capabilities, Kernel, Kind, Space, Special, Storage, Type};
+use crate::tile::{Operation, Program};
+use crate::{Action, Capabilities, DType, Kernel, Kind, Space, Special, Storage, Type};
 
 /// How a kernel uses an array. An atomic both reads and writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,7 +17,7 @@ pub struct Access {
 pub struct Summary {
     /// The use of each array.
     pub access: Vec<Access>,
-    /// Whether it has shared or local memory, barriers or wave operations. Only whole workgroups of it run.
+    /// Whether it has shared or local memory, barriers, wave operations or tiles. Only whole workgroups of it run.
     pub cooperates: bool,
     /// The axes whose thread or workgroup position it reads.
     pub axes: [bool; 3],
@@ -52,12 +53,7 @@ impl Summary {
             match instruction.op.action() {
                 Action::Load => summary.access[b].reads = true,
                 Action::Store => summary.access[b].writes = true,
-                Action::Atomic(_) => {
-                    summary.access[b] = Access { reads: true, writes: true, atomic: true };
-                    if kernel.arrays[b].element.size() == 8 {
-                        summary.capabilities |= Capabilities::ATOMICS_64;
-                    }
-                }
+                Action::Atomic(_) => summary.add_atomic(kernel, b),
                 Action::GlobalId => summary.axes[b] = true,
                 Action::ReadSpecial => {
                     for (axis, read) in summary.axes.iter_mut().enumerate() {
@@ -90,6 +86,34 @@ impl Summary {
             summary.shared_bytes += u64::from(kernel.local_bytes()).next_multiple_of(16);
             summary.cooperates = true;
         }
+        if let Some(program) = &kernel.tiles {
+            summary.add_tiles(kernel, program);
+        }
         summary
+    }
+
+    fn add_atomic(&mut self, kernel: &Kernel, array: usize) {
+        self.access[array] = Access { reads: true, writes: true, atomic: true };
+        if kernel.arrays[array].element.size() == 8 {
+            self.capabilities |= Capabilities::ATOMICS_64;
+        }
+    }
+
+    fn add_tiles(&mut self, kernel: &Kernel, program: &Program) {
+        self.cooperates = true;
+        for function in &program.functions {
+            self.capabilities |= Self::of(function).capabilities;
+        }
+        program.body.walk(&mut |instruction| {
+            if instruction.results.iter().any(|&result| program.ty(result).element == DType::F64) {
+                self.capabilities |= Capabilities::F64;
+            }
+            match &instruction.operation {
+                Operation::Load(view) => self.access[usize::from(view.array)].reads = true,
+                Operation::Store(view) => self.access[usize::from(view.array)].writes = true,
+                Operation::Atomic(view, _) => self.add_atomic(kernel, view.array.into()),
+                _ => {}
+            }
+        });
     }
 }

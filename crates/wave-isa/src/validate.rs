@@ -8,12 +8,15 @@ use crate::{
     limits,
 };
 
-type Checked<T = ()> = Result<T, FormatError>;
+pub(crate) type Checked<T = ()> = Result<T, FormatError>;
 
 /// Checks every rule, and gives the partner of each control instruction. `in_file` counts the file's instructions.
 pub(crate) fn validate(kernel: &Kernel, in_file: &mut u64) -> Checked<Vec<u32>> {
     declarations(kernel)?;
     signature(kernel)?;
+    if let Some(program) = &kernel.tiles {
+        crate::tile::validate(kernel, program, in_file)?;
+    }
     for (at, instruction) in kernel.code.iter().enumerate() {
         operands(kernel, instruction).and_then(|()| usage(kernel, instruction)).map_err(|error| error.at(at))?;
     }
@@ -23,7 +26,7 @@ pub(crate) fn validate(kernel: &Kernel, in_file: &mut u64) -> Checked<Vec<u32>> 
     Ok(partners)
 }
 
-fn at_most(what: &str, count: u64, limit: u64) -> Checked {
+pub(crate) fn at_most(what: &str, count: u64, limit: u64) -> Checked {
     require!(count <= limit, "{count} {what} are over the limit of {limit}");
     Ok(())
 }

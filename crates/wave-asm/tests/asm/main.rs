@@ -5,6 +5,7 @@ mod errors;
 mod round_trip;
 mod spec;
 mod syntax;
+mod tiles;
 
 use wave_asm::{Options, assemble_binary, disassemble};
 use wave_isa::Binary;

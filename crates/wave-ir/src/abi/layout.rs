@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use wave_isa::launch::{Argument, Arguments, Geometry};
 use wave_isa::scalar::{decode_float, encode_float};
-use wave_isa::{Action, Convention, DType, Kind, ParamKind, ValidKernel};
+use wave_isa::tile::Operation;
+use wave_isa::{Action, Convention, DType, Kind, ParamKind, Storage, ValidKernel};
 
 use super::{flat_memory, report_buffer};
 use crate::{ArrayId, Input};
@@ -138,6 +139,18 @@ fn sources(kernel: &ValidKernel) -> BTreeSet<Source> {
         }
         for (kind, number) in instruction.operands().filter(|(kind, _)| is_flat && matches!(kind, Kind::Use(_))) {
             inputs.extend(kernel.operand_registers(instruction, kind, number).map(|at| Input::Register(at as u8)));
+        }
+    }
+    if let Some(program) = &kernel.tiles {
+        program.body.walk(&mut |instruction| match instruction.operation {
+            Operation::Param(at) => inputs.push(Input::Param(at, program.ty(instruction.results[0]).element)),
+            Operation::Dim { array, .. } => arrays.push(ArrayId(array.into())),
+            ref other => arrays.extend(other.view().map(|view| ArrayId(view.array.into()))),
+        });
+        for &array in &arrays {
+            if let Storage::Argument { rank } = kernel.arrays[array.index()].storage {
+                inputs.extend((0..rank).flat_map(|axis| [Input::Dim(array, axis), Input::Stride(array, axis)]));
+            }
         }
     }
     if is_flat {

@@ -1,6 +1,7 @@
 //! Modules to bytes and back. Nothing here validates a kernel: [`Binary`](crate::Binary) does.
 
 mod bytes;
+mod tile;
 mod v1;
 mod v2;
 mod words;

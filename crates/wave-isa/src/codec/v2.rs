@@ -2,6 +2,7 @@
 
 use super::MAGIC;
 use super::bytes::{Reader, Writer};
+use super::tile::{line_table, read_program, take_locations, write_program};
 use super::words::{decode_code, encode_code};
 use crate::error::require;
 use crate::{
@@ -9,11 +10,13 @@ use crate::{
     ParamKind, Piece, Storage, Type, Version, limits,
 };
 
-type Coded<T = ()> = Result<T, FormatError>;
+pub(super) type Coded<T = ()> = Result<T, FormatError>;
 
 /// The checksum covers everything from here on.
 const CHECKED_FROM: usize = 16;
 const KERNEL: &[u8] = b"KERN";
+/// The tile program of the kernel just before it.
+const TILES: &[u8] = b"TILE";
 /// The line table of the kernel before it.
 const LINES: &[u8] = b"LINE";
 /// A reader that does not know a section with this flag must refuse the file; any other it skips.
@@ -31,6 +34,8 @@ pub(super) fn decode(file: &[u8]) -> Coded<Module> {
     require!(crc32fast::hash(&file[CHECKED_FROM..]) == checksum, "the file is damaged: its checksum is wrong");
 
     let mut kernels: Vec<Kernel> = Vec::new();
+    // The latest section that this release knows.
+    let mut previous: &[u8] = b"";
     for _ in 0..reader.u32()? {
         let (tag, flags, payload) = (reader.take(4)?, reader.u32()?, reader.sized()?);
         let index = kernels.len();
@@ -41,28 +46,42 @@ pub(super) fn decode(file: &[u8]) -> Coded<Module> {
                 let name = section.text()?;
                 kernels.push(read_kernel(&name, section).map_err(|error| error.within(index, &name))?);
             }
-            LINES => {
-                let owner = kernels.last_mut().filter(|kernel| kernel.lines == LineTable::default());
-                let kernel = owner.ok_or_else(|| FormatError::new("a line table follows no kernel"))?;
-                kernel.lines = read_lines(Reader::new(payload, "a line table"), kernel.code.len())?;
+            TILES => {
+                let owner = kernels.last_mut().filter(|_| previous == KERNEL);
+                let kernel = owner.ok_or_else(|| FormatError::new("a tile program follows no kernel"))?;
+                let program = read_program(Reader::new(payload, "a tile program"));
+                kernel.tiles = Some(Box::new(program.map_err(|error| error.within(index - 1, &kernel.name))?));
             }
-            _ => require!(flags & REQUIRED == 0, "section {} needs a newer release of WAVE", tag.escape_ascii()),
+            LINES => {
+                let owner = kernels.last_mut().filter(|_| previous != LINES);
+                let kernel = owner.ok_or_else(|| FormatError::new("a line table follows no kernel"))?;
+                let instructions = kernel.tiles.as_ref().map_or(kernel.code.len(), |program| program.body.count());
+                kernel.lines = read_lines(Reader::new(payload, "a line table"), instructions)?;
+                if let Some(program) = &mut kernel.tiles {
+                    take_locations(program, &mut kernel.lines)?;
+                }
+            }
+            _ => {
+                require!(flags & REQUIRED == 0, "section {} needs a newer release of WAVE", tag.escape_ascii());
+                continue;
+            }
         }
+        previous = tag;
     }
     reader.finish()?;
     Ok(Module { version: Version::V2, kernels })
 }
 
-fn unknown(what: &str, code: u8) -> FormatError {
+pub(super) fn unknown(what: &str, code: u8) -> FormatError {
     FormatError::new(format!("{what} {code} is unknown"))
 }
 
-fn read_dtype(reader: &mut Reader) -> Coded<DType> {
+pub(super) fn read_dtype(reader: &mut Reader) -> Coded<DType> {
     let code = reader.u8()?;
     DType::from_code(code).ok_or_else(|| unknown("type", code))
 }
 
-fn read_kernel(name: &str, mut reader: Reader) -> Coded<Kernel> {
+pub(super) fn read_kernel(name: &str, mut reader: Reader) -> Coded<Kernel> {
     let (flags, capabilities, local_bytes) = (reader.u32()?, reader.u32()?, reader.u32()?);
     require!(flags & !(FLAT | WIDE_INDEX) == 0, "kernel flags {flags:#x} need a newer release of WAVE");
     require!(flags & FLAT != 0 || local_bytes == 0, "only a kernel with flat memory has local memory");
@@ -109,7 +128,7 @@ fn read_kernel(name: &str, mut reader: Reader) -> Coded<Kernel> {
     Ok(kernel)
 }
 
-fn read_lines(mut reader: Reader, instructions: usize) -> Coded<LineTable> {
+pub(super) fn read_lines(mut reader: Reader, instructions: usize) -> Coded<LineTable> {
     let files = reader.list("source files", limits::KERNELS, Reader::text)?;
     let mut locations = Vec::new();
     for _ in 0..reader.u32()? {
@@ -124,9 +143,15 @@ fn read_lines(mut reader: Reader, instructions: usize) -> Coded<LineTable> {
 pub(super) fn encode(module: &Module) -> Coded<Vec<u8>> {
     let mut sections = Vec::new();
     for (index, kernel) in module.kernels.iter().enumerate() {
-        sections.push((KERNEL, REQUIRED, write_kernel(kernel).map_err(|error| error.within(index, &kernel.name))?));
-        if kernel.lines != LineTable::default() {
-            sections.push((LINES, 0, write_lines(&kernel.lines)?));
+        let within = |error: FormatError| error.within(index, &kernel.name);
+        sections.push((KERNEL, REQUIRED, write_kernel(kernel).map_err(within)?));
+        if let Some(program) = &kernel.tiles {
+            sections.push((TILES, REQUIRED, write_program(program).map_err(within)?));
+        }
+        let tile_lines = kernel.tiles.as_ref().map(|program| line_table(program, &kernel.lines.files));
+        let lines = tile_lines.as_ref().unwrap_or(&kernel.lines);
+        if *lines != LineTable::default() {
+            sections.push((LINES, 0, write_lines(lines)?));
         }
     }
     let mut body = Writer::default();
@@ -145,7 +170,7 @@ pub(super) fn encode(module: &Module) -> Coded<Vec<u8>> {
     Ok(out.0)
 }
 
-fn write_kernel(kernel: &Kernel) -> Coded<Writer> {
+pub(super) fn write_kernel(kernel: &Kernel) -> Coded<Writer> {
     let mut out = Writer::default();
     out.text(&kernel.name)?;
     let (flat, local_bytes) = match kernel.convention {
@@ -197,7 +222,7 @@ fn write_kernel(kernel: &Kernel) -> Coded<Writer> {
     Ok(out)
 }
 
-fn write_lines(lines: &LineTable) -> Coded<Writer> {
+pub(super) fn write_lines(lines: &LineTable) -> Coded<Writer> {
     let mut out = Writer::default();
     out.count(lines.files.len());
     lines.files.iter().try_for_each(|file| out.text(file))?;

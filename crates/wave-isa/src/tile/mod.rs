@@ -4,7 +4,15 @@
 //! an elementwise instruction meet by name. A tile with no axes is a scalar. Values are in SSA form: each is defined
 //! once, and is visible to the later instructions of its body and to the bodies inside those.
 
+mod function;
+mod table;
+mod typing;
+mod validate;
+
 use smallvec::SmallVec;
+
+pub use table::{Field, ROWS, Row};
+pub(crate) use validate::validate;
 
 use crate::{AtomicOp, DType, Kernel, Location, Op, ReduceOp};
 
@@ -270,6 +278,21 @@ impl Body {
             visit(instruction);
             instruction.operation.bodies().iter().for_each(|body| body.walk(visit));
         }
+    }
+
+    /// As [`Body::walk`], to change them.
+    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Instruction)) {
+        for instruction in &mut self.code {
+            visit(instruction);
+            instruction.operation.bodies_mut().iter_mut().for_each(|body| body.walk_mut(visit));
+        }
+    }
+
+    /// The number of its instructions, with those inside them.
+    pub fn count(&self) -> usize {
+        let mut count = 0;
+        self.walk(&mut |_| count += 1);
+        count
     }
 }
 
