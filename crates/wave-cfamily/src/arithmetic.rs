@@ -133,17 +133,12 @@ pub(crate) fn fill(template: &str, ty: Type, args: &[String]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use wave_ir::lower::is_composite;
-    use wave_isa::Action;
-
     use super::*;
 
     #[test]
     fn every_pure_instruction_is_printed_or_gone_before_printing() {
-        use Op::*;
-        let lifted_away = [Mov, Mov64, Pmov, Select, Select64, Fsin, Fcos, Fexp2, Flog2];
-        for &op in Op::ALL.iter().filter(|op| op.action() == Action::Pure && !lifted_away.contains(op)) {
-            assert!(is_composite(op) || template(op).is_some(), "{op:?}");
+        for op in wave_ir::lower::primitives() {
+            assert!(template(op).is_some(), "{op:?}");
         }
     }
 }

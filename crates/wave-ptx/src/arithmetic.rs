@@ -159,17 +159,12 @@ pub(crate) fn comparison(op: Op) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use wave_ir::lower::is_composite;
-    use wave_isa::Action;
-
     use super::*;
 
     #[test]
     fn every_pure_instruction_is_printed_or_gone_before_printing() {
-        use Op::*;
-        let lifted_away = [Mov, Mov64, Pmov, Select, Select64, Fsin, Fcos, Fexp2, Flog2];
-        for &op in Op::ALL.iter().filter(|op| op.action() == Action::Pure && !lifted_away.contains(op)) {
-            assert!(is_composite(op) || form(op).is_some() || comparison(op).is_some(), "{op:?}");
+        for op in wave_ir::lower::primitives() {
+            assert!(form(op).is_some() || comparison(op).is_some(), "{op:?}");
         }
     }
 }

@@ -37,6 +37,12 @@ pub fn lift(kernel: &ValidKernel) -> Result<Function, TranslateError> {
     if kernel.code.iter().any(|instruction| instruction.op == Op::Loop) { attempt() } else { Ok(first) }
 }
 
+/// Whether an instruction is lifted to a pure operation of its own name. Moves, selections and routines are not.
+pub(crate) fn stays_pure(op: Op) -> bool {
+    let is_move = matches!(op, Op::Mov | Op::Mov64 | Op::Pmov | Op::Select | Op::Select64);
+    op.action() == Action::Pure && !is_move && routines::kernel(op).is_none()
+}
+
 fn declarations(kernel: &ValidKernel) -> Kernel {
     let mut declarations = Kernel { code: Vec::new(), ..Kernel::clone(kernel) };
     let local = Storage::Shared { len: if kernel.summary().uses_local { kernel.local_bytes().div_ceil(4) } else { 0 } };

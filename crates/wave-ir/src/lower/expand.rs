@@ -10,6 +10,11 @@ use crate::{ArrayId, Builder, Function, Input, Inst, Operation, Value};
 /// Adding this much or more, a subnormal in memory cannot change the rounding, and the sum is not subnormal.
 const SAFE_FROM_FLUSHING: f32 = f32::from_bits((127 - 101) << 23);
 
+/// The pure instructions that every target must print: those that neither lifting nor [`expand`] takes away.
+pub fn primitives() -> impl Iterator<Item = Op> {
+    Op::ALL.iter().copied().filter(|&op| crate::lift::stays_pure(op) && !is_composite(op))
+}
+
 /// Whether [`expand`] spells an instruction in simpler ones for a target that lacks it.
 pub fn is_composite(op: Op) -> bool {
     use Op::*;

@@ -15,7 +15,7 @@ mod wave;
 use wave_isa::{Array, AtomicOp, DType, Op, ReduceOp, ValidKernel};
 
 pub use converge::converge;
-pub use expand::{expand, is_composite};
+pub use expand::{expand, is_composite, primitives};
 pub use masks::lower_waves;
 pub use reports::lower_reports;
 pub use specialise::specialise;
