@@ -3,6 +3,7 @@
 Each run is under the validation layer, which also gives every shader to the SPIR-V validator.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 import lavapipe
 import pytest
 from conftest import absent
+from test_broken_drivers import FAULTS, build
 
 import wave_gpu as wg
 
@@ -133,6 +135,13 @@ def test_a_missing_or_damaged_loader_is_passed_over(python, tmp_path):
 def test_a_damaged_driver_is_passed_over(manifest, toolchain, python, tmp_path):
     (tmp_path / "driver.json").write_text(manifest)
     assert "the Vulkan loader finds no driver" in passed_over(python, VK_DRIVER_FILES=str(tmp_path / "driver.json"))
+
+
+def test_a_driver_that_crashes_under_the_real_loader_is_passed_over(toolchain, python, tmp_path):
+    statement, complaint = FAULTS["segfault"]
+    driver = {"library_path": build(tmp_path / "driver.so", statement), "api_version": "1.3.0"}
+    (tmp_path / "driver.json").write_text(json.dumps({"file_format_version": "1.0.0", "ICD": driver}))
+    assert complaint in passed_over(python, VK_DRIVER_FILES=str(tmp_path / "driver.json"))
 
 
 PARTIAL_LOADER = """

@@ -9,7 +9,13 @@ pub(crate) mod hip;
 pub(crate) mod host_memory;
 pub(crate) mod metal;
 pub(crate) mod sycl;
+mod trial;
 pub(crate) mod vulkan;
+
+/// An opaque pointer of a vendor's library.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, zerocopy::FromZeros)]
+#[repr(transparent)]
+pub struct Handle(pub usize);
 
 /// Runs a handler in the child of each later fork. It may do no more than store to an atomic.
 fn after_fork(_in_child: extern "C" fn()) {

@@ -5,12 +5,8 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 use libloading::Library;
 
+pub(super) use crate::drivers::Handle;
 use crate::{Error, Result};
-
-/// Any of the API's opaque pointers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Handle(pub usize);
 
 /// `CUresult`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

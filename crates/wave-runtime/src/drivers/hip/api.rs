@@ -5,13 +5,9 @@ use std::path::PathBuf;
 
 use libloading::Library;
 
+pub(super) use crate::drivers::Handle;
 use crate::drivers::cfamily::{function_table, loader_message};
 use crate::{Error, Result};
-
-/// Any of the API's opaque pointers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Handle(pub usize);
 
 /// `hipError_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,16 +100,21 @@ function_table!(Comgr {
     amd_comgr_get_isa_name(usize, *mut *const c_char) -> c_int;
 });
 
-/// Loads one of ROCm's libraries, trying each version and then the bare name: from `ROCM_PATH` if that is set, or else
-/// from the loader's own path and then `/opt/rocm`.
-pub fn load<T>(name: &str, versions: &[i32], bind: fn(Library) -> Result<T, &'static str>) -> Result<T, String> {
+/// Where one of ROCm's libraries may be, under each version and then the bare name: in `ROCM_PATH` if that is set, or
+/// else on the loader's own path and then in `/opt/rocm`.
+pub fn places(name: &str, versions: &[i32]) -> Vec<PathBuf> {
     let folders = match std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty()) {
         Some(root) => vec![PathBuf::from(&root).join("lib"), PathBuf::from(root).join("lib64")],
         None => vec![PathBuf::new(), PathBuf::from("/opt/rocm/lib")],
     };
     let suffixes: Vec<_> = versions.iter().map(|version| format!(".{version}")).chain([String::new()]).collect();
+    folders.iter().flat_map(|folder| suffixes.iter().map(|end| folder.join(format!("lib{name}.so{end}")))).collect()
+}
+
+/// Loads a library from the first of its [`places`] that has it.
+pub fn load<T>(name: &str, versions: &[i32], bind: fn(Library) -> Result<T, &'static str>) -> Result<T, String> {
     let mut complaints = Vec::new();
-    for path in folders.iter().flat_map(|folder| suffixes.iter().map(|end| folder.join(format!("lib{name}.so{end}")))) {
+    for path in places(name, versions) {
         // SAFETY: this is the vendor's library, whose initialisers ask nothing of their caller.
         match unsafe { Library::new(&path) } {
             Ok(library) => {

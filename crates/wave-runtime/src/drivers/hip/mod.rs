@@ -17,9 +17,13 @@ use zerocopy::FromZeros;
 use self::api::{Handle, Properties, Runtime, Status, call};
 use self::compiler::Compiler;
 use super::cfamily::{Owner, text};
+use super::trial;
 use crate::driver::{Driver, Program, Queue, Queues, Source};
 use crate::registry::{Probed, Unavailable};
 use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure};
+
+/// The major versions of ROCm, in the order that they are tried.
+const VERSIONS: [i32; 2] = [7, 6];
 
 struct Rocm {
     runtime: Runtime,
@@ -37,8 +41,14 @@ struct Hip {
 }
 
 pub(crate) fn probe() -> Probed {
+    // PyTorch's own copy of HIP may have started the layer under it, which then fails in a forked child.
+    let libraries = [api::places("amdhip64", &VERSIONS), vec!["libhsa-runtime64.so.1".into()]].concat();
+    trial::guarded("ROCm", &libraries, open_all)
+}
+
+fn open_all() -> Probed {
     let absent = |error: Error| Unavailable::Absent(error.to_string());
-    let runtime = api::load("amdhip64", &[7, 6], Runtime::bind).map_err(Unavailable::Absent)?;
+    let runtime = api::load("amdhip64", &VERSIONS, Runtime::bind).map_err(Unavailable::Absent)?;
     let (mut count, mut version) = (0, 0);
     // SAFETY: the pointers are to locals.
     unsafe {

@@ -64,18 +64,16 @@ impl Compiler {
     }
 
     /// A library that was built earlier.
-    pub fn cached(&self, cache: &Cache, digest: &Digest) -> Option<Library> {
-        let (bytes, folder) = (cache.get(&self.key(digest))?, Scratch::new().ok()?);
-        let path = folder.0.join("library.so");
-        fs::write(&path, bytes).ok()?;
-        open(&path).ok()
+    pub fn cached(&self, cache: &Cache, digest: &Digest) -> Option<Built> {
+        let (bytes, built) = (cache.get(&self.key(digest))?, Built(Scratch::new().ok()?));
+        fs::write(built.path(), bytes).ok().map(|()| built)
     }
 
     /// Builds a library, unless the cache has it.
-    pub fn build(&self, cache: &Cache, source: &str) -> Result<(Digest, Library), String> {
+    pub fn build(&self, cache: &Cache, source: &str) -> Result<(Digest, Built), String> {
         let digest = hmac_sha256::Hash::hash(source.as_bytes());
-        if let Some(library) = self.cached(cache, &digest) {
-            return Ok((digest, library));
+        if let Some(built) = self.cached(cache, &digest) {
+            return Ok((digest, built));
         }
         let failed = |error: io::Error| format!("{} cannot be run: {error}", self.program.display());
         let folder = Scratch::new().map_err(failed)?;
@@ -94,17 +92,25 @@ impl Compiler {
             let log: Vec<_> = log.lines().take(30).collect();
             return Err(format!("{} failed ({})\n{}", self.program.display(), output.status, log.join("\n")));
         }
-        let path = folder.0.join("library.so");
-        let library = open(&path)?;
-        cache.put(&self.key(&digest), &fs::read(&path).map_err(failed)?);
-        Ok((digest, library))
+        let built = Built(folder);
+        cache.put(&self.key(&digest), &fs::read(built.path()).map_err(failed)?);
+        Ok((digest, built))
     }
 }
 
-fn open(path: &Path) -> Result<Library, String> {
-    // SAFETY: the compiler built this from our source, and its initialisers only register its kernels.
-    unsafe { Library::new(path) }
-        .map_err(|error| format!("what icpx built cannot be loaded: {}", loader_message(&error)))
+/// A library's file, which lasts until this is dropped.
+pub struct Built(Scratch);
+
+impl Built {
+    pub fn path(&self) -> PathBuf {
+        self.0.0.join("library.so")
+    }
+
+    pub fn open(&self) -> Result<Library, String> {
+        // SAFETY: the compiler built this from our source, and its initialisers only register its kernels.
+        unsafe { Library::new(self.path()) }
+            .map_err(|error| format!("what icpx built cannot be loaded: {}", loader_message(&error)))
+    }
 }
 
 /// A new folder that only this user can write, removed when it is dropped.

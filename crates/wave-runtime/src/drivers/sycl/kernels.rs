@@ -11,9 +11,9 @@ use wave_cfamily::Dialect;
 use wave_ir::abi::Variant;
 
 use super::compiler::{Compiler, Digest};
-use super::support::Handle;
 use crate::cache::{Cache, Key};
 use crate::driver::Source;
+use crate::drivers::Handle;
 use crate::drivers::cfamily::{cannot_load, translate};
 use crate::{DeviceInfo, Error, Result, Vendor};
 
@@ -77,7 +77,8 @@ impl Kernels {
             sources.iter().map(|source| (&**source.kernel(), Variant::general(source.kernel()))).collect();
         let unit = wave_cfamily::translate(self.dialect, &kernels).map_err(|error| Error::Device(error.to_string()))?;
         let define = if self.info.vendor == Vendor::Intel { "" } else { "#define WAVE_CPU_RUNTIME\n" };
-        let (digest, library) = self.compiler.build(cache, &format!("{define}{}", unit.text)).map_err(Error::Device)?;
+        let (digest, built) = self.compiler.build(cache, &format!("{define}{}", unit.text)).map_err(Error::Device)?;
+        let library = built.open().map_err(Error::Device)?;
         self.libraries.insert(digest, Box::leak(Box::new(library)));
         for (source, entry) in sources.iter().zip(unit.entries) {
             let (key, place) = (self.key(source), [&digest, entry.name.as_bytes()].concat());
@@ -96,7 +97,7 @@ impl Kernels {
     fn resolve(&mut self, cache: &Cache, key: Key, place: &[u8]) -> Option<Handle> {
         let (digest, name) = place.split_first_chunk()?;
         if !self.libraries.contains_key(digest) {
-            self.libraries.insert(*digest, Box::leak(Box::new(self.compiler.cached(cache, digest)?)));
+            self.libraries.insert(*digest, Box::leak(Box::new(self.compiler.cached(cache, digest)?.open().ok()?)));
         }
         // SAFETY: only the symbol's address is read.
         let entry = Handle(unsafe { self.libraries[digest].get::<*const c_void>(name) }.ok()?.expose_provenance());

@@ -13,10 +13,11 @@ use wave_ir::abi::{Layout, Variant};
 use wave_isa::{Capabilities, limits};
 use zerocopy::FromZeros;
 
-use self::compiler::Compiler;
+use self::compiler::{Built, Compiler};
 use self::kernels::Kernels;
-use self::support::{Facts, Handle, Support};
+use self::support::{Facts, Support};
 use super::cfamily::{Owner, is_forced, pack, text};
+use super::{Handle, trial};
 use crate::cache::Cache;
 use crate::driver::{Call, Driver, Program, Queue, Source};
 use crate::registry::{Probed, Unavailable};
@@ -51,14 +52,26 @@ fn may_have_intel_gpu() -> bool {
     is_wsl || fs::read_dir("/sys/class/drm").is_ok_and(|cards| cards.flatten().any(is_intel))
 }
 
+fn misused(error: Error) -> Unavailable {
+    Unavailable::Misused(error.to_string())
+}
+
 pub(crate) fn probe() -> Probed {
-    let (allow_cpu, misused) = (is_forced(Backend::Sycl), |error: Error| Unavailable::Misused(error.to_string()));
+    let allow_cpu = is_forced(Backend::Sycl);
     let compiler = &*Box::leak(Box::new(Compiler::find().map_err(Unavailable::Absent)?));
     if !allow_cpu && !may_have_intel_gpu() {
         return Err(Unavailable::Absent("there is no Intel GPU, and only WAVE_BACKEND=sycl may choose a CPU".into()));
     }
     let cache = Cache::from_environment().map_err(misused)?;
-    let (_, library) = compiler.build(&cache, support::SOURCE).map_err(Unavailable::Absent)?;
+    let (_, built) = compiler.build(&cache, support::SOURCE).map_err(Unavailable::Absent)?;
+    // PyTorch may have started Level Zero, which then fails in a forked child.
+    trial::guarded("oneAPI's runtime", &[built.path(), "libze_loader.so.1".into()], || {
+        open_all(compiler, &built, allow_cpu)
+    })
+}
+
+fn open_all(compiler: &'static Compiler, built: &Built, allow_cpu: bool) -> Probed {
+    let library = built.open().map_err(Unavailable::Absent)?;
     let support =
         Support::bind(library).map_err(|name| Unavailable::Absent(format!("what icpx built lacks {name}")))?;
     let (support, mut facts, mut count) = (&*Box::leak(Box::new(support)), <[Facts; MOST_DEVICES]>::new_zeroed(), 0);

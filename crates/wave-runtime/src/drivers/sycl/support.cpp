@@ -79,7 +79,9 @@ Facts describe(const sycl::device& device) {
     facts.memory_bytes = device.get_info<info::global_mem_size>();
     facts.shared_bytes = device.get_info<info::local_mem_size>();
     facts.compute_units = device.get_info<info::max_compute_units>();
-    facts.workgroup_threads = device.get_info<info::max_work_group_size>();
+    // A workgroup is launched as a row, along the last axis.
+    facts.workgroup_threads =
+        std::min(device.get_info<info::max_work_group_size>(), device.get_info<info::max_work_item_sizes<3>>()[2]);
     for (const auto size : device.get_info<info::sub_group_sizes>()) facts.sub_group_sizes |= size;
     facts.is_gpu = device.is_gpu();
     facts.has_f64 = device.has(sycl::aspect::fp64);

@@ -2,15 +2,11 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
+use crate::drivers::Handle;
 use crate::drivers::cfamily::function_table;
 use crate::{Error, Result};
 
 pub const SOURCE: &str = include_str!("support.cpp");
-
-/// A pointer to one of the library's devices, or to a kernel's entry.
-#[derive(Clone, Copy, zerocopy::FromZeros)]
-#[repr(transparent)]
-pub struct Handle(pub usize);
 
 #[derive(zerocopy::FromZeros)]
 #[repr(C)]

@@ -1,6 +1,7 @@
 //! The Vulkan loader, opened at run time, and the one instance of the process.
 
-use std::ffi::{CStr, OsString, c_void};
+use std::ffi::{CStr, c_void};
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use ash::vk;
@@ -46,8 +47,7 @@ impl<T> Called<T> for Result<T, vk::Result> {
 pub(super) fn create() -> Result<&'static ash::Instance, Unavailable> {
     let validates =
         environment::flag("WAVE_VULKAN_VALIDATE").map_err(|error| Unavailable::Misused(error.to_string()))?;
-    let file = std::env::var_os("WAVE_VULKAN_LOADER").filter(|file| !file.is_empty()).unwrap_or_else(|| LOADER.into());
-    let entry = load(file).map_err(Unavailable::Absent)?;
+    let entry = load().map_err(Unavailable::Absent)?;
     let has = |instance, name: &CStr| {
         // SAFETY: the instance is null or live, and the name is a C string.
         let address = unsafe { entry.get_instance_proc_addr(instance, name.as_ptr()) };
@@ -61,7 +61,8 @@ pub(super) fn create() -> Result<&'static ash::Instance, Unavailable> {
     }
 
     let application = vk::ApplicationInfo::default().engine_name(c"WAVE").api_version(vk::API_VERSION_1_3);
-    let (layers, extensions) = ([VALIDATION_LAYER.as_ptr()], [ash::ext::debug_utils::NAME.as_ptr()]);
+    let layers = [VALIDATION_LAYER.as_ptr()];
+    let extensions = [ash::ext::debug_utils::NAME, ash::ext::validation_features::NAME].map(CStr::as_ptr);
     let mut checks = vk::ValidationFeaturesEXT::default()
         .enabled_validation_features(&[vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION]);
     let mut request = vk::InstanceCreateInfo::default().application_info(&application);
@@ -84,7 +85,11 @@ pub(super) fn create() -> Result<&'static ash::Instance, Unavailable> {
     Ok(Box::leak(Box::new(instance)))
 }
 
-fn load(file: OsString) -> Result<ash::Entry, String> {
+pub(super) fn loader() -> PathBuf {
+    std::env::var_os("WAVE_VULKAN_LOADER").filter(|file| !file.is_empty()).map_or(LOADER.into(), PathBuf::from)
+}
+
+fn load() -> Result<ash::Entry, String> {
     let unloadable = |error: libloading::Error| {
         let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
         format!("the Vulkan loader cannot be loaded: {cause}")
@@ -92,7 +97,7 @@ fn load(file: OsString) -> Result<ash::Entry, String> {
     // SAFETY: this is the loader, whose initialisers ask nothing of their caller and whose one entry has this type.
     // It is never unloaded.
     unsafe {
-        let library = Library::new(&file).map_err(unloadable)?;
+        let library = Library::new(loader()).map_err(unloadable)?;
         let get_instance_proc_addr = *library.get(c"vkGetInstanceProcAddr").map_err(unloadable)?;
         std::mem::forget(library);
         Ok(ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr }))

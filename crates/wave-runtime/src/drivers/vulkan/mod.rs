@@ -22,6 +22,7 @@ use self::heap::Heap;
 use self::instance::Called;
 use self::timeline::Timeline;
 use self::transfer::Staging;
+use super::trial;
 use crate::driver::{Driver, Program, Queue, Queues, Source};
 use crate::registry::{Probed, Unavailable};
 use crate::{Backend, DeviceInfo, Error, Result, environment, lock};
@@ -33,6 +34,10 @@ const KINDS: [vk::PhysicalDeviceType; 5] = {
 };
 
 pub(crate) fn probe() -> Probed {
+    trial::guarded("the Vulkan loader or one of its drivers", &[instance::loader()], open_all)
+}
+
+fn open_all() -> Probed {
     let misused = |error: Error| Unavailable::Misused(error.to_string());
     let disabled = Disabled::from_environment().map_err(misused)?;
     let instance = instance::create()?;
