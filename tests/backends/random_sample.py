@@ -4,6 +4,7 @@ python tests/backends/stand_ins.py sycl-16 python tests/backends/random_sample.p
 """
 
 import itertools
+import re
 import sys
 from pathlib import Path
 from unittest import mock
@@ -14,26 +15,19 @@ sys.path.append(str(Path(__file__).parents[1] / "random_kernels"))
 
 import compare
 from cooperating import WORKGROUP
-from generator import used_parameters
 from search import FAMILIES, sources
-
-
-def without_f64(source):
-    helpers, _, rest = source.replace("f64", "f32").rpartition("def kernel(")
-    body = rest.splitlines()[1:]
-    return "\n".join([f"{helpers}def kernel({', '.join(used_parameters(body))}):", *body, ""])
 
 
 def main(count, seed):
     device, runs, modules = wg.device(), [], []
     has_f64 = "f64" in device.capabilities
     if not has_f64:
-        compare.RESULTS["floats"] = "f32"
+        compare.TYPES = compare.TYPES | {"f64": compare.TYPES["f32"]}
     for family, (strategy, _) in FAMILIES.items():
         launch = {"size": 2 * WORKGROUP, "threads": WORKGROUP} if family == "cooperating" else {"size": compare.THREADS}
         drawn = itertools.islice(sources(strategy, seed), count // len(FAMILIES))
         for source, settings in zip(drawn, itertools.cycle(compare.SETTINGS)):
-            runs.append((source if has_f64 else without_f64(source), launch | settings))
+            runs.append((source if has_f64 else re.sub(r"\bf64\b", "f32", source), launch | settings))
 
     def construct_and_note(module, handle, construct=wg.Module.__init__):
         construct(module, handle)

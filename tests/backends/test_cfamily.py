@@ -74,6 +74,15 @@ def test_the_driver(name, on):
     assert on(name, None, str(Path(__file__).with_name("driver_tour.py"))).endswith("finished\n")
 
 
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_edges_of_the_translation(name, on):
+    options = ["--backend", name.partition("-")[0], "-q", "-p", "no:cacheprovider"]
+    options += ["-k", "fill_waves or trade_places or reserves or stays_text or keeps_its_sign"]
+    assert f"{8 if name == 'metal' else 10} passed" in on(
+        name, None, "-m", "pytest", str(Path(__file__).with_name("test_edges.py")), *options
+    )
+
+
 def test_hip_keeps_its_devices_apart(on):
     script = """
         import wave_gpu as wg

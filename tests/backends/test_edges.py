@@ -86,6 +86,53 @@ def test_the_magnitude_of_the_least_narrow_integer_wraps(device, dtype, level):
     np.testing.assert_array_equal(out, abs(a) // 5)
 
 
+def test_a_loop_whose_variables_trade_places(device):
+    @wg.kernel
+    def rotate(out):
+        i = wg.thread_id()
+        a, b, x, y, z = 2, 3, 0.5, 1.5, 2.5
+        for _ in range(i):
+            a, b = b, a
+            x, y, z = y, z, x
+        out[i] = a + x
+
+    out = np.zeros(40, np.float32)
+    rotate(out)
+    assert out.tolist() == [2.5 + i % 2 + i % 3 for i in range(40)]
+
+
+def test_names_that_a_target_reserves(device):
+    names = "kernel half main device constant thread shared arguments thread_id wave int WAVE_WIDTH entry reg".split()
+    module = wg.compile("".join(f"def {name}(out: i32[:]):\n    out[0] += 1\n\n" for name in names[:3]))
+    out = np.zeros(1, np.int32)
+    for name in names[:3]:
+        module[name](out, size=1)
+    assert out[0] == 3
+
+    parameters = ", ".join(f"{name}: i32{'[:]' * (at % 2)}" for at, name in enumerate(names))
+    stores = "".join(f"    {array}[0] = {number}\n" for number, array in zip(names[::2], names[1::2], strict=True))
+    arguments = [np.zeros(1, np.int32) if at % 2 else at + 1 for at in range(len(names))]
+    wg.compile(f"def float({parameters}):\n{stores}")["float"](*arguments, size=1)
+    assert [array[0] for array in arguments[1::2]] == arguments[::2]
+
+
+def test_printed_text_stays_text(device, capfd):
+    def report(n):
+        print('%d %s %n 100% "double" \'single\' {} {0} {{n}} \\n */ ??/ é\t"); }\n#error', n)
+        print(f'{{{n}}} %{n}% "{n:3}" }}{{', n, sep="%s{}", end='%"{}\n')
+        assert n < 8, '%s {} "quoted"'
+
+    report(7)
+    expected = capfd.readouterr().out
+    kernel = wg.kernel(report)
+    kernel(7, size=1)
+    wg.synchronize()
+    assert capfd.readouterr().out == expected
+    with pytest.raises(wg.KernelError, match=r'%s \{\} "quoted"'):
+        kernel(8, size=1)
+        wg.synchronize()
+
+
 def test_copies_larger_than_any_staging_buffer(device):
     data = np.frombuffer(np.random.default_rng(0).bytes(41_000_003), np.uint8)
     small = wg.array(data[:5])
@@ -125,3 +172,27 @@ def test_events_are_reached_in_order_without_a_wait(device):
         time.sleep(0.001)
     assert 0 <= events[0].elapsed_time(events[150]) <= events[0].elapsed_time(events[-1])
     assert events[-1].elapsed_time(events[0]) < 0
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+@pytest.mark.parametrize("zero", [0.0, -0.0])
+def test_a_constant_zero_keeps_its_sign(device, dtype, zero):
+    cast = getattr(wg, dtype)
+
+    @wg.kernel
+    def meet(out, values):
+        i = wg.thread_id()
+        x, z = values[i], cast(zero)
+        out[i, :4] = min(z, x), max(z, x), min(x, z), max(x, z)
+        out[i, 4:9] = x + z, z - x, x * z, wg.fma(x, x, z), wg.fma(z, x, x)
+        out[i, 9:13] = x if x > z else z, x if x < z else z, z if x >= 0 else x, z if x == 0 else x
+        out[i, 13:] = min(max(x, z), 1), max(min(x, z), -1), max(-x, z)
+
+    def run():
+        out = wg.zeros((6, 16), dtype)
+        meet(out, wg.array([3, -3, 0.0, -0.0, np.nan, -np.inf], dtype), size=6)
+        return out.numpy().astype(str).tolist()
+
+    with wg.device("emulator"):
+        expected = run()
+    assert run() == expected

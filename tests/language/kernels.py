@@ -50,6 +50,15 @@ def fold(function, *rows, out):
     return result
 
 
+def widest():
+    """The widest float that the current device has, for results that f32 also holds exactly."""
+    return "f64" if "f64" in wg.device().capabilities else "f32"
+
+
+def zeros(shape):
+    return np.zeros(shape, NUMPY[widest()])
+
+
 def column(values, dtype):
     return np.array(values, NUMPY[dtype])
 

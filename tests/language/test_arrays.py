@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from kernels import INTEGERS, column
+from kernels import INTEGERS, column, widest, zeros
 
 import wave_gpu as wg
 
@@ -84,8 +84,8 @@ def gather(out, a, at):
 
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_any_integer_is_an_index(device, dtype):
-    out = np.zeros(1)
-    gather(out, np.arange(200.0), column([100], dtype), size=1)
+    out = zeros(1)
+    gather(out, column(range(200), widest()), column([100], dtype), size=1)
     assert out[0] == 100
 
 
@@ -94,7 +94,7 @@ def test_any_integer_is_an_index(device, dtype):
 )
 def test_an_index_outside_the_extent_is_reported_as_it_was(device, index, dtype):
     with pytest.raises(IndexError, match=f" {index} "):
-        gather(np.zeros(1), np.zeros(5), column([index], dtype), size=1)
+        gather(zeros(1), zeros(5), column([index], dtype), size=1)
 
 
 def test_each_axis_of_each_view_is_checked(device):
@@ -105,7 +105,7 @@ def test_each_axis_of_each_view_is_checked(device):
 
     for case, words in enumerate([" 3 ", " 2 ", " -5 ", "scratch"]):
         with pytest.raises(IndexError, match=words):
-            read(np.zeros(1), np.zeros((4, 3)), case, size=1)
+            read(zeros(1), zeros((4, 3)), case, size=1)
 
 
 def test_unpacking_a_row_of_another_length_is_an_error(device):
@@ -115,7 +115,7 @@ def test_unpacking_a_row_of_another_length_is_an_error(device):
         a[0] = y, x
 
     with pytest.raises(wg.KernelError, match="cannot unpack 3 values into 2"):
-        unpack(np.zeros((1, 3)), size=1)
+        unpack(zeros((1, 3)), size=1)
 
 
 def test_a_0d_array(device):
@@ -156,6 +156,6 @@ def test_each_call_makes_its_own_private_array(device):
             a, b = filled(i + 1), filled(10)
             out[i] = a[1, 1] + b[1, 1]
 
-    out = np.zeros(2)
+    out = zeros(2)
     two(out, size=1)
     assert out.tolist() == [11, 12]

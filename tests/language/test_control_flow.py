@@ -5,7 +5,7 @@ import functools
 import kernels
 import numpy as np
 import pytest
-from kernels import NUMPY, agrees_with_python, apply, both_ways, column
+from kernels import NUMPY, agrees_with_python, apply, both_ways, column, widest, zeros
 
 import wave_gpu as wg
 
@@ -199,7 +199,7 @@ def test_means_what_python_means(device, function, opt_level):
 
 @pytest.mark.parametrize("function", [branches, collatz, loop_else, return_from_loops, early_returns, unrolled, walrus])
 def test_constants_mean_the_same(device, function):
-    assert both_ways(function, [(0,), (3,), (9,)], "i32", "f64") == [function(n) for n in (0, 3, 9)]
+    assert both_ways(function, [(0,), (3,), (9,)], "i32", widest()) == [function(n) for n in (0, 3, 9)]
 
 
 def test_and_and_or_short_circuit(device):
@@ -281,10 +281,10 @@ def test_a_range_of_an_unsigned_bound_counts_with_signed_numbers(device):
     def last_three(n):
         return count_and_last(int(n) - 3, int(n), 1)
 
-    assert apply(offsets, column([5], "u32"), out="f64").tolist() == [offsets(5)]
+    assert apply(offsets, column([5], "u32"), out=widest()).tolist() == [offsets(5)]
     assert apply(last_three, column([2**32 - 1], "u32"), out="i64", width=2).tolist() == [[3, 2**32 - 2]]
     with pytest.raises(wg.KernelError, match="2147483648 is too large for a range of i32"):
-        apply(offsets, column([2**31], "u32"), out="f64")
+        apply(offsets, column([2**31], "u32"), out=widest())
 
 
 def test_a_zero_step_is_an_error(device):
@@ -302,10 +302,10 @@ def test_a_branch_that_a_constant_rules_out_is_not_checked(device):
         else:
             raise TypeError
 
-    out = np.zeros(1)
+    out = zeros(1)
     for a in [np.float32([1, 2]), np.int8([[1, 2]])]:
         out[0] = 0
         first(out, a, size=1)
         assert out[0] == 2
     with pytest.raises(wg.CompileError, match="raise"):
-        first(out, out, size=1)
+        first(out, np.int8([1]), size=1)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from kernels import NUMPY, assert_same, column
+from kernels import NUMPY, assert_same, column, zeros
 
 import wave_gpu as wg
 
@@ -124,7 +124,7 @@ def test_wave_operations(device, dtype):
 
     width = device.wave_width
     a = (np.arange(width) * 37 % 100 - (0 if dtype[0] in "ub" else 37)).astype(NUMPY[dtype])
-    out, x = np.zeros((width, 12)), a.astype(float)
+    out, x = zeros((width, 12)), a.astype(float)
     exchange[1, width](out, a)
     moved = [x[3], np.r_[0, x[:-1]], np.r_[x[2:], 0, 0], x[5]]
     combined = [x.sum(), x.min(), x.max(), np.cumsum(x) - x]
@@ -154,7 +154,7 @@ def check_reductions(threads, dtype):
     chosen = (rng.random((2, threads)) < 0.7) & (np.arange(threads) // 64 % 2 == 1)
     chosen[:, -1] = True
     for kernel, mask, extra in [(reduce_all, np.ones_like(chosen), []), (reduce_chosen, chosen, [chosen.ravel()])]:
-        out = np.zeros((2, threads, 3))
+        out = zeros((2, threads, 3))
         kernel[2, threads](out.reshape(-1, 3), a.ravel(), *extra)
         for group in range(2):
             values = a[group, mask[group]].astype(float)
@@ -175,6 +175,6 @@ def test_workgroup_reductions_have_no_race_at_any_wave_width(width):
 
 
 def test_reductions_skip_a_nan(device):
-    out = np.zeros((3, 3))
+    out = zeros((3, 3))
     reduce_all[1, 3](out, column([math.nan, 1, 2], "f32"))
     assert out[:, 1:].tolist() == [[1, 2]] * 3

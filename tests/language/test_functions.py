@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from kernels import agrees_with_python, apply, column
+from kernels import agrees_with_python, apply, column, zeros
 
 import wave_gpu as wg
 
@@ -123,7 +123,7 @@ def test_a_helper_is_checked_for_each_call(device):
             out[0] = total(doubles)
             out[1] = total(integers) // 2
 
-    out = np.zeros(2)
+    out = zeros(2)
     both(out, np.array([0.1, 0.2]), np.array([2**53, 3]), size=1)
     assert out.tolist() == [0.1 + 0.2, 2**52 + 1]
 
@@ -151,7 +151,7 @@ def test_tuple_arguments(device):
         array, (scale, shift) = nested
         out[0] = v.length + array[1] * scale + shift
 
-    out = np.zeros(1)
+    out = zeros(1)
     unpack(out, Vector(3.0, 4.0), (np.array([1.0, 2.0]), (10, 0.5)), size=1)
     assert out[0] == 25.5
 
@@ -164,7 +164,7 @@ def test_const_parameters(device):
             scratch[i] = function(i)
         out[0] = sum(scratch) if mode == "sum" else max(scratch)
 
-    out = np.zeros(1)
+    out = zeros(1)
     staged(out, 7, lambda i: i * i, size=1)
     assert out[0] == 14
     staged(out, 3, affine, "max", size=1)

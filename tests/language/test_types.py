@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from kernels import apply, column, type_of
+from kernels import apply, column, type_of, zeros
 
 import wave_gpu as wg
 
@@ -104,7 +104,7 @@ def test_a_float_argument_first_met_in_a_branch_or_loop_serves_everywhere(device
                 out[i] += dt / 4
         out[i] += dt / 4 + rate
 
-    out = np.zeros(3)
+    out = zeros(3)
     use(out, 2.0)
     assert out.tolist() == [3.0, 3.5, 4.0]
 

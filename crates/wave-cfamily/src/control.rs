@@ -19,6 +19,9 @@ impl<'a> Printer<'a> {
         for (&receiver, value) in receivers.iter().zip(values).filter(|(receiver, value)| receiver != value) {
             let (target, mut source) = (self.name(receiver), self.name(*value));
             if is_receiver(value) {
+                if self.syntax.has_opaque {
+                    source = format!("wave::opaque({source})");
+                }
                 self.line(format!("const {} next_{target} = {source};", type_name(self.function.ty(receiver))));
                 source = format!("next_{target}");
             }

@@ -74,8 +74,9 @@ pub(crate) struct Syntax {
     /// What goes before the element type of a constant table.
     pub table: &'static str,
     pub has_shared_float_add: bool,
-    /// Whether, in a kernel with barriers, whatever could negate a float goes through the prelude's `wave::opaque`.
-    pub hides_negation: bool,
+    /// Whether what its compiler gets wrong goes through the prelude's `wave::opaque`: a value that passes from one of
+    /// a loop's variables to another, and, in a kernel with barriers, whatever could negate a float.
+    pub has_opaque: bool,
     /// Wraps a body that uses the `positions`, `arguments` and, if it has shared memory, `shared`.
     pub kernel: fn(&Parts) -> String,
 }

@@ -15,7 +15,7 @@ pub(crate) static SYNTAX: Syntax = Syntax {
     fenced_device: "",
     table: "static __device__ const ",
     has_shared_float_add: true,
-    hides_negation: false,
+    has_opaque: false,
     kernel,
 };
 

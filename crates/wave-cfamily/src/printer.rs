@@ -42,7 +42,7 @@ pub(crate) fn print(
         depth: 1,
         is_accessed: vec![false; function.kernel.arrays.len()],
         is_fenced: holds(|operation| matches!(operation, Operation::Fence(_, scope) if scope >= Scope::Device)),
-        hides_negation: syntax.hides_negation && holds(|operation| operation == Operation::Barrier),
+        hides_negation: syntax.has_opaque && holds(|operation| operation == Operation::Barrier),
         loop_results: Vec::new(),
     };
     printer.block(Block::ENTRY, &[]).map_err(refuse)?;

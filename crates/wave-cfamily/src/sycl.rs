@@ -18,7 +18,7 @@ pub(crate) static SYNTAX: Syntax = Syntax {
     fenced_device: "",
     table: "static constexpr ",
     has_shared_float_add: true,
-    hides_negation: true,
+    has_opaque: true,
     kernel,
 };
 
@@ -47,7 +47,7 @@ fn kernel(parts: &Parts) -> String {
 
 #ifdef __SYCL_DEVICE_ONLY__
 inline void {functor}::operator()(sycl::nd_item<3> item) const {{
-    const wave::Triple thread_id = wave::thread_id(item, workgroup_size);
+    const wave::Triple thread_id = wave::in_workgroup(u32(item.get_local_id(2)), workgroup_size);
     const wave::Triple workgroup_id = wave::reversed(item.get_group().get_group_id());
     const wave::Triple grid_size = wave::reversed(item.get_group_range());
 {pointer}{body}}}

@@ -10,6 +10,12 @@ template <class Position, class Size> WAVE_FUNCTION u32 lane(Position position, 
     return (position.x + size.x * (position.y + size.y * position.z)) % WAVE_WIDTH;
 }
 
+// The position of the thread with this number, where x varies fastest.
+template <class Size> WAVE_FUNCTION Size in_workgroup(u32 at, Size size) {
+    if (size.y * size.z == 1) return {at, 0u, 0u};
+    return {at % size.x, at / size.x % size.y, at / size.x / size.y};
+}
+
 WAVE_FUNCTION u32 popcount(u64 x) { return popcount(u32(x)) + popcount(u32(x >> 32)); }
 WAVE_FUNCTION u32 clz(u64 x) { return x >> 32 != 0 ? clz(u32(x >> 32)) : 32 + clz(u32(x)); }
 

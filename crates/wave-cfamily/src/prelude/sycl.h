@@ -28,12 +28,6 @@ WAVE_FUNCTION sycl::nd_range<3> rows(Triple grid, Triple workgroup) {
     return {{grid.z, grid.y, grid.x * threads}, {1, 1, threads}};
 }
 
-WAVE_FUNCTION Triple thread_id(sycl::nd_item<3> item, Triple size) {
-    const u32 at = u32(item.get_local_id(2));
-    if (size.y * size.z == 1) return {at, 0, 0};
-    return {at % size.x, at / size.x % size.y, at / size.x / size.y};
-}
-
 WAVE_FUNCTION u32 to_bits(float x) { return sycl::bit_cast<u32>(x); }
 WAVE_FUNCTION u64 to_bits(double x) { return sycl::bit_cast<u64>(x); }
 WAVE_FUNCTION float from_bits(u32 x) { return sycl::bit_cast<float>(x); }
@@ -41,14 +35,14 @@ WAVE_FUNCTION double from_bits(u64 x) { return sycl::bit_cast<double>(x); }
 WAVE_FUNCTION float widen_f16(u16 x) { return float(sycl::bit_cast<sycl::half>(x)); }
 WAVE_FUNCTION u32 round_f16(float x) { return sycl::bit_cast<u16>(sycl::half(x)); }
 
-// Intel's CPU runtime takes a negated float for the same in all work-items, and keeps only one across a barrier. So
-// there, the optimiser must not see a negation.
-template <class T> WAVE_FUNCTION T opaque(T constant) {
+// Intel's CPU runtime takes a negated float for the same in all work-items, and keeps only one across a barrier. And
+// its vectoriser recurses without end on a loop whose variables trade places. So there, the optimiser must see neither.
+template <class T> WAVE_FUNCTION T opaque(T value) {
 #ifdef WAVE_CPU_RUNTIME
-    volatile T hidden = constant;
+    volatile T hidden = value;
     return hidden;
 #else
-    return constant;
+    return value;
 #endif
 }
 WAVE_FUNCTION float negate(float x) { return from_bits(to_bits(x) ^ opaque(u32(1) << 31)); }

@@ -56,6 +56,9 @@ struct Emitter<'a> {
     ordering: Ordering,
     /// Added to offsets for a driver that [loads when idle](Target::loads_when_idle).
     scatter: Option<Id>,
+    /// -0 of each float type that the kernel needs, made where a driver cannot see it. Mesa takes the constant for +0
+    /// in a minimum or a maximum.
+    negative_zeros: Vec<(Type, Id)>,
 }
 
 pub(crate) fn entry(
@@ -85,15 +88,21 @@ pub(crate) fn entry(
         push_constants: 0,
         homes: Vec::new(),
         scatter: None,
+        negative_zeros: Vec::new(),
         ordering: Ordering::of(function, shape.report, shape.disjoint),
     };
     emitter.declare_push_constants();
     let tables = emitter.declare_arrays()?;
     emitter.scatter = target.loads_when_idle.then(|| emitter.varying_zero());
+    emitter.hide_negative_zeros();
     emitter.block(Block::ENTRY, None)?;
     emitter.statement(Op::FunctionEnd, &[]);
     emitter.declare_entry(id, name);
     Ok(Entry { tables, uses_lanes: shape.uses_lanes })
+}
+
+fn sign_bit(ty: Type) -> u64 {
+    ty.mask() / 2 + 1
 }
 
 impl Emitter<'_> {
@@ -123,9 +132,31 @@ impl Emitter<'_> {
         }
     }
 
+    fn hide_negative_zeros(&mut self) {
+        let function = self.function;
+        for ty in [Type::F32, Type::F64] {
+            let is_wanted = |&value: &Value| function.ty(value) == ty && function.constant(value) == Some(sign_bit(ty));
+            let mut is_used = false;
+            function.walk(Block::ENTRY, &mut |_, block| {
+                is_used |= block.insts.iter().flat_map(|inst| &inst.args).chain(block.exit.values()).any(is_wanted);
+            });
+            if is_used {
+                let zero = self.opaque_zero();
+                let sign = self.with_constant(Op::BitwiseOr, Type::I32, zero, sign_bit(Type::F32));
+                let bits = if ty.is_wide() { self.pack(&[zero, sign]) } else { sign };
+                let hidden = self.op(Op::Bitcast, ty, &[bits]);
+                self.negative_zeros.push((ty, hidden));
+            }
+        }
+    }
+
     fn id(&mut self, value: Value) -> Id {
+        let ty = self.function.ty(value);
         match self.function.constant(value) {
-            Some(bits) => self.module.constant(self.function.ty(value), bits),
+            Some(bits) => match self.negative_zeros.iter().find(|zero| zero.0 == ty && bits == sign_bit(ty)) {
+                Some(&(_, hidden)) => hidden,
+                None => self.module.constant(ty, bits),
+            },
             None => self.ids[value.index()],
         }
     }
