@@ -201,6 +201,18 @@ def test_a_cpu_is_chosen_only_by_name(name, python):
     assert f"{name.partition('-')[0]}:0" not in said
 
 
+def test_sycl_keeps_both_barriers_of_a_tiled_loop(on):
+    script = """
+        import numpy as np
+        from matmul import matmul
+
+        a = np.arange(32 * 32, dtype="f4").reshape(32, 32) % 7
+        print((matmul(a, a) == a @ a).all())
+    """
+    path = os.pathsep.join([str(Path(wg.__file__).parents[1]), str(stand_ins.ROOT / "examples")])
+    assert on("sycl-16", script, env={"PYTHONPATH": path}) == "True\n"
+
+
 def test_sycl_compiles_a_kernel_once(on, tmp_path):
     compiler, calls = tmp_path / "bin/icpx", tmp_path / "calls"
     real = present(stand_ins.installed, "sycl/bin/icpx")
@@ -231,7 +243,6 @@ def test_sycl_compiles_for_intel_gpus(tmp_path):
     icpx, ocloc = present(stand_ins.installed, "sycl/bin/icpx"), present(stand_ins.program, "ocloc")
     module = cases("f32_pairs", "f32_unary", "integer_64", "atomics_16", "atomics_32", "wave_flow", "sync_fences")
     (tmp_path / "k.cpp").write_text(module.translate("sycl", "simd16"))
-    # This ocloc is too old for what the early optimisations produce.
     options = ["-fsycl", "-fsycl-device-only", "-fno-sycl-early-optimizations", "-fno-sycl-instrument-device-code"]
     succeed(icpx, *options, "-fp-model=precise", "-O2", "k.cpp", "-o", "k.bc", folder=tmp_path)
     extensions = "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add"

@@ -1,3 +1,4 @@
+// Compile with -fno-sycl-early-optimizations: in oneAPI 2025.3 they remove barriers that a kernel needs.
 #include <sycl/sycl.hpp>
 
 #pragma clang fp contract(off)
@@ -51,11 +52,18 @@ WAVE_FUNCTION double negate(double x) { return from_bits(to_bits(x) ^ opaque(u64
 using sycl::ceil, sycl::floor, sycl::fma, sycl::rint, sycl::sqrt, sycl::trunc;
 template <class Float> WAVE_FUNCTION Float abs(Float x) { return sycl::fabs(x); }
 
+// The CPU runtime's native rsqrt, sin and cos are good to only four digits.
+#ifdef WAVE_CPU_RUNTIME
+namespace rough = sycl;
+#else
+namespace rough = sycl::native;
+#endif
+
 WAVE_FUNCTION float fast_divide(float a, float b) { return sycl::native::divide(a, b); }
 WAVE_FUNCTION float fast_sqrt(float x) { return sycl::native::sqrt(x); }
-WAVE_FUNCTION float fast_rsqrt(float x) { return sycl::native::rsqrt(x); }
-WAVE_FUNCTION float fast_sin(float x) { return sycl::native::sin(x); }
-WAVE_FUNCTION float fast_cos(float x) { return sycl::native::cos(x); }
+WAVE_FUNCTION float fast_rsqrt(float x) { return rough::rsqrt(x); }
+WAVE_FUNCTION float fast_sin(float x) { return rough::sin(x); }
+WAVE_FUNCTION float fast_cos(float x) { return rough::cos(x); }
 WAVE_FUNCTION float fast_exp2(float x) { return sycl::native::exp2(x); }
 WAVE_FUNCTION float fast_log2(float x) { return sycl::native::log2(x); }
 WAVE_FUNCTION float fast_tanh(float x) { return sycl::tanh(x); }

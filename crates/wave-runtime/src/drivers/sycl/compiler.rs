@@ -12,7 +12,7 @@ use libloading::Library;
 use crate::cache::{Cache, Key};
 use crate::drivers::cfamily::loader_message;
 
-const OPTIONS: [&str; 13] = [
+const OPTIONS: [&str; 14] = [
     "-fsycl",
     "-O2",
     "-shared",
@@ -22,6 +22,8 @@ const OPTIONS: [&str; 13] = [
     "-ffp-contract=off",
     "-foffload-fp32-prec-div",
     "-foffload-fp32-prec-sqrt",
+    // In 2025.3 they remove barriers that a kernel needs. The device's compiler still optimises.
+    "-fno-sycl-early-optimizations",
     "-fno-sycl-id-queries-fit-in-int",
     // The device's compiler then sees only the kernels that are launched.
     "-fsycl-device-code-split=per_kernel",
