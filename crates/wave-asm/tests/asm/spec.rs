@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use wave_isa::tile::{self, Field};
 use wave_isa::{AtomicOp, DType, Kind, Op, Operand, Special, Ty, limits};
 
 use crate::{assembled, assert_round_trips};
@@ -56,6 +57,40 @@ fn instructions() -> String {
     text
 }
 
+fn tile_instructions() -> String {
+    let mut text = "| Mnemonic | Fields | Values | Code | Meaning |\n|---|---|---|---|---|\n".to_owned();
+    for &tile::Row { mnemonic, opcode, modifier, values, meaning, blank, .. } in tile::ROWS {
+        let mut operation = blank();
+        let fields = operation.fields().into_iter().map(|field| match field {
+            Field::Bits(_) => "bits",
+            Field::Param(_) => "parameter",
+            Field::Array(_) => "array",
+            Field::ArrayAxis(_) => "array axis",
+            Field::Axis(_) => "axis",
+            Field::Function(_) => "function",
+            Field::Op(_) => "instruction",
+            Field::View(_) => "view",
+            Field::Span(_) => "span",
+        });
+        let fields = fields.collect::<Vec<_>>().join(", ");
+        writeln!(text, "| `{mnemonic}` | {fields} | {values} | {opcode:02X} {modifier} | {meaning} |").unwrap();
+    }
+    text
+}
+
+fn tile_limits() -> String {
+    let limits = [
+        (tile::AXES, "Axes of a program."),
+        (tile::EXTENT as usize, "The extent of an axis."),
+        (tile::ARRAYS, "Arrays of a tile kernel."),
+        (tile::GROUPS, "`tile_group` instructions."),
+        (tile::NESTING, "Bodies open at once, with the outermost."),
+        (tile::INSTRUCTIONS, "Instructions of a program, and its values."),
+        (tile::FUNCTIONS, "Functions of a program."),
+    ];
+    "| Limit | What |\n|---|---|\n".to_owned() + &limits.map(|(limit, what)| format!("| {limit} | {what} |\n")).concat()
+}
+
 fn types() -> String {
     let rows = DType::ALL.iter().map(|&dtype| {
         let atomics = if AtomicOp::Add.supports(dtype) { "yes" } else { "no" };
@@ -95,6 +130,8 @@ fn the_tables_are_current() {
         ("memory.md", "types", types()),
         ("execution.md", "special registers", special_registers()),
         ("binary.md", "limits", limits()),
+        ("tiles.md", "instructions", tile_instructions()),
+        ("tiles.md", "limits", tile_limits()),
     ];
     for (name, marker, table) in tables {
         let (text, marker) = (fs::read_to_string(page(name)).unwrap(), format!("<!-- generated: {marker} -->\n"));
@@ -111,9 +148,9 @@ fn the_tables_are_current() {
 
 #[test]
 fn the_examples_assemble_in_the_versions_stated() {
-    let text = fs::read_to_string(page("assembly.md")).unwrap();
+    let text = ["assembly.md", "tiles.md"].map(|name| fs::read_to_string(page(name)).unwrap()).concat();
     let examples: Vec<_> =
         text.split("```wave").skip(1).map(|rest| assembled(rest.split("```").next().unwrap())).collect();
-    assert_eq!(examples.iter().map(|binary| binary.version() as u8).collect::<Vec<_>>(), [1, 2]);
+    assert_eq!(examples.iter().map(|binary| binary.version() as u8).collect::<Vec<_>>(), [1, 2, 2]);
     examples.iter().for_each(assert_round_trips);
 }
