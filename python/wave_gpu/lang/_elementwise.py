@@ -1,0 +1,217 @@
+"""Operations on each element. Operands meet by the names of their dimensions, and any may be a number."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._dtypes import DTypeLike, bool as boolean, i32
+from ._formulas import Formula, formula_of_source
+from ._graph import record
+from ._location import mistake
+from ._symbols import Expr, as_expr, build, is_index, names
+from ._tiles import (
+    Operand,
+    Tile,
+    apply,
+    converted,
+    describe,
+    index_kind,
+    index_tile,
+    leaf,
+    node_of,
+    operate,
+    with_dims,
+)
+from ._types import distinct_dims, element_type
+
+
+def scalar(value: Operand, dtype: DTypeLike) -> Tile:
+    """A number or a symbol as a tile with no dimensions."""
+    return cast(value, dtype)
+
+
+def cast(x: Operand, dtype: DTypeLike) -> Tile:
+    """Converts as a kernel does: floats round to nearest even, and a float cast to an integer saturates."""
+    dtype = element_type(dtype)
+    return Tile(converted(node_of(x, dtype), dtype))
+
+
+def bitcast(x: Operand, dtype: DTypeLike) -> Tile:
+    """The same bits, read as another type of the same width."""
+    return apply(f"wg.bitcast({{0}}, wg.{element_type(dtype)})", x)
+
+
+def broadcast(x: Operand, target_shape: Sequence[Expr]) -> Tile:
+    """Repeats a tile along more dimensions."""
+    node, dims = node_of(x), distinct_dims(target_shape)
+    if not set(node.dims) <= set(dims):
+        raise mistake(f"{describe(node)} cannot be broadcast to {names(dims)}, which lacks one of its dimensions")
+    return with_dims(node, dims)
+
+
+def permute(x: Tile, target_shape: Sequence[Expr]) -> Tile:
+    """Reorders a tile's dimensions. It costs nothing, since operands meet by name."""
+    node, dims = node_of(x), distinct_dims(target_shape)
+    if set(node.dims) != set(dims):
+        raise mistake(f"{names(dims)} is not an order of the dimensions of {describe(node)}")
+    return with_dims(node, dims)
+
+
+def select(cond: Operand, if_true: Operand, if_false: Operand) -> Tile:
+    """`if_true` where `cond` holds, and `if_false` elsewhere."""
+    condition = node_of(cond)
+    if condition.dtype is not boolean:
+        raise mistake(f"a condition is a bool, not {describe(condition)}", "compare it, or use `wl.cast(x, wl.i1)`")
+    if index_kind(if_true) is index_kind(if_false) is i32:
+        return index_tile(build("select", leaf(Tile(condition)), leaf(if_true), leaf(if_false)))
+    # The operands join as in a sum, where a literal takes the other's type. Beside a bool it stays one.
+    both_bool = index_kind(if_true) is index_kind(if_false) is boolean
+    dtype = boolean if both_bool else apply("{0} + {1}", if_true, if_false).dtype
+    arms = [Tile(converted(node_of(arm, dtype), dtype)) for arm in (if_true, if_false)]
+    return apply("{1} if {0} else {2}", Tile(condition), *arms)
+
+
+def elementwise(function: Callable[..., Any] | str, *operands: Operand) -> Tile:
+    """Applies a function of numbers, written in the kernel language, to each element.
+
+    The function may also be text: a `lambda`, or source whose last `def` is meant.
+    """
+    if isinstance(function, str):
+        return apply(formula_of_source(function, len(operands)), *operands)
+    if not callable(function):
+        raise mistake(f"elementwise takes a function first, not {type(function).__name__}")
+    return apply(Formula(function), *operands)
+
+
+def self_index(dim: Expr, dtype: DTypeLike = i32, elements_per_thread: object = None) -> Tile:
+    """Each element's position along a whole dimension."""
+    dim = as_expr(dim)
+    return cast(Tile(record("position", [dim], i32, detail=dim)), dtype)
+
+
+def tile_start(dim: Expr) -> Tile:
+    """The position of the present tile's first element along a dimension."""
+    return Tile(record("tile_start", (), i32, detail=as_expr(dim)))
+
+
+def tile_size(dim: Expr) -> Tile:
+    """The size that was chosen for a dimension's tiles: those of its loops, or else the workgroup's."""
+    return Tile(record("tile_size", (), i32, detail=as_expr(dim)))
+
+
+def apply_expr(values: Operand | Sequence[Operand], fn: Callable[..., Any]) -> Tile:
+    """Evaluates an index expression, of symbols and of each value, in `i32`. A comparison gives a `bool`."""
+    result = fn(*map(leaf, values if isinstance(values, Sequence) else [values]))
+    return result if isinstance(result, Tile) else index_tile(leaf(result))
+
+
+def _function(name: str, summary: str, code: str | None = None, count: int = 1) -> Callable[..., Tile]:
+    formula = code or f"wg.{name}({', '.join(f'{{{position}}}' for position in range(count))})"
+
+    def function(*operands: Operand) -> Tile:
+        if len(operands) != count:
+            raise mistake(f"{name} takes {count} operand{'s' * (count > 1)}, not {len(operands)}")
+        return apply(formula, *operands)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = summary
+    return function
+
+
+abs = _function("abs", "The absolute value.")
+sign = _function("sign", "-1, 0 or 1.")
+exp = _function("exp", "e to the power x.")
+exp2 = _function("exp2", "2 to the power x.")
+expm1 = _function("expm1", "exp(x) - 1, accurate near 0.")
+log = _function("log", "The natural logarithm.")
+log2 = _function("log2", "The base-2 logarithm.")
+log10 = _function("log10", "The base-10 logarithm.")
+log1p = _function("log1p", "log(1 + x), accurate near 0.")
+sqrt = _function("sqrt", "The square root.")
+rsqrt = _function("rsqrt", "1 / sqrt(x).")
+cbrt = _function("cbrt", "The cube root.")
+reciprocal = _function("reciprocal", "1 / x.", "1 / {0}")
+sin = _function("sin", "The sine.")
+cos = _function("cos", "The cosine.")
+tan = _function("tan", "The tangent.")
+asin = _function("asin", "The inverse sine.")
+acos = _function("acos", "The inverse cosine.")
+atan = _function("atan", "The inverse tangent.")
+sinh = _function("sinh", "The hyperbolic sine.")
+cosh = _function("cosh", "The hyperbolic cosine.")
+tanh = _function("tanh", "The hyperbolic tangent.")
+tanh_approx = _function("tanh_approx", "`tanh`, which `use_fast_math` makes approximate.", "wg.tanh({0})")
+asinh = _function("asinh", "The inverse hyperbolic sine.")
+acosh = _function("acosh", "The inverse hyperbolic cosine.")
+atanh = _function("atanh", "The inverse hyperbolic tangent.")
+erf = _function("erf", "The error function.")
+erfc = _function("erfc", "1 - erf(x), accurate for large x.")
+sigmoid = _function("sigmoid", "1 / (1 + exp(-x)).", "1 / (1 + wg.exp(-{0}))")
+softsign = _function("softsign", "x / (1 + abs(x)).", "{0} / (1 + abs({0}))")
+trunc = _function("trunc", "Rounds toward zero.")
+roundeven = _function("roundeven", "Rounds to the nearest whole number, and a tie to the even one.", "wg.rint({0})")
+round = _function(
+    "round",
+    "Rounds to the nearest whole number, and a tie away from zero.",
+    "wg.trunc({0}) + wg.sign({0}) if abs({0} - wg.trunc({0})) == 0.5 else wg.rint({0})",
+)
+isnan = _function("isnan", "Whether it is a NaN.")
+isinf = _function("isinf", "Whether it is infinite.")
+isfinite = _function("isfinite", "Whether it is neither infinite nor a NaN.")
+powf = _function("powf", "x to the power y.", "{0} ** {1}", 2)
+atan2 = _function("atan2", "The angle of the point (x, y), given y first.", count=2)
+remf = _function("remf", "The remainder, with the sign of the dividend.", "wg.fmod({0}, {1})", 2)
+hypot = _function("hypot", "sqrt(x * x + y * y), without overflow.", count=2)
+copysign = _function("copysign", "The magnitude of x with the sign of y.", count=2)
+fmax = _function("fmax", "The greater, skipping a NaN.", "max({0}, {1})", 2)
+fmin = _function("fmin", "The lesser, skipping a NaN.", "min({0}, {1})", 2)
+fma = _function("fma", "a * b + c, rounded once.", count=3)
+clip = _function("clip", "x, held between two bounds.", count=3)
+
+
+def _on_symbols_or_tiles(op: str, code: str, a: Any, b: Any) -> Any:
+    if is_index(a) and is_index(b):
+        return build(op, a, b)
+    if index_kind(a) is index_kind(b) is i32:
+        return index_tile(build(op, leaf(a), leaf(b)))
+    return apply(code, a, b)
+
+
+def maximum(a: Operand, b: Operand) -> Any:
+    """The greater, or a NaN if there is one. Of two symbols, it is an expression."""
+    return _on_symbols_or_tiles("max", "wg.maximum({0}, {1})", a, b)
+
+
+def minimum(a: Operand, b: Operand) -> Any:
+    """The lesser, or a NaN if there is one. Of two symbols, it is an expression."""
+    return _on_symbols_or_tiles("min", "wg.minimum({0}, {1})", a, b)
+
+
+def cdiv(a: Operand, b: Operand) -> Any:
+    """`a / b` on integers, rounded up. Of two symbols, it is an expression."""
+    return _on_symbols_or_tiles("cdiv", "wg.cdiv({0}, {1})", a, b)
+
+
+def floor(x: Operand) -> Any:
+    """Rounds down. `floor(M / 4)` is an expression."""
+    return x if isinstance(x, Expr) else apply("wg.floor({0})", x)
+
+
+def ceil(x: Operand) -> Any:
+    """Rounds up. `ceil(M / 4)` is an expression."""
+    if isinstance(x, Expr):
+        return build("cdiv", *x.args) if x.op == "/" else x
+    return apply("wg.ceil({0})", x)
+
+
+def _comparison(name: str, op: str) -> Callable[[Operand, Operand], Any]:
+    def compare(a: Operand, b: Operand) -> Any:
+        return build(op, a, b) if is_index(a) and is_index(b) else operate(op, a, b)
+
+    compare.__name__ = compare.__qualname__ = name
+    compare.__doc__ = f"`a {op} b`."
+    return compare
+
+
+eq, ne = _comparison("eq", "=="), _comparison("ne", "!=")
+lt, le = _comparison("lt", "<"), _comparison("le", "<=")
+gt, ge = _comparison("gt", ">"), _comparison("ge", ">=")

@@ -1,0 +1,180 @@
+"""What tracing records: a kernel's maths over named dimensions, before any constraint applies."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from .._dtypes import DType
+from ._location import Location, here, mistake
+from ._symbols import Expr
+from ._types import MemoryType
+
+Kind: TypeAlias = Literal[
+    "constant",  # detail: the number
+    "parameter",  # detail: its name
+    "position",  # detail: a dimension
+    "tile_start",  # detail: a dimension
+    "tile_size",  # detail: a dimension
+    "index",  # exprs: an i32 or a condition
+    "map",  # detail: a `Formula`
+    "alias",  # its argument, under these dimensions
+    "read",  # detail: a `Buffer`; exprs: an index for each of its axes; args: a mask, or nothing
+    "write",  # as a read, with the value as the first argument
+    "atomic",  # as a write; op: how it combines
+    "fence",
+    "reduce",  # detail: a dimension; op: add, min or max
+    "scan",  # detail: a dimension
+    "mma",  # detail: the dimension that it sums over
+    "set_symbol",  # detail: the symbol; exprs: its value
+    "loop",  # detail: a `Loop`; args: the initial values
+    "branch",  # args: the condition, then the results where it is false
+    "carried",  # detail: a position among a loop's values
+    "result",  # detail: a position among the results of its argument
+]
+
+_EFFECTS = ("write", "atomic", "fence", "set_symbol", "loop", "branch")
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """An array parameter, as the kernel's body sees it."""
+
+    name: str
+    type: MemoryType
+
+    @property
+    def shape(self) -> tuple[Expr, ...]:
+        """Its dimensions."""
+        return self.type.dims
+
+    @property
+    def dtype(self) -> DType:
+        """The type of its elements."""
+        return self.type.dtype
+
+    def __getitem__(self, _: object) -> None:
+        raise mistake(f"`{self.name}` is in memory, and cannot be indexed", f"use `wl.read({self.name})`")
+
+
+@dataclass(frozen=True)
+class Loop:
+    """The arguments of `iterate`."""
+
+    dim: Expr
+    step: int
+    start: Expr | None
+    end: Expr | None
+    until: Expr | None
+    condition: Expr | None
+
+
+@dataclass(eq=False)
+class Body:
+    """A sequence of operations."""
+
+    nodes: list["Node"] = field(default_factory=list)
+    carried: list["Node"] = field(default_factory=list)
+    yields: list["Node"] = field(default_factory=list)
+
+    def walk(self) -> Iterator["Node"]:
+        """Its nodes in order, each before those inside it."""
+        for node in self.nodes:
+            yield node
+            if node.body:
+                yield from node.body.walk()
+
+
+@dataclass(eq=False, repr=False)
+class Node:
+    """One operation, and its result. In an expression, a leaf whose operator is `node` stands for one."""
+
+    kind: Kind
+    dims: tuple[Expr, ...]
+    dtype: DType
+    args: tuple["Node", ...]
+    exprs: tuple[Expr, ...]
+    detail: Any
+    op: str
+    location: Location
+    owner: Body
+    body: Body | None = None
+
+    def in_exprs(self) -> list["Node"]:
+        """The nodes that its expressions name."""
+        return nodes_in(self.exprs)
+
+    def inputs(self) -> list["Node"]:
+        """Every node that it reads, its body's results among them."""
+        return [*self.args, *self.in_exprs(), *(self.body.yields if self.body else ())]
+
+    def __repr__(self) -> str:
+        return "a tile"
+
+
+def nodes_in(exprs: Sequence[Expr]) -> list[Node]:
+    """The nodes that some expressions name."""
+    return [leaf.payload for expr in exprs for leaf in expr.leaves() if leaf.op == "node"]
+
+
+_open_bodies: ContextVar[tuple[Body, ...]] = ContextVar("open_bodies", default=())
+
+
+@contextmanager
+def recording(is_kernel: bool = False) -> Iterator[Body]:
+    """Records operations in a new body."""
+    body = Body()
+    token = _open_bodies.set((body,) if is_kernel else (*_open_bodies.get(), body))
+    try:
+        yield body
+    finally:
+        _open_bodies.reset(token)
+
+
+def require_visible(node: Node) -> Node:
+    """Refuses a tile whose body has ended."""
+    if node.owner not in _open_bodies.get():
+        raise mistake(
+            f"this tile was made on line {node.location.line}, in a body that has ended",
+            "return it from that `iterate` or `conditional`",
+        )
+    return node
+
+
+def record(
+    kind: Kind,
+    dims: Sequence[Expr],
+    dtype: DType,
+    args: Sequence[Node] = (),
+    *,
+    exprs: Sequence[Expr] = (),
+    detail: Any = None,
+    op: str = "",
+) -> Node:
+    """Adds an operation to the body being traced."""
+    if not (bodies := _open_bodies.get()):
+        raise mistake("tiles exist only inside a tile kernel", "decorate the function with `@wl.wave`")
+    node = Node(kind, tuple(dims), dtype, tuple(args), tuple(exprs), detail, op, here(), bodies[-1])
+    bodies[-1].nodes.append(node)
+    return node
+
+
+def prune(body: Body) -> dict[Node, list[Node]]:
+    """Removes what nothing needs, and gives the users of each node that stays."""
+    users: dict[Node, list[Node]] = defaultdict(list)
+
+    def visit(body: Body) -> None:
+        kept = []
+        for node in reversed(body.nodes):
+            if node in users or node.kind in _EFFECTS or node.kind == "carried":
+                kept.append(node)
+                for used in node.inputs():
+                    users[used].append(node)
+                if node.body:
+                    visit(node.body)
+        body.nodes = kept[::-1]
+
+    visit(body)
+    return users

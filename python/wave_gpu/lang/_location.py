@@ -1,0 +1,51 @@
+"""Finds the user's line, and points errors at it."""
+
+import itertools
+import linecache
+import sys
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+from .._errors import CompileError
+
+
+class Location(NamedTuple):
+    """A place in the user's code."""
+
+    code: CodeType
+    line: int
+    offset: int
+    """In the bytecode. It gives the columns, which only an error needs."""
+
+    @property
+    def file(self) -> str:
+        return self.code.co_filename
+
+    def error(self, problem: str, hint: str | None = None) -> CompileError:
+        """An error in the compiler's form: the place, the line, a caret and a hint."""
+        position = next(itertools.islice(self.code.co_positions(), self.offset // 2, None), (None,) * 4)
+        first, last, left, right = position
+        source = linecache.getline(self.file, self.line).rstrip()
+        if first != self.line or left is None:
+            left, last = len(source) - len(source.lstrip()), None
+        start = len(source.encode()[:left].decode(errors="ignore"))
+        end = len(source.encode()[: right if last == first else None].decode(errors="ignore"))
+        lines = [f"{self.file}:{self.line}:{start + 1}: {problem}"]
+        if source:
+            lines += [source, " " * start + "^" * max(end - start, 1)]
+        error = CompileError("\n".join([*lines, f"hint: {hint}"] if hint else lines))
+        error.file, error.line, error.column, error.hint = self.file, self.line, start + 1, hint
+        return error
+
+
+def here() -> Location:
+    """The innermost line outside this package."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return Location(frame.f_code, frame.f_lineno, frame.f_lasti)
+
+
+def mistake(problem: str, hint: str | None = None) -> CompileError:
+    """An error on the user's present line."""
+    return here().error(problem, hint)

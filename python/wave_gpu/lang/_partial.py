@@ -1,0 +1,119 @@
+"""Decides whether a dimension can be split across workgroups, although something reduces it.
+
+Each workgroup then holds only part of a result. That is sound if every such part ends in an atomic that combines the
+parts in the same way, or is written to a place that depends on the workgroup.
+"""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+from ._graph import Body, Node
+from ._symbols import Expr
+from ._tiles import is_float
+
+Part: TypeAlias = Literal["whole", "zero", "add", "min", "max", "other"]
+"""A value is right by itself, is a part that the named operation completes, or is a part that nothing completes."""
+
+
+def first_reduction(body: Body, dim: Expr) -> Node | None:
+    """The first operation that gathers values from along a dimension."""
+    for node in body.walk():
+        if node.kind in ("reduce", "scan", "mma") and node.detail == dim:
+            return node
+        if node.kind == "loop" and node.detail.dim == dim and node.args:
+            return node
+    return None
+
+
+class Parts:
+    """Follows the parts of results through a kernel, supposing that one dimension is split."""
+
+    def __init__(
+        self, body: Body, users: dict[Node, list[Node]], dim: Expr, is_per_workgroup: Callable[[Node], bool]
+    ) -> None:
+        self._users, self._dim, self._is_per_workgroup = users, dim, is_per_workgroup
+        self._parts: dict[Node, Part] = {}
+        self._results: dict[Node, list[Part]] = {}
+        self._misuses: dict[Node, bool] = {}
+        self._follow(body)
+
+    @property
+    def are_combined(self) -> bool:
+        """Whether no part is taken for a whole."""
+        return not any(self._misuses.values())
+
+    def is_partial(self, node: Node) -> bool:
+        """Whether each workgroup has its own part of a value."""
+        return self._parts[node] not in ("whole", "zero")
+
+    def _follow(self, body: Body) -> None:
+        for node in body.nodes:
+            if node.kind != "carried":
+                self._parts[node] = self._part(node)
+
+    def _part(self, node: Node) -> Part:
+        if node.body:
+            return self._control(node, node.body)
+        parts = [self._parts[arg] for arg in node.args]
+        partial = [each for each in node.inputs() if self.is_partial(each)]
+        match node.kind:
+            case "constant":
+                return "zero" if node.detail == 0 else "whole"
+            case "alias":
+                return parts[0]
+            case "result":
+                return self._results[node.args[0]][node.detail]  # type: ignore[no-any-return]
+            case "write" | "atomic" | "set_symbol":
+                is_combined = partial == [*node.args[:1]] and parts[:1] == [node.op] and not self._users.get(node)
+                self._misuses[node] = bool(partial) and not is_combined and not self._is_per_workgroup(node)
+            case "reduce" if partial or node.detail == self._dim:
+                if not partial or (parts[0] == node.op and node.detail != self._dim):
+                    return node.op  # type: ignore[return-value]
+            case "scan" if node.detail == self._dim:
+                return "other"
+            case "mma" if node.detail == self._dim:
+                is_sum = parts[2] in ("zero", "add") and not any(map(self.is_partial, node.args[:2]))
+                return "add" if is_sum else "other"
+            case "map" if partial:
+                return self._mapped(node, parts)
+        return "other" if partial else "whole"
+
+    def _mapped(self, node: Node, parts: list[Part]) -> Part:
+        partial = {part for part in parts if part not in ("whole", "zero")}
+        if node.op == "cast" and (is_float(node.dtype) or parts[0] != "add" or not is_float(node.args[0].dtype)):
+            is_wider = node.dtype.itemsize >= node.args[0].dtype.itemsize
+            return parts[0] if is_float(node.dtype) or is_wider else "other"
+        if node.op in ("min", "max") and partial == {node.op}:
+            return partial.pop()
+        if partial == {"add"}:
+            is_sum = node.op in ("+", "-") and len(parts) == 2 and "whole" not in parts
+            is_scaled = node.op == "*" and parts.count("add") == 1
+            is_divided = node.op == "/" and node.detail.code.startswith("{0}") and "add" not in parts[1:]
+            if is_sum or is_scaled or is_divided:
+                return "add"
+        return "other"
+
+    def _control(self, node: Node, body: Body) -> Part:
+        initial = node.args[node.kind == "branch" :]
+        deciding = [*node.args[: node.kind == "branch"], *node.in_exprs()]
+        self._misuses[node] = any(map(self.is_partial, deciding))
+        is_split = node.kind == "loop" and node.detail.dim == self._dim
+        parts = [self._parts[each] for each in initial]
+        while True:
+            self._parts.update(zip(body.carried, parts, strict=False))
+            self._follow(body)
+            joined = [_join(old, self._parts[new]) for old, new in zip(parts, body.yields, strict=True)]
+            if joined == parts:
+                break
+            parts = joined
+        # A loop that sees only some tiles leaves no value whole.
+        self._results[node] = ["other" if is_split and part == "whole" else part for part in parts]
+        return "whole"
+
+
+def _join(a: Part, b: Part) -> Part:
+    if a == b or b == "zero":
+        return a
+    if a == "zero" or (a == "whole" and b in ("min", "max")):
+        return b
+    return a if b == "whole" and a in ("min", "max") else "other"

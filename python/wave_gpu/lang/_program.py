@@ -1,0 +1,292 @@
+"""Writes the assembly text of a tile program, and turns index expressions into its instructions."""
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from .._dtypes import DType, bf16, bool as boolean, i32
+from ._formulas import Formula
+from ._location import Location
+from ._symbols import COMPARISONS, Expr, build
+
+_MOST_AXES: Final = 16
+_MOST_BODIES: Final = 16
+_INTEGER: Final = {"+": "iadd", "-": "isub", "*": "imul", "min": "imin", "max": "imax", "rem": "imod"}
+_BITWISE: Final = {"&": "and", "|": "or", "^": "xor"}
+_COMPARISON: Final = dict(zip(COMPARISONS, ["eq", "ne", "lt", "le", "gt", "ge"], strict=True))
+
+
+@dataclass(eq=False)
+class Axis:
+    """An axis of tiles. A dimension has one outside its loops, and another inside them."""
+
+    dim: Expr
+    size: Expr | None
+    """`None` if it is not known at launch."""
+    extent: str
+    most: int | None = None
+    """A power of two that the extent does not exceed."""
+
+
+class Bound(NamedTuple):
+    """A tile's first position along an axis, and the first that is padding."""
+
+    axis: Axis
+    start: Expr
+    end: Expr
+
+
+@dataclass(eq=False)
+class Value:
+    """A value of the program. It has only the axes along which it may vary."""
+
+    name: str
+    dtype: DType
+    axes: tuple[Axis, ...]
+    depth: int
+    is_natural: bool = False
+    """Whether it is never negative."""
+    zero_beyond: frozenset[Bound] = frozenset()
+    coordinate_of: Axis | None = None
+    aligned_to: Axis | None = None
+    """An axis whose extent divides it."""
+
+    @property
+    def expr(self) -> Expr:
+        """The leaf that stands for it."""
+        return Expr("value", payload=self, is_condition=self.dtype is boolean)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass
+class Block:
+    """A body that is being written."""
+
+    lines: list[tuple[Location, str]] = field(default_factory=list)
+    known: dict[tuple[str, DType], Value] = field(default_factory=dict)
+
+
+def quoted(text: str) -> str:
+    return '"' + "".join(c if c.isprintable() and c not in '"\\' else f"\\u{{{ord(c):X}}}" for c in text) + '"'
+
+
+def name_of(text: str) -> str:
+    return text if text.isascii() and text.isidentifier() else quoted(text)
+
+
+def is_natural(expr: Expr) -> bool:
+    """Whether an expression of values is never negative."""
+    match expr.op:
+        case "number":
+            return bool(expr.payload >= 0)
+        case "value":
+            return bool(expr.payload.is_natural)
+        case "+" | "*" | "/" | "//" | "cdiv" | "min":
+            return all(map(is_natural, expr.args))
+        case "max":
+            return any(map(is_natural, expr.args))
+        case "%" | "rem":
+            return is_natural(expr.args[expr.op == "%"])
+    return False
+
+
+def axes_of(expr: Expr) -> list[Axis]:
+    """The axes along which an expression of values varies."""
+    return [axis for leaf in expr.leaves() for axis in leaf.payload.axes]
+
+
+class Program:
+    """A tile program under construction. Pure scalars are computed once, in the outermost body that can."""
+
+    def __init__(self, location: Location, fast_math: bool) -> None:
+        self.location = location
+        """The user's line that is being translated."""
+        self._fast_math = fast_math
+        self._blocks = [Block()]
+        self._axes: dict[Axis, tuple[str, Value]] = {}
+        self._functions: dict[str, str] = {}
+        self._count = 0
+
+    def axis(self, axis: Axis) -> str:
+        """An axis's name. Only those that are named are declared."""
+        if axis not in self._axes:
+            if len(self._axes) == _MOST_AXES:
+                raise self.location.error(f"a kernel's tiles can have at most {_MOST_AXES} dimensions")
+            is_second = any(other.dim == axis.dim for other in self._axes)
+            size = self.constant((1 << 31) - 1, i32) if axis.size is None else self.integer(axis.size)
+            self._axes[axis] = name_of(f"{axis.dim}{'_again' * is_second}"), size
+        return self._axes[axis][0]
+
+    def declared(self, value: Value) -> str:
+        """A value with its type."""
+        axes = f"[{', '.join(map(self.axis, value.axes))}]" if value.axes else ""
+        return f"{value}: {value.dtype}{axes}"
+
+    def join(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
+        """The axes of a result."""
+        found: dict[Expr, Axis] = {}
+        for axis in axes:
+            if found.setdefault(axis.dim, axis) is not axis:
+                raise self.location.error(
+                    f"this mixes a tile of `iterate({axis.dim})` with a value that has all of {axis.dim}",
+                    f"read that value inside the loop, or reduce the loop's result over {axis.dim} first",
+                )
+        return tuple(found.values())
+
+    def new(self, dtype: DType, axes: Iterable[Axis] = (), depth: int | None = None) -> Value:
+        """A value that the caller will define."""
+        self._count += 1
+        return Value(f"%{self._count}", dtype, self.join(axes), len(self._blocks) - 1 if depth is None else depth)
+
+    def statement(self, text: str) -> None:
+        """Adds a line to the present body."""
+        self._blocks[-1].lines.append((self.location, text))
+
+    def emit(self, text: str, dtype: DType, axes: Iterable[Axis] = (), depth: int | None = None) -> Value:
+        """Adds an instruction with one result."""
+        value = self.new(dtype, axes, depth)
+        declared = self.declared(value)
+        self._blocks[value.depth].lines.append((self.location, f"{declared} = {text}"))
+        return value
+
+    def pure(self, head: str, operands: Sequence[Value], dtype: DType, axes: Iterable[Axis] | None = None) -> Value:
+        """Adds an instruction that has no effect, unless its value is at hand. Its axes default to its operands'."""
+        axes = self.join(axis for operand in operands for axis in operand.axes) if axes is None else tuple(axes)
+        text = f"{head} {', '.join(map(str, operands))}".strip()
+        key = f"{text} {sorted(map(self.axis, axes))}", dtype
+        for block in self._blocks:
+            if key in block.known:
+                return block.known[key]
+        value = self.emit(text, dtype, axes, None if axes else max((each.depth for each in operands), default=0))
+        self._blocks[value.depth].known[key] = value
+        return value
+
+    def natural(self, head: str, axes: Iterable[Axis] = ()) -> Value:
+        """A length, an extent or a coordinate."""
+        value = self.pure(head, (), i32, axes)
+        value.is_natural = True
+        return value
+
+    def constant(self, number: float, dtype: DType, axes: Iterable[Axis] = ()) -> Value:
+        """A number that the type holds exactly."""
+        text = str(int(number)) if dtype.dtype.kind != "f" else hex(_float_bits(number, dtype))
+        value = self.pure(f"tile_constant {text}", (), dtype, axes)
+        value.is_natural = number >= 0
+        return value
+
+    def broadcast(self, value: Value, axes: Iterable[Axis]) -> Value:
+        """A value with these axes too."""
+        axes = self.join([*value.axes, *axes])
+        if len(axes) == len(value.axes):
+            return value
+        wider = self.pure("tile_broadcast", [value], value.dtype, axes)
+        wider.zero_beyond = value.zero_beyond
+        return wider
+
+    def map(self, formula: Formula, operands: Sequence[Value], dtype: DType) -> Value:
+        """A formula of each element."""
+        text = formula.assembly([operand.dtype for operand in operands], dtype, self._fast_math)
+        name = self._functions.setdefault(text, f"f{len(self._functions)}")
+        return self.pure(f"tile_map {name}{',' * bool(operands)}", operands, dtype)
+
+    def select(self, condition: Value, a: Value, b: Value) -> Value:
+        return self.pure("select64" if a.dtype.itemsize == 8 else "select", [condition, a, b], a.dtype)
+
+    def condition(self, expr: Expr) -> Value:
+        """An expression of values, as a `bool`."""
+        return self.value(expr if expr.is_condition else build("!=", expr, 0))
+
+    def integer(self, expr: Expr) -> Value:
+        """An expression of values, as an `i32`."""
+        return self.value(build("select", expr, 1, 0) if expr.is_condition else expr)
+
+    def value(self, expr: Expr) -> Value:
+        """Computes an expression of values."""
+        if expr.op == "value":
+            found: Value = expr.payload
+            return found
+        if expr.number is not None:
+            if expr.number != int(i32(expr.number)):
+                raise self.location.error(f"index arithmetic has 32 bits, too few for {expr.number}")
+            return self.constant(expr.number, boolean if expr.is_condition else i32)
+        value = self._operation(expr.op, expr.args, expr.is_condition)
+        value.is_natural |= is_natural(expr)
+        return value
+
+    def _operation(self, op: str, args: tuple[Expr, ...], is_condition: bool) -> Value:
+        if op == "select":
+            return self.select(self.condition(args[0]), self.integer(args[1]), self.integer(args[2]))
+        if op in _COMPARISON:
+            return self._integers(f"icmp_{_COMPARISON[op]}", *args, boolean)
+        if is_condition:
+            return self.pure(f"p{_BITWISE.get(op, op)}", [self.condition(arg) for arg in args], boolean)
+        a, b = args
+        if op in _INTEGER or op in _BITWISE:
+            return self._integers(_INTEGER.get(op) or _BITWISE[op], a, b)
+        are_natural = is_natural(a) and is_natural(b)
+        if op == "cdiv":
+            # Read as unsigned, the sum of two sizes cannot wrap.
+            return self._integers("udiv", a + (b - 1), b) if are_natural else self.integer(-(-a // b))
+        if (divisor := b.number) is not None and divisor > 0 and divisor & (divisor - 1) == 0:
+            return self._integers("and", a, b - 1) if op == "%" else self._integers("sar", a, divisor.bit_length() - 1)
+        truncated = self._integers(("u" if are_natural else "i") + ("mod" if op == "%" else "div"), a, b)
+        if are_natural:
+            return truncated
+        remainder = self._integers("imod", a, b).expr
+        went_up = (remainder != 0) & ((remainder ^ b) < 0)
+        return self.integer(build("select", went_up, truncated.expr + (b if op == "%" else -1), truncated.expr))
+
+    def _integers(self, mnemonic: str, a: Expr, b: Expr | int, dtype: DType = i32) -> Value:
+        second = self.constant(b, i32) if isinstance(b, int) else self.integer(b)
+        return self.pure(mnemonic, [self.integer(a), second], dtype)
+
+    @contextmanager
+    def block(self) -> Iterator[Block]:
+        """Writes a nested body, which `close` then puts in place."""
+        if len(self._blocks) == _MOST_BODIES:
+            raise self.location.error(f"loops and conditionals can nest at most {_MOST_BODIES - 1} deep")
+        self._blocks.append(Block())
+        yield self._blocks[-1]
+        self._blocks.pop()
+
+    def give(self, values: Sequence[Value]) -> None:
+        """Ends the present body with its results."""
+        if values:
+            self.statement(f"yield {', '.join(map(str, values))}")
+
+    def close(self, head: str, like: Sequence[Value], *blocks: Block) -> list[Value]:
+        """Adds a loop or a branch, whose results have the types of `like`."""
+        results = [self.new(each.dtype, each.axes) for each in like]
+        self.statement(f"{', '.join(map(self.declared, results))}{' = ' * bool(results)}{head} {{")
+        for block in blocks:
+            self._blocks[-1].lines += [(location, f"    {line}") for location, line in block.lines]
+            self.statement("}" if block is blocks[-1] else "} else {")
+        return results
+
+    def text(self, directives: Sequence[str]) -> str:
+        """The kernel's text, from `.tiles` on."""
+        code = self._blocks[0].lines
+        lines = [".tiles", *directives]
+        lines += [f".axis {name}, {size}, {axis.extent}" for axis, (name, size) in self._axes.items()]
+        lines += [f".file {quoted(file)}" for file in dict.fromkeys(location.file for location, _ in code)]
+        lines += [f"\n.function {name}\n{text}" for text, name in self._functions.items()]
+        place: tuple[int, str] | None = None
+        for location, line in code:
+            if (location.line, location.file) != place and not line.lstrip().startswith(("}", "yield")):
+                is_same_file = place is not None and place[1] == location.file
+                lines.append(f".line {location.line}" + ("" if is_same_file else f", {quoted(location.file)}"))
+                place = location.line, location.file
+            lines.append(f"    {line}")
+        return "\n".join([*lines, ".end\n"])
+
+
+def _float_bits(number: float, dtype: DType) -> int:
+    if dtype is bf16:
+        return int.from_bytes(struct.pack("<f", number)[2:], "little")
+    return int(np.array(number, dtype.dtype).view(f"u{dtype.itemsize}"))

@@ -1,0 +1,103 @@
+"""Operations along a dimension: sums, extremes, running sums and matrix products."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from .._dtypes import DType, bool as boolean, f32, f64, i32
+from ._graph import Node, record
+from ._location import mistake
+from ._symbols import Expr, as_expr, names
+from ._tiles import Operand, Tile, apply, converted, describe, is_float, node_of, union
+from ._types import distinct_dims
+
+Dims: TypeAlias = Expr | Sequence[Expr] | None
+
+
+def _widened(node: Node) -> Node:
+    return node if node.dtype.itemsize >= 4 else converted(node, f32 if is_float(node.dtype) else i32)
+
+
+def _require_dim(name: str, node: Node, dim: Expr) -> None:
+    if dim not in node.dims:
+        raise mistake(f"{name} is along {dim}, which {describe(node)} does not have")
+
+
+def _finish(name: str, op: str, found: Node, init: Operand | None, source: DType) -> Tile:
+    """Combines with `init`, and narrows what was widened, except a sum of integers."""
+    dtype = found.dtype if op == "add" and not is_float(source) else source
+    if init is not None:
+        start = node_of(init, found.dtype if is_float(source) or not isinstance(init, float) else f32)
+        if not set(start.dims) <= set(found.dims):
+            hint = "pass the dimension as `dim=`" if isinstance(init, Expr) else None
+            raise mistake(f"{name} gives {describe(found)}, which cannot take in an init of {describe(start)}", hint)
+        formula = "{0} + {1}" if op == "add" else f"{op}({{0}}, {{1}})"
+        widened = found.dtype
+        found = apply(formula, Tile(start), Tile(found), op="+" if op == "add" else op)._node
+        if found.dtype is not widened or (isinstance(init, Tile) and init.dtype is not source):
+            dtype = found.dtype
+    return Tile(converted(found, dtype))
+
+
+def _reduce(name: str, op: str, src: Tile, init: Operand | None, dim: Dims) -> Tile:
+    if isinstance(init, Expr | Sequence) and dim is None:
+        init, dim = None, init
+    node = node_of(src)
+    found = _widened(node)
+    for each in node.dims[::-1] if dim is None else distinct_dims(dim):
+        _require_dim(name, node, each)
+        kept = [other for other in found.dims if other != each]
+        found = record("reduce", kept, found.dtype, [found], detail=each, op=op)
+    return _finish(name, op, found, init, node.dtype)
+
+
+def sum(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
+    """Sums over one dimension, several, or by default all, and adds `init`. It works in at least 32 bits.
+
+    Inside `iterate(dim)` it covers the present tile, and elsewhere the whole dimension, whatever `block` says.
+    """
+    return _reduce("sum", "add", src, init, dim)
+
+
+def max(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
+    """Like `sum`, but finds the greatest. It skips a NaN."""
+    return _reduce("max", "max", src, init, dim)
+
+
+def min(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
+    """Like `sum`, but finds the least. It skips a NaN."""
+    return _reduce("min", "min", src, init, dim)
+
+
+def cumsum(src: Tile, init: Operand | None = None, dim: Expr | None = None, block: bool = False) -> Tile:
+    """The inclusive running sums along a dimension, by default the last, starting from `init`."""
+    if isinstance(init, Expr) and dim is None:
+        init, dim = None, init
+    node = node_of(src)
+    if not node.dims:
+        raise mistake(f"cumsum needs a dimension, and {describe(node)} has none")
+    dim = node.dims[-1] if dim is None else as_expr(dim)
+    _require_dim("cumsum", node, dim)
+    wide = _widened(node)
+    return _finish("cumsum", "add", record("scan", node.dims, wide.dtype, [wide], detail=dim), init, node.dtype)
+
+
+def mma(lhs: Tile, rhs: Tile, acc: Tile, mma_type: object = None) -> Tile:
+    """`acc + lhs * rhs`, summed over the one dimension that both operands have and `acc` lacks.
+
+    The operands have one type. `acc` is `f32`, or `f64` for `f64` and `i32` for integers.
+    """
+    a, b, c = node_of(lhs), node_of(rhs), node_of(acc)
+    summed = [dim for dim in union([a, b]) if dim not in c.dims]
+    if len(summed) != 1 or summed[0] not in a.dims or summed[0] not in b.dims:
+        raise mistake(
+            f"mma cannot add {describe(a)} times {describe(b)} to {describe(c)}, which lacks {names(summed)}",
+            "the accumulator has all the operands' dimensions but one, which both of them have",
+        )
+    if a.dtype is not b.dtype:
+        raise mistake(f"mma takes operands of one type, not {a.dtype} and {b.dtype}", "convert one with `wl.cast`")
+    if a.dtype is boolean or (not is_float(a.dtype) and a.dtype.itemsize > 4):
+        raise mistake(f"mma takes floats, or integers of up to 32 bits, not {a.dtype}")
+    wanted = f64 if a.dtype is f64 else f32 if is_float(a.dtype) else i32
+    if c.dtype is not wanted:
+        raise mistake(f"mma of {a.dtype} accumulates in {wanted}, not {c.dtype}")
+    return Tile(record("mma", c.dims, c.dtype, [a, b, c], detail=summed[0]))

@@ -1,0 +1,257 @@
+"""Turns constraints, and the lack of them, into a role for each dimension."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Final, TypeVar
+
+from ._constraints import (
+    AUTO,
+    Assumption,
+    Constraint,
+    ReorderingConstraint,
+    TilingConstraint,
+    WaveConstraint,
+    WorkgroupConstraint,
+)
+from ._graph import Body, Node
+from ._location import Location
+from ._partial import Parts, first_reduction
+from ._signature import Requirement, Signature
+from ._symbols import ONE, WORKGROUPS, Expr, as_expr, names
+
+LARGEST_TILE: Final = 1 << 16
+
+_ByDim = TypeVar("_ByDim", WorkgroupConstraint, WaveConstraint, TilingConstraint)
+
+
+@dataclass
+class Split:
+    """A dimension that is shared among workgroups."""
+
+    dim: Expr
+    size: Expr | None
+    """Of a tile, or `None` to leave it to the loader."""
+    group: int
+    location: Location
+    offset: Expr | None = None
+    count: Expr | None = None
+    is_primary: bool = True
+    is_pinned: bool = False
+    """Whether the kernel's meaning depends on the size."""
+
+
+@dataclass
+class Tiling:
+    """A dimension that loops go along."""
+
+    size: Expr | None
+    start: Expr
+    trips: Expr | None
+    is_pinned: bool
+    is_carried: bool
+    """Whether a loop carries a value that has the dimension."""
+
+
+class Schedule:
+    """A dimension that is in neither `splits` nor `tilings` is held whole."""
+
+    def __init__(
+        self,
+        body: Body,
+        users: dict[Node, list[Node]],
+        constraints: Sequence[Constraint],
+        signature: Signature,
+        reproducible: bool,
+    ) -> None:
+        self._body, self._users, self._constraints, self._signature = body, users, constraints, signature
+        self._loops = [node for node in body.walk() if node.kind == "loop"]
+        self._effects = list(_effects(body, ()))
+        self._scalars = self._needed_as_scalars()
+        self.reorderings = {each.workgroup_dim: each.expr for each in constraints if type(each) is ReorderingConstraint}
+        self.first_only: dict[Node, list[int]] = {}
+        """For a write or an atomic, the axes of the grid along which only the first workgroup performs it."""
+        self.tilings = self._tilings()
+        self._check_waves()
+        for each in constraints:
+            if isinstance(each, Assumption):
+                self._assume(each)
+        splits = self._given_splits() or self._automatic_splits(reproducible)
+        self.splits = {split.dim: split for split in splits if self._is_sound(split)}
+        for dim, node in self._scalars.items():
+            if (dim not in self.splits and dim not in self.tilings) and signature.resolve(dim).number != 1:
+                raise node.location.error(
+                    f"one number is needed here, but the value varies along {dim}",
+                    f"reduce it over {dim}, or give each workgroup one: `wl.WorkgroupConstraint({dim}, 1)`",
+                )
+
+    def _by_dim(self, kind: type[_ByDim]) -> dict[Expr, _ByDim]:
+        found: dict[Expr, _ByDim] = {}
+        for each in self._constraints:
+            if isinstance(each, kind) and found.setdefault(each.dim, each) is not each:
+                raise each.location.error(f"{each.dim} has another {kind.__name__}")
+        return found
+
+    def _size(self, constraint: WorkgroupConstraint | WaveConstraint | TilingConstraint) -> Expr | None:
+        """A tile size, with the values of `subs` put in."""
+        if constraint.tile_size is AUTO:
+            return None
+        given = as_expr(constraint.tile_size)
+        size = self._signature.resolve(given)
+        for symbol in (leaf for leaf in size.leaves() if leaf.op == "symbol"):
+            if self._signature.values.get(symbol) is AUTO:
+                return None
+            raise constraint.location.error(
+                f"the tile size {symbol} has no value", "give it one in `subs`, or `wl.AUTO`"
+            )
+        if size.number is not None and size.number < 1:
+            raise constraint.location.error(f"the tile size of {constraint.dim} must be positive, not {size}")
+        return size
+
+    def _needed_as_scalars(self) -> dict[Expr, Node]:
+        """The dimensions whose tiles must have one element, since a symbol or a loop's bound depends on them."""
+        found: dict[Expr, Node] = {}
+        for node in self._body.walk():
+            if node.kind in ("set_symbol", "loop"):
+                carried = [node.args[leaf.payload] for leaf in _leaves(node.exprs) if leaf.op == "carried"]
+                found.update((dim, node) for value in [*node.in_exprs(), *carried] for dim in value.dims)
+        return found
+
+    def _as_scalar(self, dim: Expr, size: Expr | None, is_pinned: bool) -> Expr | None:
+        if dim not in self._scalars:
+            return size
+        if is_pinned and size is not None and size.number != 1:
+            raise self._scalars[dim].location.error(f"one number is needed here, but a tile has {size} along {dim}")
+        return ONE
+
+    def _tilings(self) -> dict[Expr, Tiling]:
+        given, found = self._by_dim(TilingConstraint), {}
+        for dim in dict.fromkeys(node.detail.dim for node in self._loops):
+            loops = [node for node in self._loops if node.detail.dim == dim]
+            is_while = any(node.detail.condition is not None for node in loops)
+            is_pinned = is_while or any(node.detail.step != 1 for node in loops)
+            size, start, trips = ONE if is_while else None, as_expr(0), None
+            if constraint := given.get(dim):
+                size, start = self._size(constraint), as_expr(constraint.start)
+                trips = None if constraint.iters is None else as_expr(constraint.iters)
+                is_pinned |= trips is not None or start.number != 0
+            is_carried = any(dim in value.dims for node in loops for value in node.args)
+            found[dim] = Tiling(self._as_scalar(dim, size, is_pinned), start, trips, is_pinned, is_carried)
+        return found
+
+    def _check_waves(self) -> None:
+        groups = self._by_dim(WorkgroupConstraint)
+        for dim, wave in self._by_dim(WaveConstraint).items():
+            if dim not in groups:
+                raise wave.location.error(f"{dim} has a WaveConstraint, but no WorkgroupConstraint for it to divide")
+            whole, part = self._size(groups[dim]), self._size(wave)
+            if whole is not None and part is not None and (whole % part).number:
+                raise wave.location.error(
+                    f"a wave's tile of {part} does not divide the workgroup's {whole} along {dim}"
+                )
+
+    def _assume(self, assumption: Assumption) -> None:
+        where = assumption.location
+        if self._signature.resolve(assumption.expr).number == 0:
+            raise where.error(f"the assumption `{assumption.expr}` is false for the values in `subs`")
+        complaint = f"the kernel assumes `{assumption.expr}` ({where.file}:{where.line})"
+        self._signature.requirements.append(Requirement(assumption.expr, complaint))
+
+    def _given_splits(self) -> list[Split]:
+        given = list(self._by_dim(WorkgroupConstraint).values())
+        taken = {each.workgroup_dim for each in given}
+        free = (axis for axis in range(len(WORKGROUPS) + len(given)) if axis not in taken)
+        splits: list[Split] = []
+        for each in given:
+            group = next(free) if each.workgroup_dim is None else each.workgroup_dim
+            if group >= len(WORKGROUPS):
+                raise each.location.error(f"the grid has at most {len(WORKGROUPS)} axes")
+            if each.primary and (others := [s.dim for s in splits if s.group == group and s.is_primary]):
+                raise each.location.error(
+                    f"{each.dim} and {others[0]} both have workgroup_dim {group}", "to share it, pass `primary=False`"
+                )
+            offset = None if each.apply_fn is None else as_expr(each.apply_fn(WORKGROUPS[group]))
+            count = None if each.iters is None else as_expr(each.iters)
+            splits.append(Split(each.dim, self._size(each), group, each.location, offset, count, each.primary))
+        exprs = [expr for node in self._body.walk() for expr in node.exprs] + list(self.reorderings.values())
+        exprs += [each for split in splits for each in (split.offset, split.count) if each is not None]
+        exprs += [each for tiling in self.tilings.values() for each in (tiling.start, tiling.trips) if each is not None]
+        used = set(_leaves([self._signature.resolve(expr) for expr in exprs]))
+        for split in splits:
+            sharing = [other for other in splits if other.group == split.group]
+            if not any(other.is_primary for other in sharing):
+                raise split.location.error(f"workgroup_dim {split.group} has no primary constraint")
+            is_placed = split.offset is not None or split.count is not None or split.group in self.reorderings
+            split.is_pinned = is_placed or len(sharing) > 1 or WORKGROUPS[split.group] in used
+            split.size = self._as_scalar(split.dim, split.size, split.is_pinned)
+        return splits
+
+    def _automatic_splits(self, reproducible: bool) -> list[Split]:
+        """Whatever the outputs have, the last dimension first, and then what atomics may combine."""
+        dims = {dim: node for node, own in self._effects for dim in own[::-1]}
+        dims = {dim: node for dim, node in dims.items() if not first_reduction(self._body, dim)}
+        if not reproducible and any(node.kind == "atomic" for node, _ in self._effects):
+            dims |= {node.detail: node for node in self._body.walk() if node.kind == "reduce"}
+        dims |= self._scalars
+        chosen = [dim for dim in dims if dim not in self.tilings and self._signature.resolve(dim).number != 1]
+        if len(chosen) > len(WORKGROUPS):
+            raise dims[chosen[-1]].location.error(f"{names(chosen)} is more than the grid's {len(WORKGROUPS)} axes")
+        return [
+            Split(dim, self._as_scalar(dim, None, False), group, dims[dim].location) for group, dim in enumerate(chosen)
+        ]
+
+    def _names_workgroup(self, node: Node, split: Split) -> bool:
+        """Whether a value, or the place of an access, comes from the workgroup's position along a split."""
+        if node.kind == "tile_start":
+            return bool(node.detail == split.dim)
+        if WORKGROUPS[split.group] in _leaves([self._signature.resolve(expr) for expr in node.exprs]):
+            return True
+        sources = node.in_exprs() if node.kind in ("write", "atomic") else node.inputs()
+        return any(each.kind in _ARITHMETIC and self._names_workgroup(each, split) for each in sources)
+
+    def _is_sound(self, split: Split) -> bool:
+        """Whether to split. Otherwise one workgroup holds all of the dimension, which gives the same result."""
+        reduction = first_reduction(self._body, split.dim)
+        parts = Parts(self._body, self._users, split.dim, lambda node: self._names_workgroup(node, split))
+        if split.is_pinned:
+            fits = split.size is not None and (self._signature.resolve(split.dim) <= split.size).number
+            if reduction and not parts.are_combined and not fits:
+                raise reduction.location.error(
+                    f"this covers all of {split.dim}, which line {split.location.line} splits across workgroups",
+                    "combine the parts with an atomic, or write each to a place that depends on the workgroup",
+                )
+            return True
+        if not parts.are_combined or (split.dim in self.tilings and split.size is None):
+            return False
+        if any(node.kind == "tile_start" and node.detail == split.dim for node in self._body.walk()):
+            return True
+        # Every workgroup along the split would repeat an effect that lacks the dimension.
+        inside = {
+            node for loop in self._loops if loop.detail.dim == split.dim and loop.body for node in loop.body.walk()
+        }
+        repeated = [
+            node
+            for node, dims in self._effects
+            if split.dim not in dims and node not in inside and not parts.is_partial(node.args[0])
+        ]
+        read = {node.detail for node in self._body.walk() if node.kind == "read"}
+        if any(node.detail in read or self._users.get(node) for node in repeated):
+            return False
+        for node in repeated:
+            self.first_only.setdefault(node, []).append(split.group)
+        return True
+
+
+_ARITHMETIC: Final = ("tile_start", "index", "alias", "map", "read")
+
+
+def _leaves(exprs: Sequence[Expr]) -> list[Expr]:
+    return [leaf for expr in exprs for leaf in expr.leaves()]
+
+
+def _effects(body: Body, masked: tuple[Expr, ...]) -> Iterator[tuple[Node, tuple[Expr, ...]]]:
+    """Each write and atomic, with its dimensions and those of the conditions around it."""
+    for node in body.nodes:
+        if node.kind in ("write", "atomic"):
+            yield node, (*masked, *node.dims)
+        elif node.body:
+            yield from _effects(node.body, (*masked, *node.args[0].dims) if node.kind == "branch" else masked)

@@ -1,0 +1,258 @@
+"""Symbols, and the integer expressions made from them."""
+
+import operator
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, Final, TypeAlias
+
+from ._location import mistake
+
+
+def _truncated_remainder(a: int, b: int) -> int:
+    return abs(a) % abs(b) * (-1 if a < 0 else 1)
+
+
+_DIVISIONS: Final[dict[str, Callable[[int, int], int]]] = {
+    "/": operator.floordiv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "cdiv": lambda a, b: -(-a // b),
+    "rem": _truncated_remainder,
+}
+COMPARISONS: Final[dict[str, Callable[[int, int], bool]]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_FOLDS: Final[dict[str, Callable[..., Any]]] = {
+    **_DIVISIONS,
+    **COMPARISONS,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "not": operator.not_,
+    "min": min,
+    "max": max,
+    "select": lambda condition, a, b: a if condition else b,
+}
+
+
+def _operator(op: str, reflected: bool = False) -> Callable[["Expr", Any], Any]:
+    def method(self: "Expr", other: Any) -> Any:
+        if is_index(other):
+            return build(op, other, self) if reflected else build(op, self, other)
+        if isinstance(other, float) and op not in ("==", "!="):
+            from ._tiles import operate  # Tiles are built on expressions, and `1.0 / N` leads back to them.
+
+            return operate(op, other, self) if reflected else operate(op, self, other)
+        return NotImplemented
+
+    return method
+
+
+class Expr:
+    """An integer or a condition over symbols. `/`, `//` and `%` floor.
+
+    `a == b` is a condition too. Where Python needs its truth, as for a dictionary's key, it says whether the two are
+    written alike.
+    """
+
+    __slots__ = ("_hash", "_key", "args", "is_condition", "op", "payload")
+    __array_ufunc__ = None
+
+    def __init__(self, op: str, args: tuple["Expr", ...] = (), payload: Any = None, is_condition: bool = False) -> None:
+        self.op, self.args, self.payload, self.is_condition = op, args, payload, is_condition
+        self._key: Hashable = (op, payload, is_condition, *(arg._key for arg in args))
+        self._hash = hash((op, payload, *(arg._hash for arg in args)))
+
+    __add__, __radd__ = _operator("+"), _operator("+", True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", True)
+    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", True)
+    __and__, __rand__ = _operator("&"), _operator("&", True)
+    __or__, __ror__ = _operator("|"), _operator("|", True)
+    __xor__, __rxor__ = _operator("^"), _operator("^", True)
+    __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
+
+    def __eq__(self, other: object) -> Any:
+        return build("==", self, other) if is_index(other) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return build("!=", self, other) if is_index(other) else NotImplemented
+
+    def __neg__(self) -> "Expr":
+        return build("-", 0, self)
+
+    def __abs__(self) -> "Expr":
+        return build("max", self, -self)
+
+    def __invert__(self) -> "Expr":
+        return build("not", self) if self.is_condition else build("-", -1, self)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __bool__(self) -> bool:
+        if self.op == "number":
+            return bool(self.payload)
+        if self.op in ("==", "!="):
+            return (self.args[0]._key == self.args[1]._key) == (self.op == "==")
+        raise mistake(
+            f"`{self}` has no value while the kernel is traced",
+            "use `wl.select` or `wl.conditional`, and `&`, `|` and `~` for `and`, `or` and `not`",
+        )
+
+    def __repr__(self) -> str:
+        if not self.args:
+            return str(self.payload)
+        if self.op.isalpha():
+            return f"{self.op}({', '.join(map(repr, self.args))})"
+        return f" {self.op} ".join(f"({arg})" if arg.args and not arg.op.isalpha() else repr(arg) for arg in self.args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expr, (self.op, self.args, self.payload, self.is_condition)
+
+    @property
+    def number(self) -> int | None:
+        """Its value, if it is a constant."""
+        return self.payload if self.op == "number" else None
+
+    def leaves(self) -> Iterator["Expr"]:
+        """Everything in it but operators and numbers."""
+        if not self.args and self.op != "number":
+            yield self
+        for arg in self.args:
+            yield from arg.leaves()
+
+    def rewrite(self, leaf: Callable[["Expr"], "Expr"]) -> "Expr":
+        """The expression with each leaf replaced."""
+        if self.args:
+            return build(self.op, *(arg.rewrite(leaf) for arg in self.args))
+        return self if self.op == "number" else leaf(self)
+
+    def subs(self, values: Mapping["Expr", "ExprLike"]) -> "Expr":
+        """The expression with some symbols replaced."""
+        return self.rewrite(lambda leaf: as_expr(values.get(leaf, leaf)))
+
+
+ExprLike: TypeAlias = Expr | int
+
+
+class Symbol(Expr):
+    """A name for a dimension, its size, or another integer. Two of one name are the same."""
+
+    __slots__ = ()
+
+    def __init__(self, name: str) -> None:
+        super().__init__("symbol", payload=name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Symbol, (self.payload,)
+
+
+class _Symbols:
+    """`sym.M` is the symbol `M`."""
+
+    def __getattr__(self, name: str) -> Symbol:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return Symbol(name)
+
+
+sym: Final = _Symbols()
+WORKGROUPS: Final = tuple(Expr("workgroup", payload=f"WORKGROUP_{axis}") for axis in range(8))
+
+
+def GET_ITER_ARG(position: int) -> Expr:
+    """In a loop's `condition`, the carried value at this position."""
+    return Expr("carried", payload=operator.index(position))
+
+
+def is_index(value: object) -> bool:
+    """Whether it is an expression or an integer."""
+    return isinstance(value, Expr) or (hasattr(value, "__index__") and not getattr(value, "shape", ()))
+
+
+def as_expr(value: Any) -> Expr:
+    """An expression or an integer, as an expression."""
+    if isinstance(value, Expr):
+        return value
+    if not is_index(value):
+        raise mistake(f"expected a symbol or an integer, not {type(value).__name__}")
+    is_condition = isinstance(value, bool)
+    return Expr("number", payload=value if is_condition else operator.index(value), is_condition=is_condition)
+
+
+def build(op: str, *operands: Any) -> Expr:
+    """Applies an operator, and folds what is constant. As in a kernel, a zero divisor gives 0."""
+    args = tuple(map(as_expr, operands))
+    numbers = [arg.number for arg in args]
+    if op in _DIVISIONS and numbers[1] == 0:
+        return as_expr(0)
+    if None not in numbers:
+        return as_expr(_FOLDS[op](*numbers))
+    is_logic = op in ("&", "|", "^") and all(arg.is_condition for arg in args)
+    if is_logic and op != "^":
+        for known, other in (args, args[::-1]):
+            if known.number is not None:
+                return other if known.number == (op == "&") else known
+    elif not any(arg.is_condition for arg in args) and (simpler := _identity(op, args, numbers)) is not None:
+        return simpler
+    return Expr(op, args, is_condition=is_logic or op == "not" or op in COMPARISONS)
+
+
+def _identity(op: str, args: tuple[Expr, ...], numbers: list[int | None]) -> Expr | None:
+    match op, *numbers:
+        case ("+" | "-", _, 0) | ("*" | "/" | "//" | "cdiv", _, 1):
+            return args[0]
+        case ("+", 0, _) | ("*", 1, _):
+            return args[1]
+        case ("*", _, 0) | ("*" | "/" | "//" | "%" | "cdiv" | "rem", 0, _) | ("%" | "rem", _, 1):
+            return as_expr(0)
+        case ("min" | "max", _, _) if args[0] == args[1]:
+            return args[0]
+    return None
+
+
+ONE: Final = as_expr(1)
+
+
+def terms(expr: Expr) -> dict[Expr, int]:
+    """An expression as a sum of multiples. The constant is a multiple of `ONE`."""
+    found: dict[Expr, int] = {}
+
+    def add(part: Expr, factor: int) -> None:
+        if part.number is not None:
+            found[ONE] = found.get(ONE, 0) + factor * part.number
+        elif part.op in ("+", "-"):
+            add(part.args[0], factor)
+            add(part.args[1], factor if part.op == "+" else -factor)
+        elif part.op == "*" and (scale := part.args[1].number) is not None:
+            add(part.args[0], factor * scale)
+        elif part.op == "*" and (scale := part.args[0].number) is not None:
+            add(part.args[1], factor * scale)
+        else:
+            found[part] = found.get(part, 0) + factor
+
+    add(expr, 1)
+    return {term: factor for term, factor in found.items() if factor}
+
+
+def total(parts: Mapping[Expr, int]) -> Expr:
+    """The inverse of `terms`."""
+    result = as_expr(0)
+    for term, factor in parts.items():
+        result = result + term * factor if factor > 0 else result - term * -factor
+    return result
+
+
+def names(dims: Any) -> str:
+    """Dimensions, for a message."""
+    return f"[{', '.join(map(str, dims))}]"
