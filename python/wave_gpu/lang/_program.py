@@ -1,5 +1,6 @@
 """Writes the assembly text of a tile program, and turns index expressions into its instructions."""
 
+import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from ._symbols import COMPARISONS, Expr, build
 _MOST_AXES: Final = 16
 _MOST_BODIES: Final = 16
 _INTEGER: Final = {"+": "iadd", "-": "isub", "*": "imul", "min": "imin", "max": "imax", "rem": "imod"}
+_VALUE: Final = re.compile(r"%\d+")
+_PURE: Final = re.compile(r" *%[^=]*= (?!tile_(group|atomic|for|if))")
 _BITWISE: Final = {"&": "and", "|": "or", "^": "xor"}
 _COMPARISON: Final = dict(zip(COMPARISONS, ["eq", "ne", "lt", "le", "gt", "ge"], strict=True))
 
@@ -271,7 +274,7 @@ class Program:
 
     def text(self, directives: Sequence[str]) -> str:
         """The kernel's text, from `.tiles` on."""
-        code = self._blocks[0].lines
+        code = _live(self._blocks[0].lines, {size.name for _, size in self._axes.values()})
         lines = [".tiles", *directives]
         lines += [f".axis {name}, {size}, {axis.extent}" for axis, (name, size) in self._axes.items()]
         lines += [f".file {quoted(file)}" for file in dict.fromkeys(location.file for location, _ in code)]
@@ -284,6 +287,17 @@ class Program:
                 place = location.line, location.file
             lines.append(f"    {line}")
         return "\n".join([*lines, ".end\n"])
+
+
+def _live(code: list[tuple[Location, str]], used: set[str]) -> list[tuple[Location, str]]:
+    """Leaves out the index arithmetic that spans made needless."""
+    kept = []
+    for location, line in reversed(code):
+        values = _VALUE.findall(line)
+        if not _PURE.match(line) or values[0] in used:
+            used.update(values)
+            kept.append((location, line))
+    return kept[::-1]
 
 
 def _float_bits(number: float, dtype: DType) -> int:
