@@ -196,3 +196,11 @@ def test_an_array_like_another(device):
         made = wg.zeros_like(model)
         assert (made.to_list(), made.dtype, made.device) == ([[0, 0]] * 3, wg.i16, device)
         assert wg.empty_like(model, "f16").dtype is wg.f16
+
+
+def test_any_strides_may_be_laid_over_an_array_but_not_past_it(device):
+    a = wg.array(np.arange(12, dtype="f4"))
+    assert wg._array._wrap(a._restride([2, 3], [1, 4], 2)).to_list() == [[2, 6, 10], [3, 7, 11]]
+    for offset in (3, 2**63):
+        with pytest.raises(ValueError, match="reaches outside"):
+            a._restride([2, 3], [1, 4], offset)

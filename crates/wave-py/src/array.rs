@@ -76,6 +76,10 @@ impl Array {
         self.0.permute(&order).or_raise().map(Self)
     }
 
+    fn _restride(&self, shape: Vec<usize>, strides: Vec<usize>, offset: usize) -> PyResult<Self> {
+        self.0.restride(&shape, &strides, offset).or_raise().map(Self)
+    }
+
     fn _bitcast(&self, dtype: &str) -> PyResult<Self> {
         self.0.bitcast(dtype_named(dtype)?).or_raise().map(Self)
     }

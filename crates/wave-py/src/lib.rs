@@ -28,7 +28,7 @@ mod _native {
         host::HostArray,
         interpreter::fail_at_exit,
         launch::Launcher,
-        module::{Module, Options, clear_cache, intrinsic_names},
+        module::{Module, Options, cache_read, cache_write, clear_cache, intrinsic_names},
         numbers::round_float,
         program::Function,
     };

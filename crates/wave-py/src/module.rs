@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use wave_sdk::isa::{Type, limits};
-use wave_sdk::{Cache, Translation};
+use wave_sdk::{Cache, CacheKey, Translation};
 
 use crate::errors::OrRaise;
 use crate::interpreter::detached;
@@ -92,6 +92,17 @@ impl Module {
 #[pyfunction]
 pub fn clear_cache() -> PyResult<()> {
     Cache::from_environment().or_raise().map(|cache| cache.clear())
+}
+
+/// What `cache_write` kept on disk under a key, if it is still there.
+#[pyfunction]
+pub fn cache_read(key: &str) -> PyResult<Option<Vec<u8>>> {
+    Cache::from_environment().or_raise().map(|cache| cache.get(&CacheKey::of(&("python", key))))
+}
+
+#[pyfunction]
+pub fn cache_write(key: &str, contents: &[u8]) -> PyResult<()> {
+    Cache::from_environment().or_raise().map(|cache| cache.put(&CacheKey::of(&("python", key)), contents))
 }
 
 #[pyfunction]

@@ -35,7 +35,7 @@ pub use kernel::CompiledKernel;
 pub use module::{Embedded, Module, Translation};
 pub use wave_compiler::{CompileError, Options};
 pub use wave_isa::{Capabilities, DType, FormatError};
-pub use wave_runtime::cache::Cache;
+pub use wave_runtime::cache::{Cache, Key as CacheKey};
 pub use wave_runtime::{
     Arg, ArrayRef, Backend, Buffer as RawBuffer, Capture, Device, DeviceInfo, Dims, Element, EmulatorOptions, Error,
     Event, Failure, Graph, Kernel, KernelError, Launch, Layout, Limits, MemoryUsage, Parameter, Result, Scalar,

@@ -141,6 +141,23 @@ impl Array {
         self.with_axes(&order.iter().map(|&axis| own[axis]).collect::<Vec<_>>(), 0)
     }
 
+    /// A view with any shape and strides, which starts `offset` elements on. Strides count elements. It must stay
+    /// within the memory from this array's first element to its last.
+    pub fn restride(&self, shape: &[usize], strides: &[usize], offset: usize) -> Result<Self> {
+        ensure!(strides.len() == shape.len(), Value, "{} strides do not suit {} axes", strides.len(), shape.len());
+        let bytes =
+            |elements: usize| isize::try_from(elements.saturating_mul(self.dtype().size())).unwrap_or(isize::MAX);
+        let axes: Vec<_> = shape.iter().zip(strides).map(|(&extent, &stride)| (extent, bytes(stride))).collect();
+        let view = self.with_axes(&axes, bytes(offset))?;
+        ensure!(
+            view.layout.is_empty() || view.layout.span().end.saturating_add(bytes(offset)) <= self.layout.span().end,
+            Value,
+            "shape {shape:?} with strides {strides:?} from element {offset} reaches outside an array of shape {:?}",
+            self.shape()
+        );
+        Ok(view)
+    }
+
     /// A read-only view that repeats elements along new axes and along those of extent 1.
     pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
         let mut own = self.axes();
