@@ -1,111 +1,73 @@
-"""Checks, then times, WAVE's kernels beside the same algorithms in CUDA C. Needs an NVIDIA GPU, nvcc and CuPy.
+"""Checks, then times, WAVE beside its peers. Needs an NVIDIA GPU, nvcc, CuPy, PyTorch and Triton.
 
-Each ratio is the peer's time over ours, so above 1 WAVE is faster.
+Each ratio is a peer's time over WAVE's, so above 1 WAVE is faster. Every module in `rows/` is a family, whose `ROWS`
+maps the name of each of its rows to a function that checks the work and gives a `measuring.Row`.
 """
 
-import functools
-import os
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
+import argparse
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import cupy
-import numpy as np
-from workloads import WORKLOADS, Workload, vector_add
+from chart import draw
+from measuring import SETTINGS, Row
 
 import wave_gpu as wg
 
-HERE = Path(__file__).parent
-Launch = Callable[[], object]
+FAMILIES = [module.name for module in pkgutil.iter_modules([str(Path(__file__).with_name("rows"))])]
 
 
-def compile_peers() -> cupy.RawModule:
-    with tempfile.TemporaryDirectory() as folder:
-        cubin, architecture = f"{folder}/peers.cubin", f"-arch=sm_{cupy.cuda.Device().compute_capability}"
-        subprocess.run(["nvcc", "-O3", architecture, "-cubin", HERE / "peers.cu", "-o", cubin], check=True)
-        module = cupy.RawModule(path=cubin)
-        module.compile()
-        return module
+def rows_of(family: str) -> dict[str, Callable[[], Row]]:
+    return importlib.import_module(f"rows.{family}").ROWS
 
 
-def kernel_times(launches: list[Launch], rounds: int = 41) -> list[float]:
-    """Median milliseconds by device events. The launches take turns, so that clocks and heat treat them alike."""
-    for launch in launches * 5:
-        launch()
-    events = [cupy.cuda.Event() for _ in range(rounds * len(launches) + 1)]
-    events[0].record()
-    for launch, event in zip(launches * rounds, events[1:], strict=True):
-        launch()
-        event.record()
-    events[-1].synchronize()
-    times = list(map(cupy.cuda.get_elapsed_time, events, events[1:]))
-    return [statistics.median(times[first :: len(launches)]) for first in range(len(launches))]
+def chosen(names: list[str]) -> Iterator[Callable[[], Row]]:
+    """A family is imported only if it is needed, since its peers are slow to load."""
+    for name in names or FAMILIES:
+        if name in FAMILIES:
+            yield from rows_of(name).values()
+        elif found := next((rows[name] for rows in map(rows_of, FAMILIES) if name in rows), None):
+            yield found
+        else:
+            raise SystemExit(f"there is no row or family '{name}': --list shows them")
 
 
-def measure(work: Workload, peers: cupy.RawModule) -> list[float]:
-    """The times of CUDA C, of WAVE without bounds checks, and of WAVE with them, all on the same memory."""
-    arrays = [cupy.asarray(array) for array in [*work.inputs, work.output]]
-    numbers = [(np.int32 if isinstance(x, int) else np.float32)(x) for x in work.extents + work.scalars]
-    grid = tuple(map(wg.cdiv, work.size, work.workgroup))
-    peer = functools.partial(peers.get_function(work.kernel.__name__), grid, work.workgroup, (*arrays, *numbers))
-    unchecked = wg.kernel(threads=work.workgroup, bounds_check=False)(work.kernel.__wrapped__)
-    arguments = [*map(wg.from_dlpack, arrays), *work.scalars]
-    launches = [peer, *(functools.partial(kernel, *arguments, size=work.size) for kernel in (unchecked, work.kernel))]
-    for launch in launches:
-        arrays[-1].set(work.output)
-        launch()
-        wg.synchronize()
-        work.check(arrays[-1].get())
-    return kernel_times(launches)
-
-
-def launch_costs(peers: cupy.RawModule, count: int = 2000) -> list[float]:
-    """Median microseconds per launch of a tiny vector add, for CuPy and then WAVE."""
-    theirs = (*(cupy.ones(256, np.float32) for _ in range(3)), np.int32(256))
-    a, b, out = map(wg.from_dlpack, theirs[:3])
-    peer, ours = peers.get_function("vector_add"), vector_add.vector_add
-
-    def cost(launch: Launch) -> float:
-        start = time.perf_counter()
-        for _ in range(count):
-            launch()
-        wg.synchronize()
-        return (time.perf_counter() - start) / count * 1e6
-
-    rounds = [(cost(lambda: peer((1,), (256,), theirs)), cost(lambda: ours(a, b, out, 256))) for _ in range(21)]
-    assert out.to_list() == [2.0] * 256
-    return [statistics.median(costs) for costs in zip(*rounds, strict=True)]
-
-
-def first_call(library: str) -> float:
-    """Median milliseconds in a new process, with every cache empty and the context ready."""
-
-    def once() -> float:
-        with tempfile.TemporaryDirectory() as folder:
-            cold = {"WAVE_CACHE_DIR": folder, "CUPY_CACHE_DIR": folder, "CUDA_CACHE_DISABLE": "1"}
-            command = [sys.executable, HERE / "first_call.py", library]
-            return float(subprocess.run(command, env=os.environ | cold, check=True, stdout=subprocess.PIPE).stdout)
-
-    return statistics.median(once() for _ in range(3))
+def describe(row: Row) -> str:
+    rate = ""
+    if row.operations:
+        rate = f"{row.operations / row.own / 1e9:.1f} TFLOP/s"
+    elif row.moved_bytes:
+        rate = f"{row.moved_bytes / row.own / 1e6:.0f} GB/s"
+    peers = [
+        f"{peer} {time:.4g} {time / row.own:.2f}x"
+        + (f" ({time / row.unchecked:.2f}x unchecked)" if row.unchecked else "")
+        for peer, time in row.peers.items()
+    ]
+    return f"{row.title:40}{row.own:8.4g} {row.unit} {rate:>14}   {'   '.join(peers)}"
 
 
 def main() -> None:
-    device, peers = wg.device(backend="ptx"), compile_peers()
-    print(f"{device.name}, CuPy {cupy.__version__}\n")
-    print(f"{'':24}{'CUDA C':>10}{'unchecked':>18}{'checked':>18}")
-    for make in WORKLOADS:
-        work = make()
-        peer, *ours = measure(work, peers)
-        print(f"{work.title:24}{peer:7.3f} ms" + "".join(f"{own:8.3f} ms {peer / own:5.2f}x" for own in ours))
-    print(f"\n{'':24}{'CuPy':>10}{'WAVE':>18}")
-    peer, own = launch_costs(peers)
-    print(f"{'one launch':24}{peer:7.2f} us{own:8.2f} us {peer / own:5.2f}x")
-    peer, own = first_call("cupy"), first_call("wave")
-    print(f"{'first call':24}{peer:7.1f} ms{own:8.1f} ms {peer / own:5.2f}x")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", help="rows or families; all of them if none is given")
+    parser.add_argument("--list", action="store_true", help="show the names, and run nothing")
+    parser.add_argument("--check-only", action="store_true", help="time no kernel, as under compute-sanitizer")
+    parser.add_argument("--chart", type=Path, help="draw each row's ratio to its fastest peer in this SVG file")
+    options = parser.parse_args()
+    if options.list:
+        print("\n".join(f"{family}: {' '.join(rows_of(family))}" for family in FAMILIES))
+        return
+    if options.check_only and options.chart:
+        parser.error("a chart needs times, which --check-only does not take")
+    SETTINGS.is_timing = not options.check_only
+    measures, rows = list(chosen(options.names)), []
+    with wg.device(backend="ptx") as device:
+        print(f"{device.name}: WAVE's time, then each peer's with its ratio\n")
+        for measure in measures:
+            rows.append(measure())
+            print(describe(rows[-1]) if SETTINGS.is_timing else f"{rows[-1].title}: correct", flush=True)
+    if options.chart:
+        options.chart.write_text(draw(rows, device.name))
 
 
 if __name__ == "__main__":

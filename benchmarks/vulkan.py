@@ -49,7 +49,7 @@ def row(times: list[float], unit: str) -> str:
 def main() -> None:
     print(f"{wg.device('vulkan').name}\n\n{'':24}{'unchecked':>29}{'checked':>29}")
     print(f"{'':24}" + f"{'PTX':>11}{'Vulkan':>11}{'':7}" * 2)
-    for make in WORKLOADS:
+    for make in WORKLOADS.values():
         work = make()
         kernels = [wg.kernel(threads=work.workgroup, bounds_check=False)(work.kernel.__wrapped__), work.kernel]
         times = [[kernel_time(backend, kernel, work) for backend in BACKENDS] for kernel in kernels]

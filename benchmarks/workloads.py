@@ -130,4 +130,13 @@ def escaping(n: int = 8192, limit: int = 256) -> Workload:
     return Workload(f"Mandelbrot, {n}^2", kernel, [], times, check, (n, n), (16, 16), (*step, limit), (n, n))
 
 
-WORKLOADS = [adding, scaling, summing, counting, multiplying, blurring, attracting, escaping]
+WORKLOADS = {
+    "vector-add": adding,
+    "scale": scaling,
+    "reduction": summing,
+    "histogram": counting,
+    "tiled-matmul": multiplying,
+    "blur": blurring,
+    "n-body": attracting,
+    "mandelbrot": escaping,
+}

@@ -1,0 +1,1 @@
+"""The families of rows that `gpu.py` runs."""
