@@ -83,6 +83,13 @@ def test_edges_of_the_translation(name, on):
     )
 
 
+@pytest.mark.parametrize("name", ["hip-gfx1100", "metal"])
+def test_coarsened_kernels(name, on):
+    tests = [str(Path(__file__).with_name("test_coarsening.py")), "-k", "narrow or fault or (starts0 and 2)"]
+    options = ["--backend", name.partition("-")[0], "-q", "-p", "no:cacheprovider"]
+    assert " passed" in on(name, None, "-m", "pytest", *tests, *options)
+
+
 def test_hip_keeps_its_devices_apart(on):
     script = """
         import wave_gpu as wg

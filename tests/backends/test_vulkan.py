@@ -19,7 +19,7 @@ import wave_gpu as wg
 HERE = Path(__file__).parent
 CASES = sorted((HERE.parents[1] / "spec/conformance/cases").glob("*.wave"))
 FALLBACKS = {"WAVE_VULKAN_DISABLE": "fma,f16,float_atomics,reconvergence"}
-SETTINGS = {"native": {}, "fallbacks": FALLBACKS}
+SETTINGS = {"native": {}, "fallbacks": FALLBACKS, "coarsened": {"WAVE_COARSEN": "always"}}
 
 
 @pytest.fixture
@@ -57,7 +57,8 @@ def test_the_driver(on_lavapipe):
 
 
 @pytest.mark.parametrize(
-    ("file", "env"), [("test_edges.py", {}), ("test_rounding.py", {}), ("test_rounding.py", FALLBACKS)]
+    ("file", "env"),
+    [("test_edges.py", {}), ("test_coarsening.py", {}), ("test_rounding.py", {}), ("test_rounding.py", FALLBACKS)],
 )
 def test_what_every_device_must_do(file, env, on_lavapipe):
     options = ["--backend", "vulkan", "-q", "-p", "no:cacheprovider"]

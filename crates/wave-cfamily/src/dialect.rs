@@ -110,6 +110,11 @@ impl Target for Dialect {
         Presence::BarriersAndWaves
     }
 
+    /// Shared arrays are aligned only to 8 bytes.
+    fn has_vectors(&self, array: &Array) -> bool {
+        array.is_argument()
+    }
+
     fn atomic(&self, array: &Array, op: AtomicOp) -> AtomicSupport {
         match (array.element, op) {
             (element, _) if element.size() < 4 => AtomicSupport::Missing,

@@ -7,6 +7,7 @@ use wave_ir::abi::Source;
 use wave_ir::{ArrayId, Value};
 use wave_isa::{Array, AtomicOp, DType, Scope, Storage};
 
+use crate::arithmetic::type_name;
 use crate::printer::{Printer, field_name, scope_name};
 
 /// The type of an element in memory. Tables hold bits, since not every float has a literal.
@@ -99,6 +100,41 @@ impl Printer<'_> {
             (stored, element) if element.size() < 4 => format!("{stored} = u{}({value})", element.bits()),
             (stored, _) => format!("{stored} = {value}"),
         }
+    }
+
+    /// The places of the units that hold `count` elements, narrow ones packed into words. They are members of one
+    /// aligned struct, from which a compiler can tell that one access will do.
+    fn units(&mut self, array: ArrayId, offset: Value, count: usize) -> Vec<String> {
+        let ((name, index), declared) = (self.place(array, offset), self.function.array(array));
+        let (unit, count) = match count * declared.element.size() {
+            _ if declared.element.size() >= 4 => (stored_type(declared), count),
+            2 => ("u16".to_owned(), 1),
+            bytes => ("u32".to_owned(), bytes / 4),
+        };
+        let space = if self.is_fenced { self.syntax.fenced_device } else { self.syntax.device };
+        (0..count).map(|at| format!("(({space}wave::units<{unit}, {count}>*)({name} + {index}))->at[{at}]")).collect()
+    }
+
+    pub fn load_vector(&mut self, array: ArrayId, offset: Value, results: &[Value]) {
+        let (element, units) = (self.function.array(array).element, self.units(array, offset, results.len()));
+        for (unit, group) in units.iter().zip(results.chunks(results.len() / units.len())) {
+            for (at, &result) in (0..).zip(group) {
+                let bits = element.bits();
+                let stored = if bits < 32 { format!("u{bits}({unit} >> {})", at * bits) } else { unit.clone() };
+                let (ty, name) = (type_name(element.register()), self.name(result));
+                self.line(format!("const {ty} {name} = {};", extend(element, stored)));
+            }
+        }
+    }
+
+    pub fn store_vector(&mut self, array: ArrayId, offset: Value, values: &[String]) -> String {
+        let (bits, units) = (self.function.array(array).element.bits(), self.units(array, offset, values.len()));
+        let store = |(unit, group): (&String, &[String])| {
+            let field = |(at, value): (u32, _)| format!("u32(u{bits}({value})) << {}", at * bits);
+            let word = (0..).zip(group).map(field).collect::<Vec<_>>().join(" | ");
+            format!("{unit} = {}", if let [whole] = group { whole } else { &word })
+        };
+        units.iter().zip(values.chunks(values.len() / units.len())).map(store).collect::<Vec<_>>().join("; ")
     }
 
     /// An atomic, or with no `op` an atomic load. `args` are the offset and the operands.

@@ -115,7 +115,13 @@ impl Printer<'_> {
 
     /// Prints an instruction that holds no block.
     pub fn simple(&mut self, inst: &Inst) -> Result<(), String> {
-        let expression = self.expression(inst)?;
+        let expression = match inst.operation {
+            Operation::LoadVector { array, .. } => {
+                self.load_vector(array, inst.args[0], &inst.results);
+                return Ok(());
+            }
+            _ => self.expression(inst)?,
+        };
         match inst.results.first() {
             Some(&result) => {
                 let (ty, name) = (type_name(self.function.ty(result)), self.name(result));
@@ -156,6 +162,7 @@ impl Printer<'_> {
             }
             Operation::Load(array) => return Ok(self.load(array, inst.args[0])),
             Operation::Store(array) => return Ok(self.store(array, inst.args[0], &args[1])),
+            Operation::StoreVector { array, .. } => return Ok(self.store_vector(array, inst.args[0], &args[1..])),
             Operation::AtomicLoad(array, scope) => return Ok(self.atomic(array, None, scope, &inst.args)),
             Operation::Atomic(array, op, scope) => return Ok(self.atomic(array, Some(op), scope, &inst.args)),
             other => return Err(format!("{} has no {other:?}", self.syntax.name)),

@@ -6,6 +6,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wave_isa::{Array, Kernel, Op, Type};
 
+use crate::abi::Alignment;
+use crate::builder::Range;
 use crate::{ArrayId, Input, Operation};
 
 /// An SSA value. It is visible to later instructions of its block and to the blocks that they hold; a constant is
@@ -117,6 +119,10 @@ pub struct Function {
     pub kernel: Kernel,
     /// The workgroup size, once the function has been specialised for one.
     pub fixed_workgroup: Option<[u32; 3]>,
+    /// What the extent of every axis of every argument is within, once the function has been specialised.
+    pub(crate) extents: Option<Range>,
+    /// The arguments that are known to be aligned for vectors.
+    pub(crate) alignment: Alignment,
     pub(crate) values: Vec<(Type, Definition)>,
     pub(crate) blocks: Vec<BlockData>,
     pub(crate) constants: FxHashMap<(Type, u64), Value>,

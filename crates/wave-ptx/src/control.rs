@@ -81,6 +81,19 @@ impl<'a> Printer<'a> {
                 return Ok(());
             }
         }
+        for (when, arm, other) in [(true, then, otherwise), (false, otherwise, then)] {
+            // Left to itself, ptxas often branches round a single load, and then cannot overlap it with the next.
+            if let ([load], [], Exit::Yield(loaded), Exit::Yield(instead)) =
+                (&function[arm].insts[..], &function[other].insts[..], &function[arm].exit, &function[other].exit)
+                && let Operation::Load(array) = load.operation
+                && *loaded == load.results
+            {
+                self.assign(loaded, instead);
+                self.load(load, array, None, &(guard(when) + " "));
+                self.assign(&inst.results, loaded);
+                return Ok(());
+            }
+        }
         let is_empty = |arm: Block| function[arm].insts.is_empty() && function[arm].yields() && inst.results.is_empty();
         let (when, first, second) = if is_empty(then) { (false, otherwise, then) } else { (true, then, otherwise) };
         let (skip, join) = (format!("$else{}", then.index()), format!("$join{}", then.index()));

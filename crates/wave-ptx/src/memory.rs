@@ -67,7 +67,8 @@ impl Printer<'_> {
             || declared.is_argument() && self.is_unchanging[array.index()]
     }
 
-    pub fn load(&mut self, inst: &Inst, array: ArrayId, atomic: Option<Scope>) {
+    /// `guard` goes before each instruction that writes the result.
+    pub fn load(&mut self, inst: &Inst, array: ArrayId, atomic: Option<Scope>, guard: &str) {
         let ((space, address), declared) = (self.address(array, inst.args[0]), self.function.array(array));
         let form = match atomic {
             Some(within) => format!("relaxed.{}.{space}", scope(within)),
@@ -75,9 +76,9 @@ impl Printer<'_> {
             None => space.to_owned(),
         };
         let result = self.name(inst.results[0]);
-        emit!(self, "ld.{form}.{} {result}, {address}", typed(declared.element));
+        emit!(self, "{guard}ld.{form}.{} {result}, {address}", typed(declared.element));
         if declared.element == DType::Bool {
-            emit!(self, "min.u32 {result}, {result}, 1");
+            emit!(self, "{guard}min.u32 {result}, {result}, 1");
         }
     }
 

@@ -63,6 +63,11 @@ pub trait Driver: Send + Sync {
     /// Makes a kernel ready for the launches that a variant describes.
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>>;
 
+    /// Whether [`Driver::load`] heeds the variant, so that it may be given a coarsened one.
+    fn coarsens(&self) -> bool {
+        false
+    }
+
     /// Compiles kernels ahead of their first launches, if doing many at once saves time.
     fn precompile(&self, _sources: &[Source]) -> Result<()> {
         Ok(())

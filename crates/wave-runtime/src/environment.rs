@@ -1,6 +1,9 @@
 //! The environment variables that configure the runtime. An empty one counts as unset.
 
 use std::num::NonZeroUsize;
+use std::sync::OnceLock;
+
+use wave_ir::lower::Eagerness;
 
 use crate::{Backend, Error, Result};
 
@@ -39,4 +42,20 @@ pub(crate) fn emulator_threads() -> Result<usize> {
         number => number.parse().ok(),
     };
     Ok(read("WAVE_EMU_THREADS", "a positive number or auto", parse)?.map_or(1, NonZeroUsize::get))
+}
+
+/// When to coarsen threads, if ever. It is read once, since launches ask.
+pub(crate) fn coarsening() -> Result<Option<Eagerness>> {
+    static SETTING: OnceLock<Option<Eagerness>> = OnceLock::new();
+    if let Some(&setting) = SETTING.get() {
+        return Ok(setting);
+    }
+    let parse = |text: &str| match text {
+        "auto" => Some(Some(Eagerness::Profitable)),
+        "always" => Some(Some(Eagerness::Always)),
+        "never" => Some(None),
+        _ => None,
+    };
+    let setting = read("WAVE_COARSEN", "auto, always or never", parse)?.unwrap_or(Some(Eagerness::Profitable));
+    Ok(*SETTING.get_or_init(|| setting))
 }

@@ -3,17 +3,21 @@
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use wave_ir::abi::Variant;
+use wave_ir::abi::{Alignment, Coarsening, Variant};
+use wave_ir::lower::{Eagerness, choose_coarsening};
 use wave_isa::launch::{Arguments, Geometry};
 use wave_isa::{Binary, ValidKernel};
 
 use crate::driver::Source;
 use crate::launch::Parameter;
 use crate::reports::Loaded;
-use crate::{Device, Result};
+use crate::{Device, Result, environment};
 
 /// Past this many specialised programs, a kernel's further launches share a general one.
 const VARIANTS: usize = 32;
+
+/// The launches that share a program: their variant and, if they may be coarsened, what decides how.
+type LaunchKind = (Variant, Option<(Alignment, Eagerness)>);
 
 /// One kernel of a binary, ready to launch on any device. Clones share its compiled code.
 #[derive(Clone)]
@@ -24,7 +28,7 @@ struct Inner {
     code: Arc<ValidKernel>,
     parameters: Vec<Parameter>,
     general: Variant,
-    programs: RwLock<Vec<(Variant, Arc<Loaded>)>>,
+    programs: RwLock<Vec<(LaunchKind, Arc<Loaded>)>>,
 }
 
 impl Kernel {
@@ -69,14 +73,22 @@ impl Kernel {
     /// The program for a launch, which is compiled at the first of its kind.
     pub(crate) fn program(&self, device: &Device, geometry: &Geometry, arguments: &Arguments) -> Result<Arc<Loaded>> {
         if device.is_emulator() {
-            return self.program_for(device, &self.0.general);
+            return self.program_for(device, &(self.0.general, None));
         }
-        self.program_for(device, &Variant::for_launch(self.code(), geometry, arguments))
+        let code = self.code();
+        let coarsening = environment::coarsening()?.filter(|&eagerness| {
+            (eagerness == Eagerness::Always || is_large(geometry))
+                && !code.summary().cooperates
+                && Coarsening::has_room(code, geometry)
+                && device.driver().coarsens()
+        });
+        let coarsening = coarsening.map(|eagerness| (Alignment::of(code, arguments), eagerness));
+        self.program_for(device, &(Variant::for_launch(code, geometry, arguments), coarsening))
     }
 
-    fn program_for(&self, device: &Device, variant: &Variant) -> Result<Arc<Loaded>> {
-        let find = |programs: &[(Variant, Arc<Loaded>)]| {
-            let found = programs.iter().find(|(known, program)| program.device == *device && known == variant);
+    fn program_for(&self, device: &Device, kind: &LaunchKind) -> Result<Arc<Loaded>> {
+        let find = |programs: &[(LaunchKind, Arc<Loaded>)]| {
+            let found = programs.iter().find(|(known, program)| program.device == *device && known == kind);
             found.map(|(_, program)| program.clone())
         };
         let variants = {
@@ -86,18 +98,29 @@ impl Kernel {
             }
             programs.iter().filter(|(_, program)| program.device == *device).count()
         };
-        if variants >= VARIANTS && *variant != self.0.general {
-            return self.program_for(device, &self.0.general);
+        if variants >= VARIANTS && *kind != (self.0.general, None) {
+            return self.program_for(device, &(self.0.general, None));
         }
         // Unlocked, so that launches of other variants go on. Of two threads that race here, the first wins.
         device.info().admit(self.code())?;
-        let loaded = Arc::new(Loaded::new(device, &self.0.source, variant)?);
+        let (variant, wish) = *kind;
+        let coarsening =
+            wish.and_then(|(alignment, eagerness)| choose_coarsening(self.code(), &variant, alignment, eagerness));
+        let loaded = match (wish, coarsening) {
+            (Some(_), None) => self.program_for(device, &(variant, None))?,
+            _ => Arc::new(Loaded::new(device, &self.0.source, &Variant { coarsening, ..variant })?),
+        };
         let mut programs = self.0.programs.write().unwrap_or_else(PoisonError::into_inner);
         Ok(find(&programs).unwrap_or_else(|| {
-            programs.push((*variant, loaded.clone()));
+            programs.push((*kind, loaded.clone()));
             loaded
         }))
     }
+}
+
+/// Whether a launch would still fill a large GPU once coarsened, with few of its threads at the end of a row.
+fn is_large(geometry: &Geometry) -> bool {
+    geometry.grid[0] >= 16 && geometry.size.into_iter().fold(1, u64::saturating_mul) >= 1 << 19
 }
 
 impl Device {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
-use wave_ir::abi::{Variant, report};
+use wave_ir::abi::{Coarsening, Variant, report};
 use wave_isa::ValidKernel;
 use zerocopy::IntoBytes;
 
@@ -165,6 +165,7 @@ pub(crate) struct Loaded {
     pub id: u32,
     /// The address of the report buffer, or 0 if the program does not use it.
     pub report: u64,
+    pub coarsening: Option<Coarsening>,
     program: Option<Box<dyn Program>>,
 }
 
@@ -176,14 +177,14 @@ impl Loaded {
         }
         let program = Some(device.driver().load(source, variant)?);
         if device.is_emulator() {
-            return Ok(Self { device: device.clone(), id: 0, report: 0, program });
+            return Ok(Self { device: device.clone(), id: 0, report: 0, coarsening: None, program });
         }
         let report = if summary.can_fault || summary.prints { reports.buffer(device)? } else { 0 };
         let mut programs = lock(&reports.programs);
         let id = programs.last_id.wrapping_add(1);
         programs.last_id = id;
         programs.kernels.insert(id, source.kernel().clone());
-        Ok(Self { device: device.clone(), id, report, program })
+        Ok(Self { device: device.clone(), id, report, coarsening: variant.coarsening, program })
     }
 
     #[inline]

@@ -123,6 +123,11 @@ impl lower::Target for Lowering<'_> {
         false
     }
 
+    /// A variable cannot be viewed as another type, as device memory can.
+    fn has_vectors(&self, array: &Array) -> bool {
+        array.is_argument()
+    }
+
     /// Only full subgroups have a promised numbering.
     fn pads_waves(&self) -> bool {
         self.uses_lanes

@@ -6,6 +6,11 @@ typedef float __attribute__((may_alias)) any_float;
 
 namespace wave {
 
+// What one access moves when it takes several elements.
+template <class Unit, int count> struct __attribute__((may_alias, aligned(count * sizeof(Unit)))) units {
+    Unit at[count];
+};
+
 template <class Position, class Size> WAVE_FUNCTION u32 lane(Position position, Size size) {
     return (position.x + size.x * (position.y + size.y * position.z)) % WAVE_WIDTH;
 }

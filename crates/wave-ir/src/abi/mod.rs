@@ -1,10 +1,12 @@
 //! The agreement between translators and drivers: what a kernel is specialised on, how its arguments are laid out,
 //! and how it reports to the host.
 
+mod coarsening;
 mod layout;
 pub mod report;
 mod variant;
 
+pub use coarsening::{Alignment, Coarsening, VECTOR_BYTES};
 pub use layout::{Field, Layout, Source};
 pub use variant::Variant;
 

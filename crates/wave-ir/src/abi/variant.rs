@@ -3,6 +3,7 @@
 use wave_isa::launch::{Argument, Arguments, Geometry, View};
 use wave_isa::{Convention, ParamKind, Storage, ValidKernel, limits};
 
+use super::Coarsening;
 use crate::ArrayId;
 
 /// The facts that a translation may rely on. A driver keeps one translation for each variant that it meets.
@@ -16,8 +17,12 @@ pub struct Variant {
     pub unit_stride: [u64; limits::ARRAYS / 64],
     /// No array that the kernel writes shares memory with another.
     pub disjoint: bool,
-    /// Every offset is at least [`Variant::HEADROOM`] away from the limits of the index type.
+    /// Every offset and extent is at least [`Variant::HEADROOM`] away from the limits of the index type.
     pub headroom: bool,
+    /// No array argument is empty.
+    pub occupied: bool,
+    /// How each thread of the device stands for several of the launch, whose geometry must then be changed to suit.
+    pub coarsening: Option<Coarsening>,
 }
 
 impl Variant {
@@ -33,6 +38,8 @@ impl Variant {
             unit_stride: Default::default(),
             disjoint: false,
             headroom: is_flat,
+            occupied: false,
+            coarsening: None,
         }
     }
 
@@ -41,7 +48,7 @@ impl Variant {
         let ragged = if kernel.summary().cooperates { [false; 3] } else { geometry.ragged() };
         let mut variant = Self { workgroup: Some(geometry.workgroup), ragged, ..Self::general(kernel) };
         let Arguments::Named(arguments) = arguments else { return variant };
-        (variant.disjoint, variant.headroom) = (true, true);
+        (variant.disjoint, variant.headroom, variant.occupied) = (true, true, true);
         let limit = (kernel.index_type.mask() >> 1) as i64 - Self::HEADROOM;
         let mut spans = smallvec::SmallVec::<[(i128, i128, bool); 16]>::new();
         for (array, rank, view) in views(kernel, arguments) {
@@ -50,6 +57,8 @@ impl Variant {
             }
             let reach = view.reach(rank);
             variant.headroom &= -limit < reach.start && reach.end < limit;
+            variant.headroom &= view.shape[..rank].iter().all(|&extent| extent < limit);
+            variant.occupied &= !reach.is_empty();
             let address =
                 |offset| i128::from(view.address) + i128::from(offset) * kernel.arrays[array].element.size() as i128;
             let (start, end, written) =
@@ -67,7 +76,10 @@ impl Variant {
 }
 
 /// The position, rank and view of each array argument.
-fn views<'a>(kernel: &'a ValidKernel, arguments: &'a [Argument]) -> impl Iterator<Item = (usize, usize, &'a View)> {
+pub(super) fn views<'a>(
+    kernel: &'a ValidKernel,
+    arguments: &'a [Argument],
+) -> impl Iterator<Item = (usize, usize, &'a View)> {
     kernel.params.iter().zip(arguments).filter_map(|(param, argument)| {
         let (&ParamKind::Array(array), Argument::Array(view)) = (&param.kind, argument) else { return None };
         let Storage::Argument { rank } = kernel.arrays[usize::from(array)].storage else { return None };

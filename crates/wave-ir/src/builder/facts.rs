@@ -6,6 +6,9 @@ use wave_isa::{Op, Special, Storage, Type};
 use super::{Builder, Range};
 use crate::{Block, Exit, Input, Operation, Value, Values};
 
+/// How far back through its operands an index is followed: enough for a clamp around a difference.
+const PROOF_DEPTH: u32 = 3;
+
 /// Why a block is open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Nest {
@@ -214,6 +217,9 @@ impl Builder {
                 return Some(Range::new(size, size));
             }
         }
+        if let (Operation::Input(Input::Dim(..)), Some(extents)) = (operation, self.function.extents) {
+            return Some(extents);
+        }
         if let Operation::Load(array) = operation {
             return Range::of_element(self.function.array(array).element);
         }
@@ -313,14 +319,34 @@ impl Builder {
 
     fn compare(&self, relation: Relation, a: Value, b: Value) -> Option<bool> {
         let (left, right) = (self.range(a), self.range(b));
-        let less = |a, b| self.facts.as_ref().is_some_and(|facts| facts.less.contains(&(a, b)));
-        let (below, above) = (left.high < right.low || less(a, b), right.high < left.low || less(b, a));
+        let (below, above) = (self.is_less(a, b, PROOF_DEPTH), self.is_less(b, a, PROOF_DEPTH));
         match relation {
             _ if a == b => Some(relation == Relation::Equal),
             Relation::Equal => (below || above).then_some(false),
             Relation::Below if !left.is_natural() || !right.is_natural() => None,
             _ if below => Some(true),
             _ => (above || left.low >= right.high).then_some(false),
+        }
+    }
+
+    /// Whether `a < b`, signed, follows from what is known here and from up to `depth` of the steps that made `a`.
+    fn is_less(&self, a: Value, b: Value, depth: u32) -> bool {
+        use Op::*;
+        if self.range(a).high < self.range(b).low
+            || self.facts.as_ref().is_some_and(|facts| facts.less.contains(&(a, b)))
+        {
+            return true;
+        }
+        let Some(inst) = self.function.definition(a).filter(|_| depth > 0) else { return false };
+        let (Operation::Pure(op), &[x, y]) = (inst.operation, &inst.args[..]) else { return false };
+        let (less, left, right) = (|side| self.is_less(side, b, depth - 1), self.range(x), self.range(y));
+        match op {
+            Imin | Lmin => less(x) || less(y),
+            Imax | Lmax => less(x) && less(y),
+            Iadd | Ladd => right.high < 0 && left.low + right.low >= Range::full(self.ty(a)).low && (x == b || less(x)),
+            Umod | Ulmod | Imod | Lmod => y == b && right.low > 0,
+            Shr | Lshr | Sar | Lsar | Udiv | Uldiv | And | Land => left.is_natural() && less(x),
+            _ => false,
         }
     }
 

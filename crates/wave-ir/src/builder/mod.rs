@@ -6,6 +6,7 @@
 //! hoists out of loops and drops checks that it can prove.
 
 mod facts;
+mod multiples;
 mod range;
 mod shorthand;
 mod simplify;
@@ -16,6 +17,7 @@ use wave_isa::{Kernel, Location, Op, Type};
 
 use self::facts::Facts;
 pub(crate) use self::range::Range;
+use crate::abi::Alignment;
 use crate::function::Definition;
 use crate::{Block, BlockData, Exit, Function, Inst, Operation, Value, Values};
 
@@ -42,6 +44,8 @@ impl Builder {
         let function = Function {
             kernel,
             fixed_workgroup: None,
+            extents: None,
+            alignment: Alignment::default(),
             values: Vec::new(),
             blocks: Vec::new(),
             constants: FxHashMap::default(),

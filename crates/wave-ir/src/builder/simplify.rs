@@ -94,7 +94,9 @@ impl Builder {
         match args[..] {
             [a] => self.simplify_unary(op, a),
             [a, b] => match self.function.constant(b) {
-                Some(bits) => self.simplify_with_constant(op, a, bits, ty),
+                Some(bits) => {
+                    self.simplify_with_constant(op, a, bits, ty).or_else(|| self.divide_multiple(op, a, bits))
+                }
                 None => None,
             }
             .or_else(|| self.simplify_binary(op, a, b, ty)),

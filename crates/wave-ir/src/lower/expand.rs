@@ -1,7 +1,7 @@
 //! Spelling out, once for all targets, what a target lacks or leaves undefined.
 
 use smallvec::smallvec;
-use wave_isa::{AtomicOp, DType, Op, Scope, Special, Type};
+use wave_isa::{AtomicOp, DType, Op, Scope, Special, Storage, Type};
 
 use super::{AtomicSupport, Target};
 use crate::passes::{Pass, Rewriter};
@@ -38,6 +38,9 @@ impl<T: Target> Pass for Expand<'_, T> {
             Operation::Pure(op) if inst.operation.is_division() => divide(builder, op, args[0], args[1]),
             Operation::Pure(op) => self.pure(builder, op, &args),
             Operation::Atomic(array, op, scope) => self.atomic(builder, array, op, scope, &args),
+            Operation::Load(array) if let Some(bits) = table_entry(&builder.function, array, args[0]) => {
+                builder.constant(builder.function.array(array).element.register(), bits)
+            }
             Operation::LoadVector { array, count } if !self.0.has_vectors(builder.function.array(array)) => {
                 let load = |at| {
                     let offset = builder.offset_by(args[0], at);
@@ -67,6 +70,15 @@ impl<T: Target> Pass for Expand<'_, T> {
         };
         rewriter.bind(&inst.results, &[value]);
     }
+}
+
+/// The register bits of an element of a constant array, if the offset is a constant within it.
+fn table_entry(function: &Function, array: ArrayId, offset: Value) -> Option<u64> {
+    let (element, Storage::Constant { bytes }) = (function.array(array).element, &function.array(array).storage) else {
+        return None;
+    };
+    let entry = bytes.chunks_exact(element.size()).nth(function.integer(offset)?.try_into().ok()?)?;
+    Some(element.extend(entry.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))))
 }
 
 /// The `f32` instruction, the widening, the narrowing, and whether there are two values to a register.

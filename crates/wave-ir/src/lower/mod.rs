@@ -4,6 +4,7 @@
 //! and no global id, wave id, wave count or wave width. A divisor is never 0, nor −1 if it is signed, and a shift
 //! count is below the width. The instructions that [`is_composite`] lists remain only if the target has them.
 
+mod coarsen;
 mod converge;
 mod expand;
 mod isolate;
@@ -14,6 +15,7 @@ mod wave;
 
 use wave_isa::{Array, AtomicOp, DType, Op, ReduceOp, ValidKernel};
 
+pub use coarsen::{Eagerness, choose_coarsening};
 pub use converge::converge;
 pub use expand::{expand, is_composite, primitives};
 pub use masks::lower_waves;
@@ -21,7 +23,7 @@ pub use reports::lower_reports;
 pub use specialise::specialise;
 
 use crate::abi::Variant;
-use crate::passes::{optimise, unroll_partly};
+use crate::passes::{hoist_checks, isolate_guarded_loads, optimise, unroll_partly};
 use crate::{Function, TranslateError, lift};
 
 /// How a target does an atomic.
@@ -94,9 +96,12 @@ pub trait Target {
 /// Lifts, specialises, optimises and lowers a kernel. Call it under [`with_deep_stack`](crate::with_deep_stack).
 pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> Result<Function, TranslateError> {
     let mut function = optimise(&specialise(&lift(kernel)?, target, variant), 2);
-    if !target.unrolls_loops() {
-        function = unroll_partly(&function);
-    }
+    function = match variant.coarsening {
+        Some(plan) => coarsen::coarsen(&function, kernel, plan)
+            .ok_or_else(|| TranslateError::new(kernel, "its threads cannot be coarsened as the variant asks"))?,
+        None if target.unrolls_loops() => isolate_guarded_loads(&hoist_checks(&function)),
+        None => isolate_guarded_loads(&unroll_partly(&function)),
+    };
     let function = optimise(&expand(&lower_waves(function, target), target), 1);
     let (function, fault_scope) = lower_reports(&function, kernel);
     Ok(converge(function, target, fault_scope))

@@ -4,24 +4,33 @@ use wave_isa::{Op, Special, Storage, Type};
 
 use super::Target;
 use crate::abi::Variant;
+use crate::builder::Range;
 use crate::passes::{Pass, Rewriter};
 use crate::{Builder, Exit, Function, Input, Inst, Operation};
 
 /// Fixes the workgroup size, the wave width and unit strides, and stops the threads that are outside the launch.
 pub fn specialise(function: &Function, target: &impl Target, variant: &Variant) -> Function {
+    specialise_for(function, target.wave_width(), target.pads_waves(), variant)
+}
+
+pub(super) fn specialise_for(function: &Function, wave_width: u32, pads_waves: bool, variant: &Variant) -> Function {
     let mut rewriter = Rewriter::new(function, true);
     let builder = &mut rewriter.builder;
     builder.function.fixed_workgroup = variant.workgroup;
-    if target.pads_waves() {
-        stop_padding(builder, target.wave_width());
+    builder.function.alignment = variant.coarsening.map(|plan| plan.alignment).unwrap_or_default();
+    let spare = if variant.headroom { Variant::HEADROOM.into() } else { 0 };
+    builder.function.extents =
+        Some(Range::new(variant.occupied.into(), Range::full(function.kernel.index_type).high - spare));
+    if pads_waves {
+        stop_padding(builder, wave_width);
     }
-    for axis in (0..3).filter(|&axis| variant.ragged[usize::from(axis)]) {
+    for axis in (0..3).filter(|&axis| variant.ragged[usize::from(axis)] || axis == 0 && variant.coarsening.is_some()) {
         let sides = [Input::GlobalId(axis), Input::Size(axis)].map(|input| builder.input(input));
         let outside =
             builder.pure(if function.kernel.index_type == Type::I64 { Op::UlcmpGe } else { Op::UcmpGe }, &sides);
         builder.exit_if(outside, Exit::Halt);
     }
-    rewriter.run(&mut Specialise { wave_width: target.wave_width(), variant })
+    rewriter.run(&mut Specialise { wave_width, variant })
 }
 
 fn stop_padding(builder: &mut Builder, width: u32) {

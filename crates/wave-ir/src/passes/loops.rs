@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Rewriter;
 use crate::builder::Range;
-use crate::{Block, Builder, Exit, Inst, Operation, Value};
+use crate::{Block, Builder, Exit, Operation, Value};
 
 /// The most iterations that a loop completes, if running its constant part shows that to be `most` or fewer.
 pub(super) fn trip_count(rewriter: &Rewriter, body: Block, initial: &[Value], most: usize) -> Option<usize> {
@@ -42,15 +42,14 @@ pub(super) fn trip_count(rewriter: &Rewriter, body: Block, initial: &[Value], mo
 }
 
 /// A parameter that moves by a constant step toward a limit, which is tested before anything continues.
-pub(super) struct Counter<'a> {
-    pub step: i64,
+struct Counter {
+    step: i64,
     /// The loop goes on only while the counter is strictly short of this.
-    pub limit: Value,
-    pub guard: &'a Inst,
+    limit: Value,
 }
 
 /// The parameter at `position`, if it is a counter.
-pub(super) fn counter<'a>(rewriter: &Rewriter<'a>, body: Block, position: usize) -> Option<Counter<'a>> {
+fn counter(rewriter: &Rewriter, body: Block, position: usize) -> Option<Counter> {
     let source = rewriter.source;
     let param = source[body].params[position];
     let step_of =
@@ -62,7 +61,7 @@ pub(super) fn counter<'a>(rewriter: &Rewriter<'a>, body: Block, position: usize)
     let (lesser, greater) = Builder::as_less(source, guard.args[0], !leaves)?;
     let (tested, limit) = if step > 0 { (lesser, greater) } else { (greater, lesser) };
     let continues = matches!(source[arm].exit, Exit::Continue(target, _) if target == body);
-    (tested == param && source[arm].insts.is_empty() && !continues).then_some(Counter { step, limit, guard })
+    (tested == param && source[arm].insts.is_empty() && !continues).then_some(Counter { step, limit })
 }
 
 /// How a loop's parameter moves.
@@ -79,7 +78,7 @@ pub(super) fn induction(rewriter: &Rewriter, body: Block, position: usize, first
     if rewriter.liveness.edges[body.index()].continues.iter().all(|values| values[position] == param) {
         return Induction::Unchanged;
     }
-    let Some(Counter { step, limit, .. }) = counter(rewriter, body, position) else { return Induction::Unknown };
+    let Some(Counter { step, limit }) = counter(rewriter, body, position) else { return Induction::Unknown };
     let (full, start, step) = (Range::full(source.ty(param)), rewriter.builder.range(first), i128::from(step));
     let limit = match (source.integer(limit), rewriter.copied_before(limit, body)) {
         (Some(limit), _) => Range::new(limit.into(), limit.into()),

@@ -1,6 +1,7 @@
 //! Passes that the compiler and every translator share, and the means to write more.
 
 mod flatten;
+mod guarded_loads;
 mod liveness;
 mod loops;
 mod optimise;
@@ -9,7 +10,8 @@ mod uniformity;
 mod unroll;
 
 pub use flatten::flatten_exits;
+pub use guarded_loads::isolate_guarded_loads;
 pub use optimise::{optimise, remove_dead_code};
 pub use rewrite::{Jump, Pass, Rewriter};
 pub use uniformity::Uniformity;
-pub use unroll::unroll_partly;
+pub use unroll::{hoist_checks, unroll_partly};

@@ -60,7 +60,7 @@ impl Pass for Optimiser {
     }
 }
 
-fn is_cheap(function: &Function, inst: &Inst) -> bool {
+pub(super) fn is_cheap(function: &Function, inst: &Inst) -> bool {
     use Op::*;
     let slow = matches!(inst.operation, Operation::Pure(Fdiv | Fsqrt | Frsqrt | Frcp | Ddiv | Dsqrt | Lmul | LmulHi));
     let on_doubles = inst.results.iter().any(|&result| function.ty(result) == Type::F64);

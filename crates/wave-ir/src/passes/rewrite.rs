@@ -60,6 +60,7 @@ impl<'a> Rewriter<'a> {
         let new = if simplify { Builder::simplifying } else { Builder::new };
         let mut builder = new(source.kernel.clone());
         builder.function.fixed_workgroup = source.fixed_workgroup;
+        (builder.function.extents, builder.function.alignment) = (source.extents, source.alignment);
         Self {
             source,
             builder,
@@ -137,6 +138,11 @@ impl<'a> Rewriter<'a> {
         for (value, &copy) in values.iter().zip(copies) {
             self.values[value.index()] = Some(copy);
         }
+    }
+
+    /// Exchanges the copies of all values for another set, so that the source can be copied several times in step.
+    pub(crate) fn swap_copies(&mut self, other: &mut Vec<Option<Value>>) {
+        std::mem::swap(&mut self.values, other);
     }
 
     /// Makes jumps to a source loop go to a loop of the copy.

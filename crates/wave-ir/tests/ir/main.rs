@@ -3,6 +3,7 @@
 mod lanes;
 mod lowering;
 mod optimiser;
+mod tuning;
 
 use std::sync::Arc;
 

@@ -12,7 +12,7 @@ fn optimised(body: &str) -> Function {
     optimise(&lift(&kernel(&format!("{declarations} | {start} | {body}"))).unwrap(), 2)
 }
 
-fn count(function: &Function, wanted: impl Fn(Operation) -> bool) -> usize {
+pub fn count(function: &Function, wanted: impl Fn(Operation) -> bool) -> usize {
     let mut count = 0;
     function
         .walk(Block::ENTRY, &mut |_, data| count += data.insts.iter().filter(|inst| wanted(inst.operation)).count());

@@ -77,6 +77,7 @@ impl Kernel {
         buffers: &[&Buffer],
     ) -> Result<()> {
         let program = self.program(device, &geometry, &values.arguments())?;
+        let geometry = program.coarsening.map_or(geometry, |coarsening| coarsening.geometry(geometry));
         device.submit(stream, buffers, Command::Launch { program, geometry, values })
     }
 }

@@ -40,9 +40,10 @@ impl Emitter<'_> {
         self.function.walk(Block::ENTRY, &mut |_, data| {
             for inst in &data.insts {
                 match inst.operation {
-                    Operation::Load(array) | Operation::Store(array) => {
-                        _ = is_atomic[array.index()].get_or_insert(false)
-                    }
+                    Operation::Load(array)
+                    | Operation::Store(array)
+                    | Operation::LoadVector { array, .. }
+                    | Operation::StoreVector { array, .. } => _ = is_atomic[array.index()].get_or_insert(false),
                     Operation::AtomicLoad(array, _) | Operation::Atomic(array, ..) => {
                         is_atomic[array.index()] = Some(true)
                     }
@@ -195,6 +196,11 @@ impl Emitter<'_> {
             1 | 2 => self.op(if element.is_signed() { Op::SConvert } else { Op::UConvert }, Type::I32, &[loaded]),
             _ => self.bitcast(loaded, home.stored.register(), element.register()),
         };
+        self.as_element(element, value)
+    }
+
+    /// Any byte but 0 is a true `bool`.
+    fn as_element(&mut self, element: DType, value: Id) -> Id {
         if element != DType::Bool {
             return value;
         }
@@ -207,6 +213,67 @@ impl Emitter<'_> {
         let (place, alignment) = self.place(array, home, offset, false);
         let value = self.storable(value, element, home.stored);
         let operands = self.access_operands(array, alignment, MemoryAccess::MAKE_POINTER_AVAILABLE);
+        self.statement(Op::Store, &[vec![place, value], operands].concat());
+    }
+
+    /// A pointer to some elements of an argument as words, or as half of one; its type; and their size in bytes.
+    fn vector_place(&mut self, array: ArrayId, offset: Value, count: usize, is_unchanging: bool) -> (Id, Id, u32) {
+        let (home, bytes) = (self.home(array), (count * self.function.array(array).element.size()) as u32);
+        let ty = if bytes > 4 { self.module.word_vector(bytes / 4) } else { self.module.integer(8 * bytes) };
+        if bytes == 2 {
+            self.module.require(Capability::StorageBuffer16BitAccess);
+        }
+        let address = self.address(array, home.base, offset);
+        (self.cell(address, ty, is_unchanging), ty, bytes)
+    }
+
+    pub(super) fn load_vector(&mut self, array: ArrayId, offset: Value, count: usize) -> Vec<Id> {
+        let (place, ty, bytes) = self.vector_place(array, offset, count, !self.ordering.may_change(array));
+        let operands = self.access_operands(array, Some(bytes), MemoryAccess::MAKE_POINTER_VISIBLE);
+        let (loaded, element) =
+            (self.typed(Op::Load, ty, &[vec![place], operands].concat()), self.function.array(array).element);
+        let words = match bytes {
+            2 => vec![self.op(Op::UConvert, Type::I32, &[loaded])],
+            4 => vec![loaded],
+            _ => (0..bytes / 4).map(|at| self.op(Op::CompositeExtract, Type::I32, &[loaded, at])).collect(),
+        };
+        let one = |byte: usize| {
+            let bits = match element.size() {
+                8 => self.pack(&words[byte / 4..][..2]),
+                4 => words[byte / 4],
+                _ => {
+                    let first_bit = self.module.word(byte as u32 % 4 * 8);
+                    self.extract(element, words[byte / 4], first_bit)
+                }
+            };
+            let value = self.bitcast(bits, register_bits(element).register(), element.register());
+            self.as_element(element, value)
+        };
+        (0..bytes as usize).step_by(element.size()).map(one).collect()
+    }
+
+    pub(super) fn store_vector(&mut self, array: ArrayId, offset: Value, values: &[Id]) {
+        let (element, mut words) = (self.function.array(array).element, Vec::new());
+        let (place, ty, bytes) = self.vector_place(array, offset, values.len(), false);
+        for group in values.chunks((4 / element.size()).max(1)) {
+            let mut bits = self.bitcast(group[0], element.register(), register_bits(element).register());
+            for (at, &value) in (1..).zip(&group[1..]) {
+                let field = [at * element.bits(), element.bits()].map(|bits| self.module.word(bits));
+                bits = self.op(Op::BitFieldInsert, Type::I32, &[bits, value, field[0], field[1]]);
+            }
+            if element.size() == 8 {
+                let high = self.with_constant(Op::ShiftRightLogical, Type::I64, bits, 32);
+                words.extend([bits, high].map(|half| self.op(Op::UConvert, Type::I32, &[half])));
+            } else {
+                words.push(bits);
+            }
+        }
+        let value = match bytes {
+            2 => self.typed(Op::UConvert, ty, &words),
+            4 => words[0],
+            _ => self.typed(Op::CompositeConstruct, ty, &words),
+        };
+        let operands = self.access_operands(array, Some(bytes), MemoryAccess::MAKE_POINTER_AVAILABLE);
         self.statement(Op::Store, &[vec![place, value], operands].concat());
     }
 

@@ -239,6 +239,11 @@ impl Emitter<'_> {
     fn effect(&mut self, inst: &Inst, args: &[Id]) -> Result<(), String> {
         match inst.operation {
             Operation::Store(array) => self.store(array, inst.args[0], args[1]),
+            Operation::LoadVector { array, count } => {
+                let elements = self.load_vector(array, inst.args[0], count.into());
+                self.bind(&inst.results, &elements);
+            }
+            Operation::StoreVector { array, .. } => self.store_vector(array, inst.args[0], &args[1..]),
             Operation::Barrier => self.barrier(wave_isa::Scope::Workgroup),
             Operation::WaveBarrier => self.barrier(wave_isa::Scope::Wave),
             Operation::Fence(order, scope) => self.fence(order, scope),

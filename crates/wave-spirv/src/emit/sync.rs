@@ -25,6 +25,7 @@ fn accessed(inst: &Inst) -> Option<ArrayId> {
     use Operation::*;
     match inst.operation {
         Load(array) | AtomicLoad(array, _) | Store(array) | Atomic(array, ..) => Some(array),
+        LoadVector { array, .. } | StoreVector { array, .. } => Some(array),
         _ => None,
     }
 }
@@ -36,7 +37,7 @@ impl Ordering {
         function.walk(Block::ENTRY, &mut |_, data| {
             for inst in &data.insts {
                 match inst.operation {
-                    Operation::Store(array) | Operation::Atomic(array, ..) => written[array.index()] = true,
+                    other if let Some(array) = other.written_array() => written[array.index()] = true,
                     Operation::Barrier | Operation::WaveBarrier => has_barrier = true,
                     Operation::Fence(_, scope) => fence = fence.max(Some(scope)),
                     _ => {}

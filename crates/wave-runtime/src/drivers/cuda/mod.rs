@@ -184,6 +184,10 @@ impl Driver for Cuda {
         }
     }
 
+    fn coarsens(&self) -> bool {
+        true
+    }
+
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
         Ok(Box::new(program::load(&self.context, self.sm, source, variant)?))
     }

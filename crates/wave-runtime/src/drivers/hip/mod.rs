@@ -211,6 +211,10 @@ impl Driver for Hip {
         }
     }
 
+    fn coarsens(&self) -> bool {
+        true
+    }
+
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
         Ok(Box::new(program::load(self, source, variant)?))
     }

@@ -174,6 +174,10 @@ impl<G: Gpu> Driver for Metal<G> {
     }
 
     /// Metal keeps its own cache of compiled source.
+    fn coarsens(&self) -> bool {
+        true
+    }
+
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
         self.ready()?;
         let kernel = source.kernel();

@@ -171,6 +171,10 @@ impl Driver for Vulkan {
         self.gpu()?.fill(to, pattern, count)
     }
 
+    fn coarsens(&self) -> bool {
+        true
+    }
+
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
         Ok(Box::new(program::load(self.gpu()?, &self.target()?, source, variant)?))
     }
