@@ -1,5 +1,6 @@
 """Borrows other libraries' arrays, with no copy."""
 
+import functools
 import sys
 from typing import Any, TypeAlias
 
@@ -37,7 +38,10 @@ def borrow(value: Any, stream: _native.Stream | None) -> Borrowed:
             raise TypeError(f"elements of type {value.dtype} are not supported")
         return _native.HostArray(value), None
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        _meet_torch(torch)
         return _from_torch(torch, value)
+    if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
+        _meet_cupy(cupy)
     interface = getattr(value, "__cuda_array_interface__", None)
     if interface is not None and ("stream" in interface or not hasattr(value, "__dlpack__")):
         return _from_interface(value, interface)
@@ -47,6 +51,19 @@ def borrow(value: Any, stream: _native.Stream | None) -> Borrowed:
         return _native.HostArray(value), None
     advice = "convert it with wave_gpu.array" if isinstance(value, list) else "to compile it in, annotate it const"
     raise TypeError(f"expected an array, a number or a tuple, not {type(value).__name__} ({advice})")
+
+
+@functools.cache
+def _meet_torch(torch: Any) -> None:
+    """Lets later launches read plain tensors in native code, from the release that has DLPack's C functions."""
+    _native.meet_torch([torch.Tensor, torch.nn.Parameter], getattr(torch.Tensor, "__dlpack_c_exchange_api__", None))
+
+
+@functools.cache
+def _meet_cupy(cupy: Any) -> None:
+    if not cupy.cuda.runtime.is_hip:
+        dtypes = [(dtype, as_dtype(dtype).name) for dtype in map(np.dtype, "fediIlLqQhHbB?")]
+        _native.meet_cupy(cupy.ndarray, cupy.cuda.get_current_stream, dtypes)
 
 
 def _from_dlpack(value: Any, stream: _native.Stream | None) -> _native.Array | _native.HostArray:

@@ -194,6 +194,42 @@ def test_order_with_a_torch_side_stream(cuda, torch, launch_on):
         assert y.sum().item() == 2 * n
 
 
+def test_every_launch_reads_a_tensor_as_the_first_did(device, torch):
+    place = "cuda" if device.backend == "ptx" else "cpu"
+    x = torch.nn.Parameter(torch.arange(12.0, device=place))
+    for _ in range(2):
+        y = torch.zeros(4, 3, device=place)
+        increment(x[2:10:2], y[:, 1])
+        increment(x[5].expand(4), y.T[2])
+        increment(x[:0], y[0, :0])
+        assert y.tolist() == [[0, 3, 6], [0, 5, 6], [0, 7, 6], [0, 9, 6]]
+        with pytest.raises(ValueError, match="negated view"):
+            increment(torch._neg_view(y[0]), y[1])
+        with pytest.raises(TypeError, match="not supported"):
+            increment(y[0].to(torch.complex64), y[1])
+
+
+def test_torch_captures_even_a_first_launch_and_its_faults_are_seen(cuda, torch):
+    @wg.kernel
+    def pick(x, at, y):
+        y[wg.thread_id()] += x[at[0]]
+
+    x, at, y = torch.arange(4.0, device="cuda"), torch.ones(1, dtype=torch.int32, device="cuda"), torch.zeros(4).cuda()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        pick(x, at, y)
+        pick(x, at, y)
+    wg.synchronize()
+    assert y.tolist() == [0] * 4
+    at.fill_(3)
+    graph.replay()
+    assert y.tolist() == [6] * 4
+    at.fill_(4)
+    graph.replay()
+    with pytest.raises(IndexError, match="index 4 "):
+        wg.synchronize()
+
+
 def test_cupy_shares_memory_both_ways(cupy):
     a, theirs = wg.zeros(6), cupy.zeros(6, cupy.float32)
     for twin in (cupy.asarray(a[::2]), cupy.from_dlpack(a[::2])):

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::ffi;
 use pyo3::prelude::*;
+use smallvec::SmallVec;
+use wave_sdk::Layout;
 use wave_sdk::isa::{DType, limits};
 
 use crate::host::{Owner, too_many_axes};
@@ -34,7 +36,7 @@ pub struct Description {
 }
 
 #[repr(C)]
-struct Tensor {
+pub struct Tensor {
     data: *mut c_void,
     device_type: i32,
     device_id: i32,
@@ -160,10 +162,27 @@ fn take<M: Managed>(capsule: &Bound<'_, PyAny>) -> Option<PyResult<(Description,
     Some(description.map(|description| (description, Arc::new(loan) as Owner)))
 }
 
+impl Tensor {
+    fn dtype(&self) -> Option<DType> {
+        DType::ALL.iter().copied().find(|&ty| (code_of(ty), ty.bits(), 1) == (self.code, self.bits.into(), self.lanes))
+    }
+
+    /// Its device, address and layout, found without allocating, if it has strides and suits a kernel.
+    #[inline]
+    pub fn place(&self) -> Option<((i32, i32), u64, Layout)> {
+        let rank = usize::try_from(self.rank).ok().filter(|&rank| rank == 0 || !self.strides.is_null())?;
+        // SAFETY: the shape and the strides have one entry for each axis.
+        let axes = (0..rank).map(|axis| unsafe { (*self.shape.add(axis) as usize, *self.strides.add(axis) as isize) });
+        let (shape, strides): (SmallVec<[_; limits::RANK]>, SmallVec<[_; limits::RANK]>) = axes.unzip();
+        let layout = Layout::strided(self.dtype()?, &shape, &strides).ok()?;
+        let address = (!self.data.is_null()).then(|| (self.data as u64).wrapping_add(self.byte_offset))?;
+        Some(((self.device_type, self.device_id), address, layout))
+    }
+}
+
 fn describe(tensor: &Tensor, flags: u64) -> PyResult<Description> {
-    let Tensor { code, bits, lanes, .. } = *tensor;
-    let dtype = DType::ALL.iter().copied().find(|&ty| (code_of(ty), ty.bits(), 1) == (code, bits.into(), lanes));
-    let dtype = dtype.ok_or_else(|| {
+    let Tensor { code, bits, .. } = *tensor;
+    let dtype = tensor.dtype().ok_or_else(|| {
         PyTypeError::new_err(format!("its element type (DLPack code {code}, {bits} bits) is not supported"))
     })?;
     let rank = usize::try_from(tensor.rank).ok().filter(|&rank| rank <= limits::RANK);

@@ -8,6 +8,7 @@ mod array;
 mod device;
 mod dlpack;
 mod errors;
+mod exchange;
 mod guards;
 mod host;
 mod interpreter;
@@ -27,7 +28,7 @@ mod _native {
         guards::Guards,
         host::HostArray,
         interpreter::fail_at_exit,
-        launch::Launcher,
+        launch::{Launcher, meet_cupy, meet_torch},
         module::{Module, Options, cache_read, cache_write, clear_cache, intrinsic_names},
         numbers::round_float,
         program::Function,

@@ -67,7 +67,9 @@ impl Reports {
         let retired =
             if waited == Waited::Device { std::mem::take(&mut lock(&self.programs).retired) } else { Vec::new() };
         block()?;
-        if (0..2).any(|kind| launched[kind] > self.collected[kind].load(Ordering::Acquire)) {
+        // Another library may have captured a launch on its stream, and replays it without our knowing.
+        let may_be_replayed = waited == Waited::Device && launched[1] > 0;
+        if may_be_replayed || (0..2).any(|kind| launched[kind] > self.collected[kind].load(Ordering::Acquire)) {
             self.read(device.driver(), waited)?;
             for kind in (0..2).filter(|&kind| [waited != Waited::Part, waited == Waited::Device][kind]) {
                 self.collected[kind].fetch_max(launched[kind], Ordering::AcqRel);

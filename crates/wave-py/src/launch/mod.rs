@@ -1,5 +1,6 @@
 //! The launch path: from a Python call to the device, with no Python in between once a kernel is compiled.
 
+mod lent;
 mod signature;
 mod values;
 
@@ -12,10 +13,11 @@ use wave_sdk::compiler::ArgumentType;
 use wave_sdk::isa::Type;
 use wave_sdk::{Arg, Kernel, Launch, needs_wide_indices};
 
+pub use self::lent::{meet_cupy, meet_torch};
 pub use self::signature::extents;
 use self::signature::{Annotation, Parameter, Settings, Signature, Slots};
 use self::values::{Key, Reader, Value};
-use crate::device::{Device, Stream};
+use crate::device::Device;
 use crate::errors::OrRaise;
 use crate::guards::Guards;
 use crate::interpreter::{detached, from_package};
@@ -111,7 +113,7 @@ impl Launcher {
     ) -> PyResult<Py<PyAny>> {
         let (launcher, mut settings) = (this.get(), Settings::default());
         let bound = launcher.signature.bind(arguments, Some(keywords), &mut settings)?;
-        let mut reader = Reader { stream: None, lenders: Vec::new() };
+        let mut reader = Reader::default();
         let mut values = Values::new();
         launcher.read_for_function(&bound, &mut reader, &mut values)?;
         let mut args = Args::new();
@@ -156,7 +158,7 @@ impl Launcher {
             let mut reader = reader_for(&settings)?;
             let values = launcher.read_for_binary(&slots, &mut reader)?;
             let args: Args = values.iter().map(Value::to_arg).collect();
-            return run(this.py(), kernel, &args, &launch_of(&settings, reader.stream.as_ref()), &reader.lenders);
+            return run(this.py(), kernel, &args, &launch_of(&settings, reader.chosen_stream()), &reader.lenders);
         }
         let bound = launcher.signature.bind(arguments, keywords, &mut settings)?;
         let mut reader = reader_for(&settings)?;
@@ -165,7 +167,7 @@ impl Launcher {
         launcher.read_for_function(&bound, &mut reader, &mut values)?;
         let mut args = Args::new();
         flatten(&values, &mut args);
-        let launch = launch_of(&settings, reader.stream.as_ref());
+        let launch = launch_of(&settings, reader.chosen_stream());
         let specialisation = Self::specialise(this, &values, &args, &launch)?;
         run(this.py(), &specialisation.get().kernel, &args, &launch, &reader.lenders)
     }
@@ -298,12 +300,12 @@ fn reader_for<'py>(settings: &Settings<'py>) -> PyResult<Reader<'py>> {
     let handle = |stream: &Bound<'py, PyAny>| -> PyResult<_> {
         Ok(from_package!(stream.py(), "_streams", "stream_handle")?.call1((stream,))?.cast_into()?)
     };
-    Ok(Reader { stream: settings.stream.as_ref().map(handle).transpose()?, lenders: Vec::new() })
+    Ok(Reader { stream: settings.stream.as_ref().map(handle).transpose()?, ..Reader::default() })
 }
 
-fn launch_of<'a>(settings: &Settings<'_>, stream: Option<&'a Bound<'_, Stream>>) -> Launch<'a> {
+fn launch_of<'a>(settings: &Settings<'_>, stream: Option<&'a wave_sdk::Stream>) -> Launch<'a> {
     let Settings { size, grid, workgroup, .. } = *settings;
-    Launch { size, grid, workgroup, stream: stream.map(|stream| &stream.get().0) }
+    Launch { size, grid, workgroup, stream }
 }
 
 fn run(
@@ -324,7 +326,8 @@ fn run(
     };
     // Even a plain launch waits when the driver's queue is full.
     detached(py, || {
-        if lenders.is_empty() {
+        let is_own = |theirs: &wave_sdk::Stream| launch.stream.is_some_and(|own| own.handle() == theirs.handle());
+        if lenders.iter().all(|theirs| theirs.as_ref().is_some_and(is_own)) {
             return kernel.launch(device, args, launch);
         }
         let own = launch.stream.cloned().unwrap_or_else(|| device.default_stream());

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use wave_sdk::compiler::{ArgumentType, Constant, Record};
 use wave_sdk::{Arg, ArrayRef, DType, Scalar};
 
+use super::lent::{Lent, Library};
 use super::signature::Annotation;
 use crate::array::Array;
 use crate::device::Stream;
@@ -28,6 +29,7 @@ pub enum Value<'py> {
     Number(Scalar, Option<DType>),
     Device(Bound<'py, Array>),
     Host(Bound<'py, HostArray>),
+    Lent(Lent<'py>),
     Tuple(Bound<'py, PyTuple>, Vec<Self>),
     /// To be compiled in.
     Const(Bound<'py, PyAny>),
@@ -37,18 +39,33 @@ pub enum Value<'py> {
 }
 
 /// Reads arguments, and notes the streams of the libraries that lend them.
+#[derive(Default)]
 pub struct Reader<'py> {
     /// The launch's own stream.
     pub stream: Option<Bound<'py, Stream>>,
     /// For each foreign array on a GPU, the stream that its library is using, if it tells.
-    pub lenders: Vec<Option<wave_sdk::Stream>>,
+    pub lenders: SmallVec<[Option<wave_sdk::Stream>; 2]>,
+    /// The library and the device index whose stream was noted last.
+    pub asked: Option<(Library, usize)>,
+    /// Whether there is a `WaveArray`, which belongs to our default stream.
+    pub has_own_array: bool,
 }
 
 impl<'py> Reader<'py> {
     pub fn read(&mut self, value: &Bound<'py, PyAny>, depth: usize) -> PyResult<Value<'py>> {
         let py = value.py();
         if let Ok(array) = value.cast::<Array>() {
+            self.has_own_array = true;
             return Ok(Value::Device(array.clone()));
+        }
+        if let Some(lent) = Lent::of(value) {
+            if let Some(device) = &lent.device
+                && self.asked != Some((lent.library, device.info().index))
+            {
+                self.asked = Some((lent.library, device.info().index));
+                self.lenders.push(Some(lent.current_stream(device)?));
+            }
+            return Ok(Value::Lent(lent));
         }
         if let Some((scalar, dtype)) = number(value)? {
             return Ok(Value::Number(scalar, dtype));
@@ -73,6 +90,17 @@ impl<'py> Reader<'py> {
         self.lenders.push(lender.map(|stream| stream.get().0.clone()));
         Ok(Value::Device(array.cast_into()?))
     }
+
+    /// Where to launch, if not on the default stream: as asked, or else on the one stream that all the arrays on the
+    /// device belong to. That needs no events, and lets their library capture the launch in a graph.
+    pub fn chosen_stream(&self) -> Option<&wave_sdk::Stream> {
+        if let Some(stream) = &self.stream {
+            return Some(&stream.get().0);
+        }
+        let first = self.lenders.first()?.as_ref().filter(|_| !self.has_own_array)?;
+        let is_same = |other: &wave_sdk::Stream| other.handle() == first.handle() && other.device() == first.device();
+        self.lenders.iter().all(|other| other.as_ref().is_some_and(is_same)).then_some(first)
+    }
 }
 
 impl Value<'_> {
@@ -81,6 +109,7 @@ impl Value<'_> {
         match self {
             Self::Device(array) => Some(array.get().0.to_ref()),
             Self::Host(array) => Some(array.get().to_ref()),
+            Self::Lent(array) => Some(array.to_ref()),
             _ => None,
         }
     }
@@ -108,6 +137,7 @@ impl Value<'_> {
         let layout = match self {
             Self::Device(array) => Some(array.get().0.layout()),
             Self::Host(array) => Some(array.get().layout()),
+            Self::Lent(array) => Some(&array.layout),
             _ => None,
         };
         let array = |element| layout.map(|layout| ArgumentType::Array { element, rank: layout.rank() as u8 });

@@ -82,6 +82,7 @@ functions! {
     cuCtxPushCurrent_v2(Handle);
     cuCtxPopCurrent_v2(*mut Handle);
     cuCtxSynchronize();
+    cuThreadExchangeStreamCaptureMode(*mut c_int);
     cuPointerGetAttribute(*mut c_void, c_int, u64);
     cuMemAlloc_v2(*mut u64, usize);
     cuMemFree_v2(u64);

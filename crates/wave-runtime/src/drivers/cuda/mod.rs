@@ -137,15 +137,15 @@ impl Driver for Cuda {
     }
 
     fn allocate(&self, bytes: u64) -> Result<Option<u64>> {
-        let (api, mut address) = (self.context.enter()?, 0);
+        let mut address = 0;
         if Some(bytes) > self.info.memory_bytes {
             return Ok(None);
         }
         // SAFETY: the pointer is to a local.
-        match unsafe { (api.cuMemAlloc_v2)(&mut address, bytes as usize) } {
+        self.context.beside_capture(|api| match unsafe { (api.cuMemAlloc_v2)(&mut address, bytes as usize) } {
             Status::OUT_OF_MEMORY => Ok(None),
             status => api.check("cuMemAlloc", status).map(|()| Some(address)),
-        }
+        })
     }
 
     fn free(&self, address: u64, _: u64) {
@@ -154,15 +154,14 @@ impl Driver for Cuda {
     }
 
     fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
-        let api = self.context.enter()?;
         // SAFETY: the device checked the range, and the driver has read the slice when it returns.
-        unsafe { call!(api, cuMemcpyHtoD_v2(to, from.as_ptr().cast(), from.len())) }
+        self.context.beside_capture(|api| unsafe { call!(api, cuMemcpyHtoD_v2(to, from.as_ptr().cast(), from.len())) })
     }
 
     fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
-        let api = self.context.enter()?;
         // SAFETY: the device checked the range, and the driver has written the slice when it returns.
-        unsafe { call!(api, cuMemcpyDtoH_v2(to.as_mut_ptr().cast(), from, to.len())) }
+        self.context
+            .beside_capture(|api| unsafe { call!(api, cuMemcpyDtoH_v2(to.as_mut_ptr().cast(), from, to.len())) })
     }
 
     fn copy(&self, queue: Queue, to: u64, from: u64, bytes: u64) -> Result<()> {
