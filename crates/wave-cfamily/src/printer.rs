@@ -1,7 +1,6 @@
 //! Printing a lowered function: its arguments, and the instructions that are neither memory nor control flow.
 
 use wave_ir::abi::{Layout, Source, Variant};
-use wave_ir::lower::lower;
 use wave_ir::passes::{flatten_exits, remove_dead_code};
 use wave_ir::{Block, Function, Input, Inst, Operation, TranslateError, Value};
 use wave_isa::{Op, Scope, Shuffle, Special, Type, ValidKernel, limits};
@@ -32,7 +31,8 @@ pub(crate) fn print(
         return Err(refuse(format!("its arguments take {size} bytes, and {} allows {most}", syntax.name)));
     }
     // Metal has no `goto`, and structured code is what all three compilers keep converged best.
-    let function = remove_dead_code(&flatten_exits(&lower(kernel, &dialect, variant)?, |_| true));
+    let function =
+        remove_dead_code(&flatten_exits(&wave_tile::lower(kernel, &dialect, None, variant)?.function, |_| true));
     let holds = |wanted: fn(Operation) -> bool| function.blocks_holding(|inst| wanted(inst.operation))[0];
     let mut printer = Printer {
         function: &function,
@@ -53,7 +53,7 @@ pub(crate) fn print(
         declarations: printer.declare_arguments(&arguments, &layout) + &tables,
         entry,
         arguments,
-        threads: variant.workgroup.map_or(limits::WORKGROUP_THREADS, |size| size.iter().product()),
+        threads: function.fixed_workgroup.map_or(limits::WORKGROUP_THREADS, |size| size.iter().product()),
         shared_words,
         wave_width: holds(Operation::is_wave).then_some(dialect.wave_width()),
         body: printer.body + &code,

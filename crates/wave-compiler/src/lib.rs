@@ -57,6 +57,12 @@ pub fn compile_source(
     with_deep_stack(|| emit(lower_file(source, file_name, language, options)?))
 }
 
+/// Allocates the registers of a function that uses only the instruction set's operations, and writes it out. Call it
+/// under [`with_deep_stack`].
+pub fn emit_function(function: Function) -> Result<Binary, CompileError> {
+    emit(vec![(function, Options { opt_level: 0, ..Options::default() })])
+}
+
 /// The syntax tree of a file, as text.
 pub fn dump_tree(source: &str, file_name: &str, language: Language) -> Result<String, CompileError> {
     with_deep_stack(|| Ok(format!("{:#?}\n", parse_file(source, file_name, language, &Options::default())?)))

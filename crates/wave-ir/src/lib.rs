@@ -6,6 +6,7 @@
 pub mod abi;
 mod builder;
 mod function;
+mod intrinsic;
 mod lift;
 pub mod lower;
 mod operation;
@@ -16,6 +17,7 @@ mod verify;
 
 pub use builder::Builder;
 pub use function::{Block, BlockData, Exit, Function, Inst, Value, Values};
+pub use intrinsic::{Intrinsic, Panels};
 pub use lift::lift;
 pub use operation::{ArrayId, Input, Operation};
 pub use stack::with_deep_stack;

@@ -2,7 +2,7 @@
 
 use wave_isa::{AtomicOp, DType, Op, Order, ReduceOp, Scope, Shuffle, Special};
 
-use crate::Block;
+use crate::{Block, Intrinsic};
 
 /// A position in the function's arrays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -120,6 +120,8 @@ pub enum Operation {
     WaveBarrier,
     /// A fence.
     Fence(Order, Scope),
+    /// In a lowered tile kernel: an instruction of the target's own.
+    Intrinsic(Intrinsic),
     /// `condition →` what the arm yields.
     If {
         /// Runs where the condition is true.
@@ -161,7 +163,7 @@ impl Operation {
     pub fn changes_memory(self) -> bool {
         use Operation::*;
         self.written_array().is_some()
-            || matches!(self, AtomicLoad(..) | Barrier | DivergentBarrier | WaveBarrier | Fence(..))
+            || matches!(self, AtomicLoad(..) | Barrier | DivergentBarrier | WaveBarrier | Fence(..) | Intrinsic(_))
     }
 
     /// The array that it stores to, plainly or atomically.

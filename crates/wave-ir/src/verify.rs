@@ -142,6 +142,7 @@ impl<'a> Verifier<'a> {
             Operation::Reduce(_, dtype) | Operation::Scan(dtype) => (vec![dtype.register()], vec![dtype.register()]),
             Operation::Barrier | Operation::DivergentBarrier | Operation::Fence(..) => (vec![], vec![]),
             Operation::WaveBarrier => (args.iter().copied().take(1).collect(), vec![]),
+            Operation::Intrinsic(_) => return Ok(()),
             Operation::If { .. } => (vec![Pred], results.clone()),
             Operation::Loop(body) => (self.types(&function[body].params), results.clone()),
         };

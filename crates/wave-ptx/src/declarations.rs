@@ -3,15 +3,17 @@
 use wave_ir::ArrayId;
 use wave_ir::abi::Source;
 use wave_isa::{Storage, Type, limits};
+use wave_tile::Lowered;
 
 use crate::Program;
+use crate::intrinsics::TENSOR_MAP_BYTES;
 use crate::printer::{Printer, class, emit};
 
 /// More shared memory than this must be asked for at launch.
 const STATIC_SHARED_BYTES: u64 = 48 << 10;
 
 impl Printer<'_> {
-    pub fn into_program(mut self) -> Program {
+    pub fn into_program(mut self, lowered: &Lowered) -> Program {
         let code = std::mem::take(&mut self.body) + &self.cold;
         for (class, prefix, ty) in [Type::Pred, Type::I32, Type::I64].map(class) {
             emit!(self, ".reg .{ty} {prefix}<{}>", self.counts[class].max(1));
@@ -19,33 +21,43 @@ impl Printer<'_> {
         self.statement(".reg .b16 %half, %other_half");
         self.statement(".reg .pred %true, %false");
         self.statement("mov.pred %true, 1; mov.pred %false, 0");
-        let (outside, dynamic_shared_bytes) = self.declare_arrays();
+        let (outside, dynamic_shared_bytes) = self.declare_arrays(!lowered.tensor_maps.is_empty());
 
-        let threads = match self.variant.workgroup {
+        let mut threads = match self.function.fixed_workgroup {
             Some([x, y, z]) => format!(".reqntid {x}, {y}, {z}"),
             None => format!(".maxntid {}", limits::WORKGROUP_THREADS),
         };
+        threads.extend(lowered.occupancy.map(|workgroups| format!("\n.minnctapersm {workgroups}")));
         let (entry, size, head) = (self.entry, self.layout.size(), self.body);
-        let signature = format!(".visible .entry {entry}(.param .align 8 .b8 {entry}$arguments[{size}])");
+        let tensors = match lowered.tensor_maps.len() * TENSOR_MAP_BYTES {
+            0 => String::new(),
+            bytes => format!(", .param .align 64 .b8 {entry}$tensors[{bytes}]"),
+        };
+        let signature = format!(".visible .entry {entry}(.param .align 8 .b8 {entry}$arguments[{size}]{tensors})");
         Program {
             text: format!("\n{outside}{signature}\n{threads}\n{{\n{head}{code}    ret;\n}}\n"),
             entry,
             dynamic_shared_bytes,
+            tensor_maps: lowered.tensor_maps.clone(),
         }
     }
 
     /// Puts each array's address in its base register. Gives the declarations that go outside the entry, and the bytes
-    /// of shared memory that the launch provides.
-    fn declare_arrays(&mut self) -> (String, u32) {
+    /// of shared memory that the launch provides. The copy engine's swizzle counts from a multiple of 1024 bytes.
+    fn declare_arrays(&mut self, has_tensors: bool) -> (String, u32) {
+        let alignment = if has_tensors { 1024 } else { 16 };
         let (function, entry) = (self.function, self.entry.clone());
         let arrays: Vec<_> =
             (0..).zip(&function.kernel.arrays).filter(|(at, _)| self.is_accessed[usize::from(*at)]).collect();
-        let padded = |array: &wave_isa::Array| array.fixed_bytes().max(1).next_multiple_of(16);
+        let padded = |array: &wave_isa::Array| array.fixed_bytes().max(1).next_multiple_of(alignment);
         let shared = arrays.iter().filter(|(_, array)| matches!(array.storage, Storage::Shared { .. }));
         let shared_bytes: u64 = shared.map(|(_, array)| padded(array)).sum();
-        let is_dynamic = shared_bytes > STATIC_SHARED_BYTES;
-        let mut outside =
-            if is_dynamic { format!(".extern .shared .align 16 .b8 {entry}$shared[];\n") } else { String::new() };
+        let is_dynamic = shared_bytes > STATIC_SHARED_BYTES || has_tensors;
+        let mut outside = if is_dynamic {
+            format!(".extern .shared .align {alignment} .b8 {entry}$shared[];\n")
+        } else {
+            String::new()
+        };
         let mut next_shared = 0;
         for (at, array) in arrays {
             let (base, symbol, bytes) = (format!("%base{at}"), format!("{entry}$array{at}"), padded(array));

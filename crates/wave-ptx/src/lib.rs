@@ -5,13 +5,14 @@
 mod arithmetic;
 mod control;
 mod declarations;
+mod intrinsics;
 mod memory;
 mod printer;
 mod target;
 mod vectors;
 
 pub use wave_ir::TranslateError;
-use wave_ir::abi::Variant;
+use wave_ir::abi::{Units, Variant};
 use wave_isa::{Binary, ValidKernel};
 
 use crate::target::Ptx;
@@ -25,21 +26,32 @@ pub struct Program {
     pub entry: String,
     /// The shared memory that a launch must ask for.
     pub dynamic_shared_bytes: u32,
+    /// If there are any, the entry has a second parameter: a `CUtensorMap` for each.
+    pub tensor_maps: Vec<wave_tile::TensorMap>,
 }
 
 /// Translates one kernel for launches of one variant, on a GPU of compute capability `sm` (90 for 9.0).
 pub fn translate(kernel: &ValidKernel, sm: u32, variant: &Variant) -> Result<Program, TranslateError> {
     let target = Ptx::new(sm).map_err(|cause| TranslateError::new(kernel, cause))?;
     let mut program = printer::print(kernel, entry_name(&kernel.name), target, variant)?;
-    program.text.insert_str(0, &target.header());
+    program.text.insert_str(0, &target.header(!program.tensor_maps.is_empty()));
     Ok(program)
+}
+
+/// The matrix units that tile kernels can use on a GPU. Only sm_90 has Hopper's, and only from CUDA 12.
+pub fn matrix_units(sm: u32, is_cuda_12: bool) -> Units {
+    match sm {
+        ..80 => Units::Turing,
+        90 if is_cuda_12 => Units::Hopper,
+        _ => Units::Ampere,
+    }
 }
 
 /// Translates every kernel of a binary, for any launch, into one module.
 pub fn translate_module(binary: &Binary, sm: u32) -> Result<String, TranslateError> {
     let first_name = binary.kernels().first().map(|kernel| kernel.name.clone()).unwrap_or_default();
     let target = Ptx::new(sm).map_err(|cause| TranslateError { kernel: first_name, cause })?;
-    let (mut text, mut entries) = (target.header(), std::collections::HashSet::new());
+    let (mut text, mut entries) = (target.header(false), std::collections::HashSet::new());
     for (position, kernel) in binary.kernels().iter().enumerate() {
         let mut entry = entry_name(&kernel.name);
         if !entries.insert(entry.clone()) {

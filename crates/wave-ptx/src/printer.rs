@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use wave_ir::abi::{Layout, Source, Variant};
-use wave_ir::{Block, Function, Input, Inst, Operation, TranslateError, Value, lower, with_deep_stack};
+use wave_ir::{Block, Function, Input, Inst, Operation, TranslateError, Value, with_deep_stack};
 use wave_isa::{Op, ReduceOp, Shuffle, Special, Type, ValidKernel};
 
 use crate::Program;
@@ -34,10 +34,10 @@ pub(crate) fn print(
         return Err(TranslateError::new(kernel, cause));
     }
     with_deep_stack(|| {
-        let function = lower::lower(kernel, &target, variant)?;
-        let mut printer = Printer::new(&function, &layout, variant, entry);
+        let lowered = wave_tile::lower(kernel, &target, Some(crate::matrix_units(target.sm, false)), variant)?;
+        let mut printer = Printer::new(&lowered.function, &layout, variant, entry);
         printer.block(Block::ENTRY, &[], None).map_err(|cause| TranslateError::new(kernel, cause))?;
-        Ok(printer.into_program())
+        Ok(printer.into_program(&lowered))
     })
 }
 
@@ -200,6 +200,7 @@ impl<'a> Printer<'a> {
             Operation::LoadVector { array, .. } => self.load_vector(inst, array),
             Operation::StoreVector { array, .. } => self.store_vector(inst, array),
             Operation::Atomic(array, op, scope) => self.atomic(inst, array, op, scope),
+            Operation::Intrinsic(intrinsic) => self.intrinsic(intrinsic, inst),
             other => return Err(format!("PTX has no {other:?}")),
         }
         Ok(())

@@ -55,7 +55,7 @@ impl Printer<'_> {
     }
 
     /// An operand that holds some elements, the first in its lowest bits.
-    fn pack(&mut self, element: DType, values: &[Value]) -> String {
+    pub fn pack(&mut self, element: DType, values: &[Value]) -> String {
         if let &[whole] = values {
             return self.name(whole);
         }

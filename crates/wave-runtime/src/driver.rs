@@ -6,7 +6,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use wave_ir::abi::Variant;
+use wave_ir::abi::{Units, Variant};
 use wave_isa::launch::{Arguments, Geometry};
 use wave_isa::{Binary, ValidKernel};
 
@@ -58,6 +58,11 @@ pub trait Driver: Send + Sync {
             self.upload(to + done, &chunk[..(bytes - done).min(chunk.len() as u64) as usize])?;
         }
         Ok(())
+    }
+
+    /// The matrix units that its translator can use for tile kernels.
+    fn matrix_units(&self) -> Option<Units> {
+        None
     }
 
     /// Makes a kernel ready for the launches that a variant describes.

@@ -9,7 +9,7 @@ use wave_isa::launch::{Arguments, Geometry};
 use wave_isa::{Binary, ValidKernel};
 
 use crate::driver::Source;
-use crate::launch::Parameter;
+use crate::launch::{Parameter, Plans};
 use crate::reports::Loaded;
 use crate::{Device, Result, environment};
 
@@ -28,6 +28,7 @@ struct Inner {
     code: Arc<ValidKernel>,
     parameters: Vec<Parameter>,
     general: Variant,
+    plans: Option<Plans>,
     programs: RwLock<Vec<(LaunchKind, Arc<Loaded>)>>,
 }
 
@@ -37,7 +38,8 @@ impl Kernel {
         let wrap = |source: Source| {
             let code = source.kernel().clone();
             let (parameters, general) = (Parameter::of(&code), Variant::general(&code));
-            Self(Arc::new(Inner { source, code, parameters, general, programs: RwLock::default() }))
+            let plans = Plans::of(&code);
+            Self(Arc::new(Inner { source, code, parameters, general, plans, programs: RwLock::default() }))
         };
         Source::all(binary).map(wrap).collect()
     }
@@ -86,7 +88,12 @@ impl Kernel {
         self.program_for(device, &(Variant::for_launch(code, geometry, arguments), coarsening))
     }
 
-    fn program_for(&self, device: &Device, kind: &LaunchKind) -> Result<Arc<Loaded>> {
+    /// How it has been launched, if it is a tile kernel.
+    pub(crate) fn plans(&self) -> Option<&Plans> {
+        self.0.plans.as_ref()
+    }
+
+    pub(crate) fn program_for(&self, device: &Device, kind: &LaunchKind) -> Result<Arc<Loaded>> {
         let find = |programs: &[(LaunchKind, Arc<Loaded>)]| {
             let found = programs.iter().find(|(known, program)| program.device == *device && known == kind);
             found.map(|(_, program)| program.clone())
@@ -98,7 +105,7 @@ impl Kernel {
             }
             programs.iter().filter(|(_, program)| program.device == *device).count()
         };
-        if variants >= VARIANTS && *kind != (self.0.general, None) {
+        if variants >= VARIANTS && kind.0.tiles.is_none() && *kind != (self.0.general, None) {
             return self.program_for(device, &(self.0.general, None));
         }
         // Unlocked, so that launches of other variants go on. Of two threads that race here, the first wins.

@@ -14,7 +14,7 @@ pub use target::{FloatModes, Target};
 pub use wave_ir::TranslateError;
 use wave_ir::abi::{self, Layout, Variant};
 use wave_ir::passes::flatten_exits;
-use wave_ir::{lower, with_deep_stack};
+use wave_ir::with_deep_stack;
 use wave_isa::{Binary, ValidKernel};
 
 use crate::module::Module;
@@ -96,9 +96,10 @@ fn add_kernel(
     let variant = Variant { workgroup: Some(workgroup), ..*variant };
     let lowering = target::Lowering::new(target, kernel);
     with_deep_stack(|| {
-        let function = flatten_exits(&exact::expand(&lower::lower(kernel, &lowering, &variant)?, target), |_| true);
+        let lowered = wave_tile::lower(kernel, &lowering, None, &variant)?.function;
+        let function = flatten_exits(&exact::expand(&lowered, target), |_| true);
         let shape = emit::Shape {
-            workgroup,
+            workgroup: lowered.fixed_workgroup.unwrap_or(workgroup),
             uses_lanes: lowering.uses_lanes,
             disjoint: variant.disjoint,
             headroom: variant.headroom,

@@ -100,7 +100,7 @@ impl<'a> Lowering<'a> {
             Action::WaveBarrier => true,
             _ => instruction.op.info().category == wave_isa::Category::Wave,
         });
-        Self { target, uses_lanes }
+        Self { target, uses_lanes: uses_lanes || kernel.tiles.is_some() }
     }
 }
 

@@ -4,10 +4,12 @@
 mod coarsening;
 mod layout;
 pub mod report;
+mod schedule;
 mod variant;
 
 pub use coarsening::{Alignment, Coarsening, VECTOR_BYTES};
 pub use layout::{Field, Layout, Source};
+pub use schedule::{ArrayFacts, Schedule, Units};
 pub use variant::Variant;
 
 use wave_isa::Kernel;

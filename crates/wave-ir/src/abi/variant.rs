@@ -3,7 +3,7 @@
 use wave_isa::launch::{Argument, Arguments, Geometry, View};
 use wave_isa::{Convention, ParamKind, Storage, ValidKernel, limits};
 
-use super::Coarsening;
+use super::{Coarsening, Schedule};
 use crate::ArrayId;
 
 /// The facts that a translation may rely on. A driver keeps one translation for each variant that it meets.
@@ -23,6 +23,8 @@ pub struct Variant {
     pub occupied: bool,
     /// How each thread of the device stands for several of the launch, whose geometry must then be changed to suit.
     pub coarsening: Option<Coarsening>,
+    /// For a tile kernel, how to lower it. Without one, the translator picks one that suits any launch.
+    pub tiles: Option<Schedule>,
 }
 
 impl Variant {
@@ -40,6 +42,7 @@ impl Variant {
             headroom: is_flat,
             occupied: false,
             coarsening: None,
+            tiles: None,
         }
     }
 

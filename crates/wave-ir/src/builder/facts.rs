@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wave_isa::{Op, Special, Storage, Type};
 
 use super::{Builder, Range};
-use crate::{Block, Exit, Input, Operation, Value, Values};
+use crate::{Block, Exit, Input, Intrinsic, Operation, Value, Values};
 
 /// How far back through its operands an index is followed: enough for a clamp around a difference.
 const PROOF_DEPTH: u32 = 3;
@@ -143,6 +143,16 @@ impl Builder {
             let depth = facts.depth();
             facts.depths.extend(values.iter().map(|&value| (value, depth)));
         }
+    }
+
+    /// Appends an intrinsic, with results of these types.
+    pub fn intrinsic(&mut self, intrinsic: Intrinsic, args: &[Value], results: &[Type]) -> Values {
+        let results = self.append(self.current, Operation::Intrinsic(intrinsic), args, results);
+        self.defined_here(&results);
+        if let Some(facts) = &mut self.facts {
+            facts.memory += 1;
+        }
+        results
     }
 
     pub(super) fn push_simplified(&mut self, operation: Operation, args: &[Value], ty: Option<Type>) -> Option<Value> {

@@ -213,6 +213,11 @@ impl<'a> Rewriter<'a> {
                 let elements = self.builder.load_vector(array, args[0], count);
                 return self.bind_all(&inst.results, &elements);
             }
+            Operation::Intrinsic(intrinsic) => {
+                let types: Vec<_> = inst.results.iter().map(|&result| self.source.ty(result)).collect();
+                let results = self.builder.intrinsic(intrinsic, &args, &types);
+                return self.bind_all(&inst.results, &results);
+            }
             operation => {
                 let ty = inst.results.first().map(|&result| self.source.ty(result));
                 self.builder.push(operation, &args, ty).into_iter().collect()

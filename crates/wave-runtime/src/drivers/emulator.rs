@@ -1,6 +1,7 @@
 //! The emulator as a device. Its memory is the host's, and its work is done before a call returns.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use wave_emu::{Options, Print};
 use wave_ir::abi::Variant;
@@ -69,13 +70,25 @@ impl Driver for Emulator {
         Ok(())
     }
 
-    fn load(&self, source: &Source, _: &Variant) -> Result<Box<dyn Program>> {
-        Ok(Box::new(Decoded { program: wave_emu::Program::new(source.kernel().clone()), emulator: *self }))
+    fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
+        let kernel = source.kernel();
+        let kernel =
+            if kernel.tiles.is_some() { as_threads(kernel, self.wave_width, variant)? } else { kernel.clone() };
+        Ok(Box::new(Decoded { program: wave_emu::Program::new(kernel), emulator: *self }))
     }
 
     fn synchronize(&self) -> Result<()> {
         Ok(())
     }
+}
+
+/// The plain lowering of a tile kernel, as a thread-level kernel with the same parameters.
+fn as_threads(kernel: &ValidKernel, wave_width: u32, variant: &Variant) -> Result<Arc<ValidKernel>> {
+    let binary = wave_ir::with_deep_stack(|| {
+        let function = wave_tile::to_threads(kernel, wave_width, variant).map_err(|error| error.to_string())?;
+        wave_compiler::emit_function(function).map_err(|error| error.to_string())
+    });
+    Ok(binary.map_err(Error::Device)?.kernels()[0].clone())
 }
 
 struct Decoded {

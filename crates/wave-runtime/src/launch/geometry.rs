@@ -68,6 +68,12 @@ impl<'a> Launch<'a> {
         largest: Option<u64>,
     ) -> Result<Option<Geometry>> {
         let name = &kernel.name;
+        if kernel.tiles.is_some() {
+            let is_bare = self.size.is_none() && self.grid.is_none() && self.workgroup.is_none();
+            ensure!(is_bare, Value, "kernel '{name}' works on tiles, and takes no size, grid or workgroup");
+            // Its plan replaces this, once its arrays are on the device.
+            return Ok(Some(Geometry::whole([1; 3], [1; 3])));
+        }
         let workgroup = self.checked_workgroup(kernel, device)?;
         let size = match (self.size, self.grid) {
             (Some(_), Some(_)) => return Err(Error::Value(format!("kernel '{name}': give size or grid, not both"))),

@@ -5,6 +5,7 @@ mod flat;
 mod geometry;
 mod signature;
 mod staging;
+mod tiles;
 
 use smallvec::SmallVec;
 use wave_isa::Convention;
@@ -13,6 +14,7 @@ use wave_isa::launch::{Argument, Geometry};
 pub use arguments::Arg;
 pub use geometry::{Dims, Launch, needs_wide_indices};
 pub use signature::Parameter;
+pub(crate) use tiles::Plans;
 
 use self::arguments::Checked;
 use self::staging::Staged;
@@ -76,7 +78,11 @@ impl Kernel {
         values: Values<'_>,
         buffers: &[&Buffer],
     ) -> Result<()> {
-        let program = self.program(device, &geometry, &values.arguments())?;
+        let planned = match (self.plans(), &values) {
+            (Some(plans), Values::Named(arguments)) => plans.find(self, device, arguments)?,
+            _ => Some((geometry, self.program(device, &geometry, &values.arguments())?)),
+        };
+        let Some((geometry, program)) = planned else { return Ok(()) };
         let geometry = program.coarsening.map_or(geometry, |coarsening| coarsening.geometry(geometry));
         device.submit(stream, buffers, Command::Launch { program, geometry, values })
     }

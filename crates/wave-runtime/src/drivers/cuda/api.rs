@@ -46,11 +46,35 @@ pub const STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
 pub const EVENT_DEFAULT: c_uint = 0;
 pub const EVENT_DISABLE_TIMING: c_uint = 2;
 
+/// `CUtensorMap`.
+#[derive(Clone, Copy)]
+#[repr(C, align(128))]
+pub struct Descriptor(pub [u64; 16]);
+
+/// Takes the map, its element type, rank and address; the lengths, strides, box and steps; and its interleaving,
+/// swizzle, L2 promotion and fill.
+type EncodeTiled = unsafe extern "system" fn(
+    *mut Descriptor,
+    c_int,
+    u32,
+    u64,
+    *const u64,
+    *const u64,
+    *const u32,
+    *const u32,
+    c_int,
+    c_int,
+    c_int,
+    c_int,
+) -> Status;
+
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*);)+) => {
         #[allow(non_snake_case)]
         pub struct Api {
             $(pub $name: unsafe extern "system" fn($($parameter),*) -> Status,)+
+            /// From CUDA 12.
+            pub cuTensorMapEncodeTiled: Option<EncodeTiled>,
             _library: Library,
         }
 
@@ -60,6 +84,8 @@ macro_rules! functions {
                 Ok(Self {
                     // SAFETY: the type is the header's, and `_library` keeps the code loaded.
                     $($name: *unsafe { library.get(stringify!($name)) }.map_err(|_| missing(stringify!($name)))?,)+
+                    // SAFETY: as above.
+                    cuTensorMapEncodeTiled: unsafe { library.get("cuTensorMapEncodeTiled") }.ok().map(|symbol| *symbol),
                     _library: library,
                 })
             }

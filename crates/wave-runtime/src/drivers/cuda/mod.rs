@@ -4,6 +4,7 @@ mod api;
 mod context;
 mod program;
 mod queues;
+mod tensors;
 
 use std::ffi::{CStr, c_int};
 use std::sync::{Arc, OnceLock};
@@ -130,6 +131,11 @@ fn stream(queue: Queue) -> Handle {
 impl Driver for Cuda {
     fn info(&self) -> DeviceInfo {
         self.info.clone()
+    }
+
+    fn matrix_units(&self) -> Option<wave_ir::abi::Units> {
+        let has_tensor_maps = API.get().into_iter().flatten().any(|api| api.cuTensorMapEncodeTiled.is_some());
+        Some(wave_ptx::matrix_units(self.sm, has_tensor_maps))
     }
 
     fn ready(&self) -> Result<()> {

@@ -10,11 +10,13 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 use wave_ir::abi::{Layout, Variant};
 use wave_isa::ValidKernel;
+use wave_tile::TensorMap;
 use zerocopy::IntoBytes;
 
 use super::api::{self, Api, Handle, call};
 use super::context::Context;
 use super::stream;
+use super::tensors::Tensor;
 use crate::cache::Cache;
 use crate::driver::{Call, Program, Queue, Source};
 use crate::{Error, Result};
@@ -24,25 +26,42 @@ struct Image {
     entry: CString,
     dynamic_shared_bytes: u32,
     ptx: CString,
+    tensor_maps: Vec<TensorMap>,
 }
 
 impl Image {
     fn to_bytes(&self) -> Vec<u8> {
-        [&self.dynamic_shared_bytes.to_le_bytes(), self.entry.as_bytes_with_nul(), self.ptx.as_bytes()].concat()
+        let mut words = vec![self.dynamic_shared_bytes, self.tensor_maps.len() as u32];
+        for map in &self.tensor_maps {
+            words.extend([map.array.into(), map.axes.len() as u32]);
+            words.extend(map.axes.iter().flat_map(|&(axis, length)| [axis.into(), length]));
+        }
+        [words.as_bytes(), self.entry.as_bytes_with_nul(), self.ptx.as_bytes()].concat()
     }
 
-    fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let (shared, rest) = bytes.split_first_chunk()?;
-        let entry = CStr::from_bytes_until_nul(rest).ok()?;
-        let ptx = CString::new(&rest[entry.count_bytes() + 1..]).ok()?;
-        Some(Self { entry: entry.into(), dynamic_shared_bytes: u32::from_le_bytes(*shared), ptx })
+    fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
+        let mut word = || Some(u32::from_ne_bytes(bytes.split_off(..4)?.try_into().ok()?));
+        let (dynamic_shared_bytes, mut tensor_maps) = (word()?, Vec::new());
+        for _ in 0..word()? {
+            let array = word()? as u8;
+            let axes = (0..word()?).map(|_| Some((word()? as u8, word()?))).collect::<Option<_>>()?;
+            tensor_maps.push(TensorMap { array, axes });
+        }
+        let entry = CStr::from_bytes_until_nul(bytes).ok()?;
+        let ptx = CString::new(&bytes[entry.count_bytes() + 1..]).ok()?;
+        Some(Self { entry: entry.into(), dynamic_shared_bytes, ptx, tensor_maps })
     }
 
     fn translate(kernel: &ValidKernel, sm: u32, variant: &Variant) -> Result<Self> {
         let program = wave_ptx::translate(kernel, sm, variant).map_err(|error| refusal(kernel, error.cause))?;
         let [ptx, entry] =
             [program.text, program.entry].map(|text| CString::new(text).map_err(|error| refusal(kernel, error)));
-        Ok(Self { entry: entry?, dynamic_shared_bytes: program.dynamic_shared_bytes, ptx: ptx? })
+        Ok(Self {
+            entry: entry?,
+            dynamic_shared_bytes: program.dynamic_shared_bytes,
+            ptx: ptx?,
+            tensor_maps: program.tensor_maps,
+        })
     }
 }
 
@@ -67,6 +86,7 @@ pub struct Function {
     module: Handle,
     function: Handle,
     layout: Layout,
+    tensors: Vec<Tensor>,
     dynamic_shared_bytes: u32,
 }
 
@@ -84,8 +104,15 @@ impl Function {
         let api = context.enter()?;
         let module = load_module(&api, kernel, &image.ptx)?;
         let (layout, dynamic_shared_bytes) = (Layout::of(kernel), image.dynamic_shared_bytes);
-        let mut loaded =
-            Self { context: context.clone(), module, function: Handle::default(), layout, dynamic_shared_bytes };
+        let tensors = image.tensor_maps.iter().filter_map(|map| Tensor::new(kernel, map)).collect();
+        let mut loaded = Self {
+            context: context.clone(),
+            module,
+            function: Handle::default(),
+            layout,
+            tensors,
+            dynamic_shared_bytes,
+        };
         // SAFETY: the module is loaded, and the name is a C string.
         unsafe { call!(api, cuModuleGetFunction(&mut loaded.function, module, image.entry.as_ptr())) }?;
         if dynamic_shared_bytes > 0 {
@@ -102,10 +129,13 @@ impl Program for Function {
     fn launch(&self, queue: Queue, call: &Call<'_>) -> Result<()> {
         let mut block: SmallVec<[u64; 64]> = smallvec![0; self.layout.size() / 8];
         self.layout.pack(call.geometry, &call.arguments, call.report, call.kernel_id, block[..].as_mut_bytes());
-        let mut parameters = [block.as_mut_ptr().cast::<c_void>()];
+        let api = self.context.enter()?;
+        let tensors = self.tensors.iter().map(|tensor| tensor.describe(&api, &call.arguments));
+        let mut tensors = tensors.collect::<Result<Vec<_>>>()?;
+        let mut parameters = [block.as_mut_ptr().cast::<c_void>(), tensors.as_mut_ptr().cast()];
         let ([gx, gy, gz], [wx, wy, wz]) = (call.geometry.grid, call.geometry.workgroup);
-        let (api, shared, parameters) = (self.context.enter()?, self.dynamic_shared_bytes, parameters.as_mut_ptr());
-        // SAFETY: the entry takes one parameter of the layout's size, which the driver copies before it returns.
+        let (shared, parameters) = (self.dynamic_shared_bytes, parameters.as_mut_ptr());
+        // SAFETY: the entry takes a block of the layout's size and then any tensor maps, which the driver copies.
         unsafe {
             call!(
                 api,

@@ -35,34 +35,40 @@ impl Kernels {
         Self { compiler, dialect, info, entries: FxHashMap::default(), libraries: FxHashMap::default() }
     }
 
-    fn key(&self, source: &Source) -> Key {
-        source.cache_key(&("sycl entry", self.compiler, self.dialect, self.info.vendor))
+    fn key(&self, source: &Source, variant: &Variant) -> Key {
+        source.cache_key(&("sycl entry", self.compiler, self.dialect, self.info.vendor, variant))
     }
 
-    /// A kernel's entry. If it must be compiled, so are the next kernels of its file.
-    pub fn entry(&mut self, source: &Source) -> Result<Handle> {
+    /// A kernel's entry. One serves every launch of a thread-level kernel, and if it must be compiled, so are the next
+    /// kernels of its file.
+    pub fn entry(&mut self, source: &Source, variant: &Variant) -> Result<Handle> {
         let (cache, kernel) = (Cache::from_environment()?, source.kernel());
-        if let Some(entry) = self.find(&cache, source) {
+        let variant = if kernel.tiles.is_some() { *variant } else { Variant::general(kernel) };
+        if let Some(entry) = self.find(&cache, source, &variant) {
             return Ok(entry);
         }
-        translate(self.dialect, &self.info, kernel, &Variant::general(kernel))?;
+        translate(self.dialect, &self.info, kernel, &variant)?;
         let following = Source::all(source.binary()).skip_while(|other| !std::ptr::eq(&**other.kernel(), &**kernel));
-        self.compile(&following.take(BATCH_KERNELS).collect::<Vec<_>>()).map_err(|error| cannot_load(kernel, error))?;
-        self.find(&cache, source).ok_or_else(|| cannot_load(kernel, "its library has no such entry"))
+        let compiled = match kernel.tiles {
+            Some(_) => self.build(&cache, &[(source, variant)]),
+            None => self.compile(&following.take(BATCH_KERNELS).collect::<Vec<_>>()),
+        };
+        compiled.map_err(|error| cannot_load(kernel, error))?;
+        self.find(&cache, source, &variant).ok_or_else(|| cannot_load(kernel, "its library has no such entry"))
     }
 
     /// Compiles those that are new. One that the device refuses is left for its launch to report.
     pub fn compile(&mut self, sources: &[Source]) -> Result<()> {
         let (cache, mut batch, mut bytes) = (Cache::from_environment()?, Vec::new(), 0);
-        for source in sources {
-            let kernel = source.kernel();
-            if self.info.admit(kernel).is_err() || self.find(&cache, source).is_some() {
+        for source in sources.iter().filter(|source| source.kernel().tiles.is_none()) {
+            let (kernel, variant) = (source.kernel(), Variant::general(source.kernel()));
+            if self.info.admit(kernel).is_err() || self.find(&cache, source, &variant).is_some() {
                 continue;
             }
-            let Ok((text, _)) = translate(self.dialect, &self.info, kernel, &Variant::general(kernel)) else {
+            let Ok((text, _)) = translate(self.dialect, &self.info, kernel, &variant) else {
                 continue;
             };
-            batch.push(source);
+            batch.push((source, variant));
             bytes += text.len();
             if batch.len() == BATCH_KERNELS || bytes > BATCH_BYTES {
                 self.build(&cache, &std::mem::take(&mut batch))?;
@@ -72,24 +78,23 @@ impl Kernels {
         if batch.is_empty() { Ok(()) } else { self.build(&cache, &batch) }
     }
 
-    fn build(&mut self, cache: &Cache, sources: &[&Source]) -> Result<()> {
-        let kernels: Vec<_> =
-            sources.iter().map(|source| (&**source.kernel(), Variant::general(source.kernel()))).collect();
+    fn build(&mut self, cache: &Cache, sources: &[(&Source, Variant)]) -> Result<()> {
+        let kernels: Vec<_> = sources.iter().map(|(source, variant)| (&**source.kernel(), *variant)).collect();
         let unit = wave_cfamily::translate(self.dialect, &kernels).map_err(|error| Error::Device(error.to_string()))?;
         let define = if self.info.vendor == Vendor::Intel { "" } else { "#define WAVE_CPU_RUNTIME\n" };
         let (digest, built) = self.compiler.build(cache, &format!("{define}{}", unit.text)).map_err(Error::Device)?;
         let library = built.open().map_err(Error::Device)?;
         self.libraries.insert(digest, Box::leak(Box::new(library)));
-        for (source, entry) in sources.iter().zip(unit.entries) {
-            let (key, place) = (self.key(source), [&digest, entry.name.as_bytes()].concat());
+        for ((source, variant), entry) in sources.iter().zip(unit.entries) {
+            let (key, place) = (self.key(source, variant), [&digest, entry.name.as_bytes()].concat());
             cache.put(&key, &place);
             self.resolve(cache, key, &place);
         }
         Ok(())
     }
 
-    fn find(&mut self, cache: &Cache, source: &Source) -> Option<Handle> {
-        let key = self.key(source);
+    fn find(&mut self, cache: &Cache, source: &Source, variant: &Variant) -> Option<Handle> {
+        let key = self.key(source, variant);
         self.entries.get(&key).copied().or_else(|| self.resolve(cache, key, &cache.get(&key)?))
     }
 

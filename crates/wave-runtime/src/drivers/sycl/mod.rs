@@ -178,9 +178,9 @@ impl Driver for Sycl {
         unsafe { (support.waveFill)(device, to, word, pattern.len(), count as usize) }.check()
     }
 
-    fn load(&self, source: &Source, _: &Variant) -> Result<Box<dyn Program>> {
+    fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
         self.ready()?;
-        let entry = lock(&self.kernels).entry(source)?;
+        let entry = lock(&self.kernels).entry(source, variant)?;
         Ok(Box::new(Function { context: self.context, entry, layout: Layout::of(source.kernel()) }))
     }
 

@@ -1,0 +1,54 @@
+//! What a launch settles about a tile kernel.
+
+use wave_isa::tile;
+
+/// The matrix units of a device, with the means of feeding them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Units {
+    /// NVIDIA sm_75: `mma.sync` on `f16`, and `ldmatrix`.
+    Turing,
+    /// NVIDIA sm_80 and later: also `bf16` and `cp.async`.
+    Ampere,
+    /// NVIDIA sm_90a: also `wgmma` and the tensor copy engine.
+    Hopper,
+    /// AMD CDNA 2 and 3: MFMA, in waves of 64.
+    Cdna,
+    /// AMD RDNA 3: WMMA, in waves of 32.
+    Rdna3,
+    /// Apple: `simdgroup_matrix`.
+    Apple,
+}
+
+/// What is known of an array argument. The default knows nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ArrayFacts {
+    /// An axis whose stride is 1.
+    pub unit_axis: Option<u8>,
+    /// Each row along that axis starts at a multiple of two to this power of elements; of 16 bytes at most.
+    pub row_alignment: u8,
+    /// The length of those rows is a multiple of two to this power.
+    pub length_alignment: u8,
+    /// It is not empty, and its strides are positive.
+    pub ascends: bool,
+    /// It shares no memory with another array, unless the kernel only reads both.
+    pub is_apart: bool,
+}
+
+/// The choices and facts for which a tile kernel is lowered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Schedule {
+    /// The base 2 logarithm of each axis's extent.
+    pub extents: [u8; tile::AXES],
+    /// The threads that hold tiles: a power of two, and whole waves.
+    pub threads: u32,
+    /// The copies of a loop's staged operands that shared memory holds.
+    pub stages: u8,
+    /// The matrix units to use.
+    pub units: Option<Units>,
+    /// The most shared memory to use.
+    pub shared_bytes: u32,
+    /// Whether a workgroup may have to run more than one position of the kernel's grid.
+    pub persistent: bool,
+    /// By array.
+    pub arrays: [ArrayFacts; tile::ARRAYS],
+}

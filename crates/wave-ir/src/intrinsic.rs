@@ -1,0 +1,96 @@
+//! Instructions of matrix units and copy engines. Lowering a tile kernel makes them, for a target that has them.
+//!
+//! Each acts on memory or involves a whole wave, so no pass moves, merges or drops one.
+
+use wave_isa::DType;
+
+use crate::ArrayId;
+use crate::abi::Units;
+
+/// An operand of [`Intrinsic::GroupMma`] in shared memory: panels of swizzled rows, one after another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Panels {
+    /// Where they are.
+    pub array: ArrayId,
+    /// The bytes of a row: 32, 64 or 128.
+    pub row_bytes: u8,
+    /// The rows of a panel.
+    pub rows: u16,
+    /// Whether the axis that is summed runs across rows, and not along them.
+    pub transposed: bool,
+}
+
+/// Each lists its arguments, then its results. A word is an `I32` with two 16-bit elements, the first in its low half.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Intrinsic {
+    /// `low, high → word`.
+    PackHalves,
+    /// `words of A…, words of B…, F32 of C… → F32 of D…`: one instruction of these units on elements of this type.
+    Mma(Units, DType),
+    /// `offset → words…`: one, two or four 8×8 matrices from shared memory. Each eight lanes give the rows of one.
+    LoadMatrices {
+        /// Where they are.
+        array: ArrayId,
+        /// Whether each is transposed.
+        transposed: bool,
+    },
+    /// `offset, words… →`: the reverse of [`Intrinsic::LoadMatrices`], untransposed.
+    StoreMatrices(ArrayId),
+    /// `offset to, offset from, condition →`: starts a copy of 16 bytes, or of zeros where the condition is false.
+    CopyAsync {
+        /// A shared array.
+        to: ArrayId,
+        /// An argument.
+        from: ArrayId,
+    },
+    /// Makes one group of the thread's copies since the last.
+    CommitCopies,
+    /// Waits until at most this many of the thread's groups of copies are unfinished.
+    AwaitCopies(u8),
+    /// `offset, count →`: makes a `u64` a transaction barrier, whose phases each take this many arrivals.
+    InitSignal(ArrayId),
+    /// `offset →`: arrives at a transaction barrier. With a second argument its phase also awaits that many bytes.
+    Signal(ArrayId),
+    /// `offset, parity →`: waits for the end of a transaction barrier's phase.
+    AwaitSignal(ArrayId),
+    /// `offset to, offset of a barrier, positions… →`: starts the copy engine on a box of a tensor map.
+    LoadTensor {
+        /// A shared array.
+        to: ArrayId,
+        /// The transaction barriers.
+        signals: ArrayId,
+        /// A position among the kernel's tensor maps.
+        map: u8,
+    },
+    /// `offset from, positions… →`: the reverse of [`Intrinsic::LoadTensor`], as one group of stores.
+    StoreTensor {
+        /// A shared array.
+        from: ArrayId,
+        /// A position among the kernel's tensor maps.
+        map: u8,
+    },
+    /// Waits until at most this many of the thread's groups of stores have yet to read shared memory.
+    AwaitStores(u8),
+    /// Orders the thread's accesses to shared memory before those of the copy engine and of `GroupMma`.
+    FenceEngines,
+    /// `A…, B…, F32 of C… → F32 of D…`: four waves multiply blocks of 64 rows, in steps of 16, and wait for that.
+    /// A has an offset, or else four words, for each step of each block; B has an offset for each step.
+    GroupMma {
+        /// The type of A and B.
+        element: DType,
+        /// The columns.
+        columns: u16,
+        /// The steps.
+        steps: u8,
+        /// A, unless it is in registers.
+        a: Option<Panels>,
+        /// B.
+        b: Panels,
+    },
+    /// Four waves give up registers, down to this many for each thread.
+    GiveRegisters(u8),
+    /// Four waves take registers, up to this many for each thread.
+    TakeRegisters(u8),
+    /// `number →`: one of 16 barriers, each for this many threads.
+    PartialBarrier(u16),
+}

@@ -1,0 +1,275 @@
+//! Automatic tiling: extents, threads and stages from the sizes and the device.
+
+use wave_ir::abi::{Schedule, Units};
+use wave_isa::tile::{AXES, Axes, EXTENT, Extent, Operation, members};
+
+use crate::fragments::Unit;
+use crate::launch::Known;
+use crate::machine::Machine;
+use crate::plan::Plan;
+
+/// Without products, a workgroup's tile has two to this power of elements, and each thread two to the next.
+const TILE_BITS: u8 = 12;
+const THREAD_ELEMENT_BITS: u8 = 4;
+/// The most registers that accumulators may take, of the 255 that a thread has.
+const HELD_REGISTERS: usize = 168;
+
+/// Tile sizes for products, as base 2 logarithms, and the share of the device's peak that they reach.
+#[derive(Clone, Copy)]
+struct Blocking {
+    rows: u8,
+    columns: u8,
+    depth: u8,
+    threads: u8,
+    stages: u8,
+    efficiency: f64,
+}
+
+const fn blocking(rows: u8, columns: u8, depth: u8, threads: u8, stages: u8, efficiency: f64) -> Blocking {
+    Blocking { rows, columns, depth, threads, stages, efficiency }
+}
+
+const HOPPER: &[Blocking] = &[
+    blocking(7, 8, 6, 8, 4, 1.0),
+    blocking(7, 7, 6, 8, 6, 0.88),
+    blocking(7, 6, 6, 8, 8, 0.62),
+    blocking(6, 7, 6, 7, 8, 0.6),
+    blocking(6, 6, 7, 7, 6, 0.42),
+    blocking(6, 5, 7, 7, 8, 0.25),
+];
+const HOPPER_CHAINED: &[Blocking] =
+    &[blocking(7, 7, 7, 8, 3, 1.0), blocking(7, 6, 6, 8, 4, 0.85), blocking(6, 6, 6, 7, 4, 0.55)];
+const MATRIX: &[Blocking] = &[
+    blocking(7, 7, 5, 7, 4, 1.0),
+    blocking(7, 6, 5, 7, 4, 0.8),
+    blocking(6, 6, 5, 7, 4, 0.6),
+    blocking(5, 5, 6, 7, 4, 0.3),
+];
+const MATRIX_CHAINED: &[Blocking] =
+    &[blocking(7, 6, 6, 8, 2, 1.0), blocking(6, 6, 6, 7, 2, 0.9), blocking(6, 5, 5, 7, 2, 0.7)];
+const PLAIN: &[Blocking] = &[
+    blocking(7, 7, 4, 8, 2, 1.0),
+    blocking(7, 6, 4, 7, 2, 0.9),
+    blocking(6, 6, 4, 8, 2, 0.65),
+    blocking(5, 5, 5, 8, 2, 0.3),
+];
+const PLAIN_CHAINED: &[Blocking] = &[blocking(6, 6, 6, 8, 1, 1.0), blocking(5, 5, 5, 8, 1, 0.6)];
+
+/// A schedule that fits, and the threads of its workgroups.
+pub(crate) fn choose(known: &Known, machine: &Machine) -> Result<(Schedule, u32), String> {
+    let analysis = known.analysis;
+    let machine = if analysis.program.reproducible { Machine::least(machine.wave_width, None) } else { *machine };
+    let has_unit = |units: &Units| analysis.products.iter().any(|each| Unit::of(*units, each.element).is_some());
+    let mut chooser = Chooser { known, machine, sizes: known.sizes(), units: machine.units.filter(has_unit) };
+    for (axis, &size) in analysis.program.axes.iter().zip(&chooser.sizes) {
+        if axis.extent == Extent::Whole && size > EXTENT {
+            let name = &axis.name;
+            return Err(format!("a tile would cover all {size} of {name}, and the most is {EXTENT}: iterate over it"));
+        }
+    }
+    if chooser.units == Some(Units::Hopper) {
+        if let Some(chosen) = chooser.candidates().into_iter().find_map(|each| chooser.fit(each, true).ok()) {
+            return Ok(chosen);
+        }
+        chooser.units = Some(Units::Ampere);
+    }
+    let candidates = chooser.candidates();
+    if let Some(chosen) = candidates.iter().find_map(|&each| chooser.fit(each, true).ok()) {
+        return Ok(chosen);
+    }
+    // Shrink until it fits in registers, or failing that until it runs at all.
+    chooser.shrink(candidates[0], true).or_else(|_| chooser.shrink(candidates[0], false))
+}
+
+struct Chooser<'a> {
+    known: &'a Known<'a>,
+    machine: Machine,
+    sizes: Vec<u32>,
+    units: Option<Units>,
+}
+
+impl Chooser<'_> {
+    fn axes(&self) -> impl DoubleEndedIterator<Item = u8> + Clone + use<> {
+        0..self.sizes.len() as u8
+    }
+
+    fn rule(&self, axis: u8) -> Extent {
+        self.known.analysis.program.axes[usize::from(axis)].extent
+    }
+
+    /// The bits of the least extent that covers an axis.
+    fn covering(&self, axis: u8) -> u8 {
+        self.sizes[usize::from(axis)].min(EXTENT).next_power_of_two().ilog2() as u8
+    }
+
+    /// An axis's bits, given those that we would like and the fewest that a matrix instruction takes.
+    fn extent(&self, axis: u8, wanted: u8, least: u8) -> u8 {
+        match self.rule(axis) {
+            Extent::Fixed(extent) => extent.ilog2() as u8,
+            Extent::Preferred(extent) => (extent.ilog2() as u8).min(self.covering(axis).max(least)),
+            Extent::Auto => wanted.min(self.covering(axis)).max(least),
+            Extent::Whole => self.covering(axis).max(least),
+        }
+    }
+
+    fn schedule(&self, extents: [u8; AXES], thread_bits: u8, stages: u8) -> Schedule {
+        let (program, machine) = (self.known.analysis.program, &self.machine);
+        // A reproducible program's threads may not depend on the wave width, which is at most 64.
+        let wave = if program.reproducible { 64 } else { machine.wave_width };
+        let threads = if program.waves == 0 { 1 << thread_bits } else { u32::from(program.waves) * wave };
+        let (least, most) = if self.units == Some(Units::Hopper) { (128, 256) } else { (wave, machine.threads) };
+        Schedule {
+            extents,
+            threads: 1 << threads.min(most).max(least).ilog2(),
+            stages: if program.stages == 0 { stages } else { program.stages.min(8) },
+            units: self.units,
+            shared_bytes: machine.shared_bytes,
+            persistent: false,
+            arrays: self.known.analysis.arrays,
+        }
+    }
+
+    /// Schedules to try, the most promising first.
+    fn candidates(&self) -> Vec<Schedule> {
+        let analysis = self.known.analysis;
+        let blockings = match (self.units, analysis.is_chained) {
+            _ if analysis.products.is_empty() => return vec![self.streaming()],
+            (Some(Units::Hopper), false) => HOPPER,
+            (Some(Units::Hopper), true) => HOPPER_CHAINED,
+            (Some(_), false) => MATRIX,
+            (Some(_), true) => MATRIX_CHAINED,
+            (None, false) => PLAIN,
+            (None, true) => PLAIN_CHAINED,
+        };
+        let mut timed: Vec<(f64, Schedule)> = blockings.iter().map(|each| self.for_products(each)).collect();
+        timed.sort_by(|a, b| a.0.total_cmp(&b.0));
+        timed.into_iter().map(|(_, schedule)| schedule).collect()
+    }
+
+    /// A schedule, and the time that it should take: its rounds over the compute units, by the work of one tile.
+    fn for_products(&self, blocking: &Blocking) -> (f64, Schedule) {
+        let products = &self.known.analysis.products;
+        let mut wanted: [Option<(u8, u8)>; AXES] = [None; AXES];
+        let mut want = |axes: Axes, bits: u8, least: u8| {
+            if let Some(axis) = members(axes).max_by_key(|&axis| self.sizes[usize::from(axis)]) {
+                wanted[usize::from(axis)].get_or_insert((bits, least));
+            }
+        };
+        let least = if self.units.is_some() { 4 } else { 0 };
+        let least_rows = if self.units == Some(Units::Hopper) { 6 } else { least };
+        products.iter().for_each(|each| want(each.rows, blocking.rows, least_rows));
+        products.iter().for_each(|each| want(1 << each.depth, blocking.depth, least));
+        // Splitting the last columns of a chain would repeat all the work before them.
+        let columns = if self.known.analysis.is_chained { 8 } else { blocking.columns };
+        products.iter().for_each(|each| want(each.columns, columns, least));
+        let mut extents = [0; AXES];
+        for axis in self.axes() {
+            let (bits, least) = wanted[usize::from(axis)].unwrap_or_default();
+            extents[usize::from(axis)] = self.extent(axis, bits, least);
+        }
+        let bits = |axes: Axes| members(axes).map(|axis| extents[usize::from(axis)]).sum::<u8>();
+        let tile_bits = products.iter().map(|each| bits(each.rows | each.columns | each.batch)).max().unwrap_or(0);
+        // Threads follow the tile, which the program's own sizes may have changed.
+        let thread_bits = match self.units {
+            Some(_) if self.known.analysis.is_chained => {
+                let lane_bits = self.machine.wave_width.ilog2() as u8;
+                (bits(products[0].rows | products[0].batch).saturating_sub(4) + lane_bits).min(8)
+            }
+            Some(Units::Hopper) if bits(products[0].rows) > 6 => 8,
+            Some(Units::Cdna | Units::Rdna3 | Units::Apple) => tile_bits.saturating_sub(4).clamp(6, 8),
+            _ => blocking.threads.max(tile_bits.saturating_sub(7)).min(tile_bits.max(6)),
+        };
+        let rounds = self.known.groups(&extents).div_ceil(self.machine.compute_units.max(1).into());
+        let split = self.split_axes();
+        let work = 2f64.powi(bits(split).into()) / blocking.efficiency;
+        (rounds as f64 * work, self.schedule(extents, thread_bits, blocking.stages))
+    }
+
+    /// The axes that are shared out among workgroups.
+    fn split_axes(&self) -> Axes {
+        let analysis = self.known.analysis;
+        analysis.extents_in(&analysis.groups().map(|group| group.args[0]).collect::<Vec<_>>())
+    }
+
+    /// For a program without products, whose speed is that of memory.
+    fn streaming(&self) -> Schedule {
+        let analysis = self.known.analysis;
+        let mut extents = [0; AXES];
+        self.axes().for_each(|axis| extents[usize::from(axis)] = self.extent(axis, 0, 0));
+        let largest = |extents: &[u8; AXES], among: Axes| {
+            let types = analysis.program.types.iter().filter(|ty| ty.axes & among == among);
+            types.map(|ty| members(ty.axes).map(|axis| extents[usize::from(axis)]).sum::<u8>()).max().unwrap_or(0)
+        };
+        let automatic = self.axes().filter(|&axis| self.rule(axis) == Extent::Auto).fold(0, |all, at| all | 1 << at);
+        let fastest =
+            analysis.views().filter_map(|view| analysis.fastest_span(view)).fold(0, |all, s| all | 1 << s.axis);
+        let (split, reduced) = (self.split_axes(), self.reduced_axes());
+        let grow = |extents: &mut [u8; AXES], axes: Axes, most: u8| loop {
+            let can_grow = |&axis: &u8| {
+                extents[usize::from(axis)] < self.covering(axis).min(most) && largest(extents, 1 << axis) < TILE_BITS
+            };
+            let candidates = members(axes & automatic).rev().filter(can_grow);
+            let Some(axis) = candidates.min_by_key(|&axis| extents[usize::from(axis)]) else { break };
+            extents[usize::from(axis)] += 1;
+        };
+        // Long runs of memory come first, but leave room for an axis that is reduced across them.
+        grow(&mut extents, fastest, if reduced & !fastest == 0 { TILE_BITS } else { 7 });
+        grow(&mut extents, !split, TILE_BITS);
+        grow(&mut extents, split, TILE_BITS);
+        while self.known.groups(&extents) < 2 * u64::from(self.machine.compute_units) && self.machine.compute_units > 4
+        {
+            let spare =
+                |axis: u8| extents[usize::from(axis)].saturating_sub(if fastest >> axis & 1 != 0 { 4 } else { 0 });
+            let Some(axis) = members(split & automatic).max_by_key(|&axis| spare(axis)) else { break };
+            if spare(axis) == 0 || largest(&extents, 0) <= 8 {
+                break;
+            }
+            extents[usize::from(axis)] -= 1;
+            grow(&mut extents, !split, TILE_BITS);
+        }
+        let bits = largest(&extents, 0);
+        // A long row leaves room for more than one workgroup on a compute unit only if each thread takes more.
+        let thread_bits = bits.saturating_sub(THREAD_ELEMENT_BITS).min(8.max(bits.saturating_sub(5)));
+        self.schedule(extents, thread_bits.max(bits.min(7)), 1)
+    }
+
+    fn reduced_axes(&self) -> Axes {
+        self.known.analysis.instructions.iter().fold(0, |all, each| match each.operation {
+            Operation::Reduce(_, axis) | Operation::Scan(axis) => all | 1 << axis,
+            _ => all,
+        })
+    }
+
+    /// The schedule with as many of its stages as fit.
+    fn fit(&self, mut schedule: Schedule, in_registers: bool) -> Result<(Schedule, u32), String> {
+        let least = if self.units == Some(Units::Hopper) { 2 } else { 1 };
+        loop {
+            match Plan::new(self.known.analysis, schedule, self.machine.wave_width) {
+                Ok(plan) if in_registers && plan.held_registers() > HELD_REGISTERS => {
+                    return Err("its tiles do not fit in registers".into());
+                }
+                Ok(plan) => return Ok((schedule, plan.workgroup())),
+                Err(_) if schedule.stages > least => schedule.stages -= 1,
+                Err(cause) => return Err(cause),
+            }
+        }
+    }
+
+    /// Halves the longest extent that may change, until the schedule fits.
+    fn shrink(&self, mut schedule: Schedule, in_registers: bool) -> Result<(Schedule, u32), String> {
+        schedule.threads = schedule.threads.max(self.machine.threads.min(256));
+        loop {
+            let cause = match self.fit(schedule, in_registers) {
+                Ok(chosen) => return Ok(chosen),
+                Err(cause) => cause,
+            };
+            let free = self.axes().filter(|&axis| matches!(self.rule(axis), Extent::Auto | Extent::Preferred(_)));
+            let longest = free.map(usize::from).max_by_key(|&axis| schedule.extents[axis]);
+            match longest.filter(|&axis| schedule.extents[axis] > if in_registers { 4 } else { 0 }) {
+                Some(axis) => schedule.extents[axis] -= 1,
+                None if !in_registers && 2 * schedule.threads <= self.machine.threads => schedule.threads *= 2,
+                None => return Err(cause),
+            }
+        }
+    }
+}

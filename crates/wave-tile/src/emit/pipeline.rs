@@ -1,0 +1,188 @@
+//! Getting the operands of products into shared memory, and starting a loop's loads ahead of their iterations.
+
+use rustc_hash::FxHashMap;
+use wave_ir::{ArrayId, Intrinsic, Value};
+use wave_isa::tile::{self, Body, View};
+use wave_isa::{DType, Op};
+
+use super::control::Progress;
+use super::exchange::Place;
+use super::{Emitter, Tile};
+use crate::layout::Layout;
+use crate::staging::{Feed, Staging};
+
+/// The loads that a loop starts ahead. All have the same feed and stages.
+pub(super) struct Pipeline<'a> {
+    counter: tile::Value,
+    loads: Vec<(usize, &'a Staging, &'a View)>,
+}
+
+impl Pipeline<'_> {
+    fn kind(&self) -> Option<(Feed, u32)> {
+        self.loads.first().map(|(_, staging, _)| (staging.feed, staging.stages))
+    }
+}
+
+impl<'a> Emitter<'a> {
+    /// Where a staging's tile is now.
+    pub(super) fn place(&self, staging: usize) -> Place<'a> {
+        let (array, base) = self.staged[staging];
+        Place { array, base, placement: &self.plan.stagings.all[staging].placement }
+    }
+
+    pub(super) fn select_stage(&mut self, staging: usize, stage: Value) {
+        let pitch = self.plan.stagings.all[staging].pitch();
+        self.staged[staging].1 = self.builder.with_constant(Op::Imul, stage, pitch.into());
+    }
+
+    /// Makes a value that has just been defined ready for the products that read it from shared memory.
+    pub(super) fn stage(&mut self, value: tile::Value) {
+        let plan = self.plan;
+        for (at, staging) in plan.stagings.all.iter().enumerate().filter(|(_, staging)| staging.value == value) {
+            match staging.feed {
+                Feed::Direct => {
+                    let loaded = plan.analysis.as_load(value).map(|view| plan.coalesced(view));
+                    let tile = self.get(value, plan.home(value).or(loaded).unwrap_or_else(|| plan.blocked(value)));
+                    self.before_write(self.staged[at].0);
+                    self.write_stage(at, &tile);
+                }
+                Feed::Tensor => self.await_tensor(at),
+                Feed::Prefetched | Feed::Asynchronous => {}
+            }
+        }
+    }
+
+    fn write_stage(&mut self, at: usize, tile: &Tile) {
+        let staging = &self.plan.stagings.all[at];
+        let widen = match (self.element(staging.value), staging.element) {
+            (DType::F16, DType::F32) => Op::CvtF32F16,
+            (DType::BF16, DType::F32) => Op::CvtF32Bf16,
+            _ => Op::Mov,
+        };
+        let values: Vec<Value> = tile.values.iter().map(|&value| self.builder.pure(widen, &[value])).collect();
+        let (tile, is_owner) = (Tile::new(tile.layout, values), self.is_owner(&tile.layout));
+        self.when(is_owner, |this| this.write_shared(this.place(at), &tile, &tile.layout, 0));
+        if self.plan.is_hopper() {
+            self.builder.intrinsic(Intrinsic::FenceEngines, &[], &[]);
+        }
+    }
+
+    pub(super) fn pipeline(&self, body: &Body) -> Pipeline<'a> {
+        let (analysis, counter) = (self.plan.analysis, body.params[0]);
+        let loads = self.plan.stagings.all.iter().enumerate().filter_map(|(at, staging)| {
+            let is_ahead = matches!(staging.feed, Feed::Prefetched | Feed::Asynchronous);
+            let is_here = analysis.scope_of(staging.value) == analysis.scope_of(counter);
+            Some((at, staging, analysis.as_load(staging.value).filter(|_| is_ahead && is_here)?))
+        });
+        Pipeline { counter, loads: loads.collect() }
+    }
+
+    /// Runs `work` as if the loop were some iterations further on. Nothing of the present one may be known yet.
+    fn ahead<T>(&mut self, pipeline: &Pipeline, now: Progress, by: u32, work: impl FnOnce(&mut Self) -> T) -> T {
+        let distance = self.builder.with_constant(Op::Imul, now.step, by.into());
+        let counter = self.builder.pure(Op::Iadd, &[now.counter, distance]);
+        self.known.push(FxHashMap::default());
+        self.define(pipeline.counter, Tile::new(Layout::SCALAR, [counter]));
+        let result = work(self);
+        self.known.pop();
+        result
+    }
+
+    /// Loads an iteration's operands into registers. Past the last iteration that is harmless, since loads are masked.
+    fn fetch(&mut self, pipeline: &Pipeline, now: Progress, by: u32) -> Vec<Value> {
+        self.ahead(pipeline, now, by, |this| {
+            let loads = pipeline.loads.iter();
+            loads.flat_map(|(_, _, view)| this.load(view, this.plan.coalesced(view)).values.to_vec()).collect()
+        })
+    }
+
+    /// Starts the copies of an iteration's operands to a stage, if there is such an iteration.
+    fn start_copies(&mut self, pipeline: &Pipeline, now: Progress, by: u32, stage: Value) {
+        self.ahead(pipeline, now, by, |this| {
+            for (_, _, view) in &pipeline.loads {
+                view.values().into_iter().for_each(|value| drop(this.get(value, this.plan.in_vectors(view))));
+            }
+            let exists = this.builder.with_constant(Op::UcmpGt, now.remaining, by.into());
+            this.when(exists, |this| pipeline.loads.iter().for_each(|&(at, _, view)| this.copy(at, view, stage)));
+        });
+        self.builder.intrinsic(Intrinsic::CommitCopies, &[], &[]);
+    }
+
+    fn copy(&mut self, staging: usize, view: &View, stage: Value) {
+        self.select_stage(staging, stage);
+        let (place, layout) = (self.place(staging), self.plan.in_vectors(view));
+        let (copy, is_owner) =
+            (Intrinsic::CopyAsync { to: place.array, from: ArrayId(view.array.into()) }, self.is_owner(&layout));
+        self.when(is_owner, |this| {
+            this.access(view, layout, 4, |this, run| {
+                let to = this.offset_in(place, &layout, run.elements[0]);
+                this.builder.intrinsic(copy, &[to, run.offset, run.is_inside], &[]).into_vec()
+            });
+        });
+    }
+
+    /// Starts the first loads, and gives the state that the loop must carry: a stage, and any registers.
+    pub(super) fn fill(&mut self, pipeline: &Pipeline, first: Progress) -> Vec<Value> {
+        let Some((feed, stages)) = pipeline.kind() else { return Vec::new() };
+        let zero = self.builder.word(0);
+        let fetched = if feed == Feed::Prefetched { self.fetch(pipeline, first, 0) } else { Vec::new() };
+        self.await_readers(pipeline.loads[0].0);
+        for by in (0..stages - 1).filter(|_| feed == Feed::Asynchronous) {
+            let stage = self.builder.word(by);
+            self.start_copies(pipeline, first, by, stage);
+        }
+        [vec![zero], fetched].concat()
+    }
+
+    /// Waits for any threads that are still reading an earlier run of the loop.
+    fn await_readers(&mut self, staging: usize) {
+        self.before_write(self.staged[staging].0);
+        self.pending.forget_write(self.staged[staging].0);
+    }
+
+    /// At the start of an iteration: completes its operands, starts later loads, and gives the next state.
+    pub(super) fn advance(&mut self, pipeline: &Pipeline, now: Progress, state: &[Value]) -> Vec<Value> {
+        let Some((feed, stages)) = pipeline.kind() else { return Vec::new() };
+        let (stage, mut fetched) = (state[0], &state[1..]);
+        let mut next = vec![self.rotate(stage, 1, stages)];
+        if feed == Feed::Asynchronous {
+            self.builder.intrinsic(Intrinsic::AwaitCopies(stages as u8 - 2), &[], &[]);
+            self.barrier();
+            let vacated = self.rotate(stage, stages - 1, stages);
+            self.start_copies(pipeline, now, stages - 1, vacated);
+            pipeline.loads.iter().for_each(|&(at, ..)| self.select_stage(at, stage));
+            return next;
+        }
+        // With two stages, the last iteration's barrier has already seen off the readers of this one.
+        if stages == 1 {
+            self.barrier();
+        }
+        for &(at, _, view) in &pipeline.loads {
+            let layout = self.plan.coalesced(view);
+            let (own, rest) = fetched.split_at(layout.count());
+            self.select_stage(at, stage);
+            self.write_stage(at, &Tile::new(layout, own));
+            fetched = rest;
+        }
+        self.barrier();
+        next.extend(self.fetch(pipeline, now, 1));
+        next
+    }
+
+    /// `(stage + by) % stages`.
+    pub(super) fn rotate(&mut self, stage: Value, by: u32, stages: u32) -> Value {
+        let further = self.builder.offset_by(stage, by.into());
+        if stages.is_power_of_two() {
+            return self.builder.with_constant(Op::And, further, (stages - 1).into());
+        }
+        let wrapped = self.builder.offset_by(further, -i64::from(stages));
+        self.builder.pure(Op::Umin, &[further, wrapped])
+    }
+
+    /// A loop that was left early may still have copies under way.
+    pub(super) fn drain(&mut self, pipeline: &Pipeline) {
+        if matches!(pipeline.kind(), Some((Feed::Asynchronous, _))) {
+            self.builder.intrinsic(Intrinsic::AwaitCopies(0), &[], &[]);
+        }
+    }
+}

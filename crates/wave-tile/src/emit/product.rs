@@ -1,0 +1,160 @@
+//! Matrix products: by `fma` on any device, or on matrix units.
+
+use rustc_hash::FxHashMap;
+use wave_ir::abi::Units;
+use wave_ir::{Intrinsic, Value};
+use wave_isa::tile::Instruction;
+use wave_isa::{DType, Op, Type};
+
+use super::exchange::Place;
+use super::{Emitter, Tile};
+use crate::analysis::Product;
+use crate::fragments::Fragment;
+use crate::layout::{Bits, Layout, counting, each, position, set_of, subsets};
+use crate::plan::Matrix;
+
+/// The steps of a product are written out until they make this many `fma`, and the rest is a loop.
+const UNROLLED: usize = 1024;
+/// The same where the emulator will run it, which gains little by a long loop and must allocate its registers.
+const UNROLLED_FOR_EMULATOR: usize = 128;
+
+/// Pairs of 16-bit elements, by the register bits of the first.
+type Words = FxHashMap<Bits, Value>;
+
+impl Emitter<'_> {
+    pub(super) fn product(&mut self, instruction: &Instruction) -> Tile {
+        let plan = self.plan;
+        let (at, method) = plan.product(instruction.results[0]);
+        let (product, stagings) = (&plan.analysis.products[at], plan.stagings.operands[at]);
+        let sums = self.get(product.c, method.accumulator);
+        stagings.into_iter().flatten().for_each(|staging| self.before_read(self.staged[staging].0));
+        // A barrier for the second operand has forgotten the read of the first.
+        stagings.into_iter().flatten().for_each(|staging| self.before_read(self.staged[staging].0));
+        self.builder.locate(instruction.location);
+        let values = match (method.matrix, plan.schedule.units) {
+            (Some(matrix), Some(Units::Hopper)) => self.group_product(product, &matrix, stagings, &sums),
+            (Some(matrix), Some(units)) => self.wave_product(units, product, &matrix, stagings, &sums),
+            _ => self.plain_product(product, stagings.map(Option::unwrap_or_default), &sums),
+        };
+        Tile::new(sums.layout, values)
+    }
+
+    fn plain_product(&mut self, product: &Product, stagings: [usize; 2], sums: &Tile) -> Vec<Value> {
+        let (plan, layout) = (self.plan, sums.layout);
+        let op = match self.element(product.result) {
+            DType::F32 => Op::Fma,
+            DType::F64 => Op::Dma,
+            _ => Op::Imad,
+        };
+        let depth: Vec<u8> = plan.shape.field(product.depth).collect();
+        let most = if self.widest() == 0 { UNROLLED_FOR_EMULATOR } else { UNROLLED };
+        let (unrolled, looped) = depth.split_at(depth.len().min((most / layout.count()).max(1).ilog2() as usize));
+        let operands = [(stagings[0], product.a), (stagings[1], product.b)];
+        let steps = |this: &mut Self, round: Value, sums: &[Value]| {
+            let places = operands.map(|(staging, _)| {
+                let place = this.place(staging);
+                let pitch = looped.first().map_or(0, |&bit| place.placement.image(bit));
+                let further = this.builder.with_constant(Op::Imul, round, pitch.into());
+                Place { base: this.builder.pure(Op::Iadd, &[place.base, further]), ..place }
+            });
+            counting(unrolled).fold(sums.to_vec(), |sums, step| {
+                let [a, b] =
+                    [0, 1].map(|at| this.read_shared(places[at], layout.project(plan.bits(operands[at].1)), step));
+                layout.elements().zip(sums).map(|(at, sum)| this.builder.pure(op, &[a.at(at), b.at(at), sum])).collect()
+            })
+        };
+        let [zero, one, rounds] = [0, 1, 1 << looped.len()].map(|number| self.builder.word(number));
+        if looped.is_empty() {
+            return steps(self, zero, &sums.values);
+        }
+        let first = self.progress(zero, rounds, one);
+        self.repeat(first, &sums.values, sums.values.len(), |this, _, progress, sums| {
+            steps(this, progress.counter, sums)
+        })
+    }
+
+    fn wave_product(
+        &mut self,
+        units: Units,
+        product: &Product,
+        matrix: &Matrix,
+        stagings: [Option<usize>; 2],
+        sums: &Tile,
+    ) -> Vec<Value> {
+        let (plan, unit, registers) = (self.plan, matrix.unit, sums.layout.registers());
+        let steps = set_of(plan.shape.field(product.depth).skip(unit.bits[2].into()));
+        let (own, mut values) = (matrix.elements(&unit.c), sums.values.to_vec());
+        let operands = [(product.a, &unit.a, stagings[0]), (product.b, &unit.b, stagings[1])];
+        for step in subsets(steps) {
+            let words = operands.map(|(value, fragment, staging)| {
+                let whole = matrix.operand(fragment, plan.bits(value), &sums.layout);
+                let layout = whole.project(!steps);
+                match staging {
+                    Some(staging) if matches!(units, Units::Turing | Units::Ampere) => {
+                        self.load_matrices(staging, matrix, fragment, layout, step)
+                    }
+                    Some(staging) => {
+                        let tile = self.read_shared(self.place(staging), layout, step);
+                        self.pack(&tile, matrix.elements(fragment)[0], layout, 0)
+                    }
+                    None => {
+                        let tile = self.get(value, whole);
+                        self.pack(&tile, matrix.elements(fragment)[0], layout, step)
+                    }
+                }
+            });
+            for block in subsets(registers & !set_of(own.iter().copied())) {
+                let mut args = Vec::new();
+                for ((value, fragment, _), words) in operands.iter().zip(&words) {
+                    let pairs = matrix.elements(fragment).split_off(1);
+                    args.extend(counting(&pairs).map(|pair| words[&(block & plan.bits(*value) | pair)]));
+                }
+                let places: Vec<usize> = counting(&own).map(|element| position(block | element, registers)).collect();
+                args.extend(places.iter().map(|&at| values[at]));
+                let types = vec![Type::F32; places.len()];
+                let results = self.builder.intrinsic(Intrinsic::Mma(units, product.element), &args, &types);
+                places.into_iter().zip(results).for_each(|(at, result)| values[at] = result);
+            }
+        }
+        values
+    }
+
+    /// Pairs the elements that differ in one bit, of those that have the register bits `fixed` outside the layout's.
+    pub(super) fn pack(&mut self, tile: &Tile, bit: u8, layout: Layout, fixed: Bits) -> Words {
+        let words = subsets(layout.registers() & !(1 << bit)).map(|first| {
+            let halves = [tile.at(fixed | first), tile.at(fixed | first | 1 << bit)];
+            (first, self.builder.intrinsic(Intrinsic::PackHalves, &halves, &[Type::I32])[0])
+        });
+        words.collect()
+    }
+
+    /// Reads NVIDIA fragments, up to four 8×8 matrices at a time.
+    fn load_matrices(
+        &mut self,
+        staging: usize,
+        matrix: &Matrix,
+        fragment: &Fragment,
+        layout: Layout,
+        step: Bits,
+    ) -> Words {
+        let (place, own) = (self.place(staging), matrix.elements(fragment));
+        let transposed = self.plan.stagings.all[staging].along[0] != own[0];
+        let others = each(layout.registers() & !set_of(own.iter().copied()));
+        let numbered: Vec<u8> = own[1..].iter().copied().chain(others).collect();
+        let (together, apart) = numbered.split_at(numbered.len().min(2));
+        // A lane gives the address of one row of one matrix.
+        let mut rows = layout;
+        rows.threads[..5].fill(None);
+        for at in 0..3 {
+            rows.threads[at] = if transposed { Some(own[0] + at as u8) } else { layout.threads[2 + at] };
+        }
+        rows.threads[3..].iter_mut().zip(together).for_each(|(slot, &bit)| *slot = Some(bit));
+        let (load, mut words) = (Intrinsic::LoadMatrices { array: place.array, transposed }, Words::default());
+        for first in counting(apart) {
+            let offset = self.offset_in(place, &rows, step | first);
+            let loaded = self.builder.intrinsic(load, &[offset], &vec![Type::I32; 1 << together.len()]);
+            words.extend(counting(together).map(|rest| first | rest).zip(loaded));
+        }
+        words
+    }
+}

@@ -1,0 +1,209 @@
+//! From the arguments of a launch to a schedule and a grid.
+
+use smallvec::{SmallVec, smallvec};
+use wave_ir::abi::{ArrayFacts, Schedule, Units, Variant};
+use wave_isa::launch::{Argument, Arguments, Geometry, View};
+use wave_isa::tile::{AXES, Extent, Instruction, Operation, Value};
+use wave_isa::{ParamKind, Storage, ValidKernel, tile};
+
+use crate::analysis::Analysis;
+use crate::choose::choose;
+use crate::hoist::hoisted;
+use crate::machine::Machine;
+
+/// The length that a size is taken to have when no launch is known.
+const NOMINAL_SIZE: u32 = 4096;
+
+/// How to launch a tile kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launch {
+    /// What to translate it for.
+    pub variant: Variant,
+    /// Its threads.
+    pub geometry: Geometry,
+    /// The positions of the kernel's own grid.
+    pub groups: u64,
+}
+
+/// Schedules a launch whose arguments have been checked against the kernel's parameters. `None` if it is empty.
+pub fn plan(kernel: &ValidKernel, machine: &Machine, arguments: &[Argument]) -> Result<Option<Launch>, String> {
+    let views = views(kernel, arguments);
+    for (array, view) in &views {
+        if let Some(length) = view.shape[..rank(kernel, *array)].iter().find(|&&length| length > i32::MAX.into()) {
+            let name = &kernel.arrays[*array].name;
+            return Err(format!("'{name}' has an axis of {length} elements, and a tile kernel takes fewer than 2^31"));
+        }
+    }
+    let mut arrays = [ArrayFacts::default(); tile::ARRAYS];
+    let overlapping = overlapping(kernel, &views);
+    views.iter().for_each(|&(array, view)| arrays[array] = facts(kernel, array, view, overlapping >> array & 1 == 0));
+    let program = hoisted(kernel, &arrays)?;
+    let analysis = Analysis::of(kernel, &program, &arrays);
+    let known = Known { analysis: &analysis, arguments: Some(arguments) };
+    if known.groups(&[0; AXES]) == 0 && analysis.groups().any(|group| known.is_empty(group.args[0])) {
+        return Ok(None);
+    }
+    let (mut schedule, threads) = choose(&known, machine)?;
+    let groups = known.groups(&schedule.extents);
+    if groups > i32::MAX as u64 {
+        return Err(format!("its grid has {groups} positions, and the most is {}", i32::MAX));
+    }
+    // A Hopper workgroup fills its multiprocessor, so one that stays can load a tile while it stores the last.
+    let stays = schedule.units == Some(Units::Hopper) && !analysis.is_uneven();
+    let workgroups = groups.min(if stays { machine.compute_units } else { machine.workgroups }.into());
+    schedule.persistent = workgroups < groups;
+    let geometry = Geometry::whole([workgroups as u32, 1, 1], [threads, 1, 1]);
+    let variant =
+        Variant { tiles: Some(schedule), ..Variant::for_launch(kernel, &geometry, &Arguments::Named(arguments)) };
+    Ok((groups > 0).then_some(Launch { variant, geometry, groups }))
+}
+
+/// A schedule that assumes nothing of the arrays, and runs with any number of workgroups.
+pub(crate) fn for_any_launch(kernel: &ValidKernel, machine: &Machine) -> Result<Schedule, String> {
+    let arrays = [ArrayFacts::default(); tile::ARRAYS];
+    let program = hoisted(kernel, &arrays)?;
+    let analysis = Analysis::of(kernel, &program, &arrays);
+    let known = Known { analysis: &analysis, arguments: None };
+    for axis in analysis.program.axes.iter().filter(|axis| axis.extent == Extent::Whole) {
+        if known.evaluate(&[axis.size], &[0; AXES])[0].is_none() {
+            return Err(format!("its tiles cover all of {}, whose length only a launch knows", axis.name));
+        }
+    }
+    Ok(Schedule { persistent: true, ..choose(&known, machine)?.0 })
+}
+
+/// All that [`plan`] reads of some arguments.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Key(SmallVec<[u64; 32]>);
+
+/// Makes the keys of one kernel's launches.
+#[derive(Clone, Debug)]
+pub struct Keys {
+    /// The scalar parameters that sizes and the grid depend on.
+    params: Vec<usize>,
+}
+
+impl Keys {
+    /// For a tile kernel.
+    pub fn of(kernel: &ValidKernel) -> Option<Self> {
+        let analysis = Analysis::of(kernel, kernel.tiles.as_deref()?, &[ArrayFacts::default(); tile::ARRAYS]);
+        let sizes = analysis.program.axes.iter().map(|axis| axis.size);
+        let roots: Vec<Value> = sizes.chain(analysis.groups().map(|group| group.args[0])).collect();
+        let definitions = analysis.sources(&roots, |_| true).into_iter().filter_map(|value| analysis.definition(value));
+        let param = |each: &Instruction| if let Operation::Param(at) = each.operation { Some(at.into()) } else { None };
+        Some(Self { params: definitions.filter_map(param).collect() })
+    }
+
+    /// The key of some arguments that have been checked against the kernel's parameters.
+    pub fn of_launch(&self, kernel: &ValidKernel, arguments: &[Argument]) -> Key {
+        let views = views(kernel, arguments);
+        let mut key = smallvec![overlapping(kernel, &views)];
+        for &(array, view) in &views {
+            let axes = view.shape.iter().zip(&view.strides).take(rank(kernel, array));
+            key.push(view.address % 16);
+            key.extend(axes.flat_map(|(&length, &stride)| [length as u64, stride as u64]));
+        }
+        key.extend(self.params.iter().map(|&at| if let Argument::Scalar(bits) = arguments[at] { bits } else { 0 }));
+        Key(key)
+    }
+}
+
+/// The scalars that the host can compute.
+pub(crate) struct Known<'a> {
+    pub analysis: &'a Analysis<'a>,
+    arguments: Option<&'a [Argument]>,
+}
+
+impl Known<'_> {
+    /// The length that each axis runs along.
+    pub fn sizes(&self) -> Vec<u32> {
+        let sizes: Vec<Value> = self.analysis.program.axes.iter().map(|axis| axis.size).collect();
+        self.evaluate(&sizes, &[0; AXES]).into_iter().map(|size| size.unwrap_or(NOMINAL_SIZE).max(1)).collect()
+    }
+
+    /// The positions of the grid, given the extents.
+    pub fn groups(&self, extents: &[u8; AXES]) -> u64 {
+        let counts: Vec<Value> = self.analysis.groups().map(|group| group.args[0]).collect();
+        let counts = self.evaluate(&counts, extents).into_iter().map(|count| count.unwrap_or(NOMINAL_SIZE));
+        counts.fold(1, |product, count| product.saturating_mul(count.into()))
+    }
+
+    /// Whether a count is 0 whatever the extents, as far as its two extremes show.
+    fn is_empty(&self, count: Value) -> bool {
+        [0, tile::EXTENT.ilog2() as u8].into_iter().all(|log| self.evaluate(&[count], &[log; AXES])[0] == Some(0))
+    }
+
+    /// Some `i32` scalars, with 0 for a negative one.
+    fn evaluate(&self, wanted: &[Value], extents: &[u8; AXES]) -> Vec<Option<u32>> {
+        let (kernel, program) = (self.analysis.kernel, self.analysis.program);
+        let mut values: Vec<Option<u64>> = vec![None; program.types.len()];
+        for instruction in &program.body.code {
+            let bits = || match instruction.operation {
+                Operation::Constant(bits) => Some(bits),
+                Operation::Extent(axis) => Some(1 << extents[usize::from(axis)]),
+                Operation::Param(at) => match self.arguments?[usize::from(at)] {
+                    Argument::Scalar(bits) => Some(program.ty(instruction.results[0]).element.extend(bits)),
+                    _ => None,
+                },
+                Operation::Dim { array, axis } => {
+                    let at = kernel.params.iter().position(|param| param.kind == ParamKind::Array(array))?;
+                    let Argument::Array(view) = &self.arguments?[at] else { return None };
+                    Some(view.shape[usize::from(axis)] as u64)
+                }
+                Operation::Apply(op) => {
+                    op.evaluate(&instruction.args.iter().map(|arg| values[arg.index()]).collect::<Option<Vec<_>>>()?)
+                }
+                _ => None,
+            };
+            if let (Some(bits), [result]) = (bits(), &instruction.results[..]) {
+                values[result.index()] = Some(bits);
+            }
+        }
+        wanted.iter().map(|value| values[value.index()].map(|bits| (bits as i32).max(0) as u32)).collect()
+    }
+}
+
+fn views<'a>(kernel: &ValidKernel, arguments: &'a [Argument]) -> SmallVec<[(usize, &'a View); 16]> {
+    let pairs = kernel.params.iter().zip(arguments).filter_map(|(param, argument)| match (&param.kind, argument) {
+        (&ParamKind::Array(array), Argument::Array(view)) => Some((array.into(), view)),
+        _ => None,
+    });
+    pairs.collect()
+}
+
+fn rank(kernel: &ValidKernel, array: usize) -> usize {
+    if let Storage::Argument { rank } = kernel.arrays[array].storage { rank.into() } else { 0 }
+}
+
+/// A bit for each array that shares memory with another, where the kernel writes either.
+fn overlapping(kernel: &ValidKernel, views: &[(usize, &View)]) -> u64 {
+    let spans = views.iter().map(|&(array, view)| {
+        let (reach, size) = (view.reach(rank(kernel, array)), kernel.arrays[array].element.size() as i128);
+        let [start, end] = [reach.start, reach.end].map(|offset| i128::from(view.address) + i128::from(offset) * size);
+        (1u64 << array, start..end, kernel.summary().access[array].writes)
+    });
+    let (spans, mut arrays): (SmallVec<[_; 16]>, _) = (spans.collect(), 0);
+    for (at, (bit, span, is_written)) in spans.iter().enumerate() {
+        for (other_bit, other, _) in spans[..at].iter().filter(|other| *is_written || other.2) {
+            arrays |= if span.start < other.end && other.start < span.end { bit | other_bit } else { 0 };
+        }
+    }
+    arrays
+}
+
+fn facts(kernel: &ValidKernel, array: usize, view: &View, is_apart: bool) -> ArrayFacts {
+    // The stride of an axis with one element is never used.
+    let axes = 0..rank(kernel, array);
+    let long = || axes.clone().filter(|&axis| view.shape[axis] > 1);
+    let unit = long().rfind(|&axis| view.strides[axis] == 1).or_else(|| axes.clone().rfind(|&at| view.shape[at] <= 1));
+    let log_size = kernel.arrays[array].element.size().ilog2();
+    let strides = long().filter(|&axis| Some(axis) != unit).map(|axis| view.strides[axis] as u64);
+    let row_alignment = strides.fold((view.address | 16) >> log_size, |all, stride| all | stride).trailing_zeros();
+    ArrayFacts {
+        unit_axis: unit.map(|axis| axis as u8),
+        row_alignment: row_alignment as u8,
+        length_alignment: unit.map_or(0, |axis| view.shape[axis].trailing_zeros().min(row_alignment) as u8),
+        ascends: axes.clone().all(|axis| view.shape[axis] > 0) && long().all(|axis| view.strides[axis] > 0),
+        is_apart,
+    }
+}

@@ -1,0 +1,80 @@
+//! Schedules tile kernels for a device, and lowers them to threads and matrix units.
+//!
+//! [`plan`] turns a launch's arguments into a [`Schedule`](wave_ir::abi::Schedule) and a grid. [`lower`] then gives
+//! every tile a layout, and writes the thread-level function that a translator prints.
+
+mod analysis;
+mod choose;
+mod emit;
+mod fragments;
+mod hoist;
+mod launch;
+mod layout;
+mod machine;
+mod placement;
+mod plan;
+mod staging;
+
+pub use emit::TensorMap;
+pub use launch::{Key, Keys, Launch, plan};
+pub use machine::Machine;
+use wave_ir::abi::{Units, Variant};
+use wave_ir::lower::{Target, expand};
+use wave_ir::passes::{optimise, remove_dead_code};
+use wave_ir::{Function, TranslateError};
+use wave_isa::ValidKernel;
+
+use crate::emit::Shuffles;
+
+/// A kernel, ready for a translator.
+#[derive(Clone, Debug)]
+pub struct Lowered {
+    /// Its code. That of a tile kernel has a fixed workgroup.
+    pub function: Function,
+    /// What each launch must describe to the copy engine.
+    pub tensor_maps: Vec<TensorMap>,
+    /// How many workgroups should fit in a compute unit's registers, if that matters.
+    pub occupancy: Option<u32>,
+}
+
+/// Lowers any kernel, as [`wave_ir::lower::lower`] does one without tiles. `units` serve a variant with no schedule.
+/// Call it under [`with_deep_stack`](wave_ir::with_deep_stack).
+pub fn lower(
+    kernel: &ValidKernel,
+    target: &impl Target,
+    units: Option<Units>,
+    variant: &Variant,
+) -> Result<Lowered, TranslateError> {
+    if kernel.tiles.is_none() {
+        let function = wave_ir::lower::lower(kernel, target, variant)?;
+        return Ok(Lowered { function, tensor_maps: Vec::new(), occupancy: None });
+    }
+    // Every thread takes the same way through a tile program, so its shuffles and barriers need no lowering.
+    let lowered = build(kernel, target.wave_width(), units, variant, Shuffles::Raw)?;
+    Ok(Lowered { function: optimise(&expand(&lowered.function, target), 1), ..lowered })
+}
+
+/// A tile kernel in the operations that a thread-level `.wbin` has, for waves of this width and no matrix units.
+/// Call it under [`with_deep_stack`](wave_ir::with_deep_stack).
+pub fn to_threads(kernel: &ValidKernel, wave_width: u32, variant: &Variant) -> Result<Function, TranslateError> {
+    Ok(remove_dead_code(&build(kernel, wave_width, None, variant, Shuffles::Portable)?.function))
+}
+
+fn build(
+    kernel: &ValidKernel,
+    wave_width: u32,
+    units: Option<Units>,
+    variant: &Variant,
+    shuffles: Shuffles,
+) -> Result<Lowered, TranslateError> {
+    let attempt = || {
+        let schedule = match variant.tiles {
+            Some(schedule) => schedule,
+            None => launch::for_any_launch(kernel, &Machine::least(wave_width, units))?,
+        };
+        let program = hoist::hoisted(kernel, &schedule.arrays)?;
+        let analysis = analysis::Analysis::of(kernel, &program, &schedule.arrays);
+        emit::emit(&plan::Plan::new(&analysis, schedule, wave_width)?, shuffles)
+    };
+    attempt().map_err(|cause| TranslateError::new(kernel, cause))
+}

@@ -1,0 +1,357 @@
+//! Giving tiles their layouts, for one schedule.
+//!
+//! Products, reductions, scans and what loops carry have a home layout, and elementwise work on them stays there.
+//! Anything else is free: it is computed from its operands in whichever layout asks for it.
+
+use wave_ir::abi::{Schedule, Units};
+use wave_isa::Op;
+use wave_isa::tile::{Axes, Body, Index, Instruction, Operation, Span, Value, View, members};
+
+use crate::analysis::{Analysis, Product};
+use crate::fragments::{Bit, Fragment, Unit};
+use crate::layout::{Bits, Layout, Shape, each};
+use crate::staging::Stagings;
+
+/// The most elements of one tile that a thread may hold.
+const MOST_ELEMENTS: usize = 256;
+/// Waves in one `wgmma`, as bits.
+pub(crate) const GROUP_WAVE_BITS: usize = 2;
+
+/// A matrix instruction, and the first coordinate bit of the m, n and k that it runs along.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Matrix {
+    pub unit: &'static Unit,
+    pub starts: [u8; 3],
+}
+
+impl Matrix {
+    pub fn bit(&self, bit: Bit) -> Option<u8> {
+        match bit {
+            Bit::M(at) => Some(self.starts[0] + at),
+            Bit::N(at) => Some(self.starts[1] + at),
+            Bit::K(at) => Some(self.starts[2] + at),
+            Bit::Same => None,
+        }
+    }
+
+    pub fn elements(&self, fragment: &Fragment) -> Vec<u8> {
+        fragment.elements.iter().filter_map(|&bit| self.bit(bit)).collect()
+    }
+
+    /// The layout of an operand with these bits, beside an accumulator.
+    pub fn operand(&self, fragment: &Fragment, bits: Bits, accumulator: &Layout) -> Layout {
+        let waves = accumulator.project(bits).threads.into_iter().skip(fragment.lanes.len());
+        Layout::new(bits, fragment.lanes.iter().map(|&bit| self.bit(bit)).chain(waves))
+    }
+}
+
+/// How a product is computed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Method {
+    /// Its matrix instruction, unless it is made of `fma`.
+    pub matrix: Option<Matrix>,
+    pub accumulator: Layout,
+}
+
+pub(crate) struct Plan<'a> {
+    pub analysis: &'a Analysis<'a>,
+    pub schedule: Schedule,
+    pub shape: Shape,
+    pub thread_bits: usize,
+    pub lane_bits: usize,
+    /// By product.
+    pub methods: Vec<Method>,
+    pub stagings: Stagings,
+    /// By value.
+    homes: Vec<Option<Layout>>,
+    /// By value: an integer scalar is a multiple of two to this power.
+    alignments: Vec<u8>,
+}
+
+impl<'a> Plan<'a> {
+    /// Fails if the schedule does not suit the program, or does not fit.
+    pub fn new(analysis: &'a Analysis<'a>, schedule: Schedule, wave_width: u32) -> Result<Self, String> {
+        let values = analysis.program.types.len();
+        let mut plan = Self {
+            analysis,
+            schedule,
+            shape: Shape::new(&schedule.extents)?,
+            thread_bits: schedule.threads.ilog2() as usize,
+            lane_bits: wave_width.ilog2() as usize,
+            methods: Vec::new(),
+            stagings: Stagings::default(),
+            homes: vec![None; values],
+            alignments: vec![0; values],
+        };
+        let largest = analysis.program.types.iter().map(|ty| plan.shape.bits(ty.axes).count_ones()).max();
+        if largest.unwrap_or(0) as usize > plan.thread_bits + MOST_ELEMENTS.ilog2() as usize {
+            return Err("a tile is too large for a workgroup's registers".into());
+        }
+        plan.find_alignments();
+        plan.methods = analysis.products.iter().map(|product| plan.method(product)).collect::<Result<_, _>>()?;
+        // The first sweep finds what loops carry, and the second what follows from that.
+        for _ in 0..2 {
+            plan.assign_homes(&analysis.program.body);
+        }
+        if plan.homes.iter().flatten().any(|home| home.count() > MOST_ELEMENTS) {
+            return Err("a tile is too large for a workgroup's registers".into());
+        }
+        plan.stagings = Stagings::of(&plan)?;
+        Ok(plan)
+    }
+
+    pub fn is_hopper(&self) -> bool {
+        self.schedule.units == Some(Units::Hopper)
+    }
+
+    /// The threads of a workgroup: on Hopper four more waves feed the others.
+    pub fn workgroup(&self) -> u32 {
+        self.schedule.threads + if self.is_hopper() { 128 } else { 0 }
+    }
+
+    pub fn bits(&self, value: Value) -> Bits {
+        self.shape.bits(self.analysis.program.ty(value).axes)
+    }
+
+    pub fn home(&self, value: Value) -> Option<Layout> {
+        self.homes[value.index()]
+    }
+
+    /// Its home, or else the layout that tiles of its shape take when nothing asks for another.
+    pub fn layout(&self, value: Value) -> Layout {
+        self.home(value).unwrap_or_else(|| {
+            let mut accumulators = self.methods.iter().map(|method| method.accumulator);
+            accumulators.find(|layout| layout.bits == self.bits(value)).unwrap_or_else(|| self.blocked(value))
+        })
+    }
+
+    /// The layout that suits the first access to a tile of this shape.
+    pub fn blocked(&self, value: Value) -> Layout {
+        let (analysis, bits) = (self.analysis, self.bits(value));
+        let view_bits = |view: &View| self.shape.bits(analysis.program.axes_of(view));
+        if let Some(first) = analysis.views().find(|view| view_bits(view) == bits) {
+            let order = self.order(first);
+            let alike = analysis.views().filter(|view| view_bits(view) == bits && self.order(view) == order);
+            return Layout::blocked(&order, alike.map(|view| self.vector(view)).max().unwrap_or(0), self.thread_bits);
+        }
+        let closest = analysis.views().max_by_key(|view| (view_bits(view) & bits).count_ones());
+        let mut order = closest.map_or_else(Vec::new, |view| self.order(view));
+        order.retain(|&bit| bits >> bit & 1 != 0);
+        order.extend(each(bits & !closest.map_or(0, view_bits)));
+        Layout::blocked(&order, 0, self.thread_bits)
+    }
+
+    /// The layout in which a view is quickest to access.
+    pub fn coalesced(&self, view: &View) -> Layout {
+        Layout::blocked(&self.order(view), self.vector(view), self.thread_bits)
+    }
+
+    /// Like [`Plan::coalesced`], but with whole vectors even if that leaves threads idle.
+    pub fn in_vectors(&self, view: &View) -> Layout {
+        let (order, vector) = (self.order(view), self.vector(view));
+        Layout::blocked(&order, vector, self.thread_bits.min(order.len() - vector))
+    }
+
+    fn order(&self, view: &View) -> Vec<u8> {
+        self.analysis.order(view).into_iter().flat_map(|axis| self.shape.field(axis)).collect()
+    }
+
+    /// The bits of the vectors that layouts should give a view.
+    fn vector(&self, view: &View) -> usize {
+        if !self.analysis.program.reproducible {
+            return self.contiguous(view).map_or(0, |(_, bits)| bits);
+        }
+        let most = 4 - self.analysis.element(view).size().ilog2() as u8;
+        self.analysis.fastest_span(view).map_or(0, |span| self.shape.log_extent(span.axis).min(most).into())
+    }
+
+    /// The span whose elements are neighbours in memory, and the bits of the aligned vectors that they make.
+    pub fn contiguous(&self, view: &View) -> Option<(Span, usize)> {
+        let facts = self.analysis.facts(view);
+        let Index::Span(span) = view.indices[usize::from(facts.unit_axis?)] else { return None };
+        let varies = view.values().into_iter().any(|value| self.analysis.program.ty(value).axes >> span.axis & 1 != 0);
+        let bits = facts.row_alignment.min(self.alignment(span.start)).min(self.shape.log_extent(span.axis));
+        Some((span, if varies { 0 } else { bits.into() }))
+    }
+
+    /// The bits of the vectors that are wholly inside a view or wholly outside it, even at its edge.
+    pub fn unbroken(&self, view: &View) -> usize {
+        self.contiguous(view).map_or(0, |(span, bits)| {
+            let end = span.end.map_or(u8::MAX, |end| self.alignment(end));
+            bits.min(self.analysis.facts(view).length_alignment.min(end).into())
+        })
+    }
+
+    /// Whether a wave would access so little of each line that going through shared memory is quicker.
+    pub fn is_scattered(&self, view: &View, layout: &Layout) -> bool {
+        let Some(span) = self.analysis.fastest_span(view) else { return false };
+        let run_bytes = |layout: &Layout| {
+            let in_thread = layout.leading_registers(self.shape.field(span.axis));
+            let rest = self.shape.field(span.axis).skip(in_thread);
+            let in_wave = rest.take_while(|&bit| layout.holder(bit).is_some_and(|at| at < self.lane_bits)).count();
+            self.analysis.element(view).size() << (in_thread + in_wave)
+        };
+        let enough = if self.methods.iter().any(|method| method.accumulator == *layout) { 16 } else { 32 };
+        layout.copies(self.thread_bits) == 0
+            && run_bytes(layout) < enough
+            && run_bytes(&self.coalesced(view)) >= 4 * run_bytes(layout)
+    }
+
+    pub fn alignment(&self, value: Value) -> u8 {
+        self.alignments[value.index()]
+    }
+
+    fn find_alignments(&mut self) {
+        let analysis = self.analysis;
+        for instruction in &analysis.instructions {
+            let of = |at: usize| self.alignment(instruction.args[at]);
+            let (value, alignment) = match &instruction.operation {
+                Operation::For(body) => (Some(&body.params[0]), of(0).min(of(2))),
+                operation => (
+                    instruction.results.first(),
+                    match *operation {
+                        Operation::Constant(bits) => bits.trailing_zeros() as u8,
+                        Operation::Extent(axis) => self.shape.log_extent(axis),
+                        Operation::Dim { array, axis } => {
+                            let facts = analysis.arrays[usize::from(array)];
+                            if facts.unit_axis == Some(axis) { facts.length_alignment } else { 0 }
+                        }
+                        Operation::Apply(Op::Iadd | Op::Isub | Op::Imin | Op::Imax) => of(0).min(of(1)),
+                        Operation::Apply(Op::Imul) => of(0) + of(1),
+                        Operation::Apply(Op::Imad) => (of(0) + of(1)).min(of(2)),
+                        Operation::Apply(Op::Select) => of(1).min(of(2)),
+                        _ => 0,
+                    },
+                ),
+            };
+            value.into_iter().for_each(|value| self.alignments[value.index()] = alignment.min(31));
+        }
+    }
+
+    fn assign_homes(&mut self, body: &Body) {
+        for instruction in &body.code {
+            instruction.operation.bodies().iter().for_each(|inner| self.assign_homes(inner));
+            for (at, &result) in instruction.results.iter().enumerate() {
+                self.homes[result.index()] = None;
+                self.homes[result.index()] = self.home_of_result(instruction, at);
+                if let Operation::For(inner) = &instruction.operation {
+                    self.homes[inner.params[at + 1].index()] = self.home(result);
+                }
+            }
+            if let Operation::For(inner) = &instruction.operation {
+                self.homes[inner.params[0].index()] = Some(Layout::SCALAR);
+            }
+        }
+    }
+
+    fn home_of_result(&self, instruction: &Instruction, at: usize) -> Option<Layout> {
+        let (result, args) = (instruction.results[at], &instruction.args);
+        let bits = self.bits(result);
+        Some(match &instruction.operation {
+            Operation::Load(_) if self.analysis.is_pure(instruction) => return None,
+            _ if self.analysis.is_pure(instruction) => {
+                return args.iter().filter_map(|&arg| self.home(arg)).find(|home| home.bits == bits && bits != 0);
+            }
+            Operation::Mma => self.product(result).1.accumulator,
+            Operation::Reduce(..) | Operation::Scan(_) => self.layout(args[0]).project(bits),
+            Operation::For(body) => self.home(body.params[at + 1]).unwrap_or_else(|| self.layout(body.yields[at])),
+            Operation::If(arms) => {
+                arms.iter().find_map(|arm| self.home(arm.yields[at])).unwrap_or_else(|| self.layout(result))
+            }
+            _ => self.layout(result),
+        })
+    }
+
+    /// The product that gives a value, and its position.
+    pub fn product(&self, result: Value) -> (usize, &Method) {
+        let at = self.analysis.products.iter().position(|product| product.result == result);
+        at.map(|at| (at, &self.methods[at])).expect("every mma is a product")
+    }
+
+    /// Of some axes, the one with the greatest extent.
+    fn longest(&self, axes: Axes) -> Option<u8> {
+        members(axes).max_by_key(|&axis| self.shape.log_extent(axis))
+    }
+
+    fn method(&self, product: &Product) -> Result<Method, String> {
+        let matrix = self.schedule.units.and_then(|units| {
+            let unit = Unit::of(units, product.element)?;
+            let axes = [self.longest(product.rows)?, self.longest(product.columns)?, product.depth];
+            let fits = axes.iter().zip(unit.bits).all(|(&axis, bits)| self.shape.log_extent(axis) >= bits);
+            fits.then(|| Matrix { unit, starts: axes.map(|axis| self.shape.field(axis).start) })
+        });
+        let accumulator = match matrix {
+            Some(matrix) => self.matrix_accumulator(product, &matrix),
+            None => self.plain_accumulator(product),
+        };
+        if self.is_hopper() {
+            let is_one_axis = |axes: Axes| members(axes).filter(|&axis| self.shape.extent(axis) > 1).count() == 1;
+            let columns = self.shape.bits(product.columns) & accumulator.registers();
+            let waves = &accumulator.threads[self.lane_bits..][..GROUP_WAVE_BITS];
+            let suits = matrix.is_some_and(|matrix| waves == [matrix.bit(Bit::M(4)), matrix.bit(Bit::M(5))])
+                && [product.rows, product.columns].into_iter().all(is_one_axis)
+                && self.shape.bits(product.batch) == 0
+                && self.shape.bits(product.rows).count_ones() >= 6
+                && (2..=6).contains(&columns.count_ones());
+            if !suits {
+                return Err("a product does not suit wgmma".into());
+            }
+        }
+        Ok(Method { matrix, accumulator })
+    }
+
+    /// Waves take batches first, and then share out rows and columns so that each reads as little as it can. Where a
+    /// result stays in registers for another product they take only rows.
+    fn matrix_accumulator(&self, product: &Product, matrix: &Matrix) -> Layout {
+        let c = &matrix.unit.c;
+        let lanes = c.lanes.iter().map(|&bit| matrix.bit(bit));
+        let taken = lanes.clone().flatten().chain(matrix.elements(c)).fold(0, |set: Bits, bit| set | 1 << bit);
+        let spare = |axes: Axes| each(self.shape.bits(axes) & !taken).collect::<Vec<u8>>();
+        let (mut batch, mut rows, mut columns) = (spare(product.batch), spare(product.rows), spare(product.columns));
+        rows.reverse();
+        let [row_bits, column_bits, _] = matrix.unit.bits.map(usize::from);
+        let waves = (self.lane_bits..self.thread_bits).map(|_| {
+            let is_tall = rows.len() + row_bits > columns.len() + column_bits;
+            match batch.pop() {
+                Some(bit) => Some(bit),
+                None if self.analysis.is_chained => rows.pop(),
+                None if is_tall || self.is_hopper() => rows.pop().or_else(|| columns.pop()),
+                None => columns.pop().or_else(|| rows.pop()),
+            }
+        });
+        Layout::new(self.bits(product.result), lanes.chain(waves))
+    }
+
+    /// Each thread has a block as square as can be, in vectors of four, and eight by four threads are neighbours.
+    fn plain_accumulator(&self, product: &Product) -> Layout {
+        let list = |axes: Axes| each(self.shape.bits(axes)).collect::<Vec<u8>>();
+        let (batch, sides) = (list(product.batch), [list(product.columns), list(product.rows)]);
+        let mut spread = [0, 0];
+        for _ in batch.len()..self.thread_bits {
+            let side = usize::from(sides[1].len() - spread[1] >= sides[0].len() - spread[0]);
+            spread[side] = (spread[side] + 1).min(sides[side].len());
+        }
+        let [columns, rows] = [0, 1].map(|at| &sides[at][(sides[at].len() - spread[at]).min(2)..][..spread[at]]);
+        let (columns, rows) = (columns.split_at(columns.len().min(3)), rows.split_at(rows.len().min(2)));
+        let threads = [columns.0, rows.0, columns.1, rows.1, &batch].concat();
+        Layout::new(self.bits(product.result), threads.into_iter().take(self.thread_bits).map(Some))
+    }
+
+    /// The most 32-bit registers that a thread needs for what a loop carries and for the products beside it.
+    pub fn held_registers(&self) -> usize {
+        let analysis = self.analysis;
+        let words = |value: Value| self.layout(value).count() * analysis.program.ty(value).element.size().div_ceil(4);
+        let of_scope = |scope: usize| {
+            let carried = analysis.scopes[scope].body.params.iter().skip(1);
+            let is_fresh = |product: &&Product| {
+                let is_carried = |value: &Value| analysis.definition(*value).is_none() && self.bits(*value) != 0;
+                let same_shape = |value: Value| self.bits(value) == self.bits(product.c);
+                let sources = analysis.sources(&[product.c], same_shape);
+                analysis.scope_of(product.result) == scope && !sources.iter().any(|v| same_shape(*v) && is_carried(v))
+            };
+            let fresh = analysis.products.iter().filter(is_fresh).map(|product| words(product.result));
+            carried.map(|&value| words(value)).chain(fresh).sum()
+        };
+        (0..analysis.scopes.len()).map(of_scope).max().unwrap_or(0)
+    }
+}

@@ -1,0 +1,238 @@
+//! Which operands of products wait in shared memory, in what form, and how they get there.
+
+use wave_ir::abi::Units;
+use wave_isa::DType;
+use wave_isa::tile::{Index, Operation, Value, View};
+
+use crate::analysis::Product;
+use crate::layout::{Layout, each, has};
+use crate::placement::Placement;
+use crate::plan::{Matrix, Method, Plan};
+
+/// The copy engine's limits: the axes of an array, and the length of a box along each.
+const TENSOR_RANK: usize = 5;
+const BOX_LENGTH: u32 = 256;
+/// Swizzles repeat after this many bytes, so on Hopper each array starts at a multiple of it.
+const HOPPER_ALIGNMENT: u32 = 1024;
+
+/// How a tile reaches shared memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Feed {
+    /// The threads write it where it is defined.
+    Direct,
+    /// The threads load it into registers one iteration ahead.
+    Prefetched,
+    /// The threads start copies some iterations ahead.
+    Asynchronous,
+    /// Waves of their own run ahead, and drive the copy engine.
+    Tensor,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Staging {
+    pub value: Value,
+    /// The type that it is kept as.
+    pub element: DType,
+    pub placement: Placement,
+    /// The coordinate bits along a row, and across rows.
+    pub along: Vec<u8>,
+    pub across: Vec<u8>,
+    pub feed: Feed,
+    /// Its copies in shared memory.
+    pub stages: u32,
+}
+
+impl Staging {
+    /// The elements from one stage to the next.
+    pub fn pitch(&self) -> u32 {
+        self.placement.len.next_multiple_of(16)
+    }
+
+    /// The bits along one panel's rows.
+    pub fn row_bits(&self) -> usize {
+        self.along.len().min(7 - self.element.size().ilog2() as usize)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Stagings {
+    pub all: Vec<Staging>,
+    /// By product: the position of each operand's staging, unless it stays in registers.
+    pub operands: Vec<[Option<usize>; 2]>,
+    /// The shared memory that is left for threads to exchange values through.
+    pub spare_bytes: u32,
+}
+
+impl Stagings {
+    pub fn of(plan: &Plan) -> Result<Self, String> {
+        let mut this = Self::default();
+        for (product, method) in plan.analysis.products.iter().zip(&plan.methods) {
+            let a = (!stays_in_registers(plan, product, method)).then(|| this.add(plan, product, method, product.a));
+            let b = this.add(plan, product, method, product.b);
+            this.operands.push([a, Some(b)]);
+        }
+        if plan.is_hopper() {
+            this.feed_by_tensors(plan)?;
+        } else {
+            (0..plan.analysis.scopes.len()).for_each(|scope| this.feed_ahead(plan, scope));
+        }
+        let alignment = if plan.is_hopper() { HOPPER_ALIGNMENT } else { 16 };
+        let bytes = |each: &Staging| u64::from(each.pitch()) * u64::from(each.stages) * each.element.size() as u64;
+        let staged: u64 = this.all.iter().map(|each| bytes(each).next_multiple_of(alignment.into())).sum();
+        // On Hopper the transaction barriers take one more array, and the exchange's own is rounded up.
+        let used = staged + if plan.is_hopper() { u64::from(HOPPER_ALIGNMENT) } else { 0 };
+        let least_spare = (8 * plan.schedule.threads).next_multiple_of(alignment);
+        let most = plan.schedule.shared_bytes;
+        if used + u64::from(least_spare) > most.into() {
+            return Err(format!("its tiles need {} bytes of shared memory, of {most}", used + u64::from(least_spare)));
+        }
+        this.spare_bytes = (most - used as u32) / alignment * alignment;
+        Ok(this)
+    }
+
+    fn add(&mut self, plan: &Plan, product: &Product, method: &Method, value: Value) -> usize {
+        let depth: Vec<u8> = plan.shape.field(product.depth).collect();
+        let free: Vec<u8> = each(plan.bits(value)).filter(|bit| !depth.contains(bit)).collect();
+        let (element, along, across, placement);
+        if let Some(matrix) = method.matrix {
+            element = product.element;
+            (along, across) = rows_for_matrix(plan, &matrix, product, value, depth, free);
+            placement = Placement::panels(&along, &across, 1);
+        } else {
+            element = plan.analysis.program.ty(product.result).element;
+            let batch = plan.shape.bits(product.batch);
+            let (own, batch): (Vec<u8>, Vec<u8>) = free.into_iter().partition(|&bit| !has(batch, bit));
+            (along, across) = ([own, batch].concat(), depth);
+            // Rows that are a little longer spread a column over the banks.
+            placement = Placement::padded(&along, &across, if along.len() >= 4 { 4 } else { 0 });
+        }
+        let staging = Staging { value, element, placement, along, across, feed: Feed::Direct, stages: 1 };
+        self.all.iter().position(|other| *other == staging).unwrap_or_else(|| {
+            self.all.push(staging);
+            self.all.len() - 1
+        })
+    }
+
+    /// Has a loop's loads start early, where their positions follow from its counter alone.
+    fn feed_ahead(&mut self, plan: &Plan, scope: usize) {
+        let analysis = plan.analysis;
+        let is_foreseen = |value: Value| {
+            let is_local = |source: Value| analysis.scope_of(source) == scope;
+            let is_known =
+                |source| !is_local(source) || plan.home(source).is_none() || analysis.as_counter(source).is_some();
+            is_local(value) && analysis.sources(&[value], is_local).into_iter().all(is_known)
+        };
+        let mut ahead: Vec<(&mut Staging, &View)> = Vec::new();
+        for staging in self.all.iter_mut().filter(|each| analysis.as_loop(scope).is_some() && is_foreseen(each.value)) {
+            ahead.extend(analysis.as_load(staging.value).map(|view| (staging, view)));
+        }
+        let is_asynchronous = plan.schedule.units == Some(Units::Ampere)
+            && plan.schedule.stages >= 2
+            && ahead.iter().all(|(staging, view)| {
+                let vector = 4 - staging.element.size().ilog2() as usize;
+                staging.element == analysis.element(view)
+                    && plan.unbroken(view) == vector
+                    && plan.contiguous(view).is_some_and(|(span, _)| {
+                        plan.shape.field(span.axis).take(vector).eq(staging.along.iter().copied().take(vector))
+                    })
+            });
+        for (staging, _) in ahead {
+            (staging.feed, staging.stages) = match is_asynchronous {
+                true => (Feed::Asynchronous, plan.schedule.stages.into()),
+                false => (Feed::Prefetched, plan.schedule.stages.clamp(1, 2).into()),
+            };
+        }
+    }
+
+    fn feed_by_tensors(&mut self, plan: &Plan) -> Result<(), String> {
+        let analysis = plan.analysis;
+        for staging in &mut self.all {
+            let in_loop = analysis.outward(analysis.scope_of(staging.value)).any(|at| analysis.as_loop(at).is_some());
+            match analysis.as_load(staging.value) {
+                Some(view) if suits_copy_engine(plan, view) && is_known_ahead(plan, staging.value) => {
+                    staging.feed = Feed::Tensor;
+                    staging.stages = if in_loop { plan.schedule.stages.into() } else { 1 };
+                }
+                Some(_) if in_loop => return Err("a load does not suit the copy engine".into()),
+                _ => {}
+            }
+        }
+        // A group of waves must read whole panels of an operand whose rows are shared out.
+        for (method, [_, b]) in plan.methods.iter().zip(&self.operands) {
+            let splits_row = |b: &Staging| {
+                b.along[..b.row_bits()].iter().any(|&bit| method.accumulator.holder(bit) >= Some(plan.lane_bits))
+            };
+            if b.is_some_and(|b| splits_row(&self.all[b])) {
+                return Err("a product does not suit wgmma".into());
+            }
+        }
+        let rings = self.all.iter().filter(|each| each.feed == Feed::Tensor).map(|each| each.stages).sum::<u32>();
+        if !(1..=HOPPER_ALIGNMENT / 16).contains(&rings) {
+            return Err("it has no loads, or too many, for the copy engine".into());
+        }
+        Ok(())
+    }
+}
+
+/// Matrix units can read either axis along rows, so a loaded operand keeps the one that it has in memory.
+fn rows_for_matrix(
+    plan: &Plan,
+    matrix: &Matrix,
+    product: &Product,
+    value: Value,
+    depth: Vec<u8>,
+    mut free: Vec<u8>,
+) -> (Vec<u8>, Vec<u8>) {
+    let start = matrix.starts[usize::from(value != product.a)];
+    free.sort_by_key(|&bit| bit < start);
+    let fastest = plan.analysis.as_load(value).and_then(|view| plan.analysis.fastest_span(view));
+    match fastest.map(|span| plan.shape.field(span.axis)).filter(|field| field.contains(&start)) {
+        Some(field) => (field.clone().collect(), depth.into_iter().chain(free.split_off(field.len())).collect()),
+        None => (depth, free),
+    }
+}
+
+/// The layout in which a matrix instruction takes its first operand.
+pub(crate) fn first_operand(plan: &Plan, product: &Product, method: &Method) -> Option<Layout> {
+    method.matrix.map(|matrix| matrix.operand(&matrix.unit.a, plan.bits(product.a), &method.accumulator))
+}
+
+fn stays_in_registers(plan: &Plan, product: &Product, method: &Method) -> bool {
+    first_operand(plan, product, method).is_some_and(|layout| plan.home(product.a) == Some(layout))
+}
+
+/// Whether the copy engine can move a view: a box of one or two axes, bounded by the array alone.
+pub(crate) fn suits_copy_engine(plan: &Plan, view: &View) -> bool {
+    let is_plain = |index: &Index| match *index {
+        Index::Span(span) => span.end.is_none(),
+        Index::At(value) => plan.bits(value) == 0,
+    };
+    let Some((inner, vector)) = plan.contiguous(view) else { return false };
+    let outer = plan.shape.bits(plan.analysis.program.axes_of(view) & !(1 << inner.axis));
+    plan.analysis.element(view).size() << vector == 16
+        && plan.analysis.facts(view).ascends
+        && view.mask.is_none()
+        && view.indices.len() <= TENSOR_RANK
+        && view.indices.iter().all(is_plain)
+        && plan.shape.extent(inner.axis) >= 16
+        && (3..=BOX_LENGTH.ilog2()).contains(&outer.count_ones())
+}
+
+/// Whether waves that compute no tiles can tell where a load reads, and whether it runs.
+fn is_known_ahead(plan: &Plan, load: Value) -> bool {
+    let analysis = plan.analysis;
+    let Some(instruction) = analysis.definition(load).filter(|_| plan.home(load).is_none()) else { return false };
+    let mut needed = instruction.operands().to_vec();
+    for scope in analysis.outward(analysis.scope_of(load)).map(|at| analysis.scopes[at]) {
+        let Some((_, owner)) = scope.owner else { continue };
+        if scope.body.code.iter().any(|each| each.operation == Operation::Break) {
+            return false;
+        }
+        needed.extend(owner.args.iter().take(3));
+    }
+    let is_free = |value: Value| plan.home(value).is_none();
+    let is_group = |value: Value| analysis.definition(value).is_some_and(|each| each.operation == Operation::Group);
+    let is_known =
+        |value| plan.bits(value) == 0 && (is_free(value) || is_group(value) || analysis.as_counter(value).is_some());
+    analysis.sources(&needed, is_free).into_iter().all(is_known)
+}
