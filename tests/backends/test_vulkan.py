@@ -52,6 +52,11 @@ def test_random_kernels_match_the_emulator(name, on_lavapipe):
     assert "16 of 16 kernels agree" in on_lavapipe(None, str(HERE / "random_sample.py"), "16", name, env=SETTINGS[name])
 
 
+def test_random_coarsened_kernels_match_the_emulator(on_lavapipe):
+    script = str(HERE.parent / "random_kernels/positional.py")
+    assert "60 kernels agree on vulkan" in on_lavapipe(None, script, "60", "1500", env=SETTINGS["coarsened"])
+
+
 def test_the_driver(on_lavapipe):
     assert on_lavapipe(None, str(HERE / "driver_tour.py")).endswith("finished\n")
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import oracle
+import positional
 import pytest
 from arithmetic import BF16, F16, F32, F64, I8, I32, U8
 from compare import Mismatch, check_against_emulator, check_against_python, require_same
@@ -18,6 +19,11 @@ def test_random_kernels_agree(device, family, count):
     tally, faults = search(family, 0, count)
     assert not faults, faults[0]
     assert tally["unspecified"] < count / 4
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_coarsened_kernels_agree(cuda, seed):
+    positional.check(seed, threads=2**19 + 13)
 
 
 @pytest.mark.parametrize("path", FAULTS, ids=lambda path: path.stem)
