@@ -23,7 +23,7 @@ AUTO: Final = Auto.AUTO
 
 TileSize: TypeAlias = ExprLike | Auto
 
-MMAType = enum.Enum(  # type: ignore[misc]
+MMAType = enum.Enum(
     "MMAType",
     "F32_16x16x16_F16 F32_32x32x8_F16 F32_16x16x32_F16 F32_32x32x16_F16 F32_16x16x32_BF16 F32_32x32x16_BF16 "
     "F32_16x16x32_K8_F16 F32_32x32x16_K8_F16 I32_16x16x16_I8 I32_32x32x8_I8 I32_16x16x32_I8 I32_32x32x16_I8 "
@@ -32,9 +32,7 @@ MMAType = enum.Enum(  # type: ignore[misc]
 )
 MMAType.__doc__ = "A matrix instruction. It is a hint: the loader uses those that the device has."
 
-SchedulingType = enum.Enum(  # type: ignore[misc]
-    "SchedulingType", "NONE MODULO PREFETCH FOUR_STAGE PREFETCH_ATTENTION", module=__name__
-)
+SchedulingType = enum.Enum("SchedulingType", "NONE MODULO PREFETCH FOUR_STAGE PREFETCH_ATTENTION", module=__name__)
 SchedulingType.__doc__ = "A way to pipeline loops. It is a hint: the loader pipelines as deeply as suits the device."
 
 

@@ -185,7 +185,7 @@ class TileKernel:
                 else:
                     dtype = annotation if isinstance(annotation, DType) else annotation.dtype
                     values[name] = Tile(record("parameter", (), dtype, detail=name))
-            bound = inspect.BoundArguments(self._binder, values)  # type: ignore[arg-type]
+            bound = inspect.BoundArguments(self._binder, values)
             if self.function(*bound.args, **bound.kwargs) is not None:
                 raise self._location.error("a kernel returns nothing", "store its result with `wl.write`")
         return body

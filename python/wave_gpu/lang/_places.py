@@ -230,7 +230,7 @@ class Places:
             return place.start
         coordinate = self._program.natural(f"tile_coordinate {self._program.axis(place.axis)}", [place.axis])
         coordinate.coordinate_of = place.axis
-        return place.start + coordinate.expr
+        return build("+", place.start, coordinate.expr)
 
     def limit(self, place: Place) -> Expr:
         """The first position that is padding."""
@@ -270,5 +270,5 @@ def _divided(op: str, index: Expr, divisor: int) -> Expr:
         if all(
             factor % most == 0 or (term.op == "value" and term.payload.aligned_to is axis) for term, factor in parts
         ):
-            return start % divisor + total(terms(index - start)) if op == "%" else start // divisor
+            return build("+", start % divisor, total(terms(index - start))) if op == "%" else build(op, start, divisor)
     return build(op, index, divisor)

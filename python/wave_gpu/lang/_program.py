@@ -226,7 +226,7 @@ class Program:
         if op == "select":
             return self.select(self.condition(args[0]), self.integer(args[1]), self.integer(args[2]))
         if op in _COMPARISON:
-            return self._integers(f"icmp_{_COMPARISON[op]}", *args, boolean)
+            return self._integers(f"icmp_{_COMPARISON[op]}", args[0], args[1], boolean)
         if is_condition:
             return self.pure(f"p{_BITWISE.get(op, op)}", [self.condition(arg) for arg in args], boolean)
         a, b = args

@@ -68,7 +68,7 @@ class Expr:
     def __init__(self, op: str, args: tuple["Expr", ...] = (), payload: Any = None, is_condition: bool = False) -> None:
         self.op, self.args, self.payload, self.is_condition = op, args, payload, is_condition
         self._key: Hashable = (op, payload, is_condition, *(arg._key for arg in args))
-        self._hash = hash((op, payload, *(arg._hash for arg in args)))
+        self._hash: int = hash((op, payload, *(arg._hash for arg in args)))
 
     __add__, __radd__ = _operator("+"), _operator("+", True)
     __sub__, __rsub__ = _operator("-"), _operator("-", True)
