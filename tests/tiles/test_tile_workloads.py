@@ -18,11 +18,12 @@ from tile_support import (
     run,
     softmax_of,
 )
+from tiled_attention import causal_attention
 
 import wave_gpu as wg
 import wave_gpu.lang as wl
 
-H, Q, T, D, E = wl.sym.H, wl.sym.Q, wl.sym.T, wl.sym.D, wl.sym.E
+H, T, D, E = wl.sym.H, wl.sym.T, wl.sym.D, wl.sym.E
 TILED = [wl.WorkgroupConstraint(M, 64, 0), wl.WorkgroupConstraint(N, 64, 1), wl.TilingConstraint(K, 32)]
 TYPES = [wl.f16, wl.bf16, wl.f32]
 
@@ -76,27 +77,10 @@ def attention_start(*dims):
 
 
 def test_causal_attention(device):
-    @wl.wave([wl.WorkgroupConstraint(Q), wl.WorkgroupConstraint(H, 1)])
-    def causal(
-        q: wl.Memory[H, Q, D, wl.f16],
-        k: wl.Memory[H, T, D, wl.f16],
-        v: wl.Memory[H, T, E, wl.f16],
-        out: wl.Memory[H, Q, E, wl.f32],
-    ):
-        queries = wl.read(q)
-
-        @wl.iterate(T, attention_start(H, Q), until=wl.tile_start(Q) + wl.tile_size(Q))
-        def sweep(peak, mass, mix):
-            scores = wl.mma(queries, wl.read(k), wl.Register[H, Q, T, wl.f32](0)) * wl.rsqrt(wl.scalar(D, wl.f32))
-            scores = wl.select(wl.self_index(T) <= wl.self_index(Q), scores, -np.inf)
-            return attention_step(scores, wl.read(v), peak, mass, mix)
-
-        wl.write(sweep[2] / sweep[1], out)
-
     shape = (3, 1357, 64) if is_gpu(device) else (1, 1357, 16)
     q, k, v = (normal(*shape, dtype=np.float16, seed=seed) for seed in range(3))
     scores = q.astype(np.float64) @ k.astype(np.float64).swapaxes(1, 2) / shape[2] ** 0.5
-    close(run(causal, q, k, v, shape=shape), softmax_of(np.where(np.tri(1357), scores, -np.inf)) @ v, 2e-3)
+    close(run(causal_attention, q, k, v, shape=shape), softmax_of(np.where(np.tri(1357), scores, -np.inf)) @ v, 2e-3)
 
 
 PAGES, SLOT, ENTRY = wl.sym.PAGES, wl.sym.SLOT, wl.sym.ENTRY
