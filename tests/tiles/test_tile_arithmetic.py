@@ -99,6 +99,16 @@ def test_index_expressions_floor(device):
     np.testing.assert_array_equal(results, [x % 7, x % 8, x // -3, x % -3, (x % 2 == 0) + 41])
 
 
+def test_a_long_hash_of_positions_wraps(device):
+    def mix(x):
+        for _ in range(40):
+            x = (x * 1000003 + x) ^ (x // 7)
+        return x
+
+    [result] = each([lambda _: mix(wl.self_index(N))], normal(9), result=np.int32)
+    np.testing.assert_array_equal(result, mix(np.arange(9, dtype=np.int32)))
+
+
 def test_casts(device):
     x = np.array([1.00390625, -2.7, 300.5, 1e10, 0, 1.0009765], np.float32)
     casts = [lambda x, dtype=dtype: wl.cast(x, dtype) for dtype in (wl.f16, wl.bf16, wl.i8, wl.u8, wl.i1)]

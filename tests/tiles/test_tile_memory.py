@@ -125,6 +125,8 @@ def test_an_effect_that_lacks_a_split_dimension_happens_once(device, tile):
     once(x, calls)
     in_place(x, calls)
     assert x.tolist() == [2] * 30 and calls.tolist() == [2] * 3
+    once(x[:0], calls)
+    assert calls.tolist() == [3] * 3
 
 
 def test_a_workgroups_accesses_are_in_order(device):

@@ -149,6 +149,23 @@ def test_parts_that_an_atomic_cannot_combine_are_not_split(device, finish):
     assert results[0] == results[1] and results[0] in (201, 40000, 4, 0.5)
 
 
+def test_parts_do_not_return_to_their_own_dimension(device):
+    @wl.wave([wl.WorkgroupConstraint(N, 16), wl.TilingConstraint(N, 4)])
+    def numbered(out: Row):
+        @wl.iterate(N, [0])
+        def _(before):
+            wl.write(before + wl.self_index(N) - wl.tile_start(N), out)
+            return before + wl.tile_size(N)
+
+    @wl.wave([wl.WorkgroupConstraint(N, 16)])
+    def spread(x: Row, out: Row):
+        wl.atomic_add(wl.sum(wl.read(x)), out)
+
+    out = run(numbered, shape=(40,))
+    spread(np.ones(40, np.float32), out)
+    assert out.tolist() == list(range(40, 80))
+
+
 def test_each_workgroup_may_write_its_own_part(device):
     @wl.wave([wl.WorkgroupConstraint(N, 24, 0)])
     def kernel(x: Row, out: Column):

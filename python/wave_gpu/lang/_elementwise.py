@@ -67,7 +67,7 @@ def select(cond: Operand, if_true: Operand, if_false: Operand) -> Tile:
     both_bool = index_kind(if_true) is index_kind(if_false) is boolean
     dtype = boolean if both_bool else apply("{0} + {1}", if_true, if_false).dtype
     arms = [Tile(converted(node_of(arm, dtype), dtype)) for arm in (if_true, if_false)]
-    return apply("{1} if {0} else {2}", Tile(condition), *arms)
+    return apply("{1} if {0} else {2}", Tile(condition), *arms, op="select")
 
 
 def elementwise(function: Callable[..., Any] | str, *operands: Operand) -> Tile:

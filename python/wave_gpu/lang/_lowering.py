@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Final
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from ._signature import Signature
 from ._symbols import WORKGROUPS, Expr, as_expr, build, terms, total
 from ._tiles import is_float
 from ._types import MemoryType
+
+_LEAVES: Final = 16
 
 
 class Lowering:
@@ -65,8 +68,8 @@ class Lowering:
 
     def _index(self, node: Node) -> Expr:
         found = self._places.lower(node.exprs[0])
-        self._program.join(axes_of(found))
-        return found
+        # An expression is a tree, which sharing would let grow without bound.
+        return self._program.value(found).expr if len(list(found.leaves())) > _LEAVES else found
 
     def _alias(self, node: Node) -> Value | Expr:
         return self._values[node.args[0]]
@@ -84,6 +87,8 @@ class Lowering:
         return users[0].op in ("+", "-") and users[0].owner is node.owner
 
     def _map(self, node: Node) -> Value:
+        if node.op == "select":
+            return self._program.select(*map(self._value, node.args))
         formula: Formula = node.detail
         operands: list[Node] = []
         texts = []
@@ -143,6 +148,10 @@ class Lowering:
         return f"{program.axis(bound.axis)}({program.integer(start)}{end})"
 
     def _read(self, node: Node) -> Value:
+        if node.op == "again" and node.detail in self._schedule.written:
+            raise node.location.error(
+                f"a dynamic value whose mapping moves it cannot come from `{node.detail.name}`, which the kernel writes"
+            )
         view, axes, bounds = self._view(node, node.args)
         value = self._program.emit(f"tile_load {view}", node.dtype, axes)
         value.zero_beyond = bounds

@@ -99,7 +99,15 @@ def _moved(node: Node, places: dict[Expr, Expr]) -> Node:
 
     args, exprs = [_moved(arg, places) for arg in node.args], [expr.rewrite(move) for expr in node.exprs]
     dims = union([*args, *nodes_in(exprs)])
-    return record(node.kind, dims, node.dtype, args, exprs=exprs, detail=node.detail, op=node.op)
+    return record(
+        node.kind,
+        dims,
+        node.dtype,
+        args,
+        exprs=exprs,
+        detail=node.detail,
+        op="again" if node.kind == "read" else node.op,
+    )
 
 
 def _mask(mask: Operand | None) -> list[Node]:

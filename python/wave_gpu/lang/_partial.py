@@ -4,8 +4,10 @@ Each workgroup then holds only part of a result. That is sound if every such par
 parts in the same way, or is written to a place that depends on the workgroup.
 """
 
-from collections.abc import Callable
+from collections.abc import Set
 from typing import Literal, TypeAlias
+
+import numpy as np
 
 from ._graph import Body, Node
 from ._symbols import Expr
@@ -28,10 +30,9 @@ def first_reduction(body: Body, dim: Expr) -> Node | None:
 class Parts:
     """Follows the parts of results through a kernel, supposing that one dimension is split."""
 
-    def __init__(
-        self, body: Body, users: dict[Node, list[Node]], dim: Expr, is_per_workgroup: Callable[[Node], bool]
-    ) -> None:
-        self._users, self._dim, self._is_per_workgroup = users, dim, is_per_workgroup
+    def __init__(self, body: Body, dim: Expr, combining: Set[Node], per_workgroup: Set[Node]) -> None:
+        """The sets are the effects that all the workgroups aim at one place, and those that each aims at its own."""
+        self._dim, self._combining, self._per_workgroup = dim, combining, per_workgroup
         self._parts: dict[Node, Part] = {}
         self._results: dict[Node, list[Part]] = {}
         self._misuses: dict[Node, bool] = {}
@@ -59,13 +60,15 @@ class Parts:
         match node.kind:
             case "constant":
                 return "zero" if node.detail == 0 else "whole"
+            case "alias" | "map" if partial and self._dim in node.dims:
+                return "other"
             case "alias":
                 return parts[0]
             case "result":
                 return self._results[node.args[0]][node.detail]  # type: ignore[no-any-return]
             case "write" | "atomic" | "set_symbol":
-                is_combined = partial == [*node.args[:1]] and parts[:1] == [node.op] and not self._users.get(node)
-                self._misuses[node] = bool(partial) and not is_combined and not self._is_per_workgroup(node)
+                is_combined = partial == [*node.args[:1]] and parts[:1] == [node.op] and node in self._combining
+                self._misuses[node] = bool(partial) and not is_combined and node not in self._per_workgroup
             case "reduce" if partial or node.detail == self._dim:
                 if not partial or (parts[0] == node.op and node.detail != self._dim):
                     return node.op  # type: ignore[return-value]
@@ -80,9 +83,8 @@ class Parts:
 
     def _mapped(self, node: Node, parts: list[Part]) -> Part:
         partial = {part for part in parts if part not in ("whole", "zero")}
-        if node.op == "cast" and (is_float(node.dtype) or parts[0] != "add" or not is_float(node.args[0].dtype)):
-            is_wider = node.dtype.itemsize >= node.args[0].dtype.itemsize
-            return parts[0] if is_float(node.dtype) or is_wider else "other"
+        if node.op == "cast" and (is_float(node.dtype) or np.can_cast(node.args[0].dtype.dtype, node.dtype.dtype)):
+            return parts[0]
         if node.op in ("min", "max") and partial == {node.op}:
             return partial.pop()
         if partial == {"add"}:
@@ -103,11 +105,12 @@ class Parts:
             self._parts.update(zip(body.carried, parts, strict=False))
             self._follow(body)
             joined = [_join(old, self._parts[new]) for old, new in zip(parts, body.yields, strict=True)]
+            # A loop that sees only some of the tiles carries no whole value.
+            joined = ["other" if is_split and part == "whole" else part for part in joined]
             if joined == parts:
                 break
             parts = joined
-        # A loop that sees only some tiles leaves no value whole.
-        self._results[node] = ["other" if is_split and part == "whole" else part for part in parts]
+        self._results[node] = parts
         return "whole"
 
 

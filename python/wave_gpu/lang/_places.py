@@ -139,6 +139,9 @@ class Places:
     def _share_out(self) -> None:
         program, location = self._program, self._program.location
         splits = sorted(self._schedule.splits.values(), key=lambda split: split.group)
+        # What only the first workgroup does must happen even if the dimension is empty.
+        firsts = {group for groups in self._schedule.first_only.values() for group in groups}
+        padded = {each.dim for each in splits if each.group in firsts and not self._signature.resolve(each.dim).number}
         shapes = {}
         for split in splits:
             program.location = split.location
@@ -150,6 +153,8 @@ class Places:
                     )
                 else:
                     count = self._required_size(split.count, "a number of workgroups")
+                if split.dim in padded:
+                    count = build("max", count, 1)
                 group = program.emit(f"tile_group {program.integer(count)}", i32)
                 group.is_natural = True
                 self._groups[WORKGROUPS[split.group]] = group.expr
@@ -161,6 +166,8 @@ class Places:
             start = group_id * self.step(axis, step) if split.offset is None else self.lower(split.offset)
             is_regular = split.is_primary and reordering is None and split.offset is None and split.count is None
             self._outer[split.dim] = self.place(split.dim, axis, program.integer(start), step, is_regular)
+            if split.dim in padded:
+                self._outer[split.dim].covers = None
         program.location = location
 
     def _is_exact(self, split: Split) -> bool:
@@ -169,6 +176,7 @@ class Places:
 
     def place(self, dim: Expr, axis: Axis | None, start: Value, step: Expr | None, is_regular: bool) -> Place:
         """The place of a tile. A regular one is among those that cover the dimension from 0."""
+        start.is_natural |= is_regular
         if axis and step is not None and (axis.most is None or step.number != axis.most):
             return Place(dim, axis, start.expr, step, cap=start.expr + step)
         if is_regular and axis:

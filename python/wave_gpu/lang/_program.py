@@ -84,13 +84,13 @@ def name_of(text: str) -> str:
 
 
 def is_natural(expr: Expr) -> bool:
-    """Whether an expression of values is never negative."""
+    """Whether an expression of values is never negative. A product may be meant to wrap, as in a hash."""
     match expr.op:
         case "number":
             return bool(expr.payload >= 0)
         case "value":
             return bool(expr.payload.is_natural)
-        case "+" | "*" | "/" | "//" | "cdiv" | "min":
+        case "+" | "/" | "//" | "cdiv" | "min":
             return all(map(is_natural, expr.args))
         case "max":
             return any(map(is_natural, expr.args))

@@ -66,6 +66,7 @@ class Schedule:
         self._body, self._users, self._constraints, self._signature = body, users, constraints, signature
         self._loops = [node for node in body.walk() if node.kind == "loop"]
         self._effects = list(_effects(body, ()))
+        self.written = {node.detail for node, _ in self._effects}
         self._scalars = self._needed_as_scalars()
         self.reorderings = {each.workgroup_dim: each.expr for each in constraints if type(each) is ReorderingConstraint}
         self.first_only: dict[Node, list[int]] = {}
@@ -199,19 +200,25 @@ class Schedule:
             Split(dim, self._as_scalar(dim, None, False), group, dims[dim].location) for group, dim in enumerate(chosen)
         ]
 
-    def _names_workgroup(self, node: Node, split: Split) -> bool:
-        """Whether a value, or the place of an access, comes from the workgroup's position along a split."""
-        if node.kind == "tile_start":
-            return bool(node.detail == split.dim)
-        if WORKGROUPS[split.group] in _leaves([self._signature.resolve(expr) for expr in node.exprs]):
-            return True
-        sources = node.in_exprs() if node.kind in ("write", "atomic") else node.inputs()
-        return any(each.kind in _ARITHMETIC and self._names_workgroup(each, split) for each in sources)
+    def _per_workgroup(self, split: Split) -> set[Node]:
+        """The values, and the places of accesses, that come from the workgroup's position along a split."""
+        found: set[Node] = set()
+        for node in self._body.walk():
+            if node.kind == "tile_start" and node.detail == split.dim:
+                found.add(node)
+            elif node.kind in ("index", "alias", "map", "read", "write", "atomic"):
+                sources = node.in_exprs() if node.kind in ("write", "atomic") else node.inputs()
+                leaves = _leaves([self._signature.resolve(expr) for expr in node.exprs])
+                if WORKGROUPS[split.group] in leaves or not found.isdisjoint(sources):
+                    found.add(node)
+        return found
 
     def _is_sound(self, split: Split) -> bool:
         """Whether to split. Otherwise one workgroup holds all of the dimension, which gives the same result."""
         reduction = first_reduction(self._body, split.dim)
-        parts = Parts(self._body, self._users, split.dim, lambda node: self._names_workgroup(node, split))
+        lacking = [node for node, dims in self._effects if split.dim not in dims]
+        combining = {node for node in lacking if not self._users.get(node)}
+        parts = Parts(self._body, split.dim, combining, self._per_workgroup(split))
         if split.is_pinned:
             fits = split.size is not None and (self._signature.resolve(split.dim) <= split.size).number
             if reduction and not parts.are_combined and not fits:
@@ -228,20 +235,13 @@ class Schedule:
         inside = {
             node for loop in self._loops if loop.detail.dim == split.dim and loop.body for node in loop.body.walk()
         }
-        repeated = [
-            node
-            for node, dims in self._effects
-            if split.dim not in dims and node not in inside and not parts.is_partial(node.args[0])
-        ]
+        repeated = [node for node in lacking if node not in inside and not parts.is_partial(node.args[0])]
         read = {node.detail for node in self._body.walk() if node.kind == "read"}
         if any(node.detail in read or self._users.get(node) for node in repeated):
             return False
         for node in repeated:
             self.first_only.setdefault(node, []).append(split.group)
         return True
-
-
-_ARITHMETIC: Final = ("tile_start", "index", "alias", "map", "read")
 
 
 def _leaves(exprs: Sequence[Expr]) -> list[Expr]:
