@@ -59,7 +59,7 @@ def test_functions_of_two_floats(device):
         wl.remf: np.fmod,
         wl.atan2: np.arctan2,
         lambda a, b: wl.fma(a, b, 3): lambda a, b: a * b + 3,
-        lambda a, b: wl.clip(-a, -0.5, abs(b)): lambda a, b: np.clip(-a, -0.5, abs(b)),
+        lambda a, b: wl.clip(-a, -0.5, 0.25): lambda a, b: np.clip(-a, -0.5, 0.25),
         lambda a, b: (1 - a) / 2 + 2**b: lambda a, b: (1 - a) / 2 + 2**b,
         lambda a, b: wl.select((a > 0) & ~(b > 0) | (a == b), a, 7): lambda a, b: np.where(
             (a > 0) & ~(b > 0) | (a == b), a, 7

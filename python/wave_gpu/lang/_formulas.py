@@ -7,13 +7,11 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .._dtypes import BY_NAME, DType
 from .._errors import CompileError
 from .._kernel import kernel
 from .._module import Module, Settings, compile as compile_source
-from .._native import HostArray
+from .._native import Array, Device
 from ._location import mistake
 
 
@@ -82,8 +80,8 @@ def _compile(formula: Formula, operands: tuple[DType, ...], result: DType | None
     def show(out: Any, x: Any) -> None:
         print(function(*x))
 
-    element = result or BY_NAME["f32"]
-    out = HostArray(np.zeros((), element._storage), element.name)
+    # NumPy has no bf16, and the emulator's memory needs no driver.
+    out = Array._empty(Device.emulator(0, None, None, None), (), result.name if result else "f32")
     return kernel(store if result else show, **settings).compile(out, tuple(dtype(0) for dtype in operands))
 
 
