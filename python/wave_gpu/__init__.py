@@ -11,10 +11,13 @@ double(a)
 print(a.to_list())  # [2.0, 4.0, 6.0]
 """
 
+import importlib as _importlib
+import types as _types
 from math import e, inf, nan, pi, tau
 
 from . import _native, random as random
 from ._array import WaveArray, array, asarray, empty, empty_like, from_dlpack, full, ones, zeros, zeros_like
+from ._autotune import Trial, TunedKernel, autotune
 from ._devices import Device, MemoryUsage, detect_backend, device, devices, synchronize
 from ._dtypes import DType, bf16, bool as bool, const, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from ._errors import (
@@ -159,6 +162,8 @@ __all__ = [
     "Module",
     "OutOfMemoryError",
     "Stream",
+    "Trial",
+    "TunedKernel",
     "WaveArray",
     "WaveError",
     "acos",
@@ -179,6 +184,7 @@ __all__ = [
     "atomic_or",
     "atomic_sub",
     "atomic_xor",
+    "autotune",
     "barrier",
     "bf16",
     "bitcast",
@@ -297,6 +303,14 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+
+def __getattr__(name: str) -> _types.ModuleType:
+    """`wg.lang` and `wg.ops` are loaded when they are first used."""
+    if name not in ("lang", "ops"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _importlib.import_module(f".{name}", __name__)
+
 
 # Tracebacks, `help` and pickles then show the public name of each class.
 for _class in [each for each in globals().values() if isinstance(each, type)]:
