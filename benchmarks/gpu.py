@@ -52,6 +52,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="rows or families; all of them if none is given")
     parser.add_argument("--list", action="store_true", help="show the names, and run nothing")
     parser.add_argument("--check-only", action="store_true", help="time no kernel, as under compute-sanitizer")
+    parser.add_argument("--quick", action="store_true", help="leave out the peers that take seconds to compile")
     parser.add_argument("--chart", type=Path, help="draw each row's ratio to its fastest peer in this SVG file")
     options = parser.parse_args()
     if options.list:
@@ -59,7 +60,7 @@ def main() -> None:
         return
     if options.check_only and options.chart:
         parser.error("a chart needs times, which --check-only does not take")
-    SETTINGS.is_timing = not options.check_only
+    SETTINGS.is_timing, SETTINGS.skips_slow_peers = not options.check_only, options.quick
     measures, rows = list(chosen(options.names)), []
     with wg.device(backend="ptx") as device:
         print(f"{device.name}: WAVE's time, then each peer's with its ratio\n")

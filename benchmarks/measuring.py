@@ -32,6 +32,8 @@ class Row:
 class Settings:
     is_timing: bool = True
     """False under a sanitiser, where each launch is only checked."""
+    skips_slow_peers: bool = False
+    """Whether to leave out the peers that take seconds to compile."""
 
 
 SETTINGS = Settings()

@@ -14,7 +14,7 @@ Autocast: TypeAlias = torch.dtype | Literal["lower"] | None
 
 _GRADIENT = "grad_"
 _AUTOCAST_KEYS = {"cpu": "AutocastCPU", "cuda": "AutocastCUDA"}
-_libraries: dict[str, torch.library.Library] = {}
+_libraries: dict[str, Any] = {}
 """An operator's autocast rules last as long as the library that holds them."""
 
 
@@ -155,9 +155,9 @@ def set_autocast(name: str, autocast: Autocast) -> None:
             cast = [_cast(argument, dtype) for argument in arguments]
             return getattr(getattr(torch.ops, space), short_name)(*cast, **keywords)
 
-    library = _libraries[name] = torch.library.Library(space, "FRAGMENT")
+    _libraries[name] = torch.library.Library(space, "FRAGMENT")  # type: ignore[no-untyped-call]
     for device, key in _AUTOCAST_KEYS.items():
-        library.impl(short_name, functools.partial(cast_and_run, device), key)
+        _libraries[name].impl(short_name, functools.partial(cast_and_run, device), key)
 
 
 def _cast(value: Any, dtype: torch.dtype) -> Any:

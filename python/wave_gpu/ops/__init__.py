@@ -1,0 +1,192 @@
+"""Matrix products, attention, norms and sums, as WAVE kernels that run on every device.
+
+Arguments mean what they do in PyTorch, and may have any strides. The result is the same kind of array as the first
+argument, or goes to `out`. On tensors, each operation is differentiable and can be compiled. `reproducible=True` gives
+the same bits on every device, without matrix units.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from .._dtypes import DTypeLike
+from . import _attention, _norms, _products, _results, _softmax, _sums
+from ._activations import require_activation
+from ._arrays import Array, accept
+
+__all__ = ["attention", "cumsum", "layer_norm", "linear", "matmul", "rms_norm", "softmax", "sum", "transpose"]
+
+
+def _is_recorded(out: Array, *arrays: Array) -> bool:
+    """Whether PyTorch needs to see the call, for autograd, autocast or tracing. That costs more than a launch."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(arrays[0], torch.Tensor):
+        return False
+    if torch.is_grad_enabled():
+        for array in (*arrays, out):
+            if array is not None and getattr(array, "requires_grad", False):
+                if out is not None:
+                    raise ValueError("out= cannot be differentiated, but an argument requires grad")
+                return True
+    if torch.compiler.is_compiling() or type(arrays[0]) not in (torch.Tensor, torch.nn.Parameter):
+        return True
+    return out is None and bool(torch._C._is_any_autocast_enabled())
+
+
+def _record(name: str, out: Array, *arguments: Any) -> Array:
+    from ..torch import _operators
+
+    return _operators.call(name, out, arguments)
+
+
+def _optional(name: str, value: Any) -> Array:
+    return None if value is None else accept(name, value)
+
+
+def matmul(a: Array, b: Array, *, out: Array = None, reproducible: bool = False) -> Array:
+    """`a @ b`. Leading axes are broadcast, and a vector is a row on the left and a column on the right."""
+    if _is_recorded(out, a, b):
+        return _record("matmul", out, a, b, reproducible)
+    return _products.matmul(accept("a", a), accept("b", b), out, reproducible)
+
+
+def linear(
+    x: Array,
+    weight: Array,
+    bias: Array = None,
+    activation: str | None = None,
+    *,
+    out: Array = None,
+    reproducible: bool = False,
+) -> Array:
+    """`activation(x @ weight.T + bias)` in one kernel, rounded once.
+
+    The activations are `"relu"`, `"gelu"`, `"gelu_tanh"`, `"silu"`, `"sigmoid"` and `"tanh"`.
+    """
+    require_activation(activation)
+    if _is_recorded(out, x, weight, bias):
+        return _record("linear", out, x, weight, bias, activation, reproducible)
+    x, weight, bias = accept("x", x), accept("weight", weight), _optional("bias", bias)
+    return _products.linear(x, weight, bias, activation, out, reproducible)[0]
+
+
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Array = None,
+    *,
+    causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+    out: Array = None,
+    reproducible: bool = False,
+) -> Array:
+    """`softmax(scale * q @ k.T + mask) @ v`, for shapes `(..., L, D)`, `(..., S, D)` and `(..., S, E)`.
+
+    - `mask`: floats to add to the scores, or bools that are true where a query sees a key. It is broadcast.
+    - `causal`: query `i` sees only the keys up to `i`.
+    - `scale`: `1 / sqrt(D)` unless given.
+    - `enable_gqa`: each head of `k` and `v`, on the third axis from the end, serves several neighbouring ones of `q`.
+    """
+    is_recorded = _is_recorded(out, q, k, v, mask)
+    if not is_recorded:
+        q, k, v, mask = accept("q", q), accept("k", k), accept("v", v), _optional("mask", mask)
+    if enable_gqa:
+        return _grouped_attention(q, k, v, mask, out, causal=causal, scale=scale, reproducible=reproducible)
+    if is_recorded:
+        return _record("attention", out, q, k, v, mask, causal, scale, reproducible)
+    return _attention.forward(q, k, v, mask, causal, scale, reproducible, out)[0]
+
+
+def _grouped_attention(q: Array, k: Array, v: Array, mask: Array, out: Array, **settings: Any) -> Array:
+    """Splits the axis of heads in two, and broadcasts the keys and values along the second."""
+    if min(len(q.shape), len(k.shape), len(v.shape)) < 3 or not k.shape[-3] or q.shape[-3] % k.shape[-3]:
+        raise ValueError(f"attention: the heads of k {tuple(k.shape)} must divide those of q {tuple(q.shape)}")
+    heads, groups = q.shape[-3], k.shape[-3]
+
+    def split(array: Array) -> Array:
+        if array is None or len(array.shape) < 3:
+            return array
+        pair = (groups, heads // groups) if array.shape[-3] == heads else (array.shape[-3], 1)
+        return array.reshape((*array.shape[:-3], *pair, *array.shape[-2:]))
+
+    result = attention(split(q), split(k), split(v), split(mask), out=split(out), **settings)
+    return result.reshape((*result.shape[:-4], heads, *result.shape[-2:])) if out is None else out
+
+
+def softmax(x: Array, dim: int = -1, *, out: Array = None, reproducible: bool = False) -> Array:
+    """`exp(x)`, scaled to sum to 1 along an axis."""
+    if _is_recorded(out, x):
+        return _record("softmax", out, x, dim, reproducible)
+    return _softmax.forward(accept("x", x), dim, out, reproducible)
+
+
+def layer_norm(
+    x: Array,
+    normalized_shape: int | Sequence[int] | None = None,
+    weight: Array = None,
+    bias: Array = None,
+    eps: float = 1e-5,
+    *,
+    out: Array = None,
+    reproducible: bool = False,
+) -> Array:
+    """`(x - mean) / sqrt(variance + eps) * weight + bias`, over the trailing axes of that shape, or else the last."""
+    return _norm(x, normalized_shape, weight, bias, eps, True, out, reproducible)
+
+
+def rms_norm(
+    x: Array,
+    normalized_shape: int | Sequence[int] | None = None,
+    weight: Array = None,
+    eps: float | None = None,
+    *,
+    out: Array = None,
+    reproducible: bool = False,
+) -> Array:
+    """`x / sqrt(mean(x * x) + eps) * weight`. Unless given, `eps` is the epsilon of `f32`, or for `f64` its own."""
+    return _norm(x, normalized_shape, weight, None, eps, False, out, reproducible)
+
+
+def _norm(
+    x: Array, shape: Any, weight: Array, bias: Array, eps: float | None, centre: bool, out: Array, reproducible: bool
+) -> Array:
+    if _is_recorded(out, x, weight, bias):
+        return _record("norm", out, x, _norms.normalized(shape, x), weight, bias, eps, centre, reproducible)
+    x, weight, bias = accept("x", x), _optional("weight", weight), _optional("bias", bias)
+    return _norms.forward(x, _norms.normalized(shape, x), weight, bias, eps, centre, out, reproducible)
+
+
+def sum(
+    x: Array,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: "DTypeLike | None" = None,
+    out: Array = None,
+    reproducible: bool = False,
+) -> Array:
+    """The sum over some axes, or else all. Integers give `i64` unless `dtype` or `out` says otherwise."""
+    if _is_recorded(out, x):
+        return _record("sum", out, x, _sums.summed_axes(dim, x.dim()), keepdim, dtype, reproducible)
+    x = accept("x", x)
+    axes = _sums.summed_axes(dim, len(x.shape))
+    return _sums.total(x, axes, keepdim, _sums.result_type(x, dtype, out), out, reproducible)
+
+
+def cumsum(
+    x: Array, dim: int = -1, *, dtype: "DTypeLike | None" = None, out: Array = None, reproducible: bool = False
+) -> Array:
+    """The running sums along an axis. Integers give `i64` unless `dtype` or `out` says otherwise."""
+    if _is_recorded(out, x):
+        return _record("cumsum", out, x, dim, False, dtype, reproducible)
+    x = accept("x", x)
+    return _sums.cumsum(x, dim, _sums.result_type(x, dtype, out), out, reproducible)
+
+
+def transpose(x: Array, dim0: int = -2, dim1: int = -1, *, out: Array = None) -> Array:
+    """A row-major copy with two axes swapped."""
+    if _is_recorded(out, x):
+        return _record("transpose", out, x, dim0, dim1)
+    return _results.transpose(accept("x", x), dim0, dim1, out)

@@ -1,0 +1,123 @@
+"""Builds tile kernels whose ranks and parameters vary, and checks what operations are given."""
+
+import functools
+import inspect
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+from .. import lang as wl
+from .._dtypes import DType, bf16, f16, f32, f64
+from ._arrays import Shape, element_type
+
+Dims: TypeAlias = tuple[str, ...]
+"""The names of an array's axes. Arrays meet by name, so one that lacks an axis is broadcast along it."""
+Launch: TypeAlias = Callable[..., None]
+
+plan_cache = functools.lru_cache(maxsize=1024)
+"""For what a call works out from its shapes and types, so that the next such call only launches."""
+
+
+def symbols(dims: Iterable[str]) -> list[wl.Expr]:
+    return [wl.Symbol(name) for name in dims]
+
+
+def memory(dims: Dims | None, dtype: DType | None) -> Any:
+    """A parameter's annotation, or `None` for one that is left out."""
+    return None if dims is None or dtype is None else wl.Memory[(*symbols(dims), dtype)]
+
+
+def filled(dims: Iterable[str], dtype: DType, value: float = 0) -> wl.Tile:
+    tile: wl.Tile = wl.Register[(*symbols(dims), dtype)](value)
+    return tile
+
+
+def grid(tiled: Iterable[str], single: Sequence[str] = ()) -> list[Any]:
+    """Constraints that give each workgroup a tile of some axes, and one position of the others."""
+    tiles = [wl.WorkgroupConstraint(dim, wl.AUTO) for dim in symbols(tiled)]
+    return tiles + [wl.WorkgroupConstraint(dim, 1) for dim in symbols(single[::-1])]
+
+
+def build(
+    body: Callable[..., None], annotations: Sequence[Any], constraints: Iterable[Any] = (), **options: Any
+) -> Launch:
+    """Compiles a kernel. A parameter whose annotation is `None` is `None` in the body, and must be at a launch."""
+    names = list(inspect.signature(body).parameters)
+    present = {name: each for name, each in zip(names, annotations, strict=True) if each is not None}
+
+    def traced(*values: Any) -> None:
+        body(*map(dict(zip(present, values, strict=True)).get, names))
+
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature([inspect.Parameter(name, kind, annotation=each) for name, each in present.items()])
+    traced.__name__ = body.__name__
+    vars(traced).update(__signature__=signature)
+    compiled = wl.wave(constraints, **options)(traced).compile()
+    unchecked = compiled.kernel
+
+    def launch(*arguments: Any) -> None:
+        given = [each for each in arguments if each is not None]
+        try:
+            return unchecked(*given)
+        except ValueError:
+            pass
+        # The checked call widens the indices if that was the trouble, and otherwise says what was.
+        compiled(*given)
+
+    return launch
+
+
+def working_type(dtype: DType) -> DType:
+    """The type that floats are added in."""
+    return f64 if dtype is f64 else f32
+
+
+def is_approximate(dtype: DType, reproducible: bool) -> bool:
+    """Whether to use the device's own exponentials and quotients, whose errors vanish in a 16-bit result."""
+    return not reproducible and (dtype is f16 or dtype is bf16)
+
+
+def float_type(operation: str, name: str, dtype: Any) -> DType:
+    found = element_type(dtype)
+    if found.dtype.kind != "f":
+        raise TypeError(f"{operation}: {name} must hold f16, bf16, f32 or f64, not {found}")
+    return found
+
+
+def common_float_type(operation: str, **dtypes: Any) -> DType:
+    found = {name: float_type(operation, name, dtype) for name, dtype in dtypes.items()}
+    if len(set(found.values())) > 1:
+        listed = " and ".join(f"{name} is {dtype}" for name, dtype in found.items())
+        raise TypeError(f"{operation}: the arrays must have one type, but {listed}")
+    return found.popitem()[1]
+
+
+def axis_of(operation: str, dim: Any, rank: int) -> int:
+    """An axis, counted from 0. As in PyTorch, an array with no axes takes 0 and -1."""
+    if not hasattr(dim, "__index__") or isinstance(dim, bool):
+        raise TypeError(f"{operation}: dim must be an integer, not {type(dim).__name__}")
+    if not -max(rank, 1) <= dim < max(rank, 1):
+        raise ValueError(f"{operation}: dim is {dim}, but the array has {rank} axes")
+    return operator.index(dim) % max(rank, 1)
+
+
+def broadcast_batch(operation: str, **batches: Shape) -> Shape:
+    """The shape that the arrays' leading axes broadcast to."""
+    rank = max(map(len, batches.values()))
+    columns = zip(*((1,) * (rank - len(batch)) + tuple(batch) for batch in batches.values()), strict=True)
+    extents = [set(column) - {1} for column in columns]
+    if any(len(each) > 1 for each in extents):
+        listed = " and ".join(f"{tuple(batch)} of {name}" for name, batch in batches.items())
+        raise ValueError(f"{operation}: the leading axes {listed} do not broadcast")
+    return tuple(max(each, default=1) for each in extents)
+
+
+def aligned(shape: Shape, whole: Shape, names: Dims) -> tuple[Shape, Dims]:
+    """The extents and names of an array's axes, without those that it is broadcast along."""
+    triples = list(zip(shape[::-1], whole[::-1], names[::-1], strict=False))[::-1]
+    kept = [(extent, name) for extent, wanted, name in triples if extent == wanted]
+    return tuple(extent for extent, _ in kept), tuple(name for _, name in kept)
+
+
+def numbered(prefix: str, count: int) -> Dims:
+    return tuple(f"{prefix}{position}" for position in range(count))

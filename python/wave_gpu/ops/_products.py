@@ -1,0 +1,152 @@
+"""Matrix products."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+from .. import lang as wl
+from .._dtypes import DType
+from ._activations import ACTIVATIONS
+from ._arrays import Array, Shape, are_contiguous, element_type, empty, viewed
+from ._building import (
+    Dims,
+    Launch,
+    aligned,
+    broadcast_batch,
+    build,
+    common_float_type,
+    filled,
+    float_type,
+    grid,
+    is_approximate,
+    memory,
+    numbered,
+    plan_cache,
+    working_type,
+)
+from ._results import deliver, target
+
+
+class _Plan(NamedTuple):
+    """The result, and the shapes under which the kernel sees the arrays."""
+
+    shape: Shape
+    dtype: DType
+    a: Shape
+    b: Shape
+    out: Shape
+    launch: Launch
+
+
+class _Tail(NamedTuple):
+    """What is done to a product before it is stored."""
+
+    bias: DType | None = None
+    activation: str | None = None
+    keeps_input: bool = False
+
+
+def matmul(a: Array, b: Array, out: Array, reproducible: bool) -> Array:
+    can_fold = len(a.shape) > 2 and are_contiguous(a)
+    plan = _plan_matmul(a.shape, b.shape, a.dtype, b.dtype, can_fold, reproducible)
+    written = target(out, (a, b), plan.shape, plan.dtype, can_fold)
+    plan.launch(viewed(a, plan.a), viewed(b, plan.b), viewed(written, plan.out))
+    return deliver(written, out)
+
+
+def linear(
+    x: Array, weight: Array, bias: Array, activation: str | None, out: Array, reproducible: bool, keep: bool = False
+) -> tuple[Array, Array]:
+    """The result and, with `keep`, what the activation was given."""
+    can_fold = len(x.shape) > 2 and are_contiguous(x)
+    of_bias = None if bias is None else (bias.shape, bias.dtype)
+    plan = _plan_linear(x.shape, weight.shape, x.dtype, weight.dtype, of_bias, activation, keep, can_fold, reproducible)
+    written = target(out, (x, weight, bias), plan.shape, plan.dtype, can_fold)
+    kept = empty(x, plan.shape, plan.dtype) if keep else None
+    plan.launch(viewed(x, plan.a), weight, viewed(written, plan.out), bias, viewed(kept, plan.out))
+    return deliver(written, out), kept
+
+
+def activation_backward(grad: Array, kept: Array, activation: str, reproducible: bool) -> Array:
+    """The gradient of an activation's input, which `linear` kept."""
+    dtype = element_type(kept.dtype)
+    out = empty(kept, kept.shape, dtype)
+    _slope_kernel(len(kept.shape), dtype, activation, reproducible)(grad, kept, out)
+    return out
+
+
+@plan_cache
+def _plan_matmul(a: Shape, b: Shape, a_type: Any, b_type: Any, can_fold: bool, reproducible: bool) -> _Plan:
+    dtype = common_float_type("matmul", a=a_type, b=b_type)
+    if not a or not b:
+        raise ValueError(f"matmul: the arrays need an axis, but their shapes are {tuple(a)} and {tuple(b)}")
+    right = b if len(b) > 1 else (*b, 1)
+    if a[-1] != right[-2]:
+        raise ValueError(f"matmul: a of shape {tuple(a)} cannot multiply b of shape {tuple(b)}")
+    plan = _plan(a, right, ("K", "N"), dtype, _Tail(), can_fold, reproducible)
+    return plan if len(b) > 1 else plan._replace(shape=plan.shape[:-1])
+
+
+@plan_cache
+def _plan_linear(
+    x: Shape,
+    weight: Shape,
+    x_type: Any,
+    weight_type: Any,
+    bias: tuple[Shape, Any] | None,
+    activation: str | None,
+    keep: bool,
+    can_fold: bool,
+    reproducible: bool,
+) -> _Plan:
+    dtype = common_float_type("linear", x=x_type, weight=weight_type)
+    if not x or len(weight) != 2 or weight[1] != x[-1]:
+        raise ValueError(f"linear: x is {tuple(x)} and weight {tuple(weight)}, but they must be (..., K) and (N, K)")
+    if bias and bias[0] != weight[:1]:
+        raise ValueError(f"linear: bias must have the shape {tuple(weight[:1])}, not {tuple(bias[0])}")
+    tail = _Tail(float_type("linear", "bias", bias[1]) if bias else None, activation, keep)
+    return _plan(x, weight, ("N", "K"), dtype, tail, can_fold, reproducible)
+
+
+def _plan(a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail, can_fold: bool, reproducible: bool) -> _Plan:
+    batch, columns = broadcast_batch("matmul", a=a[:-2], b=b[:-2]), b[b_matrix.index("N") - 2]
+    shape = (*batch, *a[-2:-1], columns)
+    # A stack of matrices that all meet the same one is a single tall matrix.
+    if len(a) == 1 or (can_fold and math.prod(b[:-2]) == 1):
+        a, batch = (math.prod(a[:-1]), a[-1]), tuple(b[:-2])
+    names = numbered("B", len(batch))
+    (a_batch, a_dims), (b_batch, b_dims) = aligned(a[:-2], batch, names), aligned(b[:-2], batch, names)
+    launch = _kernel((*a_dims, "M", "K"), b_dims + b_matrix, names, dtype, tail, reproducible)
+    return _Plan(shape, dtype, (*a_batch, *a[-2:]), (*b_batch, *b[-2:]), (*batch, a[-2], columns), launch)
+
+
+@functools.cache
+def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, reproducible: bool) -> Launch:
+    dims, working, approximate = (*batch, "M", "N"), working_type(dtype), is_approximate(dtype, reproducible)
+
+    def product(a: Any, b: Any, out: Any, bias: Any, kept: Any) -> None:
+        @wl.iterate(wl.sym.K, init_args=[filled(dims, working)])
+        def total(partial: wl.Tile) -> wl.Tile:
+            return wl.mma(wl.read(a), wl.read(b), partial)
+
+        result = total if bias is None else total + wl.cast(wl.read(bias), working)
+        if kept is not None:
+            wl.write(result, kept)
+        if tail.activation is not None:
+            exact, _, cheaper = ACTIVATIONS[tail.activation]
+            result = wl.elementwise(cheaper if cheaper and approximate else exact, result)
+        wl.write(result, out)
+
+    annotations = [memory(a_dims, dtype), memory(b_dims, dtype), memory(dims, dtype), memory(("N",), tail.bias)]
+    annotations.append(memory(dims, dtype) if tail.keeps_input else None)
+    return build(product, annotations, grid("NM", batch), use_fast_math=approximate, reproducible=reproducible)
+
+
+@functools.cache
+def _slope_kernel(rank: int, dtype: DType, activation: str, reproducible: bool) -> Launch:
+    def activation_backward(grad: Any, kept: Any, out: Any) -> None:
+        slope = wl.elementwise(ACTIVATIONS[activation].slope, wl.cast(wl.read(kept), working_type(dtype)))
+        wl.write(wl.read(grad) * slope, out)
+
+    annotations = [memory(numbered("D", rank), dtype)] * 3
+    return build(activation_backward, annotations, use_fast_math=is_approximate(dtype, reproducible))

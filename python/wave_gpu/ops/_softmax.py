@@ -1,0 +1,74 @@
+"""Softmax and its gradient."""
+
+import functools
+import math
+from typing import Any
+
+from .. import lang as wl
+from .._dtypes import DType
+from ._arrays import Array, Shape, are_contiguous, empty, viewed
+from ._building import Launch, axis_of, build, filled, float_type, is_approximate, memory, plan_cache, working_type
+from ._results import deliver, target
+from ._rows import N, Rows, arrange
+
+
+def forward(x: Array, dim: int, out: Array, reproducible: bool) -> Array:
+    contiguous = are_contiguous(x)
+    dtype, view, launch = _plan(x.shape, x.dtype, dim, contiguous, False, reproducible)
+    written = target(out, (x,), x.shape, dtype, contiguous and view != x.shape)
+    launch(viewed(x, view), viewed(written, view))
+    return deliver(written, out)
+
+
+def backward(grad: Array, result: Array, dim: int, reproducible: bool) -> Array:
+    dtype, view, launch = _plan(result.shape, result.dtype, dim, are_contiguous(grad, result), True, reproducible)
+    out = empty(result, result.shape, dtype)
+    launch(viewed(grad, view), viewed(result, view), viewed(out, view))
+    return out
+
+
+def finite(peak: wl.Tile) -> wl.Tile:
+    """What to subtract from scores: the greatest so far, unless all are minus infinity."""
+    return wl.select(peak == -math.inf, 0.0, peak)
+
+
+@plan_cache
+def _plan(
+    shape: Shape, given: Any, dim: int, contiguous: bool, is_backward: bool, reproducible: bool
+) -> tuple[DType, Shape, Launch]:
+    dtype, axis = float_type("softmax", "x", given), axis_of("softmax", dim, len(shape))
+    view, rows = arrange(shape, axis, axis + 1, contiguous, working_type(dtype), 1 + is_backward)
+    return dtype, view, (_backward_kernel if is_backward else _kernel)(rows, dtype, reproducible)
+
+
+@functools.cache
+def _kernel(rows: Rows, dtype: DType, reproducible: bool) -> Launch:
+    def softmax(x: Any, out: Any) -> None:
+        row = rows.reader(x)
+        if rows.is_held:
+            weights = wl.exp(row() - wl.max(row(), dim=N))
+            wl.write(weights * wl.reciprocal(wl.sum(weights, dim=N)), out)
+            return
+
+        @wl.iterate(N, init_args=[filled(rows.others, rows.working, start) for start in (-math.inf, 0)])
+        def sweep(peak: wl.Tile, mass: wl.Tile) -> tuple[wl.Tile, wl.Tile]:
+            part = row()
+            top = wl.max(part, peak, dim=N)
+            shift = finite(top)
+            return top, wl.sum(wl.exp(part - shift), mass * wl.exp(peak - shift), dim=N)
+
+        peak, share = sweep[0], wl.reciprocal(sweep[1])
+        rows.write(lambda: wl.exp(row() - peak) * share, out)
+
+    options = {"use_fast_math": is_approximate(dtype, reproducible), "reproducible": reproducible}
+    return build(softmax, [memory(rows.dims, dtype)] * 2, rows.constraints(), **options)
+
+
+@functools.cache
+def _backward_kernel(rows: Rows, dtype: DType, reproducible: bool) -> Launch:
+    def softmax_backward(grad: Any, result: Any, out: Any) -> None:
+        slopes, weights = rows.reader(grad), rows.reader(result)
+        (mean,) = rows.sums(lambda: slopes() * weights())
+        rows.write(lambda: weights() * (slopes() - mean), out)
+
+    return build(softmax_backward, [memory(rows.dims, dtype)] * 3, rows.constraints(), reproducible=reproducible)

@@ -1,0 +1,195 @@
+"""Sums and cumulative sums. The order of additions never depends on timing."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from .. import lang as wl
+from .._dtypes import DType, DTypeLike, as_dtype, i32, i64
+from ._arrays import Array, Shape, accept, are_contiguous, element_type, permute, scratch, viewed
+from ._building import Dims, Launch, axis_of, build, filled, grid, memory, plan_cache, working_type
+from ._long_scan import cumsum_rows
+from ._results import compact, deliver, target
+from ._rows import N, Rows, arrange
+
+_PART_ELEMENTS = 1 << 14
+"""The least that a workgroup adds up before a sum is split among several."""
+_WORKGROUPS = 4096
+"""Enough to fill any device."""
+_TILE_COLUMNS = 128
+_LONG_ROW = 4096
+"""A longer row's cumulative sum is shared among workgroups."""
+
+
+class Operand(NamedTuple):
+    array: Array
+    dims: Dims
+
+
+def result_type(x: Array, dtype: "DTypeLike | None", out: Array) -> DType:
+    """As in PyTorch, integers give `i64` unless `dtype` or `out` says otherwise."""
+    if dtype is not None:
+        return as_dtype(dtype)
+    if out is not None:
+        return element_type(accept("out", out).dtype)
+    own = element_type(x.dtype)
+    return own if own.dtype.kind == "f" else i64
+
+
+def _working_type(dtype: DType) -> DType:
+    return working_type(dtype) if dtype.dtype.kind == "f" else i64 if dtype.itemsize == 8 else i32
+
+
+def _rounded(x: Array, dtype: DType) -> Array:
+    """The elements are converted before they are added. A kernel does that itself if it adds in that type."""
+    return x if dtype is element_type(x.dtype) or dtype is _working_type(dtype) else compact(x, dtype)
+
+
+def summed_axes(dim: int | Sequence[int] | None, rank: int) -> tuple[int, ...]:
+    """Ascending. As in PyTorch, none means all."""
+    given = () if dim is None else dim if isinstance(dim, tuple | list) else (dim,)
+    axes = sorted(axis_of("sum", each, rank) for each in given)
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"sum: dim names an axis twice: {dim}")
+    return tuple(axes) if axes and rank else tuple(range(rank))
+
+
+def summed_shape(shape: Shape, axes: Sequence[int], keepdim: bool) -> Shape:
+    return tuple(1 if axis in axes else extent for axis, extent in enumerate(shape) if keepdim or axis not in axes)
+
+
+def total(x: Array, axes: Sequence[int], keepdim: bool, dtype: DType, out: Array, reproducible: bool) -> Array:
+    written = target(out, (x,), summed_shape(x.shape, axes, keepdim), dtype, contiguous=True)
+    x, left, working = _rounded(x, dtype), list(axes), _working_type(dtype)
+    # Each round takes the last axes that lie together in memory.
+    while True:
+        contiguous = are_contiguous(x)
+        first = left.pop() if left else 0
+        end = first + 1
+        while contiguous and left and left[-1] == first - 1:
+            first = left.pop()
+        view, rows = arrange(x.shape, first, end, contiguous, working)
+        rest = scratch(x, (*x.shape[:first], *x.shape[end:]), working) if left else written
+        at = rows.dims.index("N")
+        add_up(
+            _same,
+            [Operand(viewed(x, view), rows.dims)],
+            viewed(rest, view[:at] + view[at + 1 :]),
+            working,
+            reproducible,
+        )
+        if not left:
+            return deliver(written, out)
+        x = rest
+
+
+def broadcast_axes(whole: Shape, shape: Shape) -> list[int]:
+    """The axes that were stretched to make `whole` from `shape`."""
+    added = len(whole) - len(shape)
+    return [axis for axis, extent in enumerate(whole) if extent != (1 if axis < added else shape[axis - added])]
+
+
+def sum_to_shape(x: Array, shape: Shape, reproducible: bool) -> Array:
+    """Undoes a broadcast from `shape`, as its gradient does."""
+    axes = broadcast_axes(x.shape, shape)
+    return viewed(total(x, axes, True, element_type(x.dtype), None, reproducible) if axes else x, shape)
+
+
+def _same(tile: wl.Tile) -> wl.Tile:
+    return tile
+
+
+def add_up(
+    term: Callable[..., wl.Tile], operands: Sequence[Operand], out: Array, working: DType, reproducible: bool
+) -> None:
+    """Sums a function of the operands along `N`. The first has every axis, and `out` all of those but `N`."""
+    arrays = [each.array for each in operands]
+    facts = tuple([(each.dims, each.array.dtype) for each in operands])
+    parts, launch = _plan_sum(term, arrays[0].shape, facts, out.dtype, working, reproducible)
+    if parts == 1:
+        launch(out, *arrays)
+        return
+    partials = scratch(arrays[0], (*out.shape[:-1], parts, *out.shape[-1:]), working)
+    launch(partials, *arrays)
+    others = tuple([dim for dim in operands[0].dims if dim != "N"])
+    add_up(_same, [Operand(partials, (*others[:-1], "N", *others[-1:]))], out, working, reproducible)
+
+
+@plan_cache
+def _plan_sum(
+    term: Callable[..., wl.Tile],
+    shape: Shape,
+    operands: tuple[tuple[Dims, Any], ...],
+    out_type: Any,
+    working: DType,
+    reproducible: bool,
+) -> tuple[int, Launch]:
+    dims = operands[0][0]
+    length, columns = shape[dims.index("N")], 1 if dims[-1] == "N" else min(shape[-1], _TILE_COLUMNS)
+    groups = math.prod(shape) // max(length * columns, 1)
+    parts = max(1, min(length * columns // _PART_ELEMENTS, _WORKGROUPS // max(groups, 1)))
+    typed = tuple((own, element_type(dtype)) for own, dtype in operands)
+    return parts, _sum_kernel(term, typed, element_type(out_type), working, parts > 1, reproducible)
+
+
+@functools.cache
+def _sum_kernel(
+    term: Callable[..., wl.Tile],
+    operands: tuple[tuple[Dims, DType], ...],
+    out_type: DType,
+    working: DType,
+    is_split: bool,
+    reproducible: bool,
+) -> Launch:
+    rows = Rows(operands[0][0], False, working)
+
+    def add_up(out: Any, a: Any, b: Any, c: Any, d: Any) -> None:
+        readers, bounds = [rows.reader(each) for each in (a, b, c, d) if each is not None], {}
+        if is_split:
+            share = wl.cdiv(N, wl.sym.PART * wl.tile_size(N)) * wl.tile_size(N)
+            start = wl.tile_start(wl.sym.PART) * share
+            bounds = {"start": start, "until": start + share}
+        wl.write(rows.sums(lambda: term(*(read() for read in readers)), **bounds)[0], out)
+
+    others = rows.others
+    out = memory((*others[:-1], "PART", *others[-1:]), working) if is_split else memory(others, out_type)
+    annotations = [out, *(memory(*each) for each in operands), *[None] * (4 - len(operands))]
+    return build(add_up, annotations, grid(others[::-1], ["PART"] * is_split), reproducible=reproducible)
+
+
+def cumsum(x: Array, dim: int, dtype: DType, out: Array, reproducible: bool, reverse: bool = False) -> Array:
+    """With `reverse` it runs from the end, which is its gradient."""
+    axis, working, source = axis_of("cumsum", dim, len(x.shape)), _working_type(dtype), _rounded(x, dtype)
+    contiguous = are_contiguous(source)
+    view, rows = arrange(x.shape, axis, axis + 1, contiguous, working, 4)
+    written = target(out, (x,), x.shape, dtype, contiguous and view != x.shape)
+    arrays, at = [viewed(source, view), viewed(written, view)], rows.dims.index("N")
+    length, others = view[at], [extent for extent in view[:at] + view[at + 1 :] if extent != 1]
+    is_coalesced = at == len(view) - 1 or math.prod(others) < 8
+    if length > _LONG_ROW and len(others) < 2 and is_coalesced and not (reproducible or reverse):
+        if len(view) != 2 or at != 1:
+            order = [*range(at), *range(at + 1, len(view)), at]
+            arrays = [permute(each, order).reshape((math.prod(others), length)) for each in arrays]
+        cumsum_rows(*arrays, working)
+    else:
+        _cumsum_kernel(rows, element_type(source.dtype), dtype, reverse, reproducible)(*arrays)
+    return deliver(written, out)
+
+
+@functools.cache
+def _cumsum_kernel(rows: Rows, x_type: DType, out_type: DType, reverse: bool, reproducible: bool) -> Launch:
+    def cumsum(x: Any, out: Any) -> None:
+        def scan(before: wl.Tile | None = None) -> wl.Tile:
+            at: Any = {N: N - 1 - wl.self_index(N)} if reverse else None
+            part = wl.cast(wl.read(x, at=at), rows.working)
+            wl.write(wl.cumsum(part, before, dim=N), out, at=at)
+            return wl.sum(part, before, dim=N)
+
+        if rows.is_held:
+            scan()
+        else:
+            wl.iterate(N, init_args=[filled(rows.others, rows.working)])(scan)
+
+    annotations = [memory(rows.dims, x_type), memory(rows.dims, out_type)]
+    return build(cumsum, annotations, rows.constraints(), reproducible=reproducible)

@@ -1,0 +1,254 @@
+"""`wave_gpu.ops` as the operators `torch.ops.wave`, with their gradients."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from .._dtypes import as_dtype
+from ..ops import _attention as _flash, _norms, _products, _results, _softmax as _softmaxes, _sums
+from ..ops._arrays import torch_type
+from ._custom import Autocast, set_autocast
+
+
+def call(name: str, out: Tensor | None, arguments: tuple[Any, ...]) -> Tensor:
+    """Runs the operator behind a function of `wave_gpu.ops`."""
+    if name in ("sum", "cumsum"):
+        arguments = (*arguments[:-2], _summed_type(arguments[0], arguments[-2], out), arguments[-1])
+    found = getattr(torch.ops.wave, name)(*arguments)
+    result: Tensor = found[0] if name in ("linear", "attention") else found
+    if out is None:
+        return result
+    if out.shape != result.shape or out.dtype != result.dtype:
+        raise ValueError(f"out must be {result.dtype} of shape {tuple(result.shape)}")
+    return out.copy_(result)
+
+
+def _summed_type(x: Tensor, dtype: Any, out: Tensor | None) -> torch.dtype:
+    if dtype is None:
+        if out is not None or not x.is_floating_point():
+            return torch.int64 if out is None else out.dtype
+        return torch.promote_types(x.dtype, torch.float32) if torch.is_autocast_enabled(x.device.type) else x.dtype
+    return dtype if isinstance(dtype, torch.dtype) else torch_type(as_dtype(dtype).name)
+
+
+def _operator(fake: Callable[..., Any], autocast: Autocast = None) -> Callable[[Callable[..., Any]], Any]:
+    """Defines the operator of a function's name. `fake` allocates its results."""
+
+    def define(function: Callable[..., Any]) -> Any:
+        name = f"wave::{function.__name__.removeprefix('_')}"
+        definition = torch.library.custom_op(name, function, mutates_args=())
+        definition.register_fake(fake)
+        set_autocast(name, autocast)
+        return definition
+
+    return define
+
+
+def _gradient_of(definition: Any, keep: Callable[..., Sequence[Any]]) -> Callable[[Callable[..., Any]], None]:
+    """Registers `gradient(needed, grad, *kept)`, which gives the gradients of an operator's first arguments.
+
+    `keep(*results, *arguments)` picks what it needs. Only the first result is differentiable.
+    """
+
+    def save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        results = [output] if isinstance(output, Tensor) else list(output)
+        ctx.mark_non_differentiable(*results[1:])
+        ctx.set_materialize_grads(False)
+        kept = keep(*results, *inputs)
+        ctx.save_for_backward(*(each if isinstance(each, Tensor) else None for each in kept))
+        ctx.others = [None if isinstance(each, Tensor) else each for each in kept]
+
+    def register(gradient: Callable[..., Any]) -> None:
+        def backward(ctx: Any, grad: Tensor | None, *_: Any) -> tuple[Any, ...]:
+            pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
+            kept = [other if tensor is None else tensor for tensor, other in pairs]
+            found = () if grad is None else gradient(ctx.needs_input_grad, grad, *kept)
+            return (*found, *[None] * (len(ctx.needs_input_grad) - len(found)))
+
+        definition.register_autograd(backward, setup_context=save)
+
+    return register
+
+
+def _like(x: Tensor, *_: Any) -> Tensor:
+    return x.new_empty(x.shape)
+
+
+def _arguments(_: Tensor, *arguments: Any) -> Sequence[Any]:
+    return arguments
+
+
+def _reduced_to(grad: Tensor, shape: Sequence[int], dtype: torch.dtype, reproducible: bool) -> Tensor:
+    """The gradient of something of this shape that was broadcast."""
+    axes = _sums.broadcast_axes(tuple(grad.shape), tuple(shape))
+    return (_sum(grad, axes, True, dtype, reproducible) if axes else grad.to(dtype)).reshape(shape)
+
+
+def _as_matrix(x: Tensor) -> Tensor:
+    return x.flatten(0, -2) if x.dim() > 1 else x.unsqueeze(0)
+
+
+@_operator(lambda a, b, _: a.new_empty(torch.matmul(a, b).shape), "lower")
+def _matmul(a: Tensor, b: Tensor, reproducible: bool) -> Tensor:
+    return cast(Tensor, _products.matmul(a, b, None, reproducible))
+
+
+@_gradient_of(_matmul, _arguments)
+def _matmul_gradient(needed: Sequence[bool], grad: Tensor, a: Tensor, b: Tensor, reproducible: bool) -> list[Any]:
+    right, grad = (b, grad) if b.dim() > 1 else (b.unsqueeze(-1), grad.unsqueeze(-1))
+    left, grad = (a, grad) if a.dim() > 1 else (a.unsqueeze(0), grad.unsqueeze(-2))
+    found: list[Tensor | None] = [None, None]
+    if needed[0]:
+        found[0] = _reduced_to(_matmul(grad, right.mT, reproducible), left.shape, a.dtype, reproducible).view(a.shape)
+    if needed[1]:
+        if right.dim() == 2:
+            left, grad = _as_matrix(left), _as_matrix(grad)
+        found[1] = _reduced_to(_matmul(left.mT, grad, reproducible), right.shape, b.dtype, reproducible).view(b.shape)
+    return found
+
+
+def _linear_results(x: Tensor, weight: Tensor, _: Any, activation: str | None, __: bool) -> tuple[Tensor, Tensor]:
+    shape = torch.nn.functional.linear(x, weight).shape
+    return x.new_empty(shape), x.new_empty(shape if activation else 0)
+
+
+@_operator(_linear_results, "lower")
+def _linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None, reproducible: bool
+) -> tuple[Tensor, Tensor]:
+    result, kept = _products.linear(x, weight, bias, activation, None, reproducible, keep=activation is not None)
+    return result, x.new_empty(0) if kept is None else kept
+
+
+@_operator(_like)
+def _activation_backward(grad: Tensor, kept: Tensor, activation: str, reproducible: bool) -> Tensor:
+    return cast(Tensor, _products.activation_backward(grad, kept, activation, reproducible))
+
+
+@_gradient_of(_linear, _arguments)
+def _linear_gradient(needed: Sequence[bool], grad: Tensor, *saved: Any) -> list[Any]:
+    kept, x, weight, bias, activation, reproducible = saved
+    if activation is not None:
+        grad = _activation_backward(grad, kept, activation, reproducible)
+    return [
+        _matmul(grad, weight, reproducible) if needed[0] else None,
+        _matmul(_as_matrix(grad).mT, _as_matrix(x), reproducible) if needed[1] else None,
+        _reduced_to(grad, bias.shape, bias.dtype, reproducible) if needed[2] else None,
+    ]
+
+
+def _attention_results(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+    batch = torch.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])  # type: ignore[no-untyped-call]
+    rows = (*batch, q.shape[-2])
+    return q.new_empty((*rows, v.shape[-1])), q.new_empty(rows, dtype=torch.promote_types(q.dtype, torch.float32))
+
+
+@_operator(_attention_results, "lower")
+def _attention(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float | None, reproducible: bool
+) -> tuple[Tensor, Tensor]:
+    return _flash.forward(q, k, v, mask, causal, scale, reproducible, keep=True)
+
+
+@_operator(lambda _, *arguments: [_like(each) for each in arguments[: 3 + arguments[-1]]])
+def _attention_backward(
+    grad: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    out: Tensor,
+    logsumexp: Tensor,
+    causal: bool,
+    scale: float | None,
+    reproducible: bool,
+    of_mask: bool,
+) -> list[Tensor]:
+    return list(_flash.backward(grad, q, k, v, mask, out, logsumexp, causal, scale, reproducible, of_mask))
+
+
+@_gradient_of(_attention, lambda out, logsumexp, *given: (*given[:4], out, logsumexp, *given[4:]))
+def _attention_gradient(needed: Sequence[bool], grad: Tensor, *saved: Any) -> Any:
+    return _attention_backward(grad, *saved, needed[3])
+
+
+@_operator(_like, torch.float32)
+def _softmax(x: Tensor, dim: int, reproducible: bool) -> Tensor:
+    return cast(Tensor, _softmaxes.forward(x, dim, None, reproducible))
+
+
+@_operator(_like)
+def _softmax_backward(grad: Tensor, result: Tensor, dim: int, reproducible: bool) -> Tensor:
+    return cast(Tensor, _softmaxes.backward(grad, result, dim, reproducible))
+
+
+@_gradient_of(_softmax, lambda result, _, *settings: (result, *settings))
+def _softmax_gradient(_: Sequence[bool], grad: Tensor, *saved: Any) -> list[Any]:
+    return [_softmax_backward(grad, *saved)]
+
+
+@_operator(_like, torch.float32)
+def _norm(
+    x: Tensor,
+    shape: Sequence[int],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float | None,
+    centre: bool,
+    reproducible: bool,
+) -> Tensor:
+    return cast(Tensor, _norms.forward(x, tuple(shape), weight, bias, eps, centre, None, reproducible))
+
+
+@_operator(lambda _, x, shape, weight, *settings: [_like(each) for each in (x, weight) if each is not None])
+def _norm_backward(
+    grad: Tensor,
+    x: Tensor,
+    shape: Sequence[int],
+    weight: Tensor | None,
+    eps: float | None,
+    centre: bool,
+    reproducible: bool,
+) -> list[Tensor]:
+    found = _norms.backward(grad, x, tuple(shape), weight, eps, centre, reproducible)
+    return [each for each in found if each is not None]
+
+
+@_gradient_of(_norm, _arguments)
+def _norm_gradient(needed: Sequence[bool], grad: Tensor, *saved: Any) -> list[Any]:
+    x, shape, weight, bias, eps, centre, reproducible = saved
+    found = _norm_backward(grad, x, shape, weight, eps, centre, reproducible)
+    of_bias = _reduced_to(grad, bias.shape, bias.dtype, reproducible) if needed[3] else None
+    return [found[0], None, None if weight is None else found[1], of_bias]
+
+
+@_operator(lambda x, axes, keepdim, dtype, _: x.new_empty(_sums.summed_shape(x.shape, axes, keepdim), dtype=dtype))
+def _sum(x: Tensor, axes: Sequence[int], keepdim: bool, dtype: torch.dtype, reproducible: bool) -> Tensor:
+    return cast(Tensor, _sums.total(x, axes, keepdim, as_dtype(dtype), None, reproducible))
+
+
+@_gradient_of(_sum, lambda _, x, axes, *settings: (x.shape, x.dtype, axes))
+def _sum_gradient(_: Sequence[bool], grad: Tensor, shape: Any, dtype: torch.dtype, axes: Sequence[int]) -> list[Any]:
+    return [grad.to(dtype).reshape(_sums.summed_shape(shape, axes, True)).expand(shape)]
+
+
+@_operator(lambda x, dim, reverse, dtype, _: x.new_empty(x.shape, dtype=dtype))
+def _cumsum(x: Tensor, dim: int, reverse: bool, dtype: torch.dtype, reproducible: bool) -> Tensor:
+    return cast(Tensor, _sums.cumsum(x, dim, as_dtype(dtype), None, reproducible, reverse))
+
+
+@_gradient_of(_cumsum, lambda _, x, dim, reverse, __, reproducible: (dim, not reverse, x.dtype, reproducible))
+def _cumsum_gradient(_: Sequence[bool], grad: Tensor, *settings: Any) -> list[Any]:
+    return [_cumsum(grad, *settings)]
+
+
+@_operator(lambda x, dim0, dim1: _like(x.transpose(dim0, dim1)))
+def _transpose(x: Tensor, dim0: int, dim1: int) -> Tensor:
+    return cast(Tensor, _results.transpose(x, dim0, dim1, None))
+
+
+@_gradient_of(_transpose, lambda _, x, *dims: dims)
+def _transpose_gradient(_: Sequence[bool], grad: Tensor, dim0: int, dim1: int) -> list[Any]:
+    return [_transpose(grad, dim0, dim1)]
