@@ -171,7 +171,7 @@ def cumsum(x: Array, dim: int, dtype: DType, out: Array, reproducible: bool, rev
         if len(view) != 2 or at != 1:
             order = [*range(at), *range(at + 1, len(view)), at]
             arrays = [permute(each, order).reshape((math.prod(others), length)) for each in arrays]
-        cumsum_rows(*arrays, working)
+        cumsum_rows(arrays[0], arrays[1], working)
     else:
         _cumsum_kernel(rows, element_type(source.dtype), dtype, reverse, reproducible)(*arrays)
     return deliver(written, out)

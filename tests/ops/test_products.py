@@ -1,0 +1,100 @@
+"""`ops.matmul`, `ops.linear` and `ops.attention`."""
+
+import numpy as np
+import pytest
+from ops_references import ACTIVATIONS, FLOATS, attention, check, exact, randoms
+
+import wave_gpu as wg
+from wave_gpu import ops
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(("m", "n", "k"), [(17, 17, 17), (15, 23, 63), (136, 264, 200)])
+def test_matmul(device, dtype, m, n, k):
+    a, b = randoms(dtype, (m, k), (k, n))
+    check(ops.matmul(a, b), exact(a) @ exact(b), dtype)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((9,), (9,)),
+        ((9,), (2, 9, 5)),
+        ((2, 3, 9), (9,)),
+        ((2, 3, 4, 9), (1, 9, 5)),
+        ((3, 4, 9), (3, 9, 5)),
+        ((2, 1, 4, 9), (3, 9, 5)),
+        ((4, 9), (2, 9, 5)),
+        ((4, 0), (0, 5)),
+        ((0, 4, 9), (9, 5)),
+    ],
+)
+def test_matmul_broadcasts(device, left, right):
+    a, b = randoms("f32", left, right)
+    check(ops.matmul(a, b), exact(a) @ exact(b), "f32")
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f32"])
+def test_matmul_takes_any_strides(device, dtype):
+    a, b, c = randoms(dtype, (72, 72), (72, 72), (3, 5, 144))
+    for left, right in [(a.T, b), (a, b.T), (a.T, b.T), (a[::-2, 1:], b[1:, ::3]), (c[:, :4, ::2], b)]:
+        check(ops.matmul(left, right), exact(left) @ exact(right), dtype)
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f32"])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_linear(device, dtype, activation):
+    x, weight, bias = randoms(dtype, (2, 9, 8), (24, 8), (24,))
+    expected = ACTIVATIONS[activation](exact(x) @ exact(weight).T + exact(bias))
+    check(ops.linear(x, weight, bias, activation), expected, dtype)
+
+
+def test_gelu_is_within_one_step_of_every_half(device):
+    x = np.arange(1 << 16).astype(np.uint16).view(np.float16)
+    x = x[np.isfinite(x)][::7, None]
+    found, expected = ops.linear(x, np.ones((1, 1), np.float16), activation="gelu"), ACTIVATIONS["gelu"](exact(x))
+    with np.errstate(over="ignore"):
+        assert (abs(found - expected) <= abs(np.spacing(expected.astype(np.float16)))).all()
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention(device, dtype, causal):
+    q, k, v = randoms(dtype, (2, 150, 32), (2, 170, 32), (2, 170, 32))
+    check(ops.attention(q, k, v, causal=causal), attention(q, k, v, causal=causal), dtype)
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f32"])
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(1, 5), (1357, 5), (1357, 3)],
+        [(200, 24), (70, 24), (70, 40)],
+        [(20, 300), (20, 300), (20, 270)],
+        [(2, 3, 9, 8), (3, 11, 8), (2, 1, 11, 8)],
+    ],
+)
+def test_attention_of_any_shape(device, dtype, shapes):
+    q, k, v = randoms(dtype, *shapes)
+    causal = q.shape[-2] > 1
+    check(ops.attention(q, k, v, causal=causal), attention(q, k, v, causal=causal), dtype)
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f32"])
+def test_attention_with_masks_and_scales(device, dtype):
+    q, k, v, added = randoms(dtype, (2, 20, 16), (2, 150, 16), (2, 150, 16), (2, 1, 150))
+    seen = np.random.default_rng(1).random((20, 150)) < 0.5
+    seen[3], seen[4, :140] = False, False
+    for mask, scale in [(seen, None), (added.numpy(), 0.1), (None, -0.3)]:
+        check(ops.attention(q, k, v, mask, scale=scale), attention(q, k, v, mask, scale=scale), dtype)
+
+
+def test_attention_with_no_keys_gives_zeros(device):
+    assert ops.attention(wg.ones((3, 4)), wg.ones((0, 4)), wg.ones((0, 2))).to_list() == [[0, 0]] * 3
+
+
+def test_heads_may_share_keys(device):
+    q, k, v, mask = map(np.asarray, randoms("f32", (2, 9, 6, 8), (2, 2, 11, 8), (2, 2, 11, 8), (6, 9, 11)))
+    q = q.swapaxes(1, 2)
+    expected = attention(q, k.repeat(3, axis=1), v.repeat(3, axis=1), mask)
+    check(ops.attention(q, k, v, mask, enable_gqa=True), expected, "f32")
