@@ -1,0 +1,172 @@
+"""`wave_gpu.ops` beside PyTorch's own operators: values, gradients, compiling, autocast and CUDA graphs."""
+
+import functools
+
+import pytest
+
+from wave_gpu import ops
+
+torch = pytest.importorskip("torch")
+functional = torch.nn.functional
+sdpa = functional.scaled_dot_product_attention
+
+
+def linear_case(activation, theirs):
+    ours = functools.partial(ops.linear, activation=activation)
+    return ours, lambda *given: theirs(functional.linear(*given)), [(2, 5, 6), (7, 6), (7,)]
+
+
+def attention_case(shapes, causal=False, **options):
+    ours = functools.partial(ops.attention, causal=causal, **options)
+    return ours, functools.partial(sdpa, is_causal=causal, **options), shapes
+
+
+def norm_case(name, shape, *shapes):
+    ours, theirs = (lambda x, *rest, of=of: getattr(of, name)(x, shape, *rest, eps=1e-3) for of in (ops, functional))
+    return ours, theirs, shapes
+
+
+def plain_case(name, *arguments, shape=(3, 4, 5)):
+    return lambda x: getattr(ops, name)(x, *arguments), lambda x: getattr(torch, name)(x, *arguments), [shape]
+
+
+CASES = {
+    "matmul": (ops.matmul, torch.matmul, [(2, 1, 5, 6), (3, 6, 7)]),
+    "matmul of a stack": (ops.matmul, torch.matmul, [(2, 5, 6), (6, 7)]),
+    "matmul of vectors": (ops.matmul, torch.matmul, [(6,), (6,)]),
+    "matmul of a vector": (ops.matmul, torch.matmul, [(6,), (2, 6, 3)]),
+    "linear": (ops.linear, functional.linear, [(6,), (7, 6)]),
+    **{name: linear_case(name, getattr(functional, name)) for name in ("relu", "gelu", "silu", "sigmoid", "tanh")},
+    "gelu_tanh": linear_case("gelu_tanh", functools.partial(functional.gelu, approximate="tanh")),
+    "attention": attention_case([(2, 70, 16), (2, 90, 16), (2, 90, 8)], scale=0.3),
+    "causal attention": attention_case([(1, 150, 16), (1, 140, 16), (1, 140, 16)], causal=True),
+    "masked attention": attention_case([(2, 9, 8), (2, 11, 8), (2, 11, 8), (9, 11)]),
+    "grouped attention": attention_case([(4, 9, 8), (2, 11, 8), (2, 11, 8)], enable_gqa=True),
+    "deep attention": attention_case([(1, 9, 300), (1, 11, 300), (1, 11, 20)], causal=True),
+    "softmax": plain_case("softmax", 1),
+    "long softmax": plain_case("softmax", -1, shape=(2, 9000)),
+    "layer_norm": norm_case("layer_norm", (4, 5), (3, 4, 5), (4, 5), (4, 5)),
+    "tall layer_norm": norm_case("layer_norm", (130,), (300, 130), (130,)),
+    "long layer_norm": norm_case("layer_norm", (9000,), (2, 9000)),
+    "rms_norm": norm_case("rms_norm", (5,), (3, 4, 5), (5,)),
+    "sum": plain_case("sum", (0, 2)),
+    "cumsum": plain_case("cumsum", 1),
+    "long cumsum": plain_case("cumsum", 0, shape=(9000,)),
+    "transpose": plain_case("transpose", 0, 2),
+}
+HALF_CASES = ["matmul", "gelu", "attention", "causal attention", "softmax", "layer_norm"]
+
+
+def leaves(shapes, device, dtype=torch.float32):
+    torch.manual_seed(0)
+    return [torch.randn(shape).to(device, dtype).requires_grad_() for shape in shapes]
+
+
+def value_and_gradients(function, inputs):
+    result = function(*inputs)
+    weights = torch.randn(result.shape, generator=torch.Generator().manual_seed(1)).bfloat16().to(result)
+    return [result, *torch.autograd.grad(result, inputs, weights)]
+
+
+def compare(ours, theirs, inputs, tolerance):
+    wide = [each.detach().cpu().double().requires_grad_() for each in inputs]
+    for found, expected in zip(value_and_gradients(ours, inputs), value_and_gradients(theirs, wide), strict=True):
+        assert found.dtype == inputs[0].dtype and found.device == inputs[0].device
+        torch.testing.assert_close(found.cpu().double(), expected, rtol=0, atol=tolerance * expected.abs().max().item())
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_values_and_gradients(torch_device, name):
+    ours, theirs, shapes = CASES[name]
+    compare(ours, theirs, leaves(shapes, torch_device), 2e-5)
+
+
+@pytest.mark.parametrize("name", HALF_CASES)
+def test_gradients_of_halves(torch_device, name):
+    ours, theirs, shapes = CASES[name]
+    compare(ours, theirs, leaves(shapes, torch_device, torch.bfloat16), 2e-2)
+
+
+@pytest.mark.parametrize("name", ["matmul", "gelu", "masked attention", "softmax", "layer_norm", "sum", "cumsum"])
+def test_gradcheck(torch_device, name):
+    ours, _, shapes = CASES[name]
+    assert torch.autograd.gradcheck(ours, leaves(shapes, torch_device, torch.float64), fast_mode=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "settings"),
+    [
+        ("matmul", [(2, 5, 6), (6, 7)], [False]),
+        ("linear", [(2, 5, 6), (7, 6), (7,)], ["gelu", False]),
+        ("attention", [(2, 9, 8), (2, 11, 8), (2, 11, 8), (9, 11)], [False, None, False]),
+        ("softmax", [(3, 4, 5)], [1, False]),
+        ("norm", [(3, 5)], [[5], None, None, 1e-5, True, False]),
+        ("sum", [(3, 4, 5)], [[0, 2], False, torch.float32, False]),
+        ("cumsum", [(3, 4, 5)], [1, False, torch.float32, False]),
+        ("transpose", [(3, 4, 5)], [0, 2]),
+    ],
+)
+def test_opcheck(torch_device, name, shapes, settings):
+    import wave_gpu.torch  # noqa: F401
+
+    torch.library.opcheck(getattr(torch.ops.wave, name).default, (*leaves(shapes, torch_device), *settings))
+
+
+def block(x, weight, gain):
+    hidden = ops.linear(ops.layer_norm(x, 8, gain), weight, activation="gelu")
+    mixed = ops.attention(hidden, hidden, hidden, causal=True)
+    return ops.sum(ops.cumsum(ops.softmax(ops.matmul(ops.transpose(mixed), ops.rms_norm(x)))), 0)
+
+
+def their_block(x, weight, gain):
+    hidden = functional.gelu(functional.linear(functional.layer_norm(x, (8,), gain), weight))
+    mixed = sdpa(hidden, hidden, hidden, is_causal=True)
+    return (mixed.mT @ functional.rms_norm(x, (8,))).softmax(-1).cumsum(-1).sum(0)
+
+
+BLOCK_SHAPES = [(2, 9, 8), (8, 8), (8,)]
+
+
+def test_they_compile_whole(torch_device):
+    compiled = torch.compile(block, fullgraph=True, backend="aot_eager")
+    compare(compiled, their_block, leaves(BLOCK_SHAPES, torch_device), 1e-4)
+
+
+def test_the_first_call_may_be_a_compiled_one(python):
+    python("""
+        import torch
+        from wave_gpu import ops
+
+        found = torch.compile(lambda x: ops.softmax(x + 1), fullgraph=True, backend="eager")(torch.zeros(4))
+        assert found.tolist() == [0.25] * 4
+    """)
+
+
+def test_autocast(torch_device):
+    x, weight = leaves([(5, 8), (8, 8)], torch_device)
+    with torch.autocast(torch_device, dtype=torch.bfloat16):
+        hidden = ops.linear(x, weight)
+        torch.testing.assert_close(hidden, functional.linear(x, weight))
+        assert [each(hidden).dtype for each in (ops.softmax, ops.layer_norm, ops.sum)] == [torch.float32] * 3
+    hidden.sum().backward()
+    assert x.grad.dtype == torch.float32
+
+
+def test_out_refuses_to_lose_a_gradient(torch_device):
+    (x,) = leaves([(4,)], torch_device)
+    with pytest.raises(ValueError, match="out= cannot be differentiated"):
+        ops.softmax(x, out=torch.empty_like(x))
+
+
+def test_a_cuda_graph_reads_its_inputs_afresh(cuda):
+    x, weight, gain, long = (each.detach() for each in leaves([*BLOCK_SHAPES, (100_000,)], "cuda"))
+    block(x, weight, gain)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        found, running = block(x, weight, gain), ops.cumsum(long)
+    for value in (1, 2):
+        x.normal_()
+        long.fill_(value)
+        graph.replay()
+        torch.testing.assert_close(found, their_block(x, weight, gain), rtol=1e-4, atol=1e-4)
+        assert torch.equal(running, long.cumsum(0))
