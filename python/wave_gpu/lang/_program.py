@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
@@ -72,7 +72,7 @@ class Block:
     """A body that is being written."""
 
     lines: list[tuple[Location, str]] = field(default_factory=list)
-    known: dict[tuple[str, DType], Value] = field(default_factory=dict)
+    known: dict[Hashable, Value] = field(default_factory=dict)
 
 
 def quoted(text: str) -> str:
@@ -163,12 +163,14 @@ class Program:
         axes = self.join(axis for operand in operands for axis in operand.axes) if axes is None else tuple(axes)
         text = f"{head} {', '.join(map(str, operands))}".strip()
         key = f"{text} {sorted(map(self.axis, axes))}", dtype
-        for block in self._blocks:
-            if key in block.known:
-                return block.known[key]
+        if known := self._known(key):
+            return known
         value = self.emit(text, dtype, axes, None if axes else max((each.depth for each in operands), default=0))
         self._blocks[value.depth].known[key] = value
         return value
+
+    def _known(self, key: Hashable) -> Value | None:
+        return next((block.known[key] for block in self._blocks if key in block.known), None)
 
     def natural(self, head: str, axes: Iterable[Axis] = ()) -> Value:
         """A length, an extent or a coordinate."""
@@ -218,7 +220,10 @@ class Program:
             if expr.number != int(i32(expr.number)):
                 raise self.location.error(f"index arithmetic has 32 bits, too few for {expr.number}")
             return self.constant(expr.number, boolean if expr.is_condition else i32)
+        if known := self._known(expr):
+            return known
         value = self._operation(expr.op, expr.args, expr.is_condition)
+        self._blocks[value.depth].known[expr] = value
         value.is_natural |= is_natural(expr)
         return value
 
