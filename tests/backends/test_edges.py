@@ -63,9 +63,12 @@ def test_a_bad_index_that_all_threads_share_is_not_read(device):
         wg.synchronize()
 
 
-def test_hundreds_of_checks_in_a_row(device):
-    @wg.kernel
+@pytest.mark.parametrize("meets", [False, True])
+def test_hundreds_of_checks_in_a_row(device, meets):
+    @wg.kernel(threads=9)
     def spread(out):
+        if meets:
+            wg.barrier()
         for column in tuple(range(200)):
             out[wg.thread_id(), column] = column
 

@@ -94,6 +94,12 @@ impl Emitter<'_> {
         self.start(taken);
         self.leave(if data.exit == Exit::Unreachable { &Exit::Halt } else { &data.exit }, None);
         self.start(skipped);
+        // Nor may Mesa see that the next turn would leave at once, because this one set the state that it first reads.
+        if let Some(first) = data.insts.first()
+            && let Operation::Load(array) = first.operation
+        {
+            self.overwrite_private_word(array, first.args[0], zero);
+        }
         self.leave(&Exit::Continue(body, data.params.clone()), None);
     }
 

@@ -186,6 +186,15 @@ impl Emitter<'_> {
         }
     }
 
+    /// Stores to an element if it is a private `u32`, and otherwise does nothing.
+    pub(super) fn overwrite_private_word(&mut self, array: ArrayId, offset: Value, word: Id) {
+        let is_private_word = |home: &Home| home.class == StorageClass::Function && home.stored == DType::U32;
+        if let Some(home) = self.homes[array.index()].filter(is_private_word) {
+            let (place, _) = self.place(array, home, offset, false);
+            self.statement(Op::Store, &[place, word]);
+        }
+    }
+
     pub(super) fn load(&mut self, array: ArrayId, offset: Value) -> Id {
         let (home, element) = (self.home(array), self.function.array(array).element);
         let (place, alignment) = self.place(array, home, offset, !self.ordering.may_change(array));
