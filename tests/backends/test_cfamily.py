@@ -90,6 +90,14 @@ def test_coarsened_kernels(name, on):
     assert " passed" in on(name, None, "-m", "pytest", *tests, *options)
 
 
+@pytest.mark.parametrize("name", ["hip-gfx1100", "metal"])
+def test_the_examples(name, on):
+    options = ["--backend", name.partition("-")[0], "-q", "-p", "no:cacheprovider"]
+    assert "10 passed" in on(
+        name, None, "-m", "pytest", str(Path(__file__).with_name("test_examples_agree.py")), *options
+    )
+
+
 def test_hip_keeps_its_devices_apart(on):
     script = """
         import wave_gpu as wg

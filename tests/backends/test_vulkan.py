@@ -63,7 +63,13 @@ def test_the_driver(on_lavapipe):
 
 @pytest.mark.parametrize(
     ("file", "env"),
-    [("test_edges.py", {}), ("test_coarsening.py", {}), ("test_rounding.py", {}), ("test_rounding.py", FALLBACKS)],
+    [
+        ("test_edges.py", {}),
+        ("test_coarsening.py", {}),
+        ("test_examples_agree.py", {}),
+        ("test_rounding.py", {}),
+        ("test_rounding.py", FALLBACKS),
+    ],
 )
 def test_what_every_device_must_do(file, env, on_lavapipe):
     options = ["--backend", "vulkan", "-q", "-p", "no:cacheprovider"]
