@@ -4,6 +4,7 @@
 """
 
 import hashlib
+import importlib.util
 import os
 import re
 import subprocess
@@ -29,6 +30,17 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [
             item for item in items if hasattr(item, "callspec") and item.callspec.params.get("device") == backend
         ]
+
+
+class NeedsPyTorch(pytest.Module):
+    def collect(self):
+        absent("torch", "PyTorch is not installed: .ci/pytorch installs it and runs these tests")
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    if module_path.parent.name == "pytorch" and importlib.util.find_spec("torch") is None:
+        return NeedsPyTorch.from_parent(parent, path=module_path)
+    return None
 
 
 @pytest.hookimpl(wrapper=True)
@@ -81,6 +93,18 @@ def cuda():
 def torch_device(device):
     """Where tensors for this backend live. Those on the CPU run on the current device."""
     return "cuda" if device.backend == "ptx" and pytest.importorskip("torch").cuda.is_available() else "cpu"
+
+
+@pytest.fixture
+def fresh_compiler():
+    """Lets a test of `torch.compile` compile for itself, from a known random state."""
+    import torch
+
+    import wave_gpu.torch
+
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    wave_gpu.torch.report(clear=True)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,20 @@
 """WAVE in PyTorch. Importing this package imports PyTorch, which the rest of `wave_gpu` never does."""
 
-from . import _operators as _operators
+from . import _backend, _operators as _operators, optim
+from ._backend import backend
 from ._custom import custom_op
+from ._report import Fallback, FallbackError, GraphReport, KernelReport, Report, report
 
-__all__ = ["custom_op"]
+__all__ = [
+    "Fallback",
+    "FallbackError",
+    "GraphReport",
+    "KernelReport",
+    "Report",
+    "backend",
+    "custom_op",
+    "optim",
+    "report",
+]
+
+_backend.register()

@@ -16,6 +16,12 @@ _GRADIENT = "grad_"
 _AUTOCAST_KEYS = {"cpu": "AutocastCPU", "cuda": "AutocastCUDA"}
 _libraries: dict[str, Any] = {}
 """An operator's autocast rules last as long as the library that holds them."""
+_defined: set[str] = set()
+
+
+def is_wave_operator(name: str) -> bool:
+    """Whether `library.operator` runs as WAVE kernels."""
+    return name.startswith("wave.") or name in _defined
 
 
 def custom_op(
@@ -45,6 +51,7 @@ def custom_op(
         if backward is not None:
             _Gradient(operator, backward)
         set_autocast(name, autocast)
+        _defined.update(name.replace("::", ".") + suffix for suffix in ("", "_backward"))
         return operator.definition
 
     return define

@@ -1,0 +1,269 @@
+"""What the rules build tensors with: elementwise definitions, reductions, matrix products and scatters."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import torch
+
+from ..._dtypes import BY_NAME
+from . import expr
+from .expr import Axis, Expr, Index, cast, contiguous, identity, make, unflatten, where, widened
+from .tensors import WHOLE_ROW, Call, Domain, Storage, Unsupported, View, dense_strides
+
+Element: TypeAlias = Callable[[list[Index]], Expr]
+Term: TypeAlias = Callable[[list[Index], list[Index]], Expr]
+"""Takes the indices of a result, and those of one of the terms that it gathers."""
+
+TORCH_TYPES = {
+    name: getattr(torch, "bfloat16" if name == "bf16" else each.dtype.name) for name, each in BY_NAME.items()
+}
+TYPE_NAMES = {each: name for name, each in TORCH_TYPES.items()}
+LARGEST = 2**31 - 1
+
+# These choose the order of summation, so none may depend on the device.
+_SERIAL_DEPTH = 16
+_ENOUGH_WORKGROUPS = 132
+_LEAST_PRODUCT_DEPTH = 512
+_COLUMN_PART = 128
+
+_MOST_COST = 100
+_MOST_READS = 16
+
+
+class Builder:
+    """Holds the storages and calls of one graph."""
+
+    def __init__(self, device: torch.device, reproducible: bool) -> None:
+        self.device = device
+        self.reproducible = reproducible
+        self.calls: list[Call] = []
+        self.operator = self.node = ""
+        self.expected: Any = None
+        """The fake tensor, or those, that the operator being lowered gives."""
+        self._seed: View | None = None
+        self._draws = 0
+
+    @property
+    def dtype(self) -> str:
+        """The type of the operator's first result."""
+        return TYPE_NAMES[self._first.dtype]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the operator's first result."""
+        return tuple(self._first.shape)
+
+    @property
+    def _first(self) -> Any:
+        return self.expected if isinstance(self.expected, torch.Tensor) else self.expected[0]
+
+    def result(self, element: Element, like: Any = None) -> View:
+        """The operator's first result, or the one `like` this, from a definition of its elements."""
+        like = self._first if like is None else like
+        return self.tensor(tuple(like.shape), TYPE_NAMES[like.dtype], element, like.stride())
+
+    def tensor(self, shape: Sequence[int], dtype: str, element: Element, order: Sequence[int] | None = None) -> View:
+        """A tensor from a definition of its elements. Its strides have the same order as `order`."""
+        strides = contiguous(shape) if order is None else dense_strides(shape, order)
+        storage = self._storage(
+            dtype, math.prod(shape), lambda address: cast(element(unflatten(address, shape, strides)), widened(dtype))
+        )
+        return View(storage, tuple(shape), strides)
+
+    def mapped(self, function: Callable[..., Expr], dtype: str, first: View, *others: View) -> View:
+        """A function of the elements of views, which broadcast to the first."""
+        views = first, *others
+        return self.tensor(first.shape, dtype, lambda at: function(*(each.at(at) for each in views)), first.strides)
+
+    def _storage(self, dtype: str, size: int, define: Callable[[Index], Expr], domain: Domain | None = None) -> Storage:
+        if size == 0:
+            return Storage(dtype, 0)
+        if max(size, domain.depth if domain else 0) > LARGEST:
+            raise Unsupported("it needs more than 2^31 - 1 elements")
+        parts = expr.walk([define(domain.result_address if domain else expr.variable(Axis.ROW, size))])
+        loaded = [each.detail for each in parts if each.op == "load"]
+        cost = sum(each.op in ("call", "load") for each in parts) - len(loaded)
+        for operand in loaded:
+            is_repeated = domain is None and operand.size * 2 <= size
+            if is_repeated and operand.cost > 2 and operand.reads():
+                operand.is_buffer = True
+        cost += sum(each.cost + 1 for each in loaded if not each.is_buffer)
+        storage = Storage(
+            dtype, size, define, domain, False, self.operator, self.node, tuple(dict.fromkeys(loaded)), cost
+        )
+        # Only thread-level kernels can report a bad index, so what checks one must not move into a tile kernel.
+        has_check = any(each.op == "check" for each in parts)
+        storage.is_buffer = bool(domain) or has_check or cost > _MOST_COST or len(storage.reads()) > _MOST_READS
+        return storage
+
+    def in_memory(self, view: View) -> View:
+        """Makes sure that the view's elements are computed only once."""
+        view.storage.is_buffer = True
+        return view
+
+    def gathered(
+        self, kind: str, dtype: str, shape: Sequence[int], extents: Sequence[int], term: Term, inner: int | None = None
+    ) -> View:
+        """A row-major tensor, each of whose elements reduces the terms within `extents`.
+
+        The terms of `inner` neighbouring results are neighbours in memory. With `None`, a thread takes each result.
+        """
+        results, depth = math.prod(shape), math.prod(extents)
+        if depth <= 1 or results == 0:
+            zeros = [expr.ZERO] * len(extents)
+            return self.tensor(shape, dtype, lambda at: term(at, zeros) if depth else identity(kind, dtype))
+
+        def body(address: Index, step: Index) -> Expr:
+            return cast(term(unflatten(address, shape), unflatten(step, extents)), dtype)
+
+        is_serial = inner is None or kind == "multiply"
+        storage = self._reduction(kind, dtype, results, depth, inner or 1, is_serial, body)
+        return View(storage, tuple(shape), contiguous(shape))
+
+    def _reduction(
+        self, kind: str, dtype: str, results: int, depth: int, inner: int, is_serial: bool, body: Callable[..., Expr]
+    ) -> Storage:
+        is_serial = is_serial or depth <= _SERIAL_DEPTH
+        part = depth if is_serial else _part_length(results, depth, inner)
+        if part == depth:
+            batch = results // inner if inner > 1 else 1
+            domain = Domain("serial" if is_serial else "reduction", batch, results // batch, 1, depth, inner > 1)
+            step = domain.along(Axis.DEPTH)
+            return self._storage(dtype, results, lambda at: make("reduce", dtype, (body(at, step),), kind), domain)
+
+        # Few long reductions would leave most of a GPU idle, so parts of each are reduced first.
+        count = -(-depth // part)
+
+        def in_part(address: Index, step: Index) -> Expr:
+            outer, which, within = unflatten(address, (results // inner, count, inner))
+            step, inside = (which * part + step).within(depth)
+            return where(inside, body(outer * inner + within, step), identity(kind, dtype))
+
+        partial = self._reduction(kind, dtype, results * count, part, inner, False, in_part)
+
+        def of_part(address: Index, which: Index) -> Expr:
+            return partial.at((address // inner * count + which) * inner + address % inner)
+
+        return self._reduction(kind, dtype, results, count, inner, False, of_part)
+
+    def reduced(self, kind: str, view: View, axes: Sequence[int], dtype: str) -> View:
+        """A reduction that keeps its axes, with one element each."""
+        order = sorted(range(view.rank), key=lambda axis: -view.strides[axis] if view.strides[axis] else -math.inf)
+        order = [axis for axis in order if view.shape[axis] != 1]
+        # Axes that are apart in memory are reduced one run at a time, from the innermost.
+        run: list[int] = []
+        for axis in reversed(order):
+            if axis in axes:
+                run.insert(0, axis)
+            elif run:
+                break
+        kept = [axis for axis in order if axis not in run]
+        inner = math.prod(view.shape[axis] for axis in order[order.index(run[-1]) + 1 :]) if run else 1
+
+        def term(result: list[Index], step: list[Index]) -> Expr:
+            indices = dict(zip(kept + run, result + step, strict=True))
+            return view.at([indices.get(axis, expr.ZERO) for axis in range(view.rank)])
+
+        sizes = [[view.shape[axis] for axis in each] for each in (kept, run)]
+        total = self.gathered(kind, dtype, sizes[0], sizes[1], term, inner)
+        strides = dict(zip(kept, total.strides, strict=True))
+        shape = tuple(1 if axis in run else size for axis, size in enumerate(view.shape))
+        total = View(total.storage, shape, tuple(strides.get(axis, 1) for axis in range(view.rank)))
+        return self.reduced(kind, total, axes, dtype) if set(kept) & set(axes) else total
+
+    def scanned(self, dtype: str, rows: int, length: int, term: Callable[[Index, Index], Expr]) -> Storage:
+        """The running sums of each row."""
+        domain = Domain("reduction", 1, rows, 1, length)
+        sums = make("scan", dtype, (cast(term(domain.result_address, domain.along(Axis.DEPTH)), dtype),))
+        return self._storage(dtype, rows * length, lambda _: sums, domain)
+
+    def product(
+        self, dtype: str, sizes: Sequence[int], left: Callable[..., Expr], right: Callable[..., Expr], inner: int = 1
+    ) -> View:
+        """For `sizes` of batch, rows, columns and depth, sums `left(batch, row, k) * right(batch, column, k)`.
+
+        `inner` is as in `gathered`, for a product that is too narrow for tiles.
+        """
+        batch, rows, columns, depth = sizes
+        shape, total = (batch, rows, columns), widened(dtype)
+        if min(rows, columns, depth) < 2 or batch == 0 or dtype not in expr.FLOATS:
+            total = total if dtype in expr.FLOATS else "i64"
+            return self.gathered(
+                "add", total, shape, [depth], lambda at, k: left(at[0], at[1], *k) * right(at[0], at[2], *k), inner
+            )
+        most = min(_ENOUGH_WORKGROUPS // (batch * -(-rows // 128) * -(-columns // 128)), depth // _LEAST_PRODUCT_DEPTH)
+        count = next((each for each in range(most, 1, -1) if depth % (each * 8) == 0), 1)
+        domain = Domain("matmul", batch * count, rows, columns, depth // count)
+        outer, which = unflatten(domain.along(Axis.BATCH), (batch, count))
+        k = which * domain.depth + domain.along(Axis.DEPTH)
+        operands = left(outer, domain.along(Axis.ROW), k), right(outer, domain.along(Axis.COLUMN), k)
+        sums = make("dot", total, operands, dtype)
+        parts = (batch, count, rows, columns)
+        partial = View(self._storage(total, domain.results, lambda _: sums, domain), parts, contiguous(parts))
+        if count == 1:
+            return partial.without([1])
+        return self.gathered("add", total, shape, [count], lambda at, k: partial.at([at[0], *k, *at[1:]]))
+
+    def scattered(
+        self,
+        base: View,
+        shape: Sequence[int],
+        colliding: Sequence[int],
+        update: Callable[[list[Index]], tuple[list[Index], Expr]],
+        accumulates: bool,
+    ) -> View:
+        """A copy of `base`, changed by an update for each element of `shape`: where it goes, and its value.
+
+        Only updates that differ along the `colliding` axes may go to one element.
+        """
+        dtype = base.dtype
+        if accumulates:
+            dtype = "i32" if dtype in ("bool", "i8", "u8") else widened(dtype)
+        copy = self.mapped(lambda each: each, dtype, base)
+        if 0 in shape:
+            return copy
+        if base.size == 0:
+            raise Unsupported("it indexes an empty tensor")
+        # Atomics would make the order differ between runs.
+        serial = list(colliding) if self.reproducible else []
+        parallel = [axis for axis in range(len(shape)) if axis not in serial]
+        sizes = [[shape[axis] for axis in each] for each in (parallel, serial)]
+        domain = Domain("scatter", rows=math.prod(sizes[0]), depth=math.prod(sizes[1]))
+        digits = unflatten(domain.result_address, sizes[0]) + unflatten(domain.along(Axis.DEPTH), sizes[1])
+        indices = dict(zip(parallel + serial, digits, strict=True))
+        target, value = update([indices[axis] for axis in range(len(shape))])
+        operands = expr.flatten(target, copy.strides), cast(value, widened(dtype))
+        effect = make("scatter", widened(dtype), operands, accumulates)
+        storage = self._storage(dtype, copy.size, lambda _: effect, domain)
+        storage.base = self.in_memory(copy).storage
+        return replace(copy, storage=storage)
+
+    def random(self, distribution: str, shape: Sequence[int]) -> View:
+        """Draws from `uniform` or `normal`, which differ at each call of the graph."""
+        if self._seed is None:
+            self._seed = View(Storage("i64", 1), (), ())
+            self.calls.append(Call(_draw_seed, (self.device, self.reproducible), {}, self._seed))
+        seed, first, strides = self._seed, self._draws, contiguous(shape)
+        self._draws += math.prod(shape)
+
+        def element(at: list[Index]) -> Expr:
+            counter = cast(expr.flatten(at, strides), "i64") + first
+            return expr.call(f"wg.random.{distribution}({{0}}, {{1}})", "f32", seed.at([]), counter)
+
+        return self.tensor(shape, "f32", element)
+
+
+def _draw_seed(device: torch.device, reproducible: bool) -> torch.Tensor:
+    # PyTorch's generators differ between devices, but only a GPU's own advances when a CUDA graph is replayed.
+    return torch.randint(2**63 - 1, (), device="cpu" if reproducible else device).to(device)
+
+
+def _part_length(results: int, depth: int, inner: int) -> int:
+    """How many terms a workgroup takes of each reduction."""
+    workgroups, wanted = (results, WHOLE_ROW // 2) if inner == 1 else (-(-results // 64), _COLUMN_PART)
+    if depth <= 2 * wanted or workgroups >= 2 * _ENOUGH_WORKGROUPS:
+        return depth
+    near = sorted(range(wanted // 2, 2 * wanted), key=lambda each: abs(each - wanted))
+    return next((each for each in near if depth % each == 0), wanted)

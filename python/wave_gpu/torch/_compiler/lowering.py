@@ -1,0 +1,217 @@
+"""Reads a graph of operators, and describes each of its tensors. An operator with no rule becomes a call of PyTorch."""
+
+import operator
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from ..._dtypes import BY_NAME
+from .._custom import is_wave_operator
+from .builder import LARGEST, TYPE_NAMES, Builder
+from .rules import RULES
+from .tensors import Call, Opaque, Storage, Unsupported, View, dense_strides, is_dense, leaves, span
+
+_SHARED_COST = 40
+_SHARED_READS = 3
+
+
+@dataclass
+class Lowered:
+    """A graph's inputs and outputs, as views, opaque values and constants."""
+
+    inputs: list[Any]
+    constants: list[tuple[Any, Any]]
+    """Each value that the graph holds, and what stands for it."""
+    calls: list[Call]
+    outputs: list[Any]
+
+
+def lower(module: Any, fakes: dict[Node, Any], builder: Builder, types: Collection[str]) -> Lowered:
+    """`fakes` has each node's value, with every size known. `types` are the element types that the device has."""
+    return _Lowering(module, fakes, builder, types).run()
+
+
+def name_of(target: Any) -> str:
+    """An operator's name, as reports give it."""
+    if isinstance(target, torch._ops.OpOverload):
+        return str(target.overloadpacket)
+    return str(getattr(target, "__name__", target))
+
+
+def _is_view(node: Node) -> bool:
+    target = node.target
+    return isinstance(target, torch._ops.OpOverload) and (target.is_view or name_of(target) == "aten._unsafe_view")
+
+
+def _has_effect(node: Node) -> bool:
+    target = node.target
+    is_random = isinstance(target, torch._ops.OpOverload) and torch.Tag.nondeterministic_seeded in target.tags
+    return is_random or isinstance(target, torch._ops.HigherOrderOperator) or node.is_impure()
+
+
+class _Lowering:
+    def __init__(self, module: Any, fakes: dict[Node, Any], builder: Builder, types: Collection[str]) -> None:
+        self.module, self.fakes, self.builder, self.types = module, fakes, builder, types
+        self.values: dict[Node, Any] = {}
+        self.computed: dict[str, Any] = {}
+        self.returned: set[Node] = set()
+
+    def run(self) -> Lowered:
+        lowered = Lowered([], [], self.builder.calls, [])
+        *nodes, output = self.module.graph.nodes
+        for node in output.all_input_nodes:
+            while node.op == "call_function" and (_is_view(node) or node.target is operator.getitem):
+                node = node.args[0]
+            self.returned.add(node)
+        for node in nodes:
+            if node.op == "placeholder":
+                self.values[node] = self.given(self.fakes[node])
+                lowered.inputs.append(self.values[node])
+            elif node.op == "get_attr":
+                held = operator.attrgetter(node.target)(self.module)
+                self.values[node] = self.given(held) if isinstance(held, torch.Tensor) else Opaque("it takes a graph")
+                lowered.constants.append((held, self.values[node]))
+            else:
+                self.values[node] = self.value_of(node)
+        lowered.outputs = list(torch.fx.map_arg(output.args[0], self.values.__getitem__))
+        _need_memory(lowered.outputs)
+        return lowered
+
+    def objection(self, fake: torch.Tensor) -> str | None:
+        """Why kernels cannot take a tensor, if they cannot."""
+        if TYPE_NAMES.get(fake.dtype) not in self.types:
+            return f"the device has no {fake.dtype}"
+        if fake.device != self.builder.device:
+            return f"a tensor is on {fake.device}, and the graph on {self.builder.device}"
+        if fake.layout != torch.strided or fake.is_neg():
+            return "a tensor is sparse or negated"
+        return "a tensor has more than 2^31 - 1 elements" if span(fake.shape, fake.stride()) > LARGEST else None
+
+    def given(self, fake: Any) -> Any:
+        """What stands for a value that no kernel makes."""
+        if isinstance(fake, list | tuple):
+            return [self.given(each) for each in fake]
+        if not isinstance(fake, torch.Tensor):
+            return fake if fake is None or isinstance(fake, int | float) else Opaque("it takes an object")
+        if objection := self.objection(fake):
+            return Opaque(objection)
+        shape, strides = tuple(fake.shape), tuple(fake.stride())
+        return View(Storage(TYPE_NAMES[fake.dtype], span(shape, strides)), shape, strides)
+
+    def value_of(self, node: Node) -> Any:
+        fake = self.fakes.get(node)
+        args, kwargs = torch.fx.map_arg((node.args, node.kwargs), self.values.__getitem__)
+        if node.target is operator.getitem and isinstance(args[0], list | tuple):
+            return self.shared(node, args[0][args[1]])
+        if isinstance(fake, int | float) or name_of(node.target) == "aten._assert_tensor_metadata":
+            return fake
+        if _is_view(node) and isinstance(args[0], View):
+            if (view := self.viewed(args[0], self.fakes[node.args[0]], fake)) is not None:
+                return view
+        # Results that the caller gets must not share memory, even if they are equal.
+        key = None if _has_effect(node) or node in self.returned else _key((node.target, args, kwargs))
+        if key is None or key not in self.computed:
+            try:
+                value = self.by_rule(node, args, kwargs)
+            except Unsupported as reason:
+                value = self.by_pytorch(node, args, kwargs, str(reason))
+            if key is None:
+                return self.shared(node, value)
+            self.computed[key] = value
+        return self.shared(node, self.computed[key])
+
+    def viewed(self, parent: View, before: torch.Tensor, after: Any) -> Any:
+        """Whatever a view operator does, PyTorch has worked out the strides."""
+        if isinstance(after, list | tuple):
+            views = [self.viewed(parent, before, each) for each in after]
+            return None if None in views else views
+        if after.dtype != before.dtype or self.objection(after):
+            return None
+        offset = parent.offset + after.storage_offset() - before.storage_offset() if after.numel() else 0
+        if offset < 0 or offset + span(after.shape, after.stride()) > parent.storage.size:
+            return None
+        return View(parent.storage, tuple(after.shape), tuple(after.stride()), offset)
+
+    def by_rule(self, node: Node, args: Any, kwargs: dict[str, Any]) -> Any:
+        target, fake, builder = node.target, self.fakes.get(node), self.builder
+        rule = RULES.get(str(target)) or RULES.get(name_of(target))
+        if rule is None or not isinstance(target, torch._ops.OpOverload):
+            raise Unsupported("WAVE lacks this operator")
+        for leaf in leaves((args, kwargs)):
+            if isinstance(leaf, Opaque):
+                raise Unsupported(leaf.reason)
+        expected = list(fake) if isinstance(fake, list | tuple) else [fake]
+        for each in expected:
+            if each is not None and (objection := self.objection(each)):
+                raise Unsupported(objection)
+        builder.operator, builder.node, builder.expected = name_of(target), node.name, fake
+        defaults = [kwargs.get(each.name, each.default_value) for each in target._schema.arguments[len(args) :]]
+        made = rule(builder, *args, *defaults)
+        if not isinstance(fake, list | tuple):
+            return self.conformed(made, fake)
+        return [view and self.conformed(view, each) for view, each in zip(made, expected, strict=True)]
+
+    def conformed(self, view: View, fake: torch.Tensor) -> View:
+        """A rule's result with PyTorch's type and strides, which the views that follow rely on."""
+        shape, strides = tuple(fake.shape), tuple(fake.stride())
+        if not is_dense(shape, strides):
+            raise Unsupported("its result has gaps")
+        is_laid_out = view.shape == shape and dense_strides(shape, view.strides) == dense_strides(shape, strides)
+        if not is_laid_out or view.dtype != TYPE_NAMES[fake.dtype]:
+            view = self.builder.result(view.at, fake)
+        return replace(view, strides=strides)
+
+    def by_pytorch(self, node: Node, args: Any, kwargs: dict[str, Any], reason: str) -> Any:
+        _need_memory((args, kwargs))
+        result = self.given(self.fakes.get(node))
+        name = name_of(node.target)
+        if self.builder.reproducible and name.startswith("wave."):
+            parameters = (each.name for each in node.target._schema.arguments)
+            args = [parameter == "reproducible" or each for parameter, each in zip(parameters, args, strict=False)]
+        fallback = None if is_wave_operator(name) else reason
+        call = Call(node.target, args, dict(kwargs), result, name, fallback, has_effect=_has_effect(node))
+        self.builder.calls.append(call)
+        return result
+
+    def shared(self, node: Node, value: Any) -> Any:
+        """Gives memory to a tensor with several readers, if that costs less than computing it for each."""
+        if not isinstance(value, View) or value.storage.is_buffer or _readers(node) < 2:
+            return value
+        storage = value.storage
+        large = [each for each in storage.reads() if each.size >= storage.size]
+        # The tail of a matrix product is stored anyway, so the rest of it may as well join it.
+        is_tail = len(large) > 1 and any(map(_is_product, large)) and _bytes(storage) <= min(map(_bytes, large))
+        storage.is_buffer = is_tail or len(large) >= _SHARED_READS or storage.cost > _SHARED_COST
+        return value
+
+
+def _need_memory(value: Any) -> None:
+    for leaf in leaves(value):
+        if isinstance(leaf, Storage):
+            leaf.is_buffer = True
+
+
+def _readers(node: Node) -> int:
+    return sum(_readers(user) if _is_view(user) or user.target is operator.getitem else 1 for user in node.users)
+
+
+def _is_product(storage: Storage) -> bool:
+    return storage.operator in ("aten.mm", "aten.addmm", "aten.bmm", "aten.convolution", "aten.convolution_backward")
+
+
+def _bytes(storage: Storage) -> int:
+    return BY_NAME[storage.dtype].itemsize
+
+
+def _key(value: Any) -> str:
+    """Text that is equal for equal arguments. It tells 0.0 from -0.0, and 1 from True."""
+    if isinstance(value, View):
+        return f"<{value.storage.serial} {value.shape} {value.strides} {value.offset}>"
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_key, value))}]"
+    return f"<{id(value)}>" if isinstance(value, Opaque) else repr(value)

@@ -1,0 +1,10 @@
+"""How each operator is lowered.
+
+A rule takes a `Builder` and then every argument of the operator, in the order of its schema. It gives a view of new
+storage for each result, which need not have the result's type or strides, or it raises `Unsupported`.
+"""
+
+from . import attention, elementwise, movement, products, reductions, windows
+from .table import RULES
+
+__all__ = ["RULES", "attention", "elementwise", "movement", "products", "reductions", "windows"]

@@ -1,0 +1,57 @@
+"""The operators that are rewritten as simpler ones while PyTorch traces a graph."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._decomp import get_decompositions
+
+# PyTorch's own definitions of these end in operators that have rules.
+_BY_PYTORCH = """
+    _batch_norm_no_update _batch_norm_with_update _batch_norm_with_update_functional _fused_rms_norm
+    _fused_rms_norm_backward _log_softmax_backward_data _native_batch_norm_legit _native_batch_norm_legit_functional
+    _native_batch_norm_legit_no_training _prelu_kernel _prelu_kernel_backward _softmax_backward_data
+    _unsafe_masked_index _unsafe_masked_index_put_accumulate _upsample_nearest_exact1d _upsample_nearest_exact2d
+    _weight_norm_interface
+    addcdiv addcmul addmv addr alias_copy aminmax arange batch_norm_backward bernoulli binary_cross_entropy
+    binary_cross_entropy_backward binary_cross_entropy_with_logits celu col2im count_nonzero cudnn_batch_norm
+    cudnn_batch_norm_backward diag_embed diagonal_backward diagonal_copy dot elu elu_backward
+    embedding_dense_backward expand_copy eye frac glu glu_backward hardshrink hardsigmoid hardsigmoid_backward hardswish
+    hardswish_backward hardtanh_backward heaviside huber_loss huber_loss_backward im2col index_add index_copy index_fill
+    isneginf isposinf leaky_relu leaky_relu_backward lerp linalg_vector_norm linspace log_sigmoid_backward
+    log_sigmoid_forward logaddexp logit logit_backward logsumexp mish mish_backward mse_loss mse_loss_backward mv
+    nan_to_num nansum native_batch_norm native_batch_norm_backward native_dropout_backward native_group_norm
+    native_group_norm_backward native_layer_norm native_layer_norm_backward nll_loss2d_forward nll_loss_forward norm
+    permute_copy pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad1d_backward reflection_pad2d
+    reflection_pad2d_backward replication_pad1d replication_pad2d roll select_backward sgn sigmoid_backward silu
+    silu_backward slice_backward smooth_l1_loss smooth_l1_loss_backward softplus softplus_backward softshrink
+    split_with_sizes_copy squeeze_copy stack std std_mean t_copy take tanh_backward threshold trace transpose_copy
+    unfold_backward unsafe_split unsafe_split_with_sizes unsqueeze_copy upsample_bilinear2d upsample_linear1d
+    upsample_nearest1d upsample_nearest2d upsample_nearest3d view_copy xlogy
+"""
+_MEAN, _NONE = 1, 0
+
+
+def _nll_loss_backward(
+    gradient: Any, x: Any, target: Any, weight: Any, reduction: int, ignored: int, total_weight: Any
+) -> Any:
+    """A comparison with each class, which fuses with what follows, in place of PyTorch's scatter."""
+    axis = min(x.dim() - 1, 1)
+    shape = [-1 if each == axis else 1 for each in range(x.dim())]
+    classes, target = torch.arange(x.shape[axis], device=x.device).view(shape), target.unsqueeze(axis)
+    if reduction == _MEAN:
+        gradient = gradient / total_weight
+    elif reduction == _NONE:
+        gradient = gradient.unsqueeze(axis)
+    if weight is not None:
+        gradient = gradient * weight.view(shape)
+    return torch.where((classes == target) & (target != ignored), -gradient, 0)
+
+
+@functools.cache
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    aten = torch.ops.aten
+    table = get_decompositions([getattr(aten, name) for name in _BY_PYTORCH.split() if hasattr(aten, name)])
+    own = dict.fromkeys([aten.nll_loss_backward.default, aten.nll_loss2d_backward.default], _nll_loss_backward)
+    return {**table, **own}

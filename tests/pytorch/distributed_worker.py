@@ -1,0 +1,56 @@
+"""What `torchrun` starts: trains a compiled model, which has a custom operator, on half of each batch."""
+
+import torch
+import torch.distributed as dist
+from torch import nn
+
+import wave_gpu as wg
+import wave_gpu.torch
+
+
+@wg.kernel
+def cube_forward(x, out):
+    row, column = divmod(wg.thread_id(), x.shape[1])
+    out[row, column] = x[row, column] ** 3
+
+
+@wg.kernel
+def cube_backward(x, grad_out, grad_x):
+    row, column = divmod(wg.thread_id(), x.shape[1])
+    grad_x[row, column] = 3 * x[row, column] ** 2 * grad_out[row, column]
+
+
+@wave_gpu.torch.custom_op("distributed::cube", forward=cube_forward, backward=cube_backward)
+def cube(x: torch.Tensor) -> torch.Tensor:
+    return torch.empty_like(x)
+
+
+class Cube(nn.Module):
+    def forward(self, x):
+        return cube(x)
+
+
+def new_model():
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Linear(12, 32), nn.LayerNorm(32), nn.Tanh(), Cube(), nn.Linear(32, 4))
+
+
+def train(model, share):
+    optimizer = wave_gpu.torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
+    generator = torch.Generator().manual_seed(1)
+    for _ in range(10):
+        x, labels = torch.randn(16, 12, generator=generator), torch.randint(4, (16,), generator=generator)
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(x[share]), labels[share]).backward()
+        optimizer.step()
+
+
+if __name__ == "__main__":
+    dist.init_process_group("gloo")
+    rank, model = dist.get_rank(), new_model()
+    # Small buckets make PyTorch cut the graph, so that gradients travel while others are computed.
+    parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=0.0005)
+    train(torch.compile(parallel, backend="wave", options={"reproducible": True}), slice(rank, None, 2))
+    assert wave_gpu.torch.report().kernels
+    torch.save(model.state_dict(), f"weights{rank}.pt")
+    dist.destroy_process_group()
