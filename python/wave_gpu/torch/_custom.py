@@ -52,7 +52,8 @@ def custom_op(
             _Gradient(operator, backward)
         set_autocast(name, autocast)
         _defined.update(name.replace("::", ".") + suffix for suffix in ("", "_backward"))
-        return operator.definition
+        definition: Callable[..., Any] = operator.definition
+        return definition
 
     return define
 
@@ -162,7 +163,7 @@ def set_autocast(name: str, autocast: Autocast) -> None:
             cast = [_cast(argument, dtype) for argument in arguments]
             return getattr(getattr(torch.ops, space), short_name)(*cast, **keywords)
 
-    _libraries[name] = torch.library.Library(space, "FRAGMENT")  # type: ignore[no-untyped-call]
+    _libraries[name] = torch.library.Library(space, "FRAGMENT")
     for device, key in _AUTOCAST_KEYS.items():
         _libraries[name].impl(short_name, functools.partial(cast_and_run, device), key)
 
