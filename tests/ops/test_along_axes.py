@@ -116,3 +116,12 @@ def test_transpose(device, dtype):
         found = ops.transpose(x, *dims)
         np.testing.assert_array_equal(found, x.swapaxes(*dims), strict=True)
         assert found.flags.c_contiguous and not np.shares_memory(found, x)
+
+
+def test_sums_at_and_past_the_range_of_i32(cuda):
+    x = wg.ones((3, 2**30), "u8")
+    assert ops.sum(x).item() == 3 * 2**30
+    assert ops.sum(x.reshape(-1)[: 2**31 - 1]).item() == 2**31 - 1
+    assert ops.cumsum(x.reshape(-1), dtype="u8")[-3:].to_list() == [254, 255, 0]
+    with pytest.raises(ValueError, match="at most 2147483647"):
+        ops.sum(x.reshape(-1))

@@ -9,7 +9,7 @@ from wave_gpu import ops
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize(("m", "n", "k"), [(17, 17, 17), (15, 23, 63), (136, 264, 200)])
+@pytest.mark.parametrize(("m", "n", "k"), [(17, 17, 17), (15, 23, 63), (136, 264, 200), (8, 16, 33856)])
 def test_matmul(device, dtype, m, n, k):
     a, b = randoms(dtype, (m, k), (k, n))
     check(ops.matmul(a, b), exact(a) @ exact(b), dtype)
@@ -25,6 +25,7 @@ def test_matmul(device, dtype, m, n, k):
         ((3, 4, 9), (3, 9, 5)),
         ((2, 1, 4, 9), (3, 9, 5)),
         ((4, 9), (2, 9, 5)),
+        ((2, 4, 4100), (2, 4100, 5)),
         ((4, 0), (0, 5)),
         ((0, 4, 9), (9, 5)),
     ],

@@ -14,6 +14,8 @@ Dims: TypeAlias = tuple[str, ...]
 """The names of an array's axes. Arrays meet by name, so one that lacks an axis is broadcast along it."""
 Launch: TypeAlias = Callable[..., None]
 
+LONGEST = 2**31 - 1
+"""Of one axis in a tile kernel. Axes are not merged past it."""
 plan_cache = functools.lru_cache(maxsize=1024)
 """For what a call works out from its shapes and types, so that the next such call only launches."""
 
@@ -36,6 +38,16 @@ def grid(tiled: Iterable[str], single: Sequence[str] = ()) -> list[Any]:
     """Constraints that give each workgroup a tile of some axes, and one position of the others."""
     tiles = [wl.WorkgroupConstraint(dim, wl.AUTO) for dim in symbols(tiled)]
     return tiles + [wl.WorkgroupConstraint(dim, 1) for dim in symbols(single[::-1])]
+
+
+def own_part(dim: wl.Expr) -> dict[str, Any]:
+    """The bounds of a loop over this workgroup's share of a dimension, which those along `PART` divide among them."""
+    size, part = wl.tile_size(dim), wl.tile_start(wl.sym.PART)
+    # No position past the dimension's end is formed, since it might not fit in an i32.
+    tiles = (dim - 1) // size + 1
+    share = wl.cdiv(tiles, wl.sym.PART)
+    first, last = wl.minimum(part * share, tiles - 1), wl.minimum((part + 1) * share, tiles) - 1
+    return {"start": first * size, "until": wl.select(part * share < tiles, last * size + 1, 0)}
 
 
 def build(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .. import lang as wl
 from .._dtypes import DType
 from ._arrays import Shape
-from ._building import Dims, filled, grid, numbered, plan_cache
+from ._building import LONGEST, Dims, filled, grid, numbered, plan_cache
 
 N = wl.sym.N
 """The axis that the work goes along."""
@@ -65,7 +65,7 @@ def arrange(shape: Shape, first: int, end: int, contiguous: bool, working: DType
     Several axes make one row only in a contiguous array.
     """
     before, length, after = tuple(shape[:first]), math.prod(shape[first:end]), tuple(shape[end:])
-    if contiguous:
+    if contiguous and max(math.prod(before), math.prod(after)) <= LONGEST:
         before, after = (math.prod(before),), () if math.prod(after) == 1 else (math.prod(after),)
     is_held = length * tiles * working.itemsize * (_COLUMNS if after else 1) <= _HELD_BYTES
     dims = (*numbered("B", len(before)), "N", *numbered("A", len(after)))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .. import lang as wl
 from .._dtypes import DType, DTypeLike, as_dtype, i32, i64
 from ._arrays import Array, Shape, accept, are_contiguous, element_type, permute, scratch, viewed
-from ._building import Dims, Launch, axis_of, build, filled, grid, memory, plan_cache, working_type
+from ._building import LONGEST, Dims, Launch, axis_of, build, filled, grid, memory, own_part, plan_cache, working_type
 from ._long_scan import cumsum_rows
 from ._results import compact, deliver, target
 from ._rows import N, Rows, arrange
@@ -67,13 +67,13 @@ def total(x: Array, axes: Sequence[int], keepdim: bool, dtype: DType, out: Array
         contiguous = are_contiguous(x)
         first = left.pop() if left else 0
         end = first + 1
-        while contiguous and left and left[-1] == first - 1:
+        while contiguous and left and left[-1] == first - 1 and math.prod(x.shape[first - 1 : end]) <= LONGEST:
             first = left.pop()
         view, rows = arrange(x.shape, first, end, contiguous, working)
         rest = scratch(x, (*x.shape[:first], *x.shape[end:]), working) if left else written
         at = rows.dims.index("N")
         add_up(
-            _same,
+            unchanged,
             [Operand(viewed(x, view), rows.dims)],
             viewed(rest, view[:at] + view[at + 1 :]),
             working,
@@ -96,7 +96,7 @@ def sum_to_shape(x: Array, shape: Shape, reproducible: bool) -> Array:
     return viewed(total(x, axes, True, element_type(x.dtype), None, reproducible) if axes else x, shape)
 
 
-def _same(tile: wl.Tile) -> wl.Tile:
+def unchanged(tile: wl.Tile) -> wl.Tile:
     return tile
 
 
@@ -113,7 +113,7 @@ def add_up(
     partials = scratch(arrays[0], (*out.shape[:-1], parts, *out.shape[-1:]), working)
     launch(partials, *arrays)
     others = tuple([dim for dim in operands[0].dims if dim != "N"])
-    add_up(_same, [Operand(partials, (*others[:-1], "N", *others[-1:]))], out, working, reproducible)
+    add_up(unchanged, [Operand(partials, (*others[:-1], "N", *others[-1:]))], out, working, reproducible)
 
 
 @plan_cache
@@ -145,11 +145,8 @@ def _sum_kernel(
     rows = Rows(operands[0][0], False, working)
 
     def add_up(out: Any, a: Any, b: Any, c: Any, d: Any) -> None:
-        readers, bounds = [rows.reader(each) for each in (a, b, c, d) if each is not None], {}
-        if is_split:
-            share = wl.cdiv(N, wl.sym.PART * wl.tile_size(N)) * wl.tile_size(N)
-            start = wl.tile_start(wl.sym.PART) * share
-            bounds = {"start": start, "until": start + share}
+        readers = [rows.reader(each) for each in (a, b, c, d) if each is not None]
+        bounds = own_part(N) if is_split else {}
         wl.write(rows.sums(lambda: term(*(read() for read in readers)), **bounds)[0], out)
 
     others = rows.others
