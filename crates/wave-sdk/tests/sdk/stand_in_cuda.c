@@ -1,6 +1,6 @@
 // A stand-in for NVIDIA's driver library, with two cards. It runs no kernel: it holds memory, insists on a current
-// context, and writes the calls that matter to standard output. Where cuda.h is on the include path, the compiler also
-// checks these signatures and constants against it.
+// context, and writes the calls that matter to standard output, and PTX to the folder that STAND_IN_PTX names.
+// Where cuda.h is on the include path, the compiler also checks these signatures and constants against it.
 
 #include <stdint.h>
 #include <stdio.h>
@@ -16,6 +16,9 @@ _Static_assert(CU_STREAM_NON_BLOCKING == 1 && CU_STREAM_CAPTURE_MODE_RELAXED == 
 #else
 typedef int CUresult, CUdevice, CUdevice_attribute, CUpointer_attribute, CUfunction_attribute;
 typedef int CUjit_option, CUstreamCaptureMode;
+typedef int CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion;
+typedef int CUtensorMapFloatOOBfill;
+typedef void CUtensorMap;
 typedef unsigned long long CUdeviceptr;
 typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *CUgraph, *CUgraphExec;
 #endif
@@ -83,6 +86,12 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count, C
   if (count != 2 || options[0] != 5 || options[1] != 6) return INVALID_VALUE;
   if (strstr(ptx, "unloved")) return snprintf(values[0], (size_t)values[1], "the compiler's own words"), INVALID_PTX;
   SAY("compile for %.5s", strstr(ptx, "sm_"));
+  if (getenv("STAND_IN_PTX")) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%d.ptx", getenv("STAND_IN_PTX"), (int)++handles);
+    FILE *kept = fopen(path, "w");
+    if (!kept || fputs(ptx, kept) < 0 || fclose(kept)) return INVALID_VALUE;
+  }
   *module = (CUmodule)strdup(ptx);
   return 0;
 }
@@ -91,6 +100,19 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     IN_CONTEXT(if (!strstr((char *)module, name)) return INVALID_VALUE; NEW(function))
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
     IN_CONTEXT(if (attribute != 8) return INVALID_VALUE; SAY("allow %d shared", value))
+// Insists on the rules that the driver's reference gives for a swizzled map.
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, uint32_t rank, void *address,
+                                const uint64_t *lengths, const uint64_t *strides, const uint32_t *box,
+                                const uint32_t *steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+  if ((uintptr_t)map % 64 || (uintptr_t)address % 16 || rank < 1 || rank > 5 || type > 2) return INVALID_VALUE;
+  if (swizzle < 1 || swizzle > 3 || box[0] << type != 16u << swizzle) return INVALID_VALUE;
+  for (uint32_t axis = 0; axis < rank; axis++) {
+    if (!lengths[axis] || !box[axis] || box[axis] > 256 || steps[axis] != 1) return INVALID_VALUE;
+    if (axis && (strides[axis - 1] % 16 || strides[axis - 1] >> 40)) return INVALID_VALUE;
+  }
+  return 0;
+}
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                         unsigned bz, unsigned shared, CUstream stream, void **parameters, void **extra)
     IN_CONTEXT(if (!parameters || !parameters[0] || extra) return INVALID_VALUE;
