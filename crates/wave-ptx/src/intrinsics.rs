@@ -1,7 +1,9 @@
 //! Tensor cores, asynchronous copies and the tensor copy engine.
 
+use std::collections::HashSet;
+
 use wave_ir::abi::Units;
-use wave_ir::{ArrayId, Inst, Intrinsic, Panels, Value};
+use wave_ir::{ArrayId, Block, Exit, Inst, Intrinsic, Operation, Panels, Value};
 use wave_isa::{DType, Type};
 
 use crate::printer::{Printer, emit};
@@ -37,6 +39,40 @@ impl Printer<'_> {
         emit!(self, "mov.b64 {address}, {}$tensors; cvta.param.u64 {address}, {address}", self.entry);
         emit!(self, "add.s64 {address}, {address}, {offset}");
         format!("[{address}, {}]", self.registers(positions))
+    }
+
+    /// Gives a `wgmma` that a loop carries on the registers of the parameters that it replaces. Left to itself, ptxas
+    /// copies all of them in and out on each iteration when other arithmetic comes between.
+    pub fn share_accumulators(&mut self) {
+        let function = self.function;
+        function.walk(Block::ENTRY, &mut |body, data| {
+            for (at, inst) in data.insts.iter().enumerate().filter(|_| data.exit.target() == Some(body)) {
+                let (Operation::Intrinsic(Intrinsic::GroupMma { .. }), Exit::Continue(_, next)) =
+                    (inst.operation, &data.exit)
+                else {
+                    continue;
+                };
+                let (operands, sums) = inst.args.split_at(inst.args.len() - inst.results.len());
+                let mut needed: HashSet<Value> = next.iter().chain(operands).copied().collect();
+                for later in &data.insts[at + 1..] {
+                    needed.extend(&later.args);
+                    for inner in later.operation.blocks() {
+                        function.walk(inner, &mut |_, inner| {
+                            needed.extend(inner.insts.iter().flat_map(|each| &each.args).chain(inner.exit.values()));
+                        });
+                    }
+                }
+                for (result, sum) in inst.results.iter().zip(sums) {
+                    let param = next.iter().position(|value| value == result).map(|position| data.params[position]);
+                    let is_free = |param: &Value| {
+                        sums.iter().filter(|&other| other == param).count() == usize::from(sum == param)
+                    };
+                    if let Some(param) = param.filter(|param| !needed.contains(param) && is_free(param)) {
+                        self.numbers[result.index()] = self.numbers[param.index()];
+                    }
+                }
+            }
+        });
     }
 
     pub fn intrinsic(&mut self, intrinsic: Intrinsic, inst: &Inst) {

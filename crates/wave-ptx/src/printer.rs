@@ -50,7 +50,7 @@ pub(crate) struct Printer<'a> {
     /// Code that seldom runs, which goes after the body.
     pub cold: String,
     /// The number of each value's register, among those of its class.
-    numbers: Vec<u32>,
+    pub numbers: Vec<u32>,
     /// The registers used of each class: predicates, 32 bits and 64 bits.
     pub counts: [u32; 3],
     /// By value.
@@ -107,6 +107,7 @@ impl<'a> Printer<'a> {
                 }
             }
         });
+        printer.share_accumulators();
         printer
     }
 

@@ -39,6 +39,7 @@ pub(crate) struct Analysis<'a> {
     pub products: Vec<Product>,
     /// Whether one product's result is an operand of another, as in attention.
     pub is_chained: bool,
+    pub is_turned: bool,
 }
 
 impl<'a> Analysis<'a> {
@@ -52,6 +53,7 @@ impl<'a> Analysis<'a> {
             definitions: vec![(0, None); program.types.len()],
             products: Vec::new(),
             is_chained: false,
+            is_turned: false,
         };
         this.enter(Scope { body: &program.body, owner: None });
         this.find_products();
@@ -197,6 +199,14 @@ impl<'a> Analysis<'a> {
             }
         });
         (self.products, self.is_chained) = (products.collect(), is_chained);
+    }
+
+    /// Exchanges the rows and the columns of every product.
+    pub fn turn(&mut self) {
+        for product in &mut self.products {
+            *product = Product { a: product.b, b: product.a, rows: product.columns, columns: product.rows, ..*product };
+        }
+        self.is_turned = !self.is_turned;
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &'a Instruction> + use<'a> {

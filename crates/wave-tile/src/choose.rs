@@ -34,7 +34,7 @@ const HOPPER: &[Blocking] = &[
     blocking(7, 7, 6, 8, 6, 0.88),
     blocking(7, 6, 6, 8, 8, 0.62),
     blocking(6, 7, 6, 7, 8, 0.6),
-    blocking(6, 6, 7, 7, 6, 0.42),
+    blocking(6, 6, 7, 7, 8, 0.42),
     blocking(6, 5, 7, 7, 8, 0.25),
 ];
 const HOPPER_CHAINED: &[Blocking] =
@@ -54,6 +54,15 @@ const PLAIN: &[Blocking] = &[
     blocking(5, 5, 5, 8, 2, 0.3),
 ];
 const PLAIN_CHAINED: &[Blocking] = &[blocking(6, 6, 6, 8, 1, 1.0), blocking(5, 5, 5, 8, 1, 0.6)];
+
+/// Whether products should be turned: `wgmma` takes 64 rows at least, and far fewer columns.
+pub(crate) fn should_turn(known: &Known, machine: &Machine) -> bool {
+    let (analysis, sizes) = (known.analysis, known.sizes());
+    let size = |axes: Axes| members(axes).map(|axis| sizes[usize::from(axis)]).max().unwrap_or(1);
+    machine.units == Some(Units::Hopper)
+        && !(analysis.is_chained || analysis.program.reproducible)
+        && analysis.products.first().is_some_and(|each| size(each.rows) <= 32 && size(each.columns) > 32)
+}
 
 /// A schedule that fits, and the threads of its workgroups.
 pub(crate) fn choose(known: &Known, machine: &Machine) -> Result<(Schedule, u32), String> {
@@ -123,6 +132,7 @@ impl Chooser<'_> {
             threads: 1 << threads.min(most).max(least).ilog2(),
             stages: if program.stages == 0 { stages } else { program.stages.min(8) },
             units: self.units,
+            turned: self.known.analysis.is_turned,
             shared_bytes: machine.shared_bytes,
             persistent: false,
             arrays: self.known.analysis.arrays,

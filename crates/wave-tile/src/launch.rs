@@ -7,7 +7,7 @@ use wave_isa::tile::{AXES, Extent, Instruction, Operation, Value};
 use wave_isa::{ParamKind, Storage, ValidKernel, tile};
 
 use crate::analysis::Analysis;
-use crate::choose::choose;
+use crate::choose::{choose, should_turn};
 use crate::hoist::hoisted;
 use crate::machine::Machine;
 
@@ -38,7 +38,10 @@ pub fn plan(kernel: &ValidKernel, machine: &Machine, arguments: &[Argument]) -> 
     let overlapping = overlapping(kernel, &views);
     views.iter().for_each(|&(array, view)| arrays[array] = facts(kernel, array, view, overlapping >> array & 1 == 0));
     let program = hoisted(kernel, &arrays)?;
-    let analysis = Analysis::of(kernel, &program, &arrays);
+    let mut analysis = Analysis::of(kernel, &program, &arrays);
+    if should_turn(&Known { analysis: &analysis, arguments: Some(arguments) }, machine) {
+        analysis.turn();
+    }
     let known = Known { analysis: &analysis, arguments: Some(arguments) };
     if known.groups(&[0; AXES]) == 0 && analysis.groups().any(|group| known.is_empty(group.args[0])) {
         return Ok(None);

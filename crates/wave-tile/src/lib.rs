@@ -73,7 +73,10 @@ fn build(
             None => launch::for_any_launch(kernel, &Machine::least(wave_width, units))?,
         };
         let program = hoist::hoisted(kernel, &schedule.arrays)?;
-        let analysis = analysis::Analysis::of(kernel, &program, &schedule.arrays);
+        let mut analysis = analysis::Analysis::of(kernel, &program, &schedule.arrays);
+        if schedule.turned {
+            analysis.turn();
+        }
         emit::emit(&plan::Plan::new(&analysis, schedule, wave_width)?, shuffles)
     };
     attempt().map_err(|cause| TranslateError::new(kernel, cause))

@@ -197,6 +197,14 @@ impl<'a> Plan<'a> {
             && run_bytes(&self.coalesced(view)) >= 4 * run_bytes(layout)
     }
 
+    /// Whether a value can be computed for any iteration of a loop, from its counter and what is outside it.
+    pub fn is_foreseen(&self, value: Value, body: usize) -> bool {
+        let is_local = |source: Value| self.analysis.scope_of(source) == body;
+        let is_known =
+            |source| !is_local(source) || self.home(source).is_none() || self.analysis.as_counter(source).is_some();
+        self.analysis.sources(&[value], is_local).into_iter().all(is_known)
+    }
+
     pub fn alignment(&self, value: Value) -> u8 {
         self.alignments[value.index()]
     }

@@ -116,12 +116,7 @@ impl Stagings {
     /// Has a loop's loads start early, where their positions follow from its counter alone.
     fn feed_ahead(&mut self, plan: &Plan, scope: usize) {
         let analysis = plan.analysis;
-        let is_foreseen = |value: Value| {
-            let is_local = |source: Value| analysis.scope_of(source) == scope;
-            let is_known =
-                |source| !is_local(source) || plan.home(source).is_none() || analysis.as_counter(source).is_some();
-            is_local(value) && analysis.sources(&[value], is_local).into_iter().all(is_known)
-        };
+        let is_foreseen = |value: Value| analysis.scope_of(value) == scope && plan.is_foreseen(value, scope);
         let mut ahead: Vec<(&mut Staging, &View)> = Vec::new();
         for staging in self.all.iter_mut().filter(|each| analysis.as_loop(scope).is_some() && is_foreseen(each.value)) {
             ahead.extend(analysis.as_load(staging.value).map(|view| (staging, view)));

@@ -45,6 +45,8 @@ pub struct Schedule {
     pub stages: u8,
     /// The matrix units to use.
     pub units: Option<Units>,
+    /// Whether products take for their rows what would otherwise be their columns.
+    pub turned: bool,
     /// The most shared memory to use.
     pub shared_bytes: u32,
     /// Whether a workgroup may have to run more than one position of the kernel's grid.

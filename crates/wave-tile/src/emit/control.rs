@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use wave_ir::{Block, Exit, Value};
 use wave_isa::Op;
-use wave_isa::tile::{self, Body, Instruction};
+use wave_isa::tile::{self, Body, Instruction, Operation, Span};
 
 use super::{Emitter, Tile};
 use crate::layout::Layout;
@@ -82,8 +82,7 @@ impl<'a> Emitter<'a> {
         let next = body(self, block, progress, carried);
         self.known.pop();
         if !self.builder.is_closed() {
-            let counter = self.builder.pure(Op::Iadd, &[progress.counter, progress.step]);
-            let remaining = self.builder.offset_by(progress.remaining, -1);
+            let Progress { counter, remaining, .. } = self.after(progress);
             let values = [&[counter, remaining], &self.rings()[..], &next].concat();
             self.builder.exit(Exit::Continue(block, values.into()));
         }
@@ -111,14 +110,14 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn for_loop(&mut self, instruction: &'a Instruction, body: &'a Body) {
         let [start, end, step] = [0, 1, 2].map(|at| self.scalar(instruction.args[at]));
-        let first = self.progress(start, end, step);
+        let mut first = self.progress(start, end, step);
         let mut carried = self.pass(&instruction.args[3..], &body.params[1..]);
         let results = carried.len();
         self.hoist_loads(body);
         let pipeline = self.pipeline(body);
         carried.extend(self.fill(&pipeline, first));
         self.settle();
-        let values = self.repeat(first, &carried, results, |this, block, progress, carried| {
+        let iteration = |this: &mut Self, block: Block, progress: Progress, carried: &[Value]| {
             let state = this.advance(&pipeline, progress, &carried[results..]);
             this.define(body.params[0], Tile::new(Layout::SCALAR, [progress.counter]));
             this.receive(&body.params[1..], carried);
@@ -129,10 +128,55 @@ impl<'a> Emitter<'a> {
             let next = this.pass(&body.yields, &body.params[1..]);
             this.settle();
             [next, state].concat()
-        });
+        };
+        let pads = self.foreseen_pads(body);
+        if !pads.is_empty() {
+            // A first loop runs while no tile needs padding. It carries its progress on to the second.
+            carried.extend([first.counter, first.remaining]);
+            carried = self.repeat(first, &carried, carried.len(), |this, block, progress, carried| {
+                let mut needs_padding = this.builder.truth(false);
+                for &span in &pads {
+                    let inside = this.ahead(&pipeline, progress, 0, |this| this.length_inside(span));
+                    let is_short =
+                        this.builder.with_constant(Op::UcmpLt, inside, this.plan.shape.extent(span.axis).into());
+                    needs_padding = this.builder.pure(Op::Por, &[needs_padding, is_short]);
+                }
+                this.builder.exit_if(needs_padding, Exit::Break(block, [&this.rings()[..], carried].concat().into()));
+                let (own, outer) = (&carried[..carried.len() - 2], this.whole_spans.len());
+                this.whole_spans.extend(&pads);
+                let next = if this.builder.is_closed() { own.to_vec() } else { iteration(this, block, progress, own) };
+                this.whole_spans.truncate(outer);
+                let after = this.after(progress);
+                [next, vec![after.counter, after.remaining]].concat()
+            });
+            let rest = carried.split_off(carried.len() - 2);
+            (first.counter, first.remaining) = (rest[0], rest[1]);
+        }
+        let values = self.repeat(first, &carried, results, iteration);
         self.forget_accesses();
         self.drain(&pipeline);
         self.receive(&instruction.results, &values);
+    }
+
+    /// The spans that a loop with products pads, of those that follow from its counter. A branch around each would
+    /// keep two copies of a tile in registers.
+    fn foreseen_pads(&self, body: &Body) -> Vec<Span> {
+        let holds = |operation: Operation| body.code.iter().any(|each| each.operation == operation);
+        if self.is_producer() || !holds(Operation::Mma) || holds(Operation::Break) {
+            return Vec::new();
+        }
+        let scope = self.plan.analysis.scope_of(body.params[0]);
+        let spans = body
+            .code
+            .iter()
+            .filter_map(|each| if let Operation::Pad(span) = each.operation { Some(span) } else { None });
+        spans.filter(|span| span.values().all(|value| self.plan.is_foreseen(value, scope))).collect()
+    }
+
+    /// The progress of the next iteration.
+    fn after(&mut self, now: Progress) -> Progress {
+        let counter = self.builder.pure(Op::Iadd, &[now.counter, now.step]);
+        Progress { counter, remaining: self.builder.offset_by(now.remaining, -1), ..now }
     }
 
     pub(super) fn leave(&mut self, leave: &Leave, args: &[tile::Value]) {

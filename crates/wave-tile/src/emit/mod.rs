@@ -68,6 +68,8 @@ struct Emitter<'a> {
     known: Vec<FxHashMap<(tile::Value, Layout), Tile>>,
     /// By staging: its array, and the offset of the stage in use.
     staged: Vec<(ArrayId, Value)>,
+    /// The spans that are known to leave nothing out here.
+    whole_spans: Vec<tile::Span>,
     pending: Pending,
     scratch: Scratch,
     hopper: Option<Hopper>,
@@ -93,6 +95,7 @@ pub(crate) fn emit(plan: &Plan, shuffles: Shuffles) -> Result<Lowered, String> {
         thread,
         known: vec![FxHashMap::default()],
         staged,
+        whole_spans: Vec::new(),
         pending: Pending::of(plan),
         scratch,
         hopper: None,

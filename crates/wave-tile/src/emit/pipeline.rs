@@ -78,7 +78,13 @@ impl<'a> Emitter<'a> {
     }
 
     /// Runs `work` as if the loop were some iterations further on. Nothing of the present one may be known yet.
-    fn ahead<T>(&mut self, pipeline: &Pipeline, now: Progress, by: u32, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn ahead<T>(
+        &mut self,
+        pipeline: &Pipeline,
+        now: Progress,
+        by: u32,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let distance = self.builder.with_constant(Op::Imul, now.step, by.into());
         let counter = self.builder.pure(Op::Iadd, &[now.counter, distance]);
         self.known.push(FxHashMap::default());

@@ -97,25 +97,36 @@ impl Emitter<'_> {
         self.builder.pure(op, &args)
     }
 
+    /// The positions from a span's start to its end, unsigned.
+    pub(super) fn length_inside(&mut self, span: Span) -> Value {
+        let (start, end) = (self.scalar(span.start), self.scalar(span.end.unwrap_or(span.start)));
+        let stop = self.builder.pure(Op::Imax, &[start, end]);
+        self.builder.pure(Op::Isub, &[stop, start])
+    }
+
     /// Only a tile that reaches past the span's end is masked.
     fn pad(&mut self, span: Span, tile: &Tile, fill: Value) -> Tile {
-        let (start, end) = (self.scalar(span.start), self.scalar(span.end.unwrap_or(span.start)));
-        let (shape, own) = (self.plan.shape, self.thread_coordinate(&tile.layout, span.axis));
-        let builder = &mut self.builder;
-        let (stop, extent) = (builder.pure(Op::Imax, &[start, end]), shape.extent(span.axis).into());
-        let inside = builder.pure(Op::Isub, &[stop, start]);
-        let is_whole = builder.with_constant(Op::UcmpGe, inside, extent);
-        let values = self.branch(is_whole, |this, is_whole| {
-            if is_whole {
-                return tile.values.to_vec();
-            }
+        if self.whole_spans.contains(&span) {
+            return tile.clone();
+        }
+        let (inside, shape) = (self.length_inside(span), self.plan.shape);
+        let (own, extent) = (self.thread_coordinate(&tile.layout, span.axis), shape.extent(span.axis).into());
+        let masked = |this: &mut Self, inside: Value| {
             let room = this.builder.pure(Op::Isub, &[inside, own]);
             let masked = tile.layout.elements().map(|at| {
                 let is_inside = this.builder.with_constant(Op::IcmpGt, room, shape.coordinate(at, span.axis).into());
                 this.builder.select(is_inside, tile.at(at), fill)
             });
-            masked.collect()
-        });
+            masked.collect::<Vec<_>>()
+        };
+        // Beside products, registers are too few for a branch.
+        if !self.plan.methods.is_empty() {
+            let inside = self.builder.with_constant(Op::Umin, inside, extent);
+            return Tile::new(tile.layout, masked(self, inside));
+        }
+        let is_whole = self.builder.with_constant(Op::UcmpGe, inside, extent);
+        let values =
+            self.branch(is_whole, |this, is_whole| if is_whole { tile.values.to_vec() } else { masked(this, inside) });
         Tile::new(tile.layout, values)
     }
 }
