@@ -92,6 +92,14 @@ def test_integers(device, dtype):
     np.testing.assert_array_equal(each(list(references), a, b, result=dtype), expected)
 
 
+def test_the_checker_sees_a_zero_divisor_but_not_padding():
+    a = np.array([7, 8, 9], np.int32)
+    with wg.device("emulator", check=True):
+        assert each([operator.floordiv, wl.cdiv], a, a - 5, result=np.int32).tolist() == [[3, 2, 2], [4, 3, 3]]
+        with pytest.raises(wg.KernelError, match="division by zero"):
+            each([operator.mod], a, a - 8)
+
+
 def test_index_expressions_floor(device):
     expressions = [lambda n: n % 7, lambda n: n % 8, lambda n: n // -3, lambda n: n % -3, lambda n: (n % 2 == 0) + N]
     x = np.arange(-20, 21, dtype=np.int32)
@@ -187,6 +195,12 @@ def test_scalars(device):
 
     assert run(kernel, 1.5, 3, True, shape=(3,)).tolist() == [8, 8, 8]
     assert run(kernel, 1.5, -1, False, shape=(2,)).tolist() == [0, 0]
+
+
+def test_symbols_among_floats_do_not_floor(device):
+    functions = [lambda x: x * (1 / N), lambda x: x + N / 8 * 2, lambda x: x * N**-0.5, lambda x: x * N**2]
+    functions += [lambda x: x + wl.floor(N / 3), lambda x: x + wl.ceil(N / 3), lambda x: x / wl.sqrt(N)]
+    close(each(functions, np.ones(4, np.float32))[:, 0], [0.25, 2, 0.5, 16, 2, 3, 0.5])
 
 
 def test_fast_math(device):

@@ -1,5 +1,6 @@
 """Whole error messages."""
 
+import math
 import pickle
 
 import numpy as np
@@ -81,6 +82,19 @@ MISTAKES = [
     (lambda x, y: wl.read(x) & 1, "`&` needs integers, not an f32"),
     (lambda x, y: wl.read(x) > 0 and 1, f"a tile has no value while the kernel is traced | {TRACING}"),
     (lambda x, y: 1 if N > 3 else 0, f"`N > 3` has no value while the kernel is traced | {TRACING}"),
+    (
+        lambda x, y: math.sqrt(N),
+        "`N` has no value while the kernel is traced | use the functions of `wl`, such as `wl.sqrt`",
+    ),
+    (
+        lambda x, y: wl.elementwise(lambda a: a, wl.read(x), 2),
+        "`<lambda>` takes at most 1 positional argument, but was given 2",
+    ),
+    (lambda x, y: wl.elementwise(lambda a: a.size, wl.read(x)), "an f32 has no attribute `size`"),
+    (
+        lambda x, y: 2 ** wl.self_index(N),
+        "a function of elements cannot print, assert or fail, as a power of integers may",
+    ),
     (lambda x, y: wl.exp(wl.read(x), 2), "exp takes 1 operand, not 2"),
     (
         lambda x, y: wl.select(wl.read(x), 1, 2),
@@ -286,6 +300,7 @@ def test_assumptions_are_checked():
         ({"subs": {M: N, N: M + 1}}, "subs defines M in terms of itself"),
         ({"subs": {M: 1.5}}, "subs[M] must be an integer, an expression, AUTO or an address space, not 1.5"),
         ({"subs": {M + 1: 2}}, "subs takes symbols, not M + 1"),
+        ({"run_bench": True}, "run_bench, compile_to_mlir and print_ir_after have no meaning here: see `.asm`"),
         ({"waves": 0}, "waves must be from 1 to 64, not 0"),
         (
             {"reproducible": True, "use_fast_math": True},

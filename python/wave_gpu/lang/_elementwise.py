@@ -12,6 +12,7 @@ from ._tiles import (
     Operand,
     Tile,
     apply,
+    as_divisor,
     converted,
     describe,
     index_kind,
@@ -188,18 +189,26 @@ def minimum(a: Operand, b: Operand) -> Any:
 
 def cdiv(a: Operand, b: Operand) -> Any:
     """`a / b` on integers, rounded up. Of two symbols, it is an expression."""
-    return _on_symbols_or_tiles("cdiv", "wg.cdiv({0}, {1})", a, b)
+    return _on_symbols_or_tiles("cdiv", "wg.cdiv({0}, {1})", a, as_divisor(b))
+
+
+def _whole(x: Expr) -> Expr:
+    if x.is_fraction:
+        raise mistake(f"only one quotient can be rounded, not `{x}`", "write it as `a / b`")
+    return x
 
 
 def floor(x: Operand) -> Any:
     """Rounds down. `floor(M / 4)` is an expression."""
-    return x if isinstance(x, Expr) else apply("wg.floor({0})", x)
+    if isinstance(x, Expr):
+        return build("//", *x.args) if x.op == "/" else _whole(x)
+    return apply("wg.floor({0})", x)
 
 
 def ceil(x: Operand) -> Any:
     """Rounds up. `ceil(M / 4)` is an expression."""
     if isinstance(x, Expr):
-        return build("cdiv", *x.args) if x.op == "/" else x
+        return build("cdiv", *x.args) if x.op == "/" else _whole(x)
     return apply("wg.ceil({0})", x)
 
 

@@ -27,7 +27,8 @@ class Formula(NamedTuple):
         try:
             return (_result_type if isinstance(self.code, str) else _result_type.__wrapped__)(self, tuple(operands))
         except CompileError as error:
-            if error.file != _FILE:
+            if error.file not in (_FILE, __file__):
+                error.args = (str(error).partition(f"\ncalled from {__file__}")[0],)
                 raise
             raise mistake(str(error).partition("\n")[0].partition(": ")[2]) from None
 
@@ -91,7 +92,7 @@ def _result_type(formula: Formula, operands: tuple[DType, ...]) -> DType:
     lines = _compile(formula, operands, None, {"bounds_check": False, "opt_level": 0}).disassemble().splitlines()
     messages = [line.split(", ")[1:] for line in lines if line.startswith(".message")]
     if any(line.split()[:1] == ["assert"] for line in lines) or len(messages) > 1:
-        raise mistake("a function of elements cannot print, assert or fail", "`**` on integers may fail: use floats")
+        raise mistake("a function of elements cannot print, assert or fail, as a power of integers may")
     match messages:
         case [[name, '"\\n"']] if name in BY_NAME:
             return BY_NAME[name]

@@ -21,6 +21,7 @@ Kind: TypeAlias = Literal[
     "index",  # exprs: an i32 or a condition
     "map",  # detail: a `Formula`
     "alias",  # its argument, under these dimensions
+    "divisor",  # its argument, with 1 as its padding
     "read",  # detail: a `Buffer`; exprs: an index for each of its axes; args: a mask, or nothing
     "write",  # as a read, with the value as the first argument
     "atomic",  # as a write; op: how it combines

@@ -183,26 +183,34 @@ class Lowering:
 
     def _along(self, node: Node, dim: Expr, fill: float) -> tuple[Value, Axis | None]:
         """An operand that has a dimension's axis, and `fill` as its padding there."""
-        program, places = self._program, self._places
         value = self._value(node)
         if not any(axis.dim == dim for axis in value.axes):
-            value = self._value(node, places.axes((dim,)))
+            value = self._value(node, self._places.axes((dim,)))
         axis = next((axis for axis in value.axes if axis.dim == dim), None)
+        return self._padded(value, dim, axis, fill), axis
+
+    def _padded(self, value: Value, dim: Expr, axis: Axis | None, fill: float) -> Value:
+        program, places = self._program, self._places
         place = places.inner.get(dim)
         if place is None or place.axis is not axis:
             place = places.outer(dim)
         # What a loop has carried along its own dimension has no padding.
         if place.axis is not axis or places.is_full(place):
-            return value, axis
+            return value
+        filler = program.constant(fill, value.dtype)
         if axis is None:
-            return program.select(
-                program.condition(places.inside(place)), value, program.constant(fill, node.dtype)
-            ), None
+            return program.select(program.condition(places.inside(place)), value, filler)
         bound = places.bound(place)
         if fill == 0 and bound in value.zero_beyond:
-            return value, axis
+            return value
         span = f"{program.axis(axis)}({program.integer(bound.start)}, {program.integer(bound.end)})"
-        return program.pure(f"tile_pad {span},", [value, program.constant(fill, node.dtype)], node.dtype), axis
+        return program.pure(f"tile_pad {span},", [value, filler], value.dtype)
+
+    def _divisor(self, node: Node) -> Value:
+        value = self._value(node.args[0])
+        for axis in value.axes:
+            value = self._padded(value, axis.dim, axis, 1)
+        return value
 
     def _reduce(self, node: Node) -> Value:
         value, axis = self._along(node.args[0], node.detail, _identity(node.op, node.dtype))

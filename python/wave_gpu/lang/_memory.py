@@ -88,7 +88,7 @@ def _moved(node: Node, places: dict[Expr, Expr]) -> Node:
         return node
     if node.kind == "position":
         return record("index", union(nodes_in([places[node.detail]])), i32, exprs=[places[node.detail]])
-    if node.kind not in ("constant", "index", "map", "alias", "read"):
+    if node.kind not in ("constant", "index", "map", "alias", "divisor", "read"):
         raise mistake(
             "a dynamic value whose mapping moves it must come from reads and elementwise operations",
             f"this one depends on line {node.location.line}",

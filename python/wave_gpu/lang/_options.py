@@ -10,6 +10,8 @@ from ._constraints import AUTO
 from ._symbols import Expr, Symbol, as_expr, is_index
 from ._types import AddressSpace
 
+_NOT_IN_KEY = ("subs", "dynamic_symbols", "print_ir_after")
+
 
 @dataclass(kw_only=True)
 class WaveCompileOptions:
@@ -42,6 +44,11 @@ class WaveCompileOptions:
     wave_runtime: bool = False
     waves_per_eu: int | None = None
 
+    # These must stay off.
+    run_bench: bool = False
+    compile_to_mlir: bool = False
+    print_ir_after: Sequence[str] = ()
+
     def _values(self) -> dict[Expr, Any]:
         """Checks the options, and gives each symbol's value: an expression, `AUTO` or an address space."""
         options_of(index_type=self.index_type)
@@ -50,6 +57,8 @@ class WaveCompileOptions:
                 raise ValueError(f"{name} must be from 1 to 64, not {hint!r}")
         if self.reproducible and self.use_fast_math:
             raise ValueError("use_fast_math gives different bits on each device, so it cannot be reproducible")
+        if self.run_bench or self.compile_to_mlir or self.print_ir_after:
+            raise ValueError("run_bench, compile_to_mlir and print_ir_after have no meaning here: see `.asm`")
         dynamic = {_symbol("dynamic_symbols", each) for each in self.dynamic_symbols}
         values: dict[Expr, Any] = {}
         for key, value in self.subs.items():
@@ -64,7 +73,7 @@ class WaveCompileOptions:
         return values
 
     def _key(self) -> Hashable:
-        rest = (getattr(self, each.name) for each in fields(self) if each.name not in ("subs", "dynamic_symbols"))
+        rest = (getattr(self, each.name) for each in fields(self) if each.name not in _NOT_IN_KEY)
         return frozenset(self._values().items()), *rest
 
 

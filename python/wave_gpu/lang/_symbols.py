@@ -1,8 +1,9 @@
 """Symbols, and the integer expressions made from them."""
 
+import functools
 import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, NoReturn, TypeAlias
 
 from ._location import mistake
 
@@ -42,21 +43,25 @@ _FOLDS: Final[dict[str, Callable[..., Any]]] = {
 }
 
 
+def _on_tiles(op: str, a: Any, b: Any) -> Any:
+    from ._tiles import operate  # Tiles are built on expressions, and `0.5 * N` leads back to them.
+
+    return operate(op, a, b)
+
+
 def _operator(op: str, reflected: bool = False) -> Callable[["Expr", Any], Any]:
     def method(self: "Expr", other: Any) -> Any:
         if is_index(other):
             return build(op, other, self) if reflected else build(op, self, other)
         if isinstance(other, float) and op not in ("==", "!="):
-            from ._tiles import operate  # Tiles are built on expressions, and `1.0 / N` leads back to them.
-
-            return operate(op, other, self) if reflected else operate(op, self, other)
+            return _on_tiles(op, other, self) if reflected else _on_tiles(op, self, other)
         return NotImplemented
 
     return method
 
 
 class Expr:
-    """An integer or a condition over symbols. `/`, `//` and `%` floor.
+    """An integer or a condition over symbols. `//` and `%` floor, and so does `/` in a size or an index.
 
     `a == b` is a condition too. Where Python needs its truth, as for a dictionary's key, it says whether the two are
     written alike.
@@ -86,6 +91,16 @@ class Expr:
 
     def __ne__(self, other: object) -> Any:
         return build("!=", self, other) if is_index(other) else NotImplemented
+
+    def __pow__(self, exponent: Any) -> Any:
+        if isinstance(exponent, int) and exponent in range(9):
+            return functools.reduce(operator.mul, [self] * exponent, ONE)
+        return _on_tiles("**", self, exponent)
+
+    def __float__(self) -> NoReturn:
+        raise mistake(
+            f"`{self}` has no value while the kernel is traced", "use the functions of `wl`, such as `wl.sqrt`"
+        )
 
     def __neg__(self) -> "Expr":
         return build("-", 0, self)
@@ -123,6 +138,11 @@ class Expr:
     def number(self) -> int | None:
         """Its value, if it is a constant."""
         return self.payload if self.op == "number" else None
+
+    @property
+    def is_fraction(self) -> bool:
+        """Whether it is arithmetic on the result of a `/`."""
+        return self.op == "/" or (self.op in ("+", "-", "*") and any(arg.is_fraction for arg in self.args))
 
     def leaves(self) -> Iterator["Expr"]:
         """Everything in it but operators and numbers."""

@@ -84,6 +84,9 @@ class Tile:
             "use `wl.select` or `wl.conditional`, and `&`, `|` and `~` for `and`, `or` and `not`",
         )
 
+    def __float__(self) -> NoReturn:
+        raise mistake("a tile has no value while the kernel is traced", "use the functions of `wl`, such as `wl.exp`")
+
     def __iter__(self) -> NoReturn:
         raise mistake(f"this is one tile, {self}, and not several")
 
@@ -149,7 +152,7 @@ def node_of(value: Any, literal_type: DType | None = None) -> Node:
     if isinstance(value, Tile):
         return require_visible(value._node)
     if isinstance(value, Expr):
-        return index_tile(value)._node
+        return (operate(value.op, *value.args) if value.is_fraction else index_tile(value))._node
     if is_literal(value):
         return constant(value, literal_type or _natural_type(value))
     if isinstance(value, np.number | np.bool_ | BFloat16):
@@ -233,12 +236,20 @@ def index_kind(value: Any) -> DType | None:
     if isinstance(value, Tile):
         return value.dtype if value.dtype is i32 or value.dtype is boolean else None
     if isinstance(value, Expr):
-        return boolean if value.is_condition else i32
+        return boolean if value.is_condition else None if value.is_fraction else i32
     return boolean if isinstance(value, bool) else i32 if type(value) is int and value in _I32 else None
+
+
+def as_divisor(value: Any) -> Any:
+    """Keeps the checker from reporting a division by padding."""
+    if isinstance(value, Tile) and value.shape and not is_float(value.dtype) and value._node.kind != "constant":
+        return Tile(record("divisor", value.shape, value.dtype, [node_of(value)]))
+    return value
 
 
 def operate(op: str, a: Any, b: Any) -> Tile:
     """A binary operator. On `i32` it stays an expression, in which an access can find consecutive positions."""
+    b = as_divisor(b) if op in ("//", "%") else b
     kinds = index_kind(a), index_kind(b)
     is_arithmetic = op in ("+", "-", "*", "//", "%") or op in COMPARISONS
     if kinds[0] is kinds[1] and kinds[0] and (op in ("&", "|", "^") or (is_arithmetic and kinds[0] is i32)):
