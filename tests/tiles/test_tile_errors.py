@@ -88,7 +88,7 @@ MISTAKES = [
     ),
     (
         lambda x, y: wl.elementwise(lambda a: a, wl.read(x), 2),
-        "`<lambda>` takes at most 1 positional argument, but was given 2",
+        "`lambda` takes at most 1 positional argument, but was given 2",
     ),
     (lambda x, y: wl.elementwise(lambda a: a.size, wl.read(x)), "an f32 has no attribute `size`"),
     (
