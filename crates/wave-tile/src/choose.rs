@@ -65,11 +65,17 @@ pub(crate) fn should_turn(known: &Known, machine: &Machine) -> bool {
 }
 
 /// A schedule that fits, and the threads of its workgroups.
-pub(crate) fn choose(known: &Known, machine: &Machine) -> Result<(Schedule, u32), String> {
+pub(crate) fn choose(known: &Known, device: &Machine) -> Result<(Schedule, u32), String> {
     let analysis = known.analysis;
-    let machine = if analysis.program.reproducible { Machine::least(machine.wave_width, None) } else { *machine };
+    let machine = if analysis.program.reproducible { Machine::least(device.wave_width, None) } else { *device };
     let has_unit = |units: &Units| analysis.products.iter().any(|each| Unit::of(*units, each.element).is_some());
-    let mut chooser = Chooser { known, machine, sizes: known.sizes(), units: machine.units.filter(has_unit) };
+    let mut chooser = Chooser {
+        known,
+        machine,
+        shared_bytes: device.shared_bytes,
+        sizes: known.sizes(),
+        units: machine.units.filter(has_unit),
+    };
     for (axis, &size) in analysis.program.axes.iter().zip(&chooser.sizes) {
         if axis.extent == Extent::Whole && size > EXTENT {
             let name = &axis.name;
@@ -93,6 +99,8 @@ pub(crate) fn choose(known: &Known, machine: &Machine) -> Result<(Schedule, u32)
 struct Chooser<'a> {
     known: &'a Known<'a>,
     machine: Machine,
+    /// What the device really has, which is more than the machine of a reproducible program.
+    shared_bytes: u32,
     sizes: Vec<u32>,
     units: Option<Units>,
 }
@@ -278,7 +286,10 @@ impl Chooser<'_> {
             match longest.filter(|&axis| schedule.extents[axis] > if in_registers { 4 } else { 0 }) {
                 Some(axis) => schedule.extents[axis] -= 1,
                 None if !in_registers && 2 * schedule.threads <= self.machine.threads => schedule.threads *= 2,
-                None => return Err(cause),
+                None if !in_registers && schedule.shared_bytes < self.shared_bytes => {
+                    schedule.shared_bytes = self.shared_bytes
+                }
+                None => return Err(format!("{cause}, at their smallest: iterate over its longest dimensions")),
             }
         }
     }
