@@ -89,6 +89,20 @@ def test_broadcasts_by_quotient_and_remainder(device, period):
     np.testing.assert_array_equal(out, rows[i // period] * columns[i % period] + (i - 6) // period + (i - 6) % period)
 
 
+def test_a_stencil_whose_neighbours_share_their_loads(device):
+    @wg.kernel
+    def window(a, out):
+        i = wg.thread_id()
+        total = 0.0
+        for j in range(7):
+            total += j * a[min(max(i + j - 3, 0), len(a) - 1)]
+        out[i] = total
+
+    a, out = random(N), np.zeros(N, "f4")
+    window(a, out)
+    np.testing.assert_array_equal(out, np.correlate(np.pad(a, 3, mode="edge"), np.arange(7)))
+
+
 def test_branches_on_position_and_on_data(device):
     @wg.kernel
     def smooth(a, out, middle):

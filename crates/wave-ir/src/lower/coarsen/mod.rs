@@ -55,7 +55,7 @@ pub fn choose_coarsening(
         };
         let side_by_side = factors.find(fits).map(|factor| plan(factor, false));
         let pays =
-            |traffic: Traffic| traffic.is_mostly_vectors() || eagerness == Eagerness::Always && traffic.vectors > 0;
+            |traffic: Traffic| traffic.suits_neighbours() || eagerness == Eagerness::Always && traffic.vectors > 0;
         side_by_side.filter(|&plan| attempt(plan).is_some_and(pays)).or_else(|| {
             let interleaved = plan((VECTOR_BYTES / widest).min(8), true);
             (size <= MOST_INTERLEAVED_INSTS && attempt(interleaved).is_some()).then_some(interleaved)

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wave_isa::Op;
 
 use super::position::{Position, are_same, step};
-use crate::{Block, Builder, Function, Inst, Operation, Value};
+use crate::{ArrayId, Block, Builder, Function, Inst, Operation, Value};
 
 /// The accesses to arguments whose offsets follow from the position, and differ between threads.
 #[derive(Clone, Copy, Default)]
@@ -14,12 +14,14 @@ pub(super) struct Traffic {
     pub scalar_loads: usize,
     pub scalar_stores: usize,
     pub vectors: usize,
+    /// Whether the threads together load at most half as many elements as they would apart, as in a stencil.
+    pub shares_loads: bool,
 }
 
 impl Traffic {
     /// Side by side, the threads of a wave spread each scalar access over several times as many cache lines.
-    pub fn is_mostly_vectors(self) -> bool {
-        self.scalar_stores == 0 && self.scalar_loads <= self.vectors
+    pub fn suits_neighbours(self) -> bool {
+        self.scalar_stores == 0 && (self.scalar_loads <= self.vectors || self.shares_loads)
     }
 }
 
@@ -34,8 +36,11 @@ pub(super) struct Findings {
 pub(super) fn run(source: &Function, builder: &mut Builder, positions: &[Position]) -> Findings {
     let always = builder.truth(true);
     let findings = Findings { is_regular: always, settled: FxHashSet::default(), traffic: Traffic::default() };
-    let mut probe = Probe { source, builder, positions, known: FxHashMap::default(), findings };
+    let mut probe =
+        Probe { source, builder, positions, known: FxHashMap::default(), loaded: FxHashSet::default(), findings };
     probe.block(Block::ENTRY, always);
+    let traffic = &mut probe.findings.traffic;
+    traffic.shares_loads = 2 * probe.loaded.len() <= traffic.scalar_loads * positions.len();
     probe.findings
 }
 
@@ -44,6 +49,7 @@ struct Probe<'a> {
     builder: &'a mut Builder,
     positions: &'a [Position],
     known: FxHashMap<Value, Option<Vec<Value>>>,
+    loaded: FxHashSet<(ArrayId, Value)>,
     findings: Findings,
 }
 
@@ -77,14 +83,14 @@ impl Probe<'_> {
                     };
                 }
                 Operation::Load(array) | Operation::Store(array) if source.array(array).is_argument() => {
-                    if self.early(inst.args[0]).is_some_and(|offsets| !are_same(&offsets)) {
-                        let traffic = &mut self.findings.traffic;
-                        traffic.widest = traffic.widest.max(Some(source.array(array).element.size()));
-                        *if inst.results.is_empty() {
-                            &mut traffic.scalar_stores
-                        } else {
-                            &mut traffic.scalar_loads
-                        } += 1;
+                    let Some(offsets) = self.early(inst.args[0]).filter(|offsets| !are_same(offsets)) else { continue };
+                    let traffic = &mut self.findings.traffic;
+                    traffic.widest = traffic.widest.max(Some(source.array(array).element.size()));
+                    if inst.results.is_empty() {
+                        traffic.scalar_stores += 1;
+                    } else {
+                        traffic.scalar_loads += 1;
+                        self.loaded.extend(offsets.into_iter().map(|offset| (array, offset)));
                     }
                 }
                 other => other.blocks().for_each(|inner| self.block(inner, reached)),
