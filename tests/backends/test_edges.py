@@ -89,6 +89,25 @@ def test_the_magnitude_of_the_least_narrow_integer_wraps(device, dtype, level):
     np.testing.assert_array_equal(out, abs(a) // 5)
 
 
+@pytest.mark.parametrize("source", ["u1", "i1", "u2", "i2", "i4"])
+def test_a_narrowed_negation_wraps(device, source):
+    @wg.kernel
+    def negate(a, out):
+        i = wg.thread_id()
+        out[i, 0] = wg.i16(-a[0, i])
+        out[i, 1] = wg.i8(-a[1, i])
+        out[i, 2] = wg.i16(0 - wg.i32(a[2, i]))
+        out[i, 3] = wg.i8(wg.i32(a[3, i]) * -1)
+
+    a, out = np.array([0x8000, 0x80, -0x8000, -0x80, 1, 0]).astype(source), np.zeros((6, 4), np.int64)
+    negate(np.stack([a] * 4), out, size=6)
+    expected = np.zeros_like(out)
+    with wg.device("emulator"):
+        negate(np.stack([a] * 4), expected, size=6)
+    np.testing.assert_array_equal(out, expected)
+    np.testing.assert_array_equal(out[:, 2], (-a.astype("i4")).astype("i2"))
+
+
 def test_a_loop_whose_variables_trade_places(device):
     @wg.kernel
     def rotate(out):

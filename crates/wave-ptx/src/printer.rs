@@ -221,11 +221,31 @@ impl<'a> Printer<'a> {
         hidden
     }
 
+    /// An operand of a float's `min` or `max`, in which ptxas 13.0 takes a constant -0 for +0.
+    fn keeping_its_sign(&mut self, operand: Value) -> String {
+        let ty = self.function.ty(operand);
+        if self.function.constant(operand) != Some(ty.mask() / 2 + 1) {
+            return self.name(operand);
+        }
+        let (sign, hidden) = (self.temporary(Type::I32), self.temporary(ty));
+        emit!(self, "mov.u32 {sign}, %dynamic_smem_size; and.b32 {sign}, {sign}, 1; or.b32 {sign}, {sign}, 0x80000000");
+        if ty.is_wide() {
+            emit!(self, "mov.b64 {hidden}, {{0, {sign}}}");
+        } else {
+            emit!(self, "mov.b32 {hidden}, {sign}");
+        }
+        hidden
+    }
+
     fn pure(&mut self, op: Op, inst: &Inst) -> Result<(), String> {
         let (result, argument) = (self.name(inst.results[0]), self.name(inst.args[0]));
         match arithmetic::form(op) {
             Some(Form::Plain(mnemonic)) if matches!(op, Op::Imin | Op::Imax) => {
                 let [a, b] = [0, 1].map(|at| self.unfusible(inst.args[at], op));
+                emit!(self, "{mnemonic} {result}, {a}, {b}");
+            }
+            Some(Form::Plain(mnemonic)) if matches!(op, Op::Fmin | Op::Fmax | Op::Dmin | Op::Dmax) => {
+                let [a, b] = [0, 1].map(|at| self.keeping_its_sign(inst.args[at]));
                 emit!(self, "{mnemonic} {result}, {a}, {b}");
             }
             Some(Form::Plain(mnemonic)) => self.plain(mnemonic, inst),

@@ -100,9 +100,19 @@ impl Emitter<'_> {
     pub(super) fn unfusible(&mut self, inst: &Inst, mut args: Vec<Id>) -> Vec<Id> {
         let is_extremum =
             |inst: &Inst| matches!(inst.operation, Operation::Pure(Op::Imin | Op::Imax | Op::Umin | Op::Umax));
+        // It narrows a negation first and negates afterwards, which is wrong for the least narrow integer.
+        let extends_sign = |value| {
+            let amount = inst.args.get(1).and_then(|&amount| self.function.integer(amount));
+            let shifted = self.function.defined_by(value, Operation::Pure(Op::Shl));
+            inst.operation == Operation::Pure(Op::Sar)
+                && matches!(amount, Some(16 | 24))
+                && shifted.is_some_and(|args| self.function.integer(args[1]) == amount)
+        };
+        let is_parted =
+            inst.operation == Operation::Pure(Op::Iabs) || inst.args.first().copied().is_some_and(extends_sign);
         for (id, &value) in args.iter_mut().zip(&inst.args) {
             let is_chained = is_extremum(inst) && self.function.definition(value).is_some_and(is_extremum);
-            if self.target.misfuses_integers && (is_chained || inst.operation == Operation::Pure(Op::Iabs)) {
+            if self.target.misfuses_integers && (is_chained || is_parted && value == inst.args[0]) {
                 let zero = self.opaque_zero();
                 *id = self.op(Spv::IAdd, Type::I32, &[*id, zero]);
             }
