@@ -91,7 +91,8 @@ def environment(name):
     """The variables that make one of `NAMES` the backend."""
     match name.split("-"):
         case ["hip", "nvcc"]:
-            return hip(hip_on_cuda(), "gfx1100")
+            # Waves of 32, and no matrix units.
+            return hip(hip_on_cuda(), "gfx1030")
         case ["hip", architecture]:
             real = {"WAVE_STAND_IN_HIPRTC": str(installed("hip/lib/libhiprtc.so"))}
             return hip(hip_on_cpu(), HIP_ARCHITECTURES[architecture]) | real

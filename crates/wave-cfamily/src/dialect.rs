@@ -1,15 +1,17 @@
 //! What differs between the languages.
 
+use wave_ir::abi::Units;
 use wave_ir::lower::{AtomicSupport, Presence, Target};
 use wave_isa::{Array, AtomicOp, Capabilities, DType};
 
 use crate::{hip, metal, sycl};
 
-/// A language, and the width of the waves that will run it.
+/// A language, and the waves and matrix units that will run it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dialect {
     language: Language,
     wave_width: u32,
+    units: Option<Units>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,19 +23,19 @@ enum Language {
 
 impl Dialect {
     /// Metal 3.2, for Apple silicon.
-    pub const METAL: Self = Self { language: Language::Metal, wave_width: 32 };
+    pub const METAL: Self = Self { language: Language::Metal, wave_width: 32, units: Some(Units::Apple) };
 
     /// HIP, for an architecture such as `gfx942` or `gfx90a:xnack-`.
     pub fn hip(architecture: &str) -> Result<Self, String> {
         let wave_width = hip::wave_width(architecture)
             .ok_or_else(|| format!("'{architecture}' is not an AMD architecture from gfx900 on, such as gfx942"))?;
-        Ok(Self { language: Language::Hip, wave_width })
+        Ok(Self { language: Language::Hip, wave_width, units: hip::matrix_units(architecture) })
     }
 
     /// SYCL 2020 with oneAPI's extensions, for sub-groups of this size.
     pub fn sycl(wave_width: u32) -> Result<Self, String> {
         match wave_width {
-            8 | 16 | 32 => Ok(Self { language: Language::Sycl, wave_width }),
+            8 | 16 | 32 => Ok(Self { language: Language::Sycl, wave_width, units: None }),
             _ => Err(format!("the sub-group size must be 8, 16 or 32, not {wave_width}")),
         }
     }
@@ -41,6 +43,11 @@ impl Dialect {
     /// Lanes in a wave.
     pub fn wave_width(self) -> u32 {
         self.wave_width
+    }
+
+    /// The matrix units that its tile kernels can use.
+    pub fn matrix_units(self) -> Option<Units> {
+        self.units
     }
 
     /// The most that a device which runs it can have.
@@ -61,6 +68,8 @@ impl Dialect {
 pub(crate) struct Syntax {
     pub name: &'static str,
     pub prelude: &'static str,
+    /// What tile kernels add to it: `Words`, `Sums`, and an `mma_` function for each type of element.
+    pub matrix_prelude: &'static str,
     pub capabilities: Capabilities,
     /// The most that a kernel's arguments may take.
     pub argument_bytes: usize,

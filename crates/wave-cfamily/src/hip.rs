@@ -1,5 +1,6 @@
 //! HIP, for AMD GPUs.
 
+use wave_ir::abi::Units;
 use wave_isa::Capabilities;
 
 use crate::dialect::{Parts, Syntax};
@@ -7,6 +8,7 @@ use crate::dialect::{Parts, Syntax};
 pub(crate) static SYNTAX: Syntax = Syntax {
     name: "HIP",
     prelude: include_str!("prelude/hip.h"),
+    matrix_prelude: include_str!("prelude/hip_matrix.h"),
     capabilities: Capabilities::all(),
     argument_bytes: 4096,
     positions: ["threadIdx", "blockIdx", "blockDim", "gridDim"],
@@ -26,6 +28,15 @@ pub(crate) fn wave_width(architecture: &str) -> Option<u32> {
     match number.as_bytes() {
         [b'9', _, _] if is_number => Some(64),
         [b'1', _, _, _] if is_number => Some(32),
+        _ => None,
+    }
+}
+
+/// CDNA 1 lacks the `bf16` instruction, and RDNA 4 lays its operands out otherwise.
+pub(crate) fn matrix_units(architecture: &str) -> Option<Units> {
+    match architecture.split(':').next()? {
+        "gfx90a" | "gfx940" | "gfx941" | "gfx942" | "gfx950" => Some(Units::Cdna),
+        name if name.starts_with("gfx11") => Some(Units::Rdna3),
         _ => None,
     }
 }

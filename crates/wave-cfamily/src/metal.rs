@@ -10,6 +10,7 @@ use crate::dialect::{Parts, Syntax};
 pub(crate) static SYNTAX: Syntax = Syntax {
     name: "Metal",
     prelude: include_str!("prelude/metal.h"),
+    matrix_prelude: include_str!("prelude/metal_matrix.h"),
     capabilities: Capabilities::WAVE_32,
     // What `setBytes` takes.
     argument_bytes: 4096,

@@ -2,8 +2,8 @@
 
 use wave_ir::abi::{Layout, Source, Variant};
 use wave_ir::passes::{flatten_exits, remove_dead_code};
-use wave_ir::{Block, Function, Input, Inst, Operation, TranslateError, Value};
-use wave_isa::{Op, Scope, Shuffle, Special, Type, ValidKernel, limits};
+use wave_ir::{Block, Function, Input, Inst, Intrinsic, Operation, TranslateError, Value};
+use wave_isa::{DType, Op, Scope, Shuffle, Special, Type, ValidKernel, limits};
 
 use crate::arithmetic::{can_negate, fill, literal, template, type_name};
 use crate::dialect::{Parts, Syntax};
@@ -30,9 +30,9 @@ pub(crate) fn print(
         let (size, most) = (layout.size(), syntax.argument_bytes);
         return Err(refuse(format!("its arguments take {size} bytes, and {} allows {most}", syntax.name)));
     }
+    let lowered = wave_tile::lower(kernel, &dialect, dialect.matrix_units(), variant)?.function;
     // Metal has no `goto`, and structured code is what all three compilers keep converged best.
-    let function =
-        remove_dead_code(&flatten_exits(&wave_tile::lower(kernel, &dialect, None, variant)?.function, |_| true));
+    let function = remove_dead_code(&flatten_exits(&lowered, |_| true));
     let holds = |wanted: fn(Operation) -> bool| function.blocks_holding(|inst| wanted(inst.operation))[0];
     let mut printer = Printer {
         function: &function,
@@ -55,7 +55,10 @@ pub(crate) fn print(
         arguments,
         threads: function.fixed_workgroup.map_or(limits::WORKGROUP_THREADS, |size| size.iter().product()),
         shared_words,
-        wave_width: holds(Operation::is_wave).then_some(dialect.wave_width()),
+        wave_width: holds(|operation| {
+            operation.is_wave() || matches!(operation, Operation::Intrinsic(Intrinsic::Mma(..)))
+        })
+        .then_some(dialect.wave_width()),
         body: printer.body + &code,
     };
     let text = format!("\n{}\n{}", parts.declarations, (syntax.kernel)(&parts));
@@ -120,6 +123,10 @@ impl Printer<'_> {
                 self.load_vector(array, inst.args[0], &inst.results);
                 return Ok(());
             }
+            Operation::Intrinsic(Intrinsic::Mma(_, element)) => {
+                self.multiply(element, inst);
+                return Ok(());
+            }
             _ => self.expression(inst)?,
         };
         match inst.results.first() {
@@ -130,6 +137,19 @@ impl Printer<'_> {
             None => self.line(expression + ";"),
         }
         Ok(())
+    }
+
+    /// A and B have as many words each, and C as many sums as there are results.
+    fn multiply(&mut self, element: DType, inst: &Inst) {
+        let (words, c) = inst.args.split_at(inst.args.len() - inst.results.len());
+        let (a, b) = words.split_at(words.len() / 2);
+        let list = |values: &[Value]| values.iter().map(|&value| self.name(value)).collect::<Vec<_>>().join(", ");
+        let operands = format!("wave::Words{{{}}}, wave::Words{{{}}}, wave::Sums{{{}}}", list(a), list(b), list(c));
+        let sums = format!("sums_{}", self.name(inst.results[0]));
+        self.line(format!("const wave::Sums {sums} = wave::mma_{element}({operands});"));
+        for (at, &result) in inst.results.iter().enumerate() {
+            self.line(format!("const float {} = {sums}[{at}];", self.name(result)));
+        }
     }
 
     fn expression(&mut self, inst: &Inst) -> Result<String, String> {
@@ -144,6 +164,7 @@ impl Printer<'_> {
             Operation::Low => "u32(#0)",
             Operation::High => "u32(#0 >> 32)",
             Operation::Pack => "u64(#1) << 32 | #0",
+            Operation::Intrinsic(Intrinsic::PackHalves) => "#1 << 16 | (#0 & 0xffffu)",
             Operation::RawBallot => "wave::ballot(#0)",
             Operation::Barrier => "wave::barrier()",
             Operation::WaveBarrier => "wave::wave_barrier()",

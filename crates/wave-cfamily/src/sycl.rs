@@ -9,6 +9,7 @@ use crate::dialect::{Parts, Syntax};
 pub(crate) static SYNTAX: Syntax = Syntax {
     name: "SYCL",
     prelude: include_str!("prelude/sycl.h"),
+    matrix_prelude: "",
     capabilities: Capabilities::all().difference(Capabilities::FORWARD_PROGRESS),
     // Intel's GPUs take 2048 bytes of parameters, and the functor has other members.
     argument_bytes: 1984,

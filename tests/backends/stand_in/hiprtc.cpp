@@ -14,7 +14,7 @@ namespace {
 
 constexpr int SUCCESS = 0, COMPILATION_FAILED = 6;
 constexpr std::array ARCHITECTURES = {"amdgcn-amd-amdhsa--gfx90a", "amdgcn-amd-amdhsa--gfx942",
-                                      "amdgcn-amd-amdhsa--gfx1100"};
+                                      "amdgcn-amd-amdhsa--gfx1030", "amdgcn-amd-amdhsa--gfx1100"};
 
 struct Program {
     std::string source;

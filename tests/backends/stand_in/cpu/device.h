@@ -7,6 +7,10 @@ namespace stand_in {
 
 static const Thread* self;
 
+inline unsigned thread_number() {
+    return self->id.x + self->workgroup_size.x * (self->id.y + self->workgroup_size.y * self->id.z);
+}
+
 // Only one thread runs at a time, so any update is atomic.
 template <class Pointer, class Update> auto atomically(Pointer at, Update update) {
     self->pause();

@@ -11,7 +11,7 @@ use std::ops::Deref;
 use std::sync::Mutex;
 
 use wave_cfamily::Dialect;
-use wave_ir::abi::Variant;
+use wave_ir::abi::{Units, Variant};
 use zerocopy::FromZeros;
 
 use self::api::{Handle, Properties, Runtime, Status, call};
@@ -213,6 +213,10 @@ impl Driver for Hip {
 
     fn coarsens(&self) -> bool {
         true
+    }
+
+    fn matrix_units(&self) -> Option<Units> {
+        self.dialect.matrix_units()
     }
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {

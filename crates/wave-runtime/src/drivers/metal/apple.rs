@@ -1,12 +1,13 @@
 //! The calls to the Metal framework.
 
-use std::ptr::NonNull;
+use std::ffi::{c_char, c_void};
+use std::ptr::{NonNull, null};
 use std::sync::Mutex;
 
 use objc2::available;
 use objc2::rc::{Retained, autoreleasepool};
-use objc2::runtime::ProtocolObject;
-use objc2_foundation::{NSError, NSString};
+use objc2::runtime::{AnyObject, ProtocolObject};
+use objc2_foundation::{NSError, NSNumber, NSString};
 use objc2_metal::{
     MTLBlitCommandEncoder, MTLBuffer, MTLCommandBuffer, MTLCommandBufferStatus, MTLCommandEncoder, MTLCommandQueue,
     MTLCompileOptions, MTLComputeCommandEncoder, MTLComputePipelineState, MTLCopyAllDevices, MTLDevice, MTLGPUFamily,
@@ -67,6 +68,31 @@ pub(crate) fn probe() -> Probed {
     }
 }
 
+/// Metal does not tell, but the I/O registry does. A Mac has one Apple GPU.
+fn cores() -> Option<u32> {
+    #[link(name = "IOKit", kind = "framework")]
+    unsafe extern "C" {
+        fn IOServiceMatching(class: *const c_char) -> *mut c_void;
+        fn IOServiceGetMatchingService(main_port: u32, matching: *mut c_void) -> u32;
+        fn IORegistryEntryCreateCFProperty(
+            entry: u32,
+            key: &NSString,
+            allocator: *const c_void,
+            options: u32,
+        ) -> *mut AnyObject;
+        fn IOObjectRelease(object: u32) -> i32;
+    }
+    // SAFETY: the search consumes the dictionary, a missing service has no properties, and the property is ours to
+    // release. Core Foundation's strings and numbers are Foundation's.
+    let property = unsafe {
+        let service = IOServiceGetMatchingService(0, IOServiceMatching(c"AGXAccelerator".as_ptr()));
+        let property = IORegistryEntryCreateCFProperty(service, &NSString::from_str("gpu-core-count"), null(), 0);
+        IOObjectRelease(service);
+        Retained::from_raw(property)
+    };
+    Some(property?.downcast::<NSNumber>().ok()?.as_u32()).filter(|&cores| cores > 0)
+}
+
 fn describe(error: Retained<NSError>) -> String {
     error.localizedDescription().to_string()
 }
@@ -101,6 +127,7 @@ impl Gpu for Apple {
         Facts {
             name: self.device.name().to_string(),
             architecture: self.device.architecture().name().to_string(),
+            cores: cores().unwrap_or(1),
             memory_bytes: self.device.recommendedMaxWorkingSetSize(),
             workgroup: [threads.width, threads.height, threads.depth].map(|extent| extent as u32),
             shared_bytes: self.device.maxThreadgroupMemoryLength() as u64,

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 use wave_cfamily::Dialect;
-use wave_ir::abi::{self, Layout, Variant};
+use wave_ir::abi::{self, Layout, Units, Variant};
 use wave_isa::launch::Geometry;
 use wave_isa::limits;
 use zerocopy::IntoBytes;
@@ -49,6 +49,7 @@ pub trait Gpu: Send + Sync + 'static {
 pub struct Facts {
     pub name: String,
     pub architecture: String,
+    pub cores: u32,
     pub memory_bytes: u64,
     pub workgroup: [u32; 3],
     pub shared_bytes: u64,
@@ -97,7 +98,8 @@ impl<Buffer> Buffers<Buffer> {
 
 impl<G: Gpu> Metal<G> {
     pub fn open(gpu: G, index: usize) -> Box<dyn Driver> {
-        let Facts { name, architecture, memory_bytes, workgroup, shared_bytes, flushes_subnormals } = gpu.facts();
+        let Facts { name, architecture, cores, memory_bytes, workgroup, shared_bytes, flushes_subnormals } =
+            gpu.facts();
         let workgroup_threads = workgroup[0].min(limits::WORKGROUP_THREADS);
         let info = DeviceInfo {
             backend: Backend::Metal,
@@ -106,8 +108,7 @@ impl<G: Gpu> Metal<G> {
             name,
             architecture,
             wave_width: Dialect::METAL.wave_width(),
-            // Metal does not tell.
-            compute_units: 1,
+            compute_units: cores,
             memory_bytes: Some(memory_bytes),
             limits: Limits { workgroup_threads, workgroup, grid: [i32::MAX as u32; 3], shared_bytes },
             capabilities: Dialect::METAL.capabilities(),
@@ -171,6 +172,10 @@ impl<G: Gpu> Driver for Metal<G> {
         let buffers = lock(&self.0.buffers);
         let [to, from] = [to, from].map(|at| buffers.find(at, bytes).map(|(mapped, offset)| (&mapped.buffer, offset)));
         self.0.gpu.blit(to?, from?, bytes)
+    }
+
+    fn matrix_units(&self) -> Option<Units> {
+        Dialect::METAL.matrix_units()
     }
 
     /// Metal keeps its own cache of compiled source.

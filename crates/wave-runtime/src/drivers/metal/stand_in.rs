@@ -47,6 +47,7 @@ impl Gpu for &'static StandIn {
         Facts {
             name,
             architecture,
+            cores: 8,
             memory_bytes: 8 << 30,
             workgroup: [1024; 3],
             shared_bytes: 32 << 10,

@@ -79,6 +79,11 @@ Facts describe(const sycl::device& device) {
     facts.memory_bytes = device.get_info<info::global_mem_size>();
     facts.shared_bytes = device.get_info<info::local_mem_size>();
     facts.compute_units = device.get_info<info::max_compute_units>();
+    // A GPU counts its vector engines, of which a workgroup shares all those of one core.
+    if (device.has(sycl::aspect::ext_intel_gpu_eu_count_per_subslice)) {
+        const auto engines = device.get_info<sycl::ext::intel::info::device::gpu_eu_count_per_subslice>();
+        facts.compute_units = std::max(facts.compute_units / std::max(engines, 1U), 1U);
+    }
     // A workgroup is launched as a row, along the last axis.
     facts.workgroup_threads =
         std::min(device.get_info<info::max_work_group_size>(), device.get_info<info::max_work_item_sizes<3>>()[2]);

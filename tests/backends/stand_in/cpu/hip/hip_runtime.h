@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../device.h"
+#include "../matrices.h"
 
 #define __device__
 #define __global__ __attribute__((visibility("default")))
@@ -43,6 +44,12 @@ inline void __syncwarp() { stand_in::self->wave_barrier(); }
 inline void __threadfence_block() {}
 inline void __threadfence() {}
 inline void __threadfence_system() {}
+
+#define STAND_IN_PRODUCT(unit, type, a, b, c) stand_in::multiply<stand_in::unit>(a, b, c, stand_in::from_##type)
+#define __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, ...) STAND_IN_PRODUCT(Mfma, f16, a, b, c)
+#define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, ...) STAND_IN_PRODUCT(Mfma, bf16, a, b, c)
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, c) STAND_IN_PRODUCT(Wmma, f16, a, b, c)
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c) STAND_IN_PRODUCT(Wmma, bf16, a, b, c)
 
 #define STAND_IN_ATOMIC(name, next)                                                      \
     template <class T> T name(T* at, T x, [[maybe_unused]] T y = {}) {                   \

@@ -1,0 +1,53 @@
+"""Tile kernels without their GPUs. AMD's and Apple's matrix instructions run as the models in `stand_in/cpu`."""
+
+import re
+
+import pytest
+import stand_ins
+from test_cfamily import on, present, succeed  # noqa: F401
+from test_vulkan import on_lavapipe, toolchain  # noqa: F401
+
+TILES = stand_ins.ROOT / "tests/tiles"
+FILES = [str(TILES / name) for name in ("test_tile_workloads.py", "test_wave_lang_examples.py")]
+SAMPLE = "(test_gemm and 23) or saved_gemm_runs or (test_attention and ragged) or (test_dense and small)"
+SAVED_GEMM = f"""
+    import sys
+    sys.path.append({str(TILES)!r})
+
+    from tile_support import close, gemm_of, operands, run, wg, wl
+
+    gemm_of(getattr(wl, sys.argv[1])).compile().save("gemm.wbin")
+    saved = wg.load("gemm.wbin")
+    a, b, exact = operands(70, 90, 100, sys.argv[1])
+    close(run(saved["gemm"], a, b, shape=exact.shape), exact, 1e-4)
+"""
+
+
+def sample(backend):
+    return [None, "-m", "pytest", *FILES, "--backend", backend, "-q", "-p", "no:cacheprovider", "-k", SAMPLE]
+
+
+@pytest.mark.parametrize("name", ["hip-gfx942", "hip-gfx1100", "metal", "sycl-16"])
+def test_gemm_and_attention(name, on):  # noqa: F811
+    assert "6 passed" in on(name, *sample(name.partition("-")[0]))
+
+
+def test_gemm_and_attention_on_lavapipe(on_lavapipe):  # noqa: F811
+    assert "6 passed" in on_lavapipe(*sample("vulkan"))
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+@pytest.mark.parametrize(("architecture", "unit"), [("gfx90a", "mfma"), ("gfx942", "mfma"), ("gfx1100", "wmma")])
+def test_amd_machine_code_of_a_saved_gemm_has_matrix_instructions(architecture, unit, dtype, on, tmp_path):  # noqa: F811
+    on(f"hip-{architecture}", SAVED_GEMM, dtype, env={"WAVE_STAND_IN_CODE": "code", "WAVE_CACHE_SIZE": "0"})
+    code = succeed(present(stand_ins.program, "llvm-objdump-22"), "-d", "code", folder=tmp_path)
+    assert re.search(f"v_{unit}_f32_16x16x16_?{dtype}", code)
+
+
+@pytest.mark.parametrize(
+    ("target", "has_units"),
+    [(["metal"], True), (["hip", "gfx1151"], True), (["hip", "gfx908"], False), (["hip", "gfx1201"], False)],
+)
+def test_only_known_units_are_used(target, has_units, python):
+    script = SAVED_GEMM + f"    print('wave::mma_f16(' in saved.translate(*{target}))"
+    assert python(script, "f16", env={"WAVE_BACKEND": "emulator"}).stdout == f"{has_units}\n"
