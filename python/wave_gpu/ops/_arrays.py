@@ -89,7 +89,8 @@ class _CuPy(_NumPy):
 
 class _Torch(Library):
     def empty(self, like: Array, shape: Shape, dtype: DType) -> Array:
-        return like.new_empty(shape, dtype=torch_type(dtype.name))
+        # PyTorch reads separate integers faster than a tuple.
+        return like.new_empty(*(shape or [()]), dtype=torch_type(dtype.name))
 
     def scratch(self, like: Array, shape: Shape, dtype: DType) -> Array:
         return self.empty(like, shape, dtype) if like.is_cuda else _wave_array(current_handle(), shape, dtype)
@@ -178,12 +179,15 @@ def permute(array: Array, order: Sequence[int]) -> Array:
 
 def are_contiguous(*arrays: Array) -> bool:
     """Whether all can be reshaped with no copy. `None` can."""
-    return all(array is None or _LIBRARIES[type(array)].is_contiguous(array) for array in arrays)
+    for array in arrays:
+        if array is not None and not _LIBRARIES[type(array)].is_contiguous(array):
+            return False
+    return True
 
 
 def viewed(array: Array, shape: Shape) -> Array:
     """The array under a shape that its strides allow, or `None` for `None`."""
-    return array if array is None or array.shape == shape else array.reshape(shape)
+    return array if array is None or array.shape == shape else array.reshape(*(shape or [()]))
 
 
 def overlaps(out: Array, inputs: Sequence[Array]) -> bool:

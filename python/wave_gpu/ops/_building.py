@@ -65,10 +65,10 @@ def build(
     traced.__name__ = body.__name__
     vars(traced).update(__signature__=signature)
     compiled = wl.wave(constraints, **options)(traced).compile()
-    unchecked = compiled.kernel
+    unchecked, takes_all = compiled.kernel, len(present) == len(names)
 
     def launch(*arguments: Any) -> None:
-        given = [each for each in arguments if each is not None]
+        given = arguments if takes_all else [each for each in arguments if each is not None]
         try:
             return unchecked(*given)
         except ValueError:

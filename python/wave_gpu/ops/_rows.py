@@ -12,7 +12,7 @@ from ._building import LONGEST, Dims, filled, grid, numbered, plan_cache
 
 N = wl.sym.N
 """The axis that the work goes along."""
-_HELD_BYTES = 1 << 16
+HELD_BYTES = 1 << 16
 """What the registers of a workgroup hold comfortably."""
 _COLUMNS = 32
 """Rows that run across memory are taken this many at a time, so that each access is to neighbours."""
@@ -67,6 +67,6 @@ def arrange(shape: Shape, first: int, end: int, contiguous: bool, working: DType
     before, length, after = tuple(shape[:first]), math.prod(shape[first:end]), tuple(shape[end:])
     if contiguous and max(math.prod(before), math.prod(after)) <= LONGEST:
         before, after = (math.prod(before),), () if math.prod(after) == 1 else (math.prod(after),)
-    is_held = length * tiles * working.itemsize * (_COLUMNS if after else 1) <= _HELD_BYTES
+    is_held = length * tiles * working.itemsize * (_COLUMNS if after else 1) <= HELD_BYTES
     dims = (*numbered("B", len(before)), "N", *numbered("A", len(after)))
     return (*before, length, *after), Rows(dims, is_held, working)

@@ -9,14 +9,15 @@ from .._dtypes import DType
 from ._arrays import Array, Shape, are_contiguous, empty, viewed
 from ._building import Launch, axis_of, build, filled, float_type, is_approximate, memory, plan_cache, working_type
 from ._results import deliver, target
-from ._rows import N, Rows, arrange
+from ._rows import HELD_BYTES, N, Rows, arrange
 
 
 def forward(x: Array, dim: int, out: Array, reproducible: bool) -> Array:
-    contiguous = are_contiguous(x)
-    dtype, view, launch = _plan(x.shape, x.dtype, dim, contiguous, False, reproducible)
-    written = target(out, (x,), x.shape, dtype, contiguous and view != x.shape)
-    launch(viewed(x, view), viewed(written, view))
+    shape = x.shape
+    dtype, view, launch = _plan(shape, x.dtype, dim, are_contiguous(x), False, reproducible)
+    is_viewed = view != shape
+    written = target(out, (x,), shape, dtype, is_viewed)
+    launch(viewed(x, view), viewed(written, view)) if is_viewed else launch(x, written)
     return deliver(written, out)
 
 
@@ -60,8 +61,13 @@ def _kernel(rows: Rows, dtype: DType, reproducible: bool) -> Launch:
         peak, share = sweep[0], wl.reciprocal(sweep[1])
         rows.write(lambda: wl.exp(row() - peak) * share, out)
 
-    options = {"use_fast_math": is_approximate(dtype, reproducible), "reproducible": reproducible}
-    return build(softmax, [memory(rows.dims, dtype)] * 2, rows.constraints(), **options)
+    constraints = rows.constraints()
+    options: dict[str, Any] = {"use_fast_math": is_approximate(dtype, reproducible), "reproducible": reproducible}
+    if not rows.is_held and rows.dims[-1] == "N":
+        # Large workgroups keep few rows in flight, so the second pass finds more of them in the cache.
+        constraints.append(wl.TilingConstraint(N, HELD_BYTES // rows.working.itemsize))
+        options["waves"] = 32
+    return build(softmax, [memory(rows.dims, dtype)] * 2, constraints, **options)
 
 
 @functools.cache

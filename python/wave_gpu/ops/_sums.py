@@ -27,6 +27,12 @@ class Operand(NamedTuple):
     dims: Dims
 
 
+class _Round(NamedTuple):
+    view: Shape
+    dims: Dims
+    rest: Shape
+
+
 def result_type(x: Array, dtype: "DTypeLike | None", out: Array) -> DType:
     """As in PyTorch, integers give `i64` unless `dtype` or `out` says otherwise."""
     if dtype is not None:
@@ -48,7 +54,9 @@ def _rounded(x: Array, dtype: DType) -> Array:
 
 def summed_axes(dim: int | Sequence[int] | None, rank: int) -> tuple[int, ...]:
     """Ascending. As in PyTorch, none means all."""
-    given = () if dim is None else dim if isinstance(dim, tuple | list) else (dim,)
+    if dim is None:
+        return tuple(range(rank))
+    given = dim if isinstance(dim, tuple | list) else (dim,)
     axes = sorted(axis_of("sum", each, rank) for each in given)
     if len(set(axes)) < len(axes):
         raise ValueError(f"sum: dim names an axis twice: {dim}")
@@ -60,28 +68,33 @@ def summed_shape(shape: Shape, axes: Sequence[int], keepdim: bool) -> Shape:
 
 
 def total(x: Array, axes: Sequence[int], keepdim: bool, dtype: DType, out: Array, reproducible: bool) -> Array:
-    written = target(out, (x,), summed_shape(x.shape, axes, keepdim), dtype, contiguous=True)
-    x, left, working = _rounded(x, dtype), list(axes), _working_type(dtype)
-    # Each round takes the last axes that lie together in memory.
-    while True:
-        contiguous = are_contiguous(x)
-        first = left.pop() if left else 0
+    source = _rounded(x, dtype)
+    shape, working, rounds = _plan_rounds(x.shape, tuple(axes), keepdim, dtype, are_contiguous(source))
+    written = target(out, (x,), shape, dtype, contiguous=True)
+    for each in rounds:
+        rest = viewed(written, each.rest) if each is rounds[-1] else scratch(x, each.rest, working)
+        add_up(unchanged, [Operand(viewed(source, each.view), each.dims)], rest, working, reproducible)
+        source = rest
+    return deliver(written, out)
+
+
+@plan_cache
+def _plan_rounds(
+    shape: Shape, axes: tuple[int, ...], keepdim: bool, dtype: DType, contiguous: bool
+) -> tuple[Shape, DType, list[_Round]]:
+    """The result's shape, the type to add in, and rounds that each take the last axes that lie together in memory."""
+    result, working, left = summed_shape(shape, axes, keepdim), _working_type(dtype), list(axes) or [0]
+    rounds = []
+    while left:
+        first = left.pop()
         end = first + 1
-        while contiguous and left and left[-1] == first - 1 and math.prod(x.shape[first - 1 : end]) <= LONGEST:
+        while contiguous and left and left[-1] == first - 1 and math.prod(shape[first - 1 : end]) <= LONGEST:
             first = left.pop()
-        view, rows = arrange(x.shape, first, end, contiguous, working)
-        rest = scratch(x, (*x.shape[:first], *x.shape[end:]), working) if left else written
+        view, rows = arrange(shape, first, end, contiguous, working)
         at = rows.dims.index("N")
-        add_up(
-            unchanged,
-            [Operand(viewed(x, view), rows.dims)],
-            viewed(rest, view[:at] + view[at + 1 :]),
-            working,
-            reproducible,
-        )
-        if not left:
-            return deliver(written, out)
-        x = rest
+        rounds.append(_Round(view, rows.dims, view[:at] + view[at + 1 :]))
+        shape, contiguous = (*shape[:first], *shape[end:]), True
+    return result, working, rounds
 
 
 def broadcast_axes(whole: Shape, shape: Shape) -> list[int]:
