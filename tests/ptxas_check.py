@@ -33,7 +33,9 @@ class PtxasCheck:
                 if path := self.claim(wg.load(binary).translate("ptx", "sm_90")):
                     files[path] = origin
             except (wg.WaveError, ValueError) as error:
-                failures.append(f"{origin}: {error}")
+                # A tile kernel that holds a whole dimension has no code until a launch gives its length.
+                if "whose length only a launch knows" not in str(error):
+                    failures.append(f"{origin}: {error}")
         paths = list(files)
         for batch in (paths[start : start + BATCH] for start in range(0, len(paths), BATCH)):
             if self.complaint(batch):
