@@ -7,6 +7,7 @@ use crate::driver::{Driver, Queue};
 use crate::graph::Recordings;
 use crate::pool::Pool;
 use crate::reports::{Reports, Waited};
+use crate::workspace::Workspaces;
 use crate::{Arg, Backend, DeviceInfo, MemoryUsage, Result, Stream, Vendor, ensure};
 
 /// Something that runs kernels. Clones are handles to the same device.
@@ -25,6 +26,7 @@ pub(crate) struct State {
     pub pool: Pool,
     pub reports: Reports,
     pub recordings: Recordings,
+    pub workspaces: Workspaces,
     /// The queues of dropped streams. Reusing them means that none is destroyed with work on it.
     pub idle_queues: Mutex<Vec<Queue>>,
 }
@@ -98,6 +100,7 @@ impl Device {
 
     /// Gives cached memory back to the driver, for other libraries to use.
     pub fn release_memory(&self) -> Result<()> {
+        self.state().workspaces.release(self.driver())?;
         self.state().pool.release(self.driver())
     }
 
@@ -133,6 +136,7 @@ impl Drop for Inner {
     fn drop(&mut self) {
         if self.driver.synchronize().is_ok() {
             self.state.reports.free(&*self.driver);
+            let _ = self.state.workspaces.release(&*self.driver);
             let _ = self.state.pool.release(&*self.driver);
         }
     }

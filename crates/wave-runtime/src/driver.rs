@@ -11,6 +11,7 @@ use wave_isa::launch::{Arguments, Geometry};
 use wave_isa::{Binary, ValidKernel};
 
 use crate::cache::Key;
+pub use crate::launch::emulated_tiles;
 use crate::{DeviceInfo, Result};
 
 /// The driver's handle of a queue of work that runs in order.
@@ -124,6 +125,17 @@ pub trait Queues: Send + Sync {
     /// Whether another library's stream handle can stand as a [`Queue`].
     fn takes_foreign(&self) -> bool {
         true
+    }
+
+    /// Whether [`Queues::lend_to_capture`] can tell that another library is capturing a queue.
+    fn sees_captures(&self) -> bool {
+        false
+    }
+
+    /// If another library is capturing this queue, calls `enqueue` with the address of memory that will belong to that
+    /// library's graph. Says whether it did.
+    fn lend_to_capture(&self, _queue: Queue, _bytes: u64, _enqueue: &dyn Fn(u64) -> Result<()>) -> Result<bool> {
+        Ok(false)
     }
 
     /// Waits for a queue's work.

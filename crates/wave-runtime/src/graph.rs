@@ -18,6 +18,8 @@ pub(crate) struct Sequence {
     native: Option<Box<dyn Replay>>,
     commands: Vec<Command<'static>>,
     buffers: Vec<Buffer>,
+    /// The largest workspace so far, which later commands share.
+    workspace: Option<Buffer>,
     pub reports: bool,
 }
 
@@ -52,6 +54,18 @@ impl Recordings {
         sequence.commands.push(command.into_owned());
         sequence.buffers.extend(buffers.iter().copied().cloned());
         None
+    }
+
+    /// A workspace of at least this size for this thread's capture. `make` gives a new one.
+    pub fn workspace(&self, bytes: u64, make: impl FnOnce() -> Result<Buffer>) -> Result<Buffer> {
+        let kept = self.with_own(|sequence| sequence.workspace.clone()).flatten();
+        let buffer = kept.filter(|kept| kept.bytes() >= bytes).map_or_else(make, Ok)?;
+        self.with_own(|sequence| sequence.workspace.replace(buffer.clone()));
+        Ok(buffer)
+    }
+
+    fn with_own<T>(&self, action: impl FnOnce(&mut Sequence) -> T) -> Option<T> {
+        lock(&self.open).iter_mut().find(|(owner, _)| *owner == thread::current().id()).map(|(_, own)| action(own))
     }
 
     fn close(&self, thread: ThreadId) -> Sequence {

@@ -70,6 +70,7 @@ impl Kernel {
     pub fn is_loaded_on(&self, device: &Device) -> bool {
         let programs = self.0.programs.read().unwrap_or_else(PoisonError::into_inner);
         programs.iter().any(|(_, program)| program.device == *device)
+            || self.plans().and_then(Plans::split_kernel).is_some_and(|split| split.is_loaded_on(device))
     }
 
     /// The program for a launch, which is compiled at the first of its kind.

@@ -26,6 +26,7 @@ mod pool;
 pub mod registry;
 mod reports;
 mod stream;
+mod workspace;
 
 pub use array_ref::ArrayRef;
 pub use device::Device;

@@ -82,7 +82,7 @@ pub struct Key(SmallVec<[u64; 32]>);
 /// Makes the keys of one kernel's launches.
 #[derive(Clone, Debug)]
 pub struct Keys {
-    /// The scalar parameters that sizes and the grid depend on.
+    /// The scalar parameters that sizes, the grid and the number of parts depend on.
     params: Vec<usize>,
 }
 
@@ -91,6 +91,7 @@ impl Keys {
     pub fn of(kernel: &ValidKernel) -> Option<Self> {
         let analysis = Analysis::of(kernel, kernel.tiles.as_deref()?, &[ArrayFacts::default(); tile::ARRAYS]);
         let sizes = analysis.program.axes.iter().map(|axis| axis.size);
+        let sizes = sizes.chain(crate::split::bounds(analysis.program));
         let roots: Vec<Value> = sizes.chain(analysis.groups().map(|group| group.args[0])).collect();
         let definitions = analysis.sources(&roots, |_| true).into_iter().filter_map(|value| analysis.definition(value));
         let param = |each: &Instruction| if let Operation::Param(at) = each.operation { Some(at.into()) } else { None };
@@ -136,34 +137,43 @@ impl Known<'_> {
         [0, tile::EXTENT.ilog2() as u8].into_iter().all(|log| self.evaluate(&[count], &[log; AXES])[0] == Some(0))
     }
 
-    /// Some `i32` scalars, with 0 for a negative one.
     fn evaluate(&self, wanted: &[Value], extents: &[u8; AXES]) -> Vec<Option<u32>> {
-        let (kernel, program) = (self.analysis.kernel, self.analysis.program);
-        let mut values: Vec<Option<u64>> = vec![None; program.types.len()];
-        for instruction in &program.body.code {
-            let bits = || match instruction.operation {
-                Operation::Constant(bits) => Some(bits),
-                Operation::Extent(axis) => Some(1 << extents[usize::from(axis)]),
-                Operation::Param(at) => match self.arguments?[usize::from(at)] {
-                    Argument::Scalar(bits) => Some(program.ty(instruction.results[0]).element.extend(bits)),
-                    _ => None,
-                },
-                Operation::Dim { array, axis } => {
-                    let at = kernel.params.iter().position(|param| param.kind == ParamKind::Array(array))?;
-                    let Argument::Array(view) = &self.arguments?[at] else { return None };
-                    Some(view.shape[usize::from(axis)] as u64)
-                }
-                Operation::Apply(op) => {
-                    op.evaluate(&instruction.args.iter().map(|arg| values[arg.index()]).collect::<Option<Vec<_>>>()?)
-                }
-                _ => None,
-            };
-            if let (Some(bits), [result]) = (bits(), &instruction.results[..]) {
-                values[result.index()] = Some(bits);
-            }
-        }
-        wanted.iter().map(|value| values[value.index()].map(|bits| (bits as i32).max(0) as u32)).collect()
+        evaluate(self.analysis.kernel, self.analysis.program, self.arguments, wanted, extents)
     }
+}
+
+/// Some `i32` scalars of the outermost body, with 0 for a negative one.
+pub(crate) fn evaluate(
+    kernel: &ValidKernel,
+    program: &tile::Program,
+    arguments: Option<&[Argument]>,
+    wanted: &[Value],
+    extents: &[u8; AXES],
+) -> Vec<Option<u32>> {
+    let mut values: Vec<Option<u64>> = vec![None; program.types.len()];
+    for instruction in &program.body.code {
+        let bits = || match instruction.operation {
+            Operation::Constant(bits) => Some(bits),
+            Operation::Extent(axis) => Some(1 << extents[usize::from(axis)]),
+            Operation::Param(at) => match arguments?[usize::from(at)] {
+                Argument::Scalar(bits) => Some(program.ty(instruction.results[0]).element.extend(bits)),
+                _ => None,
+            },
+            Operation::Dim { array, axis } => {
+                let at = kernel.params.iter().position(|param| param.kind == ParamKind::Array(array))?;
+                let Argument::Array(view) = &arguments?[at] else { return None };
+                Some(view.shape[usize::from(axis)] as u64)
+            }
+            Operation::Apply(op) => {
+                op.evaluate(&instruction.args.iter().map(|arg| values[arg.index()]).collect::<Option<Vec<_>>>()?)
+            }
+            _ => None,
+        };
+        if let (Some(bits), [result]) = (bits(), &instruction.results[..]) {
+            values[result.index()] = Some(bits);
+        }
+    }
+    wanted.iter().map(|value| values[value.index()].map(|bits| (bits as i32).max(0) as u32)).collect()
 }
 
 fn views<'a>(kernel: &ValidKernel, arguments: &'a [Argument]) -> SmallVec<[(usize, &'a View); 16]> {

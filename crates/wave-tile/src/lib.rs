@@ -13,11 +13,13 @@ mod layout;
 mod machine;
 mod placement;
 mod plan;
+mod split;
 mod staging;
 
 pub use emit::TensorMap;
 pub use launch::{Key, Keys, Launch, plan};
 pub use machine::Machine;
+pub use split::{Split, SplitLaunch, TICKET_BYTES};
 use wave_ir::abi::{Units, Variant};
 use wave_ir::lower::{Target, expand};
 use wave_ir::passes::{optimise, remove_dead_code};

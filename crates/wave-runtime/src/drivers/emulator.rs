@@ -83,7 +83,7 @@ impl Driver for Emulator {
 }
 
 /// The plain lowering of a tile kernel, as a thread-level kernel with the same parameters.
-fn as_threads(kernel: &ValidKernel, wave_width: u32, variant: &Variant) -> Result<Arc<ValidKernel>> {
+pub(crate) fn as_threads(kernel: &ValidKernel, wave_width: u32, variant: &Variant) -> Result<Arc<ValidKernel>> {
     let binary = wave_ir::with_deep_stack(|| {
         let function = wave_tile::to_threads(kernel, wave_width, variant).map_err(|error| error.to_string())?;
         wave_compiler::emit_function(function).map_err(|error| error.to_string())

@@ -15,6 +15,7 @@ pub use arguments::Arg;
 pub use geometry::{Dims, Launch, needs_wide_indices};
 pub use signature::Parameter;
 pub(crate) use tiles::Plans;
+pub use tiles::emulated_tiles;
 
 use self::arguments::Checked;
 use self::staging::Staged;
@@ -78,11 +79,10 @@ impl Kernel {
         values: Values<'_>,
         buffers: &[&Buffer],
     ) -> Result<()> {
-        let planned = match (self.plans(), &values) {
-            (Some(plans), Values::Named(arguments)) => plans.find(self, device, arguments)?,
-            _ => Some((geometry, self.program(device, &geometry, &values.arguments())?)),
-        };
-        let Some((geometry, program)) = planned else { return Ok(()) };
+        if let (Some(plans), Values::Named(arguments)) = (self.plans(), &values) {
+            return plans.submit(self, device, stream, arguments, buffers);
+        }
+        let program = self.program(device, &geometry, &values.arguments())?;
         let geometry = program.coarsening.map_or(geometry, |coarsening| coarsening.geometry(geometry));
         device.submit(stream, buffers, Command::Launch { program, geometry, values })
     }

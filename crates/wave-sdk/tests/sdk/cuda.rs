@@ -95,6 +95,44 @@ fn work_reaches_the_right_card_and_leaves_the_threads_context() {
 }
 
 #[test]
+fn a_split_kernel_borrows_memory_only_for_another_librarys_capture() {
+    if !is_child() {
+        let calls = calls(&[]);
+        let launches = calls.iter().filter(|call| call.starts_with("card"));
+        assert!(launches.clone().all(|launch| !launch.contains("runs 1,")), "{calls:?}");
+        let words: Vec<&str> = calls.iter().filter_map(|call| call.split(' ').next()).collect();
+        return assert_eq!(
+            words,
+            ["compile", "card", "card", "borrow", "card", "give", "begin", "card", "card", "end"]
+        );
+    }
+    let source = ".kernel sum\n.param x, f32[:]\n.tiles\n.axis K, %k, auto
+        %k: i32 = tile_dim x, 0
+        %bk: i32 = tile_extent K
+        %total: f32 = tile_for 0, %k, %bk, 0.0 (%k0: i32, %sum: f32) {
+            %x: f32[K] = tile_load x[K(%k0)]
+            %part: f32 = tile_reduce_add K, %x
+            %next: f32 = fadd %sum, %part
+            yield %next
+        }
+        tile_store x[0], %total\n.end";
+    let (device, sum) = (device::detect().unwrap(), Kernel::from(kernel::compile(source, Language::WaveAsm).unwrap()));
+    let x = Array::ones(&device, &[1 << 20], DType::F32).unwrap();
+    let launch = |stream: &Stream| sum.launch(&device, &[(&x).into()], &Launch::default().on(stream)).unwrap();
+    for handle in [0, 6, 7] {
+        // SAFETY: the stand-in takes any handle.
+        launch(&unsafe { Stream::from_raw(&device, handle) }.unwrap());
+    }
+    let (capture, before) = (device.capture().unwrap(), device.memory_usage().in_use);
+    launch(&device.default_stream());
+    let with_workspace = device.memory_usage().in_use;
+    launch(&device.default_stream());
+    assert!(before < with_workspace && with_workspace == device.memory_usage().in_use);
+    assert_eq!(capture.finish().unwrap().len(), 2, "nothing is queued between the launches");
+    device.release_memory().unwrap();
+}
+
+#[test]
 fn ptx_is_kept_for_each_architecture() {
     if is_child() {
         return idle("idle").launch(&device::detect().unwrap(), &[], &Launch::size(1)).unwrap();

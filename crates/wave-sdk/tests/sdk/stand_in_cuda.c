@@ -15,10 +15,10 @@ _Static_assert(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES == 8 && CU_POINTE
 _Static_assert(CU_STREAM_NON_BLOCKING == 1 && CU_STREAM_CAPTURE_MODE_RELAXED == 2 && CU_EVENT_DISABLE_TIMING == 2, "");
 #else
 typedef int CUresult, CUdevice, CUdevice_attribute, CUpointer_attribute, CUfunction_attribute;
-typedef int CUjit_option, CUstreamCaptureMode;
 typedef int CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion;
 typedef int CUtensorMapFloatOOBfill;
 typedef void CUtensorMap;
+typedef int CUjit_option, CUstreamCaptureMode, CUstreamCaptureStatus;
 typedef unsigned long long CUdeviceptr;
 typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *CUgraph, *CUgraphExec;
 #endif
@@ -70,6 +70,11 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
   return 0;
 }
 CUresult cuMemFree_v2(CUdeviceptr address) IN_CONTEXT(free(HOST(address) - 256))
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream) {
+  SAY("borrow");
+  return cuMemAlloc_v2(address, bytes);
+}
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) IN_CONTEXT(SAY("give back"); free(HOST(address) - 256))
 CUresult cuMemGetInfo_v2(size_t *unused, size_t *total) IN_CONTEXT(*unused = 1 << 29; *total = 1 << 30)
 CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t n) IN_CONTEXT(memcpy(HOST(to), from, n))
 CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t n) IN_CONTEXT(memcpy(to, HOST(from), n))
@@ -126,6 +131,8 @@ CUresult cuStreamQuery(CUstream stream) IN_CONTEXT(return 600)
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) IN_CONTEXT()
 CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) IN_CONTEXT(SAY("begin capture"))
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) ALWAYS()
+// Stream 7 stands for one that another library is capturing.
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) IN_CONTEXT(*status = ID(stream) == 7)
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) IN_CONTEXT(NEW(graph); SAY("end capture"))
 CUresult cuEventCreate(CUevent *event, unsigned flags) IN_CONTEXT(NEW(event))
 CUresult cuEventDestroy_v2(CUevent event) IN_CONTEXT()

@@ -42,6 +42,8 @@ pub const JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
 pub const STREAM_DEFAULT: c_uint = 0;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
+pub const STREAM_PER_THREAD: Handle = Handle(2);
+pub const STREAM_CAPTURE_STATUS_NONE: c_int = 0;
 pub const STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
 pub const EVENT_DEFAULT: c_uint = 0;
 pub const EVENT_DISABLE_TIMING: c_uint = 2;
@@ -112,6 +114,8 @@ functions! {
     cuPointerGetAttribute(*mut c_void, c_int, u64);
     cuMemAlloc_v2(*mut u64, usize);
     cuMemFree_v2(u64);
+    cuMemAllocAsync(*mut u64, usize, Handle);
+    cuMemFreeAsync(u64, Handle);
     cuMemGetInfo_v2(*mut usize, *mut usize);
     cuMemcpyHtoD_v2(u64, *const c_void, usize);
     cuMemcpyDtoH_v2(*mut c_void, u64, usize);
@@ -131,6 +135,7 @@ functions! {
     cuStreamQuery(Handle);
     cuStreamWaitEvent(Handle, Handle, c_uint);
     cuStreamBeginCapture_v2(Handle, c_int);
+    cuStreamIsCapturing(Handle, *mut c_int);
     cuStreamEndCapture(Handle, *mut Handle);
     cuEventCreate(*mut Handle, c_uint);
     cuEventDestroy_v2(Handle);

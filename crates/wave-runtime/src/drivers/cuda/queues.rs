@@ -23,6 +23,25 @@ impl Queues for Cuda {
         unsafe { call!(api, cuStreamCreate(&mut stream, api::STREAM_DEFAULT)) }.map(|()| Queue(stream.0 as u64))
     }
 
+    fn sees_captures(&self) -> bool {
+        true
+    }
+
+    /// The handle of the per-thread stream names a different queue in each thread, so it borrows memory too.
+    fn lend_to_capture(&self, queue: Queue, bytes: u64, enqueue: &dyn Fn(u64) -> Result<()>) -> Result<bool> {
+        let (api, stream, mut status, mut address) = (self.context.enter()?, stream(queue), 0, 0);
+        // SAFETY: a queue is a live stream of this context, and the pointers are to locals. The memory is freed in the
+        // stream's order, after its only use.
+        unsafe {
+            call!(api, cuStreamIsCapturing(stream, &mut status))?;
+            if status == api::STREAM_CAPTURE_STATUS_NONE && stream != api::STREAM_PER_THREAD {
+                return Ok(false);
+            }
+            call!(api, cuMemAllocAsync(&mut address, bytes as usize, stream))?;
+            enqueue(address).and(call!(api, cuMemFreeAsync(address, stream))).map(|()| true)
+        }
+    }
+
     fn wait_for_queue(&self, queue: Queue) -> Result<()> {
         let api = self.context.enter()?;
         // SAFETY: a queue is a live stream of this context.

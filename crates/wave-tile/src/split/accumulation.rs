@@ -1,0 +1,133 @@
+//! Finds a loop whose iterations may be shared out.
+
+use wave_isa::tile::{Body, Instruction, Operation, Program, Value};
+use wave_isa::{Op, ReduceOp};
+
+/// A loop of the outermost body that carries only accumulations, with no write before it or in it. Its bounds are
+/// known at launch, so that the parts can be counted.
+pub(super) struct Candidate {
+    pub position: usize,
+    pub accumulators: Vec<Accumulator>,
+    pub has_products: bool,
+}
+
+pub(super) struct Accumulator {
+    pub op: ReduceOp,
+    /// Later instructions of the outermost body that only reduce it further, by position. Each part can do those for
+    /// itself, and store less.
+    pub folds: Vec<usize>,
+}
+
+pub(super) fn find(program: &Program) -> Option<Candidate> {
+    if program.reproducible {
+        return None;
+    }
+    let mut uses = vec![0; program.types.len()];
+    program.body.walk(&mut |instruction| {
+        let yields = instruction.operation.bodies().iter().flat_map(|body| body.yields.iter().copied());
+        instruction.operands().into_iter().chain(yields).for_each(|value| uses[value.index()] += 1);
+    });
+    let finder = Finder { program, uses, is_known: known_at_launch(program) };
+    let before_writes = program.body.code.iter().take_while(|instruction| !holds(instruction, is_effect));
+    before_writes.enumerate().find_map(|(position, instruction)| finder.candidate(position, instruction))
+}
+
+/// By value: whether it is a scalar of the outermost body that the host can compute.
+pub(super) fn known_at_launch(program: &Program) -> Vec<bool> {
+    use Operation::{Apply, Constant, Dim, Extent, Param};
+    let mut is_known = vec![false; program.types.len()];
+    for instruction in &program.body.code {
+        if let Constant(_) | Param(_) | Dim { .. } | Extent(_) | Apply(_) = instruction.operation {
+            let result = instruction.results[0];
+            is_known[result.index()] =
+                program.ty(result).axes == 0 && instruction.args.iter().all(|arg| is_known[arg.index()]);
+        }
+    }
+    is_known
+}
+
+fn is_effect(operation: &Operation) -> bool {
+    matches!(operation, Operation::Store(_) | Operation::Atomic(..) | Operation::Fence)
+}
+
+/// Whether an instruction, or any inside it, passes a test.
+fn holds(instruction: &Instruction, test: fn(&Operation) -> bool) -> bool {
+    let mut inside = instruction.operation.bodies().iter().flat_map(|body| &body.code);
+    test(&instruction.operation) || inside.any(|inner| holds(inner, test))
+}
+
+struct Finder<'a> {
+    program: &'a Program,
+    uses: Vec<u32>,
+    is_known: Vec<bool>,
+}
+
+impl Finder<'_> {
+    fn candidate(&self, position: usize, instruction: &Instruction) -> Option<Candidate> {
+        let Operation::For(body) = &instruction.operation else { return None };
+        if !instruction.args[..3].iter().all(|bound| self.is_known[bound.index()]) {
+            return None;
+        }
+        let accumulators = instruction.results.iter().enumerate().map(|(carried, &result)| {
+            let op = self.accumulation(body, carried)?;
+            Some(Accumulator { op, folds: self.folds(result, op) })
+        });
+        let accumulators = accumulators.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())?;
+        Some(Candidate { position, accumulators, has_products: holds(instruction, |inner| *inner == Operation::Mma) })
+    }
+
+    /// The instruction of a body that is alone in reading a value, and its position.
+    fn only_use<'b>(&self, body: &'b Body, value: Value) -> Option<(usize, &'b Instruction)> {
+        let mut code = body.code.iter().enumerate();
+        (self.uses[value.index()] == 1).then(|| code.find(|(_, each)| each.args.contains(&value)))?
+    }
+
+    /// How a loop accumulates one of its carried values. Every value on the way from the parameter to the yield has
+    /// one use, so nothing else depends on what has been accumulated.
+    fn accumulation(&self, body: &Body, carried: usize) -> Option<ReduceOp> {
+        if body.code.iter().any(|instruction| instruction.operation == Operation::Break) {
+            return None;
+        }
+        let (mut value, mut found) = (body.params[1 + carried], None);
+        while value != body.yields[carried] {
+            let (op, next) = self.step(self.only_use(body, value)?.1, value)?;
+            if *found.get_or_insert(op) != op || self.program.ty(next) != self.program.ty(value) {
+                return None;
+            }
+            value = next;
+        }
+        found.filter(|_| self.uses[value.index()] == 1)
+    }
+
+    /// What an instruction does to an accumulator, and the value that it becomes.
+    fn step(&self, instruction: &Instruction, value: Value) -> Option<(ReduceOp, Value)> {
+        let operand = instruction.args.iter().position(|&arg| arg == value)?;
+        let op = match (&instruction.operation, operand) {
+            (Operation::For(inner), 3..) => {
+                return Some((self.accumulation(inner, operand - 3)?, instruction.results[operand - 3]));
+            }
+            (Operation::Mma | Operation::Apply(Op::Fma | Op::Dma | Op::Imad), 2) => ReduceOp::Add,
+            (Operation::Apply(Op::Fsub | Op::Dsub | Op::Isub | Op::Lsub), 0) => ReduceOp::Add,
+            (&Operation::Apply(op), _) => {
+                let element = self.program.ty(value).element;
+                [ReduceOp::Add, ReduceOp::Min, ReduceOp::Max]
+                    .into_iter()
+                    .find(|each| each.instruction(element) == op)?
+            }
+            _ => return None,
+        };
+        Some((op, instruction.results[0]))
+    }
+
+    fn folds(&self, mut value: Value, op: ReduceOp) -> Vec<usize> {
+        let mut folds = Vec::new();
+        while let Some((position, user)) = self.only_use(&self.program.body, value) {
+            if !matches!(user.operation, Operation::Reduce(other, _) if other == op) {
+                break;
+            }
+            folds.push(position);
+            value = user.results[0];
+        }
+        folds
+    }
+}

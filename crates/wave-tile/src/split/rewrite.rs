@@ -1,0 +1,299 @@
+//! Writes the split form of a program.
+
+use wave_isa::scalar::encode_float;
+use wave_isa::tile::{
+    self, Axis, Body, Extent, Index, Instruction, Operation, Program, Span, TileType, Value, View, members,
+};
+use wave_isa::{Array, AtomicOp, DType, Kernel, Location, Op, Param, ParamKind, ReduceOp, Storage, Type, limits};
+
+use super::accumulation::{Candidate, known_at_launch};
+use super::{Split, validated};
+
+const INDEX: TileType = TileType { element: DType::I32, axes: 0 };
+
+/// One accumulator on its way through the workspace.
+struct Partial {
+    op: ReduceOp,
+    /// The reductions that follow the loop.
+    folds: Vec<Instruction>,
+    initial: Value,
+    /// What the rest of the program reads.
+    result: Value,
+    array: u8,
+    order: Vec<u8>,
+}
+
+pub(super) fn rewrite(original: &Kernel, program: &Program, candidate: &Candidate) -> Option<Split> {
+    let added = candidate.accumulators.len() + 1;
+    if original.arrays.len() + added > tile::ARRAYS
+        || original.params.len() + added >= limits::PARAMS
+        || program.axes.len() == tile::AXES
+    {
+        return None;
+    }
+    let (code, mut shared) = (&program.body.code, program.body.code[candidate.position].clone());
+    let mut out = Writer {
+        kernel: original.clone(),
+        types: program.types.clone(),
+        code: code[..candidate.position].to_vec(),
+        location: shared.location,
+    };
+    let rest = out.lift_from_rest(program, candidate);
+
+    let parts_at = out.param("split.parts", ParamKind::Scalar(DType::I32));
+    let tickets = out.array("split.tickets", DType::I32, 1);
+    let tile = out.position_in_grid();
+    let parts = out.emit(Operation::Param(parts_at), &[], INDEX);
+    let part = out.emit(Operation::Group, &[parts], INDEX);
+    let count = out.iterations(&shared.args);
+    let iterations = out.code.len() - 1;
+    let bounds = out.share(&shared.args, count, part, parts);
+    shared.args[..2].copy_from_slice(&bounds);
+
+    let mut partials = Vec::new();
+    for (at, accumulator) in candidate.accumulators.iter().enumerate() {
+        let folds: Vec<Instruction> = accumulator.folds.iter().map(|&position| code[position].clone()).collect();
+        let result = folds.last().map_or(shared.results[at], |last| last.results[0]);
+        let (carried, stored) = (program.ty(shared.results[at]), program.ty(result));
+        let order = storage_order(stored, &rest);
+        let array = out.array(&format!("split.partial{at}"), stored.element, order.len() as u8 + 2);
+        let initial = std::mem::replace(&mut shared.args[3 + at], out.identity(accumulator.op, carried));
+        shared.results[at] = out.fresh(carried);
+        partials.push(Partial { op: accumulator.op, folds, initial, result, array, order });
+    }
+    let (shared_loop, finals) = (out.code.len(), shared.results.clone());
+    out.code.push(shared);
+
+    // Products have few, large parts. Other reductions have many small ones, which are best read several at a time.
+    let part_axis = (!candidate.has_products).then_some(program.axes.len() as u8);
+    let place = Place { tile, zero: out.index(0), part_axis };
+    for (partial, last) in partials.iter().zip(finals) {
+        let folded = out.fold(partial, last);
+        out.effect(Operation::Store(place.view(partial, Index::At(part))), &[folded]);
+    }
+    out.effect(Operation::Fence, &[]);
+    let (ticket, one) = (View { array: tickets, indices: vec![Index::At(tile)], mask: None }, out.index(1));
+    let before = out.emit(Operation::Atomic(ticket.clone(), AtomicOp::Add), &[one], INDEX);
+    let taken = out.apply(Op::Iadd, &[before, one]);
+    let is_last = out.apply(Op::IcmpEq, &[taken, parts]);
+    let finish = out.body(Vec::new(), |out| {
+        out.effect(Operation::Fence, &[]);
+        // The fences order what came before the tickets were taken, so a plain store would race with the taking.
+        out.emit(Operation::Atomic(ticket, AtomicOp::Exchange), &[place.zero], INDEX);
+        out.combine(&partials, &place, parts);
+        out.code.extend(rest);
+        Vec::new()
+    });
+    out.effect(Operation::If(Box::new([finish, Body::default()])), &[is_last]);
+
+    let mut axes = program.axes.clone();
+    axes.extend(part_axis.map(|_| Axis { name: "split.part".into(), size: parts, extent: Extent::Auto }));
+    let (body, functions) = (Body { code: out.code, ..Body::default() }, program.functions.clone());
+    out.kernel.tiles = Some(Box::new(Program { axes, types: out.types, functions, body, ..*program }));
+    let partials = partials.into_iter().map(|partial| (program.ty(partial.result), partial.order)).collect();
+    let binary = validated(out.kernel)?;
+    Some(Split { binary, original_loop: candidate.position, shared_loop, iterations, partials, part_axis })
+}
+
+/// A partial tile's axes in the order of the first store, so that one layout suits both.
+fn storage_order(ty: TileType, rest: &[Instruction]) -> Vec<u8> {
+    let stored =
+        rest.iter().find_map(|each| if let Operation::Store(view) = &each.operation { Some(view) } else { None });
+    let mut order: Vec<u8> = members(ty.axes).collect();
+    order.sort_by_key(|&axis| {
+        stored?.indices.iter().position(|index| matches!(index, Index::Span(span) if span.axis == axis))
+    });
+    order
+}
+
+/// Where one position of the original grid keeps its parts.
+struct Place {
+    tile: Value,
+    zero: Value,
+    part_axis: Option<u8>,
+}
+
+impl Place {
+    /// Parts that are read together lie together.
+    fn view(&self, partial: &Partial, part: Index) -> View {
+        let spans = partial.order.iter().map(|&axis| Index::Span(Span { axis, start: self.zero, end: None }));
+        let mut indices: Vec<Index> = [Index::At(self.tile)].into_iter().chain(spans).collect();
+        indices.insert(if self.part_axis.is_some() { indices.len() } else { 1 }, part);
+        View { array: partial.array, indices, mask: None }
+    }
+}
+
+struct Writer {
+    kernel: Kernel,
+    types: Vec<TileType>,
+    code: Vec<Instruction>,
+    location: Location,
+}
+
+impl Writer {
+    fn param(&mut self, name: &str, kind: ParamKind) -> u8 {
+        self.kernel.params.push(Param { name: name.into(), kind });
+        (self.kernel.params.len() - 1) as u8
+    }
+
+    fn array(&mut self, name: &str, element: DType, rank: u8) -> u8 {
+        let position = self.kernel.arrays.len() as u8;
+        self.kernel.arrays.push(Array { name: name.into(), element, storage: Storage::Argument { rank } });
+        self.param(name, ParamKind::Array(position));
+        position
+    }
+
+    fn fresh(&mut self, ty: TileType) -> Value {
+        self.types.push(ty);
+        Value(self.types.len() as u32 - 1)
+    }
+
+    fn push(&mut self, operation: Operation, args: &[Value], results: &[Value]) {
+        self.code.push(Instruction {
+            operation,
+            args: args.to_vec(),
+            results: results.to_vec(),
+            location: self.location,
+        });
+    }
+
+    fn effect(&mut self, operation: Operation, args: &[Value]) {
+        self.push(operation, args, &[]);
+    }
+
+    fn emit(&mut self, operation: Operation, args: &[Value], ty: TileType) -> Value {
+        let result = self.fresh(ty);
+        self.push(operation, args, &[result]);
+        result
+    }
+
+    fn index(&mut self, number: u32) -> Value {
+        self.emit(Operation::Constant(number.into()), &[], INDEX)
+    }
+
+    /// A comparison of scalars, or an instruction whose result has the type of its last operand.
+    fn apply(&mut self, op: Op, args: &[Value]) -> Value {
+        let like = self.types[args[args.len() - 1].index()];
+        let element = if op.result_type() == Some(Type::Pred) { DType::Bool } else { like.element };
+        self.emit(Operation::Apply(op), args, TileType { element, ..like })
+    }
+
+    fn body(&mut self, params: Vec<Value>, fill: impl FnOnce(&mut Self) -> Vec<Value>) -> Body {
+        let outer = std::mem::take(&mut self.code);
+        let yields = fill(self);
+        Body { params, code: std::mem::replace(&mut self.code, outer), yields }
+    }
+
+    /// What combining leaves unchanged: −0 keeps the sign of a zero, and a NaN is skipped.
+    fn identity(&mut self, op: ReduceOp, ty: TileType) -> Value {
+        let all = ty.element.register().mask();
+        let bits = match op {
+            ReduceOp::Add if ty.element.is_float() => encode_float(-0.0, ty.element),
+            _ if ty.element.is_float() => encode_float(f64::NAN, ty.element),
+            ReduceOp::Min => all >> u32::from(ty.element.is_signed()),
+            ReduceOp::Max if ty.element.is_signed() => all ^ (all >> 1),
+            ReduceOp::Add | ReduceOp::Max => 0,
+        };
+        self.emit(Operation::Constant(bits), &[], ty)
+    }
+
+    /// Moves what must stay in the outermost body, the grid and what is known at launch, to before the loop. Gives the
+    /// other instructions that follow the loop, apart from its folds.
+    fn lift_from_rest(&mut self, program: &Program, candidate: &Candidate) -> Vec<Instruction> {
+        let (is_known, mut rest) = (known_at_launch(program), Vec::new());
+        for (position, instruction) in program.body.code.iter().enumerate() {
+            let known = instruction.results.iter().any(|result| is_known[result.index()]);
+            let is_fold = candidate.accumulators.iter().any(|each| each.folds.contains(&position));
+            if position > candidate.position && !is_fold {
+                let code = if known || instruction.operation == Operation::Group { &mut self.code } else { &mut rest };
+                code.push(instruction.clone());
+            }
+        }
+        rest
+    }
+
+    /// One number for each position of the grid so far.
+    fn position_in_grid(&mut self) -> Value {
+        let groups = self.code.iter().filter(|instruction| instruction.operation == Operation::Group);
+        let groups: Vec<[Value; 2]> = groups.map(|group| [group.args[0], group.results[0]]).collect();
+        let first = self.index(0);
+        groups.into_iter().fold(first, |outer, [count, position]| self.apply(Op::Imad, &[outer, count, position]))
+    }
+
+    /// How often a loop with these arguments runs, as an unsigned number.
+    fn iterations(&mut self, args: &[Value]) -> Value {
+        let (start, end, step, zero, one) = (args[0], args[1], args[2], self.index(0), self.index(1));
+        let (ascends, begins) = (self.apply(Op::IcmpGt, &[step, zero]), self.apply(Op::IcmpLt, &[start, end]));
+        let runs = self.apply(Op::Pand, &[ascends, begins]);
+        let length = self.apply(Op::Isub, &[end, start]);
+        let last = self.apply(Op::Isub, &[length, one]);
+        let steps = self.apply(Op::Udiv, &[last, step]);
+        let count = self.apply(Op::Iadd, &[steps, one]);
+        self.apply(Op::Select, &[runs, count, zero])
+    }
+
+    /// The start and end of a part's iterations. Shares differ by one at most, and the start stays a whole number of
+    /// steps from the loop's own, so that its loads stay aligned.
+    fn share(&mut self, args: &[Value], count: Value, part: Value, parts: Value) -> [Value; 2] {
+        let (start, end, step, one) = (args[0], args[1], args[2], self.index(1));
+        let (each, spare) = (self.apply(Op::Udiv, &[count, parts]), self.apply(Op::Umod, &[count, parts]));
+        let [first, next] = [part, self.apply(Op::Iadd, &[part, one])].map(|part| {
+            let longer = self.apply(Op::Umin, &[part, spare]);
+            self.apply(Op::Imad, &[part, each, longer])
+        });
+        let [from, to] = [first, next].map(|iteration| self.apply(Op::Imad, &[iteration, step, start]));
+        // A counter past the last iteration may have wrapped.
+        let is_final = self.apply(Op::IcmpEq, &[next, count]);
+        let to = self.apply(Op::Select, &[is_final, end, to]);
+        let is_empty = self.apply(Op::IcmpEq, &[first, next]);
+        [from, self.apply(Op::Select, &[is_empty, from, to])]
+    }
+
+    fn fold(&mut self, partial: &Partial, value: Value) -> Value {
+        partial
+            .folds
+            .iter()
+            .fold(value, |value, fold| self.emit(fold.operation.clone(), &[value], self.types[fold.results[0].index()]))
+    }
+
+    /// Defines each accumulator's result, from its initial value and all the parts.
+    fn combine(&mut self, partials: &[Partial], place: &Place, parts: Value) {
+        let widened = |out: &Self, partial: &Partial| {
+            let ty = out.types[partial.result.index()];
+            TileType { axes: ty.axes | place.part_axis.map_or(0, |axis| 1 << axis), ..ty }
+        };
+        let step = match place.part_axis {
+            Some(axis) => self.emit(Operation::Extent(axis), &[], INDEX),
+            None => self.index(1),
+        };
+        let (mut args, mut params, mut totals) = (vec![place.zero, parts, step], vec![self.fresh(INDEX)], Vec::new());
+        for partial in partials {
+            let ty = widened(self, partial);
+            args.push(self.identity(partial.op, ty));
+            params.push(self.fresh(ty));
+            totals.push(self.fresh(ty));
+        }
+        let span = place.part_axis.map(|axis| Span { axis, start: params[0], end: Some(parts) });
+        let body = self.body(params.clone(), |out| {
+            let yields = partials.iter().zip(&params[1..]).map(|(partial, &so_far)| {
+                let (ty, index) = (widened(out, partial), span.map_or(Index::At(params[0]), Index::Span));
+                let mut read = out.emit(Operation::Load(place.view(partial, index)), &[], ty);
+                if let Some(span) = span {
+                    let fill = out.identity(partial.op, TileType { axes: 0, ..ty });
+                    read = out.emit(Operation::Pad(span), &[read, fill], ty);
+                }
+                out.apply(partial.op.instruction(ty.element), &[so_far, read])
+            });
+            yields.collect()
+        });
+        self.push(Operation::For(body), &args, &totals);
+        for (partial, mut total) in partials.iter().zip(totals) {
+            let ty = self.types[partial.result.index()];
+            if let Some(axis) = place.part_axis {
+                total = self.emit(Operation::Reduce(partial.op, axis), &[total], ty);
+            }
+            let initial = self.fold(partial, partial.initial);
+            self.push(Operation::Apply(partial.op.instruction(ty.element)), &[initial, total], &[partial.result]);
+        }
+    }
+}

@@ -1,0 +1,105 @@
+"""Long loops over few tiles, which the planner shares among workgroups."""
+
+import numpy as np
+import pytest
+from tile_support import K, M, N, close, gemm_of, normal, run
+
+import wave_gpu as wg
+import wave_gpu.lang as wl
+
+
+@pytest.fixture
+def many_units(device):
+    """The device, or for the emulator one with enough threads to be worth splitting for."""
+    with wg.device(threads=8) if device.backend == "emulator" else device as chosen:
+        yield chosen
+
+
+def sum_of(**options):
+    @wl.wave([wl.TilingConstraint(K, 1024)], **options)
+    def total(x: wl.Memory[K, wl.f32], out: wl.Memory[1, wl.f32]):
+        @wl.iterate(K, init_args=[wl.scalar(0.0, wl.f32)])
+        def found(before):
+            return wl.sum(wl.read(x), before, dim=K)
+
+        wl.write(found, out)
+
+    return total
+
+
+def test_a_long_sum_is_split_unless_it_is_reproducible(many_units):
+    if many_units.compute_units < 2:
+        pytest.skip("the device reports one compute unit")
+    # Each tile adds 16, which one running sum of 2^30 rounds away, and a part's own sum keeps.
+    x = np.full(1 << 20, 1 / 64, np.float32)
+    x[0] = 2**30
+    assert run(sum_of(reproducible=True), x, shape=(1,)) == 2**30
+    assert 2**30 + 2**12 < run(sum_of(), x, shape=(1,)) <= 2**30 + 2**14 + 2**10
+
+
+def test_sums_and_extremes_of_a_few_long_rows(many_units):
+    @wl.wave
+    def statistics(x: wl.Memory[M, K, wl.i32], total: wl.Memory[M, wl.i32], spread: wl.Memory[M, wl.i32]):
+        starts = [wl.Register[M, K, wl.i32](0), wl.Register[M, wl.i32](2**31 - 1), wl.Register[M, wl.i32](-(2**31))]
+
+        @wl.iterate(K, init_args=starts)
+        def found(sums, least, most):
+            tile = wl.read(x)
+            return sums + tile, wl.min(tile, least, dim=K), wl.max(tile, most, dim=K)
+
+        wl.write(wl.sum(found[0], dim=K), total)
+        wl.write(found[2] - found[1], spread)
+
+    for rows, length in (1, 700_001), (3, 300_007):
+        x, total = (normal(rows, length) * 1000).astype(np.int32), np.zeros(rows, np.int32)
+        np.testing.assert_array_equal(run(statistics, x, total, shape=(rows,), dtype=np.int32), np.ptp(x, axis=1))
+        np.testing.assert_array_equal(total, x.sum(1, dtype=np.int32))
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f32"])
+def test_a_deep_product_gives_the_same_bits_each_time(many_units, dtype):
+    a, b = (normal(rows, 8200, dtype=getattr(wg, dtype).dtype) / 8 for rows in (15, 23))
+    gemm = gemm_of(getattr(wl, dtype))
+    first, again = (run(gemm, a, b, shape=(15, 23)) for _ in range(2))
+    close(first, a.astype(np.float64) @ b.T, 1e-3)
+    np.testing.assert_array_equal(again, first)
+
+
+def test_streams_and_graphs_do_not_share_a_workspace(many_units):
+    @wl.wave
+    def column_sums(x: wl.Memory[K, N, wl.i32], out: wl.Memory[N, wl.i32]):
+        @wl.iterate(K, init_args=[wl.Register[N, wl.i32](0)])
+        def found(before):
+            return wl.sum(wl.read(x), before, dim=K)
+
+        wl.write(found, out)
+
+    length = 100_000
+    inputs = [wg.array(np.full((length, 5), value, np.int32)) for value in (1, 2, 3, 4)]
+    outputs = [[wg.zeros(5, wg.i32) for _ in inputs] for _ in range(3)]
+    streams, captured = [wg.Stream() for _ in inputs], [wg.zeros(5, wg.i32) for _ in range(2)]
+    with wg.capture() as graph:
+        for x, out in zip(inputs[2:], captured, strict=True):
+            column_sums(x, out)
+    for row in outputs:
+        graph.replay(streams[3])
+        for x, out, stream in zip(inputs, row, streams, strict=True):
+            column_sums(x, out, stream=stream)
+    wg.synchronize()
+    for row in outputs:
+        assert [out.numpy().tolist() for out in row] == [[length * value] * 5 for value in (1, 2, 3, 4)]
+    assert [out.numpy().tolist() for out in captured] == [[length * 3] * 5, [length * 4] * 5]
+
+
+def test_a_graph_of_pytorch_owns_its_workspace(cuda):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("this PyTorch has no CUDA")
+    total, x, out = sum_of(), torch.ones(1 << 22, device="cuda"), torch.zeros(1, device="cuda")
+    total(x, out)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        total(x, out)
+    for value in 2, 3:
+        x.fill_(value)
+        graph.replay()
+        assert out.item() == value << 22
