@@ -8,9 +8,10 @@ use wave_compiler::Language;
 use wave_emu::{Options, Program};
 use wave_isa::launch::{Argument, Geometry, View};
 use wave_isa::{Binary, Convention, ParamKind, Storage, ValidKernel, Version};
+use wave_tile::{Launch, Machine, Split};
 
 const INSTRUCTION_LIMIT: u64 = 3000;
-const MEMORY_BYTES: usize = 1 << 16;
+const MEMORY_BYTES: usize = 1 << 18;
 
 /// Puts a version 2 file's size and checksum right, so that a change reaches what lies behind them.
 pub fn resealed(bytes: &[u8]) -> Vec<u8> {
@@ -70,33 +71,66 @@ fn reassemble(binary: &Binary) -> Binary {
 fn use_binary(binary: &Binary) {
     assert!(reassemble(binary).bytes() == binary.bytes(), "the disassembly assembles to other bytes");
     for kernel in binary.kernels().iter().take(4) {
-        emulate(kernel, Options { wave_width: 16, ..Options::default() });
-        emulate(kernel, Options { check: true, stats: true, ..Options::default() });
+        if kernel.tiles.is_some() {
+            use_tiles(kernel);
+            continue;
+        }
+        let (geometry, arguments) = (Geometry::whole([2, 1, 1], [13, 3, 1]), arguments(kernel));
+        emulate(kernel, &geometry, &arguments, Options { wave_width: 16, ..Options::default() });
+        emulate(kernel, &geometry, &arguments, Options { check: true, stats: true, ..Options::default() });
     }
     if let Err(error) = wave_ptx::translate_module(binary, 80) {
-        // Only its size may keep a valid kernel off a GPU.
-        assert!(error.cause.contains("too large") || error.cause.contains("CUDA allows"), "{error}");
+        // Only its size, or that of its tiles, may keep a valid kernel off a GPU.
+        let reasons = ["too large", "CUDA allows", "its tiles", "a tile "];
+        assert!(reasons.iter().any(|reason| error.cause.contains(reason)), "{error}");
     }
 }
 
-fn emulate(kernel: &Arc<ValidKernel>, options: Options) {
-    let options = Options { instruction_limit: Some(INSTRUCTION_LIMIT), ..options };
-    let (program, geometry) = (Program::new(kernel.clone()), Geometry::whole([2, 1, 1], [13, 3, 1]));
-    let mut memory = [3, 0, 0, 0].repeat(MEMORY_BYTES / 4);
-    let outcome = match kernel.convention {
-        Convention::Flat { .. } => program.run_flat(&geometry, &mut memory, &[0, 16384], options),
-        Convention::Named => {
-            let arguments = kernel.params.iter().map(|param| match param.kind {
-                ParamKind::Scalar(_) => Argument::Scalar(1),
-                ParamKind::Fixed(_) => Argument::Fixed,
-                ParamKind::Array(array) => {
-                    let is_row = kernel.arrays[usize::from(array)].storage == Storage::Argument { rank: 1 };
-                    let shape = [if is_row { 4096 } else { 8 }; _];
-                    Argument::Array(View { address: u64::from(array) * 64, shape, strides: [1; _] })
-                }
-            });
-            program.run_named(&geometry, &mut memory, &arguments.collect::<Vec<_>>(), options)
+/// A plan may be refused, but one that is given must lower and start.
+fn use_tiles(kernel: &ValidKernel) {
+    let (machine, arguments) = (Machine { workgroups: 2, ..Machine::least(16, None) }, arguments(kernel));
+    let run = |kernel: &ValidKernel, launch: &Launch, arguments: &[Argument]| {
+        let threads = wave_ir::with_deep_stack(|| {
+            let function = wave_tile::to_threads(kernel, machine.wave_width, &launch.variant);
+            wave_compiler::emit_function(function.unwrap_or_else(|error| panic!("{error}")))
+        });
+        match threads {
+            Ok(threads) => {
+                let options = Options { wave_width: machine.wave_width, ..Options::default() };
+                emulate(&threads.kernels()[0], &launch.geometry, arguments, options);
+            }
+            Err(error) => assert!(error.to_string().contains("limit"), "{error}"),
         }
+    };
+    if let Ok(Some(launch)) = wave_tile::plan(kernel, &machine, &arguments) {
+        run(kernel, &launch, &arguments);
+    }
+    let Some(split) = Split::of(kernel) else { return };
+    let workspace = MEMORY_BYTES as u64 / 2;
+    if let Some(planned) = split.plan_parts(&machine, &arguments, 2).filter(|plan| plan.workspace_bytes <= workspace) {
+        run(split.kernel(), &planned.launch, &[arguments, planned.arguments(workspace).collect()].concat());
+    }
+}
+
+fn arguments(kernel: &ValidKernel) -> Vec<Argument> {
+    let arguments = kernel.params.iter().map(|param| match param.kind {
+        ParamKind::Scalar(_) => Argument::Scalar(1),
+        ParamKind::Fixed(_) => Argument::Fixed,
+        ParamKind::Array(array) => {
+            let is_row = kernel.arrays[usize::from(array)].storage == Storage::Argument { rank: 1 };
+            let shape = [if is_row { 4096 } else { 8 }; _];
+            Argument::Array(View { address: u64::from(array) * 64, shape, strides: [1; _] })
+        }
+    });
+    arguments.collect()
+}
+
+fn emulate(kernel: &Arc<ValidKernel>, geometry: &Geometry, arguments: &[Argument], options: Options) {
+    let options = Options { instruction_limit: Some(INSTRUCTION_LIMIT), ..options };
+    let (program, mut memory) = (Program::new(kernel.clone()), [3, 0, 0, 0].repeat(MEMORY_BYTES / 4));
+    let outcome = match kernel.convention {
+        Convention::Flat { .. } => program.run_flat(geometry, &mut memory, &[0, 16384], options),
+        Convention::Named => program.run_named(geometry, &mut memory, arguments, options),
     };
     if let Err(error) = outcome {
         assert!(!matches!(error, wave_emu::Error::Launch(_)), "{}", error.describe(kernel));

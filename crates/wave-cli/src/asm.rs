@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Parser;
-use wave_isa::{Binary, LineTable, Version};
+use wave_isa::{Binary, Kernel, LineTable, Location, Version};
 
 use crate::files::{Output, is_standard, read_text};
 use crate::{Outcome, Tool, complain};
@@ -38,6 +38,14 @@ pub struct Arguments {
     warn: Option<String>,
 }
 
+fn strip(kernel: &mut Kernel) {
+    (kernel.name, kernel.lines) = (String::new(), LineTable::default());
+    if let Some(program) = &mut kernel.tiles {
+        program.functions.iter_mut().for_each(strip);
+        program.body.walk_mut(&mut |instruction| instruction.location = Location::default());
+    }
+}
+
 impl Tool for Arguments {
     fn run(self, out: &mut Output) -> Outcome {
         let source = read_text(&self.input, wave_asm::SOURCE_BYTES)?;
@@ -45,8 +53,8 @@ impl Tool for Arguments {
         if self.lines {
             module.version = Version::V2;
         }
-        for kernel in module.kernels.iter_mut().filter(|_| self.no_symbols) {
-            (kernel.name, kernel.lines) = (String::new(), LineTable::default());
+        if self.no_symbols {
+            module.kernels.iter_mut().for_each(strip);
         }
         let binary = Binary::from_module(&module)?;
         if self.dump_ast {
@@ -63,8 +71,13 @@ impl Tool for Arguments {
         out.deliver(binary.bytes(), output.as_deref(), &self.input)?;
         if self.verbose {
             for kernel in binary.kernels() {
-                let (instructions, registers) = (kernel.code.len(), kernel.summary().registers);
-                complain(format_args!("kernel {:?}: {instructions} instructions, {registers} registers", kernel.name));
+                let size = match &kernel.tiles {
+                    Some(tiles) => {
+                        format!("{} tile instructions, {} functions", tiles.body.count(), tiles.functions.len())
+                    }
+                    None => format!("{} instructions, {} registers", kernel.code.len(), kernel.summary().registers),
+                };
+                complain(format_args!("kernel {:?}: {size}", kernel.name));
             }
             complain(format_args!(
                 "wrote {} bytes, container version {}",

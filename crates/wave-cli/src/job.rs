@@ -35,7 +35,8 @@ pub enum Inputs {
 }
 
 pub struct Job {
-    pub geometry: Geometry,
+    /// Absent for a tile kernel, whose arguments decide it.
+    pub geometry: Option<Geometry>,
     pub memory: Vec<u8>,
     pub inputs: Inputs,
 }
@@ -72,23 +73,28 @@ impl Placed {
 }
 
 impl Job {
-    /// Runs on the emulator itself, whose options can watch the launch.
+    /// The arguments of a kernel with parameters, whose addresses are offsets in the memory.
+    pub fn arguments(&self) -> Vec<Argument> {
+        let Inputs::Named(values) = &self.inputs else { return Vec::new() };
+        let arguments = values.iter().map(|value| match value {
+            Value::Scalar(dtype, bits) => Argument::Scalar(dtype.extend(*bits)),
+            Value::Array(array) => Argument::Array(array.view()),
+            Value::Fixed => Argument::Fixed,
+        });
+        arguments.collect()
+    }
+
+    /// Runs thread-level code on the emulator itself, whose options can watch the launch.
     pub fn emulate(
         &mut self,
         kernel: Arc<ValidKernel>,
+        geometry: &Geometry,
         options: wave_emu::Options,
     ) -> Result<wave_emu::Stats, wave_emu::Error> {
-        let program = wave_emu::Program::new(kernel);
+        let (program, arguments) = (wave_emu::Program::new(kernel), self.arguments());
         match &self.inputs {
-            Inputs::Flat(registers) => program.run_flat(&self.geometry, &mut self.memory, registers, options),
-            Inputs::Named(values) => {
-                let arguments = values.iter().map(|value| match value {
-                    Value::Scalar(dtype, bits) => Argument::Scalar(dtype.extend(*bits)),
-                    Value::Array(array) => Argument::Array(array.view()),
-                    Value::Fixed => Argument::Fixed,
-                });
-                program.run_named(&self.geometry, &mut self.memory, &arguments.collect::<Vec<_>>(), options)
-            }
+            Inputs::Flat(registers) => program.run_flat(geometry, &mut self.memory, registers, options),
+            Inputs::Named(_) => program.run_named(geometry, &mut self.memory, &arguments, options),
         }
     }
 
@@ -108,12 +114,14 @@ impl Job {
     fn launch(&mut self, kernel: &Kernel, device: &Device) -> wave_sdk::Result<()> {
         let buffer = RawBuffer::new(device, self.memory.len() as u64)?;
         buffer.write(0, &self.memory)?;
-        let Geometry { grid, workgroup, size } = self.geometry;
-        let mut launch = Launch { workgroup: Some(workgroup.map(u64::from)), ..Launch::default() };
-        if self.geometry.ragged().contains(&true) {
-            launch.size = Some(size);
-        } else {
-            launch.grid = Some(grid.map(u64::from));
+        let mut launch = Launch::default();
+        if let Some(geometry @ Geometry { grid, workgroup, size }) = self.geometry {
+            launch.workgroup = Some(workgroup.map(u64::from));
+            if geometry.ragged().contains(&true) {
+                launch.size = Some(size);
+            } else {
+                launch.grid = Some(grid.map(u64::from));
+            }
         }
         let launched = match &self.inputs {
             Inputs::Flat(registers) => kernel.launch_flat(device, &buffer, registers, &launch),

@@ -99,9 +99,8 @@ class Case:
             run.give(**{array: [UNTOUCHED] * length for array, length in self.output_lengths.items()})
             arguments = ",\n".join(f"  {json.dumps(name)}: {json.dumps(it)}" for name, it in run.arguments.items())
             checks = ",\n".join(f"  {json.dumps(check)}" for check in run.checks)
-            runs.append(
-                f'{json.dumps(run.fields)[:-1]},\n "arguments": {{\n{arguments}\n }},\n "checks": [\n{checks}\n ]}}'
-            )
+            fields = f"{json.dumps(run.fields)[1:-1]},\n " if run.fields else ""
+            runs.append(f'{{{fields}"arguments": {{\n{arguments}\n }},\n "checks": [\n{checks}\n ]}}')
         (folder / f"{self.name}.json").write_text("[\n" + ",\n".join(runs) + "\n]\n", newline="\n")
 
 

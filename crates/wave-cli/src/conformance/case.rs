@@ -1,6 +1,7 @@
 //! The cases, as `spec/conformance/README.md` describes their files.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use serde::Deserialize;
 use wave_isa::launch::Geometry;
@@ -49,8 +50,8 @@ enum Given {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Launch {
-    grid: [u32; 3],
-    workgroup: [u32; 3],
+    grid: Option<[u32; 3]>,
+    workgroup: Option<[u32; 3]>,
     size: Option<[u64; 3]>,
     #[serde(default)]
     registers: Vec<u32>,
@@ -89,9 +90,15 @@ pub struct Fault {
     pub address: Option<u64>,
 }
 
+/// All the values given for an array, of which its view may reach only some.
+pub struct Stored {
+    pub dtype: DType,
+    pub bytes: Range<usize>,
+}
+
 impl Launch {
     /// The job, and where each array is in it.
-    pub fn prepare(&self, kernel: &Kernel) -> Outcome<(Job, HashMap<String, Placed>)> {
+    pub fn prepare(&self, kernel: &Kernel) -> Outcome<(Job, HashMap<String, Stored>)> {
         let (mut memory, mut arrays) = (Vec::new(), HashMap::new());
         let given = |name: &str| self.arguments.get(name).ok_or_else(|| format!("the case gives no {name}"));
         let mut place = |name: &str, dtype: DType| -> Outcome<Placed> {
@@ -103,9 +110,8 @@ impl Launch {
             };
             let start = allocate(&mut memory, values.len() * dtype.size())?;
             fill(&mut memory[start..], dtype.size(), values.iter().copied());
-            let placed = Placed { start, origin: start + offset * dtype.size(), layout };
-            arrays.insert(name.to_owned(), placed);
-            Ok(placed)
+            arrays.insert(name.to_owned(), Stored { dtype, bytes: start..memory.len() });
+            Ok(Placed { start, origin: start + offset * dtype.size(), layout })
         };
         let inputs = if kernel.convention == Convention::Named {
             let values = kernel.params.iter().map(|param| match param.kind {
@@ -123,7 +129,8 @@ impl Launch {
             place(FLAT_MEMORY, DType::U32)?;
             Inputs::Flat(self.registers.clone())
         };
-        let whole = Geometry::whole(self.grid, self.workgroup);
-        Ok((Job { geometry: Geometry { size: self.size.unwrap_or(whole.size), ..whole }, memory, inputs }, arrays))
+        let whole = self.grid.zip(self.workgroup).map(|(grid, workgroup)| Geometry::whole(grid, workgroup));
+        let geometry = whole.map(|whole| Geometry { size: self.size.unwrap_or(whole.size), ..whole });
+        Ok((Job { geometry, memory, inputs }, arrays))
     }
 }

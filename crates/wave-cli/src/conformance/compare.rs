@@ -6,8 +6,8 @@ use wave_isa::DType;
 use wave_isa::scalar::decode_float;
 use wave_sdk::{Failure, KernelError};
 
-use super::case::{Check, Fault};
-use crate::job::{Placed, elements};
+use super::case::{Check, Fault, Stored};
+use crate::job::elements;
 
 /// Wrong values shown for one check.
 const SHOWN: usize = 4;
@@ -15,7 +15,7 @@ const SHOWN: usize = 4;
 /// What a launch left behind.
 pub struct Observed<'a> {
     pub memory: &'a [u8],
-    pub arrays: &'a HashMap<String, Placed>,
+    pub arrays: &'a HashMap<String, Stored>,
     pub printed: &'a str,
     pub fault: Option<&'a KernelError>,
     pub flushes_subnormals: bool,
@@ -40,11 +40,9 @@ impl Check {
 
     fn judge_values(&self, observed: &Observed) -> Result<(), String> {
         let array = observed.arrays.get(&self.array).ok_or("the check names no array")?;
-        let (size, mut expected) = (array.layout.dtype().size(), self.values.0.clone());
-        let mut actual: Vec<u64> = elements(&observed.memory[array.start..][..array.layout.packed_bytes()], size)
-            .skip(self.offset)
-            .take(expected.len())
-            .collect();
+        let (size, mut expected) = (array.dtype.size(), self.values.0.clone());
+        let mut actual: Vec<u64> =
+            elements(&observed.memory[array.bytes.clone()], size).skip(self.offset).take(expected.len()).collect();
         if expected.is_empty() || actual.len() != expected.len() {
             return Err("the check's values do not lie in its array".into());
         }

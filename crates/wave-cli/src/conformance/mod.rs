@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use clap::Parser;
+use wave_isa::tile::Row;
 use wave_isa::{Category, Op};
 use wave_sdk::{Backend, Device, EmulatorOptions, Error, Kernel, device};
 
@@ -45,8 +46,26 @@ enum Verdict {
     Skipped,
 }
 
+/// A row of the report.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Subject {
+    Threads(Category),
+    Tiles,
+}
+
+impl Subject {
+    fn of(mnemonic: &str) -> Option<Self> {
+        let threads = Op::from_mnemonic(mnemonic).map(|op| Self::Threads(op.info().category));
+        threads.or_else(|| Row::from_mnemonic(mnemonic).map(|_| Self::Tiles))
+    }
+
+    fn name(self) -> String {
+        if let Self::Threads(category) = self { category_name(category) } else { "tile".into() }
+    }
+}
+
 /// The number of checks with each verdict.
-type Tally = BTreeMap<Category, [u32; 3]>;
+type Tally = BTreeMap<Subject, [u32; 3]>;
 
 pub fn category_name(category: Category) -> String {
     format!("{category:?}").replace("Memory", " memory").to_lowercase()
@@ -98,7 +117,7 @@ impl Tool for Arguments {
 
         let total = [0, 1, 2].map(|verdict| tally.values().map(|counts| counts[verdict]).sum());
         writeln!(out, "\n{:<16}{:>8}{:>8}{:>8}", "category", "passed", "failed", "skipped")?;
-        let rows = tally.iter().map(|(&category, &counts)| (category_name(category), counts));
+        let rows = tally.iter().map(|(subject, &counts)| (subject.name(), counts));
         for (name, [passed, failed, skipped]) in rows.chain([("total".into(), total)]) {
             writeln!(out, "{name:<16}{passed:>8}{failed:>8}{skipped:>8}")?;
         }
@@ -129,9 +148,9 @@ fn run_case(files: &Files, device: &Device, tally: &mut Tally, out: &mut impl Wr
             None => run_launch(&format!("{name}, launch {number}"), launch, &checks, &kernel, device, out)?,
         };
         for (check, verdict) in checks.iter().zip(verdicts) {
-            let op = check.instructions.first().and_then(|mnemonic| Op::from_mnemonic(mnemonic));
-            let category = op.ok_or_else(|| format!("a check of {name} names no instruction"))?.info().category;
-            tally.entry(category).or_default()[verdict as usize] += 1;
+            let subject = check.instructions.first().and_then(|mnemonic| Subject::of(mnemonic));
+            let subject = subject.ok_or_else(|| format!("a check of {name} names no instruction"))?;
+            tally.entry(subject).or_default()[verdict as usize] += 1;
         }
     }
     Ok(())
@@ -182,6 +201,9 @@ mod tests {
             ("checks", "check_i32", "check_u32"),
             ("messages", "@p0 print", "print"),
             ("messages", "assert p2", "assert p0"),
+            ("tile_views", " where %keep", ""),
+            ("tile_reduce_f32", "tile_scan N", "tile_scan M"),
+            ("tile_elements_u8", "N(%n0, 9)", "N(%n0, 10)"),
         ] {
             let files = CASES.iter().find(|files| files.name == name).unwrap();
             let (broken, mut tally) =
@@ -195,19 +217,27 @@ mod tests {
     fn every_instruction_has_a_check_at_every_width() {
         let mut checked = HashSet::new();
         for files in CASES {
-            let code = wave_asm::assemble(files.source, files.name).unwrap().kernels.remove(0).code;
+            let kernel = wave_asm::assemble(files.source, files.name).unwrap().kernels.remove(0);
+            let mut present: Vec<&str> = kernel.code.iter().map(|instruction| instruction.op.mnemonic()).collect();
+            if let Some(program) = &kernel.tiles {
+                program.body.walk(&mut |instruction| present.push(instruction.operation.row().unwrap().mnemonic));
+            }
             let launches: Vec<Launch> = serde_json::from_str(files.launches).unwrap();
             for check in launches.iter().flat_map(|launch| &launch.checks) {
-                for op in check.instructions.iter().map(|mnemonic| Op::from_mnemonic(mnemonic).unwrap()) {
-                    assert!(code.iter().any(|instruction| instruction.op == op), "{} has no {op:?}", files.name);
-                    checked.insert((op, check.wave_width));
+                for mnemonic in &check.instructions {
+                    let found = present.iter().find(|other| *other == mnemonic);
+                    checked.insert((
+                        *found.unwrap_or_else(|| panic!("{} has no {mnemonic}", files.name)),
+                        check.wave_width,
+                    ));
                 }
             }
         }
-        let is_checked = |op: Op| {
+        let is_checked = |op: &str| {
             checked.contains(&(op, None))
                 || wave_emu::WAVE_WIDTHS.iter().all(|&width| checked.contains(&(op, Some(width))))
         };
-        assert_eq!(Op::ALL.iter().filter(|&&op| !is_checked(op)).collect::<Vec<_>>(), [&Op::Nop; 0]);
+        let all = Op::ALL.iter().map(|op| op.mnemonic()).chain(wave_isa::tile::ROWS.iter().map(|row| row.mnemonic));
+        assert_eq!(all.filter(|mnemonic| !is_checked(mnemonic)).collect::<Vec<_>>(), [""; 0]);
     }
 }

@@ -138,7 +138,7 @@ impl Arguments {
             reports.push(Report::Hex(range("--dump-memory", start, count, 1)?));
         }
         let geometry = self.geometry(kernel.declared_workgroup().or(self.workgroup), None)?;
-        Ok((Job { geometry, memory, inputs: Inputs::Flat(registers) }, reports))
+        Ok((Job { geometry: Some(geometry), memory, inputs: Inputs::Flat(registers) }, reports))
     }
 
     fn prepare_named(&self, kernel: &Kernel) -> Outcome<(Job, Vec<Report<'_>>)> {
@@ -171,8 +171,18 @@ impl Arguments {
         let lengths = values
             .iter()
             .filter_map(|value| if let Value::Array(array) = value { Some(array.layout.len()) } else { None });
-        let geometry =
-            self.geometry(self.workgroup.or(kernel.declared_workgroup()), lengths.max().map(|len| len as u64))?;
+        let geometry = match kernel.tiles {
+            Some(_) if self.grid.is_some() || self.size.is_some() || self.workgroup.is_some() => {
+                let name = &kernel.name;
+                return Err(
+                    format!("kernel {name:?} works on tiles, and takes no --grid, --size or --workgroup").into()
+                );
+            }
+            Some(_) => None,
+            None => Some(
+                self.geometry(self.workgroup.or(kernel.declared_workgroup()), lengths.max().map(|len| len as u64))?,
+            ),
+        };
         Ok((Job { geometry, memory, inputs: Inputs::Named(values) }, reports))
     }
 }

@@ -24,7 +24,7 @@ impl Tool for Arguments {
         let (mut job, reports) = self.prepare(kernel)?;
         let device = self.device()?;
         if device.is_emulator() {
-            watch::emulate(&self, &mut job, kernel, device.info(), out)?;
+            watch::emulate(&self, &mut job, kernel, &device, out)?;
         } else {
             let (printed, outcome) = job.run(&self.with_local_memory(&binary, position)?, &device);
             out.write_all(printed.as_bytes())?;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use wave_emu::{Error, Options, Print, RegisterDump, Stats, Trace};
 use wave_isa::ValidKernel;
 use wave_isa::launch::Cause;
-use wave_runtime::{DeviceInfo, message};
+use wave_runtime::driver::emulated_tiles;
+use wave_runtime::{Device, message};
 
 use super::flags::Arguments;
 use crate::Outcome;
@@ -32,9 +33,14 @@ pub fn emulate(
     flags: &Arguments,
     job: &mut Job,
     kernel: &Arc<ValidKernel>,
-    device: &DeviceInfo,
+    device: &Device,
     out: &mut Output,
 ) -> Outcome {
+    let threads = match job.geometry {
+        Some(geometry) => Some((kernel.clone(), geometry)),
+        None => emulated_tiles(kernel, device, &job.arguments())?,
+    };
+    let Some((kernel, geometry)) = &threads else { return Ok(()) };
     let log = Log(RefCell::new((&mut *out, Ok(()))));
     let mut print = |print: Print| log.write(format_args!("{}", message::render(kernel, &print.filled)));
     let mut texts = vec![None; if flags.trace { kernel.code.len() } else { 0 }];
@@ -63,7 +69,7 @@ pub fn emulate(
         trace: if flags.trace { Some(&mut trace) } else { None },
         dump_registers: if flags.dump_regs { Some(&mut dump) } else { None },
     };
-    let outcome = job.emulate(kernel.clone(), options);
+    let outcome = job.emulate(kernel.clone(), geometry, options);
     log.0.into_inner().1?;
     let stats = outcome.map_err(|error| describe(&error, kernel))?;
     if flags.stats {

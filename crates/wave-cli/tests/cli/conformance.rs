@@ -9,7 +9,7 @@ fn the_emulator_conforms_at_every_width() {
             Shell::new("conformance").run(&format!("wave-conformance --backend emulator --wave-width {width}"));
         assert!(report.contains(&format!("waves of {width}")), "{report}");
         let rows: Vec<&str> = report.lines().skip_while(|line| !line.starts_with("category")).skip(1).collect();
-        assert_eq!(rows.len(), 14, "13 categories and the total:\n{report}");
+        assert_eq!(rows.len(), 15, "14 categories and the total:\n{report}");
         assert!(rows.iter().all(|row| row.ends_with("0       0")), "{report}");
     }
 }

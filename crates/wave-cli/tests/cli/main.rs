@@ -3,6 +3,7 @@
 mod conformance;
 mod emu;
 mod mutations;
+mod tiles;
 mod translate;
 
 use std::fs;

@@ -7,7 +7,8 @@ use std::fs;
 use std::panic::catch_unwind;
 
 use wave_isa::codec::{decode, encode};
-use wave_isa::{Guard, Instruction, Op, Version};
+use wave_isa::tile::{self, Extent, Field, Index, Value};
+use wave_isa::{DType, Guard, Instruction, Op, Version};
 
 use crate::repository;
 
@@ -46,15 +47,20 @@ fn sources(folders: &[&str], extension: &str) -> Vec<String> {
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     let chosen = paths.iter().filter(|path| path.extension().is_some_and(|other| other == extension));
-    chosen.map(|path| fs::read_to_string(path).unwrap()).filter(|source| source.len() <= SEED_BYTES).collect()
+    chosen.map(|path| fs::read_to_string(path).unwrap()).collect()
 }
 
 fn assembly() -> Vec<String> {
-    sources(&["tests/corpus", "spec/conformance/cases"], "wave")
+    let all = sources(&["tests/corpus", "spec/conformance/cases"], "wave").into_iter();
+    all.filter(|source| source.len() <= SEED_BYTES && !source.contains(".tiles")).collect()
 }
 
-fn binaries() -> Vec<Vec<u8>> {
-    let assembled = assembly().into_iter().filter_map(|source| wave_asm::assemble_binary(&source, "seed.wave").ok());
+fn tile_assembly() -> Vec<String> {
+    sources(&["fuzz/seeds-tiles"], "wave")
+}
+
+fn binaries(sources: Vec<String>) -> Vec<Vec<u8>> {
+    let assembled = sources.into_iter().filter_map(|source| wave_asm::assemble_binary(&source, "seed.wave").ok());
     assembled.map(|binary| binary.bytes().to_vec()).collect()
 }
 
@@ -87,7 +93,7 @@ fn mutate_text(random: &mut Random, seeds: &[String]) -> String {
 
 #[test]
 fn every_truncated_binary_is_refused() {
-    for bytes in binaries() {
+    for bytes in binaries([assembly(), tile_assembly()].concat()) {
         for cut in (0..bytes.len()).map(|length| &bytes[..length]) {
             assert!(!exercise::wbin(cut) && !exercise::wbin(&exercise::resealed(cut)), "{cut:?}");
         }
@@ -96,7 +102,7 @@ fn every_truncated_binary_is_refused() {
 
 #[test]
 fn every_truncated_source_is_refused_or_runs() {
-    for source in assembly() {
+    for source in [assembly(), tile_assembly()].concat() {
         let cuts = source.trim_end().char_indices().map(|(end, _)| &source[..end]);
         assert_eq!(cuts.into_iter().find(|cut| exercise::assembly(cut)), None);
     }
@@ -110,24 +116,83 @@ fn every_truncated_source_is_refused_or_runs() {
     }
 }
 
+fn mutate_bytes(random: &mut Random, seeds: &[Vec<u8>]) -> Vec<u8> {
+    let mut bytes = random.pick(seeds);
+    random.mutate(&mut bytes, |random, &old| {
+        let flipped = old ^ 1 << random.below(8);
+        random.pick(&[flipped, flipped, old.wrapping_add(1), 0, 0xFF])
+    });
+    exercise::resealed(&bytes)
+}
+
 #[test]
 fn mutated_bytes() {
-    let seeds = binaries();
+    let seeds = binaries(assembly());
+    trials(2000, |random| mutate_bytes(random, &seeds), |bytes| exercise::wbin(bytes));
+}
+
+#[test]
+fn mutated_tile_bytes() {
+    let seeds = binaries(tile_assembly());
+    trials(600, |random| mutate_bytes(random, &seeds), |bytes| exercise::wbin(bytes));
+}
+
+#[test]
+fn mutated_tile_assembly() {
+    let seeds = tile_assembly();
+    trials(400, |random| mutate_text(random, &seeds), |source| exercise::assembly(source));
+}
+
+/// Well-formed files, in which an operand, an axis, an extent or a type has changed.
+#[test]
+fn mutated_tile_programs() {
+    let seeds = binaries(tile_assembly());
     let make = |random: &mut Random| {
-        let mut bytes = random.pick(&seeds);
-        random.mutate(&mut bytes, |random, &old| {
-            let flipped = old ^ 1 << random.below(8);
-            random.pick(&[flipped, flipped, old.wrapping_add(1), 0, 0xFF])
-        });
-        exercise::resealed(&bytes)
+        let mut module = decode(&random.pick(&seeds)).unwrap();
+        let program = module.kernels[0].tiles.as_mut().unwrap();
+        let (values, axis) = (program.types.len(), random.below(program.axes.len()));
+        let extents = [Extent::Auto, Extent::Whole, Extent::Fixed(1), Extent::Fixed(32), Extent::Fixed(tile::EXTENT)];
+        match random.below(8) {
+            0 => program.axes[axis].extent = random.pick(&extents),
+            1 => (program.waves, program.stages) = (random.pick(&[1, 3, 255]), random.pick(&[0, 1, 255])),
+            2 => program.types[random.below(values)].axes ^= 1 << axis,
+            3 => program.types[random.below(values)].element = random.pick(DType::ALL),
+            _ => {
+                let (chosen, mut positions) = (random.below(program.body.count()), 0..);
+                program.body.walk_mut(&mut |instruction| {
+                    if positions.next() == Some(chosen) {
+                        change_operand(random, instruction, values, axis as u8);
+                    }
+                });
+            }
+        }
+        encode(&module).unwrap_or_default()
     };
-    trials(2000, make, |bytes| exercise::wbin(bytes));
+    trials(200, make, |bytes| exercise::wbin(bytes));
+}
+
+fn change_operand(random: &mut Random, instruction: &mut tile::Instruction, values: usize, axis: u8) {
+    let (value, at) = (Value(random.below(values) as u32), random.below(8));
+    let count = instruction.args.len();
+    match instruction.operation.fields().pop() {
+        Some(Field::View(view)) if at < 6 => match &mut view.indices[..] {
+            [Index::Span(span), ..] if at == 0 => span.axis = axis,
+            [.., Index::Span(span)] if at == 1 => span.end = Some(value),
+            [.., Index::Span(span)] if at == 2 => span.start = value,
+            [index, ..] if at < 5 => *index = Index::At(value),
+            _ => view.mask = Some(value),
+        },
+        Some(Field::Axis(old)) => *old = axis,
+        Some(Field::Bits(bits)) => *bits = random.pick(&[0, 1, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF]),
+        _ if count > 0 => instruction.args[at % count] = value,
+        _ => instruction.args.push(value),
+    }
 }
 
 /// Well-formed files, in which any instruction may meet any operands.
 #[test]
 fn mutated_instructions() {
-    let seeds = binaries();
+    let seeds = binaries(assembly());
     let make = |random: &mut Random| {
         let mut module = decode(&random.pick(&seeds)).unwrap();
         let kernel = &mut module.kernels[0];
