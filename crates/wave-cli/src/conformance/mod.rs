@@ -201,7 +201,7 @@ mod tests {
             ("checks", "check_i32", "check_u32"),
             ("messages", "@p0 print", "print"),
             ("messages", "assert p2", "assert p0"),
-            ("tile_views", " where %keep", ""),
+            ("tile_views", " where %keep,", ","),
             ("tile_reduce_f32", "tile_scan N", "tile_scan M"),
             ("tile_elements_u8", "N(%n0, 9)", "N(%n0, 10)"),
         ] {
