@@ -24,6 +24,7 @@ LARGEST = 2**31 - 1
 
 # These choose the order of summation, so none may depend on the device.
 _SERIAL_DEPTH = 16
+_SERIAL_WINDOW = 256
 _ENOUGH_WORKGROUPS = 132
 _LEAST_PRODUCT_DEPTH = 512
 _COLUMN_PART = 128
@@ -121,6 +122,16 @@ class Builder:
         is_serial = inner is None or kind == "multiply"
         storage = self._reduction(kind, dtype, results, depth, inner or 1, is_serial, body)
         return View(storage, tuple(shape), contiguous(shape))
+
+    def windowed(self, kind: str, dtype: str, extents: Sequence[int], term: Term) -> View:
+        """Like `gathered`, with the shape and the strides of the operator's first result."""
+        shape, strides = self.shape, self._first.stride()
+        order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
+        back = [order.index(axis) for axis in range(len(shape))]
+        inner = 1 if math.prod(extents) > _SERIAL_WINDOW else None
+        stored = [shape[axis] for axis in order]
+        total = self.gathered(kind, dtype, stored, extents, lambda at, k: term([at[each] for each in back], k), inner)
+        return total.permuted(back)
 
     def _reduction(
         self, kind: str, dtype: str, results: int, depth: int, inner: int, is_serial: bool, body: Callable[..., Expr]

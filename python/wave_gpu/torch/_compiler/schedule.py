@@ -171,6 +171,10 @@ class _Scheduler:
         for shared in needs:
             if shared.size >= storage.size > 1:
                 candidates += [(each, shared) for each in reversed(self.readers.get(shared, [])[-_NEIGHBOURS:])]
+        if storage.domain is not None and len(makers) == 1 and isinstance(makers[0], Kernel):
+            # Sums that were begun together are finished together.
+            siblings = (each for member in makers[0].members for each in self.readers.get(member, []))
+            candidates += [(each, None) for each in siblings if each.domain == storage.domain]
         for kernel, beside in candidates:
             others = [each for each in makers if each is not kernel]
             if isinstance(kernel, Kernel) and not self.waits(others, kernel) and kernel.admit(storage, beside):

@@ -14,8 +14,6 @@ from .movement import clamped
 from .reductions import is_chosen
 from .table import rule
 
-_LARGEST_SERIAL_WINDOW = 256
-
 
 @dataclass(frozen=True)
 class _Sliding:
@@ -93,9 +91,7 @@ def _pooled(build: Builder, kind: str, dtype: str, x: View, windows: Windows, te
         place, is_inside = clamped(place, x.shape[-rank:])
         return where(is_covered & is_inside, term(at, at[:-rank] + place), identity(kind, dtype))
 
-    widths = [each.width for each in windows]
-    inner = 1 if math.prod(widths) > _LARGEST_SERIAL_WINDOW else None
-    return build.gathered(kind, dtype, build.shape, widths, inside, inner)
+    return build.windowed(kind, dtype, [each.width for each in windows], inside)
 
 
 def _spread(build: Builder, gradient: View, windows: Windows, term: Callable[..., Expr]) -> View:
@@ -111,7 +107,7 @@ def _spread(build: Builder, gradient: View, windows: Windows, term: Callable[...
             is_covered &= TRUE if (index - each.end(window)).high < 0 else index < each.end(window)
         return where(is_covered, term(at[:-rank] + place, at), 0)
 
-    return build.gathered("add", widened(gradient.dtype), build.shape, [each.overlap for each in windows], covering)
+    return build.windowed("add", widened(gradient.dtype), [each.overlap for each in windows], covering)
 
 
 def _place_in_plane(x: View, at: list[Index], rank: int) -> Index:
