@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-BATCH, LENGTH, WIDTH, HEADS = 8, 1024, 768, 12
+BATCH, LENGTH, WIDTH, HEADS = 32, 1024, 768, 12
 
 
 def chain(

@@ -25,20 +25,25 @@ def cube(x: torch.Tensor) -> torch.Tensor:
     return torch.empty_like(x)
 
 
-class Cube(nn.Module):
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.norm = nn.Linear(12, 520), nn.LayerNorm(520)
+        self.second, self.last = nn.Linear(520, 520), nn.Linear(520, 4)
+
     def forward(self, x):
-        return cube(x)
+        return self.last(cube(self.second(self.norm(self.first(x))).tanh()))
 
 
 def new_model():
     torch.manual_seed(0)
-    return nn.Sequential(nn.Linear(12, 32), nn.LayerNorm(32), nn.Tanh(), Cube(), nn.Linear(32, 4))
+    return Model()
 
 
 def train(model, share):
     optimizer = wave_gpu.torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
     generator = torch.Generator().manual_seed(1)
-    for _ in range(10):
+    for _ in range(4):
         x, labels = torch.randn(16, 12, generator=generator), torch.randint(4, (16,), generator=generator)
         optimizer.zero_grad()
         nn.functional.cross_entropy(model(x[share]), labels[share]).backward()
@@ -49,8 +54,8 @@ if __name__ == "__main__":
     dist.init_process_group("gloo")
     rank, model = dist.get_rank(), new_model()
     # Small buckets make PyTorch cut the graph, so that gradients travel while others are computed.
-    parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=0.0005)
+    parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
     train(torch.compile(parallel, backend="wave", options={"reproducible": True}), slice(rank, None, 2))
-    assert wave_gpu.torch.report().kernels
+    assert [graph.kind for graph in wave_gpu.torch.report().graphs].count("backward") > 1
     torch.save(model.state_dict(), f"weights{rank}.pt")
     dist.destroy_process_group()

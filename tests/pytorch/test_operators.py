@@ -56,6 +56,18 @@ def test_activations():
     agrees(lambda *xs: [each(x * 3) for each, x in zip(functions, xs, strict=True)], *(leaf(5, 8) for _ in functions))
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_activations_of_every_16_bit_number_are_within_a_unit_in_the_last_place(dtype):
+    def activated(x):
+        back = [torch.ops.aten.gelu_backward(torch.ones_like(x), x, approximate=each) for each in ("none", "tanh")]
+        return F.gelu(x), F.gelu(x, approximate="tanh"), F.silu(x), x.sigmoid(), *back
+
+    x = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(dtype)
+    x = x[x.abs() < 1e9]
+    got = [each.cpu().double() for each in torch.compile(activated, backend="wave")(x.to(home()))]
+    torch.testing.assert_close(got, activated(x.double()), rtol=torch.finfo(dtype).eps, atol=2e-6)
+
+
 def test_broadcasting_and_views():
     def mixed(a, b, c):
         first, second = (a * b).transpose(0, 2).reshape(10, 6).split([4, 2], 1)
@@ -82,6 +94,7 @@ def test_joins_and_pads():
         y = x.clone()
         y[1] = 3
         y[:, 1::3] = a[:, :2] * 5
+        y[:, ::2].t()[1:].mul_(2)
         pads = (
             F.pad(x, (2, -1, 0, 1), value=0.5),
             F.pad(x[None], (2, 1), "reflect"),

@@ -79,7 +79,7 @@ def test_a_sparse_gradient_changes_nothing():
 def test_pytorchs_own_step_compiles(device, name, settings):
     ours = parameters()[:2]
     theirs = copy.deepcopy(ours)
-    first, second = (getattr(torch.optim, name)(each, 0.05, **settings) for each in (ours, theirs))
+    first, second = (getattr(torch.optim, name)(each, 0.05, foreach=True, **settings) for each in (ours, theirs))
     descend(first, ours, 3, torch.compile(first.step, backend="wave", options={"reproducible": True}))
     descend(second, theirs, 3)
     torch.testing.assert_close(ours, theirs)

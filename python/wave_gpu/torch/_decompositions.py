@@ -24,12 +24,13 @@ _BY_PYTORCH = """
     nan_to_num nansum native_batch_norm native_batch_norm_backward native_dropout_backward native_group_norm
     native_group_norm_backward native_layer_norm native_layer_norm_backward nll_loss2d_forward nll_loss_forward norm
     permute_copy pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad1d_backward reflection_pad2d
-    reflection_pad2d_backward replication_pad1d replication_pad2d roll select_backward sgn sigmoid_backward silu
+    reflection_pad2d_backward replication_pad1d replication_pad2d roll select_backward sgn sigmoid_backward
     silu_backward slice_backward smooth_l1_loss smooth_l1_loss_backward softplus softplus_backward softshrink
     split_with_sizes_copy squeeze_copy stack std std_mean t_copy take tanh_backward threshold trace transpose_copy
     unfold_backward unsafe_split unsafe_split_with_sizes unsqueeze_copy upsample_bilinear2d upsample_linear1d
     upsample_nearest1d upsample_nearest2d upsample_nearest3d view_copy xlogy
 """
+_FOR_EACH = "abs add clamp_max clamp_min div exp lerp mul neg pow reciprocal rsqrt sign sqrt sub"
 _MEAN, _NONE = 1, 0
 
 
@@ -49,9 +50,41 @@ def _nll_loss_backward(
     return torch.where((classes == target) & (target != ignored), -gradient, 0)
 
 
+def _replication_pad_backward(gradient: Any, x: Any, widths: list[int]) -> Any:
+    for count, before in enumerate(widths[::2]):
+        axis = x.dim() - 1 - count
+        sources = (torch.arange(gradient.shape[axis], device=x.device) - before).clamp(0, x.shape[axis] - 1)
+        gradient = gradient.new_zeros(*gradient.shape[:axis], *x.shape[axis:]).index_add(axis, sources, gradient)
+    return gradient
+
+
+def _for_each(function: Callable[..., Any], *args: Any, **kwargs: Any) -> list[Any]:
+    """An optimiser's operator on lists of tensors is the plain one on each."""
+    count = max(len(each) for each in args if isinstance(each, list | tuple))
+    columns = [each if isinstance(each, list | tuple) else [each] * count for each in args]
+    return [function(*row, **kwargs) for row in zip(*columns, strict=True)]
+
+
+def _list_operators() -> dict[Any, Callable[..., Any]]:
+    functions = {name: getattr(torch, name) for name in _FOR_EACH.split()}
+    functions |= {"maximum": torch.clamp_min, "minimum": torch.clamp_max}
+    functions["addcmul"] = lambda x, a, b, value=1: x + a * b * value
+    functions["addcdiv"] = lambda x, a, b, value=1: x + a / b * value
+    table: dict[Any, Callable[..., Any]] = {}
+    for name, function in functions.items():
+        packet = getattr(torch.ops.aten, f"_foreach_{name}")
+        # One form of `addcmul` and `addcdiv` holds the factors for the whole list in one tensor.
+        overloads = [
+            each for each in packet.overloads() if "out" not in each and (each, name[:4]) != ("Tensor", "addc")
+        ]
+        table |= {getattr(packet, each): functools.partial(_for_each, function) for each in overloads}
+    return table
+
+
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     aten = torch.ops.aten
     table = get_decompositions([getattr(aten, name) for name in _BY_PYTORCH.split() if hasattr(aten, name)])
     own = dict.fromkeys([aten.nll_loss_backward.default, aten.nll_loss2d_backward.default], _nll_loss_backward)
-    return {**table, **own}
+    pads = [aten.replication_pad1d_backward.default, aten.replication_pad2d_backward.default]
+    return {**table, **own, **dict.fromkeys(pads, _replication_pad_backward), **_list_operators()}

@@ -81,9 +81,11 @@ class Graph:
         kernels, fallbacks = [], []
         for step in steps:
             if not isinstance(step, Call):
-                is_tiled = step.domain.is_tiled
-                source = print_tiles(step, options.reproducible, options.fast_math) if is_tiled else print_threads(step)
-                kernel = wrapper.compiled(source.text, source.language, options.fast_math)
+                if step.domain.is_tiled:
+                    source = print_tiles(step, options.reproducible, options.fast_math)
+                else:
+                    source = print_threads(step, options.fast_math)
+                kernel = wrapper.compiled(source.text, source.language, source.fast_math)
                 launches[step] = source, kernel
                 kernels.append(KernelReport(source.name, tuple(step.operators), source.text, kernel.module))
             elif step.fallback:

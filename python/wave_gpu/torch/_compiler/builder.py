@@ -57,6 +57,11 @@ class Builder:
         return tuple(self._first.shape)
 
     @property
+    def is_rough(self) -> bool:
+        """Whether the result has so few bits that an error of a few in the last place of an `f32` is lost."""
+        return self.dtype in ("f16", "bf16") and not self.reproducible
+
+    @property
     def _first(self) -> Any:
         return self.expected if isinstance(self.expected, torch.Tensor) else self.expected[0]
 
@@ -85,7 +90,7 @@ class Builder:
             raise Unsupported("it needs more than 2^31 - 1 elements")
         parts = expr.walk([define(domain.result_address if domain else expr.variable(Axis.ROW, size))])
         loaded = [each.detail for each in parts if each.op == "load"]
-        cost = sum(each.op in ("call", "load") for each in parts) - len(loaded)
+        cost = sum(each.op in ("call", "rough", "load") for each in parts) - len(loaded)
         for operand in loaded:
             is_repeated = domain is None and operand.size * 2 <= size
             if is_repeated and operand.cost > 2 and operand.reads():

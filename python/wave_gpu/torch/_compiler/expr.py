@@ -33,6 +33,7 @@ class Expr:
     | `digit` | x | d and m, for `x // d % m`; m may be `None` |
     | `clamp`, `check` | x | n: x is forced, or asserted, to be from 0 to n - 1 |
     | `call` | operands | kernel source, with a place for each |
+    | `rough` | operands | the same, where a device's approximations are good enough |
     | `load` | an address | a storage |
     | `reduce` | x | `add`, `min`, `max` or `multiply` |
     | `dot` | a, b | the type that they have in memory |

@@ -84,7 +84,7 @@ class _Lowering:
         """Why kernels cannot take a tensor, if they cannot."""
         if TYPE_NAMES.get(fake.dtype) not in self.types:
             return f"the device has no {fake.dtype}"
-        if fake.device != self.builder.device:
+        if fake.device != self.builder.device and not (fake.device.type == "cpu" and fake.dim() == 0):
             return f"a tensor is on {fake.device}, and the graph on {self.builder.device}"
         if fake.layout != torch.strided or fake.is_neg():
             return "a tensor is sparse or negated"
@@ -99,7 +99,8 @@ class _Lowering:
         if objection := self.objection(fake):
             return Opaque(objection)
         shape, strides = tuple(fake.shape), tuple(fake.stride())
-        return View(Storage(TYPE_NAMES[fake.dtype], span(shape, strides)), shape, strides)
+        storage = Storage(TYPE_NAMES[fake.dtype], span(shape, strides), is_on_host=fake.device != self.builder.device)
+        return View(storage, shape, strides)
 
     def value_of(self, node: Node) -> Any:
         fake = self.fakes.get(node)
@@ -109,7 +110,12 @@ class _Lowering:
         if isinstance(fake, int | float) or name_of(node.target) == "aten._assert_tensor_metadata":
             return fake
         if _is_view(node) and isinstance(args[0], View):
-            if (view := self.viewed(args[0], self.fakes[node.args[0]], fake)) is not None:
+            before = self.fakes[node.args[0]]
+            if args[0].strides != tuple(before.stride()):
+                # PyTorch's tensor has gaps and ours has none, so the view has other strides too.
+                before = torch.empty_strided(before.shape, args[0].strides, dtype=before.dtype, device="meta")
+                fake = node.target(before, *args[1:], **kwargs)
+            if (view := self.viewed(args[0], before, fake)) is not None:
                 return view
         # Results that the caller gets must not share memory, even if they are equal.
         key = None if _has_effect(node) or node in self.returned else _key((node.target, args, kwargs))
@@ -128,7 +134,7 @@ class _Lowering:
         if isinstance(after, list | tuple):
             views = [self.viewed(parent, before, each) for each in after]
             return None if None in views else views
-        if after.dtype != before.dtype or self.objection(after):
+        if after.dtype != before.dtype or after.is_neg() or after.numel() > LARGEST:
             return None
         offset = parent.offset + after.storage_offset() - before.storage_offset() if after.numel() else 0
         if offset < 0 or offset + span(after.shape, after.stride()) > parent.storage.size:
@@ -155,13 +161,13 @@ class _Lowering:
         return [view and self.conformed(view, each) for view, each in zip(made, expected, strict=True)]
 
     def conformed(self, view: View, fake: torch.Tensor) -> View:
-        """A rule's result with PyTorch's type and strides, which the views that follow rely on."""
+        """A rule's result with PyTorch's type and strides, which the views that follow rely on, but with no gaps."""
         shape, strides = tuple(fake.shape), tuple(fake.stride())
-        if not is_dense(shape, strides):
-            raise Unsupported("its result has gaps")
+        strides = strides if is_dense(shape, strides) else dense_strides(shape, strides)
         is_laid_out = view.shape == shape and dense_strides(shape, view.strides) == dense_strides(shape, strides)
         if not is_laid_out or view.dtype != TYPE_NAMES[fake.dtype]:
             view = self.builder.result(view.at, fake)
+        view.storage.is_on_host = fake.device != self.builder.device
         return replace(view, strides=strides)
 
     def by_pytorch(self, node: Node, args: Any, kwargs: dict[str, Any], reason: str) -> Any:

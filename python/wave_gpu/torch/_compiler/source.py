@@ -1,6 +1,7 @@
 """What the two printers share: arrays, the source of scalar operations, and the order of a kernel's loops."""
 
 import math
+import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from dataclasses import dataclass
 from .expr import FLOATS, REDUCTIONS, Axis, Expr, Index, cast, walk
 from .schedule import Kernel
 from .tensors import Storage, View
+
+_APPROXIMATED = re.compile(r"/|%|wg\.(?!maximum|minimum)")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Source:
     language: str
     arguments: list[View]
     threads: int | None = None
+    fast_math: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,12 @@ def passes(stores: list[Store]) -> Iterator[Pass]:
         hoisted = [each for each in dict.fromkeys(used) if not each.axes & Axis.DEPTH]
         after = [each for each in stores if each not in in_loop and each.value.level == level]
         yield Pass(hoisted, reductions, inside, after)
+
+
+def may_approximate(parts: list[Expr]) -> bool:
+    """Whether `fast_math` would change only those of these operations that allow it."""
+    exact = (each.detail for each in parts if each.op == "call")
+    return any(each.op == "rough" for each in parts) and not any(map(_APPROXIMATED.search, exact))
 
 
 def literal(constant: Expr) -> str:

@@ -94,6 +94,8 @@ class Storage:
     """The operations in an element, if no part is shared."""
     base: "Storage | None" = None
     """For a scatter, the storage whose memory it takes over."""
+    is_on_host: bool = False
+    """For a single number that PyTorch keeps on the CPU, in a graph on a GPU. Kernels use a copy there."""
     serial: int = field(default_factory=lambda: next(_serials))
 
     def at(self, address: Index) -> Expr:

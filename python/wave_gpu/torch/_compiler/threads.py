@@ -4,21 +4,22 @@ from collections.abc import Iterable
 
 from .expr import Axis, Expr, identity, walk
 from .schedule import Kernel
-from .source import Pass, Source, Store, kernel_name, literal, passes, scalar, stores_of
+from .source import Pass, Source, Store, kernel_name, literal, may_approximate, passes, scalar, stores_of
 from .tensors import Storage, View
 
 _COMBINED = {"add": "{0} + {1}", "multiply": "{0} * {1}", "min": "min({0}, {1})", "max": "max({0}, {1})"}
 
 
-def print_threads(kernel: Kernel) -> Source:
-    printer = _Printer(kernel)
-    for each in passes(stores_of(kernel)):
+def print_threads(kernel: Kernel, fast_math: bool) -> Source:
+    printer, stores = _Printer(kernel), stores_of(kernel)
+    for each in passes(stores):
         printer.run(each)
     name = kernel_name(kernel)
     parameters = ", ".join(f"{array}: wg.{storage.dtype}[:]" for storage, array in printer.arrays.items())
     text = "\n".join([f"def {name}({parameters}):", *printer.lines, ""])
     arguments = [View(storage, (storage.size,), (1,)) for storage in printer.arrays]
-    return Source(name, text, "python", arguments, kernel.domain.results)
+    fast_math = fast_math or may_approximate(walk(each.value for each in stores))
+    return Source(name, text, "python", arguments, kernel.domain.results, fast_math)
 
 
 class _Printer:

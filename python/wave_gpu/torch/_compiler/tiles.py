@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from ... import _module
 from .expr import Axis, Expr, Index, cast, identity, make, walk
 from .schedule import Kernel
-from .source import Pass, Source, Store, kernel_name, number, passes, scalar, stores_of
+from .source import Pass, Source, Store, kernel_name, may_approximate, number, passes, scalar, stores_of
 from .tensors import Storage, View
 
 _NAMES = {Axis.ROW: "M", Axis.COLUMN: "N", Axis.DEPTH: "K"}
@@ -31,7 +31,8 @@ def print_tiles(kernel: Kernel, reproducible: bool, fast_math: bool) -> Source:
     lines += [".tiles", *([".reproducible"] if reproducible else [])]
     for axis, letter in printer.axes.items():
         lines.append(f".axis {letter}, %size{letter}, {'whole' if axis == Axis.DEPTH and domain.is_whole else 'auto'}")
-    lines += [f".function {function}\n{_assembled(text, fast_math)}" for text, function in printer.functions.items()]
+    for (text, is_rough), function in printer.functions.items():
+        lines.append(f".function {function}\n{_assembled(text, fast_math or is_rough)}")
     return Source(name, "\n".join([*lines, *printer.lines, ".end", ""]), "asm", list(printer.arrays))
 
 
@@ -44,7 +45,7 @@ def _assembled(function: str, fast_math: bool) -> str:
 
 def _is_scalar_code(expr: Expr) -> bool:
     """Whether a function computes it. Plain index arithmetic stays in sight of the backend's analyses."""
-    return expr.op in ("call", "clamp") or (expr.op == "digit" and expr.args[0].low < 0)
+    return expr.op in ("call", "rough", "clamp") or (expr.op == "digit" and expr.args[0].low < 0)
 
 
 def _operand(dot: Expr, expr: Expr) -> Expr:
@@ -57,7 +58,7 @@ class _Printer:
         self.domain = kernel.domain
         self.axes = {axis: letter for axis, letter in _NAMES.items() if self.domain.size(axis) > 1}
         self.arrays: dict[View, str] = {}
-        self.functions: dict[str, str] = {}
+        self.functions: dict[tuple[str, bool], str] = {}
         self.names: dict[Expr, str] = {}
         """A load's value has the type of its memory, not of the expression."""
         self.lines: list[str] = []
@@ -150,7 +151,7 @@ class _Printer:
             names[each] = f"x{count}" if dtype == each.dtype else f"wg.{each.dtype}(x{count})"
         lines = [f"{names[expr]} = {scalar(expr, names.__getitem__)}" for expr in body]
         text = "\n    ".join([f"def function({', '.join(parameters)}):", *lines, f"out[()] = {names[root]}\n"])
-        function = self.functions.setdefault(text, f"f{len(self.functions)}")
+        function = self.functions.setdefault((text, may_approximate(body)), f"f{len(self.functions)}")
         self.compute(operands)
         return self.emit(
             root.dtype, root.axes, ", ".join([f"tile_map {function}", *map(self.names.__getitem__, operands)])

@@ -97,7 +97,7 @@ class _Writer:
         self.tensors: dict[Value, dict[View | None, str]] = {}
         """The variables that hold views of a storage as tensors. The first starts at its address 0."""
         self.arrays: dict[Value, dict[View | None, str]] = {}
-        """The same on a device that PyTorch cannot address."""
+        """The same for the kernels' copy, where they cannot use PyTorch's."""
 
     def constant(self, value: Any) -> str:
         name = f"c{len(self.scope)}"
@@ -133,7 +133,8 @@ class _Writer:
         storage = view.storage
         whole = View(storage, (storage.size,), (1,))
         if storage not in self.tensors and storage in self.arrays:
-            self.tensors[storage] = {whole: self.assign(f"download({self.on_device(whole)})")}
+            source = self.on_device(whole)
+            self.tensors[storage] = {whole: self.assign(f"download({source})" if self.stages else f"{source}.cpu()")}
         elif storage not in self.tensors:
             first = view if view.offset == 0 and span(view.shape, view.strides) == storage.size else whole
             self.tensors[storage] = {first: self.new_tensor(first)}
@@ -141,15 +142,24 @@ class _Writer:
 
     def on_device(self, view: View) -> str:
         """A view as something that a kernel takes with no copy."""
-        if not self.stages:
-            return self.on_host(view)
         storage = view.storage
-        if storage not in self.arrays:
-            whole = View(storage, (storage.size,), (1,))
-            is_given = storage in self.tensors
-            text = f"upload({self.on_host(whole)})" if is_given else f"new_array({storage.size}, '{storage.dtype}')"
-            self.arrays[storage] = {whole: self.assign(text)}
-        return self.view(self.arrays[storage], "array_view", view)
+        if not self.is_apart(storage):
+            return self.on_host(view)
+        whole = View(storage, (storage.size,), (1,))
+        if storage not in self.arrays and storage in self.tensors:
+            source = self.on_host(whole)
+            copy = f"upload({source})" if self.stages else f"{source}.to(device, non_blocking=True)"
+            self.arrays[storage] = {whole: self.assign(copy)}
+        elif storage not in self.arrays:
+            name = (
+                self.assign(f"new_array({storage.size}, '{storage.dtype}')") if self.stages else self.new_tensor(whole)
+            )
+            self.arrays[storage] = {whole: name}
+        return self.view(self.arrays[storage], "array_view" if self.stages else "tensor_view", view)
+
+    def is_apart(self, storage: Storage) -> bool:
+        """Whether kernels and PyTorch each need their own copy."""
+        return self.stages or storage.is_on_host
 
     def view(self, known: dict[View | None, str], function: str, view: View) -> str:
         if view not in known:
@@ -185,7 +195,7 @@ class _Writer:
     def launch(self, source: Source, kernel: Any, stored: list[Storage]) -> None:
         for storage in stored:
             if storage.base is not None:
-                places = self.arrays if self.stages else self.tensors
+                places = self.arrays if self.is_apart(storage) else self.tensors
                 name = self.on_device(View(storage.base, (storage.size,), (1,)))
                 places[storage] = {View(storage, (storage.size,), (1,)): self.assign(name)}
         arguments = [self.on_device(each) for each in source.arguments]

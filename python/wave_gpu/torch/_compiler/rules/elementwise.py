@@ -1,14 +1,13 @@
 """Operators whose result at each position depends only on their operands there, and those with no operands."""
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from ..builder import TORCH_TYPES, TYPE_NAMES, Builder
-from ..expr import FLOATS, Expr, Index, call, cast, constant, rounded, where, widened
+from ..expr import FLOATS, Expr, Index, call, cast, rounded, where, widened
 from ..tensors import Unsupported, View
 from .table import rule
 
@@ -25,7 +24,6 @@ _ARITHMETIC = {
     "neg": "-{0}",
     "abs": "abs({0})",
     "reciprocal": "1 / {0}",
-    "sigmoid": "1 / (1 + wg.exp(-{0}))",
     "relu": "wg.maximum({0}, 0)",
     "sign": "int({0} > 0) - int({0} < 0)",
     "maximum": "wg.maximum({0}, {1})",
@@ -170,37 +168,6 @@ def _masked_fill(build: Builder, x: View, mask: View, value: Any) -> View:
 @rule("threshold_backward")
 def _threshold_backward(build: Builder, gradient: View, x: View, threshold: Any) -> View:
     return _arithmetic("0 if {1} <= {2} else {0}", build, gradient, x, threshold)
-
-
-def _gelu_inner(x: Expr) -> Expr:
-    return call("wg.tanh({0})", x.dtype, x * call("{1} + {0} * {2}", x.dtype, x * x, *_tanh_coefficients(x.dtype, 1)))
-
-
-def _tanh_coefficients(dtype: str, factor: int) -> tuple[Expr, Expr]:
-    return constant(math.sqrt(2 / math.pi), dtype), constant(math.sqrt(2 / math.pi) * 0.044715 * factor, dtype)
-
-
-def _normal_distribution(x: Expr, approximation: str) -> Expr:
-    odd = _gelu_inner(x) if approximation == "tanh" else call("wg.erf({0})", x.dtype, x * math.sqrt(0.5))
-    return call("{0} * 0.5 + 0.5", x.dtype, odd)
-
-
-@rule("gelu")
-def _gelu(build: Builder, x: View, approximation: str) -> View:
-    return applied(build, lambda x: x * _normal_distribution(x, approximation), x)
-
-
-@rule("gelu_backward")
-def _gelu_backward(build: Builder, gradient: View, x: View, approximation: str) -> View:
-    def backward(gradient: Expr, x: Expr) -> Expr:
-        if approximation == "tanh":
-            slope = call("{1} + {0} * {2}", x.dtype, x * x, *_tanh_coefficients(x.dtype, 3))
-            density = call("0.5 - {0} * {0} * 0.5", x.dtype, _gelu_inner(x)) * slope
-        else:
-            density = call("wg.exp({0})", x.dtype, x * x * -0.5) * (1 / math.sqrt(2 * math.pi))
-        return gradient * call("{0} * {1} + {2}", x.dtype, x, density, _normal_distribution(x, approximation))
-
-    return applied(build, backward, gradient, x)
 
 
 @rule("_to_copy", "clone", "prims.convert_element_type", "lift_fresh_copy")
