@@ -40,6 +40,7 @@ CASES = {
     "gelu_tanh": linear_case("gelu_tanh", functools.partial(functional.gelu, approximate="tanh")),
     "attention": attention_case([(2, 70, 16), (2, 90, 16), (2, 90, 8)], scale=0.3),
     "causal attention": attention_case([(1, 150, 16), (1, 140, 16), (1, 140, 16)], causal=True),
+    "attention with wide heads": attention_case([(1, 200, 128)] * 3, causal=True),
     "masked attention": attention_case([(2, 9, 8), (2, 11, 8), (2, 11, 8), (9, 11)]),
     "grouped attention": attention_case([(4, 9, 8), (2, 11, 8), (2, 11, 8)], enable_gqa=True),
     "deep attention": attention_case([(1, 9, 300), (1, 11, 300), (1, 11, 20)], causal=True),
@@ -54,7 +55,7 @@ CASES = {
     "long cumsum": plain_case("cumsum", 0, shape=(9000,)),
     "transpose": plain_case("transpose", 0, 2),
 }
-HALF_CASES = ["matmul", "gelu", "attention", "causal attention", "softmax", "layer_norm"]
+HALF_CASES = ["matmul", "gelu", "attention", "causal attention", "attention with wide heads", "softmax", "layer_norm"]
 
 
 def leaves(shapes, device, dtype=torch.float32):
