@@ -204,7 +204,8 @@ class Program:
         return value._replace(data=world.widen(value.data))
 
 
-def check(seed):
+def run(seed):
+    """Each output of a program, beside NumPy's."""
     outline, choices, numbers = Program(seed, Nowhere()), random.Random(-seed), np.random.default_rng(seed)
     arrays = []
     for dims, dtype in outline.arrays:
@@ -226,8 +227,12 @@ def check(seed):
     constraints += [wl.WorkgroupConstraint(SYMBOLS["B"], choices.choice([1, 1, 2]), len(split))] * len(outline.batch)
     hints = choices.choice([{}, {}, {}, {"waves": 4}, {"stages": 2}, {"stages": 1}, {"reproducible": True}])
     wl.wave(constraints, **hints)(kernel)(*arrays)
-    for at in outline.outputs:
-        np.testing.assert_array_equal(arrays[at], expected[at], f"seed {seed}")
+    return [(arrays[at], expected[at]) for at in outline.outputs]
+
+
+def check(seed):
+    for actual, expected in run(seed):
+        np.testing.assert_array_equal(actual, expected, f"seed {seed}")
 
 
 @pytest.mark.parametrize("batch", range(4))

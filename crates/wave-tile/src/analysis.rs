@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use wave_ir::abi::ArrayFacts;
 use wave_isa::tile::{ARRAYS, Axes, Body, Index, Instruction, Operation, Program, Span, Value, View, members};
-use wave_isa::{DType, ValidKernel};
+use wave_isa::{DType, Op, ValidKernel};
 
 /// A body, and what holds it.
 #[derive(Clone, Copy)]
@@ -132,6 +132,18 @@ impl<'a> Analysis<'a> {
             }
         }
         seen
+    }
+
+    /// Whether a scalar is made of counts and lengths in ways that cannot go below zero.
+    pub fn is_natural(&self, value: Value) -> bool {
+        let operation = |source: Value| self.definition(source).map(|each| &each.operation);
+        let is_sum = |source| matches!(operation(source), Some(Operation::Apply(Op::Iadd | Op::Imul | Op::Imad)));
+        self.sources(&[value], is_sum).into_iter().all(|source| match operation(source) {
+            Some(&Operation::Constant(bits)) => bits as i32 >= 0,
+            Some(Operation::Group | Operation::Extent(_) | Operation::Dim { .. }) => true,
+            Some(_) => is_sum(source),
+            None => self.as_counter(source).is_some_and(|counted| self.is_natural(counted.args[0])),
+        })
     }
 
     /// The axis of the array that layouts take to be contiguous. A reproducible program's may not depend on strides.

@@ -25,6 +25,21 @@ pub struct Launch {
     pub groups: u64,
 }
 
+impl Launch {
+    /// The schedule, in one line.
+    pub fn describe(&self, kernel: &ValidKernel) -> String {
+        let (Some(program), Some(schedule)) = (&kernel.tiles, self.variant.tiles) else { return String::new() };
+        let extents =
+            program.axes.iter().zip(schedule.extents).map(|(axis, log)| format!("{}={} ", axis.name, 1 << log));
+        let units = schedule.units.map_or("no".into(), |units| format!("{units:?}"));
+        let ([workgroups, ..], [threads, ..]) = (self.geometry.grid, self.geometry.workgroup);
+        let (name, extents, groups, stages) = (&kernel.name, extents.collect::<String>(), self.groups, schedule.stages);
+        format!(
+            "{name}: {extents}tiles={groups} workgroups={workgroups} threads={threads} stages={stages}, {units} matrix units"
+        )
+    }
+}
+
 /// Schedules a launch whose arguments have been checked against the kernel's parameters. `None` if it is empty.
 pub fn plan(kernel: &ValidKernel, machine: &Machine, arguments: &[Argument]) -> Result<Option<Launch>, String> {
     let views = views(kernel, arguments);
@@ -69,7 +84,10 @@ pub(crate) fn for_any_launch(kernel: &ValidKernel, machine: &Machine) -> Result<
     let known = Known { analysis: &analysis, arguments: None };
     for axis in analysis.program.axes.iter().filter(|axis| axis.extent == Extent::Whole) {
         if known.evaluate(&[axis.size], &[0; AXES])[0].is_none() {
-            return Err(format!("its tiles cover all of {}, whose length only a launch knows", axis.name));
+            return Err(format!(
+                "its tiles cover all of {}, whose length only a launch knows: fix it with `subs`",
+                axis.name
+            ));
         }
     }
     Ok(Schedule { persistent: true, ..choose(&known, machine)?.0 })

@@ -11,7 +11,7 @@ mod unroll;
 
 pub use flatten::flatten_exits;
 pub use guarded_loads::isolate_guarded_loads;
-pub use optimise::{optimise, remove_dead_code};
+pub use optimise::{optimise, remove_dead_code, straighten};
 pub use rewrite::{Jump, Pass, Rewriter};
 pub use uniformity::Uniformity;
 pub use unroll::{hoist_checks, unroll_partly};

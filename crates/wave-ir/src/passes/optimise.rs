@@ -28,7 +28,11 @@ pub fn optimise(function: &Function, level: u8) -> Function {
         return remove_dead_code(function);
     }
     let round = |function: &Function, trips| {
-        Rewriter::new(function, true).run(&mut Optimiser { trips, budget: UNROLLED_PER_ROUND })
+        Rewriter::new(function, true).run(&mut Optimiser {
+            trips,
+            budget: UNROLLED_PER_ROUND,
+            speculated: SPECULATED_INSTS,
+        })
     };
     // Loops are measured for unrolling only once their bodies have been simplified.
     let mut function = round(function, 0);
@@ -39,10 +43,20 @@ pub fn optimise(function: &Function, level: u8) -> Function {
     remove_dead_code(&function)
 }
 
+/// Optimises a function, and turns branches of up to `most` cheap instructions into selects, nested ones too.
+pub fn straighten(function: &Function, most: usize) -> Function {
+    let round = |function: Function, _| {
+        Rewriter::new(&function, true).run(&mut Optimiser { trips: 0, budget: 0, speculated: most })
+    };
+    remove_dead_code(&(0..3).fold(optimise(function, 1), round))
+}
+
 struct Optimiser {
     /// The most iterations that are unrolled.
     trips: usize,
     budget: usize,
+    /// The most cheap instructions of an `If` that become selects.
+    speculated: usize,
 }
 
 impl Pass for Optimiser {
@@ -75,7 +89,7 @@ impl Optimiser {
     fn speculate<'a>(&mut self, rewriter: &mut Rewriter<'a>, inst: &'a Inst, arms: [Block; 2]) -> Option<Values> {
         let source = rewriter.source;
         let insts = || arms.iter().flat_map(|&arm| &source[arm].insts);
-        let small = insts().count() <= SPECULATED_INSTS && insts().all(|inst| is_cheap(source, inst));
+        let small = insts().count() <= self.speculated && insts().all(|inst| is_cheap(source, inst));
         if !small || !arms.iter().all(|&arm| source[arm].yields()) {
             return None;
         }

@@ -108,6 +108,9 @@ impl Plans {
             Some((split_kernel, split.launch, Some(split)))
         });
         let (kernel, launch, split) = chosen.unwrap_or((kernel, whole, None));
+        if crate::environment::flag("WAVE_LOG_TILES")? {
+            eprintln!("{}", launch.describe(kernel.code()));
+        }
         let program = kernel.program_for(device, &(launch.variant, None))?;
         Ok(Some(Planned { geometry: launch.geometry, program, split }))
     }

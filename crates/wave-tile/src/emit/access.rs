@@ -168,6 +168,13 @@ impl Emitter<'_> {
         Tile::new(layout, values.into_iter().map(|value| self.unspilled(element, value)).collect::<Vec<_>>())
     }
 
+    /// Loads what other workgroups may be writing. Threads that hold the same element must agree on it, or they
+    /// could part at a branch and never meet at a barrier.
+    pub(super) fn load_changing(&mut self, view: &View, layout: Layout) -> Tile {
+        let tile = self.load(view, layout);
+        if layout.copies(self.plan.thread_bits) == 0 { tile } else { self.through_shared(&tile, layout) }
+    }
+
     /// Computes a view's indices, which may take barriers, before its access is noted as pending.
     fn prepare(&mut self, view: &View, layout: Layout) {
         view.values().into_iter().for_each(|value| drop(self.get(value, layout)));

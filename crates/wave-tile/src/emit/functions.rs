@@ -1,11 +1,14 @@
 //! Inlining a program's thread-level functions, once for each element.
 
-use wave_ir::passes::{Pass, Rewriter, optimise};
+use wave_ir::passes::{Pass, Rewriter, straighten};
 use wave_ir::{ArrayId, Block, Builder, Exit, Function, Input, Inst, Operation, Value, lift};
 use wave_isa::tile::{self, Program};
 use wave_isa::{Binary, DType, Module, Op, ParamKind, ValidKernel, Version, routines};
 
 use super::{Emitter, declare};
+
+/// Both arms of a branch up to this size are computed, so that the work on a thread's elements can overlap.
+const STRAIGHTENED: usize = 48;
 
 /// A function in SSA form. The program's own come first, then the standard routines.
 pub(super) struct Prepared {
@@ -26,7 +29,7 @@ pub(super) fn prepare(program: &Program, builder: &mut Builder) -> Result<Vec<Pr
 }
 
 fn prepare_one(kernel: &ValidKernel, builder: &mut Builder) -> Result<Prepared, String> {
-    let function = optimise(&lift(kernel).map_err(|error| error.cause)?, 1);
+    let function = straighten(&lift(kernel).map_err(|error| error.cause)?, STRAIGHTENED);
     let entry = &function[Block::ENTRY];
     if entry.exit != Exit::Halt || entry.insts.last().is_none_or(|last| last.operation != Operation::Store(ArrayId(0)))
     {

@@ -309,7 +309,9 @@ impl<'a> Emitter<'a> {
         };
         let along: Vec<u8> = plan.shape.field(span.axis).take(7 - size.ilog2() as usize).collect();
         let is_ordered = self.pending.name(ArrayId(view.array.into())).is_some() || self.has_fence();
+        // The engine clips a store at the far edges of an array, but faults if it starts before the near ones.
         let suits = matches!(size, 2 | 4)
+            && view.values().into_iter().all(|value| plan.analysis.is_natural(value))
             && !is_ordered
             && suits_copy_engine(plan, view)
             && matrix.bit(Bit::N(0)) == Some(along[0])

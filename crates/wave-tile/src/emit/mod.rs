@@ -165,6 +165,7 @@ impl<'a> Emitter<'a> {
             // The grid has defined the first, and the second waits until something asks for it.
             (Operation::Group, _) | (_, None) => return,
             (Operation::Atomic(view, op), Some(home)) => self.atomic(view, *op, instruction, home),
+            (Operation::Load(view), Some(home)) => self.load_changing(view, home),
             (Operation::Mma, _) => self.product(instruction),
             (&Operation::Reduce(op, axis), _) => self.reduce(op, axis, args[0]),
             (&Operation::Scan(axis), _) => self.scan(axis, args[0]),

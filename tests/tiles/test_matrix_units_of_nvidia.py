@@ -1,0 +1,60 @@
+"""The schedules that NVIDIA GPUs get, from a stand-in for their driver, assembled by the real ptxas.
+
+What this code computes is checked by the other tests of this folder, where a GPU is present.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+STAND_IN = HERE.parents[1] / "crates/wave-sdk/tests/sdk/stand_in_cuda.c"
+LAUNCHES = """
+import wave_gpu as wg
+from test_random_tile_programs import run
+
+def half(*shape):
+    return wg.empty(shape, "f16")
+
+wg.ops.matmul(half(4096, 512), half(512, 4096))
+wg.ops.matmul(half(4096, 512), half(512, 4095))
+wg.ops.attention(*[half(2, 1024, 128)] * 3, causal=True)
+for seed in range(12):
+    run(seed)
+"""
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    if sys.platform != "linux" or not shutil.which("cc"):
+        pytest.skip("the stand-in driver needs Linux and a C compiler")
+    folder = tmp_path_factory.mktemp("driver")
+    subprocess.run(["cc", "-shared", "-fPIC", "-w", STAND_IN, "-o", folder / "libcuda.so.1"], check=True)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("sm", "units"), [(75, ["Turing"] * 3), (80, ["Ampere"] * 3), (90, ["Hopper", "Ampere", "Hopper"])]
+)
+def test_each_generation_gets_its_units(driver, ptxas, tmp_path, sm, units):
+    settings = {"LD_LIBRARY_PATH": driver, "STAND_IN_PTX": tmp_path, "WAVE_PTX_SM": sm, "WAVE_BACKEND": "ptx"}
+    settings |= {"WAVE_LOG_TILES": 1, "WAVE_CACHE_SIZE": 0, "PYTHONPATH": os.pathsep.join([str(HERE), *sys.path])}
+    environment = os.environ | {name: str(value) for name, value in settings.items()}
+    done = subprocess.run([sys.executable, "-c", LAUNCHES], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert re.findall(r"(\w+) matrix units", done.stderr)[:3] == units
+    files = sorted(tmp_path.glob("*.ptx"), key=lambda path: int(path.stem))
+    assert len(files) >= 15
+    for at, path in enumerate(files):
+        target = re.search(r"\.target (\w+)", path.read_text())[1]
+        command = [ptxas, f"-arch={target}", "-O3" if at < 3 else "-O1", "-v", path, "-o", path.with_suffix(".cubin")]
+        assembled = subprocess.run(command, capture_output=True, text=True)
+        assert assembled.returncode == 0, assembled.stderr
+        if at < 3 and units[at] == "Hopper":
+            assert " 0 bytes spill stores" in assembled.stderr
+            assert "serialized" not in assembled.stderr
