@@ -3,6 +3,7 @@
 import pytest
 
 import wave_gpu as wg
+import wave_gpu.lang as wl
 
 torch = pytest.importorskip("torch")
 from wave_gpu.torch import custom_op  # noqa: E402
@@ -93,6 +94,31 @@ def test_autocast(leaf, torch_device):
     (widened.sum() + narrowed.sum()).backward()
     assert half.grad.dtype == torch.bfloat16
     torch.testing.assert_close(full.grad, 2 * full.bfloat16().float())
+
+
+@wl.wave
+def square_forward(x: wl.Memory[wl.sym.N, wl.f32], y: wl.Memory[wl.sym.N, wl.f32]):
+    wl.write(wl.read(x) * wl.read(x), y)
+
+
+@wg.autotune(GAIN=[2], workgroup=[32, 64])
+@wg.kernel
+def square_backward(x, grad_y, grad_x, GAIN: wg.const):
+    i = wg.thread_id()
+    grad_x[i] += GAIN * x[i] * grad_y[i]
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_tile_kernels_and_tuned_ones(leaf, is_compiled):
+    forward = square_forward.compile() if is_compiled else square_forward
+
+    @custom_op("tests::square", forward=forward, backward=square_backward, autocast="lower")
+    def square(x: torch.Tensor) -> torch.Tensor:
+        return torch.empty_like(x)
+
+    result = square(x := leaf(100))
+    result.sum().backward()
+    torch.testing.assert_close((result, x.grad), (x * x, 2 * x))
 
 
 def test_a_missing_gradient_is_an_error_and_not_zero(leaf):

@@ -153,6 +153,27 @@ def test_autocast(torch_device):
     assert x.grad.dtype == torch.float32
 
 
+def test_second_derivatives_are_right_or_refused(torch_device):
+    for name in ("matmul", "linear", "sum", "cumsum", "transpose"):
+        ours, _, shapes = CASES[name]
+        assert torch.autograd.gradgradcheck(ours, leaves(shapes, torch_device, torch.float64), fast_mode=True)
+    (x,) = leaves([(4,)], torch_device)
+    (slope,) = torch.autograd.grad(ops.softmax(x)[0], x, create_graph=True)
+    with pytest.raises(RuntimeError, match="no autograd formula"):
+        slope[0].backward()
+
+
+def test_autograd_notices_what_out_overwrites(torch_device):
+    (x,) = leaves([(4,)], torch_device)
+    factor = torch.ones_like(x)
+    loss = (x * factor).sum()
+    ops.softmax(torch.ones_like(x), out=factor)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with torch.inference_mode():
+        assert ops.softmax(factor, out=torch.empty_like(x)).tolist() == [0.25] * 4
+
+
 def test_out_refuses_to_lose_a_gradient(torch_device):
     (x,) = leaves([(4,)], torch_device)
     with pytest.raises(ValueError, match="out= cannot be differentiated"):

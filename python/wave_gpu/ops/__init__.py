@@ -30,6 +30,9 @@ def _is_recorded(out: Array, *arrays: Array) -> bool:
                 return True
     if torch.compiler.is_compiling() or type(arrays[0]) not in (torch.Tensor, torch.nn.Parameter):
         return True
+    if isinstance(out, torch.Tensor):
+        # Autograd then notices if it had saved what is about to be overwritten.
+        torch.autograd.graph.increment_version(out)
     return out is None and bool(torch._C._is_any_autocast_enabled())
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import torch
 
 from .._module import CompiledKernel
+from ..lang import CompiledTileKernel
 
 Autocast: TypeAlias = torch.dtype | Literal["lower"] | None
 
@@ -177,6 +178,8 @@ def _cast(value: Any, dtype: torch.dtype) -> Any:
 
 def _parameters(kernel: Any) -> dict[str, bool]:
     """Each parameter's name, and whether a caller must give it."""
+    if isinstance(kernel, CompiledTileKernel):
+        kernel = kernel.kernel
     if isinstance(kernel, CompiledKernel):
         return dict.fromkeys(kernel.parameters, True)
     if not callable(kernel):
