@@ -116,7 +116,11 @@ impl Layout {
                     _ => 0,
                 },
             };
-            block[field.offset..][..field.size].copy_from_slice(&bits.to_le_bytes()[..field.size]);
+            // With a constant length, a copy is one store.
+            match field.size {
+                4 => block[field.offset..][..4].copy_from_slice(&(bits as u32).to_le_bytes()),
+                _ => block[field.offset..][..8].copy_from_slice(&bits.to_le_bytes()),
+            }
         }
     }
 }

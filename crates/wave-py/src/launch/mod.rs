@@ -117,7 +117,7 @@ impl Launcher {
         let mut values = Values::new();
         launcher.read_for_function(&bound, &mut reader, &mut values)?;
         let mut args = Args::new();
-        flatten(&values, &mut args);
+        Value::flatten(&values, &mut args);
         let specialisation = Self::specialise(this, &values, &args, &launch_of(&settings, None))?;
         Ok(specialisation.get().module.clone_ref(this.py()))
     }
@@ -166,7 +166,7 @@ impl Launcher {
         let mut values = Values::new();
         launcher.read_for_function(&bound, &mut reader, &mut values)?;
         let mut args = Args::new();
-        flatten(&values, &mut args);
+        Value::flatten(&values, &mut args);
         let launch = launch_of(&settings, reader.chosen_stream());
         let specialisation = Self::specialise(this, &values, &args, &launch)?;
         run(this.py(), &specialisation.get().kernel, &args, &launch, &reader.lenders)
@@ -290,10 +290,6 @@ impl Launcher {
         }
         this.call_method1("_explain", (error, resolver, ranks)).map(PyErr::from_value)
     }
-}
-
-fn flatten<'a>(values: &'a [Value<'_>], args: &mut Args<'a>) {
-    values.iter().for_each(|value| value.flatten(&mut |arg| args.push(arg)));
 }
 
 fn reader_for<'py>(settings: &Settings<'py>) -> PyResult<Reader<'py>> {

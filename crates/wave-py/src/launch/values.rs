@@ -8,8 +8,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyString, PyTuple};
 use smallvec::SmallVec;
 use wave_sdk::compiler::{ArgumentType, Constant, Record};
-use wave_sdk::{Arg, ArrayRef, DType, Scalar};
+use wave_sdk::{Arg, DType, Scalar};
 
+use super::Args;
 use super::lent::{Lent, Library};
 use super::signature::Annotation;
 use crate::array::Array;
@@ -29,7 +30,8 @@ pub enum Value<'py> {
     Number(Scalar, Option<DType>),
     Device(Bound<'py, Array>),
     Host(Bound<'py, HostArray>),
-    Lent(Lent<'py>),
+    /// Boxed, since every value is moved several times.
+    Lent(Box<Lent<'py>>),
     Tuple(Bound<'py, PyTuple>, Vec<Self>),
     /// To be compiled in.
     Const(Bound<'py, PyAny>),
@@ -65,7 +67,7 @@ impl<'py> Reader<'py> {
                 self.asked = Some((lent.library, device.info().index));
                 self.lenders.push(Some(lent.current_stream(device)?));
             }
-            return Ok(Value::Lent(lent));
+            return Ok(Value::Lent(Box::new(lent)));
         }
         if let Some((scalar, dtype)) = number(value)? {
             return Ok(Value::Number(scalar, dtype));
@@ -104,35 +106,31 @@ impl<'py> Reader<'py> {
 }
 
 impl Value<'_> {
-    #[inline]
-    fn array(&self) -> Option<ArrayRef<'_>> {
-        match self {
-            Self::Device(array) => Some(array.get().0.to_ref()),
-            Self::Host(array) => Some(array.get().to_ref()),
-            Self::Lent(array) => Some(array.to_ref()),
-            _ => None,
-        }
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn to_arg(&self) -> Arg<'_> {
         match self {
             Self::Number(scalar, _) => Arg::Scalar(*scalar),
+            Self::Device(array) => Arg::Array(array.get().0.to_ref()),
+            Self::Host(array) => Arg::Array(array.get().to_ref()),
+            Self::Lent(array) => Arg::Array(array.to_ref()),
             Self::Tuple(_, members) => Arg::Tuple(members.iter().map(Self::to_arg).collect()),
             Self::Text(text) => Arg::Text(text.into()),
-            _ => self.array().map_or(Arg::Omitted, Arg::Array),
+            Self::Const(_) | Self::Omitted => Arg::Omitted,
         }
     }
 
-    /// Gives the argument of each of the binary's parameters, which has the members of a tuple one by one.
-    pub fn flatten<'a>(&'a self, add: &mut impl FnMut(Arg<'a>)) {
-        match self {
-            Self::Tuple(_, members) => members.iter().for_each(|member| member.flatten(add)),
-            _ => add(self.to_arg()),
+    /// Adds the argument of each of the binary's parameters, which has the members of a tuple one by one.
+    pub fn flatten<'a>(values: &'a [Self], args: &mut Args<'a>) {
+        for value in values {
+            match value {
+                Self::Tuple(_, members) => Self::flatten(members, args),
+                _ => args.push(value.to_arg()),
+            }
         }
     }
 
     /// The type of a number or an array. Where an annotation decides it, the launch refuses what does not suit.
+    #[inline]
     fn leaf_type(&self, annotation: Annotation) -> Option<ArgumentType> {
         let layout = match self {
             Self::Device(array) => Some(array.get().0.layout()),
@@ -152,19 +150,14 @@ impl Value<'_> {
 
     /// Objects that the key names by their address are added to `named`, and must outlive it.
     pub fn add_to_key(&self, annotation: Annotation, key: &mut Key, named: &mut Vec<Py<PyAny>>) -> PyResult<()> {
-        if let (Self::Device(array), Annotation::None) = (self, annotation) {
-            let layout = array.get().0.layout();
-            key.extend_from_slice(&[b'a', layout.dtype() as u8, layout.rank() as u8]);
-            return Ok(());
-        }
         match (self, self.leaf_type(annotation)) {
             (Self::Const(value), _) => return add_constant(value, key, named, 0),
             (Self::Tuple(tuple, members), _) => {
                 add_tuple(tuple, key, named);
                 return members.iter().try_for_each(|member| member.add_to_key(Annotation::None, key, named));
             }
-            (_, Some(ArgumentType::Array { element, rank })) => key.extend([b'a', element as u8, rank]),
-            (_, Some(ArgumentType::Scalar(dtype))) => key.extend([b's', dtype as u8]),
+            (_, Some(ArgumentType::Array { element, rank })) => add_bytes(key, [b'a', element as u8, rank]),
+            (_, Some(ArgumentType::Scalar(dtype))) => add_bytes(key, [b's', dtype as u8]),
             _ => key.push(b'f'),
         }
         Ok(())
@@ -183,6 +176,12 @@ impl Value<'_> {
             _ => Ok(self.leaf_type(annotation).unwrap_or(ArgumentType::Float)),
         }
     }
+}
+
+/// For so few, this is several times quicker than `extend`.
+#[inline]
+fn add_bytes<const N: usize>(key: &mut Key, bytes: [u8; N]) {
+    bytes.into_iter().for_each(|byte| key.push(byte));
 }
 
 fn record_of(tuple: &Bound<'_, PyTuple>, resolver: &Bound<'_, PyAny>) -> PyResult<Option<Arc<Record>>> {

@@ -133,7 +133,10 @@ impl<'a> Checked<'a> {
                 }
                 (_, Arg::Omitted) => return Err(subject.type_error(format_args!("is missing"))),
                 (&ParamKind::Scalar(dtype), _) => Argument::Scalar(subject.scalar(dtype, arg)?),
-                (&ParamKind::Array(array), _) => self.array(subject, device, position, array.into(), arg)?,
+                (&ParamKind::Array(array), _) => {
+                    let array = self.array(subject, device, position, array.into(), arg)?;
+                    Argument::Array(array.layout().view_at(array.address()))
+                }
             };
             self.values.push(value);
             Ok(())
@@ -147,7 +150,7 @@ impl<'a> Checked<'a> {
         param: usize,
         slot: usize,
         arg: &'a Arg<'a>,
-    ) -> Result<Argument> {
+    ) -> Result<&'a ArrayRef<'a>> {
         let declared = &subject.kernel.arrays[slot];
         let rank = if let Storage::Argument { rank } = declared.storage { rank.into() } else { 0 };
         let array = match arg {
@@ -173,7 +176,7 @@ impl<'a> Checked<'a> {
             }
         }
         self.largest = self.largest.max(Some(layout.len() as u64));
-        Ok(Argument::Array(layout.view_at(array.address())))
+        Ok(array)
     }
 }
 

@@ -93,7 +93,12 @@ impl<'a> Launch<'a> {
         }
         let mut grid = [0; 3];
         for axis in 0..3 {
-            let groups = self.grid.map_or_else(|| size[axis].div_ceil(workgroup[axis].into()), |grid| grid[axis]);
+            let groups = match self.grid {
+                Some(grid) => grid[axis],
+                // A 64-bit division is slow enough to show in the cost of a launch.
+                None if size[axis] <= workgroup[axis].into() => 1,
+                None => size[axis].div_ceil(workgroup[axis].into()),
+            };
             let limit = device.info().limits.grid[axis];
             ensure!(
                 groups <= limit.into(),
