@@ -130,11 +130,11 @@ def test_gathers_and_scatters(options):
     agrees(indexed, leaf(3, 5, 6), rows, torch.randint(6, (3, 4, 2)), options=options)
 
 
-@pytest.mark.parametrize("index", [5, -1, 2**32])
-def test_a_bad_index_is_an_error(device, index):
+@pytest.mark.parametrize(("index", "size"), [(5, 5), (-1, 5), (2**32, 5), (1, 1)])
+def test_a_bad_index_is_an_error(device, index, size):
     lookup = torch.compile(lambda rows, table: F.embedding(rows, table).sum(1), backend="wave")
-    with pytest.raises(AssertionError, match=f"index {index} is out of range for size 5"):
-        lookup(torch.tensor([0, index], device=home()), torch.ones(5, 40, device=home()))
+    with pytest.raises(AssertionError, match=f"index {index} is out of range for size {size}"):
+        lookup(torch.tensor([0, index], device=home()), torch.ones(size, 40, device=home()))
         device.synchronize()
 
 

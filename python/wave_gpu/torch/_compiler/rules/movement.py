@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..builder import Builder
-from ..expr import TRUE, ZERO, Expr, Index, checked, constant, where, widened
+from ..expr import TRUE, ZERO, Expr, Index, call, checked, constant, where, widened
 from ..tensors import Unsupported, View
 from .elementwise import element
 from .table import rule
@@ -35,6 +35,15 @@ def _checked(value: Expr, x: View, axis: int, wraps: bool = False) -> Index:
     if x.size == 0:
         raise Unsupported("it indexes an empty tensor")
     return checked(value, x.shape[axis] if x.rank else 1, wraps)
+
+
+def _after(indices: Sequence[Index], value: Expr) -> Expr:
+    """A value that keeps its indices' checks, even where the address has no use for them, as along an axis of 1."""
+    return call("{0}", value.dtype, value, *(atom for index in indices for atom in index.args if atom.op == "check"))
+
+
+def _picked(build: Builder, x: View, source: Callable[[list[Index]], list[Index]]) -> View:
+    return build.result(lambda at: _after(indices := source(at), x.at(indices)))
 
 
 @rule("cat")
@@ -137,17 +146,17 @@ def _upper_triangle(build: Builder, x: View, diagonal: int) -> View:
 
 @rule("embedding")
 def _embedding(build: Builder, table: View, rows: View, *_: Any) -> View:
-    return build.result(lambda at: table.at([_checked(rows.at(at[: rows.rank]), table, 0), *at[rows.rank :]]))
+    return _picked(build, table, lambda at: [_checked(rows.at(at[: rows.rank]), table, 0), *at[rows.rank :]])
 
 
 @rule("gather")
 def _gather(build: Builder, x: View, axis: int, index: View, _: bool) -> View:
-    return build.result(lambda at: x.at(replaced(at, axis, _checked(index.at(at), x, axis))))
+    return _picked(build, x, lambda at: replaced(at, axis, _checked(index.at(at), x, axis)))
 
 
 @rule("index_select")
 def _index_select(build: Builder, x: View, axis: int, index: View) -> View:
-    return build.result(lambda at: x.at(replaced(at, axis, _checked(index.at([at[axis]] if at else []), x, axis))))
+    return _picked(build, x, lambda at: replaced(at, axis, _checked(index.at([at[axis]] if at else [ZERO]), x, axis)))
 
 
 def _advanced(x: View, indices: list[View | None]) -> tuple[list[int], range, Callable[[list[Index]], list[Index]]]:
@@ -172,8 +181,7 @@ def _advanced(x: View, indices: list[View | None]) -> tuple[list[int], range, Ca
 
 @rule("index.Tensor", "_unsafe_index")
 def _index(build: Builder, x: View, indices: list[View | None]) -> View:
-    source = _advanced(x, indices)[2]
-    return build.result(lambda at: x.at(source(at)))
+    return _picked(build, x, _advanced(x, indices)[2])
 
 
 @rule("index_put", "_unsafe_index_put")
