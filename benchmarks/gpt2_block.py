@@ -55,11 +55,11 @@ class Training:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "wave":
-        import wave_gpu.torch  # noqa: F401
     Training(None).step()
     torch.cuda.synchronize()
     start = time.perf_counter()
+    if sys.argv[1] == "wave":
+        import wave_gpu.torch  # noqa: F401
     Training(sys.argv[1]).step()
     torch.cuda.synchronize()
     print(time.perf_counter() - start)

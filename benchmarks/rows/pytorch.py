@@ -11,6 +11,7 @@ import tempfile
 
 import gpt2_block
 import torch
+import torch._inductor.config
 from measuring import Row, kernel_times
 
 import wave_gpu.torch
@@ -19,6 +20,9 @@ BACKENDS = {"WAVE": "wave"} | ({} if os.environ.get("WITHOUT_INDUCTOR") else {"I
 CACHES = "WAVE_CACHE_DIR", "CUDA_CACHE_PATH", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"
 STEPS = 10
 """Timed as one, so that each backend's host work hides behind its own kernels and not another's."""
+
+# Its pool of compiling processes would still be starting while the host is timed.
+torch._inductor.config.compile_threads = 1
 
 
 def error(got: torch.Tensor, expected: torch.Tensor) -> float:
