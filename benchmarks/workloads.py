@@ -84,7 +84,7 @@ def summing() -> Workload:
 
 
 def counting() -> Workload:
-    data = np.random.default_rng().integers(0, 256, 2**28, np.uint8)
+    data = np.random.default_rng().integers(0, 256, 2 * ELEMENTS, np.uint8)
     check = equal_to(sum(np.bincount(part, minlength=256) for part in data.reshape(256, -1)))
     size, counts = (histogram.MOST_WORKGROUPS * 256,), np.zeros(256, np.uint32)
     return Workload("histogram, 2^28 bytes", histogram.count_bytes, [data], counts, check, size, (256,), (), data.shape)
