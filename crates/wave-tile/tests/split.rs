@@ -215,6 +215,41 @@ fn a_loop_that_does_more_than_accumulate_stays_whole() {
     }
 }
 
+#[test]
+fn an_accumulator_is_followed_through_functions_and_choices() {
+    let with = |code: &str| {
+        let function = format!(
+            ".function f\n.param out, f32[]\n.param x, f32\n.param sum, f32
+            param r0, sum, f32\nparam r1, x, f32\nfcmp_lt p0, r1, r9\n{code}\nstore out, r9, r0\n.end"
+        );
+        let step = "%more: f32 = tile_map f, %part, %sum\n%skip: bool = icmp_eq %k0, 32\n%next: f32 = select %skip, %sum, %more";
+        SUM.replace("auto", &format!("32\n{function}")).replace("%next: f32 = fadd %sum, %part", step)
+    };
+    let words = [(-0.5f32).to_bits() as i32; 129];
+    for (code, expected) in [
+        ("fma r0, r1, r1, r0", 3.0 * 256.0),
+        ("if p0\nfneg r1, r1\nendif\nfadd r2, r1, r0\nmov r0, r2", 3.0 * 16.0),
+        ("fmin r2, r0, r1\nselect r0, p0, r2, r0", -16.0),
+    ] {
+        assert_eq!(
+            f32::from_bits(run(&with(code), 3, &words, &[array(0, &[128]), array(512, &[])])[128] as u32),
+            expected
+        );
+    }
+    for code in [
+        "fma r0, r0, r1, r1",
+        "iadd r0, r0, r1",
+        "mov r0, r1",
+        "fadd r0, r0, r1\n@p0 mov r0, r1",
+        "fadd r0, r0, r1\nif p0\nmov_imm r0, 0\nendif",
+        "fcmp_lt p1, r0, r1\n@p1 fneg r1, r1\nfadd r0, r0, r1",
+        "fadd r2, r0, r1\nselect r0, p0, r2, r1",
+        "dadd r0, r0, r2",
+    ] {
+        assert!(Split::of(&kernel(&with(code))).is_none(), "{code}");
+    }
+}
+
 /// The workgroups and the parts that the planner picks, if it splits.
 fn chosen(source: &str, machine: &Machine, shapes: &[&[i64]]) -> Option<(u64, u32)> {
     let arguments: Vec<Argument> = shapes.iter().zip(1..).map(|(shape, at)| array(at << 40, shape)).collect();
@@ -239,5 +274,7 @@ fn the_planner_splits_only_where_tiles_are_few_and_loops_long() {
     let product = |m, n, k| chosen(&halves, &H100, &[&[m, k], &[k, n], &[m, n]]);
     let (groups, parts) = product(128, 128, 1 << 16).unwrap();
     assert!((64..=132).contains(&groups) && parts > 4, "{groups} workgroups in {parts} parts");
+    assert!(product(16, 1024, 4096).is_some());
+    assert_eq!(product(16, 4096, 4096), None, "memory bounds it already");
     assert_eq!([product(4096, 4096, 4096), product(1024, 1024, 1024), product(64, 64, 256)], [None; 3]);
 }

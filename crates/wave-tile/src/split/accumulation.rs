@@ -1,7 +1,9 @@
 //! Finds a loop whose iterations may be shared out.
 
+use wave_isa::ReduceOp;
 use wave_isa::tile::{Body, Instruction, Operation, Program, Value};
-use wave_isa::{Op, ReduceOp};
+
+use super::flow::accumulation;
 
 /// A loop of the outermost body that carries only accumulations, with no write before it or in it. Its bounds are
 /// known at launch, so that the parts can be counted.
@@ -69,7 +71,7 @@ impl Finder<'_> {
             return None;
         }
         let accumulators = instruction.results.iter().enumerate().map(|(carried, &result)| {
-            let op = self.accumulation(body, carried)?;
+            let op = accumulation(self.program, body, carried)?;
             Some(Accumulator { op, folds: self.folds(result, op) })
         });
         let accumulators = accumulators.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())?;
@@ -80,43 +82,6 @@ impl Finder<'_> {
     fn only_use<'b>(&self, body: &'b Body, value: Value) -> Option<(usize, &'b Instruction)> {
         let mut code = body.code.iter().enumerate();
         (self.uses[value.index()] == 1).then(|| code.find(|(_, each)| each.args.contains(&value)))?
-    }
-
-    /// How a loop accumulates one of its carried values. Every value on the way from the parameter to the yield has
-    /// one use, so nothing else depends on what has been accumulated.
-    fn accumulation(&self, body: &Body, carried: usize) -> Option<ReduceOp> {
-        if body.code.iter().any(|instruction| instruction.operation == Operation::Break) {
-            return None;
-        }
-        let (mut value, mut found) = (body.params[1 + carried], None);
-        while value != body.yields[carried] {
-            let (op, next) = self.step(self.only_use(body, value)?.1, value)?;
-            if *found.get_or_insert(op) != op || self.program.ty(next) != self.program.ty(value) {
-                return None;
-            }
-            value = next;
-        }
-        found.filter(|_| self.uses[value.index()] == 1)
-    }
-
-    /// What an instruction does to an accumulator, and the value that it becomes.
-    fn step(&self, instruction: &Instruction, value: Value) -> Option<(ReduceOp, Value)> {
-        let operand = instruction.args.iter().position(|&arg| arg == value)?;
-        let op = match (&instruction.operation, operand) {
-            (Operation::For(inner), 3..) => {
-                return Some((self.accumulation(inner, operand - 3)?, instruction.results[operand - 3]));
-            }
-            (Operation::Mma | Operation::Apply(Op::Fma | Op::Dma | Op::Imad), 2) => ReduceOp::Add,
-            (Operation::Apply(Op::Fsub | Op::Dsub | Op::Isub | Op::Lsub), 0) => ReduceOp::Add,
-            (&Operation::Apply(op), _) => {
-                let element = self.program.ty(value).element;
-                [ReduceOp::Add, ReduceOp::Min, ReduceOp::Max]
-                    .into_iter()
-                    .find(|each| each.instruction(element) == op)?
-            }
-            _ => return None,
-        };
-        Some((op, instruction.results[0]))
     }
 
     fn folds(&self, mut value: Value, op: ReduceOp) -> Vec<usize> {

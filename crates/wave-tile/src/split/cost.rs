@@ -5,7 +5,7 @@
 
 use wave_isa::launch::{Argument, View};
 use wave_isa::tile::{AXES, Body, Operation, Program, TileType, members};
-use wave_isa::{ValidKernel, limits};
+use wave_isa::{ParamKind, Storage, ValidKernel, limits};
 
 use super::Split;
 use crate::launch::{Launch, evaluate, plan};
@@ -19,6 +19,8 @@ const STREAMS_PER_UNIT: u64 = 4;
 const LEAST_ITERATION_BYTES: u64 = 8 << 10;
 /// The fences and the ticket take as long as this many iterations.
 const OVERHEAD_ITERATIONS: u64 = 4;
+/// One in this many of the workgroups that a device holds is enough to draw all that its memory can give.
+const SATURATING_SHARE: u64 = 4;
 const WORKSPACE_BYTES: u64 = 64 << 20;
 /// Where plans take the workspace to be: aligned, and apart from every array.
 const NOMINAL_ADDRESS: u64 = 1 << 62;
@@ -65,10 +67,14 @@ impl Split {
         let extents = whole.variant.tiles?.extents;
         let each = iteration_bytes(original.tiles.as_deref()?, self.original_loop, &extents);
         let iterations = self.count(arguments, &extents).filter(|&count| count > 2 * OVERHEAD_ITERATIONS)?;
+        let floor = bytes_read(original, arguments) / slots.div_ceil(SATURATING_SHARE);
         let to_beat = whole.groups.div_ceil(slots).saturating_mul(iterations).saturating_mul(each) / 5 * 4;
+        if to_beat <= floor {
+            return None;
+        }
         let costed = |parts: u64| {
             let split = self.plan_parts(machine, arguments, parts as u32)?;
-            Some((self.cost(&split, arguments, slots)?, split))
+            Some((self.cost(&split, arguments, slots, floor)?, split))
         };
         let powers = (1..=slots.min(iterations).ilog2()).map(|log| 1 << log);
         let best = powers.filter_map(costed).min_by_key(|&(cost, _)| cost)?;
@@ -120,23 +126,20 @@ impl Split {
         evaluate(self.kernel(), program, Some(&arguments), &[count], extents)[0].map(u64::from)
     }
 
-    fn cost(&self, split: &SplitLaunch, arguments: &[Argument], slots: u64) -> Option<u64> {
+    /// `floor` is the least that the loop can cost, however it is shared out.
+    fn cost(&self, split: &SplitLaunch, arguments: &[Argument], slots: u64, floor: u64) -> Option<u64> {
         let (extents, parts) = (split.launch.variant.tiles?.extents, u64::from(split.parts));
         let each = iteration_bytes(self.kernel().tiles.as_deref()?, self.shared_loop, &extents);
-        let iterations = self.count(arguments, &extents)?.div_ceil(parts) + OVERHEAD_ITERATIONS;
+        let iterations = self.count(arguments, &extents)?.div_ceil(parts);
         let partial: u64 = self.partials.iter().map(|&(ty, _)| bytes(ty, &extents)).sum();
         // Parts that lie side by side take a 32-byte sector for each element, however few are read at once.
         let at_once = self.part_axis.map_or(1, |axis| 1 << extents[usize::from(axis)]);
         let moved = partial * if self.part_axis.is_some() { at_once.max(8) } else { 1 };
         let combining = (parts.div_ceil(at_once) + 1) * moved.max(LEAST_ITERATION_BYTES);
-        Some(
-            split
-                .launch
-                .groups
-                .div_ceil(slots)
-                .saturating_mul(iterations.saturating_mul(each))
-                .saturating_add(combining),
-        )
+        let looping = split.launch.groups.div_ceil(slots).saturating_mul(iterations).saturating_mul(each);
+        // Of plans that memory bounds alike, the one that fills the device hides its latency best.
+        let bounded = looping.max(floor).saturating_add(looping.min(floor) / 4);
+        Some(bounded.saturating_add(OVERHEAD_ITERATIONS * each + combining))
     }
 }
 
@@ -148,6 +151,20 @@ fn packed(address: u64, shape: &[u64]) -> Option<(View, u64)> {
         elements = elements.checked_mul(length).filter(|&elements| elements < 1 << 30)?;
     }
     Some((view, elements))
+}
+
+/// The size of the arrays that a kernel reads, without what they repeat.
+fn bytes_read(kernel: &ValidKernel, arguments: &[Argument]) -> u64 {
+    let sizes = kernel.params.iter().zip(arguments).filter_map(|(param, argument)| {
+        let (&ParamKind::Array(at), Argument::Array(view)) = (&param.kind, argument) else { return None };
+        let (array, access) = (&kernel.arrays[usize::from(at)], kernel.summary().access[usize::from(at)]);
+        let Storage::Argument { rank } = array.storage else { return None };
+        let axes = view.shape.iter().zip(view.strides).take(rank.into()).filter(|&(_, stride)| stride != 0);
+        access
+            .reads
+            .then(|| axes.fold(array.element.size() as u64, |bytes, (&length, _)| bytes.saturating_mul(length as u64)))
+    });
+    sizes.fold(0, u64::saturating_add)
 }
 
 fn bytes(ty: TileType, extents: &[u8; AXES]) -> u64 {

@@ -6,6 +6,7 @@
 
 mod accumulation;
 mod cost;
+mod flow;
 mod rewrite;
 
 use wave_isa::tile::{Program, TileType, Value};
