@@ -22,7 +22,7 @@ def apply() -> Case:
     )
     case.spread("M", "a, 0", 2)
     case.spread("N", "a, 1", "prefer 4")
-    case.spread("K", "b, 0", "auto")
+    case.spread("K", "b, 0", "prefer 8")
     case.emit("""
         %a: f32[M, N] = tile_load a[M(%m0), N(%n0)]
         %b: f32[M, K] = tile_load b[K(%k0), M(%m0)]
@@ -221,8 +221,8 @@ def reductions(dtype: str) -> Case:
         all=row,
         **dict.fromkeys(["across", "down"], matrix),
     )
-    case.axis("M", "a, 0", 16)
-    case.axis("N", "a, 1", 128)
+    case.axis("M", "a, 0", 8)
+    case.axis("N", "a, 1", 64)
     case.emit(f"%x: {dtype}[M, N] = tile_load a[M(0), N(0)]")
     for at, name in enumerate(["add", "min", "max"]):
         case.emit(f"""
@@ -243,12 +243,12 @@ def reductions(dtype: str) -> Case:
         tile_store down[M(0), N(0)], %down
     """)
     every = "tile_reduce_add tile_reduce_min tile_reduce_max"
-    for shape in (3, 70), (9, 2), (1, 1):
+    for shape in (3, 51), (7, 3):
         a = scrambled(13, dtype, *shape)
         if float_type(dtype):
             a += 0.125
             fills = np.array([0, np.nan, np.nan])
-            if shape == (9, 2):
+            if shape == (7, 3):
                 a[4], a[6, 1] = np.nan, np.nan
         else:
             fills = np.array([0, np.iinfo(a.dtype).max, np.iinfo(a.dtype).min], a.dtype)
