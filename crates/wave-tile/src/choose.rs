@@ -1,7 +1,7 @@
 //! Automatic tiling: extents, threads and stages from the sizes and the device.
 
 use wave_ir::abi::{Schedule, Units};
-use wave_isa::tile::{AXES, Axes, EXTENT, Extent, Operation, members};
+use wave_isa::tile::{AXES, Axes, EXTENT, Extent, Operation, View, members};
 
 use crate::fragments::Unit;
 use crate::launch::Known;
@@ -219,8 +219,12 @@ impl Chooser<'_> {
             types.map(|ty| members(ty.axes).map(|axis| extents[usize::from(axis)]).sum::<u8>()).max().unwrap_or(0)
         };
         let automatic = self.axes().filter(|&axis| self.rule(axis) == Extent::Auto).fold(0, |all, at| all | 1 << at);
-        let fastest =
-            analysis.views().filter_map(|view| analysis.fastest_span(view)).fold(0, |all, s| all | 1 << s.axis);
+        // Only the views with the most axes move enough for their runs to matter.
+        let rank = |view: &View| analysis.program.axes_of(view).count_ones();
+        let most = analysis.views().map(rank).max();
+        let spans =
+            analysis.views().filter(|view| Some(rank(view)) == most).filter_map(|view| analysis.fastest_span(view));
+        let fastest = spans.fold(0, |all, span| all | 1 << span.axis);
         let (split, reduced) = (self.split_axes(), self.reduced_axes());
         let grow = |extents: &mut [u8; AXES], axes: Axes, most: u8| loop {
             let can_grow = |&axis: &u8| {
