@@ -9,7 +9,7 @@ from test_vulkan import on_lavapipe, toolchain  # noqa: F401
 
 TILES = stand_ins.ROOT / "tests/tiles"
 FILES = [str(TILES / name) for name in ("test_tile_workloads.py", "test_wave_lang_examples.py")]
-SAMPLE = "(test_gemm and 23) or saved_gemm_runs or (test_attention and ragged) or (test_dense and small)"
+SAMPLE = "(test_gemm and 23) or saved_gemm_runs or (ragged and not test_dense) or (test_dense and small)"
 SAVED_GEMM = f"""
     import sys
     sys.path.append({str(TILES)!r})
@@ -29,11 +29,11 @@ def sample(backend):
 
 @pytest.mark.parametrize("name", ["hip-gfx942", "hip-gfx1100", "metal", "sycl-16"])
 def test_gemm_and_attention(name, on):  # noqa: F811
-    assert "6 passed" in on(name, *sample(name.partition("-")[0]))
+    assert "7 passed" in on(name, *sample(name.partition("-")[0]))
 
 
 def test_gemm_and_attention_on_lavapipe(on_lavapipe):  # noqa: F811
-    assert "6 passed" in on_lavapipe(*sample("vulkan"))
+    assert "7 passed" in on_lavapipe(*sample("vulkan"))
 
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
