@@ -47,7 +47,9 @@ const MATRIX: &[Blocking] = &[
 ];
 const MATRIX_CHAINED: &[Blocking] =
     &[blocking(7, 6, 6, 8, 2, 1.0), blocking(6, 6, 6, 7, 2, 0.9), blocking(6, 5, 5, 7, 2, 0.7)];
+/// The first is for NVIDIA alone, whose threads can have 255 registers.
 const PLAIN: &[Blocking] = &[
+    blocking(8, 7, 3, 8, 2, 1.06),
     blocking(7, 7, 4, 8, 2, 1.0),
     blocking(7, 6, 4, 7, 2, 0.9),
     blocking(6, 6, 4, 8, 2, 0.65),
@@ -156,7 +158,8 @@ impl Chooser<'_> {
             (Some(Units::Hopper), true) => HOPPER_CHAINED,
             (Some(_), false) => MATRIX,
             (Some(_), true) => MATRIX_CHAINED,
-            (None, false) => PLAIN,
+            (None, false) if matches!(self.machine.units, Some(Units::Ampere | Units::Hopper)) => PLAIN,
+            (None, false) => &PLAIN[1..],
             (None, true) => PLAIN_CHAINED,
         };
         let mut timed: Vec<(f64, Schedule)> = blockings.iter().map(|each| self.for_products(each)).collect();
