@@ -11,6 +11,8 @@ const COPIES: u64 = 4;
 /// The longest body that is unrolled, and the longest that is copied once to be rid of its checks.
 const MOST_UNROLLED: usize = 64;
 const MOST_COPIED: usize = 256;
+/// How far a condition is taken apart. Its parts may be shared, so the work could double with each level.
+const LOGIC_DEPTH: u32 = 5;
 
 /// Puts a loop that takes four iterations at once, while as many are left, before each innermost counted loop.
 pub fn unroll_partly(function: &Function) -> Function {
@@ -88,7 +90,9 @@ impl Split {
             for inst in &data.insts {
                 let (needs, arm) = match (inst.operation, source.as_guard(inst)) {
                     (Operation::Check { .. }, _) => (plan.needs_of_check(rewriter, inst), None),
-                    (_, Some((leaves, arm))) => (plan.needs_of(rewriter, inst.args[0], !leaves), Some(arm)),
+                    (_, Some((leaves, arm))) => {
+                        (plan.needs_of(rewriter, inst.args[0], !leaves, LOGIC_DEPTH), Some(arm))
+                    }
                     _ => continue,
                 };
                 let Some(needs) = needs else { continue };
@@ -174,19 +178,19 @@ impl Plan<'_> {
     }
 
     /// What makes sure that a condition has this value.
-    fn needs_of(&self, rewriter: &Rewriter, condition: Value, truth: bool) -> Option<Vec<Need>> {
+    fn needs_of(&self, rewriter: &Rewriter, condition: Value, truth: bool, depth: u32) -> Option<Vec<Need>> {
         use Op::*;
         if self.is_fixed(rewriter, condition) {
             return Some(vec![Need::Fixed(condition, truth)]);
         }
-        let inst = rewriter.source.definition(condition)?;
+        let (inst, depth) = (rewriter.source.definition(condition)?, depth.checked_sub(1)?);
         let both = |first: Option<Vec<Need>>, at: usize| {
-            Some(first?.into_iter().chain(self.needs_of(rewriter, inst.args[at], truth)?).collect())
+            Some(first?.into_iter().chain(self.needs_of(rewriter, inst.args[at], truth, depth)?).collect())
         };
         let (below, is_less) = match (inst.operation, truth) {
-            (Operation::Pure(Pnot), _) => return self.needs_of(rewriter, inst.args[0], !truth),
+            (Operation::Pure(Pnot), _) => return self.needs_of(rewriter, inst.args[0], !truth, depth),
             (Operation::Pure(Pand), true) | (Operation::Pure(Por), false) => {
-                return both(self.needs_of(rewriter, inst.args[0], truth), 1);
+                return both(self.needs_of(rewriter, inst.args[0], truth, depth), 1);
             }
             // A range whose step is a variable tests one way if it rises, and another if it falls.
             (Operation::Select, _) if self.is_fixed(rewriter, inst.args[0]) => {

@@ -130,3 +130,17 @@ fn a_conditional_load_is_checked_ahead_of_its_branch() {
     };
     assert_eq!([checks(8), checks(0)], [(1, 0), (1, 1)]);
 }
+
+#[test]
+fn a_condition_with_exponentially_many_paths_is_translated() {
+    let link = "icmp_lt p1, r0, r10 | iadd r10, r10, r1 | pand p1, p1, p0 | pand p0, p0, p1 |".repeat(50);
+    let tangle = format!("icmp_lt p0, r0, r10 | {link}");
+    for body in [
+        format!("{tangle} @p0 store out, r0, r0"),
+        format!("loop | array_dim r10, a, 0 | {tangle} break !p0 | {COPY} | iadd r0, r0, r1 | endloop"),
+    ] {
+        let kernel = with_arrays("i32", &body);
+        let function = lower(&kernel, &Vectors(true), &variant(&kernel, 1 << 20, 0)).unwrap();
+        assert!(count(&function, |operation| operation.written_array().is_some()) > 0);
+    }
+}

@@ -6,6 +6,9 @@ use wave_isa::Op;
 use super::position::{Position, are_same, step};
 use crate::{ArrayId, Block, Builder, Function, Inst, Operation, Value};
 
+/// How far a condition is taken apart. Its parts may be shared, so the work could double with each level.
+const LOGIC_DEPTH: u32 = 8;
+
 /// The accesses to arguments whose offsets follow from the position, and differ between threads.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Traffic {
@@ -61,7 +64,7 @@ impl Probe<'_> {
             let holds = match inst.operation {
                 Operation::Check { .. } => self.is_in_range(inst.args[0], inst.args[1]),
                 Operation::Assert(_) => self.early(inst.args[0]).map(|conditions| self.all(conditions)),
-                Operation::If { .. } => self.agree(inst.args[0]),
+                Operation::If { .. } => self.agree(inst.args[0], LOGIC_DEPTH),
                 _ => None,
             };
             if let Some(holds) = holds {
@@ -143,7 +146,7 @@ impl Probe<'_> {
 
     /// Whether a condition is the same in all the threads, for one that nearly always is: it compares their
     /// positions with a boundary.
-    fn agree(&mut self, condition: Value) -> Option<Value> {
+    fn agree(&mut self, condition: Value, depth: u32) -> Option<Value> {
         use Op::*;
         let mut conditions = self.early(condition)?;
         if are_same(&conditions) {
@@ -151,7 +154,8 @@ impl Probe<'_> {
         }
         let inst = self.source.definition(condition)?;
         if let Operation::Pure(Pnot | Pand | Por | Pxor) | Operation::Select = inst.operation {
-            let parts = inst.args.iter().map(|&arg| self.agree(arg)).collect::<Option<Vec<_>>>()?;
+            let parts =
+                inst.args.iter().map(|&arg| self.agree(arg, depth.checked_sub(1)?)).collect::<Option<Vec<_>>>()?;
             return Some(self.all(parts));
         }
         let (Operation::Pure(op), &[a, b]) = (inst.operation, &inst.args[..]) else { return None };
