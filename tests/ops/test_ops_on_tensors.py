@@ -1,6 +1,8 @@
 """`wave_gpu.ops` beside PyTorch's own operators: values, gradients, compiling, autocast and CUDA graphs."""
 
 import functools
+import re
+from pathlib import Path
 
 import pytest
 
@@ -192,3 +194,9 @@ def test_a_cuda_graph_reads_its_inputs_afresh(cuda):
         graph.replay()
         torch.testing.assert_close(found, their_block(x, weight, gain), rtol=1e-4, atol=1e-4)
         assert torch.equal(running, long.cumsum(0))
+
+
+def test_the_manuals_examples_print_what_they_say(python):
+    manual = Path(__file__).parents[2] / "docs/ops.md"
+    script = "\n".join(re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL))
+    assert python(script).stdout.splitlines() == re.findall(r"print\(.*  # (.*)", script)
