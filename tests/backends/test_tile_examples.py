@@ -24,11 +24,6 @@ def environment(name):
 
 @pytest.mark.parametrize("name", ["vulkan", "hip-gfx942", "hip-gfx1100", "metal", "sycl-16"])
 def test_tile_kernels(name, python):
-    env = environment(name)
-    pytest_run = ["-m", "pytest", *TESTS, "-q", "-p", "no:cacheprovider", "-k", "ragged or saved"]
-    if name.startswith("sycl"):
-        # Its compiler is slow to start, so it takes all the binaries at once.
-        pytest_run += ["--modules", "modules"]
-        python(None, *pytest_run, "--backend", "emulator")
-    done = python(None, *pytest_run, "--backend", name.partition("-")[0], env=env, check=False)
+    options = ["--backend", name.partition("-")[0], "-q", "-p", "no:cacheprovider", "-k", "ragged or saved"]
+    done = python(None, "-m", "pytest", *TESTS, *options, env=environment(name), check=False)
     assert done.returncode == 0 and "\n4 passed" in done.stdout, done.stdout + done.stderr
