@@ -11,7 +11,7 @@ use wave_isa::{Binary, Convention, ParamKind, Storage, ValidKernel, Version};
 use wave_tile::{Launch, Machine, Split};
 
 const INSTRUCTION_LIMIT: u64 = 3000;
-const MEMORY_BYTES: usize = 1 << 18;
+const MEMORY_BYTES: usize = 1 << 16;
 
 /// Puts a version 2 file's size and checksum right, so that a change reaches what lies behind them.
 pub fn resealed(bytes: &[u8]) -> Vec<u8> {
