@@ -56,7 +56,7 @@ impl<'a> Draft<'a> {
             ".message" => self.message(lexer)?,
             ".file" => self.kernel.lines.files.push(self.files.declare(lexer.take()?)?),
             ".line" => self.line(token, lexer)?,
-            ".axis" | ".function" | ".reproducible" | ".waves" | ".stages" => {
+            other if crate::tile::DIRECTIVES.contains(&other) => {
                 return Err(token.span.error(format!("{token} belongs to a tile kernel, after its `.tiles`")));
             }
             ".kernel" => return Err(token.span.error("kernels do not nest; the one above has no `.end`")),

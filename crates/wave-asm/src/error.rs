@@ -62,21 +62,9 @@ impl std::error::Error for AsmError {}
 /// A hint naming the candidate that a misspelt word is closest to, or nothing if none is close.
 pub(crate) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let similar = candidates.into_iter().filter(|other| other.len().abs_diff(word.len()) <= 2 && other.len() <= 64);
-    let closest = similar.map(|other| (edit_distance(word, other), other)).min_by_key(|&(distance, _)| distance);
+    let closest = similar.map(|other| (strsim::levenshtein(word, other), other)).min_by_key(|&(distance, _)| distance);
     match closest {
         Some((distance, other)) if distance <= 2 && distance < word.len() => format!("; did you mean `{other}`?"),
         _ => String::new(),
     }
-}
-
-fn edit_distance(a: &str, b: &str) -> usize {
-    let mut row: Vec<usize> = (0..=b.len()).collect();
-    for (i, x) in a.bytes().enumerate() {
-        let mut diagonal = std::mem::replace(&mut row[0], i + 1);
-        for (j, y) in b.bytes().enumerate() {
-            let best = (diagonal + usize::from(x != y)).min(row[j] + 1).min(row[j + 1] + 1);
-            diagonal = std::mem::replace(&mut row[j + 1], best);
-        }
-    }
-    row[b.len()]
 }

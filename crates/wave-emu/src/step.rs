@@ -147,6 +147,6 @@ pub(crate) struct Step {
     pub inputs: [Place; 4],
     /// Its position in the kernel; past the end for the `halt` that follows the last instruction.
     pub instruction: u32,
-    /// The innermost arm, loop body or subroutine around it, as a position in `Program::blocks`.
+    /// The innermost arm, loop body or subroutine around it, as a position in `Code::blocks`.
     pub block: u32,
 }

@@ -37,14 +37,14 @@ pub enum Language {
 impl Language {
     const ALL: [Self; 5] = [Self::Python, Self::Rust, Self::Cpp, Self::TypeScript, Self::WaveAsm];
 
-    /// Its name, and then its file extensions.
-    fn spellings(self) -> &'static [&'static str] {
+    /// The front end that compiles it. Assembly has none.
+    fn front_end(self) -> Option<wave_compiler::Language> {
         match self {
-            Self::Python => &["python", "py"],
-            Self::Rust => &["rust", "rs"],
-            Self::Cpp => &["cpp", "c++", "cu", "cuda"],
-            Self::TypeScript => &["typescript", "ts"],
-            Self::WaveAsm => &["asm", "wave"],
+            Self::Python => Some(wave_compiler::Language::Python),
+            Self::Rust => Some(wave_compiler::Language::Rust),
+            Self::Cpp => Some(wave_compiler::Language::Cpp),
+            Self::TypeScript => Some(wave_compiler::Language::TypeScript),
+            Self::WaveAsm => None,
         }
     }
 }
@@ -52,9 +52,14 @@ impl Language {
 impl FromStr for Language {
     type Err = Error;
 
+    /// From its name, or from the extension of its files.
     fn from_str(name: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|language| language.spellings().contains(&name)).ok_or_else(|| {
-            let names = Self::ALL.map(|language| language.spellings()[0]).join(", ");
+        let is_named = |language: &Self| match language.front_end() {
+            None => matches!(name, "asm" | "wave"),
+            front_end => front_end == wave_compiler::Language::from_name(name),
+        };
+        Self::ALL.into_iter().find(is_named).ok_or_else(|| {
+            let names = Self::ALL.map(|language| language.to_string()).join(", ");
             Error::Value(format!("cannot compile the language '{name}'; the languages are {names}"))
         })
     }
@@ -62,7 +67,10 @@ impl FromStr for Language {
 
 impl fmt::Display for Language {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.spellings()[0])
+        match self.front_end() {
+            Some(language) => language.fmt(f),
+            None => f.pad("asm"),
+        }
     }
 }
 
@@ -75,11 +83,9 @@ impl Module {
     /// Compiles every kernel of some source. Errors and reports call it `file_name`, and a kernel's own settings
     /// override `options`.
     pub fn compile_with(source: &str, file_name: &str, language: Language, options: &Options) -> Result<Self> {
-        if language == Language::WaveAsm {
+        let Some(language) = language.front_end() else {
             return Ok(wave_asm::assemble_binary(source, file_name).map_err(|error| describe(error, source))?.into());
-        }
-        let absent = || Error::Value(format!("this release does not compile {language}"));
-        let language = wave_compiler::Language::from_name(language.spellings()[0]).ok_or_else(absent)?;
+        };
         cached(&("source", source, file_name, language, options), || {
             wave_compiler::compile_source(source, file_name, language, options)
         })

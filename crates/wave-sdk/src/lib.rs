@@ -76,7 +76,7 @@ pub use {wave_compiler as compiler, wave_isa as isa};
 #[cfg(feature = "macros")]
 pub use wave_macros::kernel;
 
-/// Compiles a file in any of WAVE's languages while the crate builds, as in
+/// Compiles a file of Rust, Python, C++ or TypeScript while the crate builds, as in
 /// `mod blur { wave_sdk::include_kernels!("kernels/blur.cu"); }`.
 ///
 /// The path starts at the crate's `Cargo.toml`. The macro defines what [`macro@kernel`] does in a module: a public

@@ -141,19 +141,8 @@ pub(crate) fn intrinsic_names() -> Vec<&'static str> {
 
 /// The candidate that a name is most likely a misspelling of.
 pub(crate) fn closest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let distance = |candidate: &str| {
-        let mut row: Vec<usize> = (0..=candidate.len()).collect();
-        for (done, letter) in name.bytes().enumerate() {
-            let mut diagonal = std::mem::replace(&mut row[0], done + 1);
-            for (at, other) in candidate.bytes().enumerate() {
-                let best = (diagonal + usize::from(letter != other)).min(row[at].min(row[at + 1]) + 1);
-                diagonal = std::mem::replace(&mut row[at + 1], best);
-            }
-        }
-        row[candidate.len()]
-    };
     let comparable = candidates.filter(|candidate| name.len() <= 64 && candidate.len().abs_diff(name.len()) <= 3);
-    let scored = comparable.map(|candidate| (distance(candidate), candidate));
+    let scored = comparable.map(|candidate| (strsim::levenshtein(name, candidate), candidate));
     scored.filter(|&(edits, _)| edits <= (name.len() + 1) / 3).min().map(|(_, candidate)| candidate)
 }
 

@@ -83,7 +83,6 @@ pub(super) static ALL: &[Intrinsic] = &[
     rust("m", "comb", "n k", |c, a| c.on_integers("combinations", a)),
     core("m", "isclose", "a b rel_tol? abs_tol?", "isclose"),
     core("m", "dist", "p q", "distance"),
-    rust("w", "_is_literal", "x", |c, a| Ok(c.boolean(a[0].as_float().is_some()).into())),
     rust("w", "bitcast", "x dtype", |c, a| c.bitcast(&a[0], required_dtype(&a[1])?)),
     rust("w", "popcount", "x", |c, a| c.count_bits([Op::Bitcount, Op::Lbitcount], &a[0])),
     rust("w", "clz", "x", |c, a| c.count_bits([Op::Clz, Op::Lclz], &a[0])),
@@ -119,7 +118,7 @@ impl Checker<'_> {
             _ if value.is_float() => (22, 53),
             _ => (18, 0),
         };
-        let Some(digits) = self.known_integer(digits).filter(|digits| digits.abs() <= most) else {
+        let Some(digits) = self.known_integer(digits).filter(|digits| digits.saturating_abs() <= most) else {
             bail!("the digits of `round` must be a constant from -{most} to {most}");
         };
         let rounded = match whole_from {
