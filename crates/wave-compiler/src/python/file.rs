@@ -1,10 +1,13 @@
 //! The top level of a Python file: imports, constants, named tuples and functions.
 //!
-//! Other statements, such as those that launch a kernel, are never run. Any name that they set is an error to use.
+//! Other statements, such as those that launch a kernel, are never run. Any name that they set, and any
+//! constant that they change in place, is an error to use.
 
 use std::sync::Arc;
 
+use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr as Py, Stmt};
+use rustc_hash::FxHashSet;
 
 use super::expression::dotted_name;
 use super::statement::assigned_names;
@@ -12,9 +15,15 @@ use super::{Parsed, Scope, Text, named_parameters};
 use crate::Constant;
 use crate::syntax::{Decorator, Definition, Expr, ExprKind, Function, Item, ItemKind, Source, Span};
 
+/// The methods by which a list or a NumPy array changes itself.
+const MUTATORS: [&str; 12] =
+    ["append", "clear", "extend", "fill", "insert", "partition", "pop", "put", "remove", "resize", "reverse", "sort"];
+/// Holds the right side of an assignment to several names. No Python name is like it.
+const WHOLE_VALUE: &str = "the right side";
+
 pub(crate) fn parse_file(source: &Arc<Source>) -> Parsed<Vec<Item>> {
     let (text, statements) = Text::parse(source)?;
-    let mut file = File { text, items: Vec::new() };
+    let mut file = File { text, items: Vec::new(), constants: FxHashSet::default() };
     statements.iter().try_for_each(|statement| file.statement(statement))?;
     Ok(file.items)
 }
@@ -22,6 +31,50 @@ pub(crate) fn parse_file(source: &Arc<Source>) -> Parsed<Vec<Item>> {
 struct File<'a> {
     text: Text<'a>,
     items: Vec<Item>,
+    /// The names that now stand for the value of an expression.
+    constants: FxHashSet<String>,
+}
+
+/// The names that a statement changes in place or imports, outside any function or class.
+fn changed_names(statement: &Stmt) -> Vec<&str> {
+    fn holder(expression: &Py) -> Option<&str> {
+        match expression {
+            Py::Name(name) => Some(&name.id),
+            Py::Subscript(ast::ExprSubscript { value, .. }) | Py::Attribute(ast::ExprAttribute { value, .. }) => {
+                holder(value)
+            }
+            _ => None,
+        }
+    }
+
+    struct Collector<'a>(Vec<&'a str>);
+    impl<'a> Visitor<'a> for Collector<'a> {
+        fn visit_stmt(&mut self, statement: &'a Stmt) {
+            if !matches!(statement, Stmt::FunctionDef(_) | Stmt::ClassDef(_)) {
+                visitor::walk_stmt(self, statement);
+            }
+        }
+
+        fn visit_expr(&mut self, expression: &'a Py) {
+            let changes = match expression {
+                Py::Subscript(item) => !item.ctx.is_load(),
+                Py::Attribute(member) => !member.ctx.is_load() && member.value.is_name_expr(),
+                _ => false,
+            };
+            let method = expression.as_call_expr().and_then(|call| call.func.as_attribute_expr());
+            let receiver = method.filter(|method| MUTATORS.contains(&method.attr.as_str())).map(|it| &*it.value);
+            self.0.extend(receiver.or(changes.then_some(expression)).and_then(holder));
+            visitor::walk_expr(self, expression);
+        }
+
+        fn visit_alias(&mut self, alias: &'a ast::Alias) {
+            self.0.push(alias.asname.as_ref().unwrap_or(&alias.name));
+        }
+    }
+
+    let mut collector = Collector(Vec::new());
+    collector.visit_stmt(statement);
+    collector.0
 }
 
 fn is_named(expression: &Py, name: &str) -> bool {
@@ -43,6 +96,10 @@ fn named_tuple_fields(value: &Py) -> Option<Vec<String>> {
 
 impl File<'_> {
     fn define(&mut self, name: &str, kind: ItemKind) {
+        match kind {
+            ItemKind::Value(_) => self.constants.insert(name.into()),
+            _ => self.constants.remove(name),
+        };
         self.items.push(Item { name: name.into(), kind });
     }
 
@@ -75,11 +132,9 @@ impl File<'_> {
                     }
                 }
             }
-            Stmt::Assign(assign) => {
-                assign.targets.iter().try_for_each(|target| self.assign(target, &assign.value, &mut Vec::new()))?;
-            }
+            Stmt::Assign(assign) => self.assignment(&assign.targets, &assign.value)?,
             Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. }) => {
-                self.assign(target, value, &mut Vec::new())?;
+                self.assignment(std::slice::from_ref(&**target), value)?;
             }
             Stmt::AnnAssign(_) => return Ok(()),
             Stmt::FunctionDef(source) => {
@@ -88,11 +143,11 @@ impl File<'_> {
             Stmt::ClassDef(class) => self.class(class)?,
             _ => {}
         }
-        if self.items.len() == first_new {
-            for name in assigned_names(std::slice::from_ref(statement)) {
-                self.unknown(name);
-            }
-        }
+        let defined: FxHashSet<&str> = self.items[first_new..].iter().map(|item| &*item.name).collect();
+        let mut lost = assigned_names(std::slice::from_ref(statement));
+        lost.retain(|name| !defined.contains(name));
+        lost.extend(changed_names(statement).into_iter().filter(|&name| self.constants.contains(name)));
+        lost.into_iter().for_each(|name| self.unknown(name));
         Ok(())
     }
 
@@ -101,37 +156,43 @@ impl File<'_> {
         self.define(name, ItemKind::Known(Constant::Unsupported(description.into())));
     }
 
-    /// Defines the names of a target, which is at `path` within the tuples of the whole target.
-    fn assign(&mut self, target: &Py, value: &Py, path: &mut Vec<usize>) -> Parsed<()> {
+    fn assignment(&mut self, targets: &[Py], value: &Py) -> Parsed<()> {
+        let mut names = targets.iter().filter_map(Py::as_name_expr).map(|name| name.id.as_str());
+        match (targets, value) {
+            _ if let Some(fields) = named_tuple_fields(value) => names.for_each(|name| {
+                self.define(name, ItemKind::Record { fields: fields.clone(), defaults: vec![], methods: vec![] });
+            }),
+            (_, Py::Lambda(lambda)) => names.try_for_each(|name| self.lambda(name, lambda))?,
+            ([Py::Name(name)], _) => {
+                let function = self.text.returning(&name.id, None, value)?;
+                let span = Span { start: self.text.span(name).start, ..function.span };
+                self.define(&name.id, ItemKind::Value(Function { span, ..function }));
+            }
+            _ if targets.iter().any(|target| target.is_name_expr() || target.is_tuple_expr()) => {
+                // It is computed before any target is set, as `a, b = b, a` needs.
+                self.define(WHOLE_VALUE, ItemKind::Value(self.text.returning(WHOLE_VALUE, None, value)?));
+                targets.iter().try_for_each(|target| self.unpack(target, &mut Vec::new()))?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Defines the names of a target, which is at `path` within the tuples of the whole value.
+    fn unpack(&mut self, target: &Py, path: &mut Vec<usize>) -> Parsed<()> {
         match target {
             Py::Name(name) => {
-                if let Some(fields) = named_tuple_fields(value) {
-                    self.define(&name.id, ItemKind::Record { fields, defaults: Vec::new(), methods: Vec::new() });
-                    return Ok(());
-                }
-                let mut scope = Scope::new(self.text, None)?;
-                let mut part = match value {
-                    Py::Lambda(lambda) => return self.lambda(&name.id, lambda),
-                    _ => scope.sequence(value)?,
-                };
-                let span = part.span;
-                for &position in path.iter() {
-                    let index = Expr { kind: ExprKind::Literal(Constant::Int(position as i128)), span };
-                    part = Expr { kind: ExprKind::Index(Box::new(part), Box::new(index)), span };
-                }
-                let mut function = scope.finish_returning(&name.id, part);
-                function.span = Span { start: self.text.span(target).start, ..function.span };
-                self.define(&name.id, ItemKind::Value(function));
+                let (mut scope, span) = (Scope::new(self.text, None)?, self.text.span(target));
+                let whole = span.expr(ExprKind::Free(scope.free.number(WHOLE_VALUE)));
+                let part = path.iter().copied().fold(whole, Expr::member);
+                self.define(&name.id, ItemKind::Value(scope.finish_returning(&name.id, part)));
             }
             Py::Tuple(tuple) if !tuple.elts.iter().any(Py::is_starred_expr) => {
                 for (position, item) in tuple.elts.iter().enumerate() {
                     path.push(position);
-                    self.assign(item, value, path)?;
+                    self.unpack(item, path)?;
                     path.pop();
                 }
-            }
-            Py::Subscript(ast::ExprSubscript { value: changed, .. }) => {
-                dotted_name(changed).iter().for_each(|name| self.unknown(name));
             }
             _ => {}
         }
