@@ -100,3 +100,28 @@ def test_atomics(device):
     a = np.zeros(4, np.uint32)
     wg.compile(source, "cpp")["k"][1, 64](a)
     assert a.tolist() == [4, 6, 2**32 - 128, 63]
+
+
+def test_functions_share_their_shared_memory_between_calls(device):
+    source = """
+        __device__ int remember(bool stores, int value) { __shared__ int kept; if (stores) kept = value; return kept; }
+        __device__ int second() { extern __shared__ int words[]; return words[1]; }
+        __global__ void k(int* out) {
+            extern __shared__ TYPE all[];
+            all[1] = 5;
+            remember(true, 7);
+            out[0] = remember(false, 0) * 10 + second();
+        }"""
+    out = np.zeros(1, np.int32)
+    wg.compile(source.replace("TYPE", "int"), "cuda")["k"][1, 1](out)
+    assert out[0] == 75
+    with pytest.raises(wg.CompileError, match="`extern __shared__` array with elements of f32"):
+        wg.compile(source.replace("TYPE", "float"), "cxx")
+
+
+@pytest.mark.parametrize(("directive", "value"), [("elifdef", 2), ("elifndef", 3)])
+def test_a_later_branch_may_ask_whether_a_macro_is_defined(emulator, directive, value):
+    out = np.zeros(1, np.int32)
+    body = f"#if 0\n1\n#{directive} __CUDACC__\n2\n#else\n3\n#endif"
+    wg.compile(f"__global__ void k(int* out) {{ *out =\n{body}\n; }}", "cpp")["k"](out)
+    assert out[0] == value

@@ -37,6 +37,9 @@ VALUES = {
     "const a = new Uint8Array(3); a[0] = 200; a[1] = seven * 50; a[2] = -3 * half; return a[0] + a[1] + a[2];": 549,
     "const a = new Int32Array(3).fill(seven); let i = 0; a[i++] = i; a[i] += i++; return a[0] * 10 + a[1];": 18,
     "let x = seven; return x + (x = 100) + x++ + ++x;": 309,
+    "const a = new Uint8Array([seven * 50, -3 * half]), b = new Int32Array([5]); b[0] += a[0]; "
+    "return a[1] * 1000 + b[0] + b.length;": 255_100,
+    "let x = seven; const t = [x, x++, x, ++x * 2, x--, x]; return t[0] + t[1] + t[2] * t[3] + t[4] * t[5];": 230,
     "let x = seven; x += x *= 2; return x;": 21,
     "let x = seven; { let x = 1; x++; } for (let x = 0; x < 3; x++); return x;": 7,
     "let n = 0, i = seven; do { if (i & 1) continue; n += i; } while (--i > 0); return n;": 12,
@@ -54,6 +57,7 @@ TYPED_VALUES = {
 }
 
 REFUSALS = {
+    "function k() { const t = [5]; new Int32Array(«t») }": "expected a number, not a tuple",
     "function k(a: readonly f32[]) { «a»[0] = 1; }": "readonly",
     "function k() { const x = 1; «x» = 2; }": "is a constant",
     "function k(a: f32[], n: i32) { a[«n / 2»] = 1; }": "Math.floor",

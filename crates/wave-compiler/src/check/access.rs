@@ -11,8 +11,8 @@ use super::value::{Memory, Scalar, Value};
 use super::view::View;
 use super::weak::Step;
 use super::{Checker, CopyId, Flow, address};
-use crate::Table;
 use crate::syntax::CompareOp;
+use crate::{Language, Table};
 
 #[derive(Default)]
 pub(super) struct Declarations {
@@ -79,8 +79,10 @@ impl Checker<'_> {
         let len = extents.iter().fold(1u32, |len, &extent| len.saturating_mul(extent as u32));
         let storage = if is_shared { Storage::Shared { len } } else { Storage::Private { len } };
         let array = Array { name: name.into(), element, storage };
-        // Every call of a library routine shares its scratch space, once for each type.
-        let site = (self.frame.copy, self.site, self.in_library().then_some(element));
+        // Every call of a library routine shares its scratch space, once for each type. In C++, every call of any
+        // function shares its `__shared__` variables.
+        let is_static = is_shared && self.frame.function.source.language == Language::Cpp;
+        let site = (if is_static { 0 } else { self.frame.copy }, self.site, self.in_library().then_some(element));
         let id = match self.declarations.sites.get(&site) {
             Some(&id) => {
                 self.kernel().arrays[id.index()] = array;
@@ -92,6 +94,20 @@ impl Checker<'_> {
         self.made.push(id);
         self.check_total(id)?;
         Ok(View::dense(Memory::Arrays(element, vec![id]), id.index(), &extents).into_value())
+    }
+
+    /// CUDA's `extern __shared__` array, which is one array however many functions declare it.
+    pub(super) fn extern_shared(&mut self, shape: &Value, element: DType) -> Flow<Value> {
+        // No call is at this address.
+        self.site = 0;
+        if let Some(&id) = self.declarations.sites.get(&(0, self.site, None))
+            && let first = self.builder.function.array(id).element
+            && first != element
+        {
+            bail!("another function declares the `extern __shared__` array with elements of {first}";
+                "give one of the two a length, without `extern`");
+        }
+        self.make_array(true, shape, element)
     }
 
     /// Names an array after the variable that first holds it, if it is the last of those made since `made` were.

@@ -121,7 +121,8 @@ impl<'s> Parser<'s> {
             extents = vec![Some(span.int(DYNAMIC_SHARED_ELEMENTS))];
         }
         let shape = if rank == 0 { span.int(1) } else { self.shape(extents, name)? };
-        let array = self.new_variable(name, span.intrinsic("shared", [shape, span.dtype(element.dtype)]));
+        let maker = if specifiers.has("extern") { "_extern_shared" } else { "shared" };
+        let array = self.new_variable(name, span.intrinsic(maker, [shape, span.dtype(element.dtype)]));
         Ok(match rank {
             0 => Operand { value: array.member(0), ty: Type::Number(element.dtype), is_mutable: !element.is_const },
             _ => Operand::of(array, Type::Array(element, rank)),

@@ -72,7 +72,7 @@ impl<'s> Preprocessor<'s> {
                 let is_active = self.is_active() && self.holds(name, rest)?;
                 self.sections.push(Section { span: name.span, is_active, is_decided: is_active || !self.is_active() });
             }
-            ("elif" | "else" | "endif", _) => {
+            ("elif" | "elifdef" | "elifndef" | "else" | "endif", _) => {
                 let Some(Section { span, is_decided, .. }) = self.sections.pop() else {
                     fail!(self, name.span, "this has no `#if`")
                 };
@@ -97,10 +97,11 @@ impl<'s> Preprocessor<'s> {
     fn holds(&mut self, name: Token<'s>, test: &[Token<'s>]) -> Result<bool> {
         let words: Vec<_> = test.iter().map(|token| token.text).collect();
         Ok(match (name.text, &words[..]) {
-            ("ifdef", [word]) | ("if" | "elif", ["defined", word] | ["defined", "(", word, ")"]) => {
+            ("ifdef" | "elifdef", [word]) | ("if" | "elif", ["defined", word] | ["defined", "(", word, ")"]) => {
                 self.macros.contains_key(word)
             }
-            ("ifndef", [word]) | ("if" | "elif", ["!", "defined", word] | ["!", "defined", "(", word, ")"]) => {
+            ("ifndef" | "elifndef", [word])
+            | ("if" | "elif", ["!", "defined", word] | ["!", "defined", "(", word, ")"]) => {
                 !self.macros.contains_key(word)
             }
             _ => match self.expand(test, &mut Vec::new(), 0)?[..] {

@@ -6,10 +6,10 @@ use oxc_ast::ast;
 use wave_isa::DType;
 
 use super::expression::{division, promoted};
-use super::{Global, TypeScript, place, snake_case, typed_array};
+use super::{Global, Type, TypeScript, place, snake_case, typed_array};
 use crate::construct::signatures::{self, Signature};
 use crate::construct::{Result, fail, undefined};
-use crate::syntax::{BinaryOp, Expr, Span, StatementKind};
+use crate::syntax::{BinaryOp, Expr, ExprKind, Span, StatementKind};
 
 /// The functions of `Math` that are intrinsics of the same name.
 const MATH: &str = "abs sign floor ceil trunc sqrt cbrt exp expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 \
@@ -109,13 +109,22 @@ impl TypeScript {
         each.collect()
     }
 
-    /// `new Float32Array(length)`.
+    /// `new Float32Array(length)` or `new Float32Array([x, y])`.
     pub(super) fn new_array(&mut self, new: &ast::NewExpression) -> Result<Expr> {
         let (at, element) = (place(new), self.outside_path(&new.callee).and_then(|name| typed_array(&name)));
-        let (Some(element), [length]) = (element, &self.arguments(&new.arguments)?[..]) else {
-            fail!(self, at, "kernels take `new` only as in `new Float32Array(4)`")
+        let (Some(dtype), [argument]) = (element, &self.arguments(&new.arguments)?[..]) else {
+            fail!(self, at, "kernels take `new` only as in `new Float32Array(4)` and `new Float32Array([x, y])`")
         };
-        Ok(at.routine("filled", [at.intrinsic("private", [self.expression(length)?, at.dtype(element)]), at.int(0)]))
+        let (length, contents) = match self.expression(argument)? {
+            Expr { kind: ExprKind::Tuple(items), span } => {
+                let length = span.int(items.len() as i128);
+                let items = items.into_iter().map(|item| self.convert(item, Some(&Type::Number(dtype))));
+                (length, span.tuple(items.collect::<Vec<_>>()))
+            }
+            // `private` would take any other tuple for a shape.
+            length => (promoted(length), at.int(0)),
+        };
+        Ok(at.routine("filled", [at.intrinsic("private", [length, at.dtype(dtype)]), contents]))
     }
 
     pub(super) fn call(&mut self, call: &ast::CallExpression) -> Result<Expr> {
@@ -184,7 +193,7 @@ impl TypeScript {
             ("Math.round", 1) | ("Math.clz32", 1) | ("Math.imul", 2) => {
                 at.routine(&path.replace("Math.", "script_"), values)
             }
-            ("Math.min" | "Math.max", 1..) => {
+            ("Math.min" | "Math.max", 1..=crate::limits::OPERATORS) => {
                 let extreme = if path == "Math.min" { "minimum" } else { "maximum" };
                 promoted_all(values).into_iter().reduce(|a, b| at.intrinsic(extreme, [a, b])).unwrap_or(at.none())
             }

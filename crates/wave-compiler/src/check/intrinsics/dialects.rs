@@ -2,6 +2,7 @@
 
 use wave_isa::{Capabilities, DType};
 
+use super::numbers::required_dtype;
 use super::{Intrinsic, rust};
 use crate::check::iteration::text;
 use crate::check::value::{Form, Value};
@@ -55,6 +56,7 @@ pub(super) static ALL: &[Intrinsic] = &[
         c.kernel().capabilities |= Capabilities::WAVE_32;
         Ok(Value::None)
     }),
+    rust("w", "_extern_shared", "shape dtype", |c, a| c.extern_shared(&a[0], required_dtype(&a[1])?)),
     rust("w", "_padded", "rows shape", |c, a| c.padded(&a[0], a[1].as_tuple().unwrap_or_default())),
     rust("w", "_distance", "left right", |c, a| c.distance(&a[0], &a[1])),
 ];
