@@ -7,12 +7,13 @@ import ast
 import builtins
 import functools
 import inspect
+import itertools
 import math
 import struct
 import sys
 import weakref
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -29,6 +30,7 @@ Constant: TypeAlias = "bool | int | float | str | tuple[Any, ...] | None"
 _MISSING: Any = object()
 _LIBRARIES = ("wave_gpu", "wave_gpu.random", "math", "numpy", "builtins")
 _DEEPEST_TUPLE = 32
+_MOST_WRAPPERS = 32
 
 _parsed: dict[tuple[int, bool], _native.Function] = {}
 """By the id of a living code object, and whether its first parameter is bound."""
@@ -121,7 +123,7 @@ class Resolver:
                 self.guards.check(_unchanged(holder, name, value))
         return self.constant(value)
 
-    def constant(self, value: Any, depth: int = 0) -> Constant:
+    def constant(self, value: Any) -> Constant:
         """What the compiler should know of a value."""
         if isinstance(value, BFloat16):
             return ("Scalar", "bf16", int.from_bytes(struct.pack("<f", value)[2:], "little"))
@@ -136,7 +138,7 @@ class Resolver:
         if is_element_type(value):
             return ("DType", as_dtype(value).name)
         if isinstance(value, tuple | list | range):
-            return self._sequence(value, depth)
+            return self._sequence(value)
         if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
             return self.record(value)
         if path := _library_path(value):
@@ -163,12 +165,12 @@ class Resolver:
                     methods.append((name, self.constant(function), isinstance(member, property)))
         return ("Record", named_tuple.__name__, named_tuple._fields, defaults, methods)
 
-    def _sequence(self, value: tuple[Any, ...] | list[Any] | range, depth: int) -> Constant:
-        if depth > _DEEPEST_TUPLE or len(value[: _native.TUPLE_ITEMS + 1]) > _native.TUPLE_ITEMS:
+    def _sequence(self, value: tuple[Any, ...] | list[Any] | range) -> Constant:
+        if not _is_within_limits(value):
             return ("Unsupported", f"{_describe(value)} that is too long or too deeply nested")
         if isinstance(value, list):
             self.guards.items(value)
-        items = [self.constant(item, depth + 1) for item in value]
+        items = [self.constant(item) for item in value]
         return ("Named", self.record(type(value)), items) if hasattr(value, "_fields") else ("Tuple", items)
 
     def _numbers(self, value: np.generic | np.ndarray[Any, Any]) -> Constant:
@@ -185,7 +187,7 @@ class Resolver:
 
 def unwrap(value: Any) -> FunctionType | MethodType | None:
     """The Python function behind a callable, looking through wrappers that leave its meaning alone."""
-    for _ in range(_DEEPEST_TUPLE):
+    for _ in range(_MOST_WRAPPERS):
         if isinstance(value, MethodType):
             inner = unwrap(value.__func__)
             return inner and MethodType(inner, value.__self__)
@@ -198,6 +200,18 @@ def unwrap(value: Any) -> FunctionType | MethodType | None:
         else:
             break
     return None
+
+
+def _is_within_limits(sequence: Sequence[Any]) -> bool:
+    """Counts the items at every depth, since a list that repeats its rows is far larger than its memory."""
+    rows, room = [sequence], _native.TUPLE_ITEMS
+    for _ in range(_DEEPEST_TUPLE + 1):
+        items = list(itertools.islice(itertools.chain.from_iterable(rows), room + 1))
+        if (room := room - len(items)) < 0:
+            return False
+        if not (rows := [item for item in items if isinstance(item, tuple | list | range)]):
+            return True
+    return False
 
 
 def _is_generated(method: FunctionType) -> bool:

@@ -42,6 +42,7 @@ def test_deep_source_is_refused(lang, link):
         ("rust", "let x = " + "-" * 1990 + "1;"),
         ("rust", "{" * 199 + "}" * 199),
         ("rust", "let x = 1;" * 3000),
+        ("rust", "let n = " + "[[1, 2]; " * 40 + "1" + "].len()" * 40 + ";"),
         ("cpp", "*a = " + "(" * 390 + "1" + ")" * 390 + ";"),
         ("cpp", "*a = 1" + " + a[0]" * 900 + ";"),
         ("typescript", "let x = " + "!" * 1990 + "1"),
@@ -51,6 +52,19 @@ def test_deep_source_is_refused(lang, link):
 )
 def test_source_within_the_limits_compiles(lang, body):
     assert "k" in wg.compile(FRAMES[lang] % body, lang).disassemble()
+
+
+@pytest.mark.parametrize(
+    ("lang", "body", "words"),
+    [
+        ("rust", "match ({0}) {{ ({0}) => {{}} }}".format("1, " * 2001), "at most 2000 parts"),
+        ("typescript", f"Math.min({'1, ' * 2001})", "of 2001 arguments"),
+    ],
+    ids=["pattern", "minimum"],
+)
+def test_a_list_that_would_make_a_deep_tree_is_refused(lang, body, words):
+    with pytest.raises(wg.CompileError, match=words):
+        wg.compile(FRAMES[lang] % body, lang)
 
 
 def test_macros_cannot_grow_without_bound():

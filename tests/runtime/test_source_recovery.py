@@ -318,3 +318,14 @@ def test_a_constant_read_through_a_property_that_makes_a_new_array(device):
     for model.length in (2, 2, 3):
         measure(out)
         assert out[0] == model.length
+
+
+def test_a_list_of_repeated_rows_counts_every_item(emulator):
+    cube = [[[0] * 1000] * 1000] * 1000
+
+    @wg.kernel
+    def corner(out):
+        out[0] = cube[0][0][0]
+
+    with pytest.raises(wg.CompileError, match="too long or too deeply nested"):
+        corner(np.zeros(1))

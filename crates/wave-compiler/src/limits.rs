@@ -4,7 +4,7 @@
 pub const SOURCE_BYTES: usize = 4 << 20;
 /// Variables in one function.
 pub const VARIABLES: usize = 20_000;
-/// Open brackets, as in CPython.
+/// Open brackets, as in CPython, and tuples inside one another.
 pub const BRACKETS: usize = 200;
 /// Levels of indentation, as in CPython.
 pub const INDENTATION: usize = 100;

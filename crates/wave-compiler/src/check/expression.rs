@@ -25,6 +25,9 @@ impl Checker<'_> {
     pub(super) fn expression(&mut self, expression: &Expr) -> Flow<Value> {
         self.visiting(expression, |this| match this.evaluate_expression(expression)? {
             value if value.size() > limits::TUPLE_ITEMS => bail!("a tuple has more than {} items", limits::TUPLE_ITEMS),
+            value if value.depth() > limits::BRACKETS => {
+                bail!("more than {} tuples inside one another", limits::BRACKETS)
+            }
             value => Ok(value),
         })
     }

@@ -72,6 +72,8 @@ pub(super) struct Group {
     pub items: Vec<Value>,
     /// The values inside it at any depth.
     pub size: usize,
+    /// The groups inside one another, counting this one.
+    pub depth: usize,
 }
 
 #[derive(Clone, PartialEq)]
@@ -115,7 +117,8 @@ impl From<Scalar> for Value {
 impl Value {
     pub fn group(form: Form, items: Vec<Value>) -> Self {
         let size = items.iter().map(Self::size).fold(1, usize::saturating_add);
-        Self::Group(Rc::new(Group { form, items, size }))
+        let depth = 1 + items.iter().map(Self::depth).max().unwrap_or(0);
+        Self::Group(Rc::new(Group { form, items, size, depth }))
     }
 
     pub fn tuple(items: Vec<Value>) -> Self {
@@ -124,6 +127,10 @@ impl Value {
 
     pub fn size(&self) -> usize {
         if let Self::Group(group) = self { group.size } else { 1 }
+    }
+
+    pub fn depth(&self) -> usize {
+        if let Self::Group(group) = self { group.depth } else { 0 }
     }
 
     pub fn as_tuple(&self) -> Option<&[Value]> {

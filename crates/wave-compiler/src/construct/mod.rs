@@ -170,8 +170,16 @@ impl<V> Builder<V> {
 
     /// The same for several operands, each with the mark that followed it.
     pub fn keep_all(&mut self, operands: Vec<(Expr, usize)>) -> Vec<Expr> {
-        let mut kept: Vec<_> = operands.into_iter().rev().map(|(operand, mark)| self.keep(operand, mark)).collect();
-        kept.reverse();
+        let Some(&(_, first)) = operands.first() else { return Vec::new() };
+        let end = self.mark();
+        let mut later = self.since(first).into_iter();
+        let keep = |(operand, mark)| {
+            let done = end - later.len();
+            self.block.extend(later.by_ref().take(mark - done));
+            if mark == end { operand } else { self.pin_operand(operand) }
+        };
+        let kept = operands.into_iter().map(keep).collect();
+        self.block.extend(later);
         kept
     }
 

@@ -210,7 +210,7 @@ impl Rust {
         let (value, element, length, mut shape) = match expression {
             syn::Expr::Repeat(repeat) => {
                 let (item, shape) = self.array(&repeat.expr, is_table)?;
-                let length = self.index(&repeat.len)?;
+                let length = self.index(&repeat.len).map(|length| self.code.pin(length))?;
                 let value = match is_table || !is_uniform(&repeat.expr) {
                     true => at.binary(BinaryOp::Multiply, at.tuple([item.value]), length.clone()),
                     false => item.value,

@@ -72,6 +72,19 @@ fn tuples_cannot_grow_without_bound() {
     }
 }
 
+#[test]
+fn tuples_cannot_nest_without_bound() {
+    let wrapped = |depth| kernel(&format!("t = 1\n{}", "t = (t,)\n".repeat(depth)));
+    compile(&wrapped(limits::BRACKETS)).unwrap();
+    assert_eq!(refusal(&wrapped(limits::BRACKETS + 1)), "more than 200 tuples inside one another");
+}
+
+#[test]
+fn the_least_constant_does_not_overflow() {
+    let error = refusal(&kernel("a[0] = round(n, -2**126 - 2**126)"));
+    assert_eq!(error, "the digits of `round` must be a constant from -18 to 18");
+}
+
 /// Each level changes the type of the total, so a checker that started inner loops afresh would never finish.
 #[test]
 fn nested_loops_do_not_take_exponential_work() {
