@@ -243,7 +243,7 @@ def asarray(data: Any, *, copy: bool | None = None) -> WaveArray:
     """
     if isinstance(data, WaveArray):
         return data.copy() if copy else data
-    source, lender = _source(data, _dtypes.f32)
+    source, lender = _source(data, _dtypes.f32, may_copy=copy is not False)
     home = source._device if isinstance(source, _native.Array) else handle_of(None)
     shared = source if isinstance(source, _native.Array) else source.share(home)
     if shared is not None and not copy:
@@ -319,13 +319,16 @@ def _integers(name: str, value: Any) -> list[int]:
     return integers
 
 
-def _source(data: Any, dtype: DType) -> tuple[Source, _native.Stream | None]:
+def _source(data: Any, dtype: DType, may_copy: bool = True) -> tuple[Source, _native.Stream | None]:
     """Memory to copy from, and its library's stream. Plain numbers are stored for an array of `dtype`."""
     if isinstance(data, WaveArray):
         return data, None
     if not is_array(data) and hasattr(data, "__array__"):
         data = np.asarray(data)
-    if isinstance(data, np.ndarray) and not data.dtype.isnative:
+    is_swapped = isinstance(data, np.ndarray) and not data.dtype.isnative
+    if not may_copy and (is_swapped or not is_array(data)):
+        raise BufferError("only an array in the host's byte order can be used in place")
+    if is_swapped:
         data = data.astype(data.dtype.newbyteorder())
     return borrow(data if is_array(data) else _from_numbers(data, dtype), None)
 

@@ -277,7 +277,8 @@ def _summary(value: Any, by_size: bool) -> Hashable:
         return tuple(_summary(item, by_size) for item in value)
     if not hasattr(value, "shape"):
         return type(value).__name__
-    return str(value.dtype), tuple((extent - 1).bit_length() * by_size for extent in value.shape)
+    element = value.format if isinstance(value, memoryview) else str(value.dtype)
+    return element, tuple((extent - 1).bit_length() * by_size for extent in value.shape)
 
 
 def _describe(value: Any) -> str:

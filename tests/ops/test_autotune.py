@@ -159,3 +159,9 @@ def test_a_tile_kernels_sizes_and_hints_are_tuned(device):
     double(x)
     assert (x == 2).all()
     assert [trial.refusal is None for trial in double.trials] == [True] * 4 + [False] * 2
+
+
+def test_any_buffer_may_be_an_argument(emulator):
+    data = bytearray(4)
+    wg.autotune(workgroup=[32, 64])(increment)(memoryview(data))
+    assert list(data) == [1] * 4

@@ -263,3 +263,9 @@ def test_a_consumer_on_its_own_stream_waits_for_our_kernel(cupy):
         with cupy.cuda.Stream(non_blocking=True):
             slow_increment(x, y, 100_000)
             assert consume(y).sum().item() == 2 * n
+
+
+@pytest.mark.parametrize("data", [[1.0, 2.0], np.ones(2, ">f4")], ids=["list", "big-endian"])
+def test_what_must_be_converted_is_not_passed_off_as_shared(emulator, data):
+    with pytest.raises(BufferError, match="in place"):
+        wg.asarray(data, copy=False)
