@@ -4,7 +4,8 @@ add_executable(wave-tests c_api.cpp cpp_api.cpp)
 target_link_libraries(wave-tests PRIVATE wave::wave-sdk-shared GTest::gtest_main)
 target_compile_options(wave-tests PRIVATE -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror -fsanitize=address)
 target_link_options(wave-tests PRIVATE -fsanitize=address)
-target_compile_definitions(wave-tests PRIVATE PACKAGE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(wave-tests PRIVATE PACKAGE_VERSION="${PROJECT_VERSION}"
+                                              FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/../../tests/fixtures")
 wave_add_kernels(wave-tests kernels.py)
 
 add_test(NAME wave-tests COMMAND wave-tests)

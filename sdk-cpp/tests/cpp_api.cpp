@@ -134,6 +134,14 @@ TEST_F(Cpp, StreamsEventsAndGraphsOrderWork) {
     EXPECT_EQ(y.to_vector(), (Floats{21, 42, 63}));
 }
 
+TEST_F(Cpp, ATileKernelNeedsNoSizeOrGrid) {
+    const wave::Buffer<int> table(device, {1, 2, 3, 4, 5, 6}, {3, 2});
+    const auto rows = wave::Buffer<int>::zeros(device, {2, 2});
+    wave::Module::load(FIXTURES "/lookup.wbin").kernel().launch(device, {}, table, std::vector<int>{2, 0}, rows);
+    // The running sums of each row that is looked up, xor its greatest element.
+    EXPECT_EQ(rows.to_vector(), (std::vector<int>{5 ^ 6, 11 ^ 6, 1 ^ 2, 3 ^ 2}));
+}
+
 TEST_F(Cpp, AnExceptionEndsACapture) {
     EXPECT_TRUE(throws("'x' is missing", [&] { wave::Graph::capture(device, [&] { axpy.launch(device, {}, 1); }); }));
     axpy.launch(device, {}, 1, x, y, 3);

@@ -8,9 +8,9 @@ export interface DeviceOptions {
   backend?: Backend;
   /** Which of that backend's devices. */
   index?: number;
-  /** For the emulator: lanes in a wave. */
+  /** For the emulator, which it implies: lanes in a wave. */
   waveWidth?: 8 | 16 | 32 | 64;
-  /** For the emulator: whether to look for races and other mistakes. */
+  /** For the emulator, which it implies: whether to look for races and other mistakes. */
   check?: boolean;
 }
 

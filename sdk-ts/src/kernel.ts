@@ -21,7 +21,10 @@ export interface CompileOptions {
   wideIndices?: boolean;
 }
 
-/** With neither `size` nor `grid`, there is one thread for each element of the largest array. */
+/**
+ * With neither `size` nor `grid`, there is one thread for each element of the largest array, or for a tile kernel those
+ * that its tiles need.
+ */
 export interface RunOptions {
   /** This many threads. */
   size?: Extents | undefined;

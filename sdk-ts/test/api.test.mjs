@@ -44,6 +44,14 @@ test("a launch has the threads that it asks for", async () => {
   assert.deepEqual(await y.read(), Float32Array.of(111, 22, 3));
 });
 
+test("a tile kernel needs no size or grid", async () => {
+  const module = await load(new URL("../../tests/fixtures/lookup.wbin", import.meta.url));
+  const [table, rows] = [array([1, 2, 3, 4, 5, 6], "i32", { shape: [3, 2] }), zeros([2, 2], "i32")];
+  await module.kernel().run([table, array([2, 0], "i32"), rows]);
+  // The running sums of each row that is looked up, xor its greatest element.
+  assert.deepEqual(rows.toArray(), [5 ^ 6, 11 ^ 6, 1 ^ 2, 3 ^ 2]);
+});
+
 test("typed arrays keep their type and bits", () => {
   const samples = {
     i8: Int8Array.of(-128, 127),

@@ -27,6 +27,7 @@ impl Declaration {
             inside(token, Delimiter::Bracket).is_some_and(|tokens| tokens.first().is_some_and(is_kept))
         });
         let visibility = head.iter().skip_while(|token| !is_word(token, "pub")).take(2);
+        let visibility = visibility.filter(|token| is_word(token, "pub") || matches!(token, TokenTree::Group(_)));
         Some(Self {
             name: unraw(signature.get(1)?),
             attributes: attributes.map(|attribute| format!("#{attribute}\n")).collect(),

@@ -47,7 +47,11 @@ pub fn detect_device(env: &Env) -> napi::Result<Described> {
 #[napi(catch_unwind)]
 pub fn open_device(env: &Env, choice: Choice) -> napi::Result<Object<'_>> {
     queue::promise(env, move || {
-        let backend = choice.backend.map_or_else(|| Ok(device::detect()?.backend()), |name| name.parse())?;
+        let backend = match choice.backend {
+            Some(name) => name.parse()?,
+            None if choice.wave_width.is_some() || choice.check.is_some() => Backend::Emulator,
+            None => device::detect()?.backend(),
+        };
         let index = number::count(choice.index.unwrap_or(0.0), "index")?;
         let wave_width = choice.wave_width.map(|width| number::count(width, "waveWidth")).transpose()?;
         let wave_width = wave_width.map(|width| u32::try_from(width).unwrap_or(u32::MAX));

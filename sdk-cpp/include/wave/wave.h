@@ -234,7 +234,7 @@ static inline wave_arg_t wave_arg_host_inout(wave_dtype_t dtype, void* data, siz
 }
 
 /* Any member may be NULL; the first three point to x, y and z. With neither `size` nor `grid`, there is one thread for
- * each element of the largest array. */
+ * each element of the largest array, or for a tile kernel those that its tiles need. */
 typedef struct wave_launch_options {
     const uint64_t* size;      /* this many threads */
     const uint64_t* grid;      /* or this many workgroups */

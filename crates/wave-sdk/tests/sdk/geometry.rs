@@ -1,6 +1,6 @@
 //! The three forms of launch.
 
-use wave_sdk::{Array, DType, Launch};
+use wave_sdk::{Array, DType, Launch, Module};
 
 use crate::{devices, emulator, increment, ints, kernel, mock, read, refusal};
 
@@ -79,4 +79,16 @@ fn a_kernel_is_loaded_once_for_each_variant_up_to_a_limit() {
     assert_eq!(gpu.state().loads, 2);
     (1..=200).for_each(launch);
     assert_eq!((read(&a), gpu.state().loads), (vec![204, 0], 33));
+}
+
+#[test]
+fn a_tile_kernel_needs_no_size_or_grid() {
+    let module = Module::load(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/lookup.wbin")).unwrap();
+    let device = emulator();
+    let table = ints(&device, &[1, 2, 3, 4, 5, 6]).reshape(&[3, 2]).unwrap();
+    let (ids, rows) = (ints(&device, &[2, 0]), Array::zeros(&device, &[2, 2], DType::I32).unwrap());
+    let args = [(&table).into(), (&ids).into(), (&rows).into()];
+    module.only_kernel().unwrap().launch(&device, &args, &Launch::default()).unwrap();
+    // The running sums of each row that is looked up, xor its greatest element.
+    assert_eq!(read(&rows), [5 ^ 6, 11 ^ 6, 1 ^ 2, 3 ^ 2]);
 }

@@ -17,7 +17,7 @@ fn poke(a: &mut [i64], at: usize, value: i64, is_negated: bool) {
 macro_rules! doubled {
     ($name:ident, $element:ty, $value:expr) => {
         #[wave_sdk::kernel]
-        fn $name(a: &mut [$element]) {
+        pub const fn $name(a: &mut [$element]) {
             a[0] = $value * 2;
         }
     };
