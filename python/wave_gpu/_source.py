@@ -10,6 +10,7 @@ import linecache
 import os
 import sys
 import time
+import unicodedata
 from collections.abc import Iterable, Iterator
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType, FunctionType, ModuleType
@@ -100,7 +101,9 @@ def _defined(line: str) -> str | None:
 
 def _blocks(code: CodeType, lines: list[str]) -> Iterator[tuple[int, str]]:
     """Each `def` with this function's name, and the index of its first line; the likeliest comes first."""
-    starts = [index for index, line in enumerate(lines) if code.co_name in line and _defined(line) == code.co_name]
+    # Python reads names in this form, so that a micro sign is a Greek mu.
+    as_read = (unicodedata.normalize("NFKC", line) for line in lines)
+    starts = [index for index, line in enumerate(as_read) if code.co_name in line and _defined(line) == code.co_name]
     expected = code.co_firstlineno - 1
     for start in sorted(starts, key=lambda index: (index < expected, abs(index - expected))):
         if text := _block_at(code, lines, start):

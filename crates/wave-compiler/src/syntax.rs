@@ -32,10 +32,11 @@ impl Source {
             return Err(CompileError::new(format!("{file}: {size} bytes of source are over the limit of {limit}")));
         }
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let bytes = text.as_bytes();
-        let ends_line = |&at: &usize| bytes[at] == b'\n' || bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
-        let line_starts = [0].into_iter().chain((0..bytes.len()).filter(ends_line).map(|at| at as u32 + 1)).collect();
-        Ok(Arc::new(Self { file: file.into(), text: text.into(), language, first_line, line_starts }))
+        // Not every parser ends a comment at a carriage return alone. A line feed in its place keeps every offset.
+        let is_lone_return = |at: usize| text[at..].starts_with('\r') && !text[at..].starts_with("\r\n");
+        let text: String = text.char_indices().map(|(at, c)| if is_lone_return(at) { '\n' } else { c }).collect();
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
+        Ok(Arc::new(Self { file: file.into(), text, language, first_line, line_starts }))
     }
 
     /// The number and the bytes of the line that holds an offset.
