@@ -4,13 +4,14 @@ PYTHON ?= python3
 VENV ?= .venv
 PYTEST_ARGS ?= -n auto --dist worksteal
 CARGO_TARGET_DIR ?= target
+WHEEL_ARGS ?= $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
 
 BIN := $(VENV)/bin
 LIBRARY := libwave_py.$(if $(filter Darwin,$(shell uname)),dylib,so)
 EXTENSION := python/wave_gpu/_native.abi3.so
 CRATES := -p wave-py
 
-.PHONY: run test lint extension wheel tools clean
+.PHONY: run test lint extension wheel sdist tools clean
 
 run: extension $(VENV)/.numpy
 	$(BIN)/python examples/vector_add.py
@@ -34,9 +35,14 @@ extension:
 	cp $(CARGO_TARGET_DIR)/debug/$(LIBRARY) $(EXTENSION).new
 	mv $(EXTENSION).new $(EXTENSION)
 
-wheel: tools
-	rm -rf dist
-	$(BIN)/maturin build --release --out dist
+# On Linux, Zig links against an old glibc, so that the wheel installs on systems older than this one.
+wheel: $(VENV)/.packaging
+	rm -f dist/*.whl
+	PATH="$(abspath $(BIN)):$$PATH" maturin build --release --locked --out dist $(WHEEL_ARGS)
+
+sdist: $(VENV)/.packaging
+	rm -f dist/*.tar.gz
+	$(BIN)/maturin sdist --out dist
 
 tools: $(VENV)/.tools
 
@@ -56,4 +62,8 @@ $(VENV)/.numpy: requirements-dev.txt | $(VENV)/pyvenv.cfg
 
 $(VENV)/.tools: requirements-dev.txt | $(VENV)/pyvenv.cfg
 	$(INSTALL) --requirement requirements-dev.txt
+	touch $@
+
+$(VENV)/.packaging: | $(VENV)/pyvenv.cfg
+	$(INSTALL) maturin "ziglang==0.17.1; sys_platform == 'linux'"
 	touch $@

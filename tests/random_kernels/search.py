@@ -60,15 +60,18 @@ def outcome(check, source, seconds=SECONDS_FOR_A_KERNEL):
     def give_up(*_):
         raise TimeoutError(f"not finished after {seconds} s")
 
-    previous = signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(seconds)
+    # Windows has no alarm, and there a kernel may run for ever.
+    if has_alarm := hasattr(signal, "SIGALRM"):
+        previous = signal.signal(signal.SIGALRM, give_up)
+        signal.alarm(seconds)
     try:
         check(source)
     except Exception as error:
         return error
     finally:
-        signal.alarm(0)
-        signal.signal(signal.SIGALRM, previous)
+        if has_alarm:
+            signal.alarm(0)
+            signal.signal(signal.SIGALRM, previous)
     return None
 
 
