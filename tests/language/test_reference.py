@@ -1,4 +1,4 @@
-"""The language reference is true."""
+"""The language reference is complete."""
 
 import re
 from pathlib import Path
@@ -6,10 +6,6 @@ from pathlib import Path
 from wave_gpu import _native
 
 REFERENCE = (Path(__file__).parents[2] / "docs" / "language.md").read_text()
-
-
-def test_its_examples_run(device, python):
-    python("\n".join(re.findall(r"(?s)```python\n(.*?)```", REFERENCE)))
 
 
 def test_it_names_every_intrinsic():

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import re
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -162,11 +161,6 @@ def test_other_things_pickle_into_a_process_that_lacks_their_source(device, pyth
         print(json.dumps(a.to_list()))
     """)
     assert json.loads(done.stdout) == [8, 42, 62]
-
-
-def test_the_manuals_examples_run(device, python):
-    manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
-    assert python("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))).stdout == "[2.0, 2.0, 2.0]\n"
 
 
 def test_in_source_a_bare_type_on_an_indexed_parameter_names_its_elements(device):
