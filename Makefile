@@ -1,4 +1,4 @@
-# `make run` and `make test` do all their own set-up. They need only Python 3.11 or later, and Rust.
+# `make run` and `make test` do all their own set-up. They need only Python 3.11 or later, Rust and a C compiler.
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -10,6 +10,14 @@ BIN := $(VENV)/bin
 LIBRARY := libwave_py.$(if $(filter Darwin,$(shell uname)),dylib,so)
 EXTENSION := python/wave_gpu/_native.abi3.so
 CRATES := -p wave-py
+
+# Rustup looks for its toolchains in the home folder. If this one has none, use those beside the `cargo` on the path.
+RUSTUP_BESIDE := $(wildcard $(dir $(shell command -v cargo))../../.rustup)
+ifneq ($(RUSTUP_BESIDE),)
+ifeq ($(wildcard $(HOME)/.rustup/toolchains/*),)
+export RUSTUP_HOME ?= $(abspath $(RUSTUP_BESIDE))
+endif
+endif
 
 .PHONY: run test lint extension wheel sdist tools clean
 
@@ -31,6 +39,7 @@ lint: tools
 
 # A debug build, beside the Python source. Replacing the file, not rewriting it, spares processes that have it loaded.
 extension:
+	@command -v cargo >/dev/null || { echo "WAVE needs Rust to build: see https://rustup.rs" >&2; exit 1; }
 	cargo build $(CRATES)
 	cp $(CARGO_TARGET_DIR)/debug/$(LIBRARY) $(EXTENSION).new
 	mv $(EXTENSION).new $(EXTENSION)
