@@ -122,6 +122,7 @@ impl Scratch {
     fn new() -> io::Result<Self> {
         // The loader takes a path that it has seen for the library that was there.
         static FOLDERS: AtomicU64 = AtomicU64::new(0);
+        #[cfg_attr(not(unix), allow(unused_mut))]
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
