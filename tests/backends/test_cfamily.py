@@ -55,7 +55,9 @@ def succeed(*command, folder):
 
 @pytest.mark.parametrize("name", ON_THE_CPU)
 def test_conformance(name, on):
-    report = on(name, None, "-m", "wave_gpu", "wave-conformance")
+    # SYCL's compiler would start once for each schedule of each tile case.
+    options = ["--without", "tile_"] if name.startswith("sycl") else []
+    report = on(name, None, "-m", "wave_gpu", "wave-conformance", *options)
     assert f"on {name.partition('-')[0]}:0" in report
     label, passed, failed, _ = report.splitlines()[-1].split()
     assert (label, failed) == ("total", "0") and int(passed) > 700

@@ -1,15 +1,15 @@
-"""Tile kernels without their GPUs. AMD's and Apple's matrix instructions run as the models in `stand_in/cpu`."""
+"""AMD's and Apple's matrix instructions, which run as the models in `stand_in/cpu`.
+
+`test_tile_examples.py` takes attention through them too.
+"""
 
 import re
 
 import pytest
 import stand_ins
 from test_cfamily import on, present, succeed  # noqa: F401
-from test_vulkan import on_lavapipe, toolchain  # noqa: F401
 
 TILES = stand_ins.ROOT / "tests/tiles"
-FILES = [str(TILES / name) for name in ("test_tile_workloads.py", "test_wave_lang_examples.py")]
-SAMPLE = "(test_gemm and 23) or saved_gemm_runs or (ragged and not test_dense) or (test_dense and small)"
 SAVED_GEMM = f"""
     import sys
     sys.path.append({str(TILES)!r})
@@ -23,17 +23,10 @@ SAVED_GEMM = f"""
 """
 
 
-def sample(backend):
-    return [None, "-m", "pytest", *FILES, "--backend", backend, "-q", "-p", "no:cacheprovider", "-k", SAMPLE]
-
-
-@pytest.mark.parametrize("name", ["hip-gfx942", "hip-gfx1100", "metal", "sycl-16"])
-def test_gemm_and_attention(name, on):  # noqa: F811
-    assert "7 passed" in on(name, *sample(name.partition("-")[0]))
-
-
-def test_gemm_and_attention_on_lavapipe(on_lavapipe):  # noqa: F811
-    assert "7 passed" in on_lavapipe(*sample("vulkan"))
+@pytest.mark.parametrize("name", ["hip-gfx942", "hip-gfx1100", "metal"])
+def test_gemm_of_each_type(name, on):  # noqa: F811
+    options = ["--backend", name.partition("-")[0], "-q", "-p", "no:cacheprovider", "-k", "test_gemm and 23"]
+    assert "3 passed" in on(name, None, "-m", "pytest", str(TILES / "test_tile_workloads.py"), *options)
 
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])

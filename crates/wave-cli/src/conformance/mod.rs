@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Run only the cases whose names contain this
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     case: String,
+    /// Leave out the cases whose names contain this
+    #[arg(long, value_name = "TEXT")]
+    without: Option<String>,
     /// Name each case as it starts
     #[arg(short, long)]
     verbose: bool,
@@ -93,10 +96,14 @@ impl Arguments {
 
 impl Tool for Arguments {
     fn run(self, out: &mut Output) -> Outcome {
-        let chosen: Vec<&Files> = CASES.iter().filter(|files| files.name.contains(&self.case)).collect();
+        let mut chosen: Vec<&Files> = CASES.iter().filter(|files| files.name.contains(&self.case)).collect();
         if chosen.is_empty() {
             let names: Vec<&str> = CASES.iter().map(|files| files.name).collect();
             return Err(format!("no case is named like {:?}; the cases are {}", self.case, names.join(", ")).into());
+        }
+        chosen.retain(|files| self.without.as_ref().is_none_or(|text| !files.name.contains(text)));
+        if chosen.is_empty() {
+            return Err("--without leaves no case to run".into());
         }
         let device = self.device()?;
         let (version, info) = (env!("CARGO_PKG_VERSION"), device.info());
