@@ -1,5 +1,6 @@
 """A vendor's library that crashes, exits or hangs as it starts is passed over, and the reason is told."""
 
+import ctypes.util
 import os
 import subprocess
 import sys
@@ -52,7 +53,9 @@ def installed_as(backend, folder, statement):
     compiler = folder / "icpx"
     compiler.write_text(f"#!/bin/sh\ncp '{library}' library.so\n")
     compiler.chmod(0o755)
+    (folder / "lib/libcuda.so.1").symlink_to(library)
     return {
+        "ptx": {"LD_LIBRARY_PATH": str(folder / "lib")},
         "hip": {"ROCM_PATH": str(folder)},
         "sycl": {"WAVE_SYCL_COMPILER": str(compiler), "WAVE_BACKEND": "sycl"},
         "vulkan": {"WAVE_VULKAN_LOADER": library},
@@ -60,7 +63,7 @@ def installed_as(backend, folder, statement):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("backend", ["hip", "sycl", "vulkan"])
+@pytest.mark.parametrize("backend", ["ptx", "hip", "sycl", "vulkan"])
 def test_a_library_that_fails_as_it_is_loaded(backend, fault, python, tmp_path):
     statement, complaint = FAULTS[fault]
     env = installed_as(backend, tmp_path, statement) | ({"WAVE_PROBE_SECONDS": "1"} if fault == "hang" else {})
@@ -69,7 +72,7 @@ def test_a_library_that_fails_as_it_is_loaded(backend, fault, python, tmp_path):
     assert done.stdout.count("goodbye") == done.stdout.count("buffered") == 1
 
 
-@pytest.mark.parametrize("backend", ["hip", "vulkan"])
+@pytest.mark.parametrize("backend", ["ptx", "hip", "vulkan"])
 def test_detection_goes_on(backend, python, tmp_path):
     statement, complaint = FAULTS["segfault"]
     env = installed_as(backend, tmp_path, statement) | {"WAVE_BACKEND": ""}
@@ -98,6 +101,7 @@ def test_a_library_without_devices_is_loaded_once(first, env, is_in_child, pytho
     assert (loaded_by != done.stdout.strip()) == is_in_child
 
 
+@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="NVIDIA's driver is installed")
 @pytest.mark.parametrize(("is_installed", "forks"), [(False, ""), (True, "fork")])
 def test_there_is_no_child_for_what_is_not_installed(is_installed, forks, python, tmp_path):
     env = {

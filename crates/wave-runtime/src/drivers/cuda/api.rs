@@ -6,6 +6,8 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use libloading::Library;
 
 pub(super) use crate::drivers::Handle;
+use crate::drivers::trial;
+use crate::registry::Unavailable;
 use crate::{Error, Result};
 
 /// `CUresult`.
@@ -150,8 +152,14 @@ functions! {
 }
 
 impl Api {
+    /// Only loading the library is tried in a child first: starting the driver twice would slow every program.
     pub fn load() -> Result<Self, String> {
         let file = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+        trial::guarded("NVIDIA's driver", &[file.into()], || Self::open(file).map_err(Unavailable::Absent))
+            .map_err(|(Unavailable::Absent(reason) | Unavailable::Misused(reason))| reason)
+    }
+
+    fn open(file: &str) -> Result<Self, String> {
         // SAFETY: this is the vendor's driver, whose initialisers ask nothing of their caller.
         let library = unsafe { Library::new(file) }.map_err(|error| {
             let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
