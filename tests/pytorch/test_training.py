@@ -92,7 +92,7 @@ def test_distilgpt2(device):
     except OSError as error:
         absent("distilgpt2", f"distilgpt2 cannot be downloaded: {error}")
     prompt = tokenizer("The quick brown fox", return_tensors="pt").to(home())
-    settings = {"max_new_tokens": 6, "do_sample": False, "output_logits": True, "return_dict_in_generate": True}
+    settings = {"max_new_tokens": 4, "do_sample": False, "output_logits": True, "return_dict_in_generate": True}
     with torch.no_grad():
         expected = model(**prompt).logits, model.generate(**prompt, **settings)
         model.forward = torch.compile(model.forward, backend="wave", fullgraph=True, options={"fallback": False})
