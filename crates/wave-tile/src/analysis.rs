@@ -91,6 +91,10 @@ impl<'a> Analysis<'a> {
         self.scopes[scope].owner.map(|(_, owner)| owner).filter(|owner| matches!(owner.operation, Operation::For(_)))
     }
 
+    pub fn is_in_loop(&self, scope: usize) -> bool {
+        self.outward(scope).any(|at| self.as_loop(at).is_some())
+    }
+
     /// The loop that a value counts.
     pub fn as_counter(&self, value: Value) -> Option<&'a Instruction> {
         let scope = self.scope_of(value);
@@ -108,6 +112,12 @@ impl<'a> Analysis<'a> {
     pub fn stored_views(&self) -> impl Iterator<Item = &'a View> + '_ {
         let stores = self.instructions.iter().filter(|each| !matches!(each.operation, Operation::Load(_)));
         stores.filter_map(|instruction| instruction.operation.view())
+    }
+
+    pub fn views_in_loops(&self) -> impl Iterator<Item = &'a View> + '_ {
+        let scopes = (0..self.scopes.len()).filter(|&scope| self.is_in_loop(scope));
+        let code = scopes.flat_map(|scope| &self.scopes[scope].body.code);
+        code.filter_map(|instruction| instruction.operation.view())
     }
 
     pub fn element(&self, view: &View) -> DType {

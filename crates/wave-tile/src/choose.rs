@@ -98,6 +98,11 @@ pub(crate) fn choose(known: &Known, device: &Machine) -> Result<(Schedule, u32),
     chooser.shrink(candidates[0], true).or_else(|_| chooser.shrink(candidates[0], false))
 }
 
+/// The bits of a tile with these axes. One of 32 is already far too large for any device.
+fn bits_along(extents: &[u8; AXES], axes: Axes) -> u8 {
+    members(axes).fold(0, |bits, axis| (bits + extents[usize::from(axis)]).min(32))
+}
+
 struct Chooser<'a> {
     known: &'a Known<'a>,
     machine: Machine,
@@ -188,7 +193,7 @@ impl Chooser<'_> {
             let (bits, least) = wanted[usize::from(axis)].unwrap_or_default();
             extents[usize::from(axis)] = self.extent(axis, bits, least);
         }
-        let bits = |axes: Axes| members(axes).map(|axis| extents[usize::from(axis)]).sum::<u8>();
+        let bits = |axes: Axes| bits_along(&extents, axes);
         let tile_bits = products.iter().map(|each| bits(each.rows | each.columns | each.batch)).max().unwrap_or(0);
         // Threads follow the tile, which the program's own sizes may have changed.
         let thread_bits = match self.units {
@@ -219,7 +224,7 @@ impl Chooser<'_> {
         self.axes().for_each(|axis| extents[usize::from(axis)] = self.extent(axis, 0, 0));
         let largest = |extents: &[u8; AXES], among: Axes| {
             let types = analysis.program.types.iter().filter(|ty| ty.axes & among == among);
-            types.map(|ty| members(ty.axes).map(|axis| extents[usize::from(axis)]).sum::<u8>()).max().unwrap_or(0)
+            types.map(|ty| bits_along(extents, ty.axes)).max().unwrap_or(0)
         };
         let automatic = self.axes().filter(|&axis| self.rule(axis) == Extent::Auto).fold(0, |all, at| all | 1 << at);
         // Only the views with the most axes move enough for their runs to matter.

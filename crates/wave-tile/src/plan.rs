@@ -129,12 +129,17 @@ impl<'a> Plan<'a> {
     pub fn blocked(&self, value: Value) -> Layout {
         let (analysis, bits) = (self.analysis, self.bits(value));
         let view_bits = |view: &View| self.shape.bits(analysis.program.axes_of(view));
-        if let Some(first) = analysis.views().find(|view| view_bits(view) == bits) {
+        let mut views: Vec<&View> = analysis.views().collect();
+        if analysis.program.reproducible {
+            // Which access is first depends on hoisting, and so on whether the arguments overlap.
+            views.sort_by_cached_key(|view| (view.array, analysis.order(view)));
+        }
+        if let Some(first) = views.iter().find(|view| view_bits(view) == bits) {
             let order = self.order(first);
             let alike = analysis.views().filter(|view| view_bits(view) == bits && self.order(view) == order);
             return Layout::blocked(&order, alike.map(|view| self.vector(view)).max().unwrap_or(0), self.thread_bits);
         }
-        let closest = analysis.views().max_by_key(|view| (view_bits(view) & bits).count_ones());
+        let closest = views.into_iter().max_by_key(|view| (view_bits(view) & bits).count_ones());
         let mut order = closest.map_or_else(Vec::new, |view| self.order(view));
         order.retain(|&bit| bits >> bit & 1 != 0);
         order.extend(each(bits & !closest.map_or(0, view_bits)));
@@ -258,16 +263,23 @@ impl<'a> Plan<'a> {
         Some(match &instruction.operation {
             Operation::Load(_) if self.analysis.is_pure(instruction) => return None,
             _ if self.analysis.is_pure(instruction) => {
-                return args.iter().filter_map(|&arg| self.home(arg)).find(|home| home.bits == bits && bits != 0);
+                return self.inherited(result, args.iter().copied()).filter(|_| bits != 0);
             }
             Operation::Mma => self.product(result).1.accumulator,
             Operation::Reduce(..) | Operation::Scan(_) => self.layout(args[0]).project(bits),
             Operation::For(body) => self.home(body.params[at + 1]).unwrap_or_else(|| self.layout(body.yields[at])),
             Operation::If(arms) => {
-                arms.iter().find_map(|arm| self.home(arm.yields[at])).unwrap_or_else(|| self.layout(result))
+                self.inherited(result, arms.iter().map(|arm| arm.yields[at])).unwrap_or_else(|| self.layout(result))
             }
             _ => self.layout(result),
         })
+    }
+
+    /// The home that a result takes from the first of some values that has one of its shape. Whether a load has a
+    /// home depends on whether the arguments overlap, so in a reproducible program a load's layout comes last.
+    fn inherited(&self, result: Value, values: impl Iterator<Item = Value>) -> Option<Layout> {
+        let homes = values.filter_map(|value| self.home(value)).filter(|home| home.bits == self.bits(result));
+        homes.min_by_key(|&home| self.analysis.program.reproducible && home == self.layout(result))
     }
 
     /// The product that gives a value, and its position.

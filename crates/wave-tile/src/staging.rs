@@ -142,7 +142,7 @@ impl Stagings {
     fn feed_by_tensors(&mut self, plan: &Plan) -> Result<(), String> {
         let analysis = plan.analysis;
         for staging in &mut self.all {
-            let in_loop = analysis.outward(analysis.scope_of(staging.value)).any(|at| analysis.as_loop(at).is_some());
+            let in_loop = analysis.is_in_loop(analysis.scope_of(staging.value));
             match analysis.as_load(staging.value) {
                 Some(view) if suits_copy_engine(plan, view) && is_known_ahead(plan, staging.value) => {
                     staging.feed = Feed::Tensor;

@@ -203,7 +203,7 @@ impl<'a> Emitter<'a> {
             self.pending.merge(&pending);
             self.scratch.used = self.scratch.used.max(used);
         }
-        if !self.is_too_large() {
+        if !self.is_too_large() && !self.builder.is_closed() {
             let results = self.take_rings(&values);
             self.receive(&instruction.results, results);
         }

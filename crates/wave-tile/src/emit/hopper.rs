@@ -308,9 +308,14 @@ impl<'a> Emitter<'a> {
             return false;
         };
         let along: Vec<u8> = plan.shape.field(span.axis).take(7 - size.ilog2() as usize).collect();
-        let is_ordered = self.pending.name(ArrayId(view.array.into())).is_some() || self.has_fence();
-        // The engine clips a store at the far edges of an array, but faults if it starts before the near ones.
+        // The engine's stores are ordered with no other access, not even its own of a loop's last iteration.
+        let is_ordered = self.pending.name(ArrayId(view.array.into())).is_some()
+            || self.has_fence()
+            || plan.analysis.views_in_loops().any(|other| other.array == view.array);
+        // The engine faults if a store starts before an array's near edges. It clips at the far ones, but only to 16
+        // bytes: it would overwrite what follows a row that ends sooner.
         let suits = matches!(size, 2 | 4)
+            && size << plan.unbroken(view) == 16
             && view.values().into_iter().all(|value| plan.analysis.is_natural(value))
             && !is_ordered
             && suits_copy_engine(plan, view)

@@ -24,19 +24,19 @@ impl Pending {
         let analysis = plan.analysis;
         // Each time that such a view meets an element, it is at the same coordinates, and so in the same thread.
         let is_on_lattice = |view: &View| {
-            view.indices.iter().all(|index| match *index {
-                Index::Span(span) => plan.alignment(span.start) >= plan.shape.log_extent(span.axis),
-                Index::At(value) => plan.bits(value) == 0,
-            })
+            let aligned = view.indices.iter().try_fold(0, |axes, index| match *index {
+                Index::Span(span) => {
+                    (plan.alignment(span.start) >= plan.shape.log_extent(span.axis)).then_some(axes | 1 << span.axis)
+                }
+                Index::At(value) => (plan.bits(value) == 0).then_some(axes),
+            });
+            // Along an axis that only the mask has, every coordinate names the same element.
+            aligned.is_some_and(|axes| plan.shape.bits(analysis.program.axes_of(view) & !axes) == 0)
         };
-        let mut in_loops = Vec::new();
-        for scope in (0..analysis.scopes.len()).filter(|&scope| analysis.as_loop(scope).is_some()) {
-            analysis.scopes[scope].body.walk(&mut |each| in_loops.extend(each.operation.view()));
-        }
         let contended = (0..).zip(&analysis.kernel.summary().access).map(|(array, access)| {
             let is_own = |view: &&View| view.array == array;
             let repeats = analysis.views().filter(is_own).count() > 1
-                || in_loops.iter().copied().filter(is_own).any(|view| !is_on_lattice(view));
+                || analysis.views_in_loops().filter(is_own).any(|view| !is_on_lattice(view));
             !analysis.arrays[usize::from(array)].is_apart || access.writes && repeats
         });
         Self { contended: contended.collect(), ..Self::default() }
