@@ -157,6 +157,22 @@ def test_amd_machine_code_rounds_each_operation(architecture, on, tmp_path):
     assert resources >> 16 & 15 == 15 and properties >> 10 & 1 == (architecture == "gfx1100")
 
 
+@pytest.mark.parametrize("element", ["u8", "f32"])
+def test_amd_machine_code_moves_sixteen_bytes_at_once(element, on, tmp_path):
+    script = f"""
+        import wave_gpu as wg
+
+        @wg.kernel
+        def double(a, out):
+            out[wg.thread_id()] = 2 * a[wg.thread_id()]
+
+        double(wg.empty(2**19, "{element}"), wg.empty(2**19, "{element}"))
+    """
+    on("hip-gfx90a", script, env={"WAVE_STAND_IN_CODE": "code", "WAVE_CACHE_SIZE": "0"})
+    code = succeed(present(stand_ins.program, "llvm-objdump-22"), "-d", "code", folder=tmp_path)
+    assert "global_load_dwordx4" in code and "global_store_dwordx4" in code
+
+
 def survey(python, **env):
     """What `wave-emu --detect` says, once detection has been seen to fall back."""
     env |= {"WAVE_BACKEND": "", "LD_LIBRARY_PATH": str(stand_ins.TOOLCHAINS / "hip/lib")}
