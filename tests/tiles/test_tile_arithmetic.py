@@ -221,3 +221,30 @@ def test_bfloat16(device):
     x = wg.array([1, 2, -3], wg.bf16)
     kernel(x)
     assert x.to_list() == [2.5, 5.5, 10.5]
+
+
+def test_symbols_compute_as_python_does(emulator):
+    three = wl.Memory[3, wl.f32].dims[0]
+    cases = [
+        (lambda: wl.minimum(1 / N, 1), 1 / 9),
+        (lambda: wl.maximum(N / 2, 1), 4.5),
+        (lambda: abs(-N / 2), 4.5),
+        (lambda: N / 2 > 4, True),
+        (lambda: ~(N / 2 == 4) & (N > 0), True),
+        (lambda: wl.select(N / 2 <= 4, 1, 2), 2),
+        (lambda: N == 9.0, True),
+        (lambda: 1 / three, 1 / 3),
+        (lambda: sum(range(three)), 3),
+        (lambda: wl.ceil(N / 2 / 2), 3),
+        (lambda: wl.floor(N / 2 + N / 6), 6),
+        (lambda: wl.ceil(N / 4 * 3), 7),
+        (lambda: (N >> 1) + (1 << N), 516),
+        (lambda: 2.0**N * (N * np.float32(0.5)), 2304),
+    ]
+
+    @wl.wave
+    def kernel(x: Row, out: wl.Memory[F, wl.f32]):
+        for position, (compute, _) in enumerate(cases):
+            wl.write(compute(), out, at=[position])
+
+    close(run(kernel, normal(9), shape=(len(cases),)), [expected for _, expected in cases])

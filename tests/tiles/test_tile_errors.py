@@ -1,6 +1,7 @@
 """Whole error messages."""
 
 import math
+import operator
 import pickle
 
 import numpy as np
@@ -66,6 +67,7 @@ def row_sums(x, y):
 
 TRACING = "use `wl.select` or `wl.conditional`, and `&`, `|` and `~` for `and`, `or` and `not`"
 MMA = "the accumulator has all the operands' dimensions but one, which both of them have"
+BY_NAME = "dimensions go by name, as in `dim=N`"
 MISTAKES = [
     (
         lambda x, y: wl.write(wl.read(x), y),
@@ -81,6 +83,18 @@ MISTAKES = [
     (lambda x, y: wl.read(x) + "1", "expected a tile or a number, not str"),
     (lambda x, y: wl.read(x) & 1, "`&` needs integers, not an f32"),
     (lambda x, y: wl.read(x) > 0 and 1, f"a tile has no value while the kernel is traced | {TRACING}"),
+    (lambda x, y: 1 if N == 3 else 0, f"`N == 3` has no value while the kernel is traced | {TRACING}"),
+    (lambda x, y: 1 if 0 != N % 2 else 0, f"`(N % 2) != 0` has no value while the kernel is traced | {TRACING}"),
+    (lambda x, y: 1 if wl.eq(N, 3) else 0, f"`N == 3` has no value while the kernel is traced | {TRACING}"),
+    (lambda x, y: range(N), "`N` has no value while the kernel is traced | loop along a dimension with `wl.iterate`"),
+    (lambda x, y: 2 * wl.read(x), "kernel 'kernel' writes nothing | store its result with `wl.write`"),
+    (lambda x, y: 2 * x, "`x` is in memory, and a tile is needed | use `wl.read(x)`"),
+    (lambda x, y: operator.setitem(y, 0, 1), "`y` is in memory, and cannot be indexed | use `wl.write(value, y)`"),
+    (lambda x, y: wl.read(x) @ wl.read(y), "`@` does not say which dimension to sum over | use `wl.mma(a, b, acc)`"),
+    (lambda x, y: wl.sum(wl.read(x), 1), f"this 1 is not an axis | {BY_NAME}; or for a start, write `init=1`"),
+    (lambda x, y: wl.cumsum(wl.read(x), 0), f"this 0 is not an axis | {BY_NAME}; or for a start, write `init=0`"),
+    (lambda x, y: wl.max(wl.read(x), axis=1), f"max has no `axis` | {BY_NAME}"),
+    (lambda x, y: wl.min(wl.read(x), dim=1), f"min is along 1, which f32[M, N] does not have | {BY_NAME}"),
     (lambda x, y: 1 if N > 3 else 0, f"`N > 3` has no value while the kernel is traced | {TRACING}"),
     (
         lambda x, y: math.sqrt(N),
@@ -234,6 +248,17 @@ def test_a_whole_dimension_has_a_limit():
         "kernel 'kernel': N is 70000, but a workgroup holds all of N, which can then be at most 65536 "
         f"({__file__}:{row_sums.__code__.co_firstlineno + 1}): go along it with `wl.iterate(N)`"
     )
+
+
+def test_the_habits_of_other_languages_get_advice():
+    with pytest.raises(AttributeError, match=r"wave_gpu.lang has no `where`: use `wl.select"):
+        _ = wl.where
+    with pytest.raises(AttributeError, match=r"a tile has no `to`: use `wl.cast"):
+        failure(lambda x, y: wl.read(x).to(wl.f16))
+    with pytest.raises(AttributeError, match="a tile has no `sum`: its operations are functions"):
+        failure(lambda x, y: wl.read(x).sum())
+    with pytest.raises(TypeError, match="a tile kernel takes no grid"):
+        gemm_of(wl.f32)[(1,)]
 
 
 def test_a_parameter_needs_an_annotation():

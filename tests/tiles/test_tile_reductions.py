@@ -173,3 +173,13 @@ def test_each_workgroup_may_write_its_own_part(device):
 
     x = normal(100)
     close(run(kernel, x, shape=(5,)), np.add.reduceat(x, range(0, 100, 24)))
+
+
+@pytest.mark.parametrize("length", [32, 37])
+def test_an_extreme_of_nans_does_not_depend_on_padding(emulator, length):
+    @wl.wave
+    def kernel(x: wl.Memory[N, wl.f32], y: wl.Memory[2, wl.f32]):
+        wl.write(wl.max(wl.read(x)), y, at=[0])
+        wl.write(wl.min(wl.read(x)), y, at=[1])
+
+    assert run(kernel, np.full(length, np.nan, np.float32), shape=(2,)).tolist() == [-np.inf, np.inf]

@@ -7,7 +7,7 @@ from .._dtypes import DTypeLike, bool as boolean, i32
 from ._formulas import Formula, formula_of_source
 from ._graph import record
 from ._location import mistake
-from ._symbols import Expr, as_expr, build, is_index, names
+from ._symbols import COMPARISONS, ONE, Expr, as_expr, build, is_index, names
 from ._tiles import (
     Operand,
     Tile,
@@ -192,29 +192,35 @@ def cdiv(a: Operand, b: Operand) -> Any:
     return _on_symbols_or_tiles("cdiv", "wg.cdiv({0}, {1})", a, as_divisor(b))
 
 
-def _whole(x: Expr) -> Expr:
-    if x.is_fraction:
-        raise mistake(f"only one quotient can be rounded, not `{x}`", "write it as `a / b`")
-    return x
+def _as_quotient(x: Expr) -> tuple[Expr, Expr]:
+    """A numerator and a denominator that hold no `/`."""
+    if not x.is_fraction:
+        return x, ONE
+    if x.op not in ("+", "-", "*", "/"):
+        raise mistake(f"only a quotient can be rounded, not `{x}`", "write it as `a / b`")
+    (a, b), (c, d) = map(_as_quotient, x.args)
+    if x.op in ("+", "-"):
+        return build(x.op, a * d, c * b), b * d
+    return (a * c, b * d) if x.op == "*" else (a * d, b * c)
 
 
 def floor(x: Operand) -> Any:
     """Rounds down. `floor(M / 4)` is an expression."""
     if isinstance(x, Expr):
-        return build("//", *x.args) if x.op == "/" else _whole(x)
+        return build("//", *_as_quotient(x))
     return apply("wg.floor({0})", x)
 
 
 def ceil(x: Operand) -> Any:
     """Rounds up. `ceil(M / 4)` is an expression."""
     if isinstance(x, Expr):
-        return build("cdiv", *x.args) if x.op == "/" else _whole(x)
+        return build("cdiv", *_as_quotient(x))
     return apply("wg.ceil({0})", x)
 
 
 def _comparison(name: str, op: str) -> Callable[[Operand, Operand], Any]:
     def compare(a: Operand, b: Operand) -> Any:
-        return build(op, a, b) if is_index(a) and is_index(b) else operate(op, a, b)
+        return COMPARISONS[op](as_expr(a), b) if is_index(a) and is_index(b) else operate(op, a, b)
 
     compare.__name__ = compare.__qualname__ = name
     compare.__doc__ = f"`a {op} b`."

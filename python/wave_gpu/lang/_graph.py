@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NoReturn, TypeAlias
 
 from .._dtypes import DType
 from ._location import Location, here, mistake
@@ -58,6 +58,16 @@ class Buffer:
 
     def __getitem__(self, _: object) -> None:
         raise mistake(f"`{self.name}` is in memory, and cannot be indexed", f"use `wl.read({self.name})`")
+
+    def __setitem__(self, _: object, __: object) -> None:
+        raise mistake(f"`{self.name}` is in memory, and cannot be indexed", f"use `wl.write(value, {self.name})`")
+
+    def refuse_as_tile(self, *_: object) -> NoReturn:
+        """Reports that it stands where its contents were meant."""
+        raise mistake(f"`{self.name}` is in memory, and a tile is needed", f"use `wl.read({self.name})`")
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = refuse_as_tile
+    __neg__ = __pow__ = __matmul__ = __lt__ = __le__ = __gt__ = __ge__ = refuse_as_tile
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import operator
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Final, overload
+from typing import Any, Final, NoReturn, overload
 
 from .._dtypes import DType, as_dtype, bool as boolean, f32, i32, i64, is_element_type
 from .._errors import CompileError
@@ -23,7 +23,7 @@ from ._program import Program, name_of
 from ._schedule import Schedule
 from ._signature import Annotation, Signature
 from ._tiles import Tile
-from ._types import MemoryType, SymbolBind
+from ._types import MOST_AXES, MemoryType, SymbolBind
 
 _REMEMBERED: Final = 1024
 """The most compilations of a kernel, and checked shapes of a compilation, that are kept."""
@@ -157,14 +157,20 @@ class TileKernel:
     def __call__(self, /, *arguments: Any, **keywords: Any) -> None:
         self._default(*arguments, **keywords)
 
+    def __getitem__(self, _: object) -> NoReturn:
+        raise TypeError("a tile kernel takes no grid: call it with its arguments alone")
+
     def _build(self, options: WaveCompileOptions) -> CompiledTileKernel:
         name = getattr(self.function, "__name__", "kernel")
         signature = Signature(name, self._parameters, options._values())
         body = self._trace(signature)
+        reads = any(node.kind == "read" for node in body.walk())
         users = prune(body)
         schedule = Schedule(body, users, self.constraints, signature, options.reproducible)
         program = Program(self._location, options.use_fast_math)
         Lowering(program, signature, schedule, users).body(body)
+        if reads and not schedule.written:
+            raise self._location.error(f"kernel '{name}' writes nothing", "store its result with `wl.write`")
         hints = {"waves": options.waves, "stages": options.stages or options.multi_buffer_count}
         directives = [f".{hint} {number}" for hint, number in hints.items() if number]
         code = program.text(directives + [".reproducible"] * bool(options.reproducible))
@@ -179,8 +185,10 @@ class TileKernel:
             values: dict[str, Any] = {}
             for name, annotation in signature.parameters.items():
                 if isinstance(annotation, MemoryType):
-                    if len(annotation.lengths) != len(annotation.dims) or len(annotation.dims) > 8:
-                        raise self._location.error(f"`{name}` has more axes than its layout, or than the 8 of an array")
+                    if len(annotation.lengths) != len(annotation.dims) or len(annotation.dims) > MOST_AXES:
+                        raise self._location.error(
+                            f"`{name}` has more axes than its layout, or than the {MOST_AXES} of an array"
+                        )
                     values[name] = Buffer(name, annotation)
                 else:
                     dtype = annotation if isinstance(annotation, DType) else annotation.dtype

@@ -1,7 +1,9 @@
 """Operations along a dimension: sums, extremes, running sums and matrix products."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import ParamSpec, TypeAlias
 
 from .._dtypes import DType, bool as boolean, f32, f64, i32
 from ._graph import Node, record
@@ -11,6 +13,24 @@ from ._tiles import Operand, Tile, apply, converted, describe, is_float, node_of
 from ._types import distinct_dims
 
 Dims: TypeAlias = Expr | Sequence[Expr] | None
+_P = ParamSpec("_P")
+
+_BY_NAME = "dimensions go by name, as in `dim=N`"
+
+
+def _refusing_axes(function: Callable[_P, Tile]) -> Callable[_P, Tile]:
+    """Elsewhere `sum(x, 1)` numbers an axis. Here it would add 1 to the sum of everything."""
+
+    @functools.wraps(function)
+    def checked(*args: _P.args, **keywords: _P.kwargs) -> Tile:
+        if "axis" in keywords:
+            raise mistake(f"{function.__name__} has no `axis`", _BY_NAME)
+        match args:
+            case [Tile(shape=dims), int(axis)] if "dim" not in keywords and -len(dims) <= axis < len(dims):
+                raise mistake(f"this {axis} is not an axis", f"{_BY_NAME}; or for a start, write `init={axis}`")
+        return function(*args, **keywords)
+
+    return checked
 
 
 def _widened(node: Node) -> Node:
@@ -19,7 +39,8 @@ def _widened(node: Node) -> Node:
 
 def _require_dim(name: str, node: Node, dim: Expr) -> None:
     if dim not in node.dims:
-        raise mistake(f"{name} is along {dim}, which {describe(node)} does not have")
+        hint = None if dim.number is None else _BY_NAME
+        raise mistake(f"{name} is along {dim}, which {describe(node)} does not have", hint)
 
 
 def _finish(name: str, op: str, found: Node, init: Operand | None, source: DType) -> Tile:
@@ -47,9 +68,13 @@ def _reduce(name: str, op: str, src: Tile, init: Operand | None, dim: Dims) -> T
         _require_dim(name, node, each)
         kept = [other for other in found.dims if other != each]
         found = record("reduce", kept, found.dtype, [found], detail=each, op=op)
+    if init is None and op != "add" and is_float(node.dtype):
+        # Otherwise a row of NaNs would give a NaN or an infinity, as its tile happened to have padding.
+        init = math.inf if op == "min" else -math.inf
     return _finish(name, op, found, init, node.dtype)
 
 
+@_refusing_axes
 def sum(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
     """Sums over one dimension, several, or by default all, and adds `init`. It works in at least 32 bits.
 
@@ -58,16 +83,19 @@ def sum(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = 
     return _reduce("sum", "add", src, init, dim)
 
 
+@_refusing_axes
 def max(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
     """Like `sum`, but finds the greatest. It skips a NaN."""
     return _reduce("max", "max", src, init, dim)
 
 
+@_refusing_axes
 def min(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
     """Like `sum`, but finds the least. It skips a NaN."""
     return _reduce("min", "min", src, init, dim)
 
 
+@_refusing_axes
 def cumsum(src: Tile, init: Operand | None = None, dim: Expr | None = None, block: bool = False) -> Tile:
     """The inclusive running sums along a dimension, by default the last, starting from `init`."""
     if isinstance(init, Expr) and dim is None:

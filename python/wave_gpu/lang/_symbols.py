@@ -5,6 +5,9 @@ import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, Final, NoReturn, TypeAlias
 
+import numpy as np
+
+from .._errors import CompileError
 from ._location import mistake
 
 
@@ -19,7 +22,7 @@ _DIVISIONS: Final[dict[str, Callable[[int, int], int]]] = {
     "cdiv": lambda a, b: -(-a // b),
     "rem": _truncated_remainder,
 }
-COMPARISONS: Final[dict[str, Callable[[int, int], bool]]] = {
+COMPARISONS: Final[dict[str, Callable[[Any, Any], Any]]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -43,6 +46,9 @@ _FOLDS: Final[dict[str, Callable[..., Any]]] = {
 }
 
 
+_KEEP_FRACTIONS: Final = ("+", "-", "*", "min", "max", "&", "|", "^", "not", *COMPARISONS)
+
+
 def _on_tiles(op: str, a: Any, b: Any) -> Any:
     from ._tiles import operate  # Tiles are built on expressions, and `0.5 * N` leads back to them.
 
@@ -51,20 +57,28 @@ def _on_tiles(op: str, a: Any, b: Any) -> Any:
 
 def _operator(op: str, reflected: bool = False) -> Callable[["Expr", Any], Any]:
     def method(self: "Expr", other: Any) -> Any:
-        if is_index(other):
-            return build(op, other, self) if reflected else build(op, self, other)
-        if isinstance(other, float) and op not in ("==", "!="):
-            return _on_tiles(op, other, self) if reflected else _on_tiles(op, self, other)
+        a, b = (other, self) if reflected else (self, other)
+        if is_index(other) and op in _FOLDS:
+            return written(op, a, b)
+        if is_index(other) or isinstance(other, float | np.floating):
+            return _on_tiles(op, a, b)
         return NotImplemented
 
     return method
 
 
+def _compare(op: str, expr: "Expr", other: Any) -> Any:
+    if isinstance(other, Expr):
+        return build(op, expr, other)
+    found = _operator(op)(expr, other)
+    return _TestOfValue(op, found.args, is_condition=True) if isinstance(found, Expr) and found.op == op else found
+
+
 class Expr:
     """An integer or a condition over symbols. `//` and `%` floor, and so does `/` in a size or an index.
 
-    `a == b` is a condition too. Where Python needs its truth, as for a dictionary's key, it says whether the two are
-    written alike.
+    `a == b` is a condition too. Where Python needs its truth, as for a dictionary's key, it says whether two
+    expressions are written alike.
     """
 
     __slots__ = ("_hash", "_key", "args", "is_condition", "op", "payload")
@@ -84,13 +98,16 @@ class Expr:
     __and__, __rand__ = _operator("&"), _operator("&", True)
     __or__, __ror__ = _operator("|"), _operator("|", True)
     __xor__, __rxor__ = _operator("^"), _operator("^", True)
+    __lshift__, __rlshift__ = _operator("<<"), _operator("<<", True)
+    __rshift__, __rrshift__ = _operator(">>"), _operator(">>", True)
+    __rpow__ = _operator("**", True)
     __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
 
     def __eq__(self, other: object) -> Any:
-        return build("==", self, other) if is_index(other) else NotImplemented
+        return _compare("==", self, other)
 
     def __ne__(self, other: object) -> Any:
-        return build("!=", self, other) if is_index(other) else NotImplemented
+        return _compare("!=", self, other)
 
     def __pow__(self, exponent: Any) -> Any:
         if isinstance(exponent, int) and exponent in range(9):
@@ -101,6 +118,13 @@ class Expr:
         raise mistake(
             f"`{self}` has no value while the kernel is traced", "use the functions of `wl`, such as `wl.sqrt`"
         )
+
+    def __index__(self) -> int:
+        if self.number is None:
+            raise mistake(
+                f"`{self}` has no value while the kernel is traced", "loop along a dimension with `wl.iterate`"
+            )
+        return self.number
 
     def __neg__(self) -> "Expr":
         return build("-", 0, self)
@@ -119,10 +143,7 @@ class Expr:
             return bool(self.payload)
         if self.op in ("==", "!="):
             return (self.args[0]._key == self.args[1]._key) == (self.op == "==")
-        raise mistake(
-            f"`{self}` has no value while the kernel is traced",
-            "use `wl.select` or `wl.conditional`, and `&`, `|` and `~` for `and`, `or` and `not`",
-        )
+        raise undecided(f"`{self}`")
 
     def __repr__(self) -> str:
         if not self.args:
@@ -141,8 +162,8 @@ class Expr:
 
     @property
     def is_fraction(self) -> bool:
-        """Whether it is arithmetic on the result of a `/`."""
-        return self.op == "/" or (self.op in ("+", "-", "*") and any(arg.is_fraction for arg in self.args))
+        """Whether it depends on the exact result of a `/`."""
+        return self.op == "/" or (self.op in _KEEP_FRACTIONS and any(arg.is_fraction for arg in self.args))
 
     def leaves(self) -> Iterator["Expr"]:
         """Everything in it but operators and numbers."""
@@ -163,6 +184,23 @@ class Expr:
 
 
 ExprLike: TypeAlias = Expr | int
+
+
+class _TestOfValue(Expr):
+    """`N == 4` asks what a symbol is worth, and not how it is written, so Python cannot branch on it."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> NoReturn:
+        raise undecided(f"`{self}`")
+
+
+def undecided(subject: str) -> CompileError:
+    """The error for a branch of Python's own on what only a launch decides."""
+    return mistake(
+        f"{subject} has no value while the kernel is traced",
+        "use `wl.select` or `wl.conditional`, and `&`, `|` and `~` for `and`, `or` and `not`",
+    )
 
 
 class Symbol(Expr):
@@ -226,6 +264,13 @@ def build(op: str, *operands: Any) -> Expr:
     elif not any(arg.is_condition for arg in args) and (simpler := _identity(op, args, numbers)) is not None:
         return simpler
     return Expr(op, args, is_condition=is_logic or op == "not" or op in COMPARISONS)
+
+
+def written(op: str, a: Any, b: Any) -> Expr:
+    """Like `build`, but a quotient of constants stays a fraction, since it floors only in a size or an index."""
+    args = as_expr(a), as_expr(b)
+    dividend, divisor = args[0].number, args[1].number
+    return Expr(op, args) if op == "/" and dividend and divisor and dividend % divisor else build(op, *args)
 
 
 def _identity(op: str, args: tuple[Expr, ...], numbers: list[int | None]) -> Expr | None:

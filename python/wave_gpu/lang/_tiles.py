@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Final, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, NoReturn, TypeAlias
 
 import numpy as np
 
 from .._dtypes import BFloat16, DType, as_dtype, bf16, bool as boolean, f32, i32, i64, u64
+from ._advice import missing
 from ._formulas import Formula, literal
 from ._graph import Buffer, Node, record, require_visible
 from ._location import mistake
-from ._symbols import COMPARISONS, Expr, as_expr, build, is_index, names
+from ._symbols import COMPARISONS, Expr, as_expr, build, is_index, names, undecided
 from ._types import distinct_dims, element_type
 
 _I32: Final = range(-(1 << 31), 1 << 31)
@@ -79,10 +80,7 @@ class Tile:
         return index_tile(~leaf(self)) if self.dtype is i32 or self.dtype is boolean else apply("~{0}", self)
 
     def __bool__(self) -> NoReturn:
-        raise mistake(
-            "a tile has no value while the kernel is traced",
-            "use `wl.select` or `wl.conditional`, and `&`, `|` and `~` for `and`, `or` and `not`",
-        )
+        raise undecided("a tile")
 
     def __float__(self) -> NoReturn:
         raise mistake("a tile has no value while the kernel is traced", "use the functions of `wl`, such as `wl.exp`")
@@ -92,6 +90,14 @@ class Tile:
 
     def __getitem__(self, _: object) -> NoReturn:
         raise mistake("a tile cannot be indexed", "read it through an `IndexMapping`")
+
+    def __matmul__(self, _: object) -> NoReturn:
+        raise mistake("`@` does not say which dimension to sum over", "use `wl.mma(a, b, acc)`")
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise missing("a tile", name)
 
     def __repr__(self) -> str:
         return describe(self._node)
@@ -152,14 +158,19 @@ def node_of(value: Any, literal_type: DType | None = None) -> Node:
     if isinstance(value, Tile):
         return require_visible(value._node)
     if isinstance(value, Expr):
-        return (operate(value.op, *value.args) if value.is_fraction else index_tile(value))._node
+        return (_exactly(value) if value.is_fraction else index_tile(value))._node
     if is_literal(value):
         return constant(value, literal_type or _natural_type(value))
     if isinstance(value, np.number | np.bool_ | BFloat16):
         return constant(value, bf16 if isinstance(value, BFloat16) else as_dtype(value.dtype))
     if isinstance(value, Buffer):
-        raise mistake(f"`{value.name}` is in memory, and a tile is needed", f"use `wl.read({value.name})`")
+        value.refuse_as_tile()
     raise mistake(f"expected a tile or a number, not {type(value).__name__}")
+
+
+def _exactly(fraction: Expr) -> Tile:
+    code = {"min": "min({0}, {1})", "max": "max({0}, {1})", "not": "not {0}"}.get(fraction.op)
+    return apply(code, *fraction.args) if code else operate(fraction.op, *fraction.args)
 
 
 def _natural_type(number: int | float) -> DType:
@@ -236,7 +247,7 @@ def index_kind(value: Any) -> DType | None:
     if isinstance(value, Tile):
         return value.dtype if value.dtype is i32 or value.dtype is boolean else None
     if isinstance(value, Expr):
-        return boolean if value.is_condition else None if value.is_fraction else i32
+        return None if value.is_fraction else boolean if value.is_condition else i32
     return boolean if isinstance(value, bool) else i32 if type(value) is int and value in _I32 else None
 
 

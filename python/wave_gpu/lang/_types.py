@@ -9,7 +9,7 @@ from .._dtypes import DType, as_dtype, i32
 from ._location import mistake
 from ._symbols import Expr, ExprLike, as_expr, is_index, names
 
-_MOST_AXES: Final = 8
+MOST_AXES: Final = 8
 
 
 class AddressSpace(enum.Enum):
@@ -68,8 +68,8 @@ class _Memory:
         if rest and isinstance(rest[-1], AddressSpace):
             rest.pop()
         dims = tuple(map(as_expr, rest))
-        if len(dims) > _MOST_AXES + 1:
-            raise mistake(f"an array has at most {_MOST_AXES} axes, not {len(dims)}")
+        if len(dims) > MOST_AXES + 1:
+            raise mistake(f"an array has at most {MOST_AXES} axes, not {len(dims)}")
         if layout and len(layout.shape) not in (len(dims), len(dims) - 1):
             raise mistake(f"the layout has {len(layout.shape)} axes, but the dimensions are {names(dims)}")
         return MemoryType(dims, dtype, layout.shape if layout else dims)
