@@ -200,3 +200,29 @@ def test_the_manuals_examples_print_what_they_say(python):
     manual = Path(__file__).parents[2] / "docs/ops.md"
     script = "\n".join(re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL))
     assert python(script).stdout.splitlines() == re.findall(r"print\(.*  # (.*)", script)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["make_fx", "vmap"])
+def test_pytorchs_other_tracers_see_the_call(emulator, name):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def function(x):
+        return ops.softmax(ops.layer_norm(x))
+
+    example, x = torch.zeros(3, 5), torch.arange(15.0).view(3, 5).sin()
+    transformed = make_fx(function)(example) if name == "make_fx" else torch.vmap(function)
+    torch.testing.assert_close(transformed(x), functional.layer_norm(x, (5,)).softmax(-1))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_forward_mode_and_torchscript_are_refused(emulator):
+    x, forward_ad = torch.ones(3), torch.autograd.forward_ad
+    with forward_ad.dual_level():
+        torch.testing.assert_close(ops.softmax(x), x / 3)
+        with pytest.raises(NotImplementedError, match="forward mode"):
+            ops.softmax(forward_ad.make_dual(x, x))
+    with pytest.raises(NotImplementedError, match="forward mode"):
+        torch.func.jvp(ops.softmax, (x,), (x,))
+    with pytest.raises(NotImplementedError, match=r"use torch\.compile"):
+        torch.jit.trace(lambda x: ops.softmax(x), x)

@@ -22,6 +22,10 @@ def _is_recorded(out: Array, *arrays: Array) -> bool:
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(arrays[0], torch.Tensor):
         return False
+    if torch._C._get_tracing_state():
+        raise NotImplementedError("torch.jit.trace cannot record wave_gpu.ops: use torch.compile")
+    if torch.autograd.forward_ad._current_level >= 0:
+        _refuse_tangents(torch, arrays)
     if torch.is_grad_enabled():
         for array in (*arrays, out):
             if array is not None and getattr(array, "requires_grad", False):
@@ -30,10 +34,19 @@ def _is_recorded(out: Array, *arrays: Array) -> bool:
                 return True
     if torch.compiler.is_compiling() or type(arrays[0]) not in (torch.Tensor, torch.nn.Parameter):
         return True
+    # `vmap` and `make_fx` would see a result allocated, and never computed.
+    if torch._C._are_functorch_transforms_active() or torch._C._len_torch_dispatch_stack():
+        return True
     if isinstance(out, torch.Tensor):
         # Autograd then notices if it had saved what is about to be overwritten.
         torch.autograd.graph.increment_version(out)
     return out is None and bool(torch._C._is_any_autocast_enabled())
+
+
+def _refuse_tangents(torch: Any, arrays: Sequence[Array]) -> None:
+    for array in arrays:
+        if isinstance(array, torch.Tensor) and torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
+            raise NotImplementedError("wave_gpu.ops cannot be differentiated in forward mode")
 
 
 def _record(name: str, out: Array, *arguments: Any) -> Array:
@@ -107,6 +120,9 @@ def _grouped_attention(q: Array, k: Array, v: Array, mask: Array, out: Array, **
     if min(len(q.shape), len(k.shape), len(v.shape)) < 3 or not k.shape[-3] or q.shape[-3] % k.shape[-3]:
         raise ValueError(f"attention: the heads of k {tuple(k.shape)} must divide those of q {tuple(q.shape)}")
     heads, groups = q.shape[-3], k.shape[-3]
+    for name, array, allowed in (("v", v, groups), ("mask", mask, heads)):
+        if array is not None and len(array.shape) > 2 and array.shape[-3] not in (1, allowed):
+            raise ValueError(f"attention: {name} has {array.shape[-3]} heads, but must have {allowed} or 1")
 
     def split(array: Array) -> Array:
         if array is None or len(array.shape) < 3:

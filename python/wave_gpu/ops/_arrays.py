@@ -150,6 +150,8 @@ def accept(name: str, value: Any) -> Array:
 
 
 def _adopt(name: str, value: Any) -> Array:
+    if (masked := sys.modules.get("numpy.ma")) and isinstance(value, masked.MaskedArray):
+        raise TypeError(f"{name} is a masked array, whose mask would be ignored: pass {name}.filled(value)")
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value)
     if not is_array(value):

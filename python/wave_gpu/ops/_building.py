@@ -16,7 +16,7 @@ Launch: TypeAlias = Callable[..., None]
 
 LONGEST = 2**31 - 1
 """Of one axis in a tile kernel. Axes are not merged past it."""
-plan_cache = functools.lru_cache(maxsize=1024)
+plan_cache = functools.lru_cache(maxsize=1024, typed=True)
 """For what a call works out from its shapes and types, so that the next such call only launches."""
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import torch
 
 from ..._dtypes import BY_NAME
+from ...ops._arrays import torch_type
 from . import expr
 from .expr import Axis, Expr, Index, cast, contiguous, identity, make, unflatten, where, widened
 from .tensors import WHOLE_ROW, Call, Domain, Storage, Unsupported, View, dense_strides
@@ -16,9 +17,7 @@ Element: TypeAlias = Callable[[list[Index]], Expr]
 Term: TypeAlias = Callable[[list[Index], list[Index]], Expr]
 """Takes the indices of a result, and those of one of the terms that it gathers."""
 
-TORCH_TYPES = {
-    name: getattr(torch, "bfloat16" if name == "bf16" else each.dtype.name) for name, each in BY_NAME.items()
-}
+TORCH_TYPES = {name: torch_type(name) for name in BY_NAME}
 TYPE_NAMES = {each: name for name, each in TORCH_TYPES.items()}
 LARGEST = 2**31 - 1
 
