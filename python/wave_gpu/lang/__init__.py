@@ -11,7 +11,7 @@ def softmax(x: wl.Memory[M, N, wl.f32], y: wl.Memory[M, N, wl.f32]):
     wl.write(e / wl.sum(e, dim=N), y)
 """
 
-import typing as _typing
+from typing import TYPE_CHECKING, NoReturn
 
 from .._dtypes import bf16, bool as bool, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from . import _advice, _symbols
@@ -111,9 +111,9 @@ index = i32
 GLOBAL_ADDRESS_SPACE, SHARED_ADDRESS_SPACE = AddressSpace.GLOBAL_MEMORY, AddressSpace.SHARED_MEMORY
 WORKGROUP_0, WORKGROUP_1, WORKGROUP_2, WORKGROUP_3, WORKGROUP_4 = _symbols.WORKGROUPS[:5]
 
-if not _typing.TYPE_CHECKING:
+if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> _typing.NoReturn:
+    def __getattr__(name: str) -> NoReturn:
         raise _advice.missing(__name__, name)
 
 

@@ -25,7 +25,8 @@ def _refusing_axes(function: Callable[_P, Tile]) -> Callable[_P, Tile]:
     def checked(*args: _P.args, **keywords: _P.kwargs) -> Tile:
         if "axis" in keywords:
             raise mistake(f"{function.__name__} has no `axis`", _BY_NAME)
-        match args:
+        given: list[object] = [*args]
+        match given:
             case [Tile(shape=dims), int(axis)] if "dim" not in keywords and -len(dims) <= axis < len(dims):
                 raise mistake(f"this {axis} is not an axis", f"{_BY_NAME}; or for a start, write `init={axis}`")
         return function(*args, **keywords)
