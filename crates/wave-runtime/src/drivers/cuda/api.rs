@@ -6,6 +6,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use libloading::Library;
 
 pub(super) use crate::drivers::Handle;
+use crate::drivers::library::loader_message;
 use crate::drivers::trial;
 use crate::registry::Unavailable;
 use crate::{Error, Result};
@@ -161,10 +162,8 @@ impl Api {
 
     fn open(file: &str) -> Result<Self, String> {
         // SAFETY: this is the vendor's driver, whose initialisers ask nothing of their caller.
-        let library = unsafe { Library::new(file) }.map_err(|error| {
-            let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-            format!("NVIDIA's driver cannot be loaded: {cause}")
-        })?;
+        let library = unsafe { Library::new(file) }
+            .map_err(|error| format!("NVIDIA's driver cannot be loaded: {}", loader_message(&error)))?;
         Self::bind(library)
     }
 

@@ -4,28 +4,20 @@ use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::api::{Api, Handle, STREAM_CAPTURE_MODE_RELAXED, call};
-use crate::{Result, ensure};
+use crate::Result;
+use crate::drivers::fork::Owner;
 
-pub const FORKED: &str = "CUDA cannot be used in a forked child of a process that has used it: start workers with \
-    the 'spawn' method, as in multiprocessing.get_context('spawn'), or set WAVE_BACKEND=emulator";
+static OWNER: OnceLock<Owner> = OnceLock::new();
 
-static IS_FORKED_CHILD: AtomicBool = AtomicBool::new(false);
-
-/// Notes any later fork, in whose child the driver would fail or hang.
 pub fn watch_for_fork() {
-    extern "C" fn in_child() {
-        IS_FORKED_CHILD.store(true, Ordering::Relaxed);
-    }
-    crate::drivers::after_fork(in_child);
+    OWNER.get_or_init(|| Owner::new("CUDA"));
 }
 
 #[inline]
 pub fn refuse_after_fork() -> Result<()> {
-    ensure!(!IS_FORKED_CHILD.load(Ordering::Relaxed), Device, "{FORKED}");
-    Ok(())
+    OWNER.get().map_or(Ok(()), Owner::refuse_after_fork)
 }
 
 pub struct Context {

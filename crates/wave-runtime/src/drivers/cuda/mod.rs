@@ -6,7 +6,7 @@ mod program;
 mod queues;
 mod tensors;
 
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 use std::sync::{Arc, OnceLock};
 
 use wave_ir::abi::Variant;
@@ -14,6 +14,9 @@ use wave_isa::Capabilities;
 
 use self::api::{Api, Handle, Status, attribute, call};
 use self::context::Context;
+use super::common::pattern_word;
+use super::fork;
+use super::library::text;
 use crate::driver::{Driver, Program, Queue, Queues, Source};
 use crate::registry::{Probed, Unavailable};
 use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure, environment};
@@ -38,7 +41,7 @@ pub(crate) fn probe() -> Probed {
     match unsafe { (api.cuInit)(0) } {
         Status::SUCCESS => context::watch_for_fork(),
         // Another library started CUDA in the parent process.
-        Status::NOT_INITIALIZED => return Err(Unavailable::Misused(context::FORKED.into())),
+        Status::NOT_INITIALIZED => return Err(Unavailable::Misused(fork::refusal("CUDA").to_string())),
         status => return Err(Unavailable::Absent(api.error("cuInit", status).to_string())),
     }
     let absent = |error: Error| Unavailable::Absent(error.to_string());
@@ -80,7 +83,7 @@ impl Cuda {
             call!(api, cuDeviceTotalMem_v2(&mut memory_bytes, device))?;
             call!(api, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int - 1, device))?;
         }
-        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+        let name = text(&name);
         let get = |attribute| {
             let mut value = 0;
             // SAFETY: the pointer is to a local.
@@ -115,7 +118,7 @@ impl Cuda {
     fn retarget(mut self) -> Result<Self> {
         let allowed = OLDEST_SM..=self.sm;
         let expected = format!("a number from {OLDEST_SM} to {} for the {}", allowed.end(), self.info.name);
-        let parse = |text: &str| text.trim_start_matches("sm_").parse().ok().filter(|sm| allowed.contains(sm));
+        let parse = |given: &str| given.trim_start_matches("sm_").parse().ok().filter(|sm| allowed.contains(sm));
         if let Some(sm) = environment::read("WAVE_PTX_SM", &expected, parse)? {
             (self.sm, self.info.architecture) = (sm, format!("sm_{sm}"));
         }
@@ -178,7 +181,7 @@ impl Driver for Cuda {
 
     fn fill(&self, queue: Queue, to: u64, pattern: &[u8], count: u64) -> Result<()> {
         let (api, count, stream) = (self.context.enter()?, count as usize, stream(queue));
-        let word = pattern.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+        let word = pattern_word(pattern);
         // SAFETY: the device checked the range and its alignment.
         unsafe {
             match pattern.len() {

@@ -7,7 +7,6 @@ use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
 use wave_ir::abi::{Layout, Variant};
 use wave_isa::ValidKernel;
 use wave_tile::TensorMap;
@@ -17,9 +16,11 @@ use super::api::{self, Api, Handle, call};
 use super::context::Context;
 use super::stream;
 use super::tensors::Tensor;
+use crate::Result;
 use crate::cache::Cache;
 use crate::driver::{Call, Program, Queue, Source};
-use crate::{Error, Result};
+use crate::drivers::common::{cannot_load, pack};
+use crate::drivers::library::text;
 
 /// A translated kernel, and what a launch must know of it.
 struct Image {
@@ -53,9 +54,9 @@ impl Image {
     }
 
     fn translate(kernel: &ValidKernel, sm: u32, variant: &Variant) -> Result<Self> {
-        let program = wave_ptx::translate(kernel, sm, variant).map_err(|error| refusal(kernel, error.cause))?;
+        let program = wave_ptx::translate(kernel, sm, variant).map_err(|error| cannot_load(kernel, error.cause))?;
         let [ptx, entry] =
-            [program.text, program.entry].map(|text| CString::new(text).map_err(|error| refusal(kernel, error)));
+            [program.text, program.entry].map(|text| CString::new(text).map_err(|error| cannot_load(kernel, error)));
         Ok(Self {
             entry: entry?,
             dynamic_shared_bytes: program.dynamic_shared_bytes,
@@ -63,10 +64,6 @@ impl Image {
             tensor_maps: program.tensor_maps,
         })
     }
-}
-
-fn refusal(kernel: &ValidKernel, why: impl std::fmt::Display) -> Error {
-    Error::Device(format!("kernel '{}' cannot be loaded: {why}", kernel.name))
 }
 
 /// Has the driver compile PTX for the current context's card.
@@ -77,8 +74,8 @@ fn load_module(api: &Api, kernel: &ValidKernel, ptx: &CStr) -> Result<Handle> {
     let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
     // SAFETY: the image is a C string, and each of the two options has its value.
     let loaded = unsafe { call!(api, cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 2, options, values)) };
-    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-    loaded.map(|()| module).map_err(|error| refusal(kernel, format!("{error}\n{log}").trim_end()))
+    let log = text(&log);
+    loaded.map(|()| module).map_err(|error| cannot_load(kernel, format!("{error}\n{log}").trim_end()))
 }
 
 pub struct Function {
@@ -127,8 +124,7 @@ impl Function {
 
 impl Program for Function {
     fn launch(&self, queue: Queue, call: &Call<'_>) -> Result<()> {
-        let mut block: SmallVec<[u64; 64]> = smallvec![0; self.layout.size() / 8];
-        self.layout.pack(call.geometry, &call.arguments, call.report, call.kernel_id, block[..].as_mut_bytes());
+        let mut block = pack(&self.layout, call);
         let api = self.context.enter()?;
         let tensors = self.tensors.iter().map(|tensor| tensor.describe(&api, &call.arguments));
         let mut tensors = tensors.collect::<Result<Vec<_>>>()?;

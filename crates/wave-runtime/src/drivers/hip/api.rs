@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use libloading::Library;
 
 pub(super) use crate::drivers::Handle;
-use crate::drivers::cfamily::{function_table, loader_message};
+use crate::drivers::library::{function_table, loader_message};
 use crate::{Error, Result};
 
 /// `hipError_t`.

@@ -5,7 +5,7 @@ use std::ptr::null;
 use std::sync::Mutex;
 
 use super::api::{self, Comgr, Handle, Rtc, describe};
-use crate::drivers::cfamily::text;
+use crate::drivers::library::text;
 use crate::lock;
 
 const OPTIONS: [&str; 6] = [

@@ -16,7 +16,9 @@ use zerocopy::FromZeros;
 
 use self::api::{Handle, Properties, Runtime, Status, call};
 use self::compiler::Compiler;
-use super::cfamily::{Owner, text};
+use super::common::pattern_word;
+use super::fork::Owner;
+use super::library::text;
 use super::trial;
 use crate::driver::{Driver, Program, Queue, Queues, Source};
 use crate::registry::{Probed, Unavailable};
@@ -56,7 +58,7 @@ fn open_all() -> Probed {
         call!(runtime, hipRuntimeGetVersion(&mut version)).map_err(absent)?;
     }
     let compiler = Compiler::load(version).map_err(Unavailable::Absent)?;
-    let rocm = &*Box::leak(Box::new(Rocm { runtime, compiler, version, owner: Owner::new(Backend::Hip) }));
+    let rocm = &*Box::leak(Box::new(Rocm { runtime, compiler, version, owner: Owner::new("HIP") }));
     let (mut usable, mut refusal) = (Vec::new(), None);
     for ordinal in 0..count {
         match Hip::open(Context { rocm, ordinal }) {
@@ -200,7 +202,7 @@ impl Driver for Hip {
 
     fn fill(&self, queue: Queue, to: u64, pattern: &[u8], count: u64) -> Result<()> {
         let (api, count, stream) = (self.context.enter()?, count as usize, stream(queue));
-        let word = pattern.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+        let word = pattern_word(pattern);
         // SAFETY: the device checked the range and its alignment.
         unsafe {
             match pattern.len() {

@@ -10,7 +10,8 @@ use super::api::{Handle, call};
 use super::{Context, Hip, stream};
 use crate::cache::Cache;
 use crate::driver::{Call, Program, Queue, Source};
-use crate::drivers::cfamily::{cannot_load, pack, require_short_axes, translate};
+use crate::drivers::cfamily::{require_short_axes, translate};
+use crate::drivers::common::{cannot_load, pack};
 use crate::{Backend, Result};
 
 pub struct Function {

@@ -14,7 +14,9 @@ use wave_isa::limits;
 use zerocopy::IntoBytes;
 
 use crate::driver::{Call, Driver, Program, Queue, Source};
-use crate::drivers::cfamily::{Owner, cannot_load, pack, require_short_axes, translate};
+use crate::drivers::cfamily::{require_short_axes, translate};
+use crate::drivers::common::{cannot_load, pack};
+use crate::drivers::fork::Owner;
 use crate::drivers::host_memory;
 use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure, lock};
 
@@ -116,7 +118,7 @@ impl<G: Gpu> Metal<G> {
             check: false,
         };
         let buffers = Mutex::new(Buffers(BTreeMap::new()));
-        Box::new(Self(Arc::new(Shared { gpu, info, owner: Owner::new(Backend::Metal), buffers })))
+        Box::new(Self(Arc::new(Shared { gpu, info, owner: Owner::new("Metal"), buffers })))
     }
 
     /// Runs `work` while the GPU is idle.
@@ -178,11 +180,11 @@ impl<G: Gpu> Driver for Metal<G> {
         Dialect::METAL.matrix_units()
     }
 
-    /// Metal keeps its own cache of compiled source.
     fn coarsens(&self) -> bool {
         true
     }
 
+    /// Metal keeps its own cache of compiled source.
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
         self.ready()?;
         let kernel = source.kernel();

@@ -6,7 +6,8 @@ use libloading::Library;
 use wave_isa::launch::Geometry;
 
 use super::driver::{Compiled, Facts, Gpu, Mapped, Metal};
-use crate::drivers::cfamily::{function_table, is_forced, loader_message, text};
+use crate::drivers::common::is_forced;
+use crate::drivers::library::{function_table, loader_message, text};
 use crate::registry::{Probed, Unavailable};
 use crate::{Backend, Result};
 

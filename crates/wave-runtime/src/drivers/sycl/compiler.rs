@@ -10,7 +10,7 @@ use std::{env, io};
 use libloading::Library;
 
 use crate::cache::{Cache, Key};
-use crate::drivers::cfamily::loader_message;
+use crate::drivers::library::loader_message;
 
 const OPTIONS: [&str; 14] = [
     "-fsycl",

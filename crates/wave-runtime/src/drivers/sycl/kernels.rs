@@ -14,7 +14,8 @@ use super::compiler::{Compiler, Digest};
 use crate::cache::{Cache, Key};
 use crate::driver::Source;
 use crate::drivers::Handle;
-use crate::drivers::cfamily::{cannot_load, translate};
+use crate::drivers::cfamily::translate;
+use crate::drivers::common::cannot_load;
 use crate::{DeviceInfo, Error, Result, Vendor};
 
 /// A library of more kernels than this, or of more source, might not fit the cache.

@@ -16,7 +16,9 @@ use zerocopy::FromZeros;
 use self::compiler::{Built, Compiler};
 use self::kernels::Kernels;
 use self::support::{Facts, Support};
-use super::cfamily::{Owner, is_forced, pack, text};
+use super::common::{is_forced, pack, pattern_word};
+use super::fork::Owner;
+use super::library::text;
 use super::{Handle, trial};
 use crate::cache::Cache;
 use crate::driver::{Call, Driver, Program, Queue, Source};
@@ -86,7 +88,7 @@ fn open_all(compiler: &'static Compiler, built: &Built, allow_cpu: bool) -> Prob
     for facts in &facts[..count] {
         let Some(dialect) = choose_dialect(facts).map_err(misused)? else { continue };
         let info = describe(devices.len(), facts, dialect);
-        let context = Context { support, device: facts.device, owner: Owner::new(Backend::Sycl) };
+        let context = Context { support, device: facts.device, owner: Owner::new("SYCL") };
         let kernels = Mutex::new(Kernels::new(compiler, dialect, info.clone()));
         devices.push(Box::new(Sycl { context, info, kernels }) as Box<dyn Driver>);
     }
@@ -173,7 +175,7 @@ impl Driver for Sycl {
 
     fn fill(&self, _: Queue, to: u64, pattern: &[u8], count: u64) -> Result<()> {
         let (support, device) = self.context.enter()?;
-        let word = pattern.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+        let word = pattern_word(pattern);
         // SAFETY: the device checked the range and its alignment.
         unsafe { (support.waveFill)(device, to, word, pattern.len(), count as usize) }.check()
     }

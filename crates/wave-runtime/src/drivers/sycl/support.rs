@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use crate::drivers::Handle;
-use crate::drivers::cfamily::function_table;
+use crate::drivers::library::function_table;
 use crate::{Error, Result};
 
 pub const SOURCE: &str = include_str!("support.cpp");

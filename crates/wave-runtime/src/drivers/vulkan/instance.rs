@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use ash::vk;
 use libloading::Library;
 
+use crate::drivers::library::loader_message;
 use crate::registry::Unavailable;
 use crate::{Error, Result, environment, lock};
 
@@ -90,10 +91,7 @@ pub(super) fn loader() -> PathBuf {
 }
 
 fn load() -> Result<ash::Entry, String> {
-    let unloadable = |error: libloading::Error| {
-        let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-        format!("the Vulkan loader cannot be loaded: {cause}")
-    };
+    let unloadable = |error| format!("the Vulkan loader cannot be loaded: {}", loader_message(&error));
     // SAFETY: this is the loader, whose initialisers ask nothing of their caller and whose one entry has this type.
     // It is never unloaded.
     unsafe {

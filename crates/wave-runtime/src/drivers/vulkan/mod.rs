@@ -22,10 +22,11 @@ use self::heap::Heap;
 use self::instance::Called;
 use self::timeline::Timeline;
 use self::transfer::Staging;
+use super::common::is_forced;
 use super::trial;
 use crate::driver::{Driver, Program, Queue, Queues, Source};
 use crate::registry::{Probed, Unavailable};
-use crate::{Backend, DeviceInfo, Error, Result, environment, lock};
+use crate::{Backend, DeviceInfo, Error, Result, lock};
 
 /// Kinds of device, best first.
 const KINDS: [vk::PhysicalDeviceType; 5] = {
@@ -44,7 +45,7 @@ fn open_all() -> Probed {
     process::watch_for_fork();
     // SAFETY: the instance is live.
     let handles = unsafe { instance.enumerate_physical_devices() }.called("vkEnumeratePhysicalDevices");
-    let takes_cpu = matches!(environment::backend(), Ok(Some(Backend::Vulkan)));
+    let takes_cpu = is_forced(Backend::Vulkan);
     let (mut usable, mut refusals) = (Vec::new(), Vec::new());
     for handle in handles.map_err(|error| Unavailable::Absent(error.to_string()))? {
         match Adapter::examine(instance, handle, disabled) {

@@ -1,32 +1,22 @@
 //! What a fork and the end of the process mean for Vulkan.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, Once};
+use std::sync::{Mutex, Once, OnceLock};
 
 use super::timeline::Timeline;
-use crate::{Result, ensure, lock};
+use crate::drivers::fork::Owner;
+use crate::{Result, lock};
 
-static IS_FORKED_CHILD: AtomicBool = AtomicBool::new(false);
+static OWNER: OnceLock<Owner> = OnceLock::new();
 static TIMELINES: Mutex<Vec<&Timeline>> = Mutex::new(Vec::new());
 
-/// Notes any later fork, whose child has none of the driver's threads.
 pub(super) fn watch_for_fork() {
-    extern "C" fn in_child() {
-        IS_FORKED_CHILD.store(true, Ordering::Relaxed);
-    }
-    crate::drivers::after_fork(in_child);
+    OWNER.get_or_init(|| Owner::new("Vulkan"));
 }
 
 #[inline]
 pub(super) fn refuse_after_fork() -> Result<()> {
-    ensure!(
-        !IS_FORKED_CHILD.load(Ordering::Relaxed),
-        Device,
-        "Vulkan cannot be used in a forked child of a process that has used it: start workers with the 'spawn' method, \
-         as in multiprocessing.get_context('spawn'), or set WAVE_BACKEND=emulator"
-    );
-    Ok(())
+    OWNER.get().map_or(Ok(()), Owner::refuse_after_fork)
 }
 
 /// Handlers run last first, so this comes before those that the driver registered as it was loaded.

@@ -12,6 +12,7 @@ use super::timeline::{Stage, Ticket};
 use super::{Gpu, process};
 use crate::cache::Cache;
 use crate::driver::{Call, Program, Queue, Source};
+use crate::drivers::common::cannot_load;
 use crate::{Error, Result, lock};
 
 fn encode(shader: &wave_spirv::Program) -> Vec<u8> {
@@ -56,7 +57,7 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     pub fn new(gpu: &'static Gpu, target: &Target, kernel: &ValidKernel, shader: &wave_spirv::Program) -> Result<Self> {
-        let refused = |error| Error::Device(format!("kernel '{}' cannot be loaded: {error}", kernel.name));
+        let refused = |error: Error| cannot_load(kernel, error);
         let handle = compile(gpu, target, shader).map_err(refused)?;
         let mut pipeline = Self { gpu, handle, layout: Layout::of(kernel), memory: None, arguments: None, uploaded: 0 };
         let (tables, is_pushed) = (shader.tables.len() as u64, target.pushes(&pipeline.layout));
