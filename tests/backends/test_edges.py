@@ -218,3 +218,16 @@ def test_a_constant_zero_keeps_its_sign(device, dtype, zero):
     with wg.device("emulator"):
         expected = run()
     assert run() == expected
+
+
+def test_the_workgroup_holds_after_many_kinds_of_launch(device):
+    """Past a limit a kernel's launches share general code, which must still have the size that each asks for."""
+
+    @wg.kernel
+    def measure(out):
+        out[wg.thread_id()] = wg.workgroup_size()
+
+    for threads in range(1, 37):
+        out = wg.zeros(2 * threads, "i32")
+        measure(out, grid=2, workgroup=threads)
+        assert out.numpy().tolist() == [threads] * 2 * threads

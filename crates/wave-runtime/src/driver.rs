@@ -74,6 +74,11 @@ pub trait Driver: Send + Sync {
         false
     }
 
+    /// Whether a program runs only with the workgroup size that it was loaded for, so that no variant may leave it open.
+    fn fixes_workgroup(&self) -> bool {
+        false
+    }
+
     /// Compiles kernels ahead of their first launches, if doing many at once saves time.
     fn precompile(&self, _sources: &[Source]) -> Result<()> {
         Ok(())

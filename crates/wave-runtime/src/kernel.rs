@@ -13,7 +13,8 @@ use crate::launch::{Parameter, Plans};
 use crate::reports::Loaded;
 use crate::{Device, Result, environment};
 
-/// Past this many specialised programs, a kernel's further launches share a general one.
+/// Past this many specialised programs, a kernel's further launches share a general one, or one for each workgroup
+/// size where the driver fixes that.
 const VARIANTS: usize = 32;
 
 /// The launches that share a program: their variant and, if they may be coarsened, what decides how.
@@ -106,8 +107,12 @@ impl Kernel {
             }
             programs.iter().filter(|(_, program)| program.device == *device).count()
         };
-        if variants >= VARIANTS && kind.0.tiles.is_none() && *kind != (self.0.general, None) {
-            return self.program_for(device, &(self.0.general, None));
+        if variants >= VARIANTS && kind.0.tiles.is_none() {
+            let workgroup = if device.driver().fixes_workgroup() { kind.0.workgroup } else { self.0.general.workgroup };
+            let general = (Variant { workgroup, ..self.0.general }, None);
+            if *kind != general {
+                return self.program_for(device, &general);
+            }
         }
         // Unlocked, so that launches of other variants go on. Of two threads that race here, the first wins.
         device.info().admit(self.code())?;

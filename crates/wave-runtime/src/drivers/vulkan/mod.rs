@@ -176,6 +176,10 @@ impl Driver for Vulkan {
         true
     }
 
+    fn fixes_workgroup(&self) -> bool {
+        true
+    }
+
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
         Ok(Box::new(program::load(self.gpu()?, &self.target()?, source, variant)?))
     }
