@@ -230,6 +230,34 @@ def test_torch_captures_even_a_first_launch_and_its_faults_are_seen(cuda, torch)
         wg.synchronize()
 
 
+@pytest.mark.parametrize("unusual", ["subclass", "empty"])
+def test_torch_captures_a_launch_on_an_unusual_tensor(cuda, torch, unusual):
+    @wg.kernel
+    def count(other, y):
+        y[wg.thread_id()] += len(other) + 1
+
+    class Subclass(torch.Tensor):
+        pass
+
+    y, graph = torch.zeros(4, device="cuda"), torch.cuda.CUDAGraph()
+    other = torch.empty(0, device="cuda") if unusual == "empty" else torch.ones(2, device="cuda").as_subclass(Subclass)
+    with torch.cuda.graph(graph):
+        count(other, y)
+    graph.replay()
+    assert y.tolist() == [len(other) + 1] * 4
+
+
+def test_a_graph_keeps_its_tensors_alive(cuda, torch):
+    x, y = torch.ones(4, device="cuda"), torch.zeros(4, device="cuda")
+    increment(y, y)
+    with wg.capture() as graph:
+        increment(x, y)
+    del x
+    successors = [torch.full((4,), 7.0, device="cuda") for _ in range(64)]
+    graph.replay()
+    assert (y.tolist(), successors[0].tolist()) == ([2] * 4, [7] * 4)
+
+
 def test_cupy_shares_memory_both_ways(cupy):
     a, theirs = wg.zeros(6), cupy.zeros(6, cupy.float32)
     for twin in (cupy.asarray(a[::2]), cupy.from_dlpack(a[::2])):

@@ -72,7 +72,9 @@ impl<'py> Lent<'py> {
             _ => return None,
         };
         let device = index.map(|index| wave_sdk::device::open(Backend::Ptx, index)).transpose().ok()?;
-        (address != 0).then(|| Self { owner: value.clone(), library, device, address, layout })
+        // A graph must own a share in the memory, which only the slower way gives it.
+        let is_enough = address != 0 && !device.as_ref().is_some_and(Device::is_capturing);
+        is_enough.then(|| Self { owner: value.clone(), library, device, address, layout })
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyString, PyTuple};
 use smallvec::SmallVec;
 use wave_sdk::compiler::{ArgumentType, Constant, Record};
-use wave_sdk::{Arg, DType, Scalar};
+use wave_sdk::{Arg, ArrayRef, DType, Scalar};
 
 use super::Args;
 use super::lent::{Lent, Library};
@@ -29,6 +29,8 @@ pub type Key = SmallVec<[u8; 128]>;
 pub enum Value<'py> {
     Number(Scalar, Option<DType>),
     Device(Bound<'py, Array>),
+    /// Another library's array on a GPU, which `wave_gpu._interop` has wrapped for this call.
+    Borrowed(Bound<'py, Array>),
     Host(Bound<'py, HostArray>),
     /// Boxed, since every value is moved several times.
     Lent(Box<Lent<'py>>),
@@ -90,7 +92,8 @@ impl<'py> Reader<'py> {
             return Ok(Value::Host(host.clone()));
         }
         self.lenders.push(lender.map(|stream| stream.get().0.clone()));
-        Ok(Value::Device(array.cast_into()?))
+        let array = array.cast_into::<Array>()?;
+        Ok(if array.get().0.device().is_capturing() { Value::Device(array) } else { Value::Borrowed(array) })
     }
 
     /// Where to launch, if not on the default stream: as asked, or else on the one stream that all the arrays on the
@@ -111,6 +114,7 @@ impl Value<'_> {
         match self {
             Self::Number(scalar, _) => Arg::Scalar(*scalar),
             Self::Device(array) => Arg::Array(array.get().0.to_ref()),
+            Self::Borrowed(array) => Arg::Array(without_buffer(&array.get().0)),
             Self::Host(array) => Arg::Array(array.get().to_ref()),
             Self::Lent(array) => Arg::Array(array.to_ref()),
             Self::Tuple(_, members) => Arg::Tuple(members.iter().map(Self::to_arg).collect()),
@@ -133,7 +137,7 @@ impl Value<'_> {
     #[inline]
     fn leaf_type(&self, annotation: Annotation) -> Option<ArgumentType> {
         let layout = match self {
-            Self::Device(array) => Some(array.get().0.layout()),
+            Self::Device(array) | Self::Borrowed(array) => Some(array.get().0.layout()),
             Self::Host(array) => Some(array.get().layout()),
             Self::Lent(array) => Some(&array.layout),
             _ => None,
@@ -176,6 +180,13 @@ impl Value<'_> {
             _ => Ok(self.leaf_type(annotation).unwrap_or(ArgumentType::Float)),
         }
     }
+}
+
+/// The runtime would order a launch on a buffer with the default stream, which spoils a library's capture of its own.
+fn without_buffer(array: &wave_sdk::Array) -> ArrayRef<'_> {
+    // SAFETY: the array keeps the memory during the call, by whose end the launch has finished or its library's stream
+    // is ordered after it.
+    unsafe { ArrayRef::from_raw(Some(array.device()), array.address(), *array.layout(), array.is_writable()) }
 }
 
 /// For so few, this is several times quicker than `extend`.
