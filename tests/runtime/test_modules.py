@@ -218,3 +218,19 @@ def test_a_files_constants_are_those_that_python_would_give(emulator, statements
 def test_a_constant_that_a_file_changes_is_never_used_as_it_was(emulator, change):
     with pytest.raises(wg.CompileError, match="`T` is a value that only running the file would give"):
         value_in_file(f"T = [1, 2]\n{change}")
+
+
+@pytest.mark.parametrize(
+    ("compiled", "other"), [(1, "1"), ("None", None), (None, "None"), (np.int32(2), 2.7), (np.uint8(255), 300.0)]
+)
+def test_a_value_that_only_looks_like_the_one_compiled_in_is_refused(compiled, other):
+    @wg.kernel
+    def mark(out, unused: wg.const):
+        out[0] = 1
+
+    out = np.zeros(1, np.int32)
+    saved = mark.compile(out, compiled)["mark"]
+    with pytest.raises(ValueError, match="was compiled in"):
+        saved(out, other)
+    saved(out, compiled)
+    assert out[0] == 1

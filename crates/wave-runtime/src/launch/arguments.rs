@@ -68,13 +68,22 @@ impl<'a> Arg<'a> {
             Self::Scalar(Scalar::Int(value)) if text.parse() == Ok(*value) => true,
             Self::Scalar(Scalar::Float(value)) if text.parse().map(f64::to_bits) == Ok(value.to_bits()) => true,
             // A number with a type of its own, such as `f32(1.5)`.
-            Self::Scalar(value) if let Some((dtype, written)) = typed_number(text) => value
-                .to_bits(dtype)
-                .is_some_and(|bits| Self::Scalar(Scalar::from_bits(bits, dtype)).is_written(written)),
-            Self::Text(given) => given.trim_matches(['\'', '"']) == text.trim_matches(['\'', '"']),
+            Self::Scalar(value) if let Some((dtype, written)) = typed_number(text) => {
+                let held = value.to_bits(dtype).map(|bits| Scalar::from_bits(bits, dtype));
+                let is_same = |held: Scalar| dtype.is_float() || held.to_bits(DType::F64) == value.to_bits(DType::F64);
+                held.is_some_and(|held| is_same(held) && Self::Scalar(held).is_written(written))
+            }
+            // A string may be given without its quotes.
+            Self::Text(given) if let Some(string) = unquoted(text) => {
+                given != "None" && unquoted(given).unwrap_or(given) == string
+            }
             _ => self.text() == text,
         }
     }
+}
+
+fn unquoted(text: &str) -> Option<&str> {
+    ['\'', '"'].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))
 }
 
 fn typed_number(text: &str) -> Option<(DType, &str)> {
