@@ -114,12 +114,12 @@ impl Tool for Arguments {
         let mut tally = Tally::new();
         let kernels = chosen.iter().map(|files| assemble(files)).collect::<Outcome<Vec<_>>>()?;
         device.precompile(&kernels)?;
-        for files in chosen {
+        for (files, kernel) in chosen.into_iter().zip(kernels) {
             if self.verbose {
                 writeln!(out, "{}", files.name)?;
             }
             out.flush()?;
-            run_case(files, &device, &mut tally, out)?;
+            run_case(files, &kernel, &device, &mut tally, out)?;
         }
 
         let total = [0, 1, 2].map(|verdict| tally.values().map(|counts| counts[verdict]).sum());
@@ -139,8 +139,8 @@ fn assemble(files: &Files) -> Outcome<Kernel> {
     Ok(Kernel::all(&wave_asm::assemble_binary(files.source, &format!("{}.wave", files.name))?).remove(0))
 }
 
-fn run_case(files: &Files, device: &Device, tally: &mut Tally, out: &mut impl Write) -> Outcome {
-    let (name, kernel) = (files.name, assemble(files)?);
+fn run_case(files: &Files, kernel: &Kernel, device: &Device, tally: &mut Tally, out: &mut impl Write) -> Outcome {
+    let name = files.name;
     let launches: Vec<Launch> =
         serde_json::from_str(files.launches).map_err(|error| format!("{name}.json: {error}"))?;
     let refusal = device.info().admit(kernel.code()).err();
@@ -152,7 +152,7 @@ fn run_case(files: &Files, device: &Device, tally: &mut Tally, out: &mut impl Wr
         let checks: Vec<&Check> = launch.checks.iter().filter(applies).collect();
         let verdicts = match refusal {
             Some(_) => vec![Verdict::Skipped; checks.len()],
-            None => run_launch(&format!("{name}, launch {number}"), launch, &checks, &kernel, device, out)?,
+            None => run_launch(&format!("{name}, launch {number}"), launch, &checks, kernel, device, out)?,
         };
         for (check, verdict) in checks.iter().zip(verdicts) {
             let subject = check.instructions.first().and_then(|mnemonic| Subject::of(mnemonic));
@@ -215,7 +215,7 @@ mod tests {
             let files = CASES.iter().find(|files| files.name == name).unwrap();
             let (broken, mut tally) =
                 (Files { source: files.source.replace(right, wrong).leak(), ..*files }, Tally::new());
-            run_case(&broken, &device, &mut tally, &mut Vec::new()).unwrap();
+            run_case(&broken, &assemble(&broken).unwrap(), &device, &mut tally, &mut Vec::new()).unwrap();
             assert!(tally.values().any(|counts| counts[Verdict::Failed as usize] > 0), "{name} passes with {wrong}");
         }
     }

@@ -93,9 +93,7 @@ fn detect(out: &mut Output) -> Outcome {
         match found {
             Ok(devices) => {
                 for info in devices.iter().map(Device::info) {
-                    let architecture =
-                        if backend == Backend::Emulator { wave_emu::vector_extension() } else { &info.architecture };
-                    writeln!(out, "{backend:<9} {}, {architecture}, waves of {}", info.name, info.wave_width)?;
+                    writeln!(out, "{backend:<9} {}, {}, waves of {}", info.name, info.architecture, info.wave_width)?;
                 }
             }
             Err(reason) => writeln!(out, "{backend:<9} none: {reason}")?,

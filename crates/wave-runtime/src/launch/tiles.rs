@@ -1,5 +1,6 @@
 //! Launches of tile kernels, whose threads follow from their arguments.
 
+use std::io::Write;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
@@ -109,7 +110,8 @@ impl Plans {
         });
         let (kernel, launch, split) = chosen.unwrap_or((kernel, whole, None));
         if crate::environment::flag("WAVE_LOG_TILES")? {
-            eprintln!("{}", launch.describe(kernel.code()));
+            // A closed pipe must not fail the launch.
+            let _ = writeln!(std::io::stderr(), "{}", launch.describe(kernel.code()));
         }
         let program = kernel.program_for(device, &(launch.variant, None))?;
         Ok(Some(Planned { geometry: launch.geometry, program, split }))
