@@ -1,4 +1,4 @@
-"""Division, square root, `fma` and `f16`, on the operands that an expansion of them is most likely to get wrong."""
+"""Division, square root, `fma`, rounding and `f16`, on the operands that an expansion is most likely to get wrong."""
 
 import math
 
@@ -130,6 +130,21 @@ def test_a_half_is_rounded_even_if_it_is_widened_again(device):
 
     x = np.float32([0.1, 1e5, -1e-9, 2049])
     check(device, through, [x], x.astype(np.float16).astype(np.float32))
+
+
+@both_precisions
+@pytest.mark.parametrize("function", [np.floor, np.ceil, np.rint, np.trunc])
+def test_rounding_to_whole_numbers(device, dtype, function):
+    @wg.kernel
+    def whole(x, out):
+        out[wg.thread_id()] = function(x[wg.thread_id()])
+
+    rng = np.random.default_rng(3)
+    ties = (rng.integers(-(2**53), 2**53, 20_000) >> rng.integers(0, 54, 20_000)).astype(dtype) / 2
+    x = np.concatenate([ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf), any_bits(dtype, 10)])
+    x = x[(x == 0) | ~(abs(x) < np.finfo(dtype).smallest_normal)] if device.flushes_subnormals else x
+    with np.errstate(invalid="ignore"):
+        check(device, whole, [x], function(x))
 
 
 def test_every_half_and_every_tie_between_two(device):

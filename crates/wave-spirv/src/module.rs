@@ -156,6 +156,10 @@ impl Module {
         }
     }
 
+    pub fn zero(&mut self, of_type: Id) -> Id {
+        self.declare(Op::ConstantNull, Some(of_type), &[])
+    }
+
     pub fn word(&mut self, value: u32) -> Id {
         self.constant(Type::I32, value.into())
     }

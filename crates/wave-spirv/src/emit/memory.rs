@@ -80,8 +80,9 @@ impl Emitter<'_> {
                 Storage::Private { .. } => {
                     let (class, stored) = (StorageClass::Function, if element.size() < 4 { widened } else { element });
                     let ty = self.array_type(stored, len);
-                    let pointer = self.module.pointer(class, ty);
-                    Home { class, base: self.typed(Op::Variable, pointer, &[class as u32]), stored }
+                    // An undefined index could pass its check as one value and be used as another.
+                    let (pointer, zeros) = (self.module.pointer(class, ty), self.module.zero(ty));
+                    Home { class, base: self.typed(Op::Variable, pointer, &[class as u32, zeros]), stored }
                 }
             });
         }

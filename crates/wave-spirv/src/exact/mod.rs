@@ -108,6 +108,7 @@ impl Exact<'_> {
                 quickly.map_or_else(slowly, |[value, is_right]| is_right.branch(|| value, slowly))
             }
             Fmin | Dmin | Fmax | Dmax => extremum(op, x, args[1]),
+            Dfloor | Dceil | Dround | Dtrunc => whole_number(op, x),
             FcmpOrd | DcmpOrd => !x.binary(&[FcmpUnord, DcmpUnord], args[1]),
             // Drivers form it from exponentials, which overflow.
             FastTanh => x.abs().above(10.0).select(x.below(0.0).select(x.like(-1.0), 1.0), x.unary(&[op])),
@@ -152,6 +153,24 @@ fn extremum<'a>(op: Op, a: Term<'a>, b: Term<'a>) -> Term<'a> {
     }
     let zero = if matches!(op, Fmin | Dmin) { a.bits() | b.bits() } else { a.bits() & b.bits() };
     a.equals(b).select(zero.cast(a.ty()), either)
+}
+
+/// Rounds an `f64` in integers. On a CPU without AVX-512, lavapipe's own rounding gives wrong numbers.
+fn whole_number(op: Op, x: Term) -> Term {
+    let (sign, magnitude) = (x.bits() & (1 << 63), x.bits() & (u64::MAX >> 1));
+    let exponent = magnitude.high() >> 20;
+    let places = (exponent.like(1023 + 52) - exponent.min(1023 + 52)).min(52);
+    let (zero, fraction) = (sign.like(0), (sign.like(1) << places) - 1);
+    let carry = match op {
+        Dfloor => sign.equals(0).select(zero, fraction),
+        Dceil => sign.equals(0).select(fraction, zero),
+        Dround => (fraction >> 1) + ((magnitude >> places) & fraction & 1),
+        _ => zero,
+    };
+    let one = 1f64.to_bits();
+    let becomes_one = if op == Dround { magnitude.above(0.5f64.to_bits()) } else { magnitude.min(carry).differs(0) };
+    let rounded = magnitude.below(one).select(becomes_one.select(zero.like(one), 0), (magnitude + carry) & !fraction);
+    (rounded | sign).cast(Type::F64)
 }
 
 /// NVIDIA's compiler gets the signed form wrong for some negative operands.
