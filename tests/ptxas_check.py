@@ -9,6 +9,8 @@ import subprocess
 import wave_gpu as wg
 
 BATCH = 64
+# A tile kernel has no code for every launch if it holds a whole dimension, or was made too large on purpose.
+WITHOUT_CODE = ["whose length only a launch knows", "at their smallest"]
 
 
 def find_ptxas():
@@ -33,8 +35,7 @@ class PtxasCheck:
                 if path := self.claim(wg.load(binary).translate("ptx", "sm_90")):
                     files[path] = origin
             except (wg.WaveError, ValueError) as error:
-                # A tile kernel that holds a whole dimension has no code until a launch gives its length.
-                if "whose length only a launch knows" not in str(error):
+                if not any(reason in str(error) for reason in WITHOUT_CODE):
                     failures.append(f"{origin}: {error}")
         paths = list(files)
         for batch in (paths[start : start + BATCH] for start in range(0, len(paths), BATCH)):
