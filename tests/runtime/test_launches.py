@@ -273,6 +273,19 @@ def test_tuples_and_named_tuples(device):
     assert out[0] == 107.5
 
 
+@pytest.mark.parametrize(("annotation", "error"), [(None, ValueError), (wg.const, wg.CompileError)])
+def test_a_tuple_that_doubles_at_each_level_is_refused(emulator, annotation, error):
+    @wg.kernel
+    def first(out, tree: annotation):
+        out[0] = len(tree)
+
+    tree = 1
+    for _ in range(31):
+        tree = tree, tree
+    with pytest.raises(error, match=r"at most 256 values|too long"):
+        first(wg.zeros(1), tree)
+
+
 def test_each_constant_gets_its_own_code(device):
     @wg.kernel
     def apply(out, value: wg.const, function: wg.const = abs, dtype: wg.const = wg.f64):

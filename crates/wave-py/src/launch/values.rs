@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyString, PyTuple};
 use smallvec::SmallVec;
 use wave_sdk::compiler::{ArgumentType, Constant, Record};
+use wave_sdk::isa::limits;
 use wave_sdk::{Arg, ArrayRef, DType, Scalar};
 
 use super::Args;
@@ -21,6 +22,8 @@ use crate::numbers::{number, plain_number};
 use crate::program;
 
 const DEEPEST_TUPLE: usize = 32;
+/// Past this, a constant tuple goes into a key by its address. One that repeats itself would otherwise never end.
+const LONGEST_KEY: usize = 1 << 16;
 
 /// Bytes that are equal for two calls only if one compiled kernel suits both.
 pub type Key = SmallVec<[u8; 128]>;
@@ -53,6 +56,8 @@ pub struct Reader<'py> {
     pub asked: Option<(Library, usize)>,
     /// Whether there is a `WaveArray`, which belongs to our default stream.
     pub has_own_array: bool,
+    /// The members of all the tuples so far.
+    pub members: usize,
 }
 
 impl<'py> Reader<'py> {
@@ -77,6 +82,10 @@ impl<'py> Reader<'py> {
         if let Ok(tuple) = value.cast::<PyTuple>() {
             if depth == DEEPEST_TUPLE {
                 return Err(PyValueError::new_err(format!("tuples may nest {DEEPEST_TUPLE} deep")));
+            }
+            self.members += tuple.len();
+            if self.members > DEEPEST_TUPLE * limits::PARAMS {
+                return Err(PyValueError::new_err(format!("a kernel takes at most {} values", limits::PARAMS)));
             }
             let members = tuple.iter().map(|member| self.read(&member, depth + 1));
             return Ok(Value::Tuple(tuple.clone(), members.collect::<PyResult<_>>()?));
@@ -228,7 +237,9 @@ fn add_constant(value: &Bound<'_, PyAny>, key: &mut Key, named: &mut Vec<Py<PyAn
         key.push(b'x');
         key.extend_from_slice(&text.len().to_le_bytes());
         key.extend_from_slice(text.as_bytes());
-    } else if let Some(tuple) = value.cast::<PyTuple>().ok().filter(|_| depth < DEEPEST_TUPLE) {
+    } else if let Some(tuple) =
+        value.cast::<PyTuple>().ok().filter(|_| depth < DEEPEST_TUPLE && key.len() < LONGEST_KEY)
+    {
         add_tuple(tuple, key, named);
         tuple.iter().try_for_each(|item| add_constant(&item, key, named, depth + 1))?;
     } else {
