@@ -17,6 +17,31 @@ def affine(a, scale, shift):
     a[i] = a[i] * scale + shift
 
 
+def test_brief_launches_see_all_that_came_before(device):
+    """On Hopper these start before the previous one has ended. Each thread reads what another workgroup wrote."""
+
+    @wg.kernel
+    def rotate(source, target):
+        i = wg.thread_id()
+        target[i] = source[(i + 1000) % len(source)] + 1
+
+    @wg.kernel
+    def count_up(a, times):
+        for _ in range(times):
+            wg.atomic_add(a, wg.thread_id(), 1)
+
+    rounds = 1000 if device.backend == "ptx" else 3
+    start = np.arange(100_000, dtype=np.int32)
+    a, b = wg.array(start), wg.zeros(len(start), "i32")
+    for _ in range(rounds):
+        rotate(a, b)
+        rotate(b, a)
+        count_up(a, 4)
+        rotate(a, b)
+        rotate(b.copy(), a)
+    np.testing.assert_array_equal(a.numpy(), np.roll(start, -4000 * rounds) + 8 * rounds)
+
+
 def test_a_device_describes_itself(device):
     assert wg.device() == device == pickle.loads(pickle.dumps(device))
     assert wg.detect_backend() == device.backend

@@ -17,6 +17,7 @@ STAND_IN = HERE.parents[1] / "crates/wave-sdk/tests/sdk/stand_in_cuda.c"
 LAUNCHES = """
 import wave_gpu as wg
 from test_random_tile_programs import run
+from test_tile_lowering import product_stored_to_many_arrays
 
 def half(*shape):
     return wg.empty(shape, "f16")
@@ -26,6 +27,8 @@ wg.ops.matmul(half(4096, 512), half(512, 4095))
 wg.ops.attention(*[half(2, 1024, 128)] * 3, causal=True)
 for seed in range(12):
     run(seed)
+product_stored_to_many_arrays()
+wg.ops.transpose(half(1, 1)).astype("f32")
 """
 
 
@@ -44,6 +47,7 @@ def driver(tmp_path_factory):
 def test_each_generation_gets_its_units(driver, ptxas, tmp_path, sm, units):
     settings = {"LD_LIBRARY_PATH": driver, "STAND_IN_PTX": tmp_path, "WAVE_PTX_SM": sm, "WAVE_BACKEND": "ptx"}
     settings |= {"WAVE_LOG_TILES": 1, "WAVE_CACHE_SIZE": 0, "PYTHONPATH": os.pathsep.join([str(HERE), *sys.path])}
+    settings["STAND_IN_VERSION"] = 13000
     environment = os.environ | {name: str(value) for name, value in settings.items()}
     done = subprocess.run([sys.executable, "-c", LAUNCHES], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

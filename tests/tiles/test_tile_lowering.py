@@ -52,6 +52,40 @@ def test_the_last_product_stored_to_one_place_stays(device):
     np.testing.assert_array_equal(c, a[-64:].astype(np.float32) @ b.T)
 
 
+def product_stored_to_many_arrays(count=32):
+    code = """
+        %zero: f32[M, N] = tile_constant 0.0
+        %x: f16[M, K] = tile_load a[M(0), K(0)]
+        %y: f16[N, K] = tile_load b[N(0), K(0)]
+        %product: f32[M, N] = tile_mma %x, %y, %zero
+        """ + "\n".join(f"tile_store c{at}[M(0), N(0)], %product" for at in range(count))
+    params = ["a, f16[:, :]", "b, f16[:, :]", *(f"c{at}, f32[:, :]" for at in range(count))]
+    a, outs = integers(64, 64), [wg.zeros((64, 64)) for _ in range(count)]
+    kernel_of(params, dict.fromkeys("MNK", 64), code)(wg.array(a), wg.array(a), *outs)
+    return a, outs
+
+
+def test_more_stores_than_a_launch_has_room_for_tensor_maps(device):
+    a, outs = product_stored_to_many_arrays()
+    for out in outs:
+        np.testing.assert_array_equal(out.numpy(), a.astype(np.float32) @ a.T)
+
+
+def test_a_function_that_gives_a_half_drops_the_rest_of_its_register(device):
+    def same_bits(name, source, result):
+        head = f".function {name}\n.param out, {result}[]\n.param x, {source}\n"
+        return head + f"param r0, x, {source}\nmov_imm r1, 0\nstore out, r1, r0\n.end"
+
+    code = """
+        %words: u32[N] = tile_load a[N(0)]
+        %halves: f16[N] = tile_map narrow, %words
+        %low: u32[N] = tile_map widen, %halves
+        tile_store a[N(0)], %low"""
+    a = np.array([0x12343C00, 0xFFFF0001], np.uint32)
+    kernel_of(["a, u32[:]"], {"N": 2}, code, same_bits("narrow", "u32", "f16"), same_bits("widen", "f16", "u32"))(a)
+    assert a.tolist() == [0x3C00, 1]
+
+
 @pytest.mark.parametrize("count", [3, 16])
 @pytest.mark.parametrize("multiplies", [False, True])
 def test_vast_tiles_are_refused(device, count, multiplies):

@@ -21,6 +21,8 @@ pub struct Summary {
     pub cooperates: bool,
     /// The axes whose thread or workgroup position it reads.
     pub axes: [bool; 3],
+    /// Whether it has a loop or a call, so that its length does not bound a thread's time.
+    pub repeats: bool,
     /// Whether it has a `print`.
     pub prints: bool,
     /// Whether it has a check, an assertion or a flat access.
@@ -66,6 +68,7 @@ impl Summary {
                 }
                 Action::Tile(_) => (summary.can_fault, summary.uses_local) = (true, true),
                 Action::Check(_) | Action::Assert => summary.can_fault = true,
+                Action::Loop | Action::Call => summary.repeats = true,
                 Action::Print => summary.prints = true,
                 Action::Barrier
                 | Action::WaveBarrier

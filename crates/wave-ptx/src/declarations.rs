@@ -3,10 +3,9 @@
 use wave_ir::ArrayId;
 use wave_ir::abi::Source;
 use wave_isa::{Storage, Type, limits};
-use wave_tile::Lowered;
+use wave_tile::{Lowered, TensorMap};
 
 use crate::Program;
-use crate::intrinsics::TENSOR_MAP_BYTES;
 use crate::printer::{Printer, class, emit};
 
 /// More shared memory than this must be asked for at launch.
@@ -22,6 +21,9 @@ impl Printer<'_> {
         self.statement(".reg .pred %true, %false");
         self.statement("mov.pred %true, 1; mov.pred %false, 0");
         let (outside, dynamic_shared_bytes) = self.declare_arrays(!lowered.tensor_maps.is_empty());
+        if self.variant.starts_early {
+            self.statement("griddepcontrol.wait");
+        }
 
         let mut threads = match self.function.fixed_workgroup {
             Some([x, y, z]) => format!(".reqntid {x}, {y}, {z}"),
@@ -29,7 +31,7 @@ impl Printer<'_> {
         };
         threads.extend(lowered.occupancy.map(|workgroups| format!("\n.minnctapersm {workgroups}")));
         let (entry, size, head) = (self.entry, self.layout.size(), self.body);
-        let tensors = match lowered.tensor_maps.len() * TENSOR_MAP_BYTES {
+        let tensors = match lowered.tensor_maps.len() * TensorMap::BYTES {
             0 => String::new(),
             bytes => format!(", .param .align 64 .b8 {entry}$tensors[{bytes}]"),
         };

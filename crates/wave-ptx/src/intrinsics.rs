@@ -8,9 +8,6 @@ use wave_isa::{DType, Type};
 
 use crate::printer::{Printer, emit};
 
-/// The bytes of a `CUtensorMap`.
-pub(crate) const TENSOR_MAP_BYTES: usize = 128;
-
 impl Printer<'_> {
     fn list(&self, values: &[Value]) -> String {
         format!("{{{}}}", values.iter().map(|&value| self.name(value)).collect::<Vec<_>>().join(", "))
@@ -35,7 +32,7 @@ impl Printer<'_> {
 
     /// A tensor map, and a position in it.
     fn in_tensor(&mut self, map: u8, positions: &[Value]) -> String {
-        let (address, offset) = (self.temporary(Type::I64), usize::from(map) * TENSOR_MAP_BYTES);
+        let (address, offset) = (self.temporary(Type::I64), usize::from(map) * wave_tile::TensorMap::BYTES);
         emit!(self, "mov.b64 {address}, {}$tensors; cvta.param.u64 {address}, {address}", self.entry);
         emit!(self, "add.s64 {address}, {address}, {offset}");
         format!("[{address}, {}]", self.registers(positions))

@@ -10,8 +10,7 @@ use crate::Program;
 use crate::arithmetic::{self, Form};
 use crate::target::Ptx;
 
-/// What a kernel's parameters may take on every driver.
-const PARAMETER_BYTES: usize = 4096;
+const PARAMETER_BYTES: usize = wave_tile::TensorMap::PARAMETER_BYTES;
 
 /// Appends one statement.
 macro_rules! emit {
@@ -86,7 +85,8 @@ impl<'a> Printer<'a> {
             counts: [0; 3],
             is_used: vec![false; function.value_count()],
             is_accessed: vec![false; arrays],
-            is_unchanging: vec![variant.disjoint; arrays],
+            // The previous kernel may still be writing, and ptxas moves read-only loads above the wait for it.
+            is_unchanging: vec![variant.disjoint && !variant.starts_early; arrays],
             loops: Vec::new(),
         };
         function.walk(Block::ENTRY, &mut |_, data| {

@@ -74,6 +74,11 @@ pub trait Driver: Send + Sync {
         false
     }
 
+    /// Whether a launch costs less if its variant [starts early](Variant::starts_early).
+    fn starts_early(&self) -> bool {
+        false
+    }
+
     /// Whether a program runs only with the workgroup size that it was loaded for, so that no variant may leave it open.
     fn fixes_workgroup(&self) -> bool {
         false

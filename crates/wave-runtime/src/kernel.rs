@@ -16,6 +16,8 @@ use crate::{Device, Result, environment};
 /// Past this many specialised programs, a kernel's further launches share a general one, or one for each workgroup
 /// size where the driver fixes that.
 const VARIANTS: usize = 32;
+/// About twice what a large GPU holds at once.
+const MANY_THREADS: u64 = 1 << 19;
 
 /// The launches that share a program: their variant and, if they may be coarsened, what decides how.
 type LaunchKind = (Variant, Option<(Alignment, Eagerness)>);
@@ -67,13 +69,6 @@ impl Kernel {
         &self.0.parameters
     }
 
-    /// Whether a device has compiled it for some launch.
-    pub fn is_loaded_on(&self, device: &Device) -> bool {
-        let programs = self.0.programs.read().unwrap_or_else(PoisonError::into_inner);
-        programs.iter().any(|(_, program)| program.device == *device)
-            || self.plans().and_then(Plans::split_kernel).is_some_and(|split| split.is_loaded_on(device))
-    }
-
     /// The program for a launch, which is compiled at the first of its kind.
     pub(crate) fn program(&self, device: &Device, geometry: &Geometry, arguments: &Arguments) -> Result<Arc<Loaded>> {
         if device.is_emulator() {
@@ -87,7 +82,9 @@ impl Kernel {
                 && device.driver().coarsens()
         });
         let coarsening = coarsening.map(|eagerness| (Alignment::of(code, arguments), eagerness));
-        self.program_for(device, &(Variant::for_launch(code, geometry, arguments), coarsening))
+        let mut variant = Variant::for_launch(code, geometry, arguments);
+        variant.starts_early = is_brief(code, geometry) && device.driver().starts_early();
+        self.program_for(device, &(variant, coarsening))
     }
 
     /// How it has been launched, if it is a tile kernel.
@@ -133,7 +130,16 @@ impl Kernel {
 
 /// Whether a launch would still fill a large GPU once coarsened, with few of its threads at the end of a row.
 fn is_large(geometry: &Geometry) -> bool {
-    geometry.grid[0] >= 16 && geometry.size.into_iter().fold(1, u64::saturating_mul) >= 1 << 19
+    geometry.grid[0] >= 16 && threads(geometry) >= MANY_THREADS
+}
+
+/// Whether queueing a launch takes about as long as running it.
+fn is_brief(code: &ValidKernel, geometry: &Geometry) -> bool {
+    !code.summary().repeats && threads(geometry) < MANY_THREADS
+}
+
+fn threads(geometry: &Geometry) -> u64 {
+    geometry.size.into_iter().fold(1, u64::saturating_mul)
 }
 
 impl Device {

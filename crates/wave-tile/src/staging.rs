@@ -1,9 +1,10 @@
 //! Which operands of products wait in shared memory, in what form, and how they get there.
 
-use wave_ir::abi::Units;
+use wave_ir::abi::{self, Units};
 use wave_isa::DType;
 use wave_isa::tile::{Index, Operation, Value, View};
 
+use crate::TensorMap;
 use crate::analysis::Product;
 use crate::layout::{Layout, each, has};
 use crate::placement::Placement;
@@ -141,6 +142,10 @@ impl Stagings {
 
     fn feed_by_tensors(&mut self, plan: &Plan) -> Result<(), String> {
         let analysis = plan.analysis;
+        let arguments = abi::Layout::of(analysis.kernel).size().next_multiple_of(TensorMap::BYTES);
+        if arguments + analysis.views().count() * TensorMap::BYTES > TensorMap::PARAMETER_BYTES {
+            return Err("it has too many loads and stores to pass a tensor map for each".into());
+        }
         for staging in &mut self.all {
             let in_loop = analysis.is_in_loop(analysis.scope_of(staging.value));
             match analysis.as_load(staging.value) {

@@ -21,6 +21,8 @@ pub struct Variant {
     pub headroom: bool,
     /// No array argument is empty.
     pub occupied: bool,
+    /// The device may start it before the previous launch's writes have landed, so it must first wait for them.
+    pub starts_early: bool,
     /// How each thread of the device stands for several of the launch, whose geometry must then be changed to suit.
     pub coarsening: Option<Coarsening>,
     /// For a tile kernel, how to lower it. Without one, the translator picks one that suits any launch.
@@ -41,6 +43,7 @@ impl Variant {
             disjoint: false,
             headroom: is_flat,
             occupied: false,
+            starts_early: false,
             coarsening: None,
             tiles: None,
         }

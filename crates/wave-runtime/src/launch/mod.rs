@@ -63,14 +63,6 @@ impl Kernel {
         finish(device, launch.stream, ran, || staged.download())
     }
 
-    /// Whether a launch will take long on this thread: it emulates, compiles or waits. A binding can keep its
-    /// interpreter's lock through any other.
-    pub fn may_block(&self, device: &Device, args: &[Arg<'_>]) -> bool {
-        device.is_emulator()
-            || Arg::find_array(args, &mut |array| array.device().is_none().then_some(())).is_some()
-            || !self.is_loaded_on(device)
-    }
-
     fn submit(
         &self,
         device: &Device,

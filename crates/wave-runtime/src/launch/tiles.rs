@@ -43,11 +43,6 @@ impl Plans {
         Some(Self { keys: Keys::of(kernel)?, known: RwLock::default(), split: OnceLock::new() })
     }
 
-    /// The kernel's split form, if a launch has looked for one and found it.
-    pub fn split_kernel(&self) -> Option<&Kernel> {
-        self.split.get()?.as_ref().map(|(_, kernel)| kernel)
-    }
-
     pub fn submit(
         &self,
         kernel: &Kernel,

@@ -133,6 +133,26 @@ fn a_split_kernel_borrows_memory_only_for_another_librarys_capture() {
 }
 
 #[test]
+fn only_brief_launches_start_early_and_only_where_the_driver_can() {
+    if !is_child() {
+        let launches = |version, sm| {
+            let mut calls = calls(&[("STAND_IN_VERSION", version), ("WAVE_PTX_SM", sm)]);
+            calls.retain(|call| !call.starts_with("compile"));
+            calls.iter().map(|call| if call == "early" { "early " } else { "run, " }).collect::<String>()
+        };
+        assert_eq!(launches("12030", "90"), "early run, run, run, ");
+        return assert_eq!([launches("12020", "90"), launches("13000", "89")], ["run, run, run, "; 2]);
+    }
+    let device = device::detect().unwrap();
+    let (a, b) = (ints(&device, &[1]), ints(&device, &[0]));
+    let straight = crate::kernel("def straight(a: wg.i32[:], b: wg.i32[:]):\n    b[0] = a[0]");
+    let looping = crate::kernel("def looping(a: wg.i32[:], b: wg.i32[:]):\n    while b[0] < a[0]:\n        b[0] += 1");
+    for (kernel, threads) in [(&straight, 1000), (&straight, 1 << 20), (&looping, 1)] {
+        kernel.launch(&device, &[(&a).into(), (&b).into()], &Launch::size(threads)).unwrap();
+    }
+}
+
+#[test]
 fn ptx_is_kept_for_each_architecture() {
     if is_child() {
         return idle("idle").launch(&device::detect().unwrap(), &[], &Launch::size(1)).unwrap();

@@ -73,9 +73,7 @@ fn a_kernel_is_loaded_once_for_each_variant_up_to_a_limit() {
     let (device, gpu) = mock::gpu();
     let (a, increment) = (ints(&device, &[0; 2]), increment());
     let launch = |threads| increment.launch(&device, &[(&a).into()], &Launch::size(1).workgroup(threads)).unwrap();
-    assert!(increment.may_block(&device, &[(&a).into()]));
     [64, 128, 64, 128].into_iter().for_each(launch);
-    assert!(!increment.may_block(&device, &[(&a).into()]) && increment.may_block(&device, &[(&[0][..]).into()]));
     assert_eq!(gpu.state().loads, 2);
     (1..=200).for_each(launch);
     assert_eq!((read(&a), gpu.state().loads), (vec![204, 0], 33));

@@ -21,6 +21,16 @@ typedef void CUtensorMap;
 typedef int CUjit_option, CUstreamCaptureMode, CUstreamCaptureStatus;
 typedef unsigned long long CUdeviceptr;
 typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *CUgraph, *CUgraphExec;
+typedef struct {
+  int id;
+  union { void *widest[8]; int programmaticStreamSerializationAllowed; } value;
+} CUlaunchAttribute;
+typedef struct {
+  unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
+  CUstream hStream;
+  CUlaunchAttribute *attrs;
+  unsigned numAttrs;
+} CUlaunchConfig;
 #endif
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, INVALID_PTX = 218 };
@@ -37,6 +47,7 @@ static uintptr_t handles = 10;
 #define IN_CONTEXT(...) { if (!contexts[top]) return INVALID_CONTEXT; __VA_ARGS__; return 0; }
 
 CUresult cuInit(unsigned flags) { return getenv("STAND_IN_INIT") ? atoi(getenv("STAND_IN_INIT")) : 0; }
+CUresult cuDriverGetVersion(int *version) ALWAYS(*version = atoi(getenv("STAND_IN_VERSION") ?: "12020"))
 CUresult cuGetErrorName(CUresult error, const char **text) ALWAYS(*text = "NAME")
 CUresult cuGetErrorString(CUresult error, const char **text) ALWAYS(*text = "meaning")
 CUresult cuDeviceGetCount(int *count) ALWAYS(*count = 2)
@@ -102,7 +113,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count, C
 }
 CUresult cuModuleUnload(CUmodule module) IN_CONTEXT(free(module))
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
-    IN_CONTEXT(if (!strstr((char *)module, name)) return INVALID_VALUE; NEW(function))
+    IN_CONTEXT(if (!strstr((char *)module, name)) return INVALID_VALUE; *function = (CUfunction)module)
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
     IN_CONTEXT(if (attribute != 8) return INVALID_VALUE; SAY("allow %d shared", value))
 // Insists on the rules that the driver's reference gives for a swizzled map.
@@ -123,6 +134,15 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
     IN_CONTEXT(if (!parameters || !parameters[0] || extra) return INVALID_VALUE;
                SAY("card %d runs %u,%u,%u of %u,%u,%u with %u shared on %s", ID(contexts[top]) - 1, gx, gy, gz, bx, by,
                    bz, shared, stream ? "a stream" : "the default stream"))
+// A kernel that starts early must wait for the previous one, and use no read-only load.
+CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **parameters, void **extra) {
+  if (c->numAttrs != 1 || c->attrs->id != 6 || c->attrs->value.programmaticStreamSerializationAllowed != 1 ||
+      !strstr((char *)function, "griddepcontrol.wait") || strstr((char *)function, ".nc"))
+    return INVALID_VALUE;
+  SAY("early");
+  return cuLaunchKernel(function, c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->blockDimY, c->blockDimZ,
+                        c->sharedMemBytes, c->hStream, parameters, extra);
+}
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) IN_CONTEXT(NEW(stream))
 CUresult cuStreamDestroy_v2(CUstream stream) IN_CONTEXT()

@@ -111,7 +111,7 @@ impl Emitter<'_> {
     fn stored(&mut self, element: DType, value: Value) -> Value {
         let spare = u64::from(32u32.saturating_sub(element.bits()));
         match element {
-            _ if spare == 0 || element.is_float() => value,
+            _ if spare == 0 => value,
             _ if element.is_signed() => {
                 let raised = self.builder.with_constant(Op::Shl, value, spare);
                 self.builder.with_constant(Op::Sar, raised, spare)

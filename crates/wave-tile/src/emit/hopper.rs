@@ -33,6 +33,13 @@ pub struct TensorMap {
     pub axes: Vec<(u8, u32)>,
 }
 
+impl TensorMap {
+    /// The size of a `CUtensorMap`.
+    pub const BYTES: usize = 128;
+    /// What a kernel's arguments and tensor maps may take together, on every CUDA driver.
+    pub const PARAMETER_BYTES: usize = 4096;
+}
+
 pub(super) struct Hopper {
     is_producer: bool,
     /// For each stage of each ring, the barrier for full and then that for empty.

@@ -50,6 +50,28 @@ pub const STREAM_CAPTURE_STATUS_NONE: c_int = 0;
 pub const STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
 pub const EVENT_DEFAULT: c_uint = 0;
 pub const EVENT_DISABLE_TIMING: c_uint = 2;
+pub const LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: c_int = 6;
+
+/// `CUlaunchAttribute`, with the union as the words whose first is an `int` attribute's value.
+#[repr(C, align(8))]
+pub struct LaunchAttribute {
+    pub id: c_int,
+    pub padding: c_int,
+    pub value: [c_int; 16],
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfig<'a> {
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub stream: Handle,
+    pub attributes: &'a LaunchAttribute,
+    pub attribute_count: c_uint,
+}
+
+type LaunchEx = unsafe extern "system" fn(&LaunchConfig<'_>, Handle, *mut *mut c_void, *mut *mut c_void) -> Status;
 
 /// `CUtensorMap`.
 #[derive(Clone, Copy)]
@@ -78,6 +100,8 @@ macro_rules! functions {
         #[allow(non_snake_case)]
         pub struct Api {
             $(pub $name: unsafe extern "system" fn($($parameter),*) -> Status,)+
+            /// From CUDA 11.8.
+            pub cuLaunchKernelEx: Option<LaunchEx>,
             /// From CUDA 12.
             pub cuTensorMapEncodeTiled: Option<EncodeTiled>,
             _library: Library,
@@ -90,6 +114,8 @@ macro_rules! functions {
                     // SAFETY: the type is the header's, and `_library` keeps the code loaded.
                     $($name: *unsafe { library.get(stringify!($name)) }.map_err(|_| missing(stringify!($name)))?,)+
                     // SAFETY: as above.
+                    cuLaunchKernelEx: unsafe { library.get("cuLaunchKernelEx") }.ok().map(|symbol| *symbol),
+                    // SAFETY: as above.
                     cuTensorMapEncodeTiled: unsafe { library.get("cuTensorMapEncodeTiled") }.ok().map(|symbol| *symbol),
                     _library: library,
                 })
@@ -100,6 +126,7 @@ macro_rules! functions {
 
 functions! {
     cuInit(c_uint);
+    cuDriverGetVersion(*mut c_int);
     cuGetErrorName(Status, *mut *const c_char);
     cuGetErrorString(Status, *mut *const c_char);
     cuDeviceGetCount(*mut c_int);

@@ -23,6 +23,8 @@ use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure, environm
 
 /// Turing.
 const OLDEST_SM: u32 = 75;
+/// Hopper has programmatic dependent launch, and from CUDA 12.3 a graph can capture it.
+const EARLY_START: (u32, c_int) = (90, 12_030);
 
 static API: OnceLock<Result<Api, String>> = OnceLock::new();
 
@@ -31,6 +33,8 @@ struct Cuda {
     info: DeviceInfo,
     /// The architecture that PTX is generated for.
     sm: u32,
+    /// Of CUDA, as 1000 times the major number and 10 times the minor.
+    version: c_int,
     /// A stream that is ordered with no other, made when first needed.
     unordered: OnceLock<Handle>,
 }
@@ -76,9 +80,10 @@ pub(crate) fn ordinal_of(address: u64) -> Result<usize> {
 
 impl Cuda {
     fn open(api: &'static Api, ordinal: c_int) -> Result<Self> {
-        let (mut device, mut memory_bytes, mut name) = (0, 0, [0u8; 256]);
+        let (mut version, mut device, mut memory_bytes, mut name) = (0, 0, 0, [0u8; 256]);
         // SAFETY: the pointers are to locals, and the name's length leaves room for its terminator.
         unsafe {
+            call!(api, cuDriverGetVersion(&mut version))?;
             call!(api, cuDeviceGet(&mut device, ordinal))?;
             call!(api, cuDeviceTotalMem_v2(&mut memory_bytes, device))?;
             call!(api, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int - 1, device))?;
@@ -111,7 +116,7 @@ impl Cuda {
             flushes_subnormals: false,
             check: false,
         };
-        Ok(Self { context: Arc::new(Context::new(api, device)), info, sm, unordered: OnceLock::new() })
+        Ok(Self { context: Arc::new(Context::new(api, device)), info, sm, version, unordered: OnceLock::new() })
     }
 
     /// Applies `WAVE_PTX_SM`, which has a new card run the PTX of an older one.
@@ -194,6 +199,10 @@ impl Driver for Cuda {
 
     fn coarsens(&self) -> bool {
         true
+    }
+
+    fn starts_early(&self) -> bool {
+        self.sm >= EARLY_START.0 && self.version >= EARLY_START.1
     }
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {

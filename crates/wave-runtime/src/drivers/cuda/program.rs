@@ -12,7 +12,7 @@ use wave_isa::ValidKernel;
 use wave_tile::TensorMap;
 use zerocopy::IntoBytes;
 
-use super::api::{self, Api, Handle, call};
+use super::api::{self, Api, Handle, LaunchAttribute, LaunchConfig, call};
 use super::context::Context;
 use super::stream;
 use super::tensors::Tensor;
@@ -21,6 +21,13 @@ use crate::cache::Cache;
 use crate::driver::{Call, Program, Queue, Source};
 use crate::drivers::common::{cannot_load, pack};
 use crate::drivers::library::text;
+
+/// Lets a kernel start before the previous one's memory is flushed, which spares the driver a barrier.
+static START_EARLY: LaunchAttribute = {
+    let mut value = [0; 16];
+    value[0] = 1;
+    LaunchAttribute { id: api::LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, padding: 0, value }
+};
 
 /// A translated kernel, and what a launch must know of it.
 struct Image {
@@ -85,6 +92,7 @@ pub struct Function {
     layout: Layout,
     tensors: Vec<Tensor>,
     dynamic_shared_bytes: u32,
+    starts_early: bool,
 }
 
 pub fn load(context: &Arc<Context>, sm: u32, source: &Source, variant: &Variant) -> Result<Function> {
@@ -93,11 +101,11 @@ pub fn load(context: &Arc<Context>, sm: u32, source: &Source, variant: &Variant)
         Some(image) => image,
         None => Image::translate(source.kernel(), sm, variant).inspect(|image| cache.put(&key, &image.to_bytes()))?,
     };
-    Function::new(context, source.kernel(), &image)
+    Function::new(context, source.kernel(), &image, variant.starts_early)
 }
 
 impl Function {
-    fn new(context: &Arc<Context>, kernel: &ValidKernel, image: &Image) -> Result<Self> {
+    fn new(context: &Arc<Context>, kernel: &ValidKernel, image: &Image, starts_early: bool) -> Result<Self> {
         let api = context.enter()?;
         let module = load_module(&api, kernel, &image.ptx)?;
         let (layout, dynamic_shared_bytes) = (Layout::of(kernel), image.dynamic_shared_bytes);
@@ -109,6 +117,7 @@ impl Function {
             layout,
             tensors,
             dynamic_shared_bytes,
+            starts_early,
         };
         // SAFETY: the module is loaded, and the name is a C string.
         unsafe { call!(api, cuModuleGetFunction(&mut loaded.function, module, image.entry.as_ptr())) }?;
@@ -129,13 +138,18 @@ impl Program for Function {
         let tensors = self.tensors.iter().map(|tensor| tensor.describe(&api, &call.arguments));
         let mut tensors = tensors.collect::<Result<Vec<_>>>()?;
         let mut parameters = [block.as_mut_ptr().cast::<c_void>(), tensors.as_mut_ptr().cast()];
-        let ([gx, gy, gz], [wx, wy, wz]) = (call.geometry.grid, call.geometry.workgroup);
-        let (shared, parameters) = (self.dynamic_shared_bytes, parameters.as_mut_ptr());
+        let (grid @ [gx, gy, gz], block @ [wx, wy, wz]) = (call.geometry.grid, call.geometry.workgroup);
+        let (shared_bytes, stream, parameters) = (self.dynamic_shared_bytes, stream(queue), parameters.as_mut_ptr());
         // SAFETY: the entry takes a block of the layout's size and then any tensor maps, which the driver copies.
         unsafe {
+            if let Some(launch) = api.cuLaunchKernelEx.filter(|_| self.starts_early) {
+                let config =
+                    LaunchConfig { grid, block, shared_bytes, stream, attributes: &START_EARLY, attribute_count: 1 };
+                return api.check("cuLaunchKernelEx", launch(&config, self.function, parameters, null_mut()));
+            }
             call!(
                 api,
-                cuLaunchKernel(self.function, gx, gy, gz, wx, wy, wz, shared, stream(queue), parameters, null_mut())
+                cuLaunchKernel(self.function, gx, gy, gz, wx, wy, wz, shared_bytes, stream, parameters, null_mut())
             )
         }
     }
