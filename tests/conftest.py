@@ -25,11 +25,15 @@ def pytest_addoption(parser):
     parser.addoption("--modules", type=Path, help="precompile the binaries in this folder, and add the run's own")
 
 
+def backend_of(item):
+    if "cuda" in item.fixturenames:
+        return "ptx"
+    return item.callspec.params.get("device") if hasattr(item, "callspec") else None
+
+
 def pytest_collection_modifyitems(config, items):
     if backend := config.getoption("backend"):
-        items[:] = [
-            item for item in items if hasattr(item, "callspec") and item.callspec.params.get("device") == backend
-        ]
+        items[:] = [item for item in items if backend_of(item) == backend]
 
 
 class NeedsPyTorch(pytest.Module):
