@@ -19,7 +19,7 @@ export RUSTUP_HOME ?= $(abspath $(RUSTUP_BESIDE))
 endif
 endif
 
-.PHONY: run test lint extension wheel sdist tools clean
+.PHONY: run test test-vendors lint extension wheel sdist tools clean
 
 run: extension $(VENV)/.numpy
 	$(BIN)/python examples/vector_add.py
@@ -29,6 +29,11 @@ test: CRATES := --workspace --lib --bins --tests
 test: extension tools
 	cargo test --workspace
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+# HIP, Metal and SYCL on the CPU. Run .ci/toolchains first.
+test-vendors: CRATES := --workspace --lib --bins --tests
+test-vendors: extension tools
+	$(BIN)/python -m pytest $(PYTEST_ARGS) -m vendors
 
 lint: tools
 	cargo fmt --all --check

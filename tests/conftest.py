@@ -31,7 +31,11 @@ def backend_of(item):
     return item.callspec.params.get("device") if hasattr(item, "callspec") else None
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "vendors" in item.fixturenames:
+            item.add_marker("vendors")
     if backend := config.getoption("backend"):
         items[:] = [item for item in items if backend_of(item) == backend]
 
@@ -91,6 +95,13 @@ def emulator():
 def cuda():
     """Runs the test on an NVIDIA GPU alone."""
     yield from use("ptx")
+
+
+@pytest.fixture
+def vendors(request):
+    """For a test that waits on the HIP, Metal or SYCL compilers. Together these take longer than all the rest."""
+    if "vendors" not in request.config.getoption("markexpr"):
+        pytest.skip("this needs the HIP, Metal or SYCL compilers: `make test-vendors` runs it, after .ci/toolchains")
 
 
 @pytest.fixture

@@ -72,7 +72,7 @@ def first_call() -> Row:
             command = [sys.executable, Path(__file__).parents[1] / "first_call.py", library]
             return float(subprocess.run(command, env=os.environ | cold, check=True, stdout=subprocess.PIPE).stdout)
 
-    own, peer = (statistics.median(once(library) for _ in range(3)) for library in ("wave", "cupy"))
+    own, peer = (statistics.median(once(library) for _ in range(5)) for library in ("wave", "cupy"))
     return Row("first call", own, {"CuPy": peer})
 
 

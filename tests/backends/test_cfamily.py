@@ -32,7 +32,7 @@ def present(find, *arguments):
 
 
 @pytest.fixture
-def on(python):
+def on(python, vendors):
     """Runs a script, or just arguments, in one of the environments."""
 
     def run(name, script, *args, env=None, **options):
@@ -55,8 +55,8 @@ def succeed(*command, folder):
 
 @pytest.mark.parametrize("name", ON_THE_CPU)
 def test_conformance(name, on):
-    # SYCL's compiler would start once for each schedule of each tile case.
-    options = ["--without", "tile_"] if name.startswith("sycl") else []
+    # SYCL's compiler would start once for each schedule of each tile case. CDNA 2 gets the same tile code as CDNA 3.
+    options = ["--without", "tile_"] if name.startswith("sycl") or name == "hip-gfx90a" else []
     report = on(name, None, "-m", "wave_gpu", "wave-conformance", *options)
     assert f"on {name.partition('-')[0]}:0" in report
     label, passed, failed, _ = report.splitlines()[-1].split()
@@ -272,7 +272,7 @@ def test_sycl_compiles_a_kernel_once(on, tmp_path):
         assert calls.read_text() == "\n\n"
 
 
-def test_sycl_compiles_for_intel_gpus(tmp_path):
+def test_sycl_compiles_for_intel_gpus(vendors, tmp_path):
     icpx, ocloc = present(stand_ins.installed, "sycl/bin/icpx"), present(stand_ins.program, "ocloc")
     module = cases("f32_pairs", "f32_unary", "integer_64", "atomics_16", "atomics_32", "wave_flow", "sync_fences")
     (tmp_path / "k.cpp").write_text(module.translate("sycl", "simd16"))

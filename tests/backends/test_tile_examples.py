@@ -22,8 +22,9 @@ def environment(name):
         absent("cfamily", str(error))
 
 
-@pytest.mark.parametrize("name", ["vulkan", "hip-gfx942", "hip-gfx1100", "metal", "sycl-16"])
-def test_tile_kernels(name, python):
+# Without AVX-512, Intel's CPU runtime takes minutes to compile attention for wider sub-groups.
+@pytest.mark.parametrize("name", ["vulkan", "hip-gfx942", "hip-gfx1100", "metal", "sycl-8"])
+def test_tile_kernels(name, python, vendors):
     options = ["--backend", name.partition("-")[0], "-q", "-p", "no:cacheprovider", "-k", "ragged or saved"]
     done = python(None, "-m", "pytest", *TESTS, *options, env=environment(name), check=False)
     assert done.returncode == 0 and "\n4 passed" in done.stdout, done.stdout + done.stderr

@@ -39,6 +39,7 @@ pub struct View {
 
 impl View {
     /// The element offsets from the lowest that the view reaches to just past the highest; empty if the view is.
+    #[inline]
     pub fn reach(&self, rank: usize) -> std::ops::Range<i64> {
         let mut reach = 0..1i64;
         for (&extent, &stride) in self.shape[..rank].iter().zip(&self.strides) {

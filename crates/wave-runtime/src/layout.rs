@@ -17,6 +17,15 @@ pub struct Layout {
     shape: [usize; RANK],
     /// In bytes, since a field of a NumPy record array need not step by whole elements.
     strides: [isize; RANK],
+    measures: Measures,
+}
+
+/// What follows from the rest of a layout. A launch asks for each of these several times.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+struct Measures {
+    len: usize,
+    span: (isize, isize),
+    needs_wide_indices: bool,
 }
 
 impl Layout {
@@ -40,7 +49,7 @@ impl Layout {
     /// A stride that is never stepped along may be anything in other libraries. Here it becomes the row-major one.
     fn build(dtype: DType, shape: &[usize], stride: impl Fn(usize, isize) -> Option<isize>) -> Result<Self> {
         ensure!(shape.len() <= RANK, Value, "an array has at most {RANK} axes, not {}", shape.len());
-        let mut layout = Self { dtype, rank: shape.len() as u8, shape: [0; RANK], strides: [0; RANK] };
+        let mut layout = Self::blank(dtype, shape.len() as u8);
         let is_empty = shape.contains(&0);
         let (mut packed, mut span) = (dtype.size() as isize, dtype.size() as isize);
         let mut add_axis = |axis: usize| {
@@ -52,16 +61,35 @@ impl Layout {
             Some(())
         };
         match (0..shape.len()).rev().try_for_each(&mut add_axis) {
-            Some(()) => Ok(layout),
+            Some(()) => Ok(layout.measured()),
             None => Err(Error::Value(format!("an array of shape {shape:?} and type {dtype} is too large"))),
         }
     }
 
     /// One axis over a slice, whose size always fits.
     pub(crate) fn of_slice(dtype: DType, len: usize) -> Self {
-        let mut layout = Self { dtype, rank: 1, shape: [0; RANK], strides: [0; RANK] };
+        let mut layout = Self::blank(dtype, 1);
         (layout.shape[0], layout.strides[0]) = (len, dtype.size() as isize);
-        layout
+        layout.measured()
+    }
+
+    fn blank(dtype: DType, rank: u8) -> Self {
+        Self { dtype, rank, shape: [0; RANK], strides: [0; RANK], measures: Measures::default() }
+    }
+
+    /// Ends every change to the shape or the strides.
+    #[inline]
+    fn measured(mut self) -> Self {
+        let (size, len) = (self.dtype.size(), self.shape().iter().product());
+        let widen = |(start, end): (isize, isize), (extent, stride): (usize, isize)| {
+            let reach = stride * (extent as isize - 1);
+            (start + reach.min(0), end + reach.max(0))
+        };
+        let span = if len == 0 { (0, 0) } else { self.axes().fold((0, size as isize), widen) };
+        let count: usize = self.shape().iter().map(|&extent| extent.max(1)).product();
+        let farthest = span.1.unsigned_abs().max(span.0.unsigned_abs()) >> size.trailing_zeros();
+        self.measures = Measures { len, span, needs_wide_indices: count.max(farthest) > i32::MAX as usize };
+        self
     }
 
     /// The type of the elements.
@@ -91,13 +119,13 @@ impl Layout {
     /// The number of elements.
     #[inline]
     pub fn len(&self) -> usize {
-        self.shape().iter().product()
+        self.measures.len
     }
 
     /// Whether there are no elements.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.shape().contains(&0)
+        self.len() == 0
     }
 
     /// The bytes that the elements would take side by side.
@@ -108,13 +136,7 @@ impl Layout {
     /// The byte offsets from the lowest that is reached to just past the highest.
     #[inline]
     pub fn span(&self) -> Range<isize> {
-        if self.is_empty() {
-            return 0..0;
-        }
-        self.axes().fold(0..self.dtype.size() as isize, |span, (extent, stride)| {
-            let reach = stride * (extent as isize - 1);
-            span.start + reach.min(0)..span.end + reach.max(0)
-        })
+        self.measures.span.0..self.measures.span.1
     }
 
     /// Whether it is row-major, with no gaps.
@@ -146,9 +168,7 @@ impl Layout {
     /// Whether a kernel needs 64-bit indices for it.
     #[inline]
     pub fn needs_wide_indices(&self) -> bool {
-        let (span, shift) = (self.span(), self.dtype.size().trailing_zeros());
-        let count: usize = self.shape().iter().map(|&extent| extent.max(1)).product();
-        count.max((span.end >> shift) as usize).max(span.start.unsigned_abs() >> shift) > i32::MAX as usize
+        self.measures.needs_wide_indices
     }
 
     /// With one element left of each axis whose stride is 0.
@@ -157,7 +177,7 @@ impl Layout {
         for axis in (0..self.rank()).filter(|&axis| self.strides[axis] == 0) {
             layout.shape[axis] = 1;
         }
-        layout
+        layout.measured()
     }
 
     /// The layout of a row-major copy that stores repeated elements once.
@@ -167,7 +187,7 @@ impl Layout {
             layout.strides[axis] = step;
             step *= self.shape[axis] as isize;
         }
-        layout
+        layout.measured()
     }
 
     /// Visits the offset and size of each run of adjacent elements, in row-major order.

@@ -28,8 +28,47 @@ pub struct Field {
     pub offset: usize,
     /// 4 or 8.
     pub size: usize,
-    /// The parameter that it comes from, and that parameter's declared type if it is a scalar.
-    param: Option<(usize, Option<DType>)>,
+    origin: Origin,
+}
+
+/// Where a launch keeps a field's value. A first number is the position of a parameter, and a second an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Origin {
+    Address(u8),
+    Dim(u8, u8),
+    Stride(u8, u8),
+    Scalar { param: u8, declared: DType, read: DType },
+    Size { axis: u8 },
+    Register { number: u8 },
+    FlatMemory,
+    FlatBytes,
+    Report,
+    ReportTag,
+    Zero,
+}
+
+impl Origin {
+    fn of(kernel: &ValidKernel, source: Source) -> Option<Self> {
+        let param = |array: ArrayId| {
+            let binds = |kind: &ParamKind| matches!(kind, ParamKind::Array(own) if u16::from(*own) == array.0);
+            kernel.params.iter().position(|param| binds(&param.kind)).map(|at| at as u8)
+        };
+        Some(match source {
+            Source::Address(array) if array == flat_memory(kernel) => Self::FlatMemory,
+            Source::Address(array) => param(array).map_or(Self::Report, Self::Address),
+            Source::Input(Input::Dim(array, axis)) => Self::Dim(param(array)?, axis),
+            Source::Input(Input::Stride(array, axis)) => Self::Stride(param(array)?, axis),
+            Source::Input(Input::Param(param, read)) => match kernel.params[usize::from(param)].kind {
+                ParamKind::Scalar(declared) => Self::Scalar { param, declared, read },
+                _ => return None,
+            },
+            Source::Input(Input::Size(axis)) => Self::Size { axis },
+            Source::Input(Input::Register(number)) => Self::Register { number },
+            Source::Input(Input::FlatBytes) => Self::FlatBytes,
+            Source::Input(Input::ReportTag) => Self::ReportTag,
+            Source::Input(_) => return None,
+        })
+    }
 }
 
 /// The fields that a kernel reads. They depend on the kernel alone, not on the variant or the target.
@@ -37,7 +76,6 @@ pub struct Field {
 pub struct Layout {
     fields: Vec<Field>,
     size: usize,
-    flat_memory: ArrayId,
 }
 
 impl Layout {
@@ -51,21 +89,11 @@ impl Layout {
         sources.sort_by_key(|&source| std::cmp::Reverse(size_of(source)));
         let (mut fields, mut offset) = (Vec::new(), 0);
         for source in sources {
-            let param = match source {
-                Source::Address(array) | Source::Input(Input::Dim(array, _) | Input::Stride(array, _)) => {
-                    let binds = |kind: &ParamKind| matches!(kind, ParamKind::Array(own) if u16::from(*own) == array.0);
-                    kernel.params.iter().position(|param| binds(&param.kind)).map(|at| (at, None))
-                }
-                Source::Input(Input::Param(at, _)) => match kernel.params[usize::from(at)].kind {
-                    ParamKind::Scalar(declared) => Some((at.into(), Some(declared))),
-                    _ => None,
-                },
-                Source::Input(_) => None,
-            };
-            fields.push(Field { source, offset, size: size_of(source), param });
+            let origin = Origin::of(kernel, source).unwrap_or(Origin::Zero);
+            fields.push(Field { source, offset, size: size_of(source), origin });
             offset += size_of(source);
         }
-        Self { fields, size: offset.next_multiple_of(8).max(8), flat_memory: flat_memory(kernel) }
+        Self { fields, size: offset.next_multiple_of(8).max(8) }
     }
 
     /// The fields, by offset, with no gaps.
@@ -86,35 +114,31 @@ impl Layout {
     /// Fills the first [`Layout::size`] bytes of `block`, from arguments that have been checked against the kernel's
     /// parameters. `report` is the address of the report buffer, and `tag` how reports are to name this kernel.
     pub fn pack(&self, geometry: &Geometry, arguments: &Arguments, report: u64, tag: u32, block: &mut [u8]) {
+        let (named, flat_memory, flat_bytes, registers) = match *arguments {
+            Arguments::Named(named) => (named, 0, 0, &[][..]),
+            Arguments::Flat { address, bytes, registers } => (&[][..], address, bytes, registers),
+        };
+        let view = |param: u8| match named.get(usize::from(param)) {
+            Some(Argument::Array(view)) => Some(view),
+            _ => None,
+        };
         for field in &self.fields {
-            let argument = match (arguments, field.param) {
-                (Arguments::Named(arguments), Some((at, declared))) => arguments.get(at).map(|value| (value, declared)),
-                _ => None,
-            };
-            let bits = match (field.source, argument, *arguments) {
-                (Source::Address(_), Some((Argument::Array(view), _)), _) => view.address,
-                (Source::Address(array), _, Arguments::Flat { address, .. }) if array == self.flat_memory => address,
-                (Source::Address(_), ..) => report,
-                (Source::Input(input), argument, arguments) => match (input, argument, arguments) {
-                    (Input::Dim(_, axis), Some((Argument::Array(view), _)), _) => view.shape[usize::from(axis)] as u64,
-                    (Input::Stride(_, axis), Some((Argument::Array(view), _)), _) => {
-                        view.strides[usize::from(axis)] as u64
-                    }
-                    (Input::Param(_, read), Some((&Argument::Scalar(bits), Some(declared))), _) => {
-                        if read == declared {
-                            read.extend(bits)
-                        } else {
-                            encode_float(decode_float(bits, declared), read)
-                        }
-                    }
-                    (Input::Size(axis), ..) => geometry.size[usize::from(axis)],
-                    (Input::Register(at), _, Arguments::Flat { registers, .. }) => {
-                        registers.get(usize::from(at)).map_or(0, |&value| value.into())
-                    }
-                    (Input::FlatBytes, _, Arguments::Flat { bytes, .. }) => bytes,
-                    (Input::ReportTag, ..) => tag.into(),
+            let bits = match field.origin {
+                Origin::Address(param) => view(param).map_or(0, |view| view.address),
+                Origin::Dim(param, axis) => view(param).map_or(0, |view| view.shape[usize::from(axis)] as u64),
+                Origin::Stride(param, axis) => view(param).map_or(0, |view| view.strides[usize::from(axis)] as u64),
+                Origin::Scalar { param, declared, read } => match named.get(usize::from(param)) {
+                    Some(&Argument::Scalar(bits)) if read == declared => read.extend(bits),
+                    Some(&Argument::Scalar(bits)) => encode_float(decode_float(bits, declared), read),
                     _ => 0,
                 },
+                Origin::Size { axis } => geometry.size[usize::from(axis)],
+                Origin::Register { number } => registers.get(usize::from(number)).map_or(0, |&value| value.into()),
+                Origin::FlatMemory => flat_memory,
+                Origin::FlatBytes => flat_bytes,
+                Origin::Report => report,
+                Origin::ReportTag => tag.into(),
+                Origin::Zero => 0,
             };
             // With a constant length, a copy is one store.
             match field.size {

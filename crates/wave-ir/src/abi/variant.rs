@@ -56,7 +56,7 @@ impl Variant {
         let Arguments::Named(arguments) = arguments else { return variant };
         (variant.disjoint, variant.headroom, variant.occupied) = (true, true, true);
         let limit = (kernel.index_type.mask() >> 1) as i64 - Self::HEADROOM;
-        let mut spans = smallvec::SmallVec::<[(i128, i128, bool); 16]>::new();
+        let mut spans = smallvec::SmallVec::<[(u64, u64, bool); 16]>::new();
         for (array, rank, view) in views(kernel, arguments) {
             if rank > 0 && (view.strides[rank - 1] == 1 || view.shape[rank - 1] <= 1) {
                 variant.unit_stride[array / 64] |= 1 << (array % 64);
@@ -65,8 +65,8 @@ impl Variant {
             variant.headroom &= -limit < reach.start && reach.end < limit;
             variant.headroom &= view.shape[..rank].iter().all(|&extent| extent < limit);
             variant.occupied &= !reach.is_empty();
-            let address =
-                |offset| i128::from(view.address) + i128::from(offset) * kernel.arrays[array].element.size() as i128;
+            let size = kernel.arrays[array].element.size() as i64;
+            let address = |offset: i64| view.address.saturating_add_signed(offset.saturating_mul(size));
             let (start, end, written) =
                 (address(reach.start), address(reach.end), kernel.summary().access[array].writes);
             variant.disjoint &= spans.iter().all(|other| !(written || other.2) || end <= other.0 || other.1 <= start);

@@ -4,6 +4,8 @@ mod lent;
 mod signature;
 mod values;
 
+use std::sync::{Mutex, PoisonError};
+
 use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
@@ -36,7 +38,12 @@ enum Target {
     /// A kernel of a binary.
     Compiled(Kernel),
     /// A function, and by key what it has been compiled to.
-    Function { options: Py<Options>, specialisations: Py<PyDict> },
+    Function {
+        options: Py<Options>,
+        specialisations: Py<PyDict>,
+        /// The key that was looked up last, which has its hash already.
+        last_key: Mutex<Py<PyBytes>>,
+    },
 }
 
 /// A function compiled for one combination of argument types and constants.
@@ -78,7 +85,9 @@ impl Launcher {
         let parameters = parameters.iter().map(Parameter::from_python).collect::<PyResult<_>>()?;
         let (options, specialisations) =
             (source.cast::<Options>()?.clone().unbind(), PyDict::new(source.py()).unbind());
-        Ok(Self { signature: Signature { kernel, parameters }, target: Target::Function { options, specialisations } })
+        let last_key = Mutex::new(PyBytes::new(source.py(), b"").unbind());
+        let target = Target::Function { options, specialisations, last_key };
+        Ok(Self { signature: Signature { kernel, parameters }, target })
     }
 
     #[pyo3(signature = (*arguments, **keywords))]
@@ -236,7 +245,7 @@ impl Launcher {
         launch: &Launch<'_>,
     ) -> PyResult<Bound<'py, Specialisation>> {
         let (py, launcher) = (this.py(), this.get());
-        let Target::Function { options, specialisations } = &launcher.target else {
+        let Target::Function { options, specialisations, last_key } = &launcher.target else {
             return Err(PyTypeError::new_err("the kernel is compiled already"));
         };
         let (Options { options, widens }, specialisations) = (options.get(), specialisations.bind(py));
@@ -245,7 +254,13 @@ impl Launcher {
         let is_wide = *widens && needs_wide_indices(args, launch, options.threads);
         let (mut key, mut named_by_key) = (Key::from_slice(&[is_wide.into()]), Vec::new());
         annotated().try_for_each(|(value, annotation)| value.add_to_key(annotation, &mut key, &mut named_by_key))?;
-        let key = PyBytes::new(py, &key);
+        let key = {
+            let mut last = last_key.lock().unwrap_or_else(PoisonError::into_inner);
+            if last.as_bytes(py) != &key[..] {
+                *last = PyBytes::new(py, &key).unbind();
+            }
+            last.bind(py).clone()
+        };
         if let Some(known) = specialisations.get_item(&key)? {
             let known = known.cast_into::<Specialisation>()?;
             if known.get().guards.try_borrow(py)?.hold(py)? {

@@ -45,6 +45,13 @@ pub enum Value<'py> {
     Omitted,
 }
 
+/// The kinds of [`ArgumentType`] that a launch meets most, in a form that fits a register.
+#[derive(Clone, Copy)]
+enum Leaf {
+    Array(DType, u8),
+    Scalar(DType),
+}
+
 /// Reads arguments, and notes the streams of the libraries that lend them.
 #[derive(Default)]
 pub struct Reader<'py> {
@@ -142,21 +149,22 @@ impl Value<'_> {
         }
     }
 
-    /// The type of a number or an array. Where an annotation decides it, the launch refuses what does not suit.
-    #[inline]
-    fn leaf_type(&self, annotation: Annotation) -> Option<ArgumentType> {
+    /// The type of an array, or of a number other than a Python float. Where an annotation decides it, the launch
+    /// refuses what does not suit.
+    #[inline(always)]
+    fn leaf_type(&self, annotation: Annotation) -> Option<Leaf> {
         let layout = match self {
             Self::Device(array) | Self::Borrowed(array) => Some(array.get().0.layout()),
             Self::Host(array) => Some(array.get().layout()),
             Self::Lent(array) => Some(&array.layout),
             _ => None,
         };
-        let array = |element| layout.map(|layout| ArgumentType::Array { element, rank: layout.rank() as u8 });
+        let array = |element| layout.map(|layout| Leaf::Array(element, layout.rank() as u8));
         match (self, annotation) {
             (Self::Tuple(..) | Self::Const(_), _) => None,
-            (_, Annotation::Array(element, rank)) => Some(ArgumentType::Array { element, rank }),
-            (_, Annotation::Element(element)) => array(element).or(Some(ArgumentType::Scalar(element))),
-            (Self::Number(_, dtype), _) => Some(dtype.map_or(ArgumentType::Float, ArgumentType::Scalar)),
+            (_, Annotation::Array(element, rank)) => Some(Leaf::Array(element, rank)),
+            (_, Annotation::Element(element)) => array(element).or(Some(Leaf::Scalar(element))),
+            (Self::Number(_, dtype), _) => dtype.map(Leaf::Scalar),
             _ => array(layout?.dtype()),
         }
     }
@@ -169,8 +177,8 @@ impl Value<'_> {
                 add_tuple(tuple, key, named);
                 return members.iter().try_for_each(|member| member.add_to_key(Annotation::None, key, named));
             }
-            (_, Some(ArgumentType::Array { element, rank })) => add_bytes(key, [b'a', element as u8, rank]),
-            (_, Some(ArgumentType::Scalar(dtype))) => add_bytes(key, [b's', dtype as u8]),
+            (_, Some(Leaf::Array(element, rank))) => add_bytes(key, [b'a', element as u8, rank]),
+            (_, Some(Leaf::Scalar(dtype))) => add_bytes(key, [b's', dtype as u8]),
             _ => key.push(b'f'),
         }
         Ok(())
@@ -186,7 +194,11 @@ impl Value<'_> {
                 let members = members.iter().map(|member| member.argument_type(Annotation::None, resolver));
                 Ok(ArgumentType::Tuple(record_of(tuple, resolver)?, members.collect::<PyResult<_>>()?))
             }
-            _ => Ok(self.leaf_type(annotation).unwrap_or(ArgumentType::Float)),
+            _ => Ok(match self.leaf_type(annotation) {
+                Some(Leaf::Array(element, rank)) => ArgumentType::Array { element, rank },
+                Some(Leaf::Scalar(dtype)) => ArgumentType::Scalar(dtype),
+                None => ArgumentType::Float,
+            }),
         }
     }
 }

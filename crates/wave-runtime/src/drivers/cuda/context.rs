@@ -66,9 +66,21 @@ impl Context {
     #[cold]
     fn retain(&self) -> Result<Handle> {
         let mut primary = Handle::default();
-        // SAFETY: the pointer is to a local.
-        unsafe { call!(self.api, cuDevicePrimaryCtxRetain(&mut primary, self.device)) }?;
+        std::thread::scope(|scope| {
+            // Making a context takes 100 ms, in which a first kernel's compiler loads at no cost.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, load_compiler);
+            // SAFETY: the pointer is to a local.
+            unsafe { call!(self.api, cuDevicePrimaryCtxRetain(&mut primary, self.device)) }
+        })?;
         Ok(*self.primary.get_or_init(|| primary))
+    }
+}
+
+/// Loads, for good, the library that the driver opens when it first compiles PTX. Failing only loses the head start.
+fn load_compiler() {
+    if cfg!(target_os = "linux") {
+        // SAFETY: this is part of the vendor's driver, whose initialisers ask nothing of their caller.
+        std::mem::forget(unsafe { libloading::Library::new("libnvidia-ptxjitcompiler.so.1") });
     }
 }
 
