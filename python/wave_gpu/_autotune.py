@@ -1,11 +1,9 @@
 """Measures a kernel's configurations, and remembers the fastest."""
 
 import functools
-import hashlib
 import inspect
 import itertools
 import math
-import statistics
 import sys
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -173,6 +171,8 @@ class TunedKernel:
 
     def _fingerprint(self, arguments: Sequence[Any], keywords: Config) -> str:
         """Changes when the kernel's code does."""
+        import hashlib  # It loads OpenSSL, which would be a fifth of the time to import this package.
+
         for config in self.configs:
             try:
                 return hashlib.sha256(self._target.compile(config, arguments, keywords).to_bytes()).hexdigest()
@@ -246,7 +246,7 @@ def _median_time(launch: Callable[[], None], copies: _Copies) -> float:
     times: list[float] = []
     while len(times) < _FEWEST_RUNS or (len(times) < _MOST_RUNS and sum(times) < _MILLISECONDS_EACH):
         times.append(once())
-    return statistics.median(times)
+    return float(np.median(times))
 
 
 def _is_argument_array(value: object) -> bool:
