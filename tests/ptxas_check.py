@@ -9,8 +9,8 @@ import subprocess
 import wave_gpu as wg
 
 BATCH = 64
-# A tile kernel has no code for every launch if it holds a whole dimension, or was made too large on purpose.
-WITHOUT_CODE = ["whose length only a launch knows", "at their smallest"]
+# These make tiles that are too large on purpose.
+MAKE_VAST_TILES = ["test_vast_tiles_are_refused", "test_random_assembly"]
 
 
 def find_ptxas():
@@ -35,7 +35,9 @@ class PtxasCheck:
                 if path := self.claim(wg.load(binary).translate("ptx", "sm_90")):
                     files[path] = origin
             except (wg.WaveError, ValueError) as error:
-                if not any(reason in str(error) for reason in WITHOUT_CODE):
+                is_vast = "at their smallest" in str(error) and any(name in origin for name in MAKE_VAST_TILES)
+                # A tile kernel that holds a whole dimension has no code until a launch gives its length.
+                if not is_vast and "whose length only a launch knows" not in str(error):
                     failures.append(f"{origin}: {error}")
         paths = list(files)
         for batch in (paths[start : start + BATCH] for start in range(0, len(paths), BATCH)):
