@@ -22,6 +22,11 @@ class Formula(NamedTuple):
     helpers: str = ""
     """Source that defines what the expression calls."""
 
+    @classmethod
+    def calling(cls, name: str, count: int, helpers: str) -> "Formula":
+        """The formula that gives its operands to one of the helpers."""
+        return cls(f"{name}({', '.join(f'{{{position}}}' for position in range(count))})", helpers)
+
     def result_type(self, operands: Sequence[DType]) -> DType:
         """The type that the compiler gives it. A failure is reported on the user's line."""
         try:
@@ -55,13 +60,12 @@ def formula_of_source(source: str, count: int) -> Formula:
         last = ast.parse(source).body[-1:]
     except SyntaxError as error:
         raise mistake(f"the function's text is not Python: {error.msg}") from None
-    operands = ", ".join(f"{{{position}}}" for position in range(count))
     match last:
         case [ast.FunctionDef(name=name)]:
-            return Formula(f"{name}({operands})", source)
+            return Formula.calling(name, count, source)
         case [ast.Expr(value=ast.Lambda(args=parameters, body=result))]:
             helper = f"def _element({ast.unparse(parameters)}):\n    return {ast.unparse(result)}"
-            return Formula(f"_element({operands})", helper)
+            return Formula.calling("_element", count, helper)
     raise mistake("the function's text must be a `lambda`, or end with a `def`")
 
 
@@ -82,7 +86,7 @@ def _compile(formula: Formula, operands: tuple[DType, ...], result: DType | None
         print(function(*x))
 
     # NumPy has no bf16, and the emulator's memory needs no driver.
-    out = Array._empty(Device.emulator(0, None, None, None), (), result.name if result else "f32")
+    out = Array._empty(Device.open("emulator", 0), (), result.name if result else "f32")
     return kernel(store if result else show, **settings).compile(out, tuple(dtype(0) for dtype in operands))
 
 

@@ -19,7 +19,7 @@ from ._graph import Body, Buffer, prune, record, recording
 from ._location import Location, here, mistake
 from ._lowering import Lowering
 from ._options import WaveCompileOptions
-from ._program import Program, name_of
+from ._program import Program, header
 from ._schedule import Schedule
 from ._signature import Annotation, Signature
 from ._tiles import Tile
@@ -49,13 +49,14 @@ class CompiledTileKernel:
         self.kernel = self.module[signature.name]
 
     def _text(self, is_wide: bool) -> str:
-        lines = [f".kernel {name_of(self._signature.name)}", *[".index_type i64"] * is_wide]
-        for name, annotation in self._signature.parameters.items():
-            axes = f"[{', '.join(':' * len(annotation.dims))}]" if isinstance(annotation, MemoryType) else ""
-            lines.append(
-                f".param {name_of(name)}, {annotation if type(annotation) is DType else annotation.dtype}{axes}"
+        parameters = {
+            name: (
+                each if isinstance(each, DType) else each.dtype,
+                len(each.dims) if isinstance(each, MemoryType) else None,
             )
-        return "\n".join([*lines, *[".no_params"] * (not self._signature.parameters), self._code])
+            for name, each in self._signature.parameters.items()
+        }
+        return header(self._signature.name, parameters, is_wide) + self._code
 
     @functools.cached_property
     def _wide(self) -> CompiledKernel:
@@ -171,9 +172,7 @@ class TileKernel:
         Lowering(program, signature, schedule, users).body(body)
         if reads and not schedule.written:
             raise self._location.error(f"kernel '{name}' writes nothing", "store its result with `wl.write`")
-        hints = {"waves": options.waves, "stages": options.stages or options.multi_buffer_count}
-        directives = [f".{hint} {number}" for hint, number in hints.items() if number]
-        code = program.text(directives + [".reproducible"] * bool(options.reproducible))
+        code = program.text(bool(options.reproducible), options.waves, options.stages or options.multi_buffer_count)
         try:
             return CompiledTileKernel(signature, self._binder, code, options)
         except CompileError as error:

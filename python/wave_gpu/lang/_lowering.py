@@ -10,12 +10,13 @@ from .._dtypes import DType, i32
 from ._formulas import Formula
 from ._graph import Body, Buffer, Loop, Node
 from ._places import Place, Places, consecutive
-from ._program import Axis, Bound, Program, Value, axes_of, is_natural, name_of
+from ._program import Program
 from ._schedule import Schedule
 from ._signature import Signature
 from ._symbols import WORKGROUPS, Expr, as_expr, build, terms, total
 from ._tiles import is_float
 from ._types import MemoryType
+from ._values import Axis, Bound, Value, axes_of, is_natural
 
 _LEAVES: Final = 16
 
@@ -78,7 +79,7 @@ class Lowering:
         return self._results[node.args[0]][int(node.detail)]
 
     def _fence(self, node: Node) -> None:
-        self._program.statement("tile_fence")
+        self._program.fence()
 
     def _is_fused(self, node: Node) -> bool:
         """Whether it is a product that only a sum uses. The compiler then rounds the two once."""
@@ -111,7 +112,7 @@ class Lowering:
         program, places = self._program, self._places
         buffer: Buffer = node.detail
         present = {place.axis: place for place in map(places.__getitem__, node.dims)}
-        indices: list[str] = []
+        indices: list[Value | str] = []
         axes: list[Axis] = []
         bounds: dict[Axis, Bound] = {}
         for position, index in enumerate(map(places.lower, node.exprs)):
@@ -122,7 +123,7 @@ class Lowering:
                 bounds[span[0]] = places.bound(place)
                 indices.append(self._span(place, span[1], buffer.type, position))
             else:
-                indices.append(str(program.integer(index)))
+                indices.append(program.integer(index))
         mask = as_expr(True)
         for each in masks:
             mask &= places.lower(Expr("node", payload=each))
@@ -134,9 +135,8 @@ class Lowering:
                     mask &= places.position(place) < places.limit(place)
                 elif place.axis not in bounds:
                     mask &= places.inside(place)
-        where = "" if mask.number else f" where {program.condition(mask)}"
-        text = f"{name_of(buffer.name)}[{', '.join(indices)}]{where}"
-        return text, program.join([*axes, *axes_of(mask)]), frozenset(bounds.values())
+        view = program.view(buffer.name, indices, mask)
+        return view, program.join([*axes, *axes_of(mask)]), frozenset(bounds.values())
 
     def _span(self, place: Place, start: Expr, memory: MemoryType, position: int) -> str:
         program, places, length = self._program, self._places, memory.lengths[position]
@@ -144,8 +144,7 @@ class Lowering:
         offset = total(terms(start - place.start))
         is_own_length = length is not None and length == place.dim and offset.number == 0
         is_own_length &= bool(bound.end == places.launch_size(place.dim))
-        end = "" if is_own_length or places.is_full(place) else f", {program.integer(bound.end + offset)}"
-        return f"{program.axis(bound.axis)}({program.integer(start)}{end})"
+        return program.span(bound.axis, start, None if is_own_length or places.is_full(place) else bound.end + offset)
 
     def _read(self, node: Node) -> Value:
         if node.op == "again" and node.detail in self._schedule.written:
@@ -153,7 +152,7 @@ class Lowering:
                 f"a dynamic value whose mapping moves it cannot come from `{node.detail.name}`, which the kernel writes"
             )
         view, axes, bounds = self._view(node, node.args)
-        value = self._program.emit(f"tile_load {view}", node.dtype, axes)
+        value = self._program.load(view, node.dtype, axes)
         value.zero_beyond = bounds
         return value
 
@@ -164,19 +163,19 @@ class Lowering:
         for axis in value.axes:
             if axis not in axes:
                 program.join([axis, Axis(axis.dim, None, "whole")])
-        text = f"tile_{'store' if node.kind == 'write' else f'atomic_{node.op}'} {view}, {value}"
-        if self._users.get(node):
-            return program.emit(text, node.dtype, axes)
+        atomic = None if node.kind == "write" else node.op
+        if atomic and self._users.get(node):
+            return program.atomic(atomic, view, value, axes)
         is_first = as_expr(True)
         for group in self._schedule.first_only.get(node, ()):
             is_first &= self._places.lower(WORKGROUPS[group]) == 0
         if is_first.number:
-            program.statement(text)
+            program.store(view, value, atomic)
         else:
             condition = program.condition(is_first)
             with program.block() as block:
-                program.statement(text)
-            program.close(f"tile_if {condition}", (), block)
+                program.store(view, value, atomic)
+            program.branch(condition, (), block)
         return None
 
     _atomic = _write
@@ -197,14 +196,12 @@ class Lowering:
         # What a loop has carried along its own dimension has no padding.
         if place.axis is not axis or places.is_full(place):
             return value
-        filler = program.constant(fill, value.dtype)
         if axis is None:
-            return program.select(program.condition(places.inside(place)), value, filler)
+            return program.select(program.condition(places.inside(place)), value, program.constant(fill, value.dtype))
         bound = places.bound(place)
         if fill == 0 and bound in value.zero_beyond:
             return value
-        span = f"{program.axis(axis)}({program.integer(bound.start)}, {program.integer(bound.end)})"
-        return program.pure(f"tile_pad {span},", [value, filler], value.dtype)
+        return program.pad(program.span(*bound), value, fill)
 
     def _divisor(self, node: Node) -> Value:
         value = self._value(node.args[0])
@@ -214,18 +211,11 @@ class Lowering:
 
     def _reduce(self, node: Node) -> Value:
         value, axis = self._along(node.args[0], node.detail, _identity(node.op, node.dtype))
-        if axis is None:
-            return value
-        kept = [other for other in value.axes if other is not axis]
-        return self._program.emit(f"tile_reduce_{node.op} {self._program.axis(axis)}, {value}", node.dtype, kept)
+        return self._program.reduce(node.op, axis, value) if axis else value
 
     def _scan(self, node: Node) -> Value:
         value, axis = self._along(node.args[0], node.detail, 0)
-        return (
-            self._program.emit(f"tile_scan {self._program.axis(axis)}, {value}", node.dtype, value.axes)
-            if axis
-            else value
-        )
+        return self._program.scan(axis, value) if axis else value
 
     def _mma(self, node: Node) -> Value:
         program = self._program
@@ -235,7 +225,7 @@ class Lowering:
         if axis is None:
             return program.map(Formula(f"wg.{c.dtype}({{0}}) * wg.{c.dtype}({{1}}) + {{2}}"), [a, b, c], c.dtype)
         a = program.broadcast(a, [each for each in axes if each not in b.axes])
-        return program.emit(f"tile_mma {a}, {b}, {self._value(node.args[2], axes)}", c.dtype, axes)
+        return program.mma(a, b, self._value(node.args[2], axes))
 
     def _scalar(self, expr: Expr) -> Expr:
         found = self._places.lower(expr)
@@ -305,7 +295,7 @@ class Lowering:
         initial = self._initial(node, loop.dim, axis)
         head = [program.integer(each) for each in (start, _least(stops), tile * loop.step)]
         with program.block() as block, places.scope():
-            counter, carried = program.new(i32), [program.new(each.dtype, each.axes) for each in initial]
+            counter, *carried = program.loop_parameters(initial)
             counter.is_natural = is_natural(start)
             place = places.place(loop.dim, axis, counter, step, is_regular)
             if axis is None:
@@ -313,13 +303,10 @@ class Lowering:
             elif caps:
                 place.cap = _least(caps if place.cap is None else [*caps, place.cap])
             program.give(self._trip(node, body, place, carried))
-        return program.close(self._loop_head([*head, *initial], [counter, *carried]), initial, block)
+        return program.loop(head, initial, [counter, *carried], block)
 
     def _is_placed(self, dim: Expr) -> bool:
         return self._schedule.splits[dim].offset is not None
-
-    def _loop_head(self, operands: list[Value], parameters: list[Value]) -> str:
-        return f"tile_for {', '.join(map(str, operands))} ({', '.join(map(self._program.declared, parameters))})"
 
     def _while_loop(self, node: Node, loop: Loop, body: Body) -> list[Value]:
         assert loop.condition is not None
@@ -331,15 +318,15 @@ class Lowering:
         offset = places.outer(loop.dim).start + self._scalar(self._schedule.tilings[loop.dim].start)
         self._while_bodies[loop.dim] = body
         with program.block() as block, places.scope():
-            counter, carried = program.new(i32), [program.new(each.dtype, each.axes) for each in initial]
+            counter, *carried = program.loop_parameters(initial)
             places.counters[loop.dim] = carried[-1].expr
             places.counters.update((Expr("carried", payload=at), each.expr) for at, each in enumerate(carried))
             is_done = program.condition(~program.condition(self._scalar(loop.condition)).expr)
-            program.statement(f"tile_break {', '.join(map(str, [is_done, *carried]))}")
+            program.leave(is_done, carried)
             start = program.integer(offset + carried[-1].expr * places.step(axis, step))
             following = self._trip(node, body, places.place(loop.dim, axis, start, step, False), carried[:-1])
             program.give([*following, program.integer(places.counters[loop.dim])])
-        return program.close(self._loop_head([*head, *initial], [counter, *carried]), initial, block)
+        return program.loop(head, initial, [counter, *carried], block)
 
     def _branch(self, node: Node) -> None:
         assert node.body is not None
@@ -357,7 +344,7 @@ class Lowering:
                 program.give(self._arm(node, node.body, otherwise))
             with program.block() as second:
                 program.give(otherwise)
-            results = program.close(f"tile_if {condition}", otherwise, *[first, second][: 1 + bool(otherwise)])
+            results = program.branch(condition, otherwise, *[first, second][: 1 + bool(otherwise)])
         self._mask, self._mask_dims = before
         self._results[node] = results
 

@@ -9,10 +9,11 @@ from .._dtypes import DType, i32
 from ._constraints import AUTO
 from ._formulas import Formula
 from ._graph import Node
-from ._program import Axis, Bound, Program, Value, is_natural, name_of
+from ._program import Program
 from ._schedule import LARGEST_TILE, Schedule, Split
 from ._signature import Requirement, Signature
 from ._symbols import ONE, WORKGROUPS, Expr, as_expr, build, terms, total
+from ._values import Axis, Bound, Value, is_natural
 
 
 @dataclass
@@ -65,7 +66,7 @@ class Places:
                 value = self.values[leaf.payload]
                 return value if isinstance(value, Expr) else value.expr
             case "length":
-                return program.natural(f"tile_dim {name_of(leaf.payload[0])}, {leaf.payload[1]}").expr
+                return program.length(*leaf.payload).expr
             case "parameter":
                 value = self.parameter(leaf.payload)
                 return (value if value.dtype is i32 else program.map(Formula("wg.i32({0})"), [value], i32)).expr
@@ -93,7 +94,7 @@ class Places:
         """A scalar argument."""
         annotation = self._signature.parameters[name]
         dtype = annotation if isinstance(annotation, DType) else annotation.dtype
-        return self._program.pure(f"tile_param {name_of(name)}", (), dtype)
+        return self._program.parameter(name, dtype)
 
     def size(self, dim: Expr) -> Expr:
         """A dimension's size at this point."""
@@ -134,7 +135,7 @@ class Places:
         """The distance between tiles."""
         if step is not None or axis is None:
             return ONE if step is None else step
-        return self._program.natural(f"tile_extent {self._program.axis(axis)}").expr
+        return self._program.extent(axis).expr
 
     def _share_out(self) -> None:
         program, location = self._program, self._program.location
@@ -155,9 +156,7 @@ class Places:
                     count = self._required_size(split.count, "a number of workgroups")
                 if split.dim in padded:
                     count = build("max", count, 1)
-                group = program.emit(f"tile_group {program.integer(count)}", i32)
-                group.is_natural = True
-                self._groups[WORKGROUPS[split.group]] = group.expr
+                self._groups[WORKGROUPS[split.group]] = program.group(count).expr
         for split in splits:
             program.location = split.location
             axis, step = shapes[split.dim]
@@ -236,9 +235,7 @@ class Places:
         """Each element's position."""
         if place.axis is None:
             return place.start
-        coordinate = self._program.natural(f"tile_coordinate {self._program.axis(place.axis)}", [place.axis])
-        coordinate.coordinate_of = place.axis
-        return build("+", place.start, coordinate.expr)
+        return build("+", place.start, self._program.coordinate(place.axis).expr)
 
     def limit(self, place: Place) -> Expr:
         """The first position that is padding."""

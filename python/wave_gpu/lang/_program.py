@@ -1,11 +1,11 @@
-"""Writes the assembly text of a tile program, and turns index expressions into its instructions."""
+"""Writes the assembly text of a tile program, for the tile language and for `torch.compile`."""
 
 import re
 import struct
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Final, NamedTuple
+from typing import Final
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .._dtypes import DType, bf16, bool as boolean, i32
 from ._formulas import Formula
 from ._location import Location
 from ._symbols import COMPARISONS, Expr, build
+from ._values import Axis, Value, is_natural
 
 _MOST_AXES: Final = 16
 _MOST_BODIES: Final = 16
@@ -23,50 +24,6 @@ _BITWISE: Final = {"&": "and", "|": "or", "^": "xor"}
 _COMPARISON: Final = dict(zip(COMPARISONS, ["eq", "ne", "lt", "le", "gt", "ge"], strict=True))
 
 
-@dataclass(eq=False)
-class Axis:
-    """An axis of tiles. A dimension has one outside its loops, and another inside them."""
-
-    dim: Expr
-    size: Expr | None
-    """`None` if it is not known at launch."""
-    extent: str
-    most: int | None = None
-    """A power of two that the extent does not exceed."""
-
-
-class Bound(NamedTuple):
-    """A tile's first position along an axis, and the first that is padding."""
-
-    axis: Axis
-    start: Expr
-    end: Expr
-
-
-@dataclass(eq=False)
-class Value:
-    """A value of the program. It has only the axes along which it may vary."""
-
-    name: str
-    dtype: DType
-    axes: tuple[Axis, ...]
-    depth: int
-    is_natural: bool = False
-    """Whether it is never negative."""
-    zero_beyond: frozenset[Bound] = frozenset()
-    coordinate_of: Axis | None = None
-    aligned_to: Axis | None = None
-    """An axis whose extent divides it."""
-
-    @property
-    def expr(self) -> Expr:
-        """The leaf that stands for it."""
-        return Expr("value", payload=self, is_condition=self.dtype is boolean)
-
-    def __str__(self) -> str:
-        return self.name
-
-
 @dataclass
 class Block:
     """A body that is being written."""
@@ -75,33 +32,25 @@ class Block:
     known: dict[Hashable, Value] = field(default_factory=dict)
 
 
-def quoted(text: str) -> str:
+def _listed(items: Iterable[Value | str]) -> str:
+    return ", ".join(map(str, items))
+
+
+def _quoted(text: str) -> str:
     return '"' + "".join(c if c.isprintable() and c not in '"\\' else f"\\u{{{ord(c):X}}}" for c in text) + '"'
 
 
-def name_of(text: str) -> str:
-    return text if text.isascii() and text.isidentifier() else quoted(text)
+def _name_of(text: str) -> str:
+    return text if text.isascii() and text.isidentifier() else _quoted(text)
 
 
-def is_natural(expr: Expr) -> bool:
-    """Whether an expression of values is never negative. A product may be meant to wrap, as in a hash."""
-    match expr.op:
-        case "number":
-            return bool(expr.payload >= 0)
-        case "value":
-            return bool(expr.payload.is_natural)
-        case "+" | "/" | "//" | "cdiv" | "min":
-            return all(map(is_natural, expr.args))
-        case "max":
-            return any(map(is_natural, expr.args))
-        case "%" | "rem":
-            return is_natural(expr.args[expr.op == "%"])
-    return False
-
-
-def axes_of(expr: Expr) -> list[Axis]:
-    """The axes along which an expression of values varies."""
-    return [axis for leaf in expr.leaves() for axis in leaf.payload.axes]
+def header(name: str, parameters: Mapping[str, tuple[DType, int | None]], is_wide: bool = False) -> str:
+    """What comes before a program's text. Each parameter has a type and, if it is an array, a rank."""
+    lines = [f".kernel {_name_of(name)}", *[".index_type i64"] * is_wide]
+    for parameter, (dtype, rank) in parameters.items():
+        axes = "" if rank is None else f"[{', '.join(':' * rank)}]"
+        lines.append(f".param {_name_of(parameter)}, {dtype}{axes}")
+    return "\n".join([*lines, *[".no_params"] * (not parameters), ""])
 
 
 class Program:
@@ -123,12 +72,12 @@ class Program:
                 raise self.location.error(f"a kernel's tiles can have at most {_MOST_AXES} dimensions")
             is_second = any(other.dim == axis.dim for other in self._axes)
             size = self.constant((1 << 31) - 1, i32) if axis.size is None else self.integer(axis.size)
-            self._axes[axis] = name_of(f"{axis.dim}{'_again' * is_second}"), size
+            self._axes[axis] = _name_of(f"{axis.dim}{'_again' * is_second}"), size
         return self._axes[axis][0]
 
-    def declared(self, value: Value) -> str:
+    def _declared(self, value: Value) -> str:
         """A value with its type."""
-        axes = f"[{', '.join(map(self.axis, value.axes))}]" if value.axes else ""
+        axes = f"[{_listed(map(self.axis, value.axes))}]" if value.axes else ""
         return f"{value}: {value.dtype}{axes}"
 
     def join(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
@@ -142,46 +91,68 @@ class Program:
                 )
         return tuple(found.values())
 
-    def new(self, dtype: DType, axes: Iterable[Axis] = (), depth: int | None = None) -> Value:
-        """A value that the caller will define."""
+    def _new(self, dtype: DType, axes: Iterable[Axis] = (), depth: int | None = None) -> Value:
         self._count += 1
         return Value(f"%{self._count}", dtype, self.join(axes), len(self._blocks) - 1 if depth is None else depth)
 
-    def statement(self, text: str) -> None:
+    def _statement(self, text: str) -> None:
         """Adds a line to the present body."""
         self._blocks[-1].lines.append((self.location, text))
 
-    def emit(self, text: str, dtype: DType, axes: Iterable[Axis] = (), depth: int | None = None) -> Value:
+    def _emit(self, text: str, dtype: DType, axes: Iterable[Axis] = (), depth: int | None = None) -> Value:
         """Adds an instruction with one result."""
-        value = self.new(dtype, axes, depth)
-        declared = self.declared(value)
+        value = self._new(dtype, axes, depth)
+        declared = self._declared(value)
         self._blocks[value.depth].lines.append((self.location, f"{declared} = {text}"))
         return value
 
-    def pure(self, head: str, operands: Sequence[Value], dtype: DType, axes: Iterable[Axis] | None = None) -> Value:
+    def _pure(self, head: str, operands: Sequence[Value], dtype: DType, axes: Iterable[Axis] | None = None) -> Value:
         """Adds an instruction that has no effect, unless its value is at hand. Its axes default to its operands'."""
         axes = self.join(axis for operand in operands for axis in operand.axes) if axes is None else tuple(axes)
-        text = f"{head} {', '.join(map(str, operands))}".strip()
+        text = f"{head} {_listed(operands)}".strip()
         key = f"{text} {sorted(map(self.axis, axes))}", dtype
         if known := self._known(key):
             return known
-        value = self.emit(text, dtype, axes, None if axes else max((each.depth for each in operands), default=0))
+        value = self._emit(text, dtype, axes, None if axes else max((each.depth for each in operands), default=0))
         self._blocks[value.depth].known[key] = value
         return value
 
     def _known(self, key: Hashable) -> Value | None:
         return next((block.known[key] for block in self._blocks if key in block.known), None)
 
-    def natural(self, head: str, axes: Iterable[Axis] = ()) -> Value:
-        """A length, an extent or a coordinate."""
-        value = self.pure(head, (), i32, axes)
+    def _natural(self, head: str, axes: Iterable[Axis] = ()) -> Value:
+        value = self._pure(head, (), i32, axes)
+        value.is_natural = True
+        return value
+
+    def parameter(self, name: str, dtype: DType) -> Value:
+        """A scalar argument."""
+        return self._pure(f"tile_param {_name_of(name)}", (), dtype)
+
+    def length(self, array: str, position: int) -> Value:
+        """The length of one axis of an argument."""
+        return self._natural(f"tile_dim {_name_of(array)}, {position}")
+
+    def extent(self, axis: Axis) -> Value:
+        """The size of a tile along an axis."""
+        return self._natural(f"tile_extent {self.axis(axis)}")
+
+    def coordinate(self, axis: Axis) -> Value:
+        """Each element's position within its tile."""
+        value = self._natural(f"tile_coordinate {self.axis(axis)}", [axis])
+        value.coordinate_of = axis
+        return value
+
+    def group(self, count: Expr) -> Value:
+        """Gives the grid another axis, and is the workgroup's position along it."""
+        value = self._emit(f"tile_group {self.integer(count)}", i32)
         value.is_natural = True
         return value
 
     def constant(self, number: float, dtype: DType, axes: Iterable[Axis] = ()) -> Value:
         """A number that the type holds exactly."""
         text = str(int(number)) if dtype.dtype.kind != "f" else hex(_float_bits(number, dtype))
-        value = self.pure(f"tile_constant {text}", (), dtype, axes)
+        value = self._pure(f"tile_constant {text}", (), dtype, axes)
         value.is_natural = number >= 0
         return value
 
@@ -190,18 +161,57 @@ class Program:
         axes = self.join([*value.axes, *axes])
         if len(axes) == len(value.axes):
             return value
-        wider = self.pure("tile_broadcast", [value], value.dtype, axes)
+        wider = self._pure("tile_broadcast", [value], value.dtype, axes)
         wider.zero_beyond = value.zero_beyond
         return wider
 
-    def map(self, formula: Formula, operands: Sequence[Value], dtype: DType) -> Value:
-        """A formula of each element."""
-        text = formula.assembly([operand.dtype for operand in operands], dtype, self._fast_math)
+    def map(self, formula: Formula, operands: Sequence[Value], dtype: DType, fast_math: bool = False) -> Value:
+        """A formula of each element, which may have `fast_math` where the rest of the program has not."""
+        text = formula.assembly([operand.dtype for operand in operands], dtype, fast_math or self._fast_math)
         name = self._functions.setdefault(text, f"f{len(self._functions)}")
-        return self.pure(f"tile_map {name}{',' * bool(operands)}", operands, dtype)
+        return self._pure(f"tile_map {name}{',' * bool(operands)}", operands, dtype)
 
     def select(self, condition: Value, a: Value, b: Value) -> Value:
-        return self.pure("select64" if a.dtype.itemsize == 8 else "select", [condition, a, b], a.dtype)
+        return self._pure("select64" if a.dtype.itemsize == 8 else "select", [condition, a, b], a.dtype)
+
+    def span(self, axis: Axis, start: Expr, end: Expr | None = None) -> str:
+        """Consecutive positions, one for each element along an axis. Those from `end` on are padding."""
+        bounds = [start] if end is None else [start, end]
+        return f"{self.axis(axis)}({_listed(map(self.integer, bounds))})"
+
+    def view(self, array: str, indices: Iterable[Value | str], mask: Expr | None = None) -> str:
+        """The elements that an access touches. An index is a value or a span."""
+        where = "" if mask is None or mask.number else f" where {self.condition(mask)}"
+        return f"{_name_of(array)}[{_listed(indices)}]{where}"
+
+    def load(self, view: str, dtype: DType, axes: Iterable[Axis]) -> Value:
+        return self._emit(f"tile_load {view}", dtype, axes)
+
+    def store(self, view: str, value: Value, atomic: str | None = None) -> None:
+        """Writes a value, or combines it with what is there by an atomic operation."""
+        self._statement(f"tile_{f'atomic_{atomic}' if atomic else 'store'} {view}, {value}")
+
+    def atomic(self, op: str, view: str, value: Value, axes: Iterable[Axis]) -> Value:
+        """An atomic operation whose old value is used."""
+        return self._emit(f"tile_atomic_{op} {view}, {value}", value.dtype, axes)
+
+    def fence(self) -> None:
+        self._statement("tile_fence")
+
+    def pad(self, span: str, value: Value, fill: float) -> Value:
+        """A value with `fill` as the padding of a span."""
+        return self._pure(f"tile_pad {span},", [value, self.constant(fill, value.dtype)], value.dtype)
+
+    def reduce(self, op: str, axis: Axis, value: Value) -> Value:
+        kept = [other for other in value.axes if other is not axis]
+        return self._emit(f"tile_reduce_{op} {self.axis(axis)}, {value}", value.dtype, kept)
+
+    def scan(self, axis: Axis, value: Value) -> Value:
+        return self._emit(f"tile_scan {self.axis(axis)}, {value}", value.dtype, value.axes)
+
+    def mma(self, a: Value, b: Value, c: Value) -> Value:
+        """The product along the axis that `c` lacks, plus `c`."""
+        return self._emit(f"tile_mma {a}, {b}, {c}", c.dtype, c.axes)
 
     def condition(self, expr: Expr) -> Value:
         """An expression of values, as a `bool`."""
@@ -233,7 +243,7 @@ class Program:
         if op in _COMPARISON:
             return self._integers(f"icmp_{_COMPARISON[op]}", args[0], args[1], boolean)
         if is_condition:
-            return self.pure(f"p{_BITWISE.get(op, op)}", [self.condition(arg) for arg in args], boolean)
+            return self._pure(f"p{_BITWISE.get(op, op)}", [self.condition(arg) for arg in args], boolean)
         a, b = args
         if op in _INTEGER or op in _BITWISE:
             return self._integers(_INTEGER.get(op) or _BITWISE[op], a, b)
@@ -252,11 +262,11 @@ class Program:
 
     def _integers(self, mnemonic: str, a: Expr, b: Expr | int, dtype: DType = i32) -> Value:
         second = self.constant(b, i32) if isinstance(b, int) else self.integer(b)
-        return self.pure(mnemonic, [self.integer(a), second], dtype)
+        return self._pure(mnemonic, [self.integer(a), second], dtype)
 
     @contextmanager
     def block(self) -> Iterator[Block]:
-        """Writes a nested body, which `close` then puts in place."""
+        """Writes a nested body, which `loop` or `branch` then puts in place."""
         if len(self._blocks) == _MOST_BODIES:
             raise self.location.error(f"loops and conditionals can nest at most {_MOST_BODIES - 1} deep")
         self._blocks.append(Block())
@@ -266,29 +276,52 @@ class Program:
     def give(self, values: Sequence[Value]) -> None:
         """Ends the present body with its results."""
         if values:
-            self.statement(f"yield {', '.join(map(str, values))}")
+            self._statement(f"yield {_listed(values)}")
 
-    def close(self, head: str, like: Sequence[Value], *blocks: Block) -> list[Value]:
-        """Adds a loop or a branch, whose results have the types of `like`."""
-        results = [self.new(each.dtype, each.axes) for each in like]
-        self.statement(f"{', '.join(map(self.declared, results))}{' = ' * bool(results)}{head} {{")
+    def leave(self, condition: Value, values: Sequence[Value]) -> None:
+        """Ends the present loop with these results, if a condition holds."""
+        self._statement(f"tile_break {_listed([condition, *values])}")
+
+    def loop_parameters(self, initial: Sequence[Value]) -> list[Value]:
+        """In a loop's body, its counter and then the values that it carries."""
+        return [self._new(i32), *(self._new(each.dtype, each.axes) for each in initial)]
+
+    def loop(
+        self, head: Sequence[Value], initial: Sequence[Value], parameters: list[Value], body: Block
+    ) -> list[Value]:
+        """Adds a loop, whose `head` is its start, end and step."""
+        operands, declared = _listed([*head, *initial]), _listed(map(self._declared, parameters))
+        return self._close(f"tile_for {operands} ({declared})", initial, body)
+
+    def branch(self, condition: Value, like: Sequence[Value], *arms: Block) -> list[Value]:
+        """Adds a branch, whose results have the types of `like`."""
+        return self._close(f"tile_if {condition}", like, *arms)
+
+    def _close(self, head: str, like: Sequence[Value], *blocks: Block) -> list[Value]:
+        results = [self._new(each.dtype, each.axes) for each in like]
+        self._statement(f"{_listed(map(self._declared, results))}{' = ' * bool(results)}{head} {{")
         for block in blocks:
             self._blocks[-1].lines += [(location, f"    {line}") for location, line in block.lines]
-            self.statement("}" if block is blocks[-1] else "} else {")
+            self._statement("}" if block is blocks[-1] else "} else {")
         return results
 
-    def text(self, directives: Sequence[str]) -> str:
-        """The kernel's text, from `.tiles` on."""
+    def text(
+        self, reproducible: bool, waves: int | None = None, stages: int | None = None, has_lines: bool = True
+    ) -> str:
+        """The kernel's text, after its `header`. With `has_lines`, it refers to the lines of the user's code."""
         code = _live(self._blocks[0].lines, {size.name for _, size in self._axes.values()})
-        lines = [".tiles", *directives]
+        hints = [f".{hint} {number}" for hint, number in (("waves", waves), ("stages", stages)) if number]
+        lines = [".tiles", *hints, *[".reproducible"] * reproducible]
         lines += [f".axis {name}, {size}, {axis.extent}" for axis, (name, size) in self._axes.items()]
-        lines += [f".file {quoted(file)}" for file in dict.fromkeys(location.file for location, _ in code)]
+        lines += [
+            f".file {_quoted(file)}" for file in dict.fromkeys(location.file for location, _ in code) if has_lines
+        ]
         lines += [f"\n.function {name}\n{text}" for text, name in self._functions.items()]
         place: tuple[int, str] | None = None
         for location, line in code:
-            if (location.line, location.file) != place and not line.lstrip().startswith(("}", "yield")):
+            if has_lines and (location.line, location.file) != place and not line.lstrip().startswith(("}", "yield")):
                 is_same_file = place is not None and place[1] == location.file
-                lines.append(f".line {location.line}" + ("" if is_same_file else f", {quoted(location.file)}"))
+                lines.append(f".line {location.line}" + ("" if is_same_file else f", {_quoted(location.file)}"))
                 place = location.line, location.file
             lines.append(f"    {line}")
         return "\n".join([*lines, ".end\n"])

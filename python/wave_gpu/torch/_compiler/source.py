@@ -10,6 +10,8 @@ from .expr import FLOATS, REDUCTIONS, Axis, Expr, Index, cast, walk
 from .schedule import Kernel
 from .tensors import Storage, View
 
+COMBINED = {"add": "{0} + {1}", "multiply": "{0} * {1}", "min": "min({0}, {1})", "max": "max({0}, {1})"}
+"""How each kind of reduction takes in another term."""
 _APPROXIMATED = re.compile(r"/|%|wg\.(?!maximum|minimum)")
 
 

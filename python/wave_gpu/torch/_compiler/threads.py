@@ -4,10 +4,8 @@ from collections.abc import Iterable
 
 from .expr import Axis, Expr, identity, walk
 from .schedule import Kernel
-from .source import Pass, Source, Store, kernel_name, literal, may_approximate, passes, scalar, stores_of
+from .source import COMBINED, Pass, Source, Store, kernel_name, literal, may_approximate, passes, scalar, stores_of
 from .tensors import Storage, View
-
-_COMBINED = {"add": "{0} + {1}", "multiply": "{0} * {1}", "min": "min({0}, {1})", "max": "max({0}, {1})"}
 
 
 def print_threads(kernel: Kernel, fast_math: bool) -> Source:
@@ -77,7 +75,7 @@ class _Printer:
             outside, self.indent = dict(self.names), self.indent * 2
             for reduction, total in totals.items():
                 self.compute(reduction.args)
-                self.write(f"{total} = {_COMBINED[reduction.detail].format(total, self.names[reduction.args[0]])}")
+                self.write(f"{total} = {COMBINED[reduction.detail].format(total, self.names[reduction.args[0]])}")
             self.store(each.inside)
             self.names, self.indent = outside | totals, "    "
         self.store(each.after)
