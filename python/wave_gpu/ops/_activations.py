@@ -1,96 +1,121 @@
-"""The activations of `linear`, and their slopes, as functions of one element."""
+"""The activations and their slopes, for `linear` and for `torch.compile`.
+
+Each is a function of a `Step` and one element, so that either can build its own kind of expression from it.
+"""
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from .._maths import erfc, exp, exp2, tanh
+Step: TypeAlias = Callable[..., Any]
+"""Applies an expression of the kernel language to the operands that `{0}`, `{1}` and so on stand for."""
+Function: TypeAlias = Callable[[Step, Any], Any]
 
-_CUBIC = 0.044715
-_TANH_GAIN = 2 * math.sqrt(2 / math.pi)
+_GAIN = 2 * math.sqrt(2 / math.pi)
+_CUBIC = 0.044715 * _GAIN
 _TAIL_END = 6.0
-_TAIL = (2.2990035e-05, -0.00061109869, 0.0071955491, -0.051185254, -0.46127211, -1.1501741, -1.0000648)
-"""A minimax fit to log2 of the normal distribution's tail, which it gives to a relative 5e-5 up to `_TAIL_END`."""
+_TAIL = (2.3162334e-05, -0.00061411323, 0.0072146564, -0.051236452, -0.46122629, -1.1501649, -1.000068)
+"""A minimax fit to log2 of the normal distribution's tail, which it gives to a relative 5e-5 up to `_TAIL_END`.
+
+It is held exact at 0.7518, where the two terms of GELU's slope cancel.
+"""
 
 
 class Activation(NamedTuple):
-    value: Callable[[Any], Any]
-    slope: Callable[[Any], Any]
-    for_halves: Callable[[Any], Any] | None = None
-    """A cheaper form, whose error vanishes in 16 bits."""
+    value: Function
+    slope: Function
 
 
-def _relu(x: Any) -> Any:
-    return x.dtype(0) if x < 0 else x
+def _relu(step: Step, x: Any) -> Any:
+    return step("0 if {0} < 0 else {0}", x)
 
 
-def _relu_slope(x: Any) -> Any:
-    return x.dtype(x > 0)
+def _sigmoid(step: Step, x: Any) -> Any:
+    return step("1 / (1 + wg.exp(-{0}))", x)
 
 
-def _sigmoid(x: Any) -> Any:
-    return 1 / (1 + exp(-x))
+def _sigmoid_slope(step: Step, x: Any) -> Any:
+    return step("{0} * (1 - {0})", _sigmoid(step, x))
 
 
-def _sigmoid_slope(x: Any) -> Any:
-    level = _sigmoid(x)
-    return level * (1 - level)
+def _tanh_slope(step: Step, x: Any) -> Any:
+    return step("4 * {0}", _sigmoid_slope(step, step("2 * {0}", x)))
 
 
-def _tanh(x: Any) -> Any:
-    return tanh(x)
+def _gated(gate: Function, gate_slope: Function) -> Activation:
+    """`x * gate(x)`."""
+    return Activation(
+        lambda step, x: step("{0} * {1}", x, gate(step, x)),
+        lambda step, x: step("{0} * {1} + {2}", x, gate_slope(step, x), gate(step, x)),
+    )
 
 
-def _tanh_slope(x: Any) -> Any:
-    return 4 * _sigmoid_slope(2 * x)
+def gelu(distribution: Function) -> Activation:
+    """GELU, from some form of the normal distribution."""
+    return _gated(distribution, _normal_density)
 
 
-def _silu(x: Any) -> Any:
-    return x * _sigmoid(x)
+def _normal_density(step: Step, x: Any) -> Any:
+    return step(f"{{0}} * {1 / math.sqrt(2 * math.pi)}", step("wg.exp({0} * {0} * -0.5)", x))
 
 
-def _silu_slope(x: Any) -> Any:
-    return _sigmoid(x) + x * _sigmoid_slope(x)
+def _normal_distribution(step: Step, x: Any) -> Any:
+    return step(f"0.5 * wg.erfc({{0}} * {-math.sqrt(0.5)})", x)
 
 
-def _normal_cdf(x: Any) -> Any:
-    return 0.5 * erfc(-x * math.sqrt(0.5))
+def _fitted_tail(step: Step, x: Any) -> tuple[Any, Any]:
+    """The distance from the mean, and the share of the normal distribution that lies beyond it on one side."""
+    distance = step(f"min(abs({{0}}), {_TAIL_END})", x)
+    power = step(f"{{0}} * {_TAIL[0]} + {_TAIL[1]}", distance)
+    for coefficient in _TAIL[2:]:
+        power = step(f"{{0}} * {{1}} + {coefficient}", power, distance)
+    return distance, step("wg.exp2({0})", power)
 
 
-def _gelu(x: Any) -> Any:
-    return x * _normal_cdf(x)
+def _fitted_distribution(step: Step, x: Any) -> Any:
+    return step("{1} if {0} < 0 else 1 - {1}", x, _fitted_tail(step, x)[1])
 
 
-def _gelu_for_halves(x: Any) -> Any:
-    distance, power = min(abs(x), _TAIL_END), _TAIL[0]
-    for coefficient in _TAIL[1:]:
-        power = power * distance + coefficient
-    return _relu(x) - distance * exp2(power)
+def _fitted_gelu(step: Step, x: Any) -> Any:
+    return step("{0} - {1} * {2}", _relu(step, x), *_fitted_tail(step, x))
 
 
-def _gelu_slope(x: Any) -> Any:
-    return _normal_cdf(x) + x * exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
+def _doubled_tanh_argument(step: Step, x: Any) -> Any:
+    return step("{0} * {1}", x, step(f"{{0}} * {_CUBIC} + {_GAIN}", step("{0} * {0}", x)))
 
 
-def _gelu_tanh(x: Any) -> Any:
-    return x * _sigmoid(_TANH_GAIN * x * (1 + _CUBIC * x * x))
+def _tanh_gate(step: Step, x: Any) -> Any:
+    # (1 + tanh u) / 2 is the sigmoid of 2u, which has no branches and does not cancel.
+    return _sigmoid(step, _doubled_tanh_argument(step, x))
 
 
-def _gelu_tanh_slope(x: Any) -> Any:
-    inner = _TANH_GAIN * x * (1 + _CUBIC * x * x)
-    return _sigmoid(inner) + x * _sigmoid_slope(inner) * _TANH_GAIN * (1 + 3 * _CUBIC * x * x)
+def _tanh_gate_slope(step: Step, x: Any) -> Any:
+    inner_slope = step(f"{{0}} * {3 * _CUBIC} + {_GAIN}", step("{0} * {0}", x))
+    return step("{0} * {1}", _sigmoid_slope(step, _doubled_tanh_argument(step, x)), inner_slope)
 
 
-ACTIVATIONS = {
-    "relu": Activation(_relu, _relu_slope),
-    "gelu": Activation(_gelu, _gelu_slope, _gelu_for_halves),
-    "gelu_tanh": Activation(_gelu_tanh, _gelu_tanh_slope),
-    "silu": Activation(_silu, _silu_slope),
+_ACTIVATIONS = {
+    "relu": Activation(_relu, lambda step, x: step("{0}.dtype({0} > 0)", x)),
+    "gelu": gelu(_normal_distribution),
+    "gelu_tanh": _gated(_tanh_gate, _tanh_gate_slope),
+    "silu": _gated(_sigmoid, _sigmoid_slope),
     "sigmoid": Activation(_sigmoid, _sigmoid_slope),
-    "tanh": Activation(_tanh, _tanh_slope),
+    "tanh": Activation(lambda step, x: step("wg.tanh({0})", x), _tanh_slope),
 }
+_GELU_FOR_HALVES = gelu(_fitted_distribution)._replace(value=_fitted_gelu)
+
+
+def activation_named(name: str, is_approximate: bool) -> Activation:
+    """With `is_approximate`, it may be a cheaper form whose error vanishes in 16 bits."""
+    return _GELU_FOR_HALVES if name == "gelu" and is_approximate else _ACTIVATIONS[name]
+
+
+def as_text(function: Function) -> str:
+    """A function in the form that `wl.elementwise` takes."""
+    body = function(lambda template, *operands: f"({template.format(*operands)})", "x")
+    return f"lambda x: {body}"
 
 
 def require_activation(name: object) -> None:
-    if name is not None and not (isinstance(name, str) and name in ACTIVATIONS):
-        raise ValueError(f"linear: activation must be None or one of {', '.join(ACTIVATIONS)}, not {name!r}")
+    if name is not None and not (isinstance(name, str) and name in _ACTIVATIONS):
+        raise ValueError(f"linear: activation must be None or one of {', '.join(_ACTIVATIONS)}, not {name!r}")

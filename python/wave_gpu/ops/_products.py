@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .. import lang as wl
 from .._dtypes import DType
 from .._maths import cdiv
-from ._activations import ACTIVATIONS
+from ._activations import activation_named, as_text
 from ._arrays import Array, Shape, are_contiguous, element_type, empty, scratch, viewed
 from ._building import (
     Dims,
@@ -156,8 +156,7 @@ def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, 
         if kept is not None:
             wl.write(result, kept)
         if tail.activation is not None:
-            exact, _, cheaper = ACTIVATIONS[tail.activation]
-            result = wl.elementwise(cheaper if cheaper and approximate else exact, result)
+            result = wl.elementwise(as_text(activation_named(tail.activation, approximate).value), result)
         wl.write(result, out)
 
     annotations = [
@@ -172,9 +171,10 @@ def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, 
 
 @functools.cache
 def _slope_kernel(rank: int, dtype: DType, activation: str, reproducible: bool) -> Launch:
-    def activation_backward(grad: Any, kept: Any, out: Any) -> None:
-        slope = wl.elementwise(ACTIVATIONS[activation].slope, wl.cast(wl.read(kept), working_type(dtype)))
-        wl.write(wl.read(grad) * slope, out)
+    approximate = is_approximate(dtype, reproducible)
+    slope = as_text(activation_named(activation, approximate).slope)
 
-    annotations = [memory(numbered("D", rank), dtype)] * 3
-    return build(activation_backward, annotations, use_fast_math=is_approximate(dtype, reproducible))
+    def activation_backward(grad: Any, kept: Any, out: Any) -> None:
+        wl.write(wl.read(grad) * wl.elementwise(slope, wl.cast(wl.read(kept), working_type(dtype))), out)
+
+    return build(activation_backward, [memory(numbered("D", rank), dtype)] * 3, use_fast_math=approximate)
