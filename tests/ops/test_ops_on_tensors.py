@@ -102,6 +102,7 @@ def test_gradcheck(torch_device, name):
         ("matmul", [(2, 5, 6), (6, 7)], [False]),
         ("linear", [(2, 5, 6), (7, 6), (7,)], ["gelu", False]),
         ("attention", [(2, 9, 8), (2, 11, 8), (2, 11, 8), (9, 11)], [False, None, False]),
+        ("attention", [(2, 3, 9, 8), (2, 3, 11, 8), (2, 3, 11, 4)], [None, True, None, False, True]),
         ("softmax", [(3, 4, 5)], [1, False]),
         ("norm", [(3, 5)], [[5], None, None, 1e-5, True, False]),
         ("sum", [(3, 4, 5)], [[0, 2], False, torch.float32, False]),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from .. import lang as wl
 from .._dtypes import DType, bool as boolean
-from ._arrays import Array, Shape, element_type, empty, scratch, viewed
+from ._arrays import Array, Shape, element_type, empty, permute, scratch, viewed
 from ._building import (
     Dims,
     Launch,
@@ -93,6 +93,17 @@ def forward(
     logsumexp = empty(q, plan.shape[:-1], plan.variant.working) if keep else None
     plan.launch(*map(viewed, (q, k, v, mask), plan.views), written, logsumexp, plan.scale)
     return deliver(written, out), logsumexp
+
+
+def forward_for_training(
+    q: Array, k: Array, v: Array, mask: Array, causal: bool, scale: float | None, reproducible: bool, joins_heads: bool
+) -> tuple[Array, Array]:
+    """What `forward` gives with `keep`. If it `joins_heads`, each query's heads are neighbours in the result."""
+    out = None
+    if joins_heads:
+        batch, heads, length, _ = q.shape
+        out = permute(empty(q, (batch, length, heads, v.shape[3]), element_type(q.dtype)), (0, 2, 1, 3))
+    return forward(q, k, v, mask, causal, scale, reproducible, out, keep=True)
 
 
 def backward(

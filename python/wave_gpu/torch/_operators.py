@@ -139,17 +139,30 @@ def _linear_gradient(needed: Sequence[bool], grad: Tensor, *saved: Any) -> list[
     ]
 
 
-def _attention_results(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+def _attention_results(
+    q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: Any, scale: Any, reproducible: Any, joins_heads: bool = False
+) -> tuple[Tensor, Tensor]:
     batch = torch.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
     rows = (*batch, q.shape[-2])
-    return q.new_empty((*rows, v.shape[-1])), q.new_empty(rows, dtype=torch.promote_types(q.dtype, torch.float32))
+    if joins_heads:
+        out = q.new_empty((rows[0], rows[2], rows[1], v.shape[-1])).transpose(1, 2)
+    else:
+        out = q.new_empty((*rows, v.shape[-1]))
+    return out, q.new_empty(rows, dtype=torch.promote_types(q.dtype, torch.float32))
 
 
 @_operator(_attention_results, "lower")
 def _attention(
-    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float | None, reproducible: bool
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    causal: bool,
+    scale: float | None,
+    reproducible: bool,
+    joins_heads: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    return _flash.forward(q, k, v, mask, causal, scale, reproducible, keep=True)
+    return _flash.forward_for_training(q, k, v, mask, causal, scale, reproducible, joins_heads)
 
 
 @_operator(lambda _, *arguments: [_like(each) for each in arguments[: 3 + arguments[-1]]])
@@ -169,7 +182,7 @@ def _attention_backward(
     return list(_flash.backward(grad, q, k, v, mask, out, logsumexp, causal, scale, reproducible, of_mask))
 
 
-@_gradient_of(_attention, lambda out, logsumexp, *given: (*given[:4], out, logsumexp, *given[4:]))
+@_gradient_of(_attention, lambda out, logsumexp, *given: (*given[:4], out, logsumexp, *given[4:-1]))
 def _attention_gradient(needed: Sequence[bool], grad: Tensor, *saved: Any) -> Any:
     return _attention_backward(grad, *saved, needed[3])
 
