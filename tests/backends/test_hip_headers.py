@@ -8,7 +8,8 @@ import pytest
 import stand_ins
 from conftest import absent
 
-API = (stand_ins.ROOT / "crates/wave-runtime/src/drivers/hip/api.rs").read_text()
+DRIVERS = stand_ins.ROOT / "crates/wave-runtime/src/drivers"
+API = "".join((DRIVERS / folder / "api.rs").read_text() for folder in ("hip", "cuda_like"))
 PRELUDE = """
     // Without C++'s overloads, each name is the one function that the library exports.
     #define __HIP_DISABLE_CPP_FUNCTIONS__
@@ -76,7 +77,9 @@ def c_type(rust):
 
 
 def claims_about_functions(api):
-    for name, parameters, result in re.findall(r"^    (\w+)\(([^()]*)\) -> (.*);", api, re.MULTILINE):
+    for name, parameters, result in re.findall(
+        r"^    (?:\w+ = cu\w+ \| )?(\w+)\(([^()]*)\) -> (.*);", api, re.MULTILINE
+    ):
         types = [c_type(rust) for rust in [result, *parameters.split(",")] if rust.strip()]
         yield f"Declared<{', '.join(types)}>::is(::{name})"
 
@@ -114,7 +117,9 @@ def complaints(api):
 
 
 def test_the_declarations_are_amds():
-    assert len(list(claims_about_functions(API))) == len(re.findall(r"^    (?:hip|amd_comgr)\w+\(", API, re.MULTILINE))
+    assert len(list(claims_about_functions(API))) == len(
+        re.findall(r"(?:^    |\| )(?:hip|amd_comgr)\w+\(", API, re.MULTILINE)
+    )
     assert complaints(API) == ""
 
 

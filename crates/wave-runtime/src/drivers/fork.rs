@@ -1,5 +1,6 @@
 //! Keeps a forked child out of its parent's drivers. There the vendor's threads are gone, and a call could hang.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::{Error, Result};
@@ -8,31 +9,37 @@ use crate::{Error, Result};
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
 /// The process that opened a driver.
-#[derive(Clone, Copy)]
 pub struct Owner {
     api: &'static str,
-    generation: u32,
+    generation: OnceLock<u32>,
 }
 
 impl Owner {
-    pub fn new(api: &'static str) -> Self {
+    pub const fn new(api: &'static str) -> Self {
+        Self { api, generation: OnceLock::new() }
+    }
+
+    /// Notes that this process has opened the driver, unless its parent had.
+    pub fn claim(&self) {
         #[cfg(unix)]
         count_forks();
-        Self { api, generation: GENERATION.load(Ordering::Relaxed) }
+        self.generation.get_or_init(|| GENERATION.load(Ordering::Relaxed));
     }
 
     #[inline]
     pub fn refuse_after_fork(&self) -> Result<()> {
-        if self.generation == GENERATION.load(Ordering::Relaxed) { Ok(()) } else { Err(refusal(self.api)) }
+        let is_own = self.generation.get().is_none_or(|&claimed| claimed == GENERATION.load(Ordering::Relaxed));
+        if is_own { Ok(()) } else { Err(self.refusal()) }
     }
-}
 
-#[cold]
-pub fn refusal(api: &str) -> Error {
-    Error::Device(format!(
-        "{api} cannot be used in a forked child of a process that has used it: start workers with the 'spawn' method, \
+    #[cold]
+    pub fn refusal(&self) -> Error {
+        let api = self.api;
+        Error::Device(format!(
+            "{api} cannot be used in a forked child of a process that has used it: start workers with the 'spawn' method, \
          as in multiprocessing.get_context('spawn'), or set WAVE_BACKEND=emulator"
-    ))
+        ))
+    }
 }
 
 /// Asking for the process's number instead would cost each launch a system call.

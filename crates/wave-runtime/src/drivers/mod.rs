@@ -5,6 +5,7 @@
 mod cfamily;
 mod common;
 pub(crate) mod cuda;
+mod cuda_like;
 pub(crate) mod emulator;
 mod fork;
 pub(crate) mod hip;

@@ -2,29 +2,20 @@
 //! exports for the legacy default stream; later drivers keep them all.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ops::Deref;
 
 use libloading::Library;
 
 pub(super) use crate::drivers::Handle;
-use crate::drivers::library::loader_message;
+use crate::drivers::cuda_like::{Calls, Common, Spelling, Status};
+use crate::drivers::library::{function_table, loader_message};
 use crate::drivers::trial;
 use crate::registry::Unavailable;
 use crate::{Error, Result};
 
-/// `CUresult`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(transparent)]
-#[must_use]
-pub struct Status(pub c_int);
-
-impl Status {
-    pub const SUCCESS: Self = Self(0);
-    pub const OUT_OF_MEMORY: Self = Self(2);
-    pub const NOT_INITIALIZED: Self = Self(3);
-    pub const NOT_READY: Self = Self(600);
-    /// Illegal address, illegal instruction, misaligned address and launch failure, after which a context is dead.
-    const FATAL: [Self; 4] = [Self(700), Self(715), Self(716), Self(719)];
-}
+pub const NOT_INITIALIZED: Status = Status(3);
+/// Illegal address, illegal instruction, misaligned address and launch failure, after which a context is dead.
+const FATAL: [Status; 4] = [Status(700), Status(715), Status(716), Status(719)];
 
 pub mod attribute {
     use std::ffi::c_int;
@@ -43,13 +34,9 @@ pub const POINTER_ATTRIBUTE_DEVICE_ORDINAL: c_int = 9;
 pub const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
-pub const STREAM_DEFAULT: c_uint = 0;
-pub const STREAM_NON_BLOCKING: c_uint = 1;
 pub const STREAM_PER_THREAD: Handle = Handle(2);
 pub const STREAM_CAPTURE_STATUS_NONE: c_int = 0;
 pub const STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
-pub const EVENT_DEFAULT: c_uint = 0;
-pub const EVENT_DISABLE_TIMING: c_uint = 2;
 pub const LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: c_int = 6;
 
 /// `CUlaunchAttribute`, with the union as the words whose first is an `int` attribute's value.
@@ -95,88 +82,58 @@ type EncodeTiled = unsafe extern "system" fn(
     c_int,
 ) -> Status;
 
-macro_rules! functions {
-    ($($name:ident($($parameter:ty),*);)+) => {
-        #[allow(non_snake_case)]
-        pub struct Api {
-            $(pub $name: unsafe extern "system" fn($($parameter),*) -> Status,)+
-            /// From CUDA 11.8.
-            pub cuLaunchKernelEx: Option<LaunchEx>,
-            /// From CUDA 12.
-            pub cuTensorMapEncodeTiled: Option<EncodeTiled>,
-            _library: Library,
-        }
+function_table!(Own {
+    cuInit(c_uint) -> Status;
+    cuDriverGetVersion(*mut c_int) -> Status;
+    cuGetErrorName(Status, *mut *const c_char) -> Status;
+    cuGetErrorString(Status, *mut *const c_char) -> Status;
+    cuDeviceGetCount(*mut c_int) -> Status;
+    cuDeviceGet(*mut c_int, c_int) -> Status;
+    cuDeviceGetName(*mut c_char, c_int, c_int) -> Status;
+    cuDeviceGetAttribute(*mut c_int, c_int, c_int) -> Status;
+    cuDeviceTotalMem_v2(*mut usize, c_int) -> Status;
+    cuDevicePrimaryCtxRetain(*mut Handle, c_int) -> Status;
+    cuCtxGetCurrent(*mut Handle) -> Status;
+    cuCtxSetCurrent(Handle) -> Status;
+    cuCtxPushCurrent_v2(Handle) -> Status;
+    cuCtxPopCurrent_v2(*mut Handle) -> Status;
+    cuThreadExchangeStreamCaptureMode(*mut c_int) -> Status;
+    cuPointerGetAttribute(*mut c_void, c_int, u64) -> Status;
+    cuMemAllocAsync(*mut u64, usize, Handle) -> Status;
+    cuMemFreeAsync(u64, Handle) -> Status;
+    cuModuleLoadDataEx(*mut Handle, *const c_void, c_uint, *mut c_int, *mut *mut c_void) -> Status;
+    cuModuleUnload(Handle) -> Status;
+    cuModuleGetFunction(*mut Handle, Handle, *const c_char) -> Status;
+    cuFuncSetAttribute(Handle, c_int, c_int) -> Status;
+    cuLaunchKernel(
+        Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void
+    ) -> Status;
+    cuStreamDestroy_v2(Handle) -> Status;
+    cuStreamBeginCapture_v2(Handle, c_int) -> Status;
+    cuStreamIsCapturing(Handle, *mut c_int) -> Status;
+    cuStreamEndCapture(Handle, *mut Handle) -> Status;
+    cuGraphInstantiateWithFlags(*mut Handle, Handle, u64) -> Status;
+    cuGraphLaunch(Handle, Handle) -> Status;
+    cuGraphDestroy(Handle) -> Status;
+    cuGraphExecDestroy(Handle) -> Status;
+});
 
-        impl Api {
-            fn bind(library: Library) -> Result<Self, String> {
-                let missing = |name| format!("the CUDA driver lacks {name}: it is damaged, or older than CUDA 11.4");
-                Ok(Self {
-                    // SAFETY: the type is the header's, and `_library` keeps the code loaded.
-                    $($name: *unsafe { library.get(stringify!($name)) }.map_err(|_| missing(stringify!($name)))?,)+
-                    // SAFETY: as above.
-                    cuLaunchKernelEx: unsafe { library.get("cuLaunchKernelEx") }.ok().map(|symbol| *symbol),
-                    // SAFETY: as above.
-                    cuTensorMapEncodeTiled: unsafe { library.get("cuTensorMapEncodeTiled") }.ok().map(|symbol| *symbol),
-                    _library: library,
-                })
-            }
-        }
-    };
+#[allow(non_snake_case)]
+pub struct Api {
+    own: Own,
+    common: Common,
+    /// From CUDA 11.8.
+    pub cuLaunchKernelEx: Option<LaunchEx>,
+    /// From CUDA 12.
+    pub cuTensorMapEncodeTiled: Option<EncodeTiled>,
 }
 
-functions! {
-    cuInit(c_uint);
-    cuDriverGetVersion(*mut c_int);
-    cuGetErrorName(Status, *mut *const c_char);
-    cuGetErrorString(Status, *mut *const c_char);
-    cuDeviceGetCount(*mut c_int);
-    cuDeviceGet(*mut c_int, c_int);
-    cuDeviceGetName(*mut c_char, c_int, c_int);
-    cuDeviceGetAttribute(*mut c_int, c_int, c_int);
-    cuDeviceTotalMem_v2(*mut usize, c_int);
-    cuDevicePrimaryCtxRetain(*mut Handle, c_int);
-    cuCtxGetCurrent(*mut Handle);
-    cuCtxSetCurrent(Handle);
-    cuCtxPushCurrent_v2(Handle);
-    cuCtxPopCurrent_v2(*mut Handle);
-    cuCtxSynchronize();
-    cuThreadExchangeStreamCaptureMode(*mut c_int);
-    cuPointerGetAttribute(*mut c_void, c_int, u64);
-    cuMemAlloc_v2(*mut u64, usize);
-    cuMemFree_v2(u64);
-    cuMemAllocAsync(*mut u64, usize, Handle);
-    cuMemFreeAsync(u64, Handle);
-    cuMemGetInfo_v2(*mut usize, *mut usize);
-    cuMemcpyHtoD_v2(u64, *const c_void, usize);
-    cuMemcpyDtoH_v2(*mut c_void, u64, usize);
-    cuMemcpyDtoHAsync_v2(*mut c_void, u64, usize, Handle);
-    cuMemcpyDtoDAsync_v2(u64, u64, usize, Handle);
-    cuMemsetD8Async(u64, u8, usize, Handle);
-    cuMemsetD16Async(u64, u16, usize, Handle);
-    cuMemsetD32Async(u64, c_uint, usize, Handle);
-    cuModuleLoadDataEx(*mut Handle, *const c_void, c_uint, *mut c_int, *mut *mut c_void);
-    cuModuleUnload(Handle);
-    cuModuleGetFunction(*mut Handle, Handle, *const c_char);
-    cuFuncSetAttribute(Handle, c_int, c_int);
-    cuLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void);
-    cuStreamCreate(*mut Handle, c_uint);
-    cuStreamDestroy_v2(Handle);
-    cuStreamSynchronize(Handle);
-    cuStreamQuery(Handle);
-    cuStreamWaitEvent(Handle, Handle, c_uint);
-    cuStreamBeginCapture_v2(Handle, c_int);
-    cuStreamIsCapturing(Handle, *mut c_int);
-    cuStreamEndCapture(Handle, *mut Handle);
-    cuEventCreate(*mut Handle, c_uint);
-    cuEventDestroy_v2(Handle);
-    cuEventRecord(Handle, Handle);
-    cuEventQuery(Handle);
-    cuEventSynchronize(Handle);
-    cuEventElapsedTime(*mut f32, Handle, Handle);
-    cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
-    cuGraphLaunch(Handle, Handle);
-    cuGraphDestroy(Handle);
-    cuGraphExecDestroy(Handle);
+impl Deref for Api {
+    type Target = Own;
+
+    fn deref(&self) -> &Own {
+        &self.own
+    }
 }
 
 impl Api {
@@ -191,16 +148,25 @@ impl Api {
         // SAFETY: this is the vendor's driver, whose initialisers ask nothing of their caller.
         let library = unsafe { Library::new(file) }
             .map_err(|error| format!("NVIDIA's driver cannot be loaded: {}", loader_message(&error)))?;
-        Self::bind(library)
+        // SAFETY: each type is the header's, and `Own::bind` keeps the library loaded for good.
+        let (common, launch, encode) = unsafe {
+            let launch = library.get("cuLaunchKernelEx").ok().map(|symbol| *symbol);
+            let encode = library.get("cuTensorMapEncodeTiled").ok().map(|symbol| *symbol);
+            (Common::bind(&library, Spelling::Cuda), launch, encode)
+        };
+        let missing = |name| format!("the CUDA driver lacks {name}: it is damaged, or older than CUDA 11.4");
+        let (own, common) = (Own::bind(library).map_err(missing)?, common.map_err(missing)?);
+        Ok(Self { own, common, cuLaunchKernelEx: launch, cuTensorMapEncodeTiled: encode })
     }
+}
 
-    #[inline]
-    pub fn check(&self, function: &str, status: Status) -> Result<()> {
-        if status == Status::SUCCESS { Ok(()) } else { Err(self.error(function, status)) }
+impl Calls for Api {
+    fn common(&self) -> &Common {
+        &self.common
     }
 
     #[cold]
-    pub fn error(&self, function: &str, status: Status) -> Error {
+    fn error(&self, function: &str, status: Status) -> Error {
         let [name, meaning] = [self.cuGetErrorName, self.cuGetErrorString].map(|describe| {
             let mut text = std::ptr::null();
             // SAFETY: the function sets the pointer to null or to a static C string.
@@ -213,7 +179,7 @@ impl Api {
                 }
             }
         });
-        let advice = if Status::FATAL.contains(&status) {
+        let advice = if FATAL.contains(&status) {
             ". CUDA cannot go on in this process; look for a kernel that runs without bounds checks"
         } else {
             ""
@@ -221,11 +187,3 @@ impl Api {
         Error::Device(format!("{function} failed with {name}: {meaning}{advice}"))
     }
 }
-
-/// Calls a function of the API, and turns its status into a `Result`.
-macro_rules! call {
-    ($api:expr, $name:ident($($argument:expr),*)) => {
-        $api.check(stringify!($name), ($api.$name)($($argument),*))
-    };
-}
-pub(super) use call;

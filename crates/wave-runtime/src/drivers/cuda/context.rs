@@ -5,20 +5,10 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::OnceLock;
 
-use super::api::{Api, Handle, STREAM_CAPTURE_MODE_RELAXED, call};
+use super::OWNER;
+use super::api::{Api, Handle, STREAM_CAPTURE_MODE_RELAXED};
 use crate::Result;
-use crate::drivers::fork::Owner;
-
-static OWNER: OnceLock<Owner> = OnceLock::new();
-
-pub fn watch_for_fork() {
-    OWNER.get_or_init(|| Owner::new("CUDA"));
-}
-
-#[inline]
-pub fn refuse_after_fork() -> Result<()> {
-    OWNER.get().map_or(Ok(()), Owner::refuse_after_fork)
-}
+use crate::drivers::cuda_like::{Calls, call};
 
 pub struct Context {
     api: &'static Api,
@@ -35,7 +25,7 @@ impl Context {
     /// Makes this context current on this thread until the result is dropped.
     #[inline]
     pub fn enter(&self) -> Result<Entered> {
-        refuse_after_fork()?;
+        OWNER.refuse_after_fork()?;
         let (api, mut current) = (self.api, Handle::default());
         let primary = self.primary.get().copied().map_or_else(|| self.retain(), Ok)?;
         // SAFETY: the pointer is to a local.
@@ -66,21 +56,9 @@ impl Context {
     #[cold]
     fn retain(&self) -> Result<Handle> {
         let mut primary = Handle::default();
-        std::thread::scope(|scope| {
-            // Making a context takes 100 ms, in which a first kernel's compiler loads at no cost.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, load_compiler);
-            // SAFETY: the pointer is to a local.
-            unsafe { call!(self.api, cuDevicePrimaryCtxRetain(&mut primary, self.device)) }
-        })?;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(self.api, cuDevicePrimaryCtxRetain(&mut primary, self.device)) }?;
         Ok(*self.primary.get_or_init(|| primary))
-    }
-}
-
-/// Loads, for good, the library that the driver opens when it first compiles PTX. Failing only loses the head start.
-fn load_compiler() {
-    if cfg!(target_os = "linux") {
-        // SAFETY: this is part of the vendor's driver, whose initialisers ask nothing of their caller.
-        std::mem::forget(unsafe { libloading::Library::new("libnvidia-ptxjitcompiler.so.1") });
     }
 }
 

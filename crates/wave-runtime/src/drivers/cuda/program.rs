@@ -12,14 +12,14 @@ use wave_isa::ValidKernel;
 use wave_tile::TensorMap;
 use zerocopy::IntoBytes;
 
-use super::api::{self, Api, Handle, LaunchAttribute, LaunchConfig, call};
+use super::api::{self, Api, Handle, LaunchAttribute, LaunchConfig};
 use super::context::Context;
-use super::stream;
 use super::tensors::Tensor;
 use crate::Result;
 use crate::cache::Cache;
 use crate::driver::{Call, Program, Queue, Source};
 use crate::drivers::common::{cannot_load, pack};
+use crate::drivers::cuda_like::{Calls, call, stream};
 use crate::drivers::library::text;
 
 /// Lets a kernel start before the previous one's memory is flushed, which spares the driver a barrier.

@@ -7,6 +7,7 @@ use wave_isa::{ParamKind, ValidKernel, limits};
 use wave_tile::TensorMap;
 
 use super::api::{Api, Descriptor};
+use crate::drivers::cuda_like::Calls;
 use crate::{Error, Result};
 
 /// `CU_TENSOR_MAP_L2_PROMOTION_L2_128B`.

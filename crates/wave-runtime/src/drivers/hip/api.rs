@@ -1,30 +1,15 @@
 //! The part of ROCm that WAVE calls, as `hip_runtime_api.h`, `hiprtc.h` and `amd_comgr.h` declare it in versions 6 and 7.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ops::Deref;
 use std::path::PathBuf;
 
 use libloading::Library;
 
 pub(super) use crate::drivers::Handle;
+use crate::drivers::cuda_like::{Calls, Common, Spelling, Status};
 use crate::drivers::library::{function_table, loader_message};
 use crate::{Error, Result};
-
-/// `hipError_t`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(transparent)]
-#[must_use]
-pub struct Status(pub c_int);
-
-impl Status {
-    pub const SUCCESS: Self = Self(0);
-    pub const OUT_OF_MEMORY: Self = Self(2);
-    pub const NOT_READY: Self = Self(600);
-}
-
-pub const STREAM_DEFAULT: c_uint = 0;
-pub const STREAM_NON_BLOCKING: c_uint = 1;
-pub const EVENT_DEFAULT: c_uint = 0;
-pub const EVENT_DISABLE_TIMING: c_uint = 2;
 
 /// `hipDeviceProp_tR0600`, whose layout is fixed by its name.
 #[repr(C)]
@@ -47,7 +32,7 @@ pub struct Properties {
 
 const _: () = assert!(size_of::<Properties>() == 1472 && std::mem::offset_of!(Properties, architecture) == 1160);
 
-function_table!(Runtime {
+function_table!(Own {
     hipRuntimeGetVersion(*mut c_int) -> Status;
     hipGetErrorName(Status) -> *const c_char;
     hipGetLastError() -> Status;
@@ -55,33 +40,12 @@ function_table!(Runtime {
     hipGetDevicePropertiesR0600(*mut Properties, c_int) -> Status;
     hipGetDevice(*mut c_int) -> Status;
     hipSetDevice(c_int) -> Status;
-    hipDeviceSynchronize() -> Status;
-    hipMalloc(*mut u64, usize) -> Status;
-    hipFree(u64) -> Status;
-    hipMemGetInfo(*mut usize, *mut usize) -> Status;
-    hipMemcpyHtoD(u64, *const c_void, usize) -> Status;
-    hipMemcpyDtoH(*mut c_void, u64, usize) -> Status;
-    hipMemcpyDtoHAsync(*mut c_void, u64, usize, Handle) -> Status;
-    hipMemcpyDtoDAsync(u64, u64, usize, Handle) -> Status;
-    hipMemsetD8Async(u64, u8, usize, Handle) -> Status;
-    hipMemsetD16Async(u64, u16, usize, Handle) -> Status;
-    hipMemsetD32Async(u64, c_int, usize, Handle) -> Status;
     hipModuleLoadData(*mut Handle, *const c_void) -> Status;
     hipModuleUnload(Handle) -> Status;
     hipModuleGetFunction(*mut Handle, Handle, *const c_char) -> Status;
     hipModuleLaunchKernel(
         Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void
     ) -> Status;
-    hipStreamCreateWithFlags(*mut Handle, c_uint) -> Status;
-    hipStreamSynchronize(Handle) -> Status;
-    hipStreamQuery(Handle) -> Status;
-    hipStreamWaitEvent(Handle, Handle, c_uint) -> Status;
-    hipEventCreateWithFlags(*mut Handle, c_uint) -> Status;
-    hipEventDestroy(Handle) -> Status;
-    hipEventRecord(Handle, Handle) -> Status;
-    hipEventQuery(Handle) -> Status;
-    hipEventSynchronize(Handle) -> Status;
-    hipEventElapsedTime(*mut f32, Handle, Handle) -> Status;
 });
 
 // In these two, 0 is success.
@@ -143,28 +107,43 @@ pub unsafe fn describe(text: *const c_char, code: c_int) -> String {
     }
 }
 
+/// `libamdhip64`.
+pub struct Runtime {
+    own: Own,
+    common: Common,
+}
+
 impl Runtime {
-    pub fn check(&self, function: &str, status: Status) -> Result<()> {
-        if status == Status::SUCCESS {
-            return Ok(());
-        }
+    pub fn bind(library: Library) -> Result<Self, &'static str> {
+        // SAFETY: this is HIP, and `Own::bind` keeps it loaded for good.
+        let common = unsafe { Common::bind(&library, Spelling::Hip) };
+        Ok(Self { own: Own::bind(library)?, common: common? })
+    }
+}
+
+impl Deref for Runtime {
+    type Target = Own;
+
+    fn deref(&self) -> &Own {
+        &self.own
+    }
+}
+
+impl Calls for Runtime {
+    fn common(&self) -> &Common {
+        &self.common
+    }
+
+    fn error(&self, function: &str, status: Status) -> Error {
         self.forget_error();
         // SAFETY: the function gives a static string for any status.
         let name = unsafe { describe((self.hipGetErrorName)(status), status.0) };
-        Err(Error::Device(format!("{function} failed with {name}")))
+        Error::Device(format!("{function} failed with {name}"))
     }
 
     /// HIP keeps a thread's last error, which PyTorch would take for one of its own.
-    pub fn forget_error(&self) {
+    fn forget_error(&self) {
         // SAFETY: the function takes no pointer.
         let _ = unsafe { (self.hipGetLastError)() };
     }
 }
-
-/// Calls a function of the runtime, and turns its status into a `Result`.
-macro_rules! call {
-    ($api:expr, $name:ident($($argument:expr),*)) => {
-        $api.check(stringify!($name), ($api.$name)($($argument),*))
-    };
-}
-pub(super) use call;

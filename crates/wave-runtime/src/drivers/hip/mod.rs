@@ -3,26 +3,26 @@
 mod api;
 mod compiler;
 mod program;
-mod queues;
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::sync::Mutex;
 
 use wave_cfamily::Dialect;
 use wave_ir::abi::{Units, Variant};
 use zerocopy::FromZeros;
 
-use self::api::{Handle, Properties, Runtime, Status, call};
+use self::api::{Properties, Runtime};
 use self::compiler::Compiler;
-use super::common::pattern_word;
+use super::cuda_like::{self, Calls, Card, call};
 use super::fork::Owner;
 use super::library::text;
 use super::trial;
-use crate::driver::{Driver, Program, Queue, Queues, Source};
+use crate::driver::{Program, Source};
 use crate::registry::{Probed, Unavailable};
 use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure};
+
+static OWNER: Owner = Owner::new("HIP");
 
 /// The major versions of ROCm, in the order that they are tried.
 const VERSIONS: [i32; 2] = [7, 6];
@@ -31,15 +31,12 @@ struct Rocm {
     runtime: Runtime,
     compiler: Compiler,
     version: c_int,
-    owner: Owner,
 }
 
 struct Hip {
     context: Context,
     info: DeviceInfo,
     dialect: Dialect,
-    /// A stream that waits for no other, made when it is first needed.
-    side_stream: Mutex<Option<Handle>>,
 }
 
 pub(crate) fn probe() -> Probed {
@@ -58,15 +55,9 @@ fn open_all() -> Probed {
         call!(runtime, hipRuntimeGetVersion(&mut version)).map_err(absent)?;
     }
     let compiler = Compiler::load(version).map_err(Unavailable::Absent)?;
-    let rocm = &*Box::leak(Box::new(Rocm { runtime, compiler, version, owner: Owner::new("HIP") }));
-    let (mut usable, mut refusal) = (Vec::new(), None);
-    for ordinal in 0..count {
-        match Hip::open(Context { rocm, ordinal }) {
-            Ok(hip) => usable.push(Box::new(hip) as Box<dyn Driver>),
-            Err(error) => refusal = Some(absent(error)),
-        }
-    }
-    refusal.filter(|_| usable.is_empty()).map_or(Ok(usable), Err)
+    OWNER.claim();
+    let rocm = &*Box::leak(Box::new(Rocm { runtime, compiler, version }));
+    cuda_like::drivers((0..count).map(|ordinal| Hip::open(Context { rocm, ordinal })))
 }
 
 impl Hip {
@@ -100,7 +91,7 @@ impl Hip {
             flushes_subnormals: false,
             check: false,
         };
-        Ok(Self { context, info, dialect, side_stream: Mutex::default() })
+        Ok(Self { context, info, dialect })
     }
 }
 
@@ -113,7 +104,7 @@ struct Context {
 impl Context {
     /// Makes this device current on this thread until the result is dropped.
     fn enter(self) -> Result<Entered> {
-        self.rocm.owner.refuse_after_fork()?;
+        OWNER.refuse_after_fork()?;
         let (api, mut current) = (&self.rocm.runtime, 0);
         // SAFETY: the pointer is to a local.
         unsafe { call!(api, hipGetDevice(&mut current)) }?;
@@ -148,73 +139,19 @@ impl Drop for Entered {
     }
 }
 
-/// The null stream waits for every blocking one, as [`Queue::DEFAULT`] must.
-fn stream(queue: Queue) -> Handle {
-    Handle(queue.0 as usize)
-}
+impl Card for Hip {
+    type Api = Runtime;
 
-impl Driver for Hip {
-    fn info(&self) -> DeviceInfo {
-        self.info.clone()
+    fn enter(&self) -> Result<impl Deref<Target = Runtime>> {
+        self.context.enter()
+    }
+
+    fn info(&self) -> &DeviceInfo {
+        &self.info
     }
 
     fn ready(&self) -> Result<()> {
-        self.context.rocm.owner.refuse_after_fork()
-    }
-
-    fn allocate(&self, bytes: u64) -> Result<Option<u64>> {
-        let (api, mut address) = (self.context.enter()?, 0);
-        if Some(bytes) > self.info.memory_bytes {
-            return Ok(None);
-        }
-        // SAFETY: the pointer is to a local of a pointer's size.
-        match unsafe { (api.hipMalloc)(&mut address, bytes as usize) } {
-            Status::OUT_OF_MEMORY => {
-                api.forget_error();
-                Ok(None)
-            }
-            status => api.check("hipMalloc", status).map(|()| Some(address)),
-        }
-    }
-
-    fn free(&self, address: u64, _: u64) {
-        // SAFETY: the address came from `allocate`, and is freed once.
-        let _ = self.context.enter().map(|api| unsafe { (api.hipFree)(address) });
-    }
-
-    fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
-        let api = self.context.enter()?;
-        // SAFETY: the device checked the range, and HIP has read the slice when it returns.
-        unsafe { call!(api, hipMemcpyHtoD(to, from.as_ptr().cast(), from.len())) }
-    }
-
-    fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
-        let api = self.context.enter()?;
-        // SAFETY: the device checked the range, and HIP has written the slice when it returns.
-        unsafe { call!(api, hipMemcpyDtoH(to.as_mut_ptr().cast(), from, to.len())) }
-    }
-
-    fn copy(&self, queue: Queue, to: u64, from: u64, bytes: u64) -> Result<()> {
-        let api = self.context.enter()?;
-        // SAFETY: the device checked both ranges.
-        unsafe { call!(api, hipMemcpyDtoDAsync(to, from, bytes as usize, stream(queue))) }
-    }
-
-    fn fill(&self, queue: Queue, to: u64, pattern: &[u8], count: u64) -> Result<()> {
-        let (api, count, stream) = (self.context.enter()?, count as usize, stream(queue));
-        let word = pattern_word(pattern);
-        // SAFETY: the device checked the range and its alignment.
-        unsafe {
-            match pattern.len() {
-                1 => call!(api, hipMemsetD8Async(to, word as u8, count, stream)),
-                2 => call!(api, hipMemsetD16Async(to, word as u16, count, stream)),
-                _ => call!(api, hipMemsetD32Async(to, word as c_int, count, stream)),
-            }
-        }
-    }
-
-    fn coarsens(&self) -> bool {
-        true
+        OWNER.refuse_after_fork()
     }
 
     fn matrix_units(&self) -> Option<Units> {
@@ -223,21 +160,5 @@ impl Driver for Hip {
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
         Ok(Box::new(program::load(self, source, variant)?))
-    }
-
-    fn synchronize(&self) -> Result<()> {
-        let api = self.context.enter()?;
-        // SAFETY: the function takes no pointer.
-        unsafe { call!(api, hipDeviceSynchronize()) }
-    }
-
-    fn free_bytes(&self) -> Option<u64> {
-        let (api, mut free, mut total) = (self.context.enter().ok()?, 0, 0);
-        // SAFETY: the pointers are to locals.
-        unsafe { call!(api, hipMemGetInfo(&mut free, &mut total)) }.ok().map(|()| free as u64)
-    }
-
-    fn queues(&self) -> Option<&dyn Queues> {
-        Some(self)
     }
 }

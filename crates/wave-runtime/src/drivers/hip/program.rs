@@ -6,12 +6,13 @@ use std::ptr::null_mut;
 use wave_ir::abi::{Layout, Variant};
 use wave_isa::ValidKernel;
 
-use super::api::{Handle, call};
-use super::{Context, Hip, stream};
+use super::api::Handle;
+use super::{Context, Hip, OWNER};
 use crate::cache::Cache;
 use crate::driver::{Call, Program, Queue, Source};
 use crate::drivers::cfamily::{require_short_axes, translate};
 use crate::drivers::common::{cannot_load, pack};
+use crate::drivers::cuda_like::{Calls, call, stream};
 use crate::{Backend, Result};
 
 pub struct Function {
@@ -25,7 +26,7 @@ pub struct Function {
 
 pub fn load(hip: &Hip, source: &Source, variant: &Variant) -> Result<Function> {
     let (context, cache, kernel) = (hip.context, Cache::from_environment()?, source.kernel());
-    context.rocm.owner.refuse_after_fork()?;
+    OWNER.refuse_after_fork()?;
     let key = source.cache_key(&("hip", context.rocm.version, &hip.info.architecture, variant));
     if let Some(function) = cache.get(&key).and_then(|image| Function::new(context, kernel, &image).ok()) {
         return Ok(function);

@@ -20,6 +20,8 @@ use crate::drivers::fork::Owner;
 use crate::drivers::host_memory;
 use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure, lock};
 
+static OWNER: Owner = Owner::new("Metal");
+
 /// One `MTLDevice` and its command queue. A command keeps its buffers and pipeline until it has finished.
 pub trait Gpu: Send + Sync + 'static {
     type Buffer: Send + Sync;
@@ -76,7 +78,6 @@ pub struct Metal<G: Gpu>(Arc<Shared<G>>);
 struct Shared<G: Gpu> {
     gpu: G,
     info: DeviceInfo,
-    owner: Owner,
     /// Held while a command is queued, and while the host waits and then touches memory.
     buffers: Mutex<Buffers<G::Buffer>>,
 }
@@ -118,7 +119,8 @@ impl<G: Gpu> Metal<G> {
             check: false,
         };
         let buffers = Mutex::new(Buffers(BTreeMap::new()));
-        Box::new(Self(Arc::new(Shared { gpu, info, owner: Owner::new("Metal"), buffers })))
+        OWNER.claim();
+        Box::new(Self(Arc::new(Shared { gpu, info, buffers })))
     }
 
     /// Runs `work` while the GPU is idle.
@@ -136,7 +138,7 @@ impl<G: Gpu> Driver for Metal<G> {
     }
 
     fn ready(&self) -> Result<()> {
-        self.0.owner.refuse_after_fork()
+        OWNER.refuse_after_fork()
     }
 
     fn allocate(&self, bytes: u64) -> Result<Option<u64>> {
@@ -216,7 +218,7 @@ struct Function<G: Gpu> {
 
 impl<G: Gpu> Program for Function<G> {
     fn launch(&self, _: Queue, call: &Call<'_>) -> Result<()> {
-        self.shared.owner.refuse_after_fork()?;
+        OWNER.refuse_after_fork()?;
         require_short_axes(Backend::Metal, call.geometry)?;
         let (threads, most) = (call.geometry.workgroup.iter().product::<u32>(), self.compiled.workgroup_threads);
         ensure!(threads <= most, Value, "the workgroup has {threads} threads, and Metal allows this kernel {most}");

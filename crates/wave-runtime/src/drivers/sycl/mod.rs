@@ -25,6 +25,8 @@ use crate::driver::{Call, Driver, Program, Queue, Source};
 use crate::registry::{Probed, Unavailable};
 use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, environment, lock};
 
+static OWNER: Owner = Owner::new("SYCL");
+
 const MOST_DEVICES: usize = 64;
 
 struct Sycl {
@@ -37,12 +39,11 @@ struct Sycl {
 struct Context {
     support: &'static Support,
     device: Handle,
-    owner: Owner,
 }
 
 impl Context {
     fn enter(self) -> Result<(&'static Support, Handle)> {
-        self.owner.refuse_after_fork().map(|()| (self.support, self.device))
+        OWNER.refuse_after_fork().map(|()| (self.support, self.device))
     }
 }
 
@@ -88,7 +89,8 @@ fn open_all(compiler: &'static Compiler, built: &Built, allow_cpu: bool) -> Prob
     for facts in &facts[..count] {
         let Some(dialect) = choose_dialect(facts).map_err(misused)? else { continue };
         let info = describe(devices.len(), facts, dialect);
-        let context = Context { support, device: facts.device, owner: Owner::new("SYCL") };
+        OWNER.claim();
+        let context = Context { support, device: facts.device };
         let kernels = Mutex::new(Kernels::new(compiler, dialect, info.clone()));
         devices.push(Box::new(Sycl { context, info, kernels }) as Box<dyn Driver>);
     }
@@ -144,7 +146,7 @@ impl Driver for Sycl {
     }
 
     fn ready(&self) -> Result<()> {
-        self.context.owner.refuse_after_fork()
+        OWNER.refuse_after_fork()
     }
 
     fn allocate(&self, bytes: u64) -> Result<Option<u64>> {

@@ -42,7 +42,7 @@ fn open_all() -> Probed {
     let misused = |error: Error| Unavailable::Misused(error.to_string());
     let disabled = Disabled::from_environment().map_err(misused)?;
     let instance = instance::create()?;
-    process::watch_for_fork();
+    process::OWNER.claim();
     // SAFETY: the instance is live.
     let handles = unsafe { instance.enumerate_physical_devices() }.called("vkEnumeratePhysicalDevices");
     let takes_cpu = is_forced(Backend::Vulkan);
@@ -127,7 +127,7 @@ impl Gpu {
 impl Vulkan {
     #[inline]
     fn gpu(&self) -> Result<&'static Gpu> {
-        process::refuse_after_fork()?;
+        process::OWNER.refuse_after_fork()?;
         self.gpu.get(|| Gpu::start(&self.adapter))
     }
 
@@ -143,7 +143,7 @@ impl Driver for Vulkan {
     }
 
     fn ready(&self) -> Result<()> {
-        process::refuse_after_fork()
+        process::OWNER.refuse_after_fork()
     }
 
     fn allocate(&self, bytes: u64) -> Result<Option<u64>> {

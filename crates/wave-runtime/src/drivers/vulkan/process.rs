@@ -1,23 +1,14 @@
 //! What a fork and the end of the process mean for Vulkan.
 
 use std::ffi::c_int;
-use std::sync::{Mutex, Once, OnceLock};
+use std::sync::{Mutex, Once};
 
 use super::timeline::Timeline;
 use crate::drivers::fork::Owner;
-use crate::{Result, lock};
+use crate::lock;
 
-static OWNER: OnceLock<Owner> = OnceLock::new();
+pub(super) static OWNER: Owner = Owner::new("Vulkan");
 static TIMELINES: Mutex<Vec<&Timeline>> = Mutex::new(Vec::new());
-
-pub(super) fn watch_for_fork() {
-    OWNER.get_or_init(|| Owner::new("Vulkan"));
-}
-
-#[inline]
-pub(super) fn refuse_after_fork() -> Result<()> {
-    OWNER.get().map_or(Ok(()), Owner::refuse_after_fork)
-}
 
 /// Handlers run last first, so this comes before those that the driver registered as it was loaded.
 pub(super) fn stop_at_exit(timeline: &'static Timeline) {
@@ -25,7 +16,7 @@ pub(super) fn stop_at_exit(timeline: &'static Timeline) {
         fn atexit(handler: extern "C" fn()) -> c_int;
     }
     extern "C" fn stop() {
-        if refuse_after_fork().is_ok() {
+        if OWNER.refuse_after_fork().is_ok() {
             lock(&TIMELINES).iter().for_each(|timeline| timeline.stop());
         }
     }

@@ -106,7 +106,7 @@ fn compile(gpu: &Gpu, target: &Target, shader: &wave_spirv::Program) -> Result<v
 
 impl Program for Pipeline {
     fn launch(&self, _: Queue, call: &Call<'_>) -> Result<()> {
-        process::refuse_after_fork()?;
+        process::OWNER.refuse_after_fork()?;
         let mut block: SmallVec<[u8; 256]> = smallvec![0; Header::BYTES + self.layout.size()];
         self.layout.pack(call.geometry, &call.arguments, call.report, call.kernel_id, &mut block[Header::BYTES..]);
         let (grid, most) = (call.geometry.grid, self.gpu.adapter.limits.max_compute_work_group_count);
@@ -148,7 +148,7 @@ impl Program for Pipeline {
 impl Drop for Pipeline {
     fn drop(&mut self) {
         // Its launches have finished, but if it had none the upload of its tables may not have.
-        if process::refuse_after_fork().is_err() || self.gpu.timeline.wait(Some(self.uploaded)).is_err() {
+        if process::OWNER.refuse_after_fork().is_err() || self.gpu.timeline.wait(Some(self.uploaded)).is_err() {
             return;
         }
         // SAFETY: none of its launches is still queued.
