@@ -54,6 +54,16 @@ pub fn cpp(source: &str) -> bool {
     accepted(wave_compiler::compile_source(source, "fuzz.cpp", Language::Cpp, &Default::default()))
 }
 
+/// Compiles Rust, and gives the binary to every tool.
+pub fn rust(source: &str) -> bool {
+    accepted(wave_compiler::compile_source(source, "fuzz.rs", Language::Rust, &Default::default()))
+}
+
+/// Compiles TypeScript, and gives the binary to every tool.
+pub fn typescript(source: &str) -> bool {
+    accepted(wave_compiler::compile_source(source, "fuzz.ts", Language::TypeScript, &Default::default()))
+}
+
 fn accepted(built: Result<Binary, impl ToString>) -> bool {
     match &built {
         Ok(binary) => use_binary(binary),

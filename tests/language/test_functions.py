@@ -1,5 +1,6 @@
 """Helpers, tuples, named tuples and constants."""
 
+import inspect
 import math
 from collections import namedtuple
 from typing import NamedTuple
@@ -215,3 +216,15 @@ def k(out: wg.f64[:], n: int, scale: wg.const = 3):
     exec(source, names)
     names["k"](expected, 1)
     assert out.tolist() == expected
+
+
+def test_a_method_keeps_its_other_name_in_a_file(device):
+    source = f"""from typing import NamedTuple\n{inspect.getsource(Vector)}
+@wg.kernel
+def k(out: wg.f32[:]):
+    out[0], out[1] = 3 * Vector(1.0, 2.0)
+"""
+    wg.compile(source)["k"](out := np.zeros(2, "f4"), size=1)
+    assert out.tolist() == list(3 * Vector(1.0, 2.0))
+    with pytest.raises(wg.CompileError, match="a special method must be a `def` of its class"):
+        wg.compile(source.replace("= __mul__", "= abs"))

@@ -158,3 +158,13 @@ def test_int_frees_a_narrow_or_unsigned_integer_from_wrapping(device, dtype):
     rows = list(itertools.product(edges(dtype), repeat=2))
     actual = apply(widened, *(column(values, dtype) for values in zip(*rows, strict=True)), out="i64", width=4)
     assert actual.tolist() == [list(widened(*row)) for row in rows]
+
+
+def test_number_theory_of_literals_is_exact(device):
+    @wg.kernel
+    def exact(out):
+        out[0], out[1] = math.lcm(100_000, 99_999), math.gcd(2**40, -(2**40))
+        out[2], out[3] = len(wg.private(math.gcd(4, 6), wg.i32)), math.lcm(0, 0)
+
+    exact(out := np.ones(4, np.int64), size=1)
+    assert out.tolist() == [math.lcm(100_000, 99_999), 2**40, 2, 0]

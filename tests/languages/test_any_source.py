@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from kernel_text import evaluate
 
 import wave_gpu as wg
 
@@ -45,17 +46,23 @@ def test_source_within_the_limits_compiles(lang, body):
     assert "k" in wg.compile(FRAMES[lang] % body, lang).disassemble()
 
 
-@pytest.mark.parametrize(
-    ("lang", "body", "words"),
-    [
-        ("rust", "match ({0}) {{ ({0}) => {{}} }}".format("1, " * 2001), "at most 2000 parts"),
-        ("typescript", f"Math.min({'1, ' * 2001})", "of 2001 arguments"),
-    ],
-    ids=["pattern", "minimum"],
-)
-def test_a_list_that_would_make_a_deep_tree_is_refused(lang, body, words):
-    with pytest.raises(wg.CompileError, match=words):
-        wg.compile(FRAMES[lang] % body, lang)
+@pytest.mark.parametrize("lang", [*FRAMES, "python"])
+def test_chains_inside_one_another_are_counted_together(lang):
+    frame = FRAMES.get(lang, "def k():\n    %s")
+    with pytest.raises(wg.CompileError, match="more than 2000"):
+        wg.compile(frame % ("(" * 150 + "1" + ("+1" * 800 + ")") * 150 + ";"), lang)
+
+
+@pytest.mark.parametrize(("lang", "declaration"), [("rust", "let"), ("cpp", "int"), ("typescript", "let")])
+def test_variables_are_limited_in_every_language(lang, declaration):
+    with pytest.raises(wg.CompileError, match="more than 20000 variables"):
+        wg.compile(FRAMES[lang] % "".join(f"{declaration} v{i} = 1;" for i in range(20_001)), lang)
+
+
+def test_a_long_list_makes_a_shallow_tree(emulator):
+    assert evaluate("typescript", f"return Math.min({'9, ' * 5000} seven, {'8, ' * 5000});", 0) == 7
+    items = "1, " * 5000
+    assert evaluate("rust", f"match ({items} seven) {{ ({items} 6) => 1, ({items} 7) => 2, _ => 3 }}", 0) == 2
 
 
 def test_macros_cannot_grow_without_bound():

@@ -63,6 +63,7 @@ VALUES = {
     "return sum(PRIMES, PRIMES + 5) + PRIMES[seven - 4] + sizeof(PRIMES) / sizeof PRIMES[0] + sizeof(short);": 31,
     "return TWICE(seven) * 2 + SQUARE(SQUARE(1 + 1));": 37,
     "\n#define seven (seven + 1)\nreturn SQUARE(seven);\n#undef seven\n": 64,
+    "\n#define ALIAS SQUARE\nreturn ALIAS(seven);\n": 49,
     "return std::sqrt(seven + 2) + roundf(point5 * 5) + fminf(seven, 1) + std::fmod(-seven, 4);": 4.0,
     "return sqrtf(2 * seven) - (float)std::sqrt(14.0);": 0.0,
 }
@@ -84,6 +85,8 @@ REFUSALS = {
     "/* é */ __global__ void k() {\r\n  «__syncthread»();\r\n}": "did you mean `__syncthreads`",
     "#define BAD nothing + 1\n__global__ void k(int* a) { *a = «BAD»; }": "`nothing` is not defined",
     '#«include» "mine.h"': "other files",
+    '#«include» "cuda_helpers.h"': "other files",
+    "double round(double);\n__global__ void k(double* a) { *a = «round»(2.5); }": "no definition",
     "__global__ void k() { int x = 1 «}»": "expected `;`",
     "__global__ void k() { int x = «09»; }": "literal",
     "__global__ void k(int n) { float «a»[n]; }": "known at compile time",

@@ -62,6 +62,7 @@ REFUSALS = {
     "function k() { const x = 1; «x» = 2; }": "is a constant",
     "function k(a: f32[], n: i32) { a[«n / 2»] = 1; }": "Math.floor",
     "function k(a: f32[]) { a[«-1»] = 1; }": "negative",
+    "function k(a: f32[]) { const t = [5, 6], i: i32 = 0; a[0] = «t[i - 1]»; }": "index -1 is outside",
     "function k(a: i32[], x: f32) { a[0] = «x as i32»; }": "converts nothing",
     "function k(x: i32) { { const y = «x»; let x = 2; } }": "before it is assigned",
     "function k() { const a = [1, 2]; a[0] = «3»; }": "no elements that can be changed",

@@ -24,7 +24,6 @@ pub struct Options {
     pub no_directives: bool,
 }
 
-const VERSION_1_HEADER_BYTES: u32 = 32;
 const COMMENT_COLUMN: usize = 44;
 const ELEMENTS_PER_LINE: usize = 8;
 /// Deeper code is indented no further.
@@ -116,8 +115,7 @@ fn array_type(array: &Array) -> String {
         Storage::Shared { len } | Storage::Private { len } => format!("{element}[{len}]"),
         Storage::Constant { bytes } => {
             let mut text = element.to_string();
-            for (at, bytes) in bytes.chunks(element.size()).enumerate() {
-                let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            for (at, bits) in element.elements(bytes).enumerate() {
                 text += if at % ELEMENTS_PER_LINE == 0 { ",\n    " } else { ", " };
                 text += &format_element(bits, element);
             }
@@ -273,7 +271,7 @@ impl Printer<'_> {
     fn comment(&self, mut instruction: Instruction, offset: u32, offsets: &[u32]) -> String {
         let mut comment = String::new();
         if self.options.offsets {
-            let header = if self.version == Version::V1 { VERSION_1_HEADER_BYTES } else { 0 };
+            let header = if self.version == Version::V1 { wave_isa::codec::VERSION_1_HEADER_BYTES as u32 } else { 0 };
             let _ = write!(comment, " {:#06x}", header + self.code_before + offset);
         }
         if self.options.raw {

@@ -168,12 +168,7 @@ impl<'a> Draft<'a> {
             self.kernel.code[at].immediate = *self.labels.get(label.text).ok_or_else(missing)?;
         }
         if !self.has_set(".registers") && self.kernel.tiles.is_none() {
-            let kernel = &self.kernel;
-            let named = kernel.code.iter().flat_map(|instruction| {
-                instruction.operands().map(move |(kind, number)| kernel.operand_registers(instruction, kind, number))
-            });
-            let used = named.filter_map(|registers| registers.last()).max().map_or(0, |highest| highest + 1);
-            self.kernel.registers = used.clamp(DEFAULT_REGISTERS, limits::REGISTERS);
+            self.kernel.registers = self.kernel.registers_named().clamp(DEFAULT_REGISTERS, limits::REGISTERS);
         }
         self.places.has_source = !self.kernel.lines.files.is_empty();
         if self.has_set(".no_lines") {

@@ -177,6 +177,8 @@ def modular_power(base, exponent, modulus):
 
 
 def gcd(x, y):
+    if wg._is_literal(x) and wg._is_literal(y):
+        return abs(x) if y == 0 else gcd(y, x % y)
     dtype = (x + y).dtype
     bits = unsigned_like(x + y)
     a, b = bits(0) - bits(x) if x < 0 else bits(x), bits(0) - bits(y) if y < 0 else bits(y)
@@ -187,6 +189,8 @@ def gcd(x, y):
 
 def lcm(x, y):
     divisor = gcd(x, y)
+    if wg._is_literal(divisor):
+        return 0 if divisor == 0 else abs(x // divisor * y)
     return divisor if divisor == 0 else abs(divisor.dtype(x) // divisor * y)
 
 

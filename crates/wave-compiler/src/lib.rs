@@ -10,6 +10,7 @@ mod check;
 mod construct;
 mod cpp;
 mod diagnostic;
+mod height;
 pub mod limits;
 mod link;
 mod options;
@@ -22,6 +23,7 @@ mod typescript;
 use std::sync::Arc;
 
 use wave_ir::{Function, with_deep_stack};
+use wave_isa::limits::{FILE_INSTRUCTIONS, KERNELS};
 use wave_isa::{Binary, Module, Version};
 
 pub use diagnostic::{CompileError, Place};
@@ -34,7 +36,10 @@ pub use program::{ArgumentType, Closure, Constant, Method, Program, Record, Tabl
 /// [`compile`], if it is reached.
 pub fn parse_python(source: &str, file_name: &str, first_line: u32) -> Result<Arc<syntax::Function>, CompileError> {
     let source = syntax::Source::new(source, file_name, first_line, Language::Python)?;
-    with_deep_stack(|| python::parse_function(&source).map(Arc::new))
+    with_deep_stack(|| {
+        let function = python::parse_function(&source)?;
+        function.require_few_variables().map(|()| Arc::new(function))
+    })
 }
 
 /// Compiles the program's first function as a kernel, given the type of the argument of each of its parameters.
@@ -103,6 +108,7 @@ fn lower_file(
     options: &Options,
 ) -> Result<Vec<(Function, Options)>, CompileError> {
     let linked = link::link(parse_file(source, file_name, language, options)?, language != Language::Cpp);
+    linked.program.functions.iter().try_for_each(|closure| closure.function.require_few_variables())?;
     if linked.kernels.is_empty() {
         let hint = match language {
             Language::Python => "decorate one with `@wave_gpu.kernel`",
@@ -112,7 +118,20 @@ fn lower_file(
         };
         return Err(CompileError::new(format!("{file_name} has no kernel")).hint(hint));
     }
-    linked.kernels.iter().map(|entry| check::lower_annotated(&linked.program, entry, options)).collect()
+    let too_large = |limit, what| Err(CompileError::new(format!("{file_name} has more than {limit} {what}")));
+    if linked.kernels.len() > KERNELS {
+        return too_large(KERNELS, "kernels");
+    }
+    let (mut kernels, mut values) = (Vec::new(), 0);
+    for entry in &linked.kernels {
+        let lowered = check::lower_annotated(&linked.program, entry, options)?;
+        values += lowered.0.value_count();
+        if values > FILE_INSTRUCTIONS {
+            return too_large(FILE_INSTRUCTIONS, "operations once its calls are inlined");
+        }
+        kernels.push(lowered);
+    }
+    Ok(kernels)
 }
 
 fn emit(kernels: Vec<(Function, Options)>) -> Result<Binary, CompileError> {

@@ -69,7 +69,7 @@ impl fmt::Debug for Span {
 }
 
 /// A position in [`Function::locals`].
-pub type Slot = usize;
+pub(crate) type Slot = usize;
 
 /// A kernel or a helper. Two are equal when they are the same part of the same text.
 #[derive(Debug)]
@@ -83,11 +83,22 @@ pub struct Function {
     /// Its parameters, which have the first slots.
     pub parameters: Vec<Parameter>,
     /// The name of each variable.
-    pub locals: Vec<String>,
+    pub(crate) locals: Vec<String>,
     /// The names that it reads and does not define, each with all the attributes taken of it: `wg.random.uniform`.
     pub free_names: Vec<String>,
     /// Its statements.
-    pub body: Vec<Statement>,
+    pub(crate) body: Vec<Statement>,
+}
+
+impl Function {
+    /// The analysis of a function keeps a bit for each variable at each branch.
+    pub(crate) fn require_few_variables(&self) -> Result<(), CompileError> {
+        if self.locals.len() > limits::VARIABLES {
+            let message = format!("more than {} variables in one function", limits::VARIABLES);
+            return Err(CompileError::new(message).at(&self.source, self.span));
+        }
+        Ok(())
+    }
 }
 
 impl PartialEq for Function {
@@ -119,16 +130,14 @@ pub struct Parameter {
 
 /// A statement and its place.
 #[derive(Debug)]
-#[allow(missing_docs)]
-pub struct Statement {
+pub(crate) struct Statement {
     pub kind: StatementKind,
     pub span: Span,
 }
 
 /// What a statement does.
 #[derive(Debug)]
-#[allow(missing_docs)]
-pub enum StatementKind {
+pub(crate) enum StatementKind {
     Evaluate(Expr),
     /// Evaluates the value, then gives it to each target in order.
     Assign {
@@ -171,16 +180,14 @@ pub enum StatementKind {
 
 /// An expression and its place.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
-pub struct Expr {
+pub(crate) struct Expr {
     pub kind: ExprKind,
     pub span: Span,
 }
 
 /// What an expression computes.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
-pub enum ExprKind {
+pub(crate) enum ExprKind {
     Literal(Constant),
     Local(Slot),
     /// A position in [`Function::free_names`].
@@ -224,8 +231,7 @@ pub enum ExprKind {
 
 /// An argument of a call.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
-pub enum Argument {
+pub(crate) enum Argument {
     Positional(Expr),
     /// A tuple, whose items are positional arguments.
     Spread(Expr),
@@ -234,8 +240,7 @@ pub enum Argument {
 
 /// A part of formatted text.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
-pub enum FormatPart {
+pub(crate) enum FormatPart {
     Text(String),
     /// A value and its Python format specification.
     Value(Expr, String),
@@ -243,8 +248,7 @@ pub enum FormatPart {
 
 /// An operator with one operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum UnaryOp {
+pub(crate) enum UnaryOp {
     Plus,
     Negate,
     Invert,
@@ -253,8 +257,7 @@ pub enum UnaryOp {
 
 /// An operator with two operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum BinaryOp {
+pub(crate) enum BinaryOp {
     Add,
     Subtract,
     Multiply,
@@ -297,8 +300,7 @@ impl BinaryOp {
 
 /// A link of a comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum CompareOp {
+pub(crate) enum CompareOp {
     Equal,
     NotEqual,
     Less,

@@ -1,6 +1,6 @@
 //! One decoded instruction.
 
-use crate::{DType, Kind, Op, Scope, Slot};
+use crate::{Action, DType, Kind, Op, Scope, Slot, TileOp};
 
 /// Restricts an instruction to the lanes where a predicate has a given value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +27,21 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// The elements of one of the 4×4 tiles that the matrix instructions of a thread name.
+    pub const TILE_ELEMENTS: usize = 16;
+
+    /// The bank (a, b or c) and number of each such tile that it names. It writes the last, unless it is a store.
+    pub fn tiles(&self) -> Vec<(u8, u8)> {
+        let [a, b, c, ..] = self.fields;
+        match self.op.action() {
+            Action::Tile(TileOp::LoadA) => vec![(0, a)],
+            Action::Tile(TileOp::LoadB) => vec![(1, a)],
+            Action::Tile(TileOp::StoreC) => vec![(2, c)],
+            Action::Tile(TileOp::Compute) => vec![(0, a), (1, b), (2, c)],
+            _ => Vec::new(),
+        }
+    }
+
     /// An unguarded instruction from its operands in the order of assembly text.
     ///
     /// # Panics

@@ -1,6 +1,10 @@
 //! What a launch gives a kernel, and what a kernel reports back. Every backend uses these types.
 
-use crate::{Space, limits};
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::{Kernel, ParamKind, Space, Storage, ValidKernel, limits};
 
 /// The threads of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,7 +44,7 @@ pub struct View {
 impl View {
     /// The element offsets from the lowest that the view reaches to just past the highest; empty if the view is.
     #[inline]
-    pub fn reach(&self, rank: usize) -> std::ops::Range<i64> {
+    pub fn reach(&self, rank: usize) -> Range<i64> {
         let mut reach = 0..1i64;
         for (&extent, &stride) in self.shape[..rank].iter().zip(&self.strides) {
             if extent <= 0 {
@@ -50,6 +54,45 @@ impl View {
             *end = end.saturating_add((extent - 1).saturating_mul(stride));
         }
         reach
+    }
+
+    /// The addresses of that reach, for elements of this size.
+    #[inline]
+    pub fn bytes(&self, rank: usize, size: usize) -> Range<i128> {
+        let (reach, address) =
+            (self.reach(rank), |offset: i64| i128::from(self.address) + i128::from(offset) * size as i128);
+        address(reach.start)..address(reach.end)
+    }
+}
+
+impl Kernel {
+    /// For each array argument: its position among the kernel's arrays, its rank and its view.
+    #[inline]
+    pub fn views<'a>(&'a self, arguments: &'a [Argument]) -> impl Iterator<Item = (usize, usize, &'a View)> {
+        self.params.iter().zip(arguments).filter_map(|(param, argument)| {
+            let (&ParamKind::Array(array), Argument::Array(view)) = (&param.kind, argument) else { return None };
+            let Storage::Argument { rank } = self.arrays[usize::from(array)].storage else { return None };
+            Some((array.into(), rank.into(), view))
+        })
+    }
+}
+
+impl ValidKernel {
+    /// A bit for each array that shares memory with another, where the kernel writes either.
+    #[inline]
+    pub fn overlapping(&self, arguments: &[Argument]) -> [u64; limits::ARRAYS / 64] {
+        let (mut earlier, mut found) = (SmallVec::<[(usize, Range<i128>); 16]>::new(), [0; _]);
+        let writes = |array: usize| self.summary().access[array].writes;
+        for (array, rank, view) in self.views(arguments) {
+            let own = view.bytes(rank, self.arrays[array].element.size());
+            for (other, theirs) in &earlier {
+                if own.start < theirs.end && theirs.start < own.end && (writes(array) || writes(*other)) {
+                    [array, *other].into_iter().for_each(|each| found[each / 64] |= 1 << (each % 64));
+                }
+            }
+            earlier.push((array, own));
+        }
+        found
     }
 }
 

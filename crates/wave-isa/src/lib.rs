@@ -6,6 +6,7 @@
 mod binary;
 pub mod codec;
 mod error;
+mod format;
 mod instruction;
 pub mod launch;
 pub mod limits;
@@ -20,6 +21,7 @@ mod validate;
 
 pub use binary::{Binary, ValidKernel};
 pub use error::{FormatError, Part};
+pub use format::Format;
 pub use instruction::{Guard, Instruction};
 pub use module::{
     Array, Capabilities, Convention, Kernel, LineTable, Location, Message, Module, Param, ParamKind, Piece, Storage,

@@ -36,5 +36,7 @@ pub const CONSTANT_BYTES: u64 = 1 << 20;
 pub const MESSAGES: usize = 65_536;
 /// Values in one message.
 pub const MESSAGE_VALUES: usize = 32;
+/// The width, and the precision, of a value in a message. A larger one is cut to this.
+pub const FORMAT_WIDTH: usize = 1100;
 /// Bytes in a name or a piece of text.
 pub const TEXT_BYTES: usize = 65_535;

@@ -228,6 +228,14 @@ impl LineTable {
 }
 
 impl Kernel {
+    /// One more than the highest general register that its code names.
+    pub fn registers_named(&self) -> u32 {
+        let named = self.code.iter().flat_map(|instruction| {
+            instruction.operands().map(|(kind, number)| self.operand_registers(instruction, kind, number))
+        });
+        named.filter(|registers| !registers.is_empty()).map(|registers| registers.end).max().unwrap_or(0)
+    }
+
     /// A kernel with no code and nothing declared.
     pub fn new(name: impl Into<String>, convention: Convention) -> Self {
         Self {

@@ -4,6 +4,9 @@ use half::{bf16, f16};
 
 use crate::{AtomicOp, DType, Op, ReduceOp};
 
+/// The NaN that constants hold. Rust does not promise the bits of its own.
+pub const NAN: f64 = f64::from_bits(0x7FF8 << 48);
+
 macro_rules! min_max {
     ($min:ident, $max:ident, $float:ty) => {
         /// The lesser value, skipping a NaN, with −0 below +0.
@@ -38,13 +41,13 @@ pub fn round_f16(value: f32) -> u32 {
 
 /// The `bf16` in the low half.
 #[inline(always)]
-pub fn widen_bf16(bits: u32) -> f32 {
+pub(crate) fn widen_bf16(bits: u32) -> f32 {
     f32::from_bits(bits << 16)
 }
 
 /// The bits of the nearest `bf16`.
 #[inline(always)]
-pub fn round_bf16(value: f32) -> u32 {
+pub(crate) fn round_bf16(value: f32) -> u32 {
     bf16::from_f32_const(value).to_bits().into()
 }
 
@@ -158,6 +161,12 @@ impl AtomicOp {
             dtype.extend(combine([old, operand]))
         }
     }
+}
+
+/// The register bits of a scalar argument of the `declared` type, which a kernel reads as that type or another float.
+#[inline]
+pub fn read_parameter(bits: u64, declared: DType, read: DType) -> u64 {
+    if read == declared { read.extend(bits) } else { encode_float(decode_float(bits, declared), read) }
 }
 
 #[cfg(test)]

@@ -40,16 +40,18 @@ pub struct Summary {
 impl Summary {
     pub(crate) fn of(kernel: &Kernel) -> Self {
         let access = vec![Access::default(); kernel.arrays.len()];
-        let mut summary = Self { access, capabilities: kernel.capabilities, ..Self::default() };
+        let mut summary =
+            Self { access, capabilities: kernel.capabilities, registers: kernel.registers_named(), ..Self::default() };
         for instruction in &kernel.code {
-            for (kind, number) in instruction.operands() {
-                let registers = kernel.operand_registers(instruction, kind, number);
-                if !registers.is_empty() {
-                    summary.registers = summary.registers.max(registers.end);
-                }
+            for (kind, _) in instruction.operands() {
                 if matches!(kind, Kind::Def(ty) | Kind::Use(ty) if kernel.operand_type(instruction, ty) == Type::F64) {
                     summary.capabilities |= Capabilities::F64;
                 }
+            }
+            if matches!(instruction.op.action(), Action::Print | Action::Assert)
+                && kernel.messages[instruction.immediate as usize].values().any(|dtype| dtype == DType::F64)
+            {
+                summary.capabilities |= Capabilities::F64;
             }
             let b = usize::from(instruction.fields[1]);
             match instruction.op.action() {
@@ -115,6 +117,10 @@ impl Summary {
                 Operation::Load(view) => self.access[usize::from(view.array)].reads = true,
                 Operation::Store(view) => self.access[usize::from(view.array)].writes = true,
                 Operation::Atomic(view, _) => self.add_atomic(kernel, view.array.into()),
+                // Its parameter is declared, whether or not it is accessed.
+                &Operation::Dim { array, .. } if kernel.arrays[usize::from(array)].element == DType::F64 => {
+                    self.capabilities |= Capabilities::F64
+                }
                 _ => {}
             }
         });

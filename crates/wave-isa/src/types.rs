@@ -92,6 +92,17 @@ impl DType {
         }
     }
 
+    /// The bits of each whole element in some little-endian bytes.
+    pub fn elements(self, bytes: &[u8]) -> impl Iterator<Item = u64> {
+        let bits = |element: &[u8]| element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        bytes.chunks_exact(self.size()).map(bits)
+    }
+
+    /// The bits of one of those elements.
+    pub fn element_at(self, bytes: &[u8], position: usize) -> Option<u64> {
+        self.elements(bytes.chunks_exact(self.size()).nth(position)?).next()
+    }
+
     /// The register contents for an element whose bytes are the low ones of `bits`.
     pub const fn extend(self, bits: u64) -> u64 {
         match self {
@@ -122,6 +133,11 @@ impl Type {
     /// The 32-bit words that a value takes in general registers or spill slots.
     pub const fn words(self) -> u32 {
         if self.is_wide() { 2 } else { 1 }
+    }
+
+    /// The highest of its bits, which alone make a float's negative zero.
+    pub const fn sign_bit(self) -> u64 {
+        self.mask() / 2 + 1
     }
 
     /// The bits that a value may have set.

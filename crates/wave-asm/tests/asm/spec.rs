@@ -111,7 +111,8 @@ fn limits() -> String {
     }
     let values = values!(
         FILE_BYTES KERNELS INSTRUCTIONS FILE_INSTRUCTIONS NESTING CALL_DEPTH REGISTERS PREDICATES SPILL_SLOTS PARAMS ARRAYS RANK
-        WORKGROUP_THREADS SHARED_BYTES PRIVATE_BYTES CONSTANT_BYTES MESSAGES MESSAGE_VALUES TEXT_BYTES
+        WORKGROUP_THREADS SHARED_BYTES PRIVATE_BYTES CONSTANT_BYTES MESSAGES MESSAGE_VALUES FORMAT_WIDTH
+        TEXT_BYTES
     );
     let mut text = "| Limit | What |\n|---|---|\n".to_owned();
     for item in include_str!("../../../wave-isa/src/limits.rs").split("\n/// ").skip(1) {

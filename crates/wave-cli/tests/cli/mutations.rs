@@ -220,3 +220,15 @@ fn mutated_python() {
     let seeds = sources(&["fuzz/seeds"], "py");
     trials(1000, |random| mutate_text(random, &seeds), |source| exercise::python(source));
 }
+
+#[test]
+fn mutated_rust() {
+    let seeds = sources(&["examples/kernels"], "rs");
+    trials(300, |random| mutate_text(random, &seeds), |source| exercise::rust(source));
+}
+
+#[test]
+fn mutated_typescript() {
+    let seeds = sources(&["examples/kernels"], "ts");
+    trials(300, |random| mutate_text(random, &seeds), |source| exercise::typescript(source));
+}

@@ -30,12 +30,7 @@ pub(super) fn emit(
     }
     emitter.block(Block::ENTRY, &[]);
     let mut kernel = emitter.kernel;
-    let named = kernel.code.iter().flat_map(|instruction| {
-        let registers =
-            instruction.operands().map(|(kind, number)| kernel.operand_registers(instruction, kind, number));
-        registers.filter(|registers| !registers.is_empty()).map(|registers| registers.end)
-    });
-    kernel.registers = named.max().unwrap_or(1);
+    kernel.registers = kernel.registers_named().max(1);
     kernel
 }
 
@@ -204,12 +199,12 @@ impl<'a> Emitter<'a> {
             Operation::Input(Input::Special(register)) => (Op::MovSr, &[register as u32]),
             Operation::Input(Input::GlobalId(axis)) => (Op::GlobalId, &[axis.into()]),
             Operation::Input(Input::Param(param, dtype)) => (Op::Param, &[param.into(), dtype as u32]),
-            Operation::Input(Input::Dim(array, axis)) => (Op::ArrayDim, &[array.0.into(), axis.into()]),
-            Operation::Input(Input::Stride(array, axis)) => (Op::ArrayStride, &[array.0.into(), axis.into()]),
-            Operation::Load(array) => (Op::Load, &[array.0.into()]),
-            Operation::Store(array) => (Op::Store, &[array.0.into()]),
-            Operation::Atomic(array, op, scope) => (op_for(Action::Atomic(op)), &[array.0.into(), scope as u32]),
-            Operation::Check { array, axis, index } => (op_for(Action::Check(index)), &[array.0.into(), axis.into()]),
+            Operation::Input(Input::Dim(array, axis)) => (Op::ArrayDim, &[array.0, axis.into()]),
+            Operation::Input(Input::Stride(array, axis)) => (Op::ArrayStride, &[array.0, axis.into()]),
+            Operation::Load(array) => (Op::Load, &[array.0]),
+            Operation::Store(array) => (Op::Store, &[array.0]),
+            Operation::Atomic(array, op, scope) => (op_for(Action::Atomic(op)), &[array.0, scope as u32]),
+            Operation::Check { array, axis, index } => (op_for(Action::Check(index)), &[array.0, axis.into()]),
             Operation::Shuffle(kind) => (op_for(Action::Shuffle(kind)), &[]),
             Operation::Ballot => (Op::WaveBallot64, &[]),
             Operation::Any => (Op::WaveAny, &[]),

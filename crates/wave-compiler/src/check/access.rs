@@ -25,21 +25,12 @@ pub(super) struct Declarations {
     pub messages: FxHashMap<Message, u32>,
 }
 
-fn entry(table: &Table, position: usize) -> Option<u64> {
-    let size = table.element.size();
-    let mut bytes = [0; 8];
-    bytes[..size].copy_from_slice(table.bytes.chunks_exact(size).nth(position)?);
-    Some(u64::from_le_bytes(bytes))
-}
-
 impl Checker<'_> {
     pub(super) fn declare(&mut self, array: Array) -> Flow<ArrayId> {
-        let arrays = &mut self.kernel().arrays;
-        if arrays.len() >= limits::ARRAYS {
+        if self.kernel().arrays.len() >= limits::ARRAYS {
             bail!("a kernel may have at most {} arrays", limits::ARRAYS);
         }
-        arrays.push(array);
-        Ok(ArrayId(arrays.len() as u16 - 1))
+        Ok(self.builder.declare(array))
     }
 
     /// Refuses the arrays of one kind of storage if they are too large together.
@@ -143,7 +134,7 @@ impl Checker<'_> {
         bytes.resize(bytes.len().max(element.size()), 0);
         let array = Array { name: "table".into(), element, storage: Storage::Constant { bytes } };
         let id = match self.kernel().arrays.iter().position(|other| *other == array) {
-            Some(position) => ArrayId(position as u16),
+            Some(position) => ArrayId(position as u32),
             None => self.declare(array)?,
         };
         self.declarations.tables.insert(key, (id, table.clone()));
@@ -205,7 +196,7 @@ impl Checker<'_> {
         }
         if let Memory::Table { table, weak } = &view.memory {
             let position = self.known_integer(&view.offset).and_then(|offset| usize::try_from(offset).ok());
-            match position.and_then(|position| entry(table, position)) {
+            match position.and_then(|position| table.element.element_at(&table.bytes, position)) {
                 Some(bits) if *weak => return Ok(Value::Float(f64::from_bits(bits))),
                 Some(bits) => return Ok(self.constant(table.element, bits).into()),
                 None if *weak => {

@@ -75,6 +75,7 @@ impl Checker<'_> {
     /// Equality where one side at least is not a number.
     fn equal(&mut self, a: &Value, b: &Value) -> Flow<Scalar> {
         if let (Some(a), Some(b)) = (a.as_tuple(), b.as_tuple()) {
+            self.spend(a.len())?;
             let mut all = self.boolean(a.len() == b.len());
             for (a, b) in a.iter().zip(b) {
                 let equal = self.compare(Equal, a, b)?;

@@ -53,7 +53,7 @@ pub(super) fn floats(op: BinaryOp, a: f64, b: f64) -> Option<Value> {
 
 /// A computed float. Hosts differ in the NaN that they make, and the same source must give the same bytes on all.
 pub(super) fn float(value: f64) -> Value {
-    Value::Float(if value.is_nan() { f64::from_bits(0x7FF8 << 48) } else { value })
+    Value::Float(if value.is_nan() { wave_isa::scalar::NAN } else { value })
 }
 
 /// The same steps as `float_divmod` in the core library.

@@ -1,12 +1,15 @@
 //! `print` and `assert`.
 
 use wave_ir::{Operation, Value as Id};
-use wave_isa::{DType, Message, Piece, limits};
+use wave_isa::{DType, Format, Message, Piece, limits};
 
 use super::value::{Form, Scalar, Value, with_article};
 use super::{Checker, Flow};
 use crate::program::float_text;
 use crate::syntax::Expr;
+
+/// Text counts toward the limit on steps at this rate, which keeps a kernel's messages within the size of a file.
+const BYTES_IN_A_STEP: usize = 16;
 
 /// A message, and the SSA values that fill it.
 #[derive(Default)]
@@ -22,32 +25,6 @@ impl Composed {
             _ if text.is_empty() => {}
             _ => self.message.pieces.push(Piece::Text(text.into())),
         }
-    }
-}
-
-/// Whether a value of this type can be shown by `[[fill]align][sign][z][#][0][width][grouping][.precision][type]`.
-fn is_format_for(format: &str, dtype: DType) -> bool {
-    const ALIGNMENTS: [char; 4] = ['<', '>', '=', '^'];
-    fn skip<'a>(text: &'a str, options: &[char]) -> &'a str {
-        text.strip_prefix(options).unwrap_or(text)
-    }
-    fn skip_number(text: &str) -> Option<&str> {
-        let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
-        (text.len() - rest.len() <= 4).then_some(rest)
-    }
-    let after_fill = format.strip_prefix(|_| true).and_then(|rest| rest.strip_prefix(ALIGNMENTS));
-    let rest = after_fill.unwrap_or(skip(format, &ALIGNMENTS));
-    let Some(rest) = skip_number(skip(skip(skip(rest, &['+', '-', ' ']), &['z']), &['#'])) else { return false };
-    let rest = skip(rest, &[',', '_']);
-    let (kind, has_precision) = match rest.strip_prefix('.') {
-        Some(digits) => (skip_number(digits).filter(|kind| kind.len() < digits.len()), true),
-        None => (Some(rest), false),
-    };
-    match kind {
-        Some("e" | "E" | "f" | "F" | "g" | "G" | "%") => true,
-        Some("") => dtype.is_float() || !has_precision,
-        Some("b" | "c" | "d" | "o" | "x" | "X") => !dtype.is_float() && !has_precision,
-        _ => false,
     }
 }
 
@@ -81,6 +58,9 @@ impl Checker<'_> {
             },
             _ => bail!("{} cannot be printed", value.describe()),
         }
+        if matches!(out.message.pieces.last(), Some(Piece::Text(text)) if text.len() > limits::TEXT_BYTES) {
+            bail!("a message may have at most {} bytes of text in a row", limits::TEXT_BYTES; "print it in parts");
+        }
         Ok(())
     }
 
@@ -89,8 +69,11 @@ impl Checker<'_> {
             Value::Float(exact) if f64::from(exact as f32) != exact => self.convert(value, DType::F64)?,
             _ => self.alone(value)?,
         };
-        if !is_format_for(format, scalar.dtype) {
+        let Some(parsed) = Format::parse(format).filter(|parsed| parsed.suits(scalar.dtype)) else {
             bail!("`{format}` is not a format for {}", with_article(scalar.dtype));
+        };
+        if parsed.width.max(parsed.precision.unwrap_or(0)) > limits::FORMAT_WIDTH {
+            bail!("a format's width and precision may be at most {}", limits::FORMAT_WIDTH);
         }
         out.message.pieces.push(Piece::Value { dtype: scalar.dtype, format: format.into() });
         out.values.push(self.stored(scalar));
@@ -104,6 +87,9 @@ impl Checker<'_> {
         if composed.values.len() > limits::MESSAGE_VALUES {
             bail!("a message may show at most {} values", limits::MESSAGE_VALUES; "print it in parts");
         }
+        let bytes =
+            composed.message.pieces.iter().map(|piece| if let Piece::Text(text) = piece { text.len() } else { 0 });
+        self.spend(bytes.sum::<usize>() / BYTES_IN_A_STEP)?;
         let count = self.kernel().messages.len() as u32;
         let number = *self.declarations.messages.entry(composed.message.clone()).or_insert(count);
         if number == count {

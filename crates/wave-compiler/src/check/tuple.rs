@@ -50,8 +50,10 @@ impl Checker<'_> {
             return Ok(Value::tuple((0..count).map(|at| items[(first + at * step) as usize].clone()).collect()));
         }
         require_index(index)?;
+        // Only a literal counts from the end.
+        let least = if matches!(index, Value::Int(_)) { -length } else { 0 };
         match self.known_integer(index) {
-            Some(at) if (-length..length).contains(&at) => return Ok(items[at.rem_euclid(length) as usize].clone()),
+            Some(at) if (least..length).contains(&at) => return Ok(items[at.rem_euclid(length) as usize].clone()),
             Some(at) => bail!("index {at} is outside a tuple of {length}"),
             None if items.is_empty() => bail!("an empty tuple cannot be indexed"),
             None => {}

@@ -33,6 +33,15 @@ macro_rules! fail {
 }
 pub(crate) use fail;
 
+/// Joins a list with an associative operation. The tree is balanced, since the limits on depth do not count commas.
+pub(crate) fn balanced(mut items: Vec<Expr>, join: &impl Fn(Expr, Expr) -> Expr) -> Option<Expr> {
+    if items.len() < 2 {
+        return items.pop();
+    }
+    let later = items.split_off(items.len().div_ceil(2));
+    Some(join(balanced(items, join)?, balanced(later, join)?))
+}
+
 /// One function under construction. `V` is what its language knows about a name.
 pub(crate) struct Builder<V> {
     locals: Vec<String>,

@@ -77,7 +77,7 @@ fn constant(name: &str) -> Option<(Constant, DType)> {
         "DBL_MIN" => (f64::MIN_POSITIVE.into(), F64),
         "DBL_EPSILON" => (f64::EPSILON.into(), F64),
         "INFINITY" => (f64::INFINITY.into(), F32),
-        "NAN" => (Constant::Float(0x7FF8 << 48), F32),
+        "NAN" => (Constant::Float(wave_isa::scalar::NAN.to_bits()), F32),
         "M_PI" => (std::f64::consts::PI.into(), F64),
         "M_E" => (std::f64::consts::E.into(), F64),
         "M_SQRT2" => (std::f64::consts::SQRT_2.into(), F64),

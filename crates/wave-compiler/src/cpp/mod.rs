@@ -21,8 +21,8 @@ use wave_isa::DType;
 use self::lexer::{Kind, Token};
 use self::types::Type;
 use crate::construct::{Builder, Result, fail};
-use crate::syntax::{Expr, Function, Item, Source, Span};
-use crate::{CompileError, Options, limits};
+use crate::syntax::{Expr, Function, Item, ItemKind, Source, Span};
+use crate::{CompileError, Constant, Options, limits};
 
 /// C++'s other keywords, and what to do without each.
 const UNSUPPORTED: [(&[&str], &str); 6] = [
@@ -106,6 +106,11 @@ pub(crate) fn parse_file(source: &Arc<Source>, options: &Options) -> Result<Vec<
         operators: 0,
     };
     parser.file()?;
+    // Otherwise the name could be taken for one of the kernel language's own.
+    for (&name, _) in parser.globals.iter().filter(|(_, it)| matches!(it, Global::Function { is_defined: false, .. })) {
+        let kind = ItemKind::Known(Constant::Unsupported("a function with no definition".into()));
+        parser.items.push(Item { name: name.into(), kind });
+    }
     Ok(parser.items)
 }
 

@@ -8,7 +8,8 @@ use crate::limits;
 use crate::syntax::{Source, Span};
 
 /// Headers that are often included with quotes, and whose contents are built in.
-const KNOWN_HEADERS: [&str; 5] = ["cuda", "device_", "wave", "math.h", "stdio.h"];
+const KNOWN_HEADERS: &str = "cuda.h cuda_bf16.h cuda_fp16.h cuda_runtime.h cuda_runtime_api.h device_functions.h \
+    device_launch_parameters.h math.h stdio.h wave.h wave/wave.h wave/wave.hpp";
 const PREDEFINED: [(&str, &str); 4] =
     [("__WAVE__", "1"), ("__CUDACC__", "1"), ("__CUDA_ARCH__", "700"), ("__cplusplus", "201703")];
 
@@ -86,8 +87,7 @@ impl<'s> Preprocessor<'s> {
             ("undef", [word]) => _ = self.macros.remove(word.text),
             ("pragma", _) => {}
             ("include", [first, ..]) if first.text == "<" => {}
-            ("include", [file]) if KNOWN_HEADERS.iter().any(|start| file.text.trim_matches('"').starts_with(start)) => {
-            }
+            ("include", [file]) if KNOWN_HEADERS.split(' ').any(|known| known == file.text.trim_matches('"')) => {}
             ("include", _) => fail!(self, name.span, "kernels cannot include other files"; "paste its text here"),
             _ => fail!(self, name.span, "kernels do not support this `#{}`", name.text),
         }
@@ -136,10 +136,9 @@ impl<'s> Preprocessor<'s> {
 
     /// `open` holds the macros that are being expanded, and so are not expanded again.
     fn expand(&mut self, mut input: &[Token<'s>], open: &mut Vec<&'s str>, depth: usize) -> Result<Vec<Token<'s>>> {
-        let mut output = Vec::new();
-        while let Some((&name, rest)) = input.split_first() {
-            input = rest;
-            let is_called = rest.first().is_some_and(|next| next.text == "(");
+        let (mut output, mut again) = (Vec::new(), None);
+        while let Some(name) = again.take().or_else(|| input.split_off_first().copied()) {
+            let is_called = input.first().is_some_and(|next| next.text == "(");
             let is_spent = name.kind == Kind::Spent || open.contains(&name.text);
             let used = self.macros.get(name.text).filter(|it| it.parameters.is_none() || is_called);
             let Some(Macro { parameters, body }) = used.filter(|_| !is_spent) else {
@@ -169,8 +168,10 @@ impl<'s> Preprocessor<'s> {
                 replaced.extend_from_slice(tokens);
             }
             open.push(name.text);
-            let expanded = self.expand(&replaced, open, depth + 1)?;
+            let mut expanded = self.expand(&replaced, open, depth + 1)?;
             self.spend(expanded.len(), name.span)?;
+            // It may end with the name of a macro whose arguments follow it.
+            again = expanded.pop();
             output.extend(expanded);
             open.pop();
         }

@@ -4,6 +4,7 @@ use ruff_python_ast::token::TokenKind;
 use ruff_python_parser::{Mode, lexer};
 use ruff_text_size::{TextRange, TextSize};
 
+use crate::height::Height;
 use crate::limits;
 
 /// Gives the character at which the text first passes a limit, and which limit.
@@ -25,35 +26,36 @@ fn excess(text: &str) -> Option<String> {
     use TokenKind::{Comma, Dedent, EndOfFile, For, Indent, Lambda, Lbrace, Lpar, Lsqb, Newline};
     use TokenKind::{Rbrace, Rpar, Rsqb, Semi, Yield};
     let mut lexer = lexer::lex(text, Mode::Module);
-    // Operators on the way to the current token, and how many of them a comma leaves at each open bracket.
-    let (mut operators, mut floor, mut outer_floors, mut indentation) = (0, 0, Vec::new(), 0usize);
+    let (mut height, mut around, mut indentation) = (Height::default(), Vec::new(), 0usize);
     loop {
         match lexer.next_token() {
             EndOfFile => return None,
             Indent => indentation += 1,
             Dedent => indentation = indentation.saturating_sub(1),
-            Newline | Semi if outer_floors.is_empty() => (operators, floor) = (0, 0),
-            Comma => operators = floor,
+            Newline | Semi if around.is_empty() => height.end_statement(),
+            Comma => height.comma(),
             Lpar | Lsqb | Lbrace => {
-                operators += 1;
-                outer_floors.push((floor, operators));
-                floor = operators;
+                height.grow();
+                let inside = height.open();
+                around.push(std::mem::replace(&mut height, inside));
             }
-            Rpar | Rsqb | Rbrace => (floor, operators) = outer_floors.pop().unwrap_or((floor, operators)),
-            // These nest across commas.
+            Rpar | Rsqb | Rbrace if let Some(outside) = around.pop() => {
+                let inside = std::mem::replace(&mut height, outside);
+                height.close(&inside);
+            }
             Lambda | Yield | For => {
-                operators += 1;
-                floor = operators;
+                height.grow();
+                height.span_commas();
             }
-            token if token.is_operator() || token.is_non_soft_keyword() && !token.is_singleton() => operators += 1,
+            token if token.is_operator() || token.is_non_soft_keyword() && !token.is_singleton() => height.grow(),
             _ => {}
         }
         let measures = [
-            (outer_floors.len(), limits::BRACKETS, "brackets inside one another"),
-            (indentation, limits::INDENTATION, "levels of indentation"),
-            (operators, limits::OPERATORS, "operators in one expression"),
+            (around.len() > limits::BRACKETS, limits::BRACKETS, "brackets inside one another"),
+            (indentation > limits::INDENTATION, limits::INDENTATION, "levels of indentation"),
+            (height.is_excessive(), limits::OPERATORS, "operators in one expression"),
         ];
-        if let Some((_, limit, what)) = measures.iter().find(|(count, limit, _)| count > limit) {
+        if let Some((_, limit, what)) = measures.iter().find(|(is_over, ..)| *is_over) {
             return Some(format!("more than {limit} {what}"));
         }
     }

@@ -245,8 +245,40 @@ impl File<'_> {
                 None => return Err(self.text.error(member, "a member with no default follows one that has one")),
             }
         }
-        let methods = class.body.iter().filter_map(Stmt::as_function_def_stmt).map(|method| self.function(method));
-        self.define(&class.name, ItemKind::Record { fields, defaults, methods: methods.collect::<Parsed<_>>()? });
+        self.define(&class.name, ItemKind::Record { fields, defaults, methods: self.methods(&class.body)? });
         Ok(())
     }
+
+    /// A class's functions, each also under the names that it is assigned to, as in `__rmul__ = __mul__`.
+    fn methods(&self, body: &[Stmt]) -> Parsed<Vec<Definition>> {
+        let mut named: Vec<(&str, &ast::StmtFunctionDef)> = Vec::new();
+        for statement in body {
+            match statement {
+                Stmt::FunctionDef(source) => named.push((&source.name, source)),
+                Stmt::Assign(ast::StmtAssign { targets, value, .. }) => {
+                    let source = named.iter().rfind(|(name, _)| is_just(value, name)).map(|&(_, source)| source);
+                    for target in targets.iter().filter_map(Py::as_name_expr) {
+                        match source {
+                            Some(source) => named.push((&target.id, source)),
+                            None if target.id.starts_with("__") => {
+                                return Err(self.text.error(target, "a special method must be a `def` of its class"));
+                            }
+                            None => {}
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        let define = |(name, source): (&str, _)| {
+            let mut definition = self.function(source)?;
+            definition.function.name = name.into();
+            Ok(definition)
+        };
+        named.into_iter().map(define).collect()
+    }
+}
+
+fn is_just(expression: &Py, name: &str) -> bool {
+    expression.as_name_expr().is_some_and(|it| it.id == name)
 }

@@ -12,8 +12,8 @@ use ruff_python_parser::{LexicalErrorType, ParseErrorType};
 use ruff_text_size::Ranged;
 use rustc_hash::FxHashMap;
 
+use crate::CompileError;
 use crate::syntax::{Expr, Function, Parameter, Slot, Source, Span, Statement, StatementKind};
-use crate::{CompileError, limits};
 
 pub(crate) use file::parse_file;
 
@@ -73,11 +73,6 @@ impl<'a> Text<'a> {
         }
         let mut scope = Scope::new(self, Some(&definition.parameters))?;
         statement::assigned_names(&definition.body).iter().for_each(|name| _ = scope.declare(name));
-        if scope.locals.list.len() > limits::VARIABLES {
-            return Err(
-                self.error(&definition.name, format!("more than {} variables in one function", limits::VARIABLES))
-            );
-        }
         let body = scope.block(&definition.body)?;
         Ok(scope.finish(&definition.name, self.span(&definition.name), body))
     }

@@ -128,7 +128,8 @@ impl Rust {
 
     /// Refuses the attributes that could change what code means.
     fn check_attributes<'a>(&self, attributes: impl IntoIterator<Item = &'a syn::Attribute>) -> Result<()> {
-        const HARMLESS: [&str; 9] = ["doc", "inline", "allow", "expect", "warn", "deny", "must_use", "cold", "rustfmt"];
+        const HARMLESS: [&str; 10] =
+            ["doc", "deprecated", "inline", "allow", "expect", "warn", "deny", "must_use", "cold", "rustfmt"];
         for attribute in attributes {
             if attribute.path().segments.first().is_none_or(|first| !HARMLESS.iter().any(|name| first.ident == name)) {
                 fail!(self, whole(attribute), "kernels do not support this attribute");

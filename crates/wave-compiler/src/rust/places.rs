@@ -25,7 +25,7 @@ fn float_constant(dtype: DType, name: &str) -> Option<f64> {
         "EPSILON" => epsilon,
         "INFINITY" => f64::INFINITY,
         "NEG_INFINITY" => f64::NEG_INFINITY,
-        "NAN" => f64::from_bits(0x7FF8 << 48),
+        "NAN" => wave_isa::scalar::NAN,
         "PI" => PI,
         "TAU" => TAU,
         "E" => E,

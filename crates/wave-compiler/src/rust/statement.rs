@@ -312,10 +312,7 @@ impl Rust {
             }
             _ => self.bind(pattern, Typed { value: subject.value.clone(), ty: subject.ty })?,
         }
-        if tests.len() > crate::limits::OPERATORS {
-            fail!(self, at, "a pattern may have at most {} parts", crate::limits::OPERATORS);
-        }
-        Ok(tests.into_iter().reduce(|a, b| at.binary(op, a, b)).unwrap_or(at.boolean(true)))
+        Ok(crate::construct::balanced(tests, &|a, b| at.binary(op, a, b)).unwrap_or(at.boolean(true)))
     }
 
     /// Gives the numbers in a loop's item the types that Rust says they have.

@@ -4,6 +4,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::spanned::Spanned;
 
 use crate::construct::Result;
+use crate::height::Height;
 use crate::syntax::{Source, Span};
 use crate::{CompileError, limits};
 
@@ -31,15 +32,14 @@ pub(super) fn parse(source: &Source) -> Result<syn::File> {
         CompileError::new("an unmatched bracket, or a character or literal that Rust does not have")
             .at(source, span(error.span()))
     })?;
-    check_depth(source, tokens.clone(), 0, 0)?;
+    check_depth(source, tokens.clone(), 0, &mut Height::default())?;
     syn::parse2(tokens).map_err(|error| syntax_error(source, &error))
 }
 
 /// Each token of a statement, but for literals, may cost the parser a level of recursion.
-fn check_depth(source: &Source, tokens: TokenStream, brackets: usize, outer: usize) -> Result<()> {
+fn check_depth(source: &Source, tokens: TokenStream, brackets: usize, height: &mut Height) -> Result<()> {
     // Generic arguments and the parameters of closures have commas but no group of their own.
-    let (mut run, mut spans_commas, mut follows_block) = (0, false, false);
-    let mut follows_hash = false;
+    let (mut spans_commas, mut follows_block, mut follows_hash) = (false, false, false);
     for token in tokens {
         // The tree keeps attributes in every kind of node, so this is the one place that sees them all.
         if let TokenTree::Group(group) = &token
@@ -60,20 +60,27 @@ fn check_depth(source: &Source, tokens: TokenStream, brackets: usize, outer: usi
             _ => false,
         };
         if is_new {
-            (run, spans_commas) = (0, false);
+            height.end_statement();
+            spans_commas = false;
         }
         spans_commas |= matches!(&token, TokenTree::Punct(punct) if matches!(punct.as_char(), '<' | '|'));
         follows_block = matches!(&token, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace);
-        run += usize::from(!matches!(token, TokenTree::Literal(_)));
+        if !matches!(token, TokenTree::Literal(_)) {
+            height.grow();
+        }
         let refuse = |message| Err(CompileError::new(message).at(source, span(token.span())));
         match &token {
-            _ if outer + run > limits::OPERATORS => {
+            _ if height.is_excessive() => {
                 return refuse(format!("a statement has more than {} names and operators", limits::OPERATORS));
             }
             TokenTree::Group(_) if brackets == limits::BRACKETS => {
                 return refuse(format!("more than {} brackets inside one another", limits::BRACKETS));
             }
-            TokenTree::Group(group) => check_depth(source, group.stream(), brackets + 1, outer + run)?,
+            TokenTree::Group(group) => {
+                let mut inside = height.open();
+                check_depth(source, group.stream(), brackets + 1, &mut inside)?;
+                height.close(&inside);
+            }
             _ => {}
         }
     }

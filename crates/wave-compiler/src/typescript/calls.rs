@@ -19,7 +19,7 @@ fn constant(path: &str) -> Option<f64> {
     Some(match path {
         "Infinity" | "Number.POSITIVE_INFINITY" => f64::INFINITY,
         "Number.NEGATIVE_INFINITY" => f64::NEG_INFINITY,
-        "NaN" | "Number.NaN" => f64::from_bits(0x7FF8 << 48),
+        "NaN" | "Number.NaN" => wave_isa::scalar::NAN,
         "Number.EPSILON" => f64::EPSILON,
         "Number.MAX_VALUE" => f64::MAX,
         "Math.PI" => consts::PI,
@@ -193,9 +193,10 @@ impl TypeScript {
             ("Math.round", 1) | ("Math.clz32", 1) | ("Math.imul", 2) => {
                 at.routine(&path.replace("Math.", "script_"), values)
             }
-            ("Math.min" | "Math.max", 1..=crate::limits::OPERATORS) => {
+            ("Math.min" | "Math.max", 1..) => {
                 let extreme = if path == "Math.min" { "minimum" } else { "maximum" };
-                promoted_all(values).into_iter().reduce(|a, b| at.intrinsic(extreme, [a, b])).unwrap_or(at.none())
+                crate::construct::balanced(promoted_all(values), &|a, b| at.intrinsic(extreme, [a, b]))
+                    .unwrap_or(at.none())
             }
             (_, count)
                 if let Some(name) = MATH.split(' ').find(|name| path.strip_prefix("Math.") == Some(name))

@@ -4,6 +4,7 @@
 //! every `/` that does not plainly follow an operand, and otherwise sees the same tokens as the parser.
 
 use crate::construct::Result;
+use crate::height::Height;
 use crate::syntax::{Source, Span};
 use crate::{CompileError, limits};
 
@@ -24,12 +25,8 @@ struct Level {
     opener: char,
     /// Whether this is the head of a statement, such as the condition of an `if`.
     is_head: bool,
-    /// The tokens that the statements around it had when it opened.
-    outer: usize,
-    /// The tokens of its current statement, each of which may cost a level of recursion.
-    run: usize,
-    /// Those of them that a comma does not end.
-    floor: usize,
+    /// Each token of a statement may cost a level of recursion.
+    height: Height,
     /// Whether its current statement has had a `<`.
     has_less: bool,
     /// The brackets around it that opened after a `<`.
@@ -88,19 +85,28 @@ pub(super) fn check(source: &Source) -> Result<()> {
         let is_complete =
             previous == ";" || previous == "}" && is_word(first) || starts_line && follows_operand && is_word(first);
         if is_complete && !CONTINUATIONS.contains(&token) {
-            (level.run, level.floor, level.has_less) = (0, 0, false);
+            level.height.end_statement();
+            level.has_less = false;
         }
         // No type goes on past these.
         level.has_less = token == "<" || level.has_less && !rest.starts_with("&&") && !rest.starts_with("||");
-        level.run = if token == "," { level.floor } else { level.run + 1 };
-        if matches!(token, "<" | ":" | "else" | "do") || HEADS.contains(&token) {
-            level.floor = level.run;
+        if token == "," {
+            level.height.comma()
+        } else {
+            level.height.grow()
         }
-        if level.outer + level.run > limits::OPERATORS {
+        if matches!(token, "<" | ":" | "else" | "do") || HEADS.contains(&token) {
+            level.height.span_commas();
+        }
+        if level.height.is_excessive() {
             return Err(refuse(&format!("a statement has more than {} names and operators", limits::OPERATORS)));
         }
         follows_operand = match first {
-            ')' | ']' | '}' => !std::mem::replace(&mut level, levels.pop().unwrap_or_default()).is_head && token != "}",
+            ')' | ']' | '}' => {
+                let inside = std::mem::replace(&mut level, levels.pop().unwrap_or_default());
+                level.height.close(&inside.height);
+                !inside.is_head && token != "}"
+            }
             '!' => follows_operand && !starts_line,
             '.' => previous.starts_with(|digit: char| digit.is_ascii_digit()),
             '"' | '\'' | '`' => true,
@@ -116,7 +122,7 @@ pub(super) fn check(source: &Source) -> Result<()> {
                 return Err(refuse(&format!("more than {GUESSES} brackets after `<` inside one another")));
             }
             let (opener, is_head) = (if opens_field { '`' } else { first }, HEADS.contains(&previous));
-            let inner = Level { opener, is_head, guesses, outer: level.outer + level.run, ..Level::default() };
+            let inner = Level { opener, is_head, guesses, height: level.height.open(), has_less: false };
             levels.push(std::mem::replace(&mut level, inner));
             follows_operand = false;
         }

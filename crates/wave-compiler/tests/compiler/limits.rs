@@ -99,3 +99,14 @@ fn five_thousand_statements_in_a_loop_compile() {
     let copies: String = (0..2500).map(|at| format!(" v{at} = v{} + 1\n", at + 1)).collect();
     compile(&kernel(&format!("{start}for i in range(n):\n{copies} v2500 = i\na[0] = v0"))).unwrap();
 }
+
+#[test]
+fn work_on_each_item_or_letter_counts_as_steps() {
+    for work in ["a[0] = max(t)", "a[0] = t == t", "print(text)"] {
+        let source = format!("t, text = (1,) * 60000, '{}'\nfor _ in (0,) * 60000:\n {work}", "x".repeat(60_000));
+        assert!(refusal(&kernel(&source)).contains("operations once its calls are inlined"), "{work}");
+    }
+    let long = format!("print(*('{}',) * 20000)", "x".repeat(5000));
+    assert_eq!(refusal(&kernel(&long)), "a message may have at most 65535 bytes of text in a row");
+    assert_eq!(refusal(&kernel("print(f'{x:1101}')")), "a format's width and precision may be at most 1100");
+}

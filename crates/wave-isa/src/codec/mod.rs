@@ -6,6 +6,7 @@ mod v1;
 mod v2;
 mod words;
 
+pub use v1::HEADER_BYTES as VERSION_1_HEADER_BYTES;
 pub use words::{byte_offsets, encode_instruction};
 
 use crate::error::require;

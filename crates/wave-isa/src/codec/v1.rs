@@ -8,7 +8,8 @@ use super::words::{decode_code, encode_code};
 use crate::error::require;
 use crate::{Convention, FormatError, Kernel, Module, Version, limits};
 
-const HEADER_BYTES: usize = 32;
+/// The size of a version 1 file's header, which its code follows.
+pub const HEADER_BYTES: usize = 32;
 const RECORD_BYTES: usize = 32;
 
 pub(super) fn decode(file: &[u8]) -> Result<Module, FormatError> {

@@ -248,6 +248,12 @@ pub enum Action {
 }
 
 impl Op {
+    /// Whether it divides integers.
+    pub fn is_division(self) -> bool {
+        use Op::{Idiv, Imod, Ldiv, Lmod, Udiv, Uldiv, Ulmod, Umod};
+        matches!(self, Idiv | Imod | Udiv | Umod | Ldiv | Lmod | Uldiv | Ulmod)
+    }
+
     /// This instruction's row of the table.
     pub fn info(self) -> &'static OpInfo {
         &table::ROWS[self as usize]

@@ -193,6 +193,7 @@ impl Checker<'_> {
 
     /// The least or the greatest number, skipping any NaN.
     pub(in crate::check) fn extreme(&mut self, is_max: bool, numbers: &[Value]) -> Flow<Value> {
+        self.spend(numbers.len())?;
         numbers.iter().try_for_each(|number| self.require_number(number))?;
         let Some((first, rest)) = numbers.split_first() else { bail!("there must be at least one value") };
         let mix = Mix::of(numbers);

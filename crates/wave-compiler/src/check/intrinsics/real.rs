@@ -122,8 +122,6 @@ pub(super) static ALL: &[Intrinsic] = &[
     rust("w", "random.uniform", "seed counter", |c, a| c.random("random_uniform", a)),
     rust("w", "random.normal", "seed counter", |c, a| c.random("random_normal", a)),
     rust("w", "_fast_div", "x y", |c, a| c.single(Op::FastDiv, a)),
-    rust("w", "_fast_sqrt", "x", |c, a| c.single(Op::FastSqrt, a)),
-    rust("w", "_fast_rsqrt", "x", |c, a| c.single(Op::FastRsqrt, a)),
     rust("w", "_fast_sin", "x", |c, a| c.single(Op::FastSin, a)),
     rust("w", "_fast_cos", "x", |c, a| c.single(Op::FastCos, a)),
     rust("w", "_fast_exp2", "x", |c, a| c.single(Op::FastExp2, a)),

@@ -137,6 +137,7 @@ impl Checker<'_> {
 
     fn shuffle(&mut self, kind: Shuffle, value: &Value, operand: &Value) -> Flow<Value> {
         if let (Value::Group(group), Some(items)) = (value, value.as_tuple()) {
+            self.spend(items.len())?;
             let items = items.iter().map(|item| self.shuffle(kind, item, operand)).collect::<Flow<_>>()?;
             return Ok(Value::group(group.form.clone(), items));
         }

@@ -1,0 +1,5 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|source: &str| {
+    wave_fuzz::rust(source);
+});
