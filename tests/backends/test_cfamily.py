@@ -322,3 +322,18 @@ def test_the_commands_print_the_translation(command, arguments, python, tmp_path
     module = cases("wave_flow")
     module.save(tmp_path / "k.wbin")
     assert python(None, "-m", "wave_gpu", *command.split(), "k.wbin").stdout == module.translate(*arguments)
+
+
+def test_a_double_that_is_only_printed_needs_the_capability():
+    source = """
+        .kernel k
+        .param x, i64
+        .spill_slots 2
+        .message m, f64
+            param r0, x, i64
+            spill_store64 0, r0
+            print m
+        .end
+    """
+    with pytest.raises(ValueError, match="needs the capability f64"):
+        wg.compile(source, "asm").translate("metal")

@@ -309,3 +309,14 @@ def test_a_branch_that_a_constant_rules_out_is_not_checked(device):
         assert out[0] == 2
     with pytest.raises(wg.CompileError, match="raise"):
         first(out, np.int8([1]), size=1)
+
+
+def test_loops_whose_tests_cannot_be_folded_are_not_unrolled():
+    def size(depth):
+        lines = ["def k(out: wg.f32[:]):"]
+        for level in range(depth):
+            lines += [" " * (level + 1) + line for line in (f"x{level} = wg.f32(4)", f"while wg.sqrt(x{level}) < 1:")]
+            lines += [" " * (level + 2) + f"x{level} += 1; out[{level}] = x{level}"]
+        return len(wg.compile("\n".join(lines), fast_math=True).to_bytes())
+
+    assert size(10) < 3 * size(5)

@@ -35,7 +35,7 @@ pub(crate) fn can_negate(ty: Type, bits: u64) -> bool {
     match ty {
         Type::F32 if bits == (-1f32).to_bits().into() => true,
         Type::F64 if bits == (-1f64).to_bits() => true,
-        _ => ty != Type::Pred && bits == ty.mask() / 2 + 1,
+        _ => ty != Type::Pred && bits == ty.sign_bit(),
     }
 }
 

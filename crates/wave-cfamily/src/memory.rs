@@ -183,9 +183,6 @@ fn apply(function: &str, argument: String) -> String {
 fn rows(array: &Array, bytes: &[u8]) -> String {
     let size = array.element.size();
     let bytes = if bytes.is_empty() { &[0; 8][..size] } else { bytes };
-    let element = |(at, bytes): (usize, &[u8])| {
-        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        format!("{}{bits:#x}u,", if at % 8 == 0 { "\n    " } else { " " })
-    };
-    bytes.chunks_exact(size).enumerate().map(element).collect()
+    let element = |(at, bits): (usize, u64)| format!("{}{bits:#x}u,", if at % 8 == 0 { "\n    " } else { " " });
+    array.element.elements(bytes).enumerate().map(element).collect()
 }

@@ -12,7 +12,7 @@ use crate::schedule::{ATOMIC_SUSPICION, LOAD_SUSPICION};
 use crate::step::{Access, Linearity, Memory, Place, Provided, SPARE_PREDICATE, Shape, Step, Work};
 
 /// The rows of one 4×4 tile.
-const TILE_ROWS: u32 = 16;
+const TILE_ROWS: u32 = Instruction::TILE_ELEMENTS as u32;
 
 /// A kernel's steps, and the layout of its rows.
 #[derive(Debug, Default)]
@@ -39,7 +39,7 @@ pub(crate) fn decode(kernel: &ValidKernel, loops: Loops) -> Code {
         match instruction.op.action() {
             Action::SpillLoad | Action::SpillStore => slots.extend([instruction.immediate, instruction.immediate + 1]),
             Action::Print | Action::Assert => slots.extend(0..kernel.messages[instruction.immediate as usize].words()),
-            Action::Tile(op) => tiles.extend(tiles_of(op, instruction)),
+            Action::Tile(_) => tiles.extend(instruction.tiles()),
             _ => {}
         }
     }
@@ -56,17 +56,6 @@ pub(crate) fn decode(kernel: &ValidKernel, loops: Loops) -> Code {
     };
     decoder.routine(0, false);
     decoder.code
-}
-
-/// The tiles that an instruction names, each as its store (a, b or c) and number.
-fn tiles_of(op: TileOp, instruction: &Instruction) -> Vec<(u8, u8)> {
-    let [a, b, c, ..] = instruction.fields;
-    match op {
-        TileOp::LoadA => vec![(0, a)],
-        TileOp::LoadB => vec![(1, a)],
-        TileOp::StoreC => vec![(2, c)],
-        TileOp::Compute => vec![(0, a), (1, b), (2, c)],
-    }
 }
 
 struct Decoder<'a> {
@@ -243,7 +232,7 @@ impl Decoder<'_> {
                 step.work = Work::Tile(op, self.flat(Space::Local, 4));
                 let first = self.code.first_slot + self.slots.len() as u32;
                 let row = |tile| first + self.tiles.partition_point(|&other| other < tile) as u32 * TILE_ROWS;
-                match tiles_of(op, instruction).into_iter().map(row).map(Place::narrow).collect::<Vec<_>>()[..] {
+                match instruction.tiles().into_iter().map(row).map(Place::narrow).collect::<Vec<_>>()[..] {
                     [a, b, c] => (step.inputs[0], step.inputs[1], step.result) = (a, b, c),
                     ref tiles if op == TileOp::StoreC => step.inputs[2] = tiles[0],
                     ref tiles => step.result = tiles[0],

@@ -1,10 +1,7 @@
 //! Why a launch failed, as data and as text.
 
-use std::fmt::Write;
-
-use wave_isa::launch::{Cause, Fault, Filled, Thread};
-use wave_isa::scalar::{decode_float, decode_integer};
-use wave_isa::{Kernel, Piece, Space};
+use wave_isa::launch::{Fault, Thread};
+use wave_isa::{Kernel, Space};
 
 /// Why a launch failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,7 +97,8 @@ impl Error {
         }
     }
 
-    /// A sentence for the user, with the names and lines of the kernel that was launched.
+    /// A sentence for the user, with the names and lines of the kernel that was launched. The cause of a
+    /// [`Fault`] is left as data, since the runtime words it alike for every device.
     pub fn describe(&self, kernel: &Kernel) -> String {
         let names = Names(kernel);
         let text = match self {
@@ -108,7 +106,7 @@ impl Error {
             Self::Cancelled => "the launch was cancelled".into(),
             Self::Fault(fault) => {
                 let site = Site { instruction: fault.instruction, thread: fault.thread };
-                format!("{}, in {}", names.cause(&fault.cause), names.site(site))
+                format!("{:?}, in {}", fault.cause, names.site(site))
             }
             Self::OutOfBounds { site, array, offset } => {
                 format!("offset {offset} is outside array '{}', in {}", kernel.arrays[*array].name, names.site(*site))
@@ -142,34 +140,6 @@ impl Names<'_> {
             Location::Address { space: Space::Local, address } => format!("local address {address:#x}"),
             Location::Address { space: Space::Device, address } => format!("device address {address:#x}"),
         }
-    }
-
-    fn cause(&self, cause: &Cause) -> String {
-        match *cause {
-            Cause::Index { array, axis, index, extent } => {
-                let name = &self.0.arrays[array].name;
-                format!("index {index} is out of bounds for axis {axis} of '{name}', whose extent is {extent}")
-            }
-            Cause::Assertion(ref filled) => format!("assertion failed: {}", self.message(filled)),
-            Cause::Address { space, address } => {
-                let location = self.location(&Location::Address { space, address });
-                format!("the access at {location} is out of bounds, or is a misaligned atomic")
-            }
-        }
-    }
-
-    fn message(&self, filled: &Filled) -> String {
-        let mut values = filled.values.iter().copied();
-        let mut text = String::new();
-        for piece in &self.0.messages[filled.message].pieces {
-            let mut bits = || values.next().unwrap_or(0);
-            let _ = match *piece {
-                Piece::Text(ref part) => write!(text, "{part}"),
-                Piece::Value { dtype, .. } if dtype.is_float() => write!(text, "{:?}", decode_float(bits(), dtype)),
-                Piece::Value { dtype, .. } => write!(text, "{}", decode_integer(bits(), dtype)),
-            };
-        }
-        text
     }
 
     fn finding(&self, finding: &Finding) -> String {

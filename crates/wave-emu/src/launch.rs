@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use wave_isa::launch::{Argument, Arguments, Fault, Geometry, Thread, View};
-use wave_isa::scalar::{decode_float, encode_float};
+use wave_isa::scalar::read_parameter;
 use wave_isa::{Convention, ParamKind, Special, Storage, limits};
 
 use crate::machine::{Hooks, Machine};
@@ -75,6 +75,7 @@ impl<'a> Launch<'a> {
     ) -> Result<Self, Error> {
         let kernel = &program.kernel;
         let (width, lanes, workgroups) = (options.wave_width, product(geometry.workgroup), product(geometry.grid));
+        require(kernel.tiles.is_none(), || "a tile kernel must first be lowered to threads".into())?;
         require(WAVE_WIDTHS.contains(&width), || format!("the wave width must be 8, 16, 32 or 64, not {width}"))?;
         require((1..=limits::WORKGROUP_THREADS.into()).contains(&lanes), || {
             format!("a workgroup must have 1 to {} threads, not {lanes}", limits::WORKGROUP_THREADS)
@@ -194,10 +195,7 @@ impl<'a> Launch<'a> {
             Provided::Dim(array, axis) => self.views[array].shape[axis] as u64,
             Provided::Stride(array, axis) => self.views[array].strides[axis] as u64,
             Provided::Param(param, stated) => match (&self.program.kernel.params[param].kind, self.scalars[param]) {
-                (&ParamKind::Scalar(declared), Argument::Scalar(bits)) if declared != stated => {
-                    encode_float(decode_float(bits, declared), stated)
-                }
-                (_, Argument::Scalar(bits)) => stated.extend(bits),
+                (&ParamKind::Scalar(declared), Argument::Scalar(bits)) => read_parameter(bits, declared, stated),
                 _ => unreachable!("the validator and `bind` make it a scalar"),
             },
         }

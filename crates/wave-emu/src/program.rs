@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use wave_isa::launch::{Argument, Arguments, Geometry};
-use wave_isa::{Array, Convention, ParamKind, Storage, ValidKernel};
+use wave_isa::{Array, Convention, ValidKernel};
 
 use crate::decode::{Code, decode};
 use crate::lanes::Loops;
@@ -55,18 +55,17 @@ impl Program {
         options: Options,
     ) -> Result<Stats, Error> {
         let (base, bytes) = (memory.as_mut_ptr().expose_provenance() as u64, memory.len() as i128);
+        for (array, rank, view) in self.kernel.views(arguments) {
+            let Array { name, element, .. } = &self.kernel.arrays[array];
+            let reached = view.bytes(rank, element.size());
+            if reached.start < 0 || reached.end > bytes {
+                return Err(Error::Launch(format!("array '{name}' reaches outside the memory")));
+            }
+        }
         let mut arguments = arguments.to_vec();
-        for (param, argument) in self.kernel.params.iter().zip(&mut arguments) {
-            if let (&ParamKind::Array(array), Argument::Array(view)) = (&param.kind, argument)
-                && let Array { element, storage: Storage::Argument { rank }, .. } =
-                    self.kernel.arrays[usize::from(array)]
-            {
-                let reach = view.reach(rank.into());
-                let byte = |offset: i64| i128::from(view.address) + i128::from(offset) * element.size() as i128;
-                if byte(reach.start) < 0 || byte(reach.end) > bytes {
-                    return Err(Error::Launch(format!("array '{}' reaches outside the memory", param.name)));
-                }
-                view.address += base;
+        for argument in &mut arguments {
+            if let Argument::Array(view) = argument {
+                view.address = view.address.wrapping_add(base);
             }
         }
         // SAFETY: every array lies in the memory, which is borrowed for the whole launch.

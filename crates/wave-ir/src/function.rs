@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use wave_isa::{Array, Kernel, Op, Type};
 
 use crate::abi::Alignment;
+use crate::abi::Variant;
 use crate::builder::Range;
 use crate::{ArrayId, Input, Operation};
 
@@ -200,8 +201,17 @@ impl Function {
     }
 
     /// The type of offsets into an array.
-    pub fn offset_type(&self, array: ArrayId) -> Type {
+    pub(crate) fn offset_type(&self, array: ArrayId) -> Type {
         if self.array(array).is_argument() { self.kernel.index_type } else { Type::I32 }
+    }
+
+    /// An offset as a value and a small constant, so that neighbouring accesses share one address register. An
+    /// argument's 32-bit offset is split only with [`headroom`](Variant::headroom): the rest must not wrap before it is
+    /// widened.
+    pub fn split_offset(&self, array: ArrayId, offset: Value, headroom: bool) -> (Value, i64) {
+        let may_split = headroom || !self.array(array).is_argument() || self.ty(offset).is_wide();
+        let is_small = |split: &(Value, i64)| may_split && split.1.unsigned_abs() <= Variant::HEADROOM as u64;
+        self.as_offset(offset).filter(is_small).unwrap_or((offset, 0))
     }
 
     /// The number of values.
@@ -210,7 +220,7 @@ impl Function {
     }
 
     /// The number of blocks.
-    pub fn block_count(&self) -> usize {
+    pub(crate) fn block_count(&self) -> usize {
         self.blocks.len()
     }
 

@@ -6,12 +6,12 @@ use crate::{Block, Intrinsic};
 
 /// A position in the function's arrays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ArrayId(pub u16);
+pub struct ArrayId(pub u32);
 
 impl ArrayId {
     /// The position.
     pub fn index(self) -> usize {
-        self.0.into()
+        self.0 as usize
     }
 }
 
@@ -144,8 +144,7 @@ impl Operation {
 
     /// Whether it divides integers.
     pub fn is_division(self) -> bool {
-        use Op::*;
-        matches!(self, Self::Pure(Idiv | Imod | Udiv | Umod | Ldiv | Lmod | Uldiv | Ulmod))
+        matches!(self, Self::Pure(op) if op.is_division())
     }
 
     /// Whether it involves the other active lanes.
@@ -160,7 +159,7 @@ impl Operation {
     }
 
     /// Whether a load after it may see something that one before it did not.
-    pub fn changes_memory(self) -> bool {
+    pub(crate) fn changes_memory(self) -> bool {
         use Operation::*;
         self.written_array().is_some()
             || matches!(self, AtomicLoad(..) | Barrier | DivergentBarrier | WaveBarrier | Fence(..) | Intrinsic(_))

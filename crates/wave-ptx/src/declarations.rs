@@ -50,7 +50,7 @@ impl Printer<'_> {
         let alignment = if has_tensors { 1024 } else { 16 };
         let (function, entry) = (self.function, self.entry.clone());
         let arrays: Vec<_> =
-            (0..).zip(&function.kernel.arrays).filter(|(at, _)| self.is_accessed[usize::from(*at)]).collect();
+            (0..).zip(&function.kernel.arrays).filter(|(at, _)| self.is_accessed[*at as usize]).collect();
         let padded = |array: &wave_isa::Array| array.fixed_bytes().max(1).next_multiple_of(alignment);
         let shared = arrays.iter().filter(|(_, array)| matches!(array.storage, Storage::Shared { .. }));
         let shared_bytes: u64 = shared.map(|(_, array)| padded(array)).sum();

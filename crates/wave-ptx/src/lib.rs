@@ -65,7 +65,7 @@ pub fn translate_module(binary: &Binary, sm: u32) -> Result<String, TranslateErr
 /// A kernel's own name where PTX allows it, since that is what a profiler shows. It never holds a `$`, as all our
 /// other symbols do.
 fn entry_name(name: &str) -> String {
-    let safe: String = name.chars().take(200).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    let safe = wave_ir::abi::plain_name(name);
     let is_reserved = ["WARP_SZ", "function_name", "inlined_at", "A7"].contains(&safe.as_str());
     if safe.starts_with(|c: char| c.is_ascii_alphabetic()) && !is_reserved { safe } else { format!("wave_{safe}") }
 }

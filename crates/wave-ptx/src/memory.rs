@@ -35,14 +35,11 @@ impl Printer<'_> {
             Storage::Private { .. } => "local",
             _ => "global",
         };
-        // Neighbouring accesses then share one address register. The rest must not wrap before it is widened.
         let is_small = |constant: &i64| constant.unsigned_abs() <= Variant::HEADROOM as u64;
-        let may_split = self.variant.headroom || !function.array(array).is_argument() || function.ty(offset).is_wide();
         if let Some(constant) = function.integer(offset).filter(is_small) {
             return (space, format!("[{base}+{}]", constant * size));
         }
-        let (rest, constant) =
-            function.as_offset(offset).filter(|split| may_split && is_small(&split.1)).unwrap_or((offset, 0));
+        let (rest, constant) = function.split_offset(array, offset, self.variant.headroom);
         let address = self.temporary(if space == "shared" { Type::I32 } else { Type::I64 });
         if space == "shared" {
             // These addresses wrap as offsets do, so a constant factor can join the element's size.

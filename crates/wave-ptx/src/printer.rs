@@ -5,12 +5,11 @@ use std::fmt::Write;
 use wave_ir::abi::{Layout, Source, Variant};
 use wave_ir::{Block, Function, Input, Inst, Operation, TranslateError, Value, with_deep_stack};
 use wave_isa::{Op, ReduceOp, Shuffle, Special, Type, ValidKernel};
+use wave_tile::CUDA_PARAMETER_BYTES;
 
 use crate::Program;
 use crate::arithmetic::{self, Form};
 use crate::target::Ptx;
-
-const PARAMETER_BYTES: usize = wave_tile::TensorMap::PARAMETER_BYTES;
 
 /// Appends one statement.
 macro_rules! emit {
@@ -28,8 +27,8 @@ pub(crate) fn print(
     variant: &Variant,
 ) -> Result<Program, TranslateError> {
     let layout = Layout::of(kernel);
-    if layout.size() > PARAMETER_BYTES {
-        let cause = format!("its arguments take {} bytes, and CUDA allows {PARAMETER_BYTES}", layout.size());
+    if layout.size() > CUDA_PARAMETER_BYTES {
+        let cause = format!("its arguments take {} bytes, and CUDA allows {CUDA_PARAMETER_BYTES}", layout.size());
         return Err(TranslateError::new(kernel, cause));
     }
     with_deep_stack(|| {
@@ -224,7 +223,7 @@ impl<'a> Printer<'a> {
     /// An operand of a float's `min` or `max`, in which ptxas 13.0 takes a constant -0 for +0.
     fn keeping_its_sign(&mut self, operand: Value) -> String {
         let ty = self.function.ty(operand);
-        if self.function.constant(operand) != Some(ty.mask() / 2 + 1) {
+        if self.function.constant(operand) != Some(ty.sign_bit()) {
             return self.name(operand);
         }
         let (sign, hidden) = (self.temporary(Type::I32), self.temporary(ty));

@@ -74,8 +74,7 @@ pub fn translate_module(binary: &Binary, target: &Target) -> Result<Vec<u32>, Tr
     let (mut module, mut names) = (Module::new(), HashSet::new());
     let target = Target { tables_in_memory: false, ..*target };
     for (position, kernel) in binary.kernels().iter().enumerate() {
-        let safe = kernel.name.chars().take(200).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
-        let mut name: String = safe.collect();
+        let mut name = wave_ir::abi::plain_name(&kernel.name);
         if name.is_empty() || !names.insert(name.clone()) {
             name = format!("{name}.{position}");
         }

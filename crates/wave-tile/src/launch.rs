@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 use wave_ir::abi::{ArrayFacts, Schedule, Units, Variant};
 use wave_isa::launch::{Argument, Arguments, Geometry, View};
 use wave_isa::tile::{AXES, Extent, Instruction, Operation, Value};
-use wave_isa::{ParamKind, Storage, ValidKernel, tile};
+use wave_isa::{ParamKind, ValidKernel, tile};
 
 use crate::analysis::Analysis;
 use crate::choose::{choose, should_turn};
@@ -42,16 +42,17 @@ impl Launch {
 
 /// Schedules a launch whose arguments have been checked against the kernel's parameters. `None` if it is empty.
 pub fn plan(kernel: &ValidKernel, machine: &Machine, arguments: &[Argument]) -> Result<Option<Launch>, String> {
-    let views = views(kernel, arguments);
-    for (array, view) in &views {
-        if let Some(length) = view.shape[..rank(kernel, *array)].iter().find(|&&length| length > i32::MAX.into()) {
-            let name = &kernel.arrays[*array].name;
+    for (array, rank, view) in kernel.views(arguments) {
+        if let Some(length) = view.shape[..rank].iter().find(|&&length| length > i32::MAX.into()) {
+            let name = &kernel.arrays[array].name;
             return Err(format!("'{name}' has an axis of {length} elements, and a tile kernel takes fewer than 2^31"));
         }
     }
     let mut arrays = [ArrayFacts::default(); tile::ARRAYS];
-    let overlapping = overlapping(kernel, &views);
-    views.iter().for_each(|&(array, view)| arrays[array] = facts(kernel, array, view, overlapping >> array & 1 == 0));
+    let [overlapping, ..] = kernel.overlapping(arguments);
+    for (array, rank, view) in kernel.views(arguments) {
+        arrays[array] = facts(kernel, array, rank, view, overlapping >> array & 1 == 0);
+    }
     let program = hoisted(kernel, &arrays)?;
     let mut analysis = Analysis::of(kernel, &program, &arrays);
     if should_turn(&Known { analysis: &analysis, arguments: Some(arguments) }, machine) {
@@ -118,10 +119,9 @@ impl Keys {
 
     /// The key of some arguments that have been checked against the kernel's parameters.
     pub fn of_launch(&self, kernel: &ValidKernel, arguments: &[Argument]) -> Key {
-        let views = views(kernel, arguments);
-        let mut key = smallvec![overlapping(kernel, &views)];
-        for &(array, view) in &views {
-            let axes = view.shape.iter().zip(&view.strides).take(rank(kernel, array));
+        let mut key = smallvec![kernel.overlapping(arguments)[0]];
+        for (_, rank, view) in kernel.views(arguments) {
+            let axes = view.shape.iter().zip(&view.strides).take(rank);
             key.push(view.address % 16);
             key.extend(axes.flat_map(|(&length, &stride)| [length as u64, stride as u64]));
         }
@@ -194,37 +194,9 @@ pub(crate) fn evaluate(
     wanted.iter().map(|value| values[value.index()].map(|bits| (bits as i32).max(0) as u32)).collect()
 }
 
-fn views<'a>(kernel: &ValidKernel, arguments: &'a [Argument]) -> SmallVec<[(usize, &'a View); 16]> {
-    let pairs = kernel.params.iter().zip(arguments).filter_map(|(param, argument)| match (&param.kind, argument) {
-        (&ParamKind::Array(array), Argument::Array(view)) => Some((array.into(), view)),
-        _ => None,
-    });
-    pairs.collect()
-}
-
-fn rank(kernel: &ValidKernel, array: usize) -> usize {
-    if let Storage::Argument { rank } = kernel.arrays[array].storage { rank.into() } else { 0 }
-}
-
-/// A bit for each array that shares memory with another, where the kernel writes either.
-fn overlapping(kernel: &ValidKernel, views: &[(usize, &View)]) -> u64 {
-    let spans = views.iter().map(|&(array, view)| {
-        let (reach, size) = (view.reach(rank(kernel, array)), kernel.arrays[array].element.size() as i128);
-        let [start, end] = [reach.start, reach.end].map(|offset| i128::from(view.address) + i128::from(offset) * size);
-        (1u64 << array, start..end, kernel.summary().access[array].writes)
-    });
-    let (spans, mut arrays): (SmallVec<[_; 16]>, _) = (spans.collect(), 0);
-    for (at, (bit, span, is_written)) in spans.iter().enumerate() {
-        for (other_bit, other, _) in spans[..at].iter().filter(|other| *is_written || other.2) {
-            arrays |= if span.start < other.end && other.start < span.end { bit | other_bit } else { 0 };
-        }
-    }
-    arrays
-}
-
-fn facts(kernel: &ValidKernel, array: usize, view: &View, is_apart: bool) -> ArrayFacts {
+fn facts(kernel: &ValidKernel, array: usize, rank: usize, view: &View, is_apart: bool) -> ArrayFacts {
     // The stride of an axis with one element is never used.
-    let axes = 0..rank(kernel, array);
+    let axes = 0..rank;
     let long = || axes.clone().filter(|&axis| view.shape[axis] > 1);
     let unit = long().rfind(|&axis| view.strides[axis] == 1).or_else(|| axes.clone().rfind(|&at| view.shape[at] <= 1));
     let log_size = kernel.arrays[array].element.size().ilog2();

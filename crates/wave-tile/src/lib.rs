@@ -16,7 +16,7 @@ mod plan;
 mod split;
 mod staging;
 
-pub use emit::TensorMap;
+pub use emit::{CUDA_PARAMETER_BYTES, TensorMap};
 pub use launch::{Key, Keys, Launch, plan};
 pub use machine::Machine;
 pub use split::{Split, SplitLaunch, TICKET_BYTES};

@@ -366,10 +366,10 @@ impl<'a> Plan<'a> {
             let is_fresh = |product: &&Product| {
                 let is_carried = |value: &Value| analysis.definition(*value).is_none() && self.bits(*value) != 0;
                 let same_shape = |value: Value| self.bits(value) == self.bits(product.c);
-                let sources = analysis.sources(&[product.c], same_shape);
-                analysis.scope_of(product.result) == scope && !sources.iter().any(|v| same_shape(*v) && is_carried(v))
+                !analysis.sources(&[product.c], same_shape).iter().any(|v| same_shape(*v) && is_carried(v))
             };
-            let fresh = analysis.products.iter().filter(is_fresh).map(|product| words(product.result));
+            let own = analysis.products.iter().filter(|product| analysis.scope_of(product.result) == scope);
+            let fresh = own.filter(is_fresh).map(|product| words(product.result));
             carried.map(|&value| words(value)).chain(fresh).sum()
         };
         (0..analysis.scopes.len()).map(of_scope).max().unwrap_or(0)

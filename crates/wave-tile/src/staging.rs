@@ -4,11 +4,11 @@ use wave_ir::abi::{self, Units};
 use wave_isa::DType;
 use wave_isa::tile::{Index, Operation, Value, View};
 
-use crate::TensorMap;
 use crate::analysis::Product;
 use crate::layout::{Layout, each, has};
 use crate::placement::Placement;
 use crate::plan::{Matrix, Method, Plan};
+use crate::{CUDA_PARAMETER_BYTES, TensorMap};
 
 /// The copy engine's limits: the axes of an array, and the length of a box along each.
 const TENSOR_RANK: usize = 5;
@@ -143,7 +143,7 @@ impl Stagings {
     fn feed_by_tensors(&mut self, plan: &Plan) -> Result<(), String> {
         let analysis = plan.analysis;
         let arguments = abi::Layout::of(analysis.kernel).size().next_multiple_of(TensorMap::BYTES);
-        if arguments + analysis.views().count() * TensorMap::BYTES > TensorMap::PARAMETER_BYTES {
+        if arguments + analysis.views().count() * TensorMap::BYTES > CUDA_PARAMETER_BYTES {
             return Err("it has too many loads and stores to pass a tensor map for each".into());
         }
         for staging in &mut self.all {

@@ -84,11 +84,8 @@ def arrays(name: str, dtypes: Sequence[str]) -> Case:
         bits, holder = bits_of(t), "u64" if bits_of(t) == 64 else "u32"
         data = FORMATS[t].edges()[:threads] if t in FORMATS else integer_edges(bits)
         # A store keeps only the low bits of these.
-        excess = noise(bits, threads, 32 - bits) if bits < 32 and t != "bool" else [0] * threads
-        wide = [
-            (in_register(value, t) if t == "bool" else value) | more << bits
-            for value, more in zip(data, excess, strict=True)
-        ]
+        excess = noise(bits, threads, 32 - bits) if bits < 32 else [0] * threads
+        wide = [value | more << bits for value, more in zip(data, excess, strict=True)]
         case.declare(f"""
             .param from_{t}, {t}[:]
             .param wide_{t}, {holder}[:]

@@ -8,8 +8,6 @@ mod races;
 mod shadow;
 mod taint;
 
-use wave_isa::Op;
-
 use crate::launch::Launch;
 use crate::machine::Stepped;
 use crate::mask::Mask;
@@ -66,14 +64,13 @@ impl<'a> Checker<'a> {
 
     /// Sees a step before it runs. `lanes` have reached it, and `passing` of them pass its guard.
     pub fn before(&mut self, at: u32, step: &Step, lanes: &Mask, passing: &Mask, registers: &Registers) -> Stepped {
-        use Op::*;
         if self.order.is_exhausted() {
             return Err(Error::Launch("the launch has too many workgroups and barriers to be checked".into()).into());
         }
         self.watch_barriers(at, step, lanes, passing)?;
         self.follow_shuffles(step, passing, registers)?;
         match step.work {
-            Work::Pure(Idiv | Imod | Udiv | Umod | Ldiv | Lmod | Uldiv | Ulmod, ..) => {
+            Work::Pure(op, ..) if op.is_division() => {
                 if let Some(lane) = passing.lanes().find(|&lane| registers.get(step.inputs[1], lane) == 0) {
                     return Err(Finding::DivisionByZero { site: self.site(step.instruction, lane) }.into());
                 }

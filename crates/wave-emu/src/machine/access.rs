@@ -42,9 +42,9 @@ fn as_stored<const SIZE: usize>(value: Value, element: DType) -> Value {
 
 /// Writes `SIZE` bytes, which must be writable.
 #[inline(always)]
-unsafe fn write<const SIZE: usize>(pointer: *mut u8, value: Value, element: DType) {
+unsafe fn write<const SIZE: usize>(pointer: *mut u8, value: Value) {
     // SAFETY: as in `read`.
-    unsafe { copy_nonoverlapping(as_stored::<SIZE>(value, element).as_ptr().cast(), pointer, SIZE) };
+    unsafe { copy_nonoverlapping(value.as_ptr().cast(), pointer, SIZE) };
 }
 
 const _: () = assert!(cfg!(target_endian = "little"), "values are copied to and from memory as they lie");
@@ -229,7 +229,7 @@ impl Machine<'_, '_> {
                         copy_nonoverlapping(from, to, size_of::<Chunk>());
                     } else if STORE {
                         let values: [Value; CHUNK] = from_fn(get);
-                        (0..CHUNK).for_each(|lane| write::<SIZE>(first.add(lane * SIZE), values[lane], element));
+                        (0..CHUNK).for_each(|lane| write::<SIZE>(first.add(lane * SIZE), values[lane]));
                     } else if dense >> chunk & 1 != 0 {
                         fill(&rows[..words], |lane| read::<SIZE>(first.add(lane * SIZE), element));
                     } else {
@@ -252,7 +252,7 @@ impl Machine<'_, '_> {
                 // SAFETY: it has been located, and the rows hold this chunk.
                 unsafe {
                     if STORE {
-                        write::<SIZE>(pointer, get(lane), element);
+                        write::<SIZE>(pointer, get(lane));
                     } else {
                         let value = read::<SIZE>(pointer, element);
                         rows.iter().zip(&value[..words]).for_each(|(&row, &word)| (*row).0[lane] = word);
@@ -339,7 +339,7 @@ impl Machine<'_, '_> {
                 self.touch(step, access, Touch { kind, lane, offset, address: pointer.addr() }, || new != Some(old))?;
                 match new {
                     // SAFETY: as above.
-                    Some(new) => unsafe { write::<4>(pointer, new, access.element) },
+                    Some(new) => unsafe { write::<4>(pointer, new) },
                     None => self.registers.set(target, lane, old[0].into()),
                 }
             }

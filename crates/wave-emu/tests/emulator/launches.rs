@@ -124,3 +124,10 @@ fn an_unsuitable_launch_is_refused_with_its_reason() {
     assert_eq!(refusal(row(1, 1), &[wave_isa::launch::View { address: 2, ..out }], 32), "array 'out' is not aligned");
     assert!(launch(&program, row(0, 1), &[out], Options::default()).is_ok());
 }
+
+#[test]
+fn a_tile_kernel_is_not_run_as_an_empty_one() {
+    let tiles = crate::program(".param a, i32[] | .tiles | %x: i32 = tile_constant 1 | tile_store a[], %x");
+    let outcome = crate::launch(&tiles, crate::row(1, 1), &[crate::view(&mut [0])], Options::default());
+    assert!(outcome.unwrap_err().describe(tiles.kernel()).ends_with("must first be lowered to threads"));
+}

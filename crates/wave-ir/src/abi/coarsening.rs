@@ -3,7 +3,6 @@
 use wave_isa::launch::{Arguments, Geometry};
 use wave_isa::{Type, ValidKernel, limits};
 
-use super::variant::views;
 use crate::ArrayId;
 
 /// The size of the widest vector access.
@@ -17,7 +16,7 @@ impl Alignment {
     /// The alignment of arguments that have been checked against the kernel's parameters.
     pub fn of(kernel: &ValidKernel, arguments: &Arguments) -> Self {
         let (mut alignment, Arguments::Named(arguments)) = (Self::default(), arguments) else { return Self::default() };
-        for (array, rank, view) in views(kernel, arguments) {
+        for (array, rank, view) in kernel.views(arguments) {
             let size = kernel.arrays[array].element.size() as u64;
             let strides = view.strides[..rank.saturating_sub(1)].iter();
             let bits = strides.fold(view.address, |bits, &stride| bits | (stride as u64).wrapping_mul(size));

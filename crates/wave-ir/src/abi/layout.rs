@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wave_isa::launch::{Argument, Arguments, Geometry};
-use wave_isa::scalar::{decode_float, encode_float};
+use wave_isa::scalar::read_parameter;
 use wave_isa::tile::Operation;
 use wave_isa::{Action, Convention, DType, Kind, ParamKind, Storage, ValidKernel};
 
@@ -50,7 +50,7 @@ enum Origin {
 impl Origin {
     fn of(kernel: &ValidKernel, source: Source) -> Option<Self> {
         let param = |array: ArrayId| {
-            let binds = |kind: &ParamKind| matches!(kind, ParamKind::Array(own) if u16::from(*own) == array.0);
+            let binds = |kind: &ParamKind| matches!(kind, ParamKind::Array(own) if u32::from(*own) == array.0);
             kernel.params.iter().position(|param| binds(&param.kind)).map(|at| at as u8)
         };
         Some(match source {
@@ -128,8 +128,7 @@ impl Layout {
                 Origin::Dim(param, axis) => view(param).map_or(0, |view| view.shape[usize::from(axis)] as u64),
                 Origin::Stride(param, axis) => view(param).map_or(0, |view| view.strides[usize::from(axis)] as u64),
                 Origin::Scalar { param, declared, read } => match named.get(usize::from(param)) {
-                    Some(&Argument::Scalar(bits)) if read == declared => read.extend(bits),
-                    Some(&Argument::Scalar(bits)) => encode_float(decode_float(bits, declared), read),
+                    Some(&Argument::Scalar(bits)) => read_parameter(bits, declared, read),
                     _ => 0,
                 },
                 Origin::Size { axis } => geometry.size[usize::from(axis)],

@@ -1,7 +1,7 @@
 //! What a launch knows and the binary does not.
 
-use wave_isa::launch::{Argument, Arguments, Geometry, View};
-use wave_isa::{Convention, ParamKind, Storage, ValidKernel, limits};
+use wave_isa::launch::{Arguments, Geometry};
+use wave_isa::{Convention, ValidKernel, limits};
 
 use super::{Coarsening, Schedule};
 use crate::ArrayId;
@@ -54,10 +54,10 @@ impl Variant {
         let ragged = if kernel.summary().cooperates { [false; 3] } else { geometry.ragged() };
         let mut variant = Self { workgroup: Some(geometry.workgroup), ragged, ..Self::general(kernel) };
         let Arguments::Named(arguments) = arguments else { return variant };
-        (variant.disjoint, variant.headroom, variant.occupied) = (true, true, true);
+        (variant.headroom, variant.occupied) = (true, true);
+        variant.disjoint = kernel.overlapping(arguments).iter().all(|&arrays| arrays == 0);
         let limit = (kernel.index_type.mask() >> 1) as i64 - Self::HEADROOM;
-        let mut spans = smallvec::SmallVec::<[(u64, u64, bool); 16]>::new();
-        for (array, rank, view) in views(kernel, arguments) {
+        for (array, rank, view) in kernel.views(arguments) {
             if rank > 0 && (view.strides[rank - 1] == 1 || view.shape[rank - 1] <= 1) {
                 variant.unit_stride[array / 64] |= 1 << (array % 64);
             }
@@ -65,30 +65,12 @@ impl Variant {
             variant.headroom &= -limit < reach.start && reach.end < limit;
             variant.headroom &= view.shape[..rank].iter().all(|&extent| extent < limit);
             variant.occupied &= !reach.is_empty();
-            let size = kernel.arrays[array].element.size() as i64;
-            let address = |offset: i64| view.address.saturating_add_signed(offset.saturating_mul(size));
-            let (start, end, written) =
-                (address(reach.start), address(reach.end), kernel.summary().access[array].writes);
-            variant.disjoint &= spans.iter().all(|other| !(written || other.2) || end <= other.0 || other.1 <= start);
-            spans.push((start, end, written));
         }
         variant
     }
 
     /// Whether the last axis of an array has stride 1.
-    pub fn has_unit_stride(&self, array: ArrayId) -> bool {
+    pub(crate) fn has_unit_stride(&self, array: ArrayId) -> bool {
         self.unit_stride[array.index() / 64] >> (array.index() % 64) & 1 != 0
     }
-}
-
-/// The position, rank and view of each array argument.
-pub(super) fn views<'a>(
-    kernel: &'a ValidKernel,
-    arguments: &'a [Argument],
-) -> impl Iterator<Item = (usize, usize, &'a View)> {
-    kernel.params.iter().zip(arguments).filter_map(|(param, argument)| {
-        let (&ParamKind::Array(array), Argument::Array(view)) = (&param.kind, argument) else { return None };
-        let Storage::Argument { rank } = kernel.arrays[usize::from(array)].storage else { return None };
-        Some((array.into(), rank.into(), view))
-    })
 }

@@ -20,6 +20,7 @@ pub(crate) use self::range::Range;
 use crate::abi::Alignment;
 use crate::function::Definition;
 use crate::{Block, BlockData, Exit, Function, Inst, Operation, Value, Values};
+pub(crate) use simplify::folded;
 
 /// Appends instructions to a function.
 #[derive(Clone, Debug)]
@@ -69,7 +70,7 @@ impl Builder {
     }
 
     /// Whether this builder simplifies.
-    pub fn simplifies(&self) -> bool {
+    pub(crate) fn simplifies(&self) -> bool {
         self.facts.is_some()
     }
 

@@ -1,11 +1,37 @@
 //! One method for each common operation, so that callers need not state result types.
 
-use wave_isa::{AtomicOp, Op, Scope, Special, Type};
+use wave_isa::{Array, AtomicOp, DType, Op, Scope, Special, Type};
 
 use super::Range;
 use crate::{ArrayId, Builder, Exit, Input, Operation, Value, Values};
 
 impl Builder {
+    /// Adds an array to the kernel.
+    pub fn declare(&mut self, array: Array) -> ArrayId {
+        let arrays = &mut self.function.kernel.arrays;
+        arrays.push(array);
+        ArrayId(arrays.len() as u32 - 1)
+    }
+
+    /// The mask of every lane in a wave of this width.
+    pub fn all_lanes(&mut self, width: u32) -> Value {
+        self.constant(if width > 32 { Type::I64 } else { Type::I32 }, u64::MAX >> (64 - width))
+    }
+
+    /// A predicate as the word 0 or 1. Any other value stays as it is.
+    pub fn storable(&mut self, value: Value) -> Value {
+        if self.ty(value) != Type::Pred {
+            return value;
+        }
+        let (one, zero) = (self.word(1), self.word(0));
+        self.select(value, one, zero)
+    }
+
+    /// Whether a bounds check of an index and an extent fails.
+    pub(crate) fn is_outside(&mut self, index: DType, args: &[Value]) -> Value {
+        self.pure(if index.size() == 8 { Op::UlcmpGe } else { Op::UcmpGe }, args)
+    }
+
     /// An `I32` constant.
     pub fn word(&mut self, value: u32) -> Value {
         self.constant(Type::I32, value.into())

@@ -107,16 +107,12 @@ impl Builder {
     fn fold(&mut self, op: Op, args: &[Value], ty: Type) -> Option<Value> {
         let bits =
             args.iter().map(|&arg| self.function.constant(arg)).collect::<Option<smallvec::SmallVec<[u64; 4]>>>()?;
-        // An approximation is the device's to choose.
-        if op.mnemonic().starts_with("fast_") || !self.may_speculate(Operation::Pure(op), args) {
-            return None;
-        }
-        let result = op.evaluate(&bits)?;
+        let result = folded(op, &bits)?;
         // Hosts differ in the NaN that they make, and the same source must give the same bytes on all of them.
         let exact = matches!(op, Op::Fneg | Op::Fabs | Op::Dneg | Op::Dabs);
         let result = match ty {
             Type::F32 if !exact && f32::from_bits(result as u32).is_nan() => 0x7FC0_0000,
-            Type::F64 if !exact && f64::from_bits(result).is_nan() => 0x7FF8 << 48,
+            Type::F64 if !exact && f64::from_bits(result).is_nan() => wave_isa::scalar::NAN.to_bits(),
             _ => result,
         };
         Some(self.constant(ty, result))
@@ -212,4 +208,11 @@ impl Builder {
             _ => return None,
         })
     }
+}
+
+/// An operation's result on constants. An approximation is the device's to choose, and a zero divisor is the checker's
+/// to report.
+pub(crate) fn folded(op: Op, bits: &[u64]) -> Option<u64> {
+    let is_kept = op.mnemonic().starts_with("fast_") || op.is_division() && bits[1] == 0;
+    if is_kept { None } else { op.evaluate(bits) }
 }

@@ -1,7 +1,7 @@
 //! A thread's registers, predicates, spill slots and tiles as one row of 32-bit cells.
 
 use rustc_hash::FxHashMap;
-use wave_isa::{Action, Instruction, Op, TileOp, Type, ValidKernel, limits};
+use wave_isa::{Instruction, Op, Type, ValidKernel, limits};
 
 use crate::{Builder, Value, Values};
 
@@ -21,8 +21,6 @@ impl Cell {
 /// The values that pass along an edge: for each, a position among the cells that the construct writes, and a type.
 pub(super) type Shape = Vec<(usize, Type)>;
 
-/// The elements of a 4×4 tile.
-pub(super) const TILE_CELLS: usize = 16;
 const PREDICATES: usize = 1;
 const REGISTERS: usize = PREDICATES + limits::PREDICATES as usize;
 
@@ -33,18 +31,6 @@ pub(super) struct Cells {
     tiles: FxHashMap<(u8, u8), usize>,
 }
 
-/// The bank and number of each tile that an instruction names. It writes the last, unless it is a store.
-pub(super) fn tiles_of(instruction: &Instruction) -> Vec<(u8, u8)> {
-    let [a, b, c, ..] = instruction.fields;
-    match instruction.op.action() {
-        Action::Tile(TileOp::LoadA) => vec![(0, a)],
-        Action::Tile(TileOp::LoadB) => vec![(1, a)],
-        Action::Tile(TileOp::StoreC) => vec![(2, c)],
-        Action::Tile(TileOp::Compute) => vec![(0, a), (1, b), (2, c)],
-        _ => Vec::new(),
-    }
-}
-
 impl Cells {
     /// Where an inlined routine leaves its result.
     pub const RESULT: usize = 0;
@@ -52,10 +38,10 @@ impl Cells {
     pub fn new(kernel: &ValidKernel, builder: &mut Builder) -> Self {
         let slots = REGISTERS + kernel.summary().registers as usize;
         let (mut count, mut tiles) = (slots + kernel.spill_slots as usize, FxHashMap::default());
-        for tile in kernel.code.iter().flat_map(tiles_of) {
+        for tile in kernel.code.iter().flat_map(Instruction::tiles) {
             tiles.entry(tile).or_insert_with(|| {
-                count += TILE_CELLS;
-                count - TILE_CELLS
+                count += Instruction::TILE_ELEMENTS;
+                count - Instruction::TILE_ELEMENTS
             });
         }
         let mut cells = vec![Cell::whole(builder.word(0)); count];
@@ -138,10 +124,7 @@ fn read(builder: &mut Builder, cells: &[Cell], ty: Type) -> Value {
     let Cell { value, is_high } = cells[0];
     let word = match builder.ty(value) {
         held if held == ty => return value,
-        Type::Pred => {
-            let (one, zero) = (builder.word(1), builder.word(0));
-            builder.select(value, one, zero)
-        }
+        Type::Pred => builder.storable(value),
         Type::I64 | Type::F64 if is_high => builder.high(value),
         Type::I64 | Type::F64 => builder.low(value),
         _ => value,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 use wave_isa::{Action, Instruction, Kind, Op, Ty, Type};
 
-use super::cells::{self, Cell, Cells, Shape, TILE_CELLS, tiles_of};
+use super::cells::{self, Cell, Cells, Shape};
 use super::{Lifted, Lifter};
 use crate::{Block, Exit, Value, Values};
 
@@ -222,9 +222,10 @@ impl Lifter<'_> {
                         (self.cells.slot(target), 1 + usize::from(instruction.op == Op::SpillStore64))
                     }
                     (Action::Store, _) if self.routine.is_some() => (Cells::RESULT, 1),
-                    (Action::Tile(_), _) => {
-                        (tiles_of(instruction).pop().map_or(0, |tile| self.cells.tile(tile)), TILE_CELLS)
-                    }
+                    (Action::Tile(_), _) => (
+                        instruction.tiles().pop().map_or(0, |tile| self.cells.tile(tile)),
+                        wave_isa::Instruction::TILE_ELEMENTS,
+                    ),
                     (Action::Call, _) if called.insert(target) => {
                         pending.push(target..self.routine_end(target));
                         continue;

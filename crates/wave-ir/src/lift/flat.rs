@@ -4,7 +4,6 @@ use smallvec::smallvec;
 use wave_isa::{Action, Instruction, Op, Scope, Space, TileOp, Type};
 
 use super::Lifter;
-use super::cells::{TILE_CELLS, tiles_of};
 use crate::{ArrayId, Builder, Exit, Input, Operation, Value, Values, abi};
 
 impl Lifter<'_> {
@@ -57,8 +56,8 @@ impl Lifter<'_> {
     }
 
     fn tile(&mut self, op: TileOp, instruction: &Instruction, args: &[Value]) {
-        let tiles: Vec<usize> = tiles_of(instruction).into_iter().map(|tile| self.cells.tile(tile)).collect();
-        for element in 0..TILE_CELLS {
+        let tiles: Vec<usize> = instruction.tiles().into_iter().map(|tile| self.cells.tile(tile)).collect();
+        for element in 0..Instruction::TILE_ELEMENTS {
             let (row, column, cell) = (element / 4, element % 4, tiles[tiles.len() - 1] + element);
             let mut value = self.cells.read(self.builder, cell, Type::F32);
             if op == TileOp::Compute {

@@ -24,6 +24,9 @@ type Lifted<T = ()> = Result<T, String>;
 /// Lifts a kernel. Three `u32` arrays follow its own: [`flat_memory`](crate::abi::flat_memory), the
 /// [`report_buffer`](crate::abi::report_buffer), and flat local memory, which is zeroed first if it is used.
 pub fn lift(kernel: &ValidKernel) -> Result<Function, TranslateError> {
+    if kernel.tiles.is_some() {
+        return Err(TranslateError::new(kernel, "a tile kernel must first be lowered to threads"));
+    }
     let mut carried = FxHashMap::default();
     let mut attempt = || {
         let mut builder = Builder::new(declarations(kernel));

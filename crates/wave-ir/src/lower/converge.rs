@@ -8,7 +8,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wave_isa::{Array, AtomicOp, DType, Op, Scope, Special, Storage, Type};
 
 use super::expand::divide;
-use super::wave::Wave;
 use super::{Presence, Target};
 use crate::passes::{Jump, Pass, Rewriter, remove_dead_code};
 use crate::{ArrayId, Block, Builder, Exit, Function, Input, Inst, Operation, Value, Values};
@@ -62,9 +61,7 @@ pub fn converge(function: Function, target: &impl Target, fault_scope: Option<Bl
 }
 
 fn declare(builder: &mut Builder, element: DType, storage: Storage) -> ArrayId {
-    let arrays = &mut builder.function.kernel.arrays;
-    arrays.push(Array { name: "state".to_owned(), element, storage });
-    ArrayId(arrays.len() as u16 - 1)
+    builder.declare(Array { name: "state".to_owned(), element, storage })
 }
 
 fn variable(builder: &mut Builder, ty: Type) -> ArrayId {
@@ -78,8 +75,7 @@ fn variable(builder: &mut Builder, ty: Type) -> ArrayId {
 }
 
 fn set(builder: &mut Builder, variable: ArrayId, value: Value) {
-    let (zero, one) = (builder.word(0), builder.word(1));
-    let value = if builder.ty(value) == Type::Pred { builder.select(value, one, zero) } else { value };
+    let (zero, value) = (builder.word(0), builder.storable(value));
     builder.store(variable, zero, value);
 }
 
@@ -172,7 +168,7 @@ impl Converge<'_> {
         self.lacks_poll |= self.poll.is_none() && self.barriers[block.index()];
         let running = self.is_at(builder, RUNNING);
         let Some((word, count)) = self.poll.filter(|_| self.barriers[block.index()]) else {
-            let all = Wave::all_lanes(builder, self.wave_width);
+            let all = builder.all_lanes(self.wave_width);
             let lanes = builder.value(Operation::RawBallot, &[running, all], builder.ty(all));
             return builder.with_constant(if builder.ty(all).is_wide() { Op::LcmpNe } else { Op::IcmpNe }, lanes, 0);
         };

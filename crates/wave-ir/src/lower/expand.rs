@@ -16,7 +16,7 @@ pub fn primitives() -> impl Iterator<Item = Op> {
 }
 
 /// Whether [`expand`] spells an instruction in simpler ones for a target that lacks it.
-pub fn is_composite(op: Op) -> bool {
+fn is_composite(op: Op) -> bool {
     use Op::*;
     half_arithmetic(op).is_some()
         || matches!(op, Imad | Iclamp | Fclamp | Frsqrt | Frcp | Ffract | Fsat | Bitfind | Bfe | Bfi | UcmpEq | UcmpNe)
@@ -77,8 +77,7 @@ fn table_entry(function: &Function, array: ArrayId, offset: Value) -> Option<u64
     let (element, Storage::Constant { bytes }) = (function.array(array).element, &function.array(array).storage) else {
         return None;
     };
-    let entry = bytes.chunks_exact(element.size()).nth(function.integer(offset)?.try_into().ok()?)?;
-    Some(element.extend(entry.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))))
+    Some(element.extend(element.element_at(bytes, function.integer(offset)?.try_into().ok()?)?))
 }
 
 /// The `f32` instruction, the widening, the narrowing, and whether there are two values to a register.

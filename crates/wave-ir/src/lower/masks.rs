@@ -64,7 +64,7 @@ fn mark_barriers(function: Function) -> Function {
 /// The lanes that a wave starts with; fewer than all in a partial last wave.
 fn first_mask(rewriter: &mut Rewriter, target: &impl Target) -> Value {
     let (builder, width) = (&mut rewriter.builder, target.wave_width());
-    let all = Wave::all_lanes(builder, width);
+    let all = builder.all_lanes(width);
     let is_whole = builder.function.fixed_workgroup.is_some_and(|size| size.iter().product::<u32>() % width == 0);
     if is_whole || !target.needs_members() {
         return all;

@@ -2,7 +2,7 @@
 //!
 //! [`lower`] runs every step. What it leaves holds no check, assertion or print, no wave operation but the raw ones,
 //! and no global id, wave id, wave count or wave width. A divisor is never 0, nor −1 if it is signed, and a shift
-//! count is below the width. The instructions that [`is_composite`] lists remain only if the target has them.
+//! count is below the width. An instruction that [`expand`] can write with others remains only if the target has it.
 
 mod coarsen;
 mod converge;
@@ -16,10 +16,10 @@ mod wave;
 use wave_isa::{Array, AtomicOp, DType, Op, ReduceOp, ValidKernel};
 
 pub use coarsen::{Eagerness, choose_coarsening};
-pub use converge::converge;
-pub use expand::{expand, is_composite, primitives};
-pub use masks::lower_waves;
-pub use reports::lower_reports;
+use converge::converge;
+pub use expand::{expand, primitives};
+use masks::lower_waves;
+use reports::lower_reports;
 pub use specialise::specialise;
 
 use crate::abi::Variant;

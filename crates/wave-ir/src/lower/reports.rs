@@ -64,9 +64,7 @@ impl Pass for Reports {
                 let record = record(builder);
                 return self.record_print(builder, &record);
             }
-            Operation::Check { index, .. } => {
-                (builder.pure(if index.size() == 8 { Op::UlcmpGe } else { Op::UcmpGe }, &args), true)
-            }
+            Operation::Check { index, .. } => (builder.is_outside(index, &args), true),
             _ => (args[0], false),
         };
         builder.branch(condition, |builder, truth| {

@@ -13,10 +13,6 @@ pub(super) struct Wave<'a> {
 }
 
 impl Wave<'_> {
-    pub fn all_lanes(builder: &mut Builder, width: u32) -> Value {
-        builder.constant(if width > 32 { Type::I64 } else { Type::I32 }, u64::MAX >> (64 - width))
-    }
-
     /// The first instruction for a 32-bit mask, or the second for a 64-bit one.
     fn sized(&self, narrow: Op, wide: Op) -> Op {
         if self.width > 32 { wide } else { narrow }
@@ -83,7 +79,7 @@ impl Wave<'_> {
             Shuffle::Down => (self.builder.pure(self.sized(Op::Shr, Op::Lshr), &[active, lane]), operand),
         };
         let mut exists = self.builder.with_constant(Op::UcmpLt, operand, self.width.into());
-        if active != Self::all_lanes(self.builder, self.width) || matches!(kind, Shuffle::Up | Shuffle::Down) {
+        if active != self.builder.all_lanes(self.width) || matches!(kind, Shuffle::Up | Shuffle::Down) {
             let bits = self.bits_from(mask, position);
             let bit = self.builder.with_constant(Op::And, bits, 1);
             let is_active = self.builder.with_constant(Op::IcmpNe, bit, 0);
@@ -98,7 +94,7 @@ impl Wave<'_> {
     fn combine(&mut self, op: Op, value: Value) -> Values {
         let (width, active, lane) = (self.width, self.active, self.builder.special(Special::LaneId));
         let first = [value, self.builder.constant(self.builder.ty(value), 0)];
-        let all = Self::all_lanes(self.builder, width);
+        let all = self.builder.all_lanes(width);
         let is_full = self.builder.pure(self.sized(Op::IcmpEq, Op::LcmpEq), &[active, all]);
         self.builder.branch(is_full, |builder, is_full| {
             if is_full {

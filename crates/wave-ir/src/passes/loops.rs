@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Rewriter;
-use crate::builder::Range;
+use crate::builder::{Range, folded};
 use crate::{Block, Builder, Exit, Operation, Value};
 
 /// The most iterations that a loop completes, if running its constant part shows that to be `most` or fewer.
@@ -28,7 +28,7 @@ pub(super) fn trip_count(rewriter: &Rewriter, body: Block, initial: &[Value], mo
                 continue;
             };
             let result = match (inst.operation, source.as_guard(inst)) {
-                (Operation::Pure(op), _) => op.evaluate(&args),
+                (Operation::Pure(op), _) => folded(op, &args),
                 (Operation::Select, _) => Some(args[if args[0] != 0 { 1 } else { 2 }]),
                 (_, Some((leaves, _))) if leaves == (args[0] != 0) => return Some(trip),
                 _ => None,

@@ -13,5 +13,6 @@ pub use flatten::flatten_exits;
 pub use guarded_loads::isolate_guarded_loads;
 pub use optimise::{optimise, remove_dead_code, straighten};
 pub use rewrite::{Jump, Pass, Rewriter};
-pub use uniformity::Uniformity;
-pub use unroll::{hoist_checks, unroll_partly};
+pub(crate) use uniformity::Uniformity;
+pub use unroll::hoist_checks;
+pub(crate) use unroll::unroll_partly;

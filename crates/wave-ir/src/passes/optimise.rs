@@ -162,7 +162,8 @@ impl Optimiser {
         let size = rewriter.source.size(body).max(1);
         let most = self.trips.min(UNROLLED_PER_LOOP.min(self.budget) / size);
         let trips = loops::trip_count(rewriter, body, initial, most)?;
-        self.budget -= trips * size;
+        // Even with no trips the body is copied once, to find its exit.
+        self.budget -= trips.max(1) * size;
         Some(trips)
     }
 

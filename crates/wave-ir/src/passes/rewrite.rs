@@ -134,7 +134,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Gives each of some results its copy, whether or not it is live.
-    pub fn bind_all(&mut self, values: &[Value], copies: &[Value]) {
+    pub(crate) fn bind_all(&mut self, values: &[Value], copies: &[Value]) {
         for (value, &copy) in values.iter().zip(copies) {
             self.values[value.index()] = Some(copy);
         }
@@ -146,7 +146,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Makes jumps to a source loop go to a loop of the copy.
-    pub fn bind_loop(&mut self, body: Block, copy: Block) {
+    pub(crate) fn bind_loop(&mut self, body: Block, copy: Block) {
         self.loops[body.index()] = copy;
     }
 
@@ -194,7 +194,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Ends the current block with a jump.
-    pub fn copy_jump(&mut self, jump: Jump, values: Values) {
+    pub(crate) fn copy_jump(&mut self, jump: Jump, values: Values) {
         let target = self.loops[jump.target.index()];
         self.builder.exit(if jump.repeats { Exit::Continue(target, values) } else { Exit::Break(target, values) });
     }

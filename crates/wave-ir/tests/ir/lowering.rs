@@ -190,3 +190,9 @@ fn every_lane_reaches_every_wave_operation() {
     agrees(Model(8, Presence::BarriersAndWaves), 20, 200..230);
     agrees(Model(64, Presence::BarriersAndWaves), 64, 240..243);
 }
+
+#[test]
+fn a_tile_kernel_is_not_lifted_as_an_empty_one() {
+    let tiles = crate::kernel(".param a, i32[] | .tiles | %x: i32 = tile_constant 1 | tile_store a[], %x");
+    assert_eq!(wave_ir::lift(&tiles).err().unwrap().cause, "a tile kernel must first be lowered to threads");
+}

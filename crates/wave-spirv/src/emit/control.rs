@@ -21,6 +21,17 @@ pub(super) struct OpenLoop {
     done: Join,
 }
 
+impl Join {
+    /// Each of its values is one instruction, which names every arrival.
+    fn require_few_arrivals(&self, values: usize, what: &str) -> Result<(), String> {
+        let count = self.arrivals.len();
+        if values > 0 && 2 * count + 2 > MOST_OPERANDS {
+            return Err(format!("{count} {what} one loop, too many for SPIR-V"));
+        }
+        Ok(())
+    }
+}
+
 impl Emitter<'_> {
     fn join(&mut self) -> Join {
         Join { label: self.module.id(), arrivals: Vec::new() }
@@ -42,9 +53,7 @@ impl Emitter<'_> {
     }
 
     fn enter_with_results(&mut self, join: Join, results: &[Value]) -> Result<(), String> {
-        if !results.is_empty() && 2 * join.arrivals.len() + 2 > MOST_OPERANDS {
-            return Err(format!("{} checks and breaks leave one loop, too many for SPIR-V", join.arrivals.len()));
-        }
+        join.require_few_arrivals(results.len(), "checks and breaks leave")?;
         let receivers: Vec<_> = results.iter().map(|&result| (self.function.ty(result), self.module.id())).collect();
         self.enter(join, &receivers);
         results.iter().zip(receivers).for_each(|(result, (_, id))| self.ids[result.index()] = id);
@@ -143,6 +152,7 @@ impl Emitter<'_> {
         self.loops.push(open);
         self.block(body, None)?;
         let open = self.loops.pop().expect("it was pushed above");
+        open.repeat.require_few_arrivals(open.next.len(), "paths continue")?;
         let done = self.close_loop(open);
         self.enter_with_results(done, &inst.results)
     }

@@ -1,7 +1,7 @@
 //! Arrays: where each lives, and its loads, stores and atomics.
 
 use spirv::{Capability, GlslStd450Op, MemoryAccess, Op, StorageClass};
-use wave_ir::abi::{Source, Variant};
+use wave_ir::abi::Source;
 use wave_ir::{ArrayId, Block, Operation, Value};
 use wave_isa::{AtomicOp, DType, Scope, Storage, Type};
 
@@ -63,7 +63,7 @@ impl Emitter<'_> {
             let (len, widened) = ((arrays[at].fixed_bytes() / element.size() as u64).max(1), register_bits(element));
             let in_device = |base| Home { class: StorageClass::PhysicalStorageBuffer, base, stored: element };
             self.homes[at] = Some(match &arrays[at].storage {
-                Storage::Argument { .. } => in_device(self.argument(Source::Address(ArrayId(at as u16)), Type::I64)?),
+                Storage::Argument { .. } => in_device(self.argument(Source::Address(ArrayId(at as u32)), Type::I64)?),
                 Storage::Constant { bytes } if self.target.tables_in_memory => {
                     let (address, start) = (self.tables_address(), tables.len());
                     tables.extend(bytes.iter());
@@ -107,8 +107,7 @@ impl Emitter<'_> {
         if len + 2 > MOST_OPERANDS {
             return Err(format!("a constant array has {len} elements, and SPIR-V allows {}", MOST_OPERANDS - 2));
         }
-        let bits = |part: &[u8]| element.extend(part.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
-        let values = bytes.chunks(element.size()).map(bits).chain([0]).take(len);
+        let values = element.elements(bytes).map(|bits| element.extend(bits)).chain([0]).take(len);
         let parts: Vec<Id> = values.map(|bits| self.module.constant(stored.register(), bits)).collect();
         let ty = self.array_type(stored, len as u64);
         let initial = self.module.composite(ty, &parts);
@@ -137,12 +136,8 @@ impl Emitter<'_> {
     /// Offsets may be negative, and reach past 4 GiB, so this is not left to an access chain.
     fn address(&mut self, array: ArrayId, base: Id, offset: Value) -> Id {
         let (function, size) = (self.function, self.function.array(array).element.size() as i64);
-        // Neighbouring accesses then share one address register. The rest must not wrap before it is widened.
         let is_wide = function.ty(offset).is_wide();
-        let may_split = |split: &(Value, i64)| {
-            (self.shape.headroom || is_wide) && split.1.unsigned_abs() <= Variant::HEADROOM as u64
-        };
-        let (rest, constant) = function.as_offset(offset).filter(may_split).unwrap_or((offset, 0));
+        let (rest, constant) = function.split_offset(array, offset, self.shape.headroom);
         let rest = self.id(rest);
         let rest = self.scattered(rest, function.ty(offset));
         let rest = if is_wide { rest } else { self.op(Op::SConvert, Type::I64, &[rest]) };

@@ -101,10 +101,6 @@ pub(crate) fn entry(
     Ok(Entry { tables, uses_lanes: shape.uses_lanes })
 }
 
-fn sign_bit(ty: Type) -> u64 {
-    ty.mask() / 2 + 1
-}
-
 impl Emitter<'_> {
     fn declare_entry(self, id: Id, name: &str) {
         let Self { module, target, shape, .. } = self;
@@ -135,14 +131,15 @@ impl Emitter<'_> {
     fn hide_negative_zeros(&mut self) {
         let function = self.function;
         for ty in [Type::F32, Type::F64] {
-            let is_wanted = |&value: &Value| function.ty(value) == ty && function.constant(value) == Some(sign_bit(ty));
+            let is_wanted =
+                |&value: &Value| function.ty(value) == ty && function.constant(value) == Some(ty.sign_bit());
             let mut is_used = false;
             function.walk(Block::ENTRY, &mut |_, block| {
                 is_used |= block.insts.iter().flat_map(|inst| &inst.args).chain(block.exit.values()).any(is_wanted);
             });
             if is_used {
                 let zero = self.opaque_zero();
-                let sign = self.with_constant(Op::BitwiseOr, Type::I32, zero, sign_bit(Type::F32));
+                let sign = self.with_constant(Op::BitwiseOr, Type::I32, zero, Type::F32.sign_bit());
                 let bits = if ty.is_wide() { self.pack(&[zero, sign]) } else { sign };
                 let hidden = self.op(Op::Bitcast, ty, &[bits]);
                 self.negative_zeros.push((ty, hidden));
@@ -153,7 +150,7 @@ impl Emitter<'_> {
     fn id(&mut self, value: Value) -> Id {
         let ty = self.function.ty(value);
         match self.function.constant(value) {
-            Some(bits) => match self.negative_zeros.iter().find(|zero| zero.0 == ty && bits == sign_bit(ty)) {
+            Some(bits) => match self.negative_zeros.iter().find(|zero| zero.0 == ty && bits == ty.sign_bit()) {
                 Some(&(_, hidden)) => hidden,
                 None => self.module.constant(ty, bits),
             },

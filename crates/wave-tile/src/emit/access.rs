@@ -206,7 +206,7 @@ impl Emitter<'_> {
         let is_owner = self.is_owner(&tile.layout);
         self.when(is_owner, |this| {
             this.access(view, tile.layout, this.widest(), |this, run| {
-                let values: Vec<Value> = run.elements.iter().map(|&at| this.spilled(tile.at(at))).collect();
+                let values: Vec<Value> = run.elements.iter().map(|&at| this.builder.storable(tile.at(at))).collect();
                 this.when(run.is_inside, |this| this.builder.store_vector(array, run.offset, &values));
                 Vec::new()
             });
@@ -220,7 +220,7 @@ impl Emitter<'_> {
         let element = self.plan.analysis.element(view);
         let (is_owner, zero) = (self.is_owner(&tile.layout), self.builder.constant(element.register(), 0));
         let old = self.access(view, tile.layout, 0, |this, run| {
-            let (acts, operand) = (this.and(run.is_inside, is_owner), this.spilled(tile.at(run.elements[0])));
+            let (acts, operand) = (this.and(run.is_inside, is_owner), this.builder.storable(tile.at(run.elements[0])));
             this.branch(acts, |this, acts| {
                 vec![if acts { this.builder.atomic(array, op, Scope::Device, &[run.offset, operand]) } else { zero }]
             })

@@ -81,7 +81,7 @@ impl Emitter<'_> {
     /// A value from the lane that the operand picks.
     pub(super) fn shuffle(&mut self, kind: Shuffle, value: Value, operand: u32) -> Value {
         let (operand, width) = (self.builder.word(operand), 1u32 << self.plan.lane_bits);
-        let all = self.builder.constant(if width > 32 { Type::I64 } else { Type::I32 }, u64::MAX >> (64 - width));
+        let all = self.builder.all_lanes(width);
         let mut words = self.builder.words(value);
         for word in &mut words {
             *word = match self.shuffles {
@@ -147,7 +147,7 @@ impl Emitter<'_> {
     }
 
     fn words_of(&mut self, value: Value) -> Vec<Value> {
-        let value = self.spilled(value);
+        let value = self.builder.storable(value);
         self.builder.words(value)
     }
 

@@ -5,7 +5,7 @@ use wave_ir::{ArrayId, Block, Builder, Exit, Function, Input, Inst, Operation, V
 use wave_isa::tile::{self, Program};
 use wave_isa::{Binary, DType, Module, Op, ParamKind, ValidKernel, Version, routines};
 
-use super::{Emitter, declare};
+use super::Emitter;
 
 /// Both arms of a branch up to this size are computed, so that the work on a thread's elements can overlap.
 const STRAIGHTENED: usize = 48;
@@ -42,7 +42,7 @@ fn prepare_one(kernel: &ValidKernel, builder: &mut Builder) -> Result<Prepared, 
     let arrays = kernel.arrays.iter().map(|array| {
         let is_table = matches!(array.storage, wave_isa::Storage::Constant { .. });
         let same = builder.function.kernel.arrays.iter().position(|other| is_table && other == array);
-        (!array.is_argument()).then(|| same.map_or_else(|| declare(builder, array.clone()), |at| ArrayId(at as u16)))
+        (!array.is_argument()).then(|| same.map_or_else(|| builder.declare(array.clone()), |at| ArrayId(at as u32)))
     });
     Ok(Prepared { arrays: arrays.collect(), function })
 }
@@ -92,7 +92,7 @@ impl Emitter<'_> {
         let (prepared, origin) = (&self.functions[usize::from(function)], self.builder.origin);
         let mut rewriter = Rewriter::new(&prepared.function, true);
         let results = rows.into_iter().map(|row| {
-            let args: Vec<Value> = row.into_iter().map(|arg| self.spilled(arg)).collect();
+            let args: Vec<Value> = row.into_iter().map(|arg| self.builder.storable(arg)).collect();
             let mut inline = Inline { prepared, args: &args, origin, result: None };
             if !self.is_too_large() {
                 std::mem::swap(&mut self.builder, &mut rewriter.builder);

@@ -77,7 +77,9 @@ impl<'a> Emitter<'a> {
             rest = quotient;
         }
         if banded {
-            let band_size = builder.with_constant(Op::Imul, counts[1], BAND.into());
+            // A band no taller than the grid has a size that cannot wrap.
+            let tallest = builder.with_constant(Op::Imin, counts[0], BAND.into());
+            let band_size = builder.pure(Op::Imul, &[counts[1], tallest]);
             let (band, within) = divide(builder, positions[0], band_size);
             let top = builder.with_constant(Op::Imul, band, BAND.into());
             let below = builder.pure(Op::Isub, &[counts[0], top]);

@@ -23,6 +23,8 @@ const PRODUCER_REGISTERS: u8 = 40;
 const CONSUMER_REGISTERS: u8 = 232;
 /// A wave stores this much at a time: 16 rows of 128 bytes.
 const OUTBOX_BYTES: u32 = 2048;
+/// What a kernel's arguments and tensor maps may take together, on every CUDA driver.
+pub const CUDA_PARAMETER_BYTES: usize = 4096;
 
 /// A box of an array argument that the copy engine moves at once. Its rows are swizzled by their own length.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,8 +38,6 @@ pub struct TensorMap {
 impl TensorMap {
     /// The size of a `CUtensorMap`.
     pub const BYTES: usize = 128;
-    /// What a kernel's arguments and tensor maps may take together, on every CUDA driver.
-    pub const PARAMETER_BYTES: usize = 4096;
 }
 
 pub(super) struct Hopper {

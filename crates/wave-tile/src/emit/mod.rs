@@ -14,7 +14,7 @@ mod values;
 
 use std::rc::Rc;
 
-pub use hopper::TensorMap;
+pub use hopper::{CUDA_PARAMETER_BYTES, TensorMap};
 use rustc_hash::FxHashMap;
 use wave_ir::{ArrayId, Builder, Function, Value};
 use wave_isa::tile::{self, Body, Instruction, Operation};
@@ -112,13 +112,8 @@ pub(crate) fn emit(plan: &Plan, shuffles: Shuffles) -> Result<Lowered, String> {
     Ok(Lowered { function, tensor_maps, occupancy })
 }
 
-fn declare(builder: &mut Builder, array: Array) -> ArrayId {
-    builder.function.kernel.arrays.push(array);
-    ArrayId(builder.function.kernel.arrays.len() as u16 - 1)
-}
-
 fn shared(builder: &mut Builder, name: &str, element: DType, len: u32) -> ArrayId {
-    declare(builder, Array { name: name.into(), element, storage: Storage::Shared { len } })
+    builder.declare(Array { name: name.into(), element, storage: Storage::Shared { len } })
 }
 
 impl<'a> Emitter<'a> {

@@ -42,15 +42,6 @@ impl Emitter<'_> {
         if element == DType::Bool { self.builder.with_constant(Op::IcmpNe, value, 0) } else { value }
     }
 
-    /// The reverse of [`Emitter::unspilled`].
-    pub(super) fn spilled(&mut self, value: Value) -> Value {
-        if self.builder.ty(value) != Type::Pred {
-            return value;
-        }
-        let (one, zero) = (self.builder.word(1), self.builder.word(0));
-        self.builder.select(value, one, zero)
-    }
-
     /// The length of an array argument along one of its axes.
     pub(super) fn dim(&mut self, array: u8, axis: u8) -> Value {
         let length = self.builder.input(Input::Dim(ArrayId(array.into()), axis));
@@ -93,7 +84,8 @@ impl Emitter<'_> {
             return self.builder.pure(op, args);
         }
         let takes = op.argument_types().zip(args);
-        let args: Vec<Value> = takes.map(|(ty, &arg)| if ty == Type::Pred { arg } else { self.spilled(arg) }).collect();
+        let args: Vec<Value> =
+            takes.map(|(ty, &arg)| if ty == Type::Pred { arg } else { self.builder.storable(arg) }).collect();
         self.builder.pure(op, &args)
     }
 

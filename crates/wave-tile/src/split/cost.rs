@@ -5,7 +5,7 @@
 
 use wave_isa::launch::{Argument, View};
 use wave_isa::tile::{AXES, Body, Operation, Program, TileType, members};
-use wave_isa::{ParamKind, Storage, ValidKernel, limits};
+use wave_isa::{ValidKernel, limits};
 
 use super::Split;
 use crate::launch::{Launch, evaluate, plan};
@@ -155,14 +155,10 @@ fn packed(address: u64, shape: &[u64]) -> Option<(View, u64)> {
 
 /// The size of the arrays that a kernel reads, without what they repeat.
 fn bytes_read(kernel: &ValidKernel, arguments: &[Argument]) -> u64 {
-    let sizes = kernel.params.iter().zip(arguments).filter_map(|(param, argument)| {
-        let (&ParamKind::Array(at), Argument::Array(view)) = (&param.kind, argument) else { return None };
-        let (array, access) = (&kernel.arrays[usize::from(at)], kernel.summary().access[usize::from(at)]);
-        let Storage::Argument { rank } = array.storage else { return None };
-        let axes = view.shape.iter().zip(view.strides).take(rank.into()).filter(|&(_, stride)| stride != 0);
-        access
-            .reads
-            .then(|| axes.fold(array.element.size() as u64, |bytes, (&length, _)| bytes.saturating_mul(length as u64)))
+    let read = kernel.views(arguments).filter(|&(array, ..)| kernel.summary().access[array].reads);
+    let sizes = read.map(|(array, rank, view)| {
+        let axes = view.shape.iter().zip(view.strides).take(rank).filter(|&(_, stride)| stride != 0);
+        axes.fold(kernel.arrays[array].element.size() as u64, |bytes, (&length, _)| bytes.saturating_mul(length as u64))
     });
     sizes.fold(0, u64::saturating_add)
 }

@@ -157,9 +157,7 @@ impl Pass for Lockstep<'_> {
                     self.is_refused |= self.has_stored;
                     let args = rewriter.args(inst);
                     let fails = match operation {
-                        Operation::Check { index, .. } => {
-                            rewriter.builder.pure(if index.size() == 8 { Op::UlcmpGe } else { Op::UcmpGe }, &args)
-                        }
+                        Operation::Check { index, .. } => rewriter.builder.is_outside(index, &args),
                         _ => rewriter.builder.pure(Op::Pnot, &args[..1]),
                     };
                     rewriter.builder.exit_if(fails, Exit::Break(self.scope, Values::new()));

@@ -21,6 +21,8 @@ use crate::{Block, Exit, Function, Inst, Operation, Value, Values, lift, with_de
 
 /// The most instructions in lockstep, over all threads. A longer kernel is not bound by memory.
 const MOST_INSTS: usize = 768;
+/// The probe recurses along chains of operations, so no longer kernel is tried, however eagerly.
+const MOST_PROBED_INSTS: usize = 16_384;
 /// Interleaving only overlaps loads, which pays for its registers in kernels up to this long.
 const MOST_INTERLEAVED_INSTS: usize = 64;
 
@@ -45,7 +47,8 @@ pub fn choose_coarsening(
     with_deep_stack(|| {
         let variant = Variant { coarsening: Some(plan(2, true)), ..*variant };
         let function = optimise(&specialise_for(&lift(kernel).ok()?, 1, false, &variant), 2);
-        let size = if eagerness == Eagerness::Always { 1 } else { function.size(Block::ENTRY) };
+        let size = Some(function.size(Block::ENTRY)).filter(|&size| size <= MOST_PROBED_INSTS)?;
+        let size = if eagerness == Eagerness::Always { 1 } else { size };
         let attempt = |plan| fast_path(&function, plan).map(|(_, traffic)| traffic);
         let widest = attempt(plan(2, true))?.widest?;
 
