@@ -264,10 +264,7 @@ def from_dlpack(tensor: Any, *, copy: bool | None = None) -> WaveArray:
 
 def empty(shape: Shape, dtype: DTypeLike = "f32", *, device: Device | None = None) -> WaveArray:
     """An array whose contents are unspecified."""
-    extents = _integers("shape", shape)
-    if any(extent < 0 for extent in extents):
-        raise ValueError(f"shape cannot be negative: {shape}")
-    return _wrap(_native.Array._empty(handle_of(device), extents, as_dtype(dtype).name))
+    return _wrap(_native.Array._empty(handle_of(device), _extents(shape), as_dtype(dtype).name))
 
 
 def full(shape: Shape, value: float, dtype: DTypeLike = "f32", *, device: Device | None = None) -> WaveArray:
@@ -279,7 +276,7 @@ def full(shape: Shape, value: float, dtype: DTypeLike = "f32", *, device: Device
 
 def zeros(shape: Shape, dtype: DTypeLike = "f32", *, device: Device | None = None) -> WaveArray:
     """An array of zeros."""
-    return full(shape, 0, dtype, device=device)
+    return _wrap(_native.Array._zeros(handle_of(device), _extents(shape), as_dtype(dtype).name))
 
 
 def ones(shape: Shape, dtype: DTypeLike = "f32", *, device: Device | None = None) -> WaveArray:
@@ -307,6 +304,13 @@ def _wrap(handle: _native.Array) -> WaveArray:
 
 def _restore(stored: NumpyArray, dtype: str) -> WaveArray:
     return _copy(_native.HostArray(stored, dtype), as_dtype(dtype), handle_of(None))
+
+
+def _extents(shape: Shape) -> list[int]:
+    extents = _integers("shape", shape)
+    if any(extent < 0 for extent in extents):
+        raise ValueError(f"shape cannot be negative: {shape}")
+    return extents
 
 
 def _integers(name: str, value: Any) -> list[int]:
@@ -339,11 +343,22 @@ def _from_numbers(data: Any, dtype: DType) -> NumpyArray:
         raise TypeError(f"data must be an array or real numbers of up to 64 bits, not {reprlib.repr(data)}")
     if dtype is _dtypes.bf16:
         return numbers
+    if dtype.dtype.kind in "iu":
+        return _as_integers(data, numbers, dtype)
+    with np.errstate(over="ignore"):
+        return numbers.astype(dtype.dtype)
+
+
+def _as_integers(data: Any, numbers: NumpyArray, dtype: DType) -> NumpyArray:
     try:
-        with np.errstate(over="ignore"):
-            return np.array(data, dtype.dtype) if dtype.dtype.kind in "iu" else numbers.astype(dtype.dtype)
+        with np.errstate(all="ignore"):
+            integers = np.array(data, dtype.dtype)
     except OverflowError as error:
         raise ValueError(f"data does not fit {dtype}: {error}") from None
+    # NumPy checks the range of Python's numbers, and lets its own wrap.
+    if (wrong := numbers[integers != (np.trunc(numbers) if numbers.dtype.kind == "f" else numbers)]).size:
+        raise ValueError(f"data does not fit {dtype}: it holds {wrong[0]}")
+    return integers
 
 
 def _copy(source: Source, dtype: DType, device: _native.Device, lender: _native.Stream | None = None) -> WaveArray:
@@ -355,13 +370,5 @@ def _copy(source: Source, dtype: DType, device: _native.Device, lender: _native.
 def _assign(target: _native.Array, source: Source, lender: _native.Stream | None) -> None:
     if isinstance(source, WaveArray | _native.HostArray):
         target._assign(source)
-        return
-    own = source._device.stream(0)
-    if lender:
-        own.wait_for_stream(lender)
-    target._assign(source)
-    # The source's library must not reuse the memory until it has been read.
-    if lender:
-        lender.wait_for_stream(own)
-    elif not source._device.is_capturing():
-        own.synchronize()
+    else:
+        target._assign_lent(source, lender)

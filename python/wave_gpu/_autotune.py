@@ -184,8 +184,11 @@ class TunedKernel:
         # An earlier kernel's failure must not be taken for a candidate's.
         device.synchronize()
         copies = _Copies(device)
-        arguments = [copies.of(value) for value in arguments]
-        keywords = {name: copies.of(value) for name, value in keywords.items() if name != "stream"}
+        constants = self._target.constants
+        fixed = [position for position, name in enumerate(self._target.parameters) if name in constants]
+        arguments = [value if position in fixed else copies.of(value) for position, value in enumerate(arguments)]
+        keywords = {name: value if name in constants else copies.of(value) for name, value in keywords.items()}
+        keywords.pop("stream", None)
         trials: list[Trial] = []
         for config, launcher in zip(self.configs, self._launchers, strict=True):
             try:

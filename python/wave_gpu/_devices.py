@@ -11,7 +11,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from . import _native
-from ._errors import DeviceError, WaveError
+from ._errors import DeviceError, KernelError, WaveError
 
 if TYPE_CHECKING:
     from ._module import Module
@@ -53,6 +53,8 @@ class Device:
 
     def __init__(self, handle: _native.Device) -> None:
         self._handle = handle
+        self._unused_in: int | None = None
+        """The thread that has selected it, until that thread first uses it."""
         vars(self).update(handle.facts())
 
     def synchronize(self) -> None:
@@ -75,10 +77,11 @@ class Device:
         global _shared
         # In `with device(...)`, the call has selected this device from here on, which the block must take back.
         scope = _scope.get()
-        if scope and scope.selected_by is self:
-            scope = scope.outer
-        elif _shared and _shared.selected_by is self and _is_main_thread():
-            _shared = _shared.outer
+        if self._unused_in == threading.get_ident():
+            if scope and scope.selected_by is self:
+                scope = scope.outer
+            elif _shared and _shared.selected_by is self:
+                _shared = _shared.outer
         _scope.set(_Scope(self._handle, None, scope))
         return self
 
@@ -120,6 +123,8 @@ def current_handle() -> _native.Device:
     """The current device."""
     global _detected
     if scope := _scope.get() or _shared:
+        if (chosen := scope.selected_by) and chosen._unused_in == threading.get_ident():
+            chosen._unused_in = None
         return scope.handle
     if _detected is None:
         _detected = _native.Device.detect()
@@ -150,27 +155,23 @@ def device(
     is_configured = (wave_width, check, threads) != (None, None, None)
     if backend is None and index is None and not is_configured:
         return Device(current_handle())
-    if backend is None:
-        backend = "emulator" if is_configured else detect_backend()
+    if backend is None and not is_configured:
+        backend = detect_backend()
     chosen = _open(backend, 0 if index is None else index, wave_width, check, threads)
     if not _starts_block(sys._getframe(1)):
         _select(chosen)
     return chosen
 
 
-def _open(backend: str, index: int, wave_width: int | None, check: bool | None, threads: int | None) -> Device:
-    if not isinstance(backend, str):
+def _open(backend: str | None, index: int, wave_width: int | None, check: bool | None, threads: int | None) -> Device:
+    if not isinstance(backend, str | None):
         raise TypeError(f"backend must be a name such as 'emulator', not {type(backend).__name__}")
     for name, value in (("index", index), ("wave_width", wave_width), ("threads", threads)):
         if value is not None and not hasattr(value, "__index__"):
             raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
         if value is not None and not 0 <= operator.index(value) < 2**32:
             raise ValueError(f"{name} cannot be {value}")
-    if backend.lower() == "emulator":
-        return Device(_native.Device.emulator(index, wave_width, None if check is None else bool(check), threads))
-    if wave_width is not None or check or threads is not None:
-        raise ValueError(f"wave_width, check and threads are for the emulator, not for '{backend}'")
-    return Device(_native.Device.open(backend, index))
+    return Device(_native.Device.open(backend, index, wave_width, None if check is None else bool(check), threads))
 
 
 def _starts_block(caller: FrameType) -> bool:
@@ -189,14 +190,11 @@ def _select(chosen: Device) -> None:
             last = last._replace(outer=last.outer.outer)
         return _Scope(chosen._handle, chosen, last)
 
-    if _scope.get() is None and _is_main_thread():
+    chosen._unused_in = threading.get_ident()
+    if _scope.get() is None and threading.current_thread() is threading.main_thread():
         _shared = after(_shared)
     else:
         _scope.set(after(_scope.get()))
-
-
-def _is_main_thread() -> bool:
-    return threading.current_thread() is threading.main_thread()
 
 
 def devices() -> list[Device]:
@@ -217,10 +215,14 @@ def synchronize() -> None:
 @atexit.register
 def _finish(importer: int = os.getpid()) -> None:
     """Delivers what kernels printed, and fails the process if an error was never seen."""
-    try:
-        synchronize()
-    except WaveError as error:
-        # A forked child cannot wait for its parent's GPU.
-        if os.getpid() == importer or not isinstance(error, DeviceError):
-            print(f"wave_gpu.{type(error).__name__}, pending at exit: {error}", file=sys.stderr)
-            _native.fail_at_exit()
+    while True:
+        try:
+            return synchronize()
+        except WaveError as error:
+            # A forked child cannot wait for its parent's GPU.
+            if os.getpid() == importer or not isinstance(error, DeviceError):
+                print(f"wave_gpu.{type(error).__name__}, pending at exit: {error}", file=sys.stderr)
+                _native.fail_at_exit()
+            # Each device may have a kernel's error of its own, and any other error would only come again.
+            if not isinstance(error, KernelError):
+                return

@@ -36,7 +36,7 @@ def options_of(
         raise TypeError(f"'{next(iter(unknown))}' is not a setting; they are {', '.join(Settings.__annotations__)}")
     _require_in("opt_level", opt_level, range(4))
     if max_registers is not None:
-        _require_in("max_registers", max_registers, range(1, 257))
+        _require_in("max_registers", max_registers, range(8, 257))
     if index_type is not None and index_type not in (_dtypes.i32, _dtypes.i64):
         raise ValueError(f"index_type must be i32 or i64, not {index_type!r}")
     wide = None if index_type is None else as_dtype(index_type) is _dtypes.i64

@@ -41,6 +41,7 @@ test("a launch has the threads that it asks for", async () => {
   await axpy.run([10, x, y, 3], { size: 2 });
   await axpy.run([100, x, y, 3n], { grid: 1, workgroup: [1] });
   await axpy.run([1000, x, y, 3], { size: 0 });
+  await axpy.run([1000, x, y, Math.round(-0.2)]);
   assert.deepEqual(await y.read(), Float32Array.of(111, 22, 3));
 });
 
@@ -156,6 +157,7 @@ test("wrong arguments reject", async () => {
 test("wrong data throws", () => {
   assert.throws(() => array(null), TypeError);
   assert.throws(() => array([[1], [2]]), error("TypeError", /element 0/));
+  assert.throws(() => array([300.5], "u8"), error("RangeError", /does not fit u8/));
   assert.throws(() => array([300], "u8"), error("RangeError", /300 does not fit u8/));
   assert.throws(() => array([1], "f128"), error("TypeError", /not an element type/));
   assert.throws(() => array([1, 2, 3], "f32", { shape: [2, 2] }), RangeError);

@@ -65,6 +65,10 @@ for dtype in ("u1", "u2", "f4"):
         each[5:8] = each[1:4]
     np.testing.assert_array_equal(array.copy().numpy(), expected)
 
+# Doubles convert even where kernels cannot use them.
+thirds = np.arange(3) / 3
+np.testing.assert_array_equal(wg.array(thirds, "f32").astype("f64").numpy(), thirds.astype("f4"))
+
 # Work runs in order, on streams and in graphs too.
 source, stream, start, end = wg.array(np.arange(1000, dtype="f4")), wg.Stream(), wg.Event(), wg.Event()
 start.record(stream)

@@ -165,3 +165,15 @@ def test_any_buffer_may_be_an_argument(emulator):
     data = bytearray(4)
     wg.autotune(workgroup=[32, 64])(increment)(memoryview(data))
     assert list(data) == [1] * 4
+
+
+def test_a_table_that_is_compiled_in_stays_one(device):
+    @wg.autotune(workgroup=[32, 64])
+    @wg.kernel
+    def look_up(out, table: wg.const):
+        out[wg.thread_id()] = table[wg.thread_id()]
+
+    look_up(out := wg.zeros(3), np.float32([4, 5, 6]))
+    assert out.to_list() == [4, 5, 6]
+    look_up(out, table=np.float32([7, 8, 9]))
+    assert out.to_list() == [7, 8, 9]

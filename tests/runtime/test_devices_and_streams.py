@@ -64,6 +64,19 @@ def test_the_emulator_takes_a_wave_width(emulator, width):
     assert out[0] == narrow.wave_width == width
 
 
+def test_a_block_leaves_a_selection_that_was_in_use(emulator):
+    chosen = wg.device("emulator", 1, wave_width=8)
+    wg.zeros(1)
+    with chosen:
+        pass
+    assert wg.device() == chosen
+
+
+def test_only_the_emulator_is_configured():
+    with pytest.raises(ValueError, match="for the emulator, not for 'ptx'"):
+        wg.device("ptx", check=True)
+
+
 def test_a_block_restores_the_device_however_it_ends(device):
     with pytest.raises(KeyError), wg.device("emulator", 1):
         with contextlib.ExitStack() as stack:

@@ -148,6 +148,7 @@ def test_a_bad_launch_is_refused(device, settings, error, words):
         ({"threads": "many"}, TypeError),
         ({"opt_level": 4}, ValueError),
         ({"max_registers": 0}, ValueError),
+        ({"max_registers": 7}, ValueError),
         ({"max_registers": 1.5}, TypeError),
         ({"index_type": "f32"}, ValueError),
         ({"thread": 64}, TypeError),
@@ -503,3 +504,18 @@ def test_a_kernel_and_its_arguments_can_be_collected(device):
     del kernel, out
     gc.collect()
     assert [reference() for reference in references] == [None, None]
+
+
+def test_a_numpy_scalar_that_is_no_number_is_refused(emulator):
+    @wg.kernel
+    def first(out, values):
+        out[0] = values[0]
+
+    with pytest.raises(TypeError, match=r"'values'.*timedelta64"):
+        first(np.zeros(1), np.timedelta64(300, "s"))
+
+
+def test_a_last_axis_of_one_element_has_stride_one(device):
+    source = ".kernel k\n.param a, i32[:]\narray_stride r1, a, 0\nmov_imm r0, 0\nstore a, r0, r1\n.end"
+    wg.compile(source, "asm")["k"](lone := wg.zeros(9, "i32")[::5][:1])
+    assert lone.to_list() == [1]

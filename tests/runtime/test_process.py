@@ -184,3 +184,19 @@ def test_the_commands_run_from_python(python, tmp_path):
     wg.compile("def k(a: f32[:]):\n    a[0] = 1\n").save(tmp_path / "k.wbin")
     assert ".kernel k" in python(None, "-m", "wave_gpu", "wave-dis", "k.wbin").stdout
     assert python(None, "-m", "wave_gpu", "wave-dis", "absent.wbin", check=False).returncode == 1
+
+
+def test_each_device_reports_its_error_at_exit(python):
+    script = """
+        import wave_gpu as wg
+
+        @wg.kernel
+        def overrun(a, i):
+            a[i] = 0
+
+        for index in (1, 2):
+            with wg.device("emulator", index):
+                overrun(wg.zeros(1), index)
+    """
+    done = python(script, check=False)
+    assert done.returncode == 1 and "index 1 is out" in done.stderr and "index 2 is out" in done.stderr

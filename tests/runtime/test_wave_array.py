@@ -204,3 +204,15 @@ def test_any_strides_may_be_laid_over_an_array_but_not_past_it(device):
     for offset in (3, 2**63):
         with pytest.raises(ValueError, match="reaches outside"):
             a._restride([2, 3], [1, 4], offset)
+
+
+@pytest.mark.parametrize("data", [[np.int64(300)], [np.float32(1e10)], [np.array([3.0, -5.0])], [np.float64("nan")]])
+def test_numpys_numbers_in_a_list_do_not_wrap(emulator, data):
+    with pytest.raises(ValueError, match=r"does not fit u8|NaN"):
+        wg.array(data, "u8")
+
+
+def test_a_list_keeps_every_digit_of_its_integers(emulator):
+    data = [2**64 - 1, 2**63 + 1, 1]
+    assert wg.array(data, "u64").to_list() == data
+    assert wg.array([2**62 + 1, 1.5, np.float32(-2.5)], "i64").to_list() == [2**62 + 1, 1, -2]

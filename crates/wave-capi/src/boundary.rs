@@ -34,10 +34,7 @@ pub fn guard<T>(body: impl FnOnce() -> Result<T>) -> Option<T> {
     let (kind, message) = match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(value)) => return Some(value),
         Ok(Err(error)) => (kind_of(&error), error.to_string()),
-        Err(panic) => {
-            let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            (INTERNAL_ERROR, format!("internal error: {}", cause.unwrap_or("a panic")))
-        }
+        Err(panic) => (INTERNAL_ERROR, wave_sdk::panic_message(&*panic)),
     };
     // A call from a destructor may come after this thread's storage is gone.
     let _ = LAST_ERROR.try_with(|last| last.replace(Some((kind, c_string(&message)))));

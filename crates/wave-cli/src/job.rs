@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use wave_isa::launch::{Argument, Geometry, View};
+use wave_isa::launch::{Argument, Geometry};
 use wave_isa::{DType, ValidKernel};
 use wave_sdk::{Arg, ArrayRef, Device, Kernel, Launch, Layout, RawBuffer, Scalar};
 
@@ -50,25 +50,10 @@ pub fn allocate(memory: &mut Vec<u8>, bytes: usize) -> Outcome<usize> {
     Ok(start)
 }
 
-/// The bits of each whole element.
-pub fn elements(bytes: &[u8], size: usize) -> impl Iterator<Item = u64> {
-    bytes.chunks_exact(size).map(|element| element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
-}
-
 /// Writes elements from the start of `bytes`, until either runs out.
 pub fn fill(bytes: &mut [u8], size: usize, elements: impl IntoIterator<Item = u64>) {
     for (element, bits) in bytes.chunks_exact_mut(size).zip(elements) {
         element.copy_from_slice(&bits.to_le_bytes()[..size]);
-    }
-}
-
-impl Placed {
-    fn view(&self) -> View {
-        let mut view = View { address: self.origin as u64, ..View::default() };
-        for (axis, (&extent, &bytes)) in self.layout.shape().iter().zip(self.layout.byte_strides()).enumerate() {
-            (view.shape[axis], view.strides[axis]) = (extent as i64, bytes as i64 / self.layout.dtype().size() as i64);
-        }
-        view
     }
 }
 
@@ -78,7 +63,7 @@ impl Job {
         let Inputs::Named(values) = &self.inputs else { return Vec::new() };
         let arguments = values.iter().map(|value| match value {
             Value::Scalar(dtype, bits) => Argument::Scalar(dtype.extend(*bits)),
-            Value::Array(array) => Argument::Array(array.view()),
+            Value::Array(array) => Argument::Array(array.layout.view_at(array.origin as u64)),
             Value::Fixed => Argument::Fixed,
         });
         arguments.collect()

@@ -3,7 +3,7 @@
 use napi::Env;
 use napi::bindgen_prelude::{External, Object};
 use napi_derive::napi;
-use wave_sdk::{Backend, Device, EmulatorOptions, Error, device};
+use wave_sdk::{Device, EmulatorOptions, device};
 
 use crate::failure::throwing;
 use crate::{number, queue};
@@ -47,21 +47,12 @@ pub fn detect_device(env: &Env) -> napi::Result<Described> {
 #[napi(catch_unwind)]
 pub fn open_device(env: &Env, choice: Choice) -> napi::Result<Object<'_>> {
     queue::promise(env, move || {
-        let backend = match choice.backend {
-            Some(name) => name.parse()?,
-            None if choice.wave_width.is_some() || choice.check.is_some() => Backend::Emulator,
-            None => device::detect()?.backend(),
-        };
+        let backend = choice.backend.map(|name| name.parse()).transpose()?;
         let index = number::count(choice.index.unwrap_or(0.0), "index")?;
         let wave_width = choice.wave_width.map(|width| number::count(width, "waveWidth")).transpose()?;
         let wave_width = wave_width.map(|width| u32::try_from(width).unwrap_or(u32::MAX));
-        Ok(Described::from(match (backend, wave_width, choice.check) {
-            (Backend::Emulator, _, check) => {
-                device::emulator(EmulatorOptions { index, wave_width, check, threads: None })?
-            }
-            (_, None, None) => device::open(backend, index)?,
-            _ => return Err(Error::Value("waveWidth and check are for the emulator".into()).into()),
-        }))
+        let options = EmulatorOptions { index, wave_width, check: choice.check, threads: None };
+        Ok(Described::from(device::choose(backend, options)?))
     })
 }
 

@@ -1,5 +1,7 @@
 //! Errors as JavaScript objects, which the package turns into its own classes.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use napi::Env;
 use napi::bindgen_prelude::{JsValue, Object};
 use wave_sdk::{Error, SourceLine};
@@ -31,8 +33,8 @@ impl From<Error> for Failure {
 }
 
 impl Failure {
-    pub fn internal() -> Self {
-        Self { kind: "other", message: "internal error: WAVE panicked".into(), source: None }
+    pub fn other(message: String) -> Self {
+        Self { kind: "other", message, source: None }
     }
 
     pub fn into_js(self, env: &Env) -> napi::Error {
@@ -49,7 +51,12 @@ impl Failure {
     }
 }
 
+/// Runs `work`, and takes a panic for its failure.
+pub fn caught<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Failure::other(wave_sdk::panic_message(&*panic))))
+}
+
 /// Runs `work` on JavaScript's thread, and throws its failure.
 pub fn throwing<T>(env: &Env, work: impl FnOnce() -> Outcome<T>) -> napi::Result<T> {
-    work().map_err(|failure| failure.into_js(env))
+    caught(work).map_err(|failure| failure.into_js(env))
 }

@@ -1,13 +1,12 @@
 //! The thread that does the slow work. Node's own pool would let two launches overtake each other.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{LazyLock, mpsc};
 use std::thread;
 
 use napi::Env;
 use napi::bindgen_prelude::{Object, ToNapiValue};
 
-use crate::failure::{Failure, Outcome, throwing};
+use crate::failure::{Failure, Outcome, caught, throwing};
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -22,7 +21,7 @@ fn submit<T>(
     work: impl FnOnce() -> Outcome<T> + Send + 'static,
     deliver: impl FnOnce(Outcome<T>) + Send + 'static,
 ) -> napi::Result<()> {
-    let job = || deliver(catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Failure::internal())));
+    let job = || deliver(caught(work));
     JOBS.send(Box::new(job)).map_err(|_| napi::Error::from_reason("WAVE's thread could not be started"))
 }
 
@@ -40,5 +39,5 @@ pub fn promise<T: ToNapiValue + Send + 'static>(
 pub fn wait<T: Send + 'static>(env: &Env, work: impl FnOnce() -> Outcome<T> + Send + 'static) -> napi::Result<T> {
     let (sender, receiver) = mpsc::channel();
     submit(work, move |outcome| drop(sender.send(outcome)))?;
-    throwing(env, || receiver.recv().unwrap_or_else(|_| Err(Failure::internal())))
+    throwing(env, || receiver.recv().unwrap_or_else(|_| Err(Failure::other("WAVE's thread has stopped".into()))))
 }

@@ -32,6 +32,12 @@ impl Array {
         detached(py, || wave_sdk::Array::empty(&device.0, &shape, dtype)).map(Self)
     }
 
+    #[staticmethod]
+    fn _zeros(py: Python<'_>, device: &Device, shape: Vec<usize>, dtype: &str) -> PyResult<Self> {
+        let dtype = dtype_named(dtype)?;
+        detached(py, || wave_sdk::Array::zeros(&device.0, &shape, dtype)).map(Self)
+    }
+
     #[getter]
     fn _shape(&self) -> Vec<usize> {
         self.0.shape().to_vec()
@@ -107,6 +113,11 @@ impl Array {
         }
         let array = source.cast::<Self>()?.get();
         detached(source.py(), || self.0.assign(&array.0))
+    }
+
+    fn _assign_lent(&self, py: Python<'_>, source: &Self, lender: Option<&Stream>) -> PyResult<()> {
+        let (own, lenders) = (source.0.device().default_stream(), [lender.map(|stream| stream.0.clone())]);
+        detached(py, || own.among_lenders(&lenders, || self.0.assign(&source.0)))
     }
 
     fn _read_into(&self, py: Python<'_>, host: &HostArray) -> PyResult<()> {

@@ -26,13 +26,17 @@ impl Device {
     }
 
     #[staticmethod]
-    fn open(py: Python<'_>, backend: &str, index: usize) -> PyResult<Self> {
-        detached(py, || device::open(backend.parse()?, index)).map(Self)
-    }
-
-    #[staticmethod]
-    fn emulator(index: usize, wave_width: Option<u32>, check: Option<bool>, threads: Option<usize>) -> PyResult<Self> {
-        device::emulator(EmulatorOptions { index, wave_width, check, threads }).or_raise().map(Self)
+    #[pyo3(signature = (backend, index, wave_width=None, check=None, threads=None))]
+    fn open(
+        py: Python<'_>,
+        backend: Option<&str>,
+        index: usize,
+        wave_width: Option<u32>,
+        check: Option<bool>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let options = EmulatorOptions { index, wave_width, check, threads };
+        detached(py, || device::choose(backend.map(str::parse).transpose()?, options)).map(Self)
     }
 
     /// The public attributes of a `wave_gpu.Device`.

@@ -19,9 +19,7 @@ impl<T, E: Into<Error>> OrRaise<T> for Result<T, E> {
 
 /// What a user sees of a panic.
 pub fn internal(py: Python<'_>, panic: &(dyn Any + Send)) -> PyErr {
-    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    let message = format!("internal error, which is a bug in WAVE: {}", text.unwrap_or("a panic"));
-    exception(py, "WaveError", message, None).unwrap_or_else(|failed| failed)
+    exception(py, "WaveError", wave_sdk::panic_message(panic), None).unwrap_or_else(|failed| failed)
 }
 
 fn convert(py: Python<'_>, error: Error) -> PyResult<PyErr> {

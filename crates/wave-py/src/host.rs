@@ -105,7 +105,7 @@ impl HostArray {
     }
 }
 
-fn unsupported_elements(dtype: impl Display) -> PyErr {
+pub fn unsupported_elements(dtype: impl Display) -> PyErr {
     PyTypeError::new_err(format!("elements of type {dtype} are not supported"))
 }
 

@@ -7,7 +7,7 @@ use pyo3::types::{PyBool, PyFloat, PyInt};
 use pyo3::{IntoPyObjectExt, intern};
 use wave_sdk::{DType, Scalar};
 
-use crate::host::HostArray;
+use crate::host::{HostArray, unsupported_elements};
 use crate::interpreter::from_package;
 
 pub fn dtype_named(name: &str) -> PyResult<DType> {
@@ -44,7 +44,8 @@ pub fn number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
         let dtype = match dtype.getattr(intern!(py, "kind"))?.extract()? {
             'b' | 'i' | 'u' | 'f' => HostArray::of_buffer(value, None)?.dtype(),
             _ if dtype.getattr(intern!(py, "name"))?.eq("bfloat16")? => DType::BF16,
-            _ => return Ok(None),
+            'U' => return Ok(None),
+            _ => return Err(unsupported_elements(dtype)),
         };
         let scalar = match dtype {
             DType::Bool => Scalar::Bool(value.is_truthy()?),

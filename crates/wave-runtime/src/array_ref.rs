@@ -105,6 +105,12 @@ impl<'a> ArrayRef<'a> {
         self.at(span.start)..self.at(span.end)
     }
 
+    /// Whether the spans of two arrays in one memory meet.
+    pub fn overlaps(&self, other: &ArrayRef<'_>) -> bool {
+        let (own, other) = (self.span(), other.span());
+        own.start.max(other.start) < own.end.min(other.end)
+    }
+
     pub(crate) fn at(&self, offset: isize) -> u64 {
         self.address.wrapping_add_signed(offset as i64)
     }

@@ -152,6 +152,12 @@ pub enum Failure {
     },
 }
 
+/// What a binding tells its user of a panic that it caught.
+pub fn panic_message(panic: &(dyn std::any::Any + Send)) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    format!("internal error, which is a bug in WAVE: {}", text.unwrap_or("a panic"))
+}
+
 impl KernelError {
     /// The error for a fault of this kernel.
     pub fn from_fault(kernel: &ValidKernel, fault: Fault) -> Self {

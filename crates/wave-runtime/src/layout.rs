@@ -223,14 +223,16 @@ impl Layout {
 
     /// What a kernel is given, for aligned elements.
     #[inline]
-    pub(crate) fn view_at(&self, address: u64) -> View {
+    #[doc(hidden)]
+    pub fn view_at(&self, address: u64) -> View {
         let shift = self.dtype.size().trailing_zeros();
         let address = if self.is_empty() { address & !15 } else { address };
-        View {
-            address,
-            shape: self.shape.map(|extent| extent as i64),
-            strides: self.strides.map(|step| step as i64 >> shift),
+        let mut strides = self.strides.map(|step| step as i64 >> shift);
+        // Translators take such an axis for contiguous, so every device must see it so.
+        if let [.., 0 | 1] = self.shape() {
+            strides[self.rank() - 1] = 1;
         }
+        View { address, shape: self.shape.map(|extent| extent as i64), strides }
     }
 
     #[inline]

@@ -33,6 +33,8 @@ pub use device::Device;
 #[doc(hidden)]
 pub use drivers::host_memory::scratch;
 pub use element::{Element, Scalar};
+#[doc(hidden)]
+pub use error::panic_message;
 pub use error::{Error, Failure, KernelError, Result, SourceLine};
 pub use event::Event;
 pub use graph::{Capture, Graph};

@@ -2,12 +2,9 @@
 
 use wave_isa::launch::Filled;
 use wave_isa::scalar::encode_float;
-use wave_isa::{DType, Kernel, Piece};
+use wave_isa::{DType, Format, Kernel, Piece, limits};
 
 use crate::Scalar;
-
-/// A width or precision is cut to this, so that a file cannot ask for gigabytes of padding.
-const LONGEST: usize = 1100;
 
 /// A kernel's message with a thread's values in it.
 pub fn render(kernel: &Kernel, filled: &Filled) -> String {
@@ -27,7 +24,7 @@ pub fn render(kernel: &Kernel, filled: &Filled) -> String {
 /// Python's `format(value, spec)`. Where Python would print all of a float's digits, this prints the fewest that
 /// identify it among the values of `dtype`. What Python would refuse in `spec` is ignored.
 pub fn format_number(value: Scalar, dtype: DType, spec: &str) -> String {
-    let parsed = Spec::parse(spec).unwrap_or_default();
+    let parsed = Spec::parse(spec);
     match value {
         Scalar::Bool(value) if spec.is_empty() => if value { "True" } else { "False" }.into(),
         Scalar::Bool(value) => parsed.integer(value.into()),
@@ -36,56 +33,19 @@ pub fn format_number(value: Scalar, dtype: DType, spec: &str) -> String {
     }
 }
 
-/// `[[fill]align][sign][z][#][0][width][grouping][.precision][type]`
-#[derive(Default)]
-struct Spec {
-    fill: Option<char>,
-    align: Option<char>,
-    sign: Option<char>,
-    positive_zero: bool,
-    alternate: bool,
-    width: usize,
-    grouping: Option<char>,
-    precision: Option<usize>,
-    kind: Option<char>,
-}
+/// A format, whose width and precision are cut so that a file cannot ask for gigabytes of padding.
+struct Spec(Format);
 
 impl Spec {
-    fn parse(mut text: &str) -> Option<Self> {
-        fn one_of(text: &mut &str, choices: &str) -> Option<char> {
-            let first = text.chars().next().filter(|&first| choices.contains(first))?;
-            *text = &text[1..];
-            Some(first)
-        }
-        fn number(text: &mut &str) -> Option<usize> {
-            let digits = std::iter::from_fn(|| one_of(text, "0123456789")?.to_digit(10).map(|digit| digit as usize));
-            digits.reduce(|number, digit| (number * 10 + digit).min(LONGEST))
-        }
-        let text = &mut text;
-        let mut spec = Self::default();
-        if text.chars().nth(1).is_some_and(|second| "<>=^".contains(second)) {
-            spec.fill = text.chars().next();
-            *text = &text[spec.fill?.len_utf8()..];
-        }
-        spec.align = one_of(text, "<>=^");
-        spec.sign = one_of(text, "+- ");
-        spec.positive_zero = one_of(text, "z").is_some();
-        spec.alternate = one_of(text, "#").is_some();
-        if spec.fill.is_none() && one_of(text, "0").is_some() {
-            (spec.fill, spec.align) = (Some('0'), spec.align.or(Some('=')));
-        }
-        spec.width = number(text).unwrap_or(0);
-        spec.grouping = one_of(text, ",_");
-        if one_of(text, ".").is_some() {
-            spec.precision = Some(number(text)?);
-        }
-        spec.kind = one_of(text, "bcdeEfFgGnoxX%");
-        text.is_empty().then_some(spec)
+    fn parse(text: &str) -> Self {
+        let format = Format::parse(text).unwrap_or_default();
+        let cut = |number: usize| number.min(limits::FORMAT_WIDTH);
+        Self(Format { width: cut(format.width), precision: format.precision.map(cut), ..format })
     }
 
     fn integer(&self, value: i128) -> String {
         let magnitude = value.unsigned_abs();
-        let (prefix, digits) = match self.kind {
+        let (prefix, digits) = match self.0.kind {
             Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | '%') => return self.float(value as f64, DType::F64),
             Some('c') => {
                 let character = u32::try_from(value).ok().and_then(char::from_u32);
@@ -97,21 +57,21 @@ impl Spec {
             Some('X') => ("0X", format!("{magnitude:X}")),
             _ => ("", magnitude.to_string()),
         };
-        let lead = format!("{}{}", self.sign(value < 0), if self.alternate { prefix } else { "" });
+        let lead = format!("{}{}", self.sign(value < 0), if self.0.alternate { prefix } else { "" });
         self.pad(&lead, &self.group(&digits, if prefix.is_empty() { 3 } else { 4 }, lead.len()))
     }
 
     fn float(&self, value: f64, dtype: DType) -> String {
-        let is_percentage = self.kind == Some('%');
+        let is_percentage = self.0.kind == Some('%');
         let magnitude = value.abs() * if is_percentage { 100.0 } else { 1.0 };
         let mut body = match magnitude.is_finite() {
             true => self.finite(magnitude, dtype),
             false => if value.is_nan() { "nan" } else { "inf" }.into(),
         };
-        let loses_sign = value.is_nan() || self.positive_zero && body.parse() == Ok(0.0);
+        let loses_sign = value.is_nan() || self.0.positive_zero && body.parse() == Ok(0.0);
         let lead = self.sign(value.is_sign_negative() && !loses_sign);
         body.extend(is_percentage.then_some('%'));
-        if self.kind.is_some_and(|kind| kind.is_ascii_uppercase()) {
+        if self.0.kind.is_some_and(|kind| kind.is_ascii_uppercase()) {
             body.make_ascii_uppercase();
         }
         let (whole, rest) = body.split_at(body.find(|c: char| !c.is_ascii_digit()).unwrap_or(body.len()));
@@ -119,20 +79,20 @@ impl Spec {
     }
 
     fn finite(&self, magnitude: f64, dtype: DType) -> String {
-        let precision = self.precision.unwrap_or(6);
-        let point = if self.alternate { "." } else { "" };
-        match self.kind {
+        let precision = self.0.precision.unwrap_or(6);
+        let point = if self.0.alternate { "." } else { "" };
+        match self.0.kind {
             Some('f' | 'F' | '%') => format!("{magnitude:.precision$}{}", if precision == 0 { point } else { "" }),
             Some('e' | 'E') => Decimal::rounded(magnitude, precision + 1).scientific(point),
             kind => {
                 let is_general = matches!(kind, Some('g' | 'G' | 'n'));
                 let significant = precision.max(1);
-                let (mut decimal, limit) = if is_general || self.precision.is_some() {
+                let (mut decimal, limit) = if is_general || self.0.precision.is_some() {
                     (Decimal::rounded(magnitude, significant), significant as i32 - i32::from(!is_general))
                 } else {
                     (Decimal::shortest(magnitude, dtype), 16)
                 };
-                if !self.alternate {
+                if !self.0.alternate {
                     decimal.digits.truncate(decimal.digits.trim_end_matches('0').len().max(1));
                 }
                 if (-4..limit).contains(&decimal.exponent) {
@@ -145,7 +105,7 @@ impl Spec {
     }
 
     fn sign(&self, is_negative: bool) -> &'static str {
-        match self.sign {
+        match self.0.sign {
             _ if is_negative => "-",
             Some('+') => "+",
             Some(' ') => " ",
@@ -155,10 +115,10 @@ impl Spec {
 
     /// Separates digits. Padding with zeros is separated too, so this adds it, beside `others` more characters.
     fn group(&self, digits: &str, every: usize, others: usize) -> String {
-        let Some(separator) = self.grouping.filter(|_| !digits.is_empty()) else { return digits.into() };
-        let pads_zeros = (self.fill, self.align) == (Some('0'), Some('='));
+        let Some(separator) = self.0.grouping.filter(|_| !digits.is_empty()) else { return digits.into() };
+        let pads_zeros = (self.0.fill, self.0.align) == (Some('0'), Some('='));
         let mut count = digits.len();
-        while pads_zeros && count + (count - 1) / every + others < self.width {
+        while pads_zeros && count + (count - 1) / every + others < self.0.width {
             count += 1;
         }
         let mut grouped = String::new();
@@ -170,14 +130,14 @@ impl Spec {
     }
 
     fn pad(&self, lead: &str, body: &str) -> String {
-        let missing = self.width.saturating_sub(lead.len() + body.chars().count());
-        let counts = match self.align {
+        let missing = self.0.width.saturating_sub(lead.len() + body.chars().count());
+        let counts = match self.0.align {
             Some('<') => [0, 0, missing],
             Some('^') => [missing / 2, 0, missing - missing / 2],
             Some('=') => [0, missing, 0],
             _ => [missing, 0, 0],
         };
-        let [before, inside, after] = counts.map(|count| self.fill.unwrap_or(' ').to_string().repeat(count));
+        let [before, inside, after] = counts.map(|count| self.0.fill.unwrap_or(' ').to_string().repeat(count));
         format!("{before}{lead}{inside}{body}{after}")
     }
 }

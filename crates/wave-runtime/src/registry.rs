@@ -107,6 +107,22 @@ pub fn open(backend: Backend, index: usize) -> Result<Device> {
     devices.iter().find(|device| device.info().index == index).cloned().ok_or_else(absent)
 }
 
+/// The device that a user's choices describe. The emulator's options imply it, and no backend means the detected one.
+pub fn choose(backend: Option<Backend>, options: EmulatorOptions) -> Result<Device> {
+    let is_shaped = options.wave_width.is_some() || options.threads.is_some();
+    let backend = match backend {
+        None if is_shaped || options.check.is_some() => Backend::Emulator,
+        None => detect()?.backend(),
+        Some(backend) => backend,
+    };
+    if backend == Backend::Emulator {
+        return emulator(options);
+    }
+    let is_plain = !is_shaped && options.check != Some(true);
+    ensure!(is_plain, Value, "a wave width, the checker and threads are for the emulator, not for '{backend}'");
+    open(backend, options.index)
+}
+
 fn gpus(backend: Backend) -> Result<&'static [Device], &'static str> {
     let row = ROWS.iter().find(|row| row.backend == backend).ok_or("this release has no driver for it")?;
     row.devices().map_err(|(Unavailable::Absent(reason) | Unavailable::Misused(reason))| reason.as_str())
@@ -150,11 +166,16 @@ pub fn survey() -> Vec<(Backend, Result<Vec<Device>, String>)> {
     Backend::ALL.iter().map(|&backend| (backend, examine(backend))).collect()
 }
 
-/// Waits for every device that has been used, and returns the first pending kernel error.
+/// Waits for every device that has been used, and returns the first pending kernel error. Other devices keep theirs.
 pub fn synchronize_all() -> Result<()> {
     let gpus = ROWS.iter().filter_map(|row| row.found.get()?.as_ref().ok()).flatten();
     let emulators: Vec<_> = lock(&EMULATORS).iter().map(|(_, device)| device.clone()).collect();
-    gpus.filter(|device| device.is_in_use()).chain(&emulators).try_for_each(Device::synchronize)
+    let mut first = Ok(());
+    for device in gpus.filter(|device| device.is_in_use()).chain(&emulators) {
+        let result = device.synchronize();
+        first = if first.is_ok() { result } else { first.and(device.defer(result)) };
+    }
+    first
 }
 
 /// The NVIDIA device that owns an address, for arrays that do not say where they are.

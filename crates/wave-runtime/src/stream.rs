@@ -104,6 +104,15 @@ impl Stream {
         self.wait_for_event(&event)
     }
 
+    /// Queues work here on memory that other libraries lend, in order with each lender's stream. A lender that names
+    /// no stream may use the memory on any, so the work is then waited for.
+    pub fn among_lenders(&self, lenders: &[Option<Self>], queue: impl FnOnce() -> Result<()>) -> Result<()> {
+        lenders.iter().flatten().try_for_each(|theirs| self.wait_for_stream(theirs))?;
+        queue()?;
+        lenders.iter().flatten().try_for_each(|theirs| theirs.wait_for_stream(self))?;
+        if lenders.iter().any(Option::is_none) && !self.device.is_capturing() { self.synchronize() } else { Ok(()) }
+    }
+
     pub(crate) fn block(&self) -> Result<()> {
         let driver = self.device.driver();
         driver.queues().map_or_else(|| driver.synchronize(), |queues| queues.wait_for_queue(self.queue))

@@ -36,6 +36,8 @@ pub use module::{Embedded, Module, Translation};
 pub use wave_compiler::{CompileError, Options};
 pub use wave_isa::{Capabilities, DType, FormatError};
 pub use wave_runtime::cache::{Cache, Key as CacheKey};
+#[doc(hidden)]
+pub use wave_runtime::panic_message;
 pub use wave_runtime::{
     Arg, ArrayRef, Backend, Buffer as RawBuffer, Capture, Device, DeviceInfo, Dims, Element, EmulatorOptions, Error,
     Event, Failure, Graph, Kernel, KernelError, Launch, Layout, Limits, MemoryUsage, Parameter, Result, Scalar,
@@ -95,6 +97,6 @@ pub type RuntimeError = Error;
 pub mod device {
     pub use crate::{Device, GpuVendor};
     pub use wave_runtime::registry::{
-        all, cuda_device_of, detect, emulator, open, survey, synchronize_all, with_backend,
+        all, choose, cuda_device_of, detect, emulator, open, survey, synchronize_all, with_backend,
     };
 }

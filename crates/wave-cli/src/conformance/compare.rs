@@ -7,7 +7,6 @@ use wave_isa::scalar::decode_float;
 use wave_sdk::{Failure, KernelError};
 
 use super::case::{Check, Fault, Stored};
-use crate::job::elements;
 
 /// Wrong values shown for one check.
 const SHOWN: usize = 4;
@@ -40,9 +39,13 @@ impl Check {
 
     fn judge_values(&self, observed: &Observed) -> Result<(), String> {
         let array = observed.arrays.get(&self.array).ok_or("the check names no array")?;
-        let (size, mut expected) = (array.dtype.size(), self.values.0.clone());
-        let mut actual: Vec<u64> =
-            elements(&observed.memory[array.bytes.clone()], size).skip(self.offset).take(expected.len()).collect();
+        let mut expected = self.values.0.clone();
+        let mut actual: Vec<u64> = array
+            .dtype
+            .elements(&observed.memory[array.bytes.clone()])
+            .skip(self.offset)
+            .take(expected.len())
+            .collect();
         if expected.is_empty() || actual.len() != expected.len() {
             return Err("the check's values do not lie in its array".into());
         }

@@ -6,15 +6,15 @@ use std::path::Path;
 
 use wave_isa::launch::Geometry;
 use wave_isa::scalar::{decode_float, encode_float};
-use wave_isa::{Convention, DType, Kernel, ParamKind, Storage, Type};
-use wave_sdk::Layout;
+use wave_isa::{Convention, DType, Kernel, ParamKind, Storage, Type, ValidKernel};
+use wave_sdk::{Arg, Device, Launch, Layout};
 
 use super::flags::{Arguments, Fill, number};
 use crate::Outcome;
 use crate::files::{Output, read_bytes};
-use crate::job::{Inputs, Job, Placed, Value, allocate, elements, fill};
+use crate::job::{Inputs, Job, Placed, Value, allocate, fill};
 
-const DEFAULT_WORKGROUP: [u32; 3] = [32, 1, 1];
+const DEFAULT_WORKGROUP: [u64; 3] = [32, 1, 1];
 const DEFAULT_FLAT_BYTES: u64 = 1 << 20;
 /// All that a flat kernel can address, and the most for one array.
 const MOST_BYTES: u64 = 1 << 32;
@@ -31,7 +31,7 @@ impl Report<'_> {
     pub fn show(&self, memory: &[u8], input: &Path, out: &mut Output) -> Outcome {
         match self {
             &Self::Values(dtype, ref range) => {
-                for bits in elements(&memory[range.clone()], dtype.size()) {
+                for bits in dtype.elements(&memory[range.clone()]) {
                     match dtype {
                         DType::F64 => writeln!(out, "{}", decode_float(bits, dtype))?,
                         _ if dtype.is_float() => writeln!(out, "{}", decode_float(bits, dtype) as f32)?,
@@ -61,7 +61,7 @@ fn iota(dtype: DType, scale: f64) -> impl Iterator<Item = u64> {
 }
 
 impl Arguments {
-    pub fn prepare(&self, kernel: &Kernel) -> Outcome<(Job, Vec<Report<'_>>)> {
+    pub fn prepare(&self, kernel: &ValidKernel, device: &Device) -> Outcome<(Job, Vec<Report<'_>>)> {
         let flat_flags = [&self.dump_u32, &self.dump_f32, &self.dump_f16, &self.dump_bf16, &self.dump_memory];
         let for_flat = flat_flags.iter().any(|flags| !flags.is_empty())
             || self.set_reg.len() + self.fill_zero.len() + self.fill_iota.len() + self.arg.len() > 0
@@ -75,26 +75,28 @@ impl Arguments {
                 names(kernel)
             )
             .into()),
-            Convention::Named => self.prepare_named(kernel),
+            Convention::Named => self.prepare_named(kernel, device),
             Convention::Flat { .. } if for_named => {
                 Err(format!("kernel {name:?} has flat memory and no parameters: use --set-reg and --dump-f32").into())
             }
-            Convention::Flat { .. } => self.prepare_flat(kernel),
+            Convention::Flat { .. } => self.prepare_flat(kernel, device),
         }
     }
 
-    fn geometry(&self, workgroup: Option<[u32; 3]>, default_size: Option<u64>) -> Outcome<Geometry> {
-        let workgroup = workgroup.unwrap_or(DEFAULT_WORKGROUP);
-        let Some(size) = self.size.or(default_size.filter(|_| self.grid.is_none()).map(|x| [x, 1, 1])) else {
-            return Ok(Geometry::whole(self.grid.unwrap_or([1; 3]), workgroup));
-        };
-        let groups = |axis: usize| {
-            u32::try_from(size[axis].div_ceil(workgroup[axis].max(1).into())).map_err(|_| "--size is too large")
-        };
-        Ok(Geometry { grid: [groups(0)?, groups(1)?, groups(2)?], workgroup, size })
+    /// The runtime's rules, with this command's defaults: narrow workgroups, and one of them if no array says more.
+    fn geometry(&self, kernel: &ValidKernel, device: &Device, largest: Option<u64>) -> Outcome<Option<Geometry>> {
+        let widened = |extents: [u32; 3]| extents.map(u64::from);
+        let (grid, workgroup) = (self.grid.map(widened), self.workgroup.map(widened));
+        let mut launch = Launch { size: self.size, grid, workgroup, stream: None };
+        if kernel.tiles.is_some() {
+            return Ok(launch.geometry(kernel, device, largest).map(|_| None)?);
+        }
+        launch.workgroup = workgroup.or(kernel.declared_workgroup().is_none().then_some(DEFAULT_WORKGROUP));
+        launch.grid = grid.or((self.size.is_none() && largest.is_none()).then_some([1; 3]));
+        Ok(launch.geometry(kernel, device, largest)?.or(Some(Geometry::whole([0; 3], [1; 3]))))
     }
 
-    fn prepare_flat(&self, kernel: &Kernel) -> Outcome<(Job, Vec<Report<'_>>)> {
+    fn prepare_flat(&self, kernel: &ValidKernel, device: &Device) -> Outcome<(Job, Vec<Report<'_>>)> {
         let total = self.device_memory.unwrap_or(DEFAULT_FLAT_BYTES);
         if total > MOST_BYTES {
             return Err(format!("--device-memory may be at most {MOST_BYTES}, as addresses have 32 bits").into());
@@ -137,11 +139,11 @@ impl Arguments {
             let count = end.checked_sub(start).ok_or("--dump-memory ends before it starts")?;
             reports.push(Report::Hex(range("--dump-memory", start, count, 1)?));
         }
-        let geometry = self.geometry(kernel.declared_workgroup().or(self.workgroup), None)?;
-        Ok((Job { geometry: Some(geometry), memory, inputs: Inputs::Flat(registers) }, reports))
+        let geometry = self.geometry(kernel, device, None)?;
+        Ok((Job { geometry, memory, inputs: Inputs::Flat(registers) }, reports))
     }
 
-    fn prepare_named(&self, kernel: &Kernel) -> Outcome<(Job, Vec<Report<'_>>)> {
+    fn prepare_named(&self, kernel: &ValidKernel, device: &Device) -> Outcome<(Job, Vec<Report<'_>>)> {
         let position = |name: &str| {
             let found = kernel.params.iter().position(|param| param.name == name);
             found.ok_or_else(|| {
@@ -171,18 +173,7 @@ impl Arguments {
         let lengths = values
             .iter()
             .filter_map(|value| if let Value::Array(array) = value { Some(array.layout.len()) } else { None });
-        let geometry = match kernel.tiles {
-            Some(_) if self.grid.is_some() || self.size.is_some() || self.workgroup.is_some() => {
-                let name = &kernel.name;
-                return Err(
-                    format!("kernel {name:?} works on tiles, and takes no --grid, --size or --workgroup").into()
-                );
-            }
-            Some(_) => None,
-            None => Some(
-                self.geometry(self.workgroup.or(kernel.declared_workgroup()), lengths.max().map(|len| len as u64))?,
-            ),
-        };
+        let geometry = self.geometry(kernel, device, lengths.max().map(|len| len as u64))?;
         Ok((Job { geometry, memory, inputs: Inputs::Named(values) }, reports))
     }
 }
@@ -193,7 +184,9 @@ fn names(kernel: &Kernel) -> String {
 
 fn value(kernel: &Kernel, kind: &ParamKind, text: Option<&str>, memory: &mut Vec<u8>) -> Outcome<Value> {
     match (kind, text) {
-        (ParamKind::Fixed(fixed), Some(text)) if text != fixed => Err(format!("it was compiled in as {fixed}").into()),
+        (ParamKind::Fixed(fixed), Some(text)) if !Arg::Text(text.into()).is_written(fixed) => {
+            Err(format!("it was compiled in as {fixed}").into())
+        }
         (ParamKind::Fixed(_), _) => Ok(Value::Fixed),
         (_, None) => Err("it is missing; give it with --param NAME=VALUE".into()),
         (&ParamKind::Scalar(dtype), Some(text)) => Ok(Value::Scalar(dtype, wave_asm::parse_element(text, dtype)?)),

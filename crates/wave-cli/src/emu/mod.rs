@@ -21,8 +21,8 @@ impl Tool for Arguments {
         let binary = load(path)?;
         let position = self.choose_kernel(&binary, path)?;
         let kernel = &binary.kernels()[position];
-        let (mut job, reports) = self.prepare(kernel)?;
         let device = self.device()?;
+        let (mut job, reports) = self.prepare(kernel, &device)?;
         if device.is_emulator() {
             watch::emulate(&self, &mut job, kernel, &device, out)?;
         } else {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use wave_emu::{Error, Options, Print, RegisterDump, Stats, Trace};
 use wave_isa::ValidKernel;
-use wave_isa::launch::Cause;
 use wave_runtime::driver::emulated_tiles;
 use wave_runtime::{Device, message};
 
@@ -81,10 +80,7 @@ pub fn emulate(
 fn describe(error: &Error, kernel: &ValidKernel) -> String {
     match error {
         Error::InstructionLimit { .. } => error.describe(kernel) + "; --max-instructions changes the limit",
-        // The runtime applies the message's formats.
-        Error::Fault(fault) if matches!(fault.cause, Cause::Assertion(_)) => {
-            wave_runtime::KernelError::from_fault(kernel, fault.clone()).to_string()
-        }
+        Error::Fault(fault) => wave_runtime::KernelError::from_fault(kernel, fault.clone()).to_string(),
         _ => error.describe(kernel),
     }
 }

@@ -44,7 +44,7 @@ fn parameters_are_given_by_name() {
     assert_eq!(line(shell.run(&format!("{start} --param values=iota:4 --size 3 --dump values"))), "0 2 4 3");
     shell.run(&format!("{start} --param values=file:in.bin --save values=out.bin"));
     assert_eq!(shell.read("out.bin"), 6f32.to_le_bytes());
-    shell.fails(&format!("{start} --param values=zeros:4 --size 5"), 1, "thread 4 (workgroup 0) at both.wave:");
+    shell.fails(&format!("{start} --param values=zeros:4 --size 5"), 1, "(kernel 'scale', both.wave:20, thread 4)");
 }
 
 #[test]
@@ -76,9 +76,10 @@ fn the_checker_gives_assembly_lines() {
 #[test]
 fn mistakes_are_named() {
     let shell = shell("mistakes").with("spin.wave", ".kernel k\nloop\nendloop\n.end");
+    let shell = shell.with("rows.wave", ".kernel k\n.param out, i32[:]\nglobal_id r0, 1\nstore out, r0, r0\n.end");
     for (flags, code, message) in [
         ("spin.wave --max-instructions 1000", 1, "instruction limit of 1000"),
-        ("double.wave --device-memory 254", 1, "device address 0xfc"),
+        ("double.wave --device-memory 254", 1, "the access at 0xfc is outside device memory"),
         ("double.wave --device-memory 0x100000001", 1, "32 bits"),
         ("double.wave --dump-f32 1048576:1", 1, "--dump-f32 reaches byte 1048580"),
         ("double.wave --fill-iota 0:f32:0xFFFFFFFFFFFFFFFF", 1, "--fill-iota reaches"),
@@ -96,6 +97,8 @@ fn mistakes_are_named() {
         ("scale.wave --param values=1,2:3 --param factor=1", 1, "takes 12 bytes, and 8 are given"),
         ("scale.wave --param values=1 --param factor=x", 1, "not a number"),
         ("scale.wave --param values=1 --param factor=1 --dump factor", 1, "not an array"),
+        ("scale.wave --param values=1 --param factor=1 --size 3000000000", 1, "has i32 indices"),
+        ("rows.wave --param out=zeros:4", 1, "reads axis 1, so it needs size or grid"),
         ("", 2, "BINARY"),
     ] {
         shell.fails(&format!("wave-emu {flags}"), code, message);

@@ -24,7 +24,7 @@ fn it_runs_and_can_be_watched() {
     assert!(watched.contains(" fma r") && watched.contains("barriers"), "{watched}");
     let empty = "wave-emu gemm.wbin --param a=zeros:0x3 --param b=zeros:3x2 --param c=1,2:1x2 --dump c";
     assert_eq!(shell.run(empty), "1\n2\n");
-    shell.fails(&format!("wave-emu gemm.wbin {PRODUCT} --grid 2"), 1, "takes no --grid, --size or --workgroup");
+    shell.fails(&format!("wave-emu gemm.wbin {PRODUCT} --grid 2"), 1, "takes no size, grid or workgroup");
 }
 
 #[test]

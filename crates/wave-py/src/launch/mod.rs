@@ -342,10 +342,6 @@ fn run(
             return kernel.launch(device, args, launch);
         }
         let own = launch.stream.cloned().unwrap_or_else(|| device.default_stream());
-        lenders.iter().flatten().try_for_each(|theirs| own.wait_for_stream(theirs))?;
-        kernel.launch(device, args, launch)?;
-        lenders.iter().flatten().try_for_each(|theirs| theirs.wait_for_stream(&own))?;
-        // A library that names no stream may read the result or reuse the memory on any.
-        if lenders.iter().any(Option::is_none) && !device.is_capturing() { own.synchronize() } else { Ok(()) }
+        own.among_lenders(lenders, || kernel.launch(device, args, launch))
     })
 }

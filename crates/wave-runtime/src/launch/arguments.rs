@@ -62,7 +62,8 @@ impl<'a> Arg<'a> {
     }
 
     /// Whether it is the value that was compiled in as `text`.
-    fn is_written(&self, text: &str) -> bool {
+    #[doc(hidden)]
+    pub fn is_written(&self, text: &str) -> bool {
         match self {
             Self::Omitted => true,
             Self::Scalar(Scalar::Int(value)) if text.parse() == Ok(*value) => true,
@@ -200,6 +201,8 @@ impl Subject<'_> {
     pub fn scalar(self, dtype: DType, arg: &Arg) -> Result<u64> {
         let value = match *arg {
             Arg::Scalar(value) if dtype.is_float() || !matches!(value, Scalar::Float(_)) => value,
+            // JavaScript's rounding gives this, where other languages have an integer.
+            Arg::Scalar(Scalar::Float(zero)) if zero.to_bits() == (-0f64).to_bits() => Scalar::Int(0),
             _ if dtype.is_float() => return Err(self.wrong_type("a number", arg)),
             _ if dtype.is_integer() => return Err(self.wrong_type(&format!("an integer ({dtype})"), arg)),
             _ => return Err(self.wrong_type("a bool", arg)),

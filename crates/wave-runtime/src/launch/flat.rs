@@ -19,6 +19,12 @@ struct Packed<'a> {
     array: &'a ArrayRef<'a>,
 }
 
+/// Whether copying one array back could undo what the kernel wrote to the other.
+fn would_clash(device: &Device, a: &ArrayRef, b: &ArrayRef) -> bool {
+    let is_one_memory = device.is_emulator() || a.device().is_some() == b.device().is_some();
+    is_one_memory && (a.is_writable() || b.is_writable()) && a.overlaps(b)
+}
+
 impl Kernel {
     /// Queues a kernel that has no parameters on memory of the caller's, with `registers` in `r0` onwards.
     pub fn launch_flat(&self, device: &Device, memory: &Buffer, registers: &[u32], launch: &Launch<'_>) -> Result<()> {
@@ -99,6 +105,14 @@ impl Kernel {
                     let is_twin =
                         |one: &&Packed| one.array.address() == array.address() && one.array.layout() == array.layout();
                     let twin = packed.iter().find(is_twin).map(|twin| twin.offset);
+                    if twin.is_none()
+                        && let Some(other) = packed.iter().find(|other| would_clash(device, other.array, array))
+                    {
+                        return Err(subject.value_error(format_args!(
+                            "overlaps argument '{}', and a version 1 kernel has a copy of each: pass separate arrays",
+                            other.position
+                        )));
+                    }
                     offsets.push(twin.unwrap_or(bytes) as u32);
                     packed.extend(twin.is_none().then_some(Packed { position, offset: bytes, array }));
                     bytes = bytes.saturating_add(array.layout().packed_bytes() as u64);

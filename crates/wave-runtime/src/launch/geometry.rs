@@ -61,12 +61,8 @@ impl<'a> Launch<'a> {
     }
 
     /// The threads, or `None` if there are none. `largest` is the length of the largest array.
-    pub(super) fn geometry(
-        &self,
-        kernel: &ValidKernel,
-        device: &Device,
-        largest: Option<u64>,
-    ) -> Result<Option<Geometry>> {
+    #[doc(hidden)]
+    pub fn geometry(&self, kernel: &ValidKernel, device: &Device, largest: Option<u64>) -> Result<Option<Geometry>> {
         let name = &kernel.name;
         if kernel.tiles.is_some() {
             let is_bare = self.size.is_none() && self.grid.is_none() && self.workgroup.is_none();

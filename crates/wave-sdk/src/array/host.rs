@@ -1,6 +1,6 @@
 //! Elements that stay on the host between launches.
 
-use wave_runtime::ensure;
+use wave_runtime::{ensure, scratch};
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::{ArrayRef, Element, ElementType, Layout, Result};
@@ -39,11 +39,16 @@ impl DeviceBuffer {
     }
 
     /// This many zeros.
+    pub fn zeros(element_type: ElementType, count: usize) -> Result<Self> {
+        Ok(Self { data: scratch(Layout::contiguous(element_type, &[count])?.packed_bytes())?, count, element_type })
+    }
+
+    /// This many zeros. Like `vec!`, and unlike [`zeros`](Self::zeros), it cannot report a lack of memory.
     pub fn zeros_f32(count: usize) -> Self {
         Self::from_slice(&vec![0f32; count])
     }
 
-    /// This many zeros.
+    /// This many zeros. Like `vec!`, and unlike [`zeros`](Self::zeros), it cannot report a lack of memory.
     pub fn zeros_u32(count: usize) -> Self {
         Self::from_slice(&vec![0u32; count])
     }

@@ -58,12 +58,19 @@ impl Array {
         Self::from_host(device, &elements.into())
     }
 
-    /// An array of values in row-major order, converted as by [`fill`](Self::fill).
+    /// An array of values in row-major order, each of which must fit an integer type once its fraction is dropped.
     pub fn from_scalars(device: &Device, shape: &[usize], dtype: DType, values: &[Scalar]) -> Result<Self> {
         let count = Layout::contiguous(dtype, shape)?.len();
         ensure!(values.len() == count, Value, "the shape {shape:?} has {count} elements, not {}", values.len());
         let mut bytes = scratch(count * dtype.size())?;
         for (element, &value) in bytes.chunks_exact_mut(dtype.size()).zip(values) {
+            let value = match value {
+                Scalar::Float(float) if dtype.is_integer() => {
+                    ensure!(float.abs() < 2f64.powi(64), Value, "{value} does not fit {dtype}");
+                    Scalar::Int(float as i128)
+                }
+                _ => value,
+            };
             element.copy_from_slice(&copy::encode(value, dtype)?[..dtype.size()]);
         }
         Self::from_host(device, &ArrayRef::from_bytes(&bytes, dtype, shape)?)

@@ -26,6 +26,12 @@ fn an_array_of_scalars_must_fit_its_shape_and_type() {
     assert_eq!(bytes(&[true.into(), 255.into()]).unwrap(), [1, 255]);
     assert!(matches!(bytes(&[1.into()]), Err(Error::Value(_))));
     assert!(matches!(bytes(&[1.into(), 256.into()]), Err(Error::Value(_))));
+    assert_eq!(bytes(&[255.5.into(), (-0.5).into()]).unwrap(), [255, 0]);
+    for outside in [256.5, -1.5, 1e20, f64::NAN] {
+        assert!(matches!(bytes(&[1.into(), outside.into()]), Err(Error::Value(_))), "{outside}");
+    }
+    assert_eq!(DeviceBuffer::zeros(DType::U32, 2).unwrap().to_u32().unwrap(), [0, 0]);
+    assert!(DeviceBuffer::zeros(DType::U32, usize::MAX / 16).is_err());
 }
 
 #[test]

@@ -44,6 +44,9 @@ fn writes_never_vanish() {
         let into = |out| refusal(add().launch(&device, &[(&[0, 0][..]).into(), out, 9.into()], &Launch::size(2)));
         assert!(into((&[1, 2][..]).into()).ends_with("argument '1' is read-only, and the kernel writes to it"));
         assert!(into((&alternate).into()).ends_with("argument '1' must be contiguous for a version 1 kernel"));
+        let start = a.index(&[Index::Slice { start: None, stop: Some(2), step: 1 }]).unwrap();
+        let overlapping = add().launch(&device, &[(&start).into(), (&a).into(), 9.into()], &Launch::size(2));
+        assert!(refusal(overlapping).contains("argument '1' overlaps argument '0'"));
     }
 }
 
