@@ -54,4 +54,7 @@ class KernelAssertionError(KernelError, AssertionError):
 
 def outside_kernel(name: str) -> WaveError:
     """The error for an intrinsic that the host called."""
-    return WaveError(f"wave_gpu.{name}() works only inside a kernel: decorate the function with @wave_gpu.kernel")
+    return WaveError(
+        f"wave_gpu.{name}() works only inside a kernel made with @wave_gpu.kernel; "
+        "a tile kernel uses the functions of wave_gpu.lang"
+    )

@@ -143,6 +143,8 @@ class Resolver:
             return self.record(value)
         if path := _library_path(value):
             return ("Builtin", path)
+        if isinstance(value, FunctionType) and value.__globals__.get("__package__") == "wave_gpu.lang":
+            return ("Unsupported", "a function of tiles (use those of `wave_gpu`, or decorate with `@wl.wave`)")
         try:
             if function := unwrap(value):
                 return ("Function", self.add(function))

@@ -220,6 +220,29 @@ def test_any_names_make_distinct_entry_points(toolchain):
     validate(toolchain, wg.compile(source, lang="asm").translate("spirv"))
 
 
+@pytest.mark.parametrize(("leave", "paths"), [("break", "checks and breaks leave"), ("continue", "paths continue")])
+def test_a_loop_with_more_paths_than_an_instruction_can_name_is_refused(leave, paths, python, tmp_path):
+    steps = f"iadd r1, r1, r0\nicmp_eq p0, r1, r2\n{leave} p0\n" * 2**15
+    source = f"""
+        .kernel k
+        .param a, i32[:]
+            global_id r0, 0
+            load r2, a, r0
+            loop
+                {steps}
+                icmp_lt p0, r1, r0
+                break p0
+            endloop
+            store a, r0, r1
+        .end
+    """
+    # In another process, since ptxas sees every binary made in this one and would take many minutes.
+    (tmp_path / "k.wave").write_text(source)
+    python(None, "-m", "wave_gpu", "wave-asm", "k.wave")
+    done = python(None, "-m", "wave_gpu", "wave-spirv", "k.wbin", "-o", "k.spv", check=False)
+    assert done.returncode == 1 and f"{paths} one loop, too many for SPIR-V" in done.stderr
+
+
 def test_the_command_writes_the_translation(python, tmp_path):
     module = wg.compile(CASES[-1].read_text(), lang="asm")
     module.save(tmp_path / "k.wbin")

@@ -29,6 +29,19 @@ def test_arguments_of_every_kind(device):
     assert not x.any()
 
 
+def test_a_float_keeps_its_digits_beside_doubles(device):
+    if "f64" not in device.capabilities:
+        pytest.skip("the device has no f64")
+
+    @wl.wave
+    def scaled(x: wl.Memory[N, wl.f64], by: float, y: wl.Memory[N, wl.f64]):
+        wl.write(wl.read(x) * by, y)
+
+    x = normal(5, dtype=np.float64)
+    for by in (0.1, 1e-60):
+        np.testing.assert_array_equal(run(scaled, x, by, shape=(5,), dtype=np.float64), x * by)
+
+
 def test_a_kernel_looks_like_its_function():
     assert (scale.__name__, scale.__doc__, repr(scale)) == ("scale", "Multiplies.", "<TileKernel scale(x, y, factor)>")
 

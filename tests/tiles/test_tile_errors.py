@@ -126,7 +126,11 @@ MISTAKES = [
     (lambda x, y: wl.Register[M, N], "a Register ends with its element type | write `wl.Register[M, N, wl.f32](0.0)`"),
     (
         lambda x, y: wl.max(wl.read(x), wl.read(x), dim=N),
-        "max gives f32[M], which cannot take in an init of f32[M, N]",
+        "max gives f32[M], which cannot take in an init of f32[M, N] | to compare each element, use `wl.maximum`",
+    ),
+    (
+        lambda x, y: wl.min(wl.read(x), 0),
+        f"this 0 is not an axis | {BY_NAME}; or to compare each element, use `wl.minimum`",
     ),
     (
         lambda x, y: wl.mma(wl.read(x), wl.read(y), wl.read(y)),
@@ -223,6 +227,37 @@ def test_mistakes_in_the_body(body, message):
 )
 def test_mistakes_in_constraints(constraints, message):
     assert failure(row_sums, constraints) == message
+
+
+@pytest.mark.parametrize("size", [wl.AUTO, 1, 16])
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda x, whole, total: wl.mma(whole, whole, total),
+        lambda x, whole, total: wl.sum(whole, total, dim=N),
+        lambda x, whole, total: wl.sum(whole * wl.read(x), total, dim=N),
+        lambda x, whole, total: wl.max(wl.cumsum(whole), total, dim=N),
+    ],
+    ids=["mma", "sum", "product", "scan"],
+)
+def test_a_loop_cannot_use_what_was_read_before_it(step, size):
+    def body(x, y):
+        whole = wl.read(x)
+        wl.write(wl.iterate(N, [wl.Register[M, wl.f32](0.0)])(lambda total: step(x, whole, total)), y)
+
+    assert failure(body, [wl.TilingConstraint(N, size)]).startswith("this mixes a tile of `iterate(N)` with a value")
+
+
+def test_each_language_refuses_the_others_functions():
+    @wg.kernel
+    def threads(a):
+        a[0] = wl.exp(a[0])
+
+    with pytest.raises(wg.CompileError, match=r"`wl\.exp` is a function of tiles") as caught:
+        threads.compile(normal(3))
+    assert caught.value.file == __file__
+    with pytest.raises(wg.WaveError, match=r"a tile kernel uses the functions of wave_gpu\.lang"):
+        failure(lambda x, y: wg.exp(wl.read(x)))
 
 
 def test_a_reduction_that_must_stay_split_is_refused():

@@ -47,6 +47,14 @@ def test_large_gemm(device, constraints, dtype):
     check_product(gemm_of(dtype, constraints), (1792, 2895, 2048), dtype)
 
 
+def test_a_gemm_of_more_than_a_hundred_million_tiles_in_a_row(cuda):
+    twos = [wl.WorkgroupConstraint(M, 2, 0), wl.WorkgroupConstraint(N, 2, 1)]
+    b = np.arange(2**28 + 5, dtype=np.int32).reshape(-1, 1).astype(np.float32)
+    c = np.zeros((1, len(b)), np.float32)
+    gemm_of(wl.f32, twos)(np.full((1, 1), 2, np.float32), b, c)
+    np.testing.assert_array_equal(c, 2 * b.T)
+
+
 def test_saved_gemm_runs_anywhere(device, tmp_path):
     gemm_of(wl.f16, TILED).compile().save(tmp_path / "gemm.wbin")
     saved = wg.load(tmp_path / "gemm.wbin")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Final, NoReturn, overload
 
-from .._dtypes import DType, as_dtype, bool as boolean, f32, i32, i64, is_element_type
+from .._dtypes import DType, as_dtype, bool as boolean, f32, f64, i32, i64, is_element_type
 from .._errors import CompileError
 from .._interop import borrow
 from .._kernel import _enclosing_scope
@@ -204,9 +204,11 @@ class TileKernel:
 def _parameters(function: Any, binder: inspect.Signature, location: Location) -> Mapping[str, Annotation]:
     is_plain = inspect.isfunction(function) and not hasattr(function, "__signature__")
     evaluated = annotations_of(function, _enclosing_scope(function)) if is_plain else {}
+    annotations = {name: evaluated.get(name, each.annotation) for name, each in binder.parameters.items()}
+    has_doubles = any(isinstance(each, MemoryType) and each.dtype is f64 for each in annotations.values())
     found: dict[str, Annotation] = {}
     for name, parameter in binder.parameters.items():
-        given = evaluated.get(name, parameter.annotation)
+        given = annotations[name]
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) or name == "stream":
             raise location.error(
                 f"a tile kernel cannot have the parameter `{parameter.replace(annotation=parameter.empty)}`"
@@ -216,7 +218,7 @@ def _parameters(function: Any, binder: inspect.Signature, location: Location) ->
         elif is_element_type(given):
             found[name] = as_dtype(given)
         elif isinstance(given, type) and given in (int, float, bool):
-            found[name] = {int: i32, float: f32, bool: boolean}[given]
+            found[name] = {int: i32, float: f64 if has_doubles else f32, bool: boolean}[given]
         else:
             raise location.error(
                 f"the parameter `{name}` needs an annotation",

@@ -39,10 +39,20 @@ class Lowering:
     def body(self, body: Body) -> None:
         """Translates each node with the method that is named after its kind."""
         for node in body.nodes:
+            self._program.location = node.location
+            self._require_present_tiles(node)
             if node.kind != "carried" and not self._is_fused(node):
-                self._program.location = node.location
                 if (value := getattr(self, f"_{node.kind}")(node)) is not None:
                     self._values[node] = value
+
+    def _require_present_tiles(self, node: Node) -> None:
+        """Each trip would take the whole of a value from before its loop, so a sum would follow the tile size."""
+        if not (loops := self._places.inner):
+            return
+        for value in map(self._values.get, [*node.args, *node.in_exprs()]):
+            for axis in () if value is None else axes_of(value) if isinstance(value, Expr) else value.axes:
+                if axis.dim in loops and axis is not loops[axis.dim].axis:
+                    raise self._program.mixed(axis.dim)
 
     def _value(self, node: Node, axes: Iterable[Axis] = ()) -> Value:
         """A node's value, with at least these axes."""
@@ -162,7 +172,7 @@ class Lowering:
         value = self._value(node.args[0])
         for axis in value.axes:
             if axis not in axes:
-                program.join([axis, Axis(axis.dim, None, "whole")])
+                raise program.mixed(axis.dim)
         atomic = None if node.kind == "write" else node.op
         if atomic and self._users.get(node):
             return program.atomic(atomic, view, value, axes)

@@ -10,6 +10,7 @@ from typing import Final
 import numpy as np
 
 from .._dtypes import DType, bf16, bool as boolean, i32
+from .._errors import CompileError
 from ._formulas import Formula
 from ._location import Location
 from ._symbols import COMPARISONS, Expr, build
@@ -85,11 +86,15 @@ class Program:
         found: dict[Expr, Axis] = {}
         for axis in axes:
             if found.setdefault(axis.dim, axis) is not axis:
-                raise self.location.error(
-                    f"this mixes a tile of `iterate({axis.dim})` with a value that has all of {axis.dim}",
-                    f"read that value inside the loop, or reduce the loop's result over {axis.dim} first",
-                )
+                raise self.mixed(axis.dim)
         return tuple(found.values())
+
+    def mixed(self, dim: Expr) -> CompileError:
+        """The error for values that cover different parts of a dimension."""
+        return self.location.error(
+            f"this mixes a tile of `iterate({dim})` with a value that has all of {dim}",
+            f"read that value inside the loop, or reduce the loop's result over {dim} first",
+        )
 
     def _new(self, dtype: DType, axes: Iterable[Axis] = (), depth: int | None = None) -> Value:
         self._count += 1

@@ -16,6 +16,7 @@ Dims: TypeAlias = Expr | Sequence[Expr] | None
 _P = ParamSpec("_P")
 
 _BY_NAME = "dimensions go by name, as in `dim=N`"
+_ELEMENTWISE = {name: f"to compare each element, use `wl.{name}imum`" for name in ("max", "min")}
 
 
 def _refusing_axes(function: Callable[_P, Tile]) -> Callable[_P, Tile]:
@@ -28,7 +29,8 @@ def _refusing_axes(function: Callable[_P, Tile]) -> Callable[_P, Tile]:
         given: list[object] = [*args]
         match given:
             case [Tile(shape=dims), int(axis)] if "dim" not in keywords and -len(dims) <= axis < len(dims):
-                raise mistake(f"this {axis} is not an axis", f"{_BY_NAME}; or for a start, write `init={axis}`")
+                otherwise = _ELEMENTWISE.get(function.__name__, f"for a start, write `init={axis}`")
+                raise mistake(f"this {axis} is not an axis", f"{_BY_NAME}; or {otherwise}")
         return function(*args, **keywords)
 
     return checked
@@ -50,7 +52,7 @@ def _finish(name: str, op: str, found: Node, init: Operand | None, source: DType
     if init is not None:
         start = node_of(init, found.dtype if is_float(source) or not isinstance(init, float) else f32)
         if not set(start.dims) <= set(found.dims):
-            hint = "pass the dimension as `dim=`" if isinstance(init, Expr) else None
+            hint = "pass the dimension as `dim=`" if isinstance(init, Expr) else _ELEMENTWISE.get(name)
             raise mistake(f"{name} gives {describe(found)}, which cannot take in an init of {describe(start)}", hint)
         formula = "{0} + {1}" if op == "add" else f"{op}({{0}}, {{1}})"
         widened = found.dtype

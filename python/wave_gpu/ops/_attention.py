@@ -19,7 +19,6 @@ from ._building import (
     build,
     common_float_type,
     filled,
-    float_type,
     grid,
     is_approximate,
     memory,
@@ -166,7 +165,8 @@ def _plan(
         if len(given) > len(scores) or any(a not in (1, b) for a, b in zip(given[::-1], scores[::-1], strict=False)):
             raise ValueError(f"attention: a mask of shape {given} does not broadcast to the scores' {scores}")
         mask_view, mask_dims = aligned(given, scores, (*names, "Q", "T"))
-        mask_type = boolean if element_type(mask[1]) is boolean else float_type("attention", "mask", mask[1])
+        if (mask_type := element_type(mask[1])) is not boolean and mask_type.dtype.kind != "f":
+            raise TypeError(f"attention: mask must hold bools or floats, not {mask_type}")
     scale = 1 / math.sqrt(max(q[-1], 1)) if scale is None else float(scale)
     is_deep = max(q[-1], v[-1]) * dtype.itemsize > _HELD_HEAD_BYTES
     is_scaled_late = is_approximate(dtype, reproducible) and mask_type in (None, boolean) and scale > 0
