@@ -95,6 +95,18 @@ fn threads_that_cannot_keep_step_or_would_not_gain_are_left_alone() {
     }
 }
 
+#[test]
+fn a_vast_chain_of_positions_is_not_probed_however_eagerly() {
+    let plan = |links| {
+        let chain = "imul r2, r2, r2 | xor r2, r2, r0 | ".repeat(links);
+        let kernel = with_arrays("i32", &format!("mov r2, r0 | {chain} store out, r0, r2"));
+        let variant = variant(&kernel, 1 << 20, 0);
+        choose_coarsening(&kernel, &variant, Alignment::default(), Eagerness::Always)
+    };
+    assert!(plan(10).is_some());
+    assert_eq!(plan(10_000), None);
+}
+
 fn specialised(body: &str, length: i64) -> Function {
     let kernel = with_arrays("i32", body);
     let variant = Variant { coarsening: None, ..variant(&kernel, length, 0) };
