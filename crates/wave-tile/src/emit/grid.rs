@@ -77,10 +77,14 @@ impl<'a> Emitter<'a> {
             rest = quotient;
         }
         if banded {
-            // A band no taller than the grid has a size that cannot wrap.
-            let tallest = builder.with_constant(Op::Imin, counts[0], BAND.into());
-            let band_size = builder.pure(Op::Imul, &[counts[1], tallest]);
-            let (band, within) = divide(builder, positions[0], band_size);
+            // The size stops at 2^31, which is past every position. Other ways to keep it from wrapping made a 1024^3
+            // product 6% slower on an H100.
+            let columns = builder.with_constant(Op::Imax, counts[1], 1);
+            let columns = builder.with_constant(Op::Imin, columns, ((1 << 31) / BAND).into());
+            let size = builder.with_constant(Op::Imul, columns, BAND.into());
+            let band = builder.pure(Op::Udiv, &[positions[0], size]);
+            let above = builder.pure(Op::Imul, &[band, size]);
+            let within = builder.pure(Op::Isub, &[positions[0], above]);
             let top = builder.with_constant(Op::Imul, band, BAND.into());
             let below = builder.pure(Op::Isub, &[counts[0], top]);
             let height = builder.with_constant(Op::Imin, below, BAND.into());
