@@ -95,6 +95,21 @@ fn work_reaches_the_right_card_and_leaves_the_threads_context() {
 }
 
 #[test]
+fn code_is_a_library_where_loading_is_lazy_and_a_refusal_still_has_its_words() {
+    if !is_child() {
+        let run = "card 0 runs 1,1,1 of 1,1,1 with 0 shared on the default stream";
+        let (load, unload) = ("load a library", "unload a library");
+        assert_eq!(calls(&[("STAND_IN_LAZY", "1")]), [load, run, unload, load, unload]);
+        return assert_eq!(calls(&[]), ["compile for sm_90", run]);
+    }
+    let (device, one) = (device::detect().unwrap(), Launch::grid(1).workgroup(1));
+    let source = wave_asm::assemble(".kernel idle\n    halt\n.end\n", "idle.wave").unwrap();
+    Kernel::all(&wave_sdk::isa::Binary::from_module(&source).unwrap())[0].launch(&device, &[], &one).unwrap();
+    device.synchronize().unwrap();
+    assert!(refusal(idle("unloved").launch(&device, &[], &one)).ends_with("the compiler's own words"));
+}
+
+#[test]
 fn a_split_kernel_borrows_memory_only_for_another_librarys_capture() {
     if !is_child() {
         let calls = calls(&[]);

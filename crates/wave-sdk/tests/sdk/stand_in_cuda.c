@@ -13,14 +13,15 @@
 _Static_assert(CU_JIT_ERROR_LOG_BUFFER == 5 && CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES == 6, "");
 _Static_assert(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES == 8 && CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL == 9, "");
 _Static_assert(CU_STREAM_NON_BLOCKING == 1 && CU_STREAM_CAPTURE_MODE_RELAXED == 2 && CU_EVENT_DISABLE_TIMING == 2, "");
+_Static_assert(CU_MODULE_EAGER_LOADING == 1 && CU_MODULE_LAZY_LOADING == 2, "");
 #else
 typedef int CUresult, CUdevice, CUdevice_attribute, CUpointer_attribute, CUfunction_attribute;
 typedef int CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion;
 typedef int CUtensorMapFloatOOBfill;
 typedef void CUtensorMap;
-typedef int CUjit_option, CUstreamCaptureMode, CUstreamCaptureStatus;
+typedef int CUjit_option, CUstreamCaptureMode, CUstreamCaptureStatus, CUlibraryOption, CUmoduleLoadingMode;
 typedef unsigned long long CUdeviceptr;
-typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *CUgraph, *CUgraphExec;
+typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *CUgraph, *CUgraphExec, *CUlibrary;
 typedef struct {
   int id;
   union { void *widest[8]; int programmaticStreamSerializationAllowed; } value;
@@ -112,6 +113,13 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count, C
   return 0;
 }
 CUresult cuModuleUnload(CUmodule module) IN_CONTEXT(free(module))
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode *mode) ALWAYS(*mode = getenv("STAND_IN_LAZY") ? 2 : 1)
+CUresult cuLibraryLoadData(CUlibrary *library, const void *ptx, CUjit_option *options, void **values, unsigned count,
+                           CUlibraryOption *more, void **more_values, unsigned more_count)
+    ALWAYS(if (count || more_count) return INVALID_VALUE; *library = (CUlibrary)strdup(ptx); SAY("load a library"))
+CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library)
+    IN_CONTEXT(if (strstr((char *)library, "unloved")) return INVALID_PTX; *module = (CUmodule)library)
+CUresult cuLibraryUnload(CUlibrary library) ALWAYS(free(library); SAY("unload a library"))
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
     IN_CONTEXT(if (!strstr((char *)module, name)) return INVALID_VALUE; *function = (CUfunction)module)
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)

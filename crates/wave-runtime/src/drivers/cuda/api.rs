@@ -34,6 +34,7 @@ pub const POINTER_ATTRIBUTE_DEVICE_ORDINAL: c_int = 9;
 pub const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
+pub const MODULE_LAZY_LOADING: c_int = 2;
 pub const STREAM_PER_THREAD: Handle = Handle(2);
 pub const STREAM_CAPTURE_STATUS_NONE: c_int = 0;
 pub const STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
@@ -118,6 +119,15 @@ function_table!(Own {
     cuGraphExecDestroy(Handle) -> Status;
 });
 
+function_table!(Libraries {
+    cuModuleGetLoadingMode(*mut c_int) -> Status;
+    cuLibraryLoadData(
+        *mut Handle, *const c_void, *mut c_int, *mut *mut c_void, c_uint, *mut c_int, *mut *mut c_void, c_uint
+    ) -> Status;
+    cuLibraryGetModule(*mut Handle, Handle) -> Status;
+    cuLibraryUnload(Handle) -> Status;
+});
+
 #[allow(non_snake_case)]
 pub struct Api {
     own: Own,
@@ -126,6 +136,8 @@ pub struct Api {
     pub cuLaunchKernelEx: Option<LaunchEx>,
     /// From CUDA 12.
     pub cuTensorMapEncodeTiled: Option<EncodeTiled>,
+    /// From CUDA 12.
+    pub libraries: Option<Libraries>,
 }
 
 impl Deref for Api {
@@ -145,9 +157,12 @@ impl Api {
     }
 
     fn open(file: &str) -> Result<Self, String> {
-        // SAFETY: this is the vendor's driver, whose initialisers ask nothing of their caller.
-        let library = unsafe { Library::new(file) }
-            .map_err(|error| format!("NVIDIA's driver cannot be loaded: {}", loader_message(&error)))?;
+        let open = || {
+            // SAFETY: this is the vendor's driver, whose initialisers ask nothing of their caller.
+            unsafe { Library::new(file) }
+                .map_err(|error| format!("NVIDIA's driver cannot be loaded: {}", loader_message(&error)))
+        };
+        let (library, libraries) = (open()?, Libraries::bind(open()?).ok());
         // SAFETY: each type is the header's, and `Own::bind` keeps the library loaded for good.
         let (common, launch, encode) = unsafe {
             let launch = library.get("cuLaunchKernelEx").ok().map(|symbol| *symbol);
@@ -156,7 +171,7 @@ impl Api {
         };
         let missing = |name| format!("the CUDA driver lacks {name}: it is damaged, or older than CUDA 11.4");
         let (own, common) = (Own::bind(library).map_err(missing)?, common.map_err(missing)?);
-        Ok(Self { own, common, cuLaunchKernelEx: launch, cuTensorMapEncodeTiled: encode })
+        Ok(Self { own, common, cuLaunchKernelEx: launch, cuTensorMapEncodeTiled: encode, libraries })
     }
 }
 

@@ -3,6 +3,7 @@
 mod api;
 mod context;
 mod graphs;
+mod module;
 mod program;
 mod tensors;
 

@@ -1,10 +1,7 @@
 //! From a kernel to PTX, which the disk cache keeps, to a function that can be launched.
-//!
-//! The driver compiles the PTX as a whole program, and keeps the machine code in a cache of its own. Its linker would
-//! hand us a cubin to keep, but of relocatable code, for which ptxas uses more registers (38 for 32 in a tiled matmul).
 
 use std::ffi::{CStr, CString, c_int, c_void};
-use std::ptr::{null_mut, without_provenance_mut};
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 use wave_ir::abi::{Layout, Variant};
@@ -12,15 +9,15 @@ use wave_isa::ValidKernel;
 use wave_tile::TensorMap;
 use zerocopy::IntoBytes;
 
-use super::api::{self, Api, Handle, LaunchAttribute, LaunchConfig};
+use super::api::{self, Handle, LaunchAttribute, LaunchConfig};
 use super::context::Context;
+use super::module::Module;
 use super::tensors::Tensor;
 use crate::Result;
 use crate::cache::Cache;
 use crate::driver::{Call, Program, Queue, Source};
 use crate::drivers::common::{cannot_load, pack};
 use crate::drivers::cuda_like::{Calls, call, stream};
-use crate::drivers::library::text;
 
 /// Lets a kernel start before the previous one's memory is flushed, which spares the driver a barrier.
 static START_EARLY: LaunchAttribute = {
@@ -73,21 +70,8 @@ impl Image {
     }
 }
 
-/// Has the driver compile PTX for the current context's card.
-fn load_module(api: &Api, kernel: &ValidKernel, ptx: &CStr) -> Result<Handle> {
-    let (mut module, mut log) = (Handle::default(), vec![0u8; 8 << 10]);
-    let mut options = [api::JIT_ERROR_LOG_BUFFER, api::JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-    let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), without_provenance_mut(log.len() - 1)];
-    let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
-    // SAFETY: the image is a C string, and each of the two options has its value.
-    let loaded = unsafe { call!(api, cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 2, options, values)) };
-    let log = text(&log);
-    loaded.map(|()| module).map_err(|error| cannot_load(kernel, format!("{error}\n{log}").trim_end()))
-}
-
 pub struct Function {
-    context: Arc<Context>,
-    module: Handle,
+    module: Module,
     function: Handle,
     layout: Layout,
     tensors: Vec<Tensor>,
@@ -106,35 +90,26 @@ pub fn load(context: &Arc<Context>, sm: u32, source: &Source, variant: &Variant)
 
 impl Function {
     fn new(context: &Arc<Context>, kernel: &ValidKernel, image: &Image, starts_early: bool) -> Result<Self> {
-        let api = context.enter()?;
-        let module = load_module(&api, kernel, &image.ptx)?;
+        let (api, module) = (context.enter()?, Module::load(context, kernel, &image.ptx)?);
         let (layout, dynamic_shared_bytes) = (Layout::of(kernel), image.dynamic_shared_bytes);
         let tensors = image.tensor_maps.iter().filter_map(|map| Tensor::new(kernel, map)).collect();
-        let mut loaded = Self {
-            context: context.clone(),
-            module,
-            function: Handle::default(),
-            layout,
-            tensors,
-            dynamic_shared_bytes,
-            starts_early,
-        };
+        let mut function = Handle::default();
         // SAFETY: the module is loaded, and the name is a C string.
-        unsafe { call!(api, cuModuleGetFunction(&mut loaded.function, module, image.entry.as_ptr())) }?;
+        unsafe { call!(api, cuModuleGetFunction(&mut function, module.handle, image.entry.as_ptr())) }?;
         if dynamic_shared_bytes > 0 {
             // A function must ask for more than 48 KiB.
             let attribute = api::FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: the function is loaded.
-            unsafe { call!(api, cuFuncSetAttribute(loaded.function, attribute, dynamic_shared_bytes as c_int)) }?;
+            unsafe { call!(api, cuFuncSetAttribute(function, attribute, dynamic_shared_bytes as c_int)) }?;
         }
-        Ok(loaded)
+        Ok(Self { module, function, layout, tensors, dynamic_shared_bytes, starts_early })
     }
 }
 
 impl Program for Function {
     fn launch(&self, queue: Queue, call: &Call<'_>) -> Result<()> {
         let mut block = pack(&self.layout, call);
-        let api = self.context.enter()?;
+        let api = self.module.context.enter()?;
         let tensors = self.tensors.iter().map(|tensor| tensor.describe(&api, &call.arguments));
         let mut tensors = tensors.collect::<Result<Vec<_>>>()?;
         let mut parameters = [block.as_mut_ptr().cast::<c_void>(), tensors.as_mut_ptr().cast()];
@@ -152,12 +127,5 @@ impl Program for Function {
                 cuLaunchKernel(self.function, gx, gy, gz, wx, wy, wz, shared_bytes, stream, parameters, null_mut())
             )
         }
-    }
-}
-
-impl Drop for Function {
-    fn drop(&mut self) {
-        // SAFETY: the module is loaded, and none of its launches is still running.
-        let _ = self.context.enter().map(|api| unsafe { (api.cuModuleUnload)(self.module) });
     }
 }
