@@ -185,6 +185,32 @@ def test_an_installed_package_is_found_through_its_entry_point(python, tmp_path)
     assert python(script).stdout.splitlines() == ["[1, 3, 5]", "1"]
 
 
+def test_kernels_are_compiled_ahead_for_the_layouts_that_they_meet(cuda, python):
+    script = """
+        import sys, torch, wave_gpu as wg, wave_gpu.torch
+        from wave_gpu.torch import _graph
+
+        def model(table, ids, w):
+            x = (table[ids] @ w).softmax(-1).unflatten(-1, (2, 32)).transpose(1, 2)
+            return torch.nn.functional.scaled_dot_product_attention(x, x, x).sum(-1)
+
+        def rehearse(*arguments, real=_graph.rehearse):
+            # The stand-ins get this memory again, and a kernel that ran on them would report a bad index.
+            torch.full((1 << 17,), 1 << 30, dtype=torch.int32, device="cuda")
+            real(*arguments)
+            print("rehearsed", file=sys.stderr, flush=True)
+
+        _graph.rehearse = rehearse
+        table, w = torch.randn(50, 24, device="cuda"), torch.randn(24, 64, device="cuda")
+        arguments = table, torch.randint(50, (3, 40), device="cuda"), w
+        torch.testing.assert_close(torch.compile(model, backend="wave")(*arguments), model(*arguments))
+        wg.synchronize()
+    """
+    # Each plan of a tile kernel is logged once, when it is made.
+    ahead, late = python(script, env={"WAVE_LOG_TILES": "1"}).stderr.split("rehearsed\n")
+    assert all(name in ahead for name in ("matmul", "reduction", "attention")) and not late
+
+
 def test_a_side_stream_and_a_cuda_graph(cuda):
     compiled = torch.compile(lambda x: (x + 1).sum(), backend="wave")
     x, busy = torch.zeros(1 << 20, device="cuda"), torch.randn(4096, 4096, device="cuda")

@@ -18,6 +18,7 @@ from . import _report
 from ._compiler import wrapper
 from ._compiler.builder import Builder
 from ._compiler.lowering import lower, name_of
+from ._compiler.rehearsal import rehearse
 from ._compiler.schedule import Step, schedule
 from ._compiler.source import Source
 from ._compiler.tensors import Call
@@ -95,7 +96,9 @@ class Graph:
         stages = not is_cuda and device.backend != "emulator"
         text, program = wrapper.write(lowered, steps, launches, self.device, stages)
         self._publish(kernels, fallbacks, text)
-        if device.backend == "sycl":
+        if is_cuda:
+            rehearse(steps, launches, device)
+        elif device.backend == "sycl":
             # Its compiler takes seconds to start.
             device.precompile(*{id(kernel): kernel.module for _, kernel in launches.values()}.values())
         return program
