@@ -103,8 +103,7 @@ fn code_is_a_library_where_loading_is_lazy_and_a_refusal_still_has_its_words() {
         return assert_eq!(calls(&[]), ["compile for sm_90", run]);
     }
     let (device, one) = (device::detect().unwrap(), Launch::grid(1).workgroup(1));
-    let source = wave_asm::assemble(".kernel idle\n    halt\n.end\n", "idle.wave").unwrap();
-    Kernel::all(&wave_sdk::isa::Binary::from_module(&source).unwrap())[0].launch(&device, &[], &one).unwrap();
+    idle("idle").launch(&device, &[], &one).unwrap();
     device.synchronize().unwrap();
     assert!(refusal(idle("unloved").launch(&device, &[], &one)).ends_with("the compiler's own words"));
 }

@@ -82,9 +82,7 @@ impl<'a> Emitter<'a> {
             let columns = builder.with_constant(Op::Imax, counts[1], 1);
             let columns = builder.with_constant(Op::Imin, columns, ((1 << 31) / BAND).into());
             let size = builder.with_constant(Op::Imul, columns, BAND.into());
-            let band = builder.pure(Op::Udiv, &[positions[0], size]);
-            let above = builder.pure(Op::Imul, &[band, size]);
-            let within = builder.pure(Op::Isub, &[positions[0], above]);
+            let (band, within) = divide_unsigned(builder, positions[0], size);
             let top = builder.with_constant(Op::Imul, band, BAND.into());
             let below = builder.pure(Op::Isub, &[counts[0], top]);
             let height = builder.with_constant(Op::Imin, below, BAND.into());
@@ -99,9 +97,14 @@ impl<'a> Emitter<'a> {
     }
 }
 
-/// The quotient and the remainder.
+/// The quotient and the remainder. A divisor below 1 counts as 1.
 fn divide(builder: &mut wave_ir::Builder, value: Value, by: Value) -> (Value, Value) {
     let by = builder.with_constant(Op::Imax, by, 1);
+    divide_unsigned(builder, value, by)
+}
+
+/// For a divisor that is not 0, and may be 2^31.
+fn divide_unsigned(builder: &mut wave_ir::Builder, value: Value, by: Value) -> (Value, Value) {
     let quotient = builder.pure(Op::Udiv, &[value, by]);
     let whole = builder.pure(Op::Imul, &[quotient, by]);
     (quotient, builder.pure(Op::Isub, &[value, whole]))

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import torch
 
 from ..._dtypes import BY_NAME
+from ..._maths import cdiv
 from ...ops._arrays import torch_type
 from . import expr
 from .expr import Axis, Expr, Index, cast, contiguous, identity, make, unflatten, where, widened
@@ -149,7 +150,7 @@ class Builder:
             return self._storage(dtype, results, lambda at: make("reduce", dtype, (body(at, step),), kind), domain)
 
         # Few long reductions would leave most of a GPU idle, so parts of each are reduced first.
-        count = -(-depth // part)
+        count = cdiv(depth, part)
 
         def in_part(address: Index, step: Index) -> Expr:
             outer, which, within = unflatten(address, (results // inner, count, inner))
@@ -208,7 +209,7 @@ class Builder:
             return self.gathered(
                 "add", total, shape, [depth], lambda at, k: left(at[0], at[1], *k) * right(at[0], at[2], *k), inner
             )
-        most = min(_ENOUGH_WORKGROUPS // (batch * -(-rows // 128) * -(-columns // 128)), depth // _LEAST_PRODUCT_DEPTH)
+        most = min(_ENOUGH_WORKGROUPS // (batch * cdiv(rows, 128) * cdiv(columns, 128)), depth // _LEAST_PRODUCT_DEPTH)
         count = next((each for each in range(most, 1, -1) if depth % (each * 8) == 0), 1)
         domain = Domain("matmul", batch * count, rows, columns, depth // count)
         outer, which = unflatten(domain.along(Axis.BATCH), (batch, count))
@@ -277,7 +278,7 @@ def _draw_seed(device: torch.device, reproducible: bool) -> torch.Tensor:
 
 def _part_length(results: int, depth: int, inner: int) -> int:
     """How many terms a workgroup takes of each reduction."""
-    workgroups, wanted = (results, WHOLE_ROW // 2) if inner == 1 else (-(-results // 64), _COLUMN_PART)
+    workgroups, wanted = (results, WHOLE_ROW // 2) if inner == 1 else (cdiv(results, 64), _COLUMN_PART)
     if depth <= 2 * wanted or workgroups >= 2 * _ENOUGH_WORKGROUPS:
         return depth
     near = sorted(range(wanted // 2, 2 * wanted), key=lambda each: abs(each - wanted))

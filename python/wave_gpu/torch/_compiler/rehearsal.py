@@ -16,6 +16,7 @@ import torch
 
 from ..._devices import Device
 from ..._errors import WaveError
+from ..._maths import cdiv
 from .builder import TORCH_TYPES
 from .schedule import Step
 from .source import Source
@@ -83,7 +84,7 @@ def _laid_out(function: Callable[..., Any], arguments: Sequence[Any], threads: i
             storage, dtype = each.storage.base or each.storage, TORCH_TYPES[each.dtype]
             if storage not in starts:
                 starts[storage] = end
-                end += -(-storage.size * dtype.itemsize // _ALIGNMENT) * _ALIGNMENT
+                end += cdiv(storage.size * dtype.itemsize, _ALIGNMENT) * _ALIGNMENT
             placed.append(_StandIn(starts[storage], dtype, each.shape, each.strides, each.offset))
         else:
             placed.append(each)

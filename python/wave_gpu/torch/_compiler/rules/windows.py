@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...._maths import cdiv
 from ..builder import Builder
 from ..expr import FLOATS, TRUE, Expr, Index, call, cast, contiguous, flatten, identity, where, widened
 from ..tensors import Unsupported, View
@@ -52,11 +53,11 @@ class _Adaptive:
 
     @property
     def width(self) -> int:
-        return -(-self.size // self.count) + (self.size % self.count > 0)
+        return cdiv(self.size, self.count) + (self.size % self.count > 0)
 
     @property
     def overlap(self) -> int:
-        return -(-self.count // self.size) + (self.size % self.count > 0)
+        return cdiv(self.count, self.size) + (self.size % self.count > 0)
 
     def start(self, window: Index) -> Index:
         return window * self.size // self.count
