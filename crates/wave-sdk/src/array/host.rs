@@ -43,14 +43,18 @@ impl DeviceBuffer {
         Ok(Self { data: scratch(Layout::contiguous(element_type, &[count])?.packed_bytes())?, count, element_type })
     }
 
-    /// This many zeros. Like `vec!`, and unlike [`zeros`](Self::zeros), it cannot report a lack of memory.
+    /// This many zeros. If memory is lacking, `data` is empty and each use is an error.
     pub fn zeros_f32(count: usize) -> Self {
-        Self::from_slice(&vec![0f32; count])
+        Self::zeros_or_unusable(ElementType::F32, count)
     }
 
-    /// This many zeros. Like `vec!`, and unlike [`zeros`](Self::zeros), it cannot report a lack of memory.
+    /// This many zeros. If memory is lacking, `data` is empty and each use is an error.
     pub fn zeros_u32(count: usize) -> Self {
-        Self::from_slice(&vec![0u32; count])
+        Self::zeros_or_unusable(ElementType::U32, count)
+    }
+
+    fn zeros_or_unusable(element_type: ElementType, count: usize) -> Self {
+        Self::zeros(element_type, count).unwrap_or(Self { data: Vec::new(), count, element_type })
     }
 
     /// The size of its elements together.
@@ -87,6 +91,7 @@ impl DeviceBuffer {
     /// The fields are public, so they may disagree.
     fn layout(&self) -> Result<Layout> {
         let (count, dtype, bytes) = (self.count, self.element_type, self.data.len());
+        ensure!(bytes > 0 || count == 0, Value, "the buffer has no memory for its {count} elements of {dtype}");
         let layout = Layout::contiguous(dtype, &[count])?;
         ensure!(layout.packed_bytes() == bytes, Value, "the buffer's {bytes} bytes are not {count} of {dtype}");
         Ok(layout)

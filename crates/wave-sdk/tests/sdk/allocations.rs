@@ -21,18 +21,22 @@ fn count(allocations: u64, bytes: i64) {
     HEAP.set((HEAP.get().0 + allocations, HEAP.get().1 + bytes));
 }
 
+/// A request that was refused holds no bytes.
+fn counted(pointer: *mut u8, layout: Layout) -> *mut u8 {
+    count(1, if pointer.is_null() { 0 } else { layout.size() as i64 });
+    pointer
+}
+
 // SAFETY: every call is passed on unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        count(1, layout.size() as i64);
         // SAFETY: the caller keeps the same contract.
-        unsafe { System.alloc(layout) }
+        counted(unsafe { System.alloc(layout) }, layout)
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        count(1, layout.size() as i64);
         // SAFETY: the caller keeps the same contract.
-        unsafe { System.alloc_zeroed(layout) }
+        counted(unsafe { System.alloc_zeroed(layout) }, layout)
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {

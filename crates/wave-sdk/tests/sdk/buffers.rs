@@ -75,3 +75,14 @@ fn a_devices_facts_are_its_fields() {
     let emulator = device::with_backend(wave_sdk::Backend::Emulator).unwrap();
     assert_eq!((emulator.vendor, &*emulator.name), (GpuVendor::Emulator, emulator.name()));
 }
+
+#[test]
+fn zeros_that_no_memory_could_hold_are_an_error_when_used() {
+    for count in [usize::MAX / 16, usize::MAX] {
+        let errors = [array::zeros_f32(count).to_f32().err(), array::zeros_u32(count).to_mut().err()];
+        for error in errors {
+            assert!(error.unwrap().to_string().contains(&format!("no memory for its {count} elements")));
+        }
+    }
+    assert!(array::zeros_f32(0).to_f32().unwrap().is_empty());
+}
