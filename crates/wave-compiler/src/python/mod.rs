@@ -45,7 +45,13 @@ impl<'a> Text<'a> {
                 }
                 cause => cause.to_string(),
             };
-            text.error(error.location, format!("invalid syntax: {cause}"))
+            let error = text.error(error.location, format!("invalid syntax: {cause}"));
+            // Python is the default, so source without a function is likely in another language.
+            if source.text.split_whitespace().any(|word| word == "def") || source.text.contains("lambda") {
+                error
+            } else {
+                error.hint("this was read as Python; for Rust, C++, TypeScript or assembly, name the language")
+            }
         })?;
         let mut statements: Vec<_> = parsed.into_suite().into_iter().collect();
         if indented && let ast::Stmt::If(wrapper) = statements.remove(0) {

@@ -41,3 +41,12 @@ fn an_invisible_character_is_named() {
     let error = compile(&kernel("a[0] =\u{a0}1")).unwrap_err();
     assert_eq!(error.message, "invalid syntax: the character U+00A0 cannot be used here");
 }
+
+#[test]
+fn another_language_that_is_read_as_python_has_a_hint() {
+    let hint = "hint: this was read as Python; for Rust, C++, TypeScript or assembly, name the language";
+    for source in ["#[kernel]\nfn k(a: &mut [f32]) {}", "__global__ void k() {}", "function k() {}", ".kernel k"] {
+        assert!(compile(source).unwrap_err().to_string().ends_with(hint), "{source}");
+    }
+    assert!(!compile(&kernel("a[0] = = 1")).unwrap_err().to_string().contains("hint"));
+}
