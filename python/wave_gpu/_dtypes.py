@@ -39,7 +39,9 @@ class DType:
 
     def __call__(self, value: Any, /) -> Any:
         """Converts a number as a kernel does: integers wrap, floats round to nearest even, and a float cast to an
-        integer saturates, with NaN giving 0."""
+        integer saturates, with NaN giving 0. In a tile kernel it also converts a tile."""
+        if hasattr(type(value), "_cast_to"):
+            return value._cast_to(self)
         if self.name == "bool":
             return np.bool_(value)
         if self.dtype.kind == "f":

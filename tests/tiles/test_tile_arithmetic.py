@@ -130,6 +130,13 @@ def test_casts(device):
     np.testing.assert_array_equal(bits, x.view(np.uint32) >> 23)
 
 
+def test_a_type_is_a_cast_of_tiles_and_symbols(device):
+    x = np.array([1.00048828125, -2.7, 300.5, 0, 7], np.float32)
+    functions = [wl.f16, wl.i32, wl.i1, lambda x: x / wl.f32(N), lambda x: x * wl.f16(0.5)]
+    expected = [x.astype(np.float16), np.trunc(x), x != 0, x / np.float32(5), x / 2]
+    np.testing.assert_array_equal(each(functions, x), expected)
+
+
 def test_types_follow_the_kernel_language():
     seen = []
 

@@ -88,6 +88,13 @@ MISTAKES = [
     (lambda x, y: 1 if wl.eq(N, 3) else 0, f"`N == 3` has no value while the kernel is traced | {TRACING}"),
     (lambda x, y: range(N), "`N` has no value while the kernel is traced | loop along a dimension with `wl.iterate`"),
     (lambda x, y: 2 * wl.read(x), "kernel 'kernel' writes nothing | store its result with `wl.write`"),
+    (lambda x, y: wl.f16(x), "`x` is in memory, and a tile is needed | use `wl.read(x)`"),
+    (lambda x, y: int(wl.read(x)), "a tile has no value while the kernel is traced | use `wl.cast(x, wl.i32)`"),
+    (lambda x, y: round(wl.read(x)), "a tile has no value while the kernel is traced | use `wl.roundeven(x)`"),
+    (
+        lambda x, y: np.where(wl.read(x) > 0, 1, 0),
+        "NumPy cannot work on a tile | use the functions of `wl`, such as `wl.select`",
+    ),
     (lambda x, y: 2 * x, "`x` is in memory, and a tile is needed | use `wl.read(x)`"),
     (lambda x, y: operator.setitem(y, 0, 1), "`y` is in memory, and cannot be indexed | use `wl.write(value, y)`"),
     (lambda x, y: wl.read(x) @ wl.read(y), "`@` does not say which dimension to sum over | use `wl.mma(a, b, acc)`"),

@@ -67,7 +67,7 @@ class Buffer:
         raise mistake(f"`{self.name}` is in memory, and a tile is needed", f"use `wl.read({self.name})`")
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = refuse_as_tile
-    __neg__ = __pow__ = __matmul__ = __lt__ = __le__ = __gt__ = __ge__ = refuse_as_tile
+    __neg__ = __pow__ = __matmul__ = __lt__ = __le__ = __gt__ = __ge__ = _cast_to = refuse_as_tile
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,12 @@ import itertools
 import linecache
 import sys
 from types import CodeType, FrameType
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
+from .._dtypes import DType
 from .._errors import CompileError
+
+_CAST: Final = DType.__call__.__code__
 
 
 class Location(NamedTuple):
@@ -39,9 +42,9 @@ class Location(NamedTuple):
 
 
 def here() -> Location:
-    """The innermost line outside this package."""
+    """The innermost line outside this package, and outside a cast such as `f16(x)`."""
     frame: FrameType = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and (frame.f_globals.get("__package__") == __package__ or frame.f_code is _CAST):
         frame = frame.f_back
     return Location(frame.f_code, frame.f_lineno, frame.f_lasti)
 

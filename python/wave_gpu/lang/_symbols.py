@@ -7,6 +7,7 @@ from typing import Any, Final, NoReturn, TypeAlias
 
 import numpy as np
 
+from .._dtypes import DType
 from .._errors import CompileError
 from ._location import mistake
 
@@ -118,6 +119,11 @@ class Expr:
         raise mistake(
             f"`{self}` has no value while the kernel is traced", "use the functions of `wl`, such as `wl.sqrt`"
         )
+
+    def _cast_to(self, dtype: DType) -> Any:
+        from ._elementwise import cast  # As in `_on_tiles`.
+
+        return cast(self, dtype)
 
     def __index__(self) -> int:
         if self.number is None:

@@ -85,6 +85,18 @@ class Tile:
     def __float__(self) -> NoReturn:
         raise mistake("a tile has no value while the kernel is traced", "use the functions of `wl`, such as `wl.exp`")
 
+    def __int__(self) -> NoReturn:
+        raise mistake("a tile has no value while the kernel is traced", "use `wl.cast(x, wl.i32)`")
+
+    def __round__(self, _: object = None) -> NoReturn:
+        raise mistake("a tile has no value while the kernel is traced", "use `wl.roundeven(x)`")
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise mistake("NumPy cannot work on a tile", "use the functions of `wl`, such as `wl.select`")
+
+    def _cast_to(self, dtype: DType) -> "Tile":
+        return Tile(converted(node_of(self), dtype))
+
     def __iter__(self) -> NoReturn:
         raise mistake(f"this is one tile, {self}, and not several")
 
