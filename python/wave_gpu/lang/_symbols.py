@@ -9,6 +9,7 @@ import numpy as np
 
 from .._dtypes import DType
 from .._errors import CompileError
+from .._maths import cdiv
 from ._location import mistake
 
 
@@ -20,7 +21,7 @@ _DIVISIONS: Final[dict[str, Callable[[int, int], int]]] = {
     "/": operator.floordiv,
     "//": operator.floordiv,
     "%": operator.mod,
-    "cdiv": lambda a, b: -(-a // b),
+    "cdiv": cdiv,
     "rem": _truncated_remainder,
 }
 COMPARISONS: Final[dict[str, Callable[[Any, Any], Any]]] = {
@@ -116,9 +117,7 @@ class Expr:
         return _on_tiles("**", self, exponent)
 
     def __float__(self) -> NoReturn:
-        raise mistake(
-            f"`{self}` has no value while the kernel is traced", "use the functions of `wl`, such as `wl.sqrt`"
-        )
+        raise undecided(f"`{self}`", "use the functions of `wl`, such as `wl.sqrt`")
 
     def _cast_to(self, dtype: DType) -> Any:
         from ._elementwise import cast  # As in `_on_tiles`.
@@ -127,9 +126,7 @@ class Expr:
 
     def __index__(self) -> int:
         if self.number is None:
-            raise mistake(
-                f"`{self}` has no value while the kernel is traced", "loop along a dimension with `wl.iterate`"
-            )
+            raise undecided(f"`{self}`", "loop along a dimension with `wl.iterate`")
         return self.number
 
     def __neg__(self) -> "Expr":
@@ -201,12 +198,11 @@ class _TestOfValue(Expr):
         raise undecided(f"`{self}`")
 
 
-def undecided(subject: str) -> CompileError:
-    """The error for a branch of Python's own on what only a launch decides."""
-    return mistake(
-        f"{subject} has no value while the kernel is traced",
-        "use `wl.select` or `wl.conditional`, and `&`, `|` and `~` for `and`, `or` and `not`",
-    )
+def undecided(
+    subject: str, hint: str = "use `wl.select` or `wl.conditional`, and `&`, `|` and `~` for `and`, `or` and `not`"
+) -> CompileError:
+    """The error for when Python needs a value that only a launch decides. The default hint is for a branch."""
+    return mistake(f"{subject} has no value while the kernel is traced", hint)
 
 
 class Symbol(Expr):

@@ -83,13 +83,13 @@ class Tile:
         raise undecided("a tile")
 
     def __float__(self) -> NoReturn:
-        raise mistake("a tile has no value while the kernel is traced", "use the functions of `wl`, such as `wl.exp`")
+        raise undecided("a tile", "use the functions of `wl`, such as `wl.exp`")
 
     def __int__(self) -> NoReturn:
-        raise mistake("a tile has no value while the kernel is traced", "use `wl.cast(x, wl.i32)`")
+        raise undecided("a tile", "use `wl.cast(x, wl.i32)`")
 
     def __round__(self, _: object = None) -> NoReturn:
-        raise mistake("a tile has no value while the kernel is traced", "use `wl.roundeven(x)`")
+        raise undecided("a tile", "use `wl.roundeven(x)`")
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise mistake("NumPy cannot work on a tile", "use the functions of `wl`, such as `wl.select`")
