@@ -288,7 +288,7 @@ def test_a_whole_dimension_has_a_limit():
         kernel(normal(1, 70000), normal(1))
     assert str(caught.value) == (
         "kernel 'kernel': N is 70000, but a workgroup holds all of N, which can then be at most 65536 "
-        f"({__file__}:{row_sums.__code__.co_firstlineno + 1}): go along it with `wl.iterate(N)`"
+        f"(test_tile_errors.py:{row_sums.__code__.co_firstlineno + 1}): go along it with `wl.iterate(N)`"
     )
 
 
@@ -353,7 +353,7 @@ def test_assumptions_are_checked():
     kernel(normal(8))
     with pytest.raises(ValueError) as caught:
         kernel(normal(6))
-    place = f"{__file__}:{assumption.location.line}"
+    place = f"test_tile_errors.py:{assumption.location.line}"
     assert str(caught.value) == f"kernel 'kernel': N is 6, but the kernel assumes `(N % 4) == 0` ({place})"
     assert (
         failure(row_sums, [assumption], subs={N: 6})

@@ -2,6 +2,7 @@
 
 import itertools
 import linecache
+import ntpath
 import sys
 from types import CodeType, FrameType
 from typing import Final, NamedTuple
@@ -23,6 +24,11 @@ class Location(NamedTuple):
     @property
     def file(self) -> str:
         return self.code.co_filename
+
+    @property
+    def file_name(self) -> str:
+        """The file without its folders, which a binary must not hold. `ntpath` knows both kinds of slash."""
+        return ntpath.basename(self.file)
 
     def error(self, problem: str, hint: str | None = None) -> CompileError:
         """An error in the compiler's form: the place, the line, a caret and a hint."""

@@ -206,7 +206,7 @@ class Places:
             if self._signature.resolve(fits).number == 0:
                 raise where.error(complaint, advice)
             if not any(each.condition == fits for each in requirements):
-                requirements.append(Requirement(fits, f"{complaint} ({where.file}:{where.line}): {advice}"))
+                requirements.append(Requirement(fits, f"{complaint} ({where.file_name}:{where.line}): {advice}"))
         return place
 
     def loop_axis(self, dim: Expr) -> tuple[Axis | None, Expr | None]:

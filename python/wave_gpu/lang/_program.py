@@ -318,16 +318,15 @@ class Program:
         hints = [f".{hint} {number}" for hint, number in (("waves", waves), ("stages", stages)) if number]
         lines = [".tiles", *hints, *[".reproducible"] * reproducible]
         lines += [f".axis {name}, {size}, {axis.extent}" for axis, (name, size) in self._axes.items()]
-        lines += [
-            f".file {_quoted(file)}" for file in dict.fromkeys(location.file for location, _ in code) if has_lines
-        ]
+        lines += [f".file {_quoted(file)}" for file in dict.fromkeys(at.file_name for at, _ in code) if has_lines]
         lines += [f"\n.function {name}\n{text}" for text, name in self._functions.items()]
         place: tuple[int, str] | None = None
         for location, line in code:
-            if has_lines and (location.line, location.file) != place and not line.lstrip().startswith(("}", "yield")):
-                is_same_file = place is not None and place[1] == location.file
-                lines.append(f".line {location.line}" + ("" if is_same_file else f", {_quoted(location.file)}"))
-                place = location.line, location.file
+            file = location.file_name
+            if has_lines and (location.line, file) != place and not line.lstrip().startswith(("}", "yield")):
+                is_same_file = place is not None and place[1] == file
+                lines.append(f".line {location.line}" + ("" if is_same_file else f", {_quoted(file)}"))
+                place = location.line, file
             lines.append(f"    {line}")
         return "\n".join([*lines, ".end\n"])
 

@@ -154,7 +154,7 @@ class Schedule:
         where = assumption.location
         if self._signature.resolve(assumption.expr).number == 0:
             raise where.error(f"the assumption `{assumption.expr}` is false for the values in `subs`")
-        complaint = f"the kernel assumes `{assumption.expr}` ({where.file}:{where.line})"
+        complaint = f"the kernel assumes `{assumption.expr}` ({where.file_name}:{where.line})"
         self._signature.requirements.append(Requirement(assumption.expr, complaint))
 
     def _given_splits(self) -> list[Split]:
