@@ -64,6 +64,21 @@ def test_layer_norm_of_several_axes_far_from_zero(device):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("length", [1000, 20001])
+def test_norms_of_large_numbers(device, dtype, length):
+    """The rows are constant, close together, and with squares and sums that overflow."""
+    large, vast = {"f16": (1e3, 1e4), "bf16": (1e2, 1e36), "f32": (1e6, 1e36), "f64": (1e14, 1e306)}[dtype]
+    noise = np.random.default_rng(0).standard_normal(length)
+    x = wg.array(np.stack([0 * noise + large * 10.001, noise + large, noise * vast, abs(noise) * vast]), dtype)
+    unit = np.array([[1], [1], [vast], [vast]])
+    moved = (exact(x) - exact(x)[:, :1]) / unit
+    expected = (moved - moved.mean(1, keepdims=True)) / np.sqrt(moved.var(1, keepdims=True) + 1e-5 / unit / unit)
+    check(ops.layer_norm(x), expected, dtype)
+    scaled = exact(x) / unit
+    check(ops.rms_norm(x), scaled / np.sqrt((scaled**2).mean(1, keepdims=True)), dtype)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_long_sums(device, dtype):
     x, columns = randoms(dtype, (100_003,), (700, 130))
     check(ops.sum(x), exact(x).sum(), dtype)

@@ -90,6 +90,57 @@ def test_gradients_of_halves(torch_device, name):
     compare(ours, theirs, leaves(shapes, torch_device, torch.bfloat16), 2e-2)
 
 
+def test_the_gradient_of_a_row_masked_by_a_large_number(device):
+    v = torch.arange(4.0).view(4, 1).requires_grad_()
+    ops.attention(torch.zeros(1, 8), torch.zeros(4, 8), v, torch.full((1, 4), -1e9)).sum().backward()
+    assert v.grad.flatten().tolist() == [0.25] * 4
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32], ids=str)
+def test_gradients_under_a_mask_of_the_least_number(torch_device, dtype):
+    mask = torch.zeros(20, 70, dtype=dtype)
+    mask[3], mask[5, :66], mask[7] = torch.finfo(dtype).min, torch.finfo(dtype).min, -torch.inf
+    ours = functools.partial(ops.attention, mask=mask.to(torch_device))
+    inputs = leaves([(20, 16), (70, 16), (70, 16)], torch_device, dtype)
+    compare(ours, functools.partial(sdpa, attn_mask=mask.double()), inputs, max(4 * torch.finfo(dtype).eps, 2e-5))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "head", "kind"),
+    [
+        (torch.float16, 64, "plain"),
+        (torch.bfloat16, 64, "causal"),
+        (torch.float16, 128, "bools"),
+        (torch.bfloat16, 16, "floats"),
+        (torch.float16, 300, "plain"),
+        (torch.float32, 24, "plain"),
+    ],
+    ids=str,
+)
+def test_gradients_with_large_scores(torch_device, dtype, head, kind):
+    """Each query then takes one key's value, and only that has a gradient."""
+    q, k, v = leaves([(70, head), (150, head), (150, 16)], "cpu", dtype)
+    q, k = (q * torch.logspace(2, 4, 70)[:, None]).to(dtype), k * 1e4
+    mask = {"bools": torch.rand(70, 150) < 0.5, "floats": torch.randn(70, 150).to(dtype)}.get(kind)
+    wide = [each.detach().double().requires_grad_() for each in (q, k, v)]
+    added = mask.double() if kind == "floats" else mask
+    expected = value_and_gradients(functools.partial(sdpa, attn_mask=added, is_causal=kind == "causal"), wide)
+    ours = functools.partial(
+        ops.attention, mask=mask if mask is None else mask.to(torch_device), causal=kind == "causal"
+    )
+    found = value_and_gradients(ours, [each.to(torch_device) for each in (q, k, v)])
+    # What is left of the other gradients is an f32's rounding error, times the size of the keys and queries.
+    for got, wanted, slack in zip(found, expected, (0, 0.05, 0.05, 1e-5), strict=True):
+        torch.testing.assert_close(got.cpu().double(), wanted, rtol=torch.finfo(dtype).eps if slack else 0, atol=slack)
+
+
+@pytest.mark.parametrize("activation", ["relu", "gelu", "gelu_tanh", "silu"])
+def test_slopes_past_the_range_of_a_half(torch_device, activation):
+    x = torch.tensor([[-6e4], [6e4]], dtype=torch.float16, device=torch_device, requires_grad=True)
+    ops.linear(x, x.new_full((1, 1), 2), activation=activation).backward(torch.ones_like(x))
+    assert x.grad.tolist() == [[0], [2]]
+
+
 @pytest.mark.parametrize("name", ["matmul", "gelu", "masked attention", "softmax", "layer_norm", "sum", "cumsum"])
 def test_gradcheck(torch_device, name):
     ours, _, shapes = CASES[name]

@@ -90,6 +90,40 @@ def test_attention_with_masks_and_scales(device, dtype):
         check(ops.attention(q, k, v, mask, scale=scale), attention(q, k, v, mask, scale=scale), dtype)
 
 
+@pytest.mark.parametrize("size", [1e4, 1.6e4, 3.7e4])
+def test_attention_with_large_scores(device, size):
+    q = np.full((1, 64), size, np.float16)
+    assert ops.attention(q, q, np.ones((1, 1), np.float16)).item() == pytest.approx(1, abs=2e-3)
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+def test_close_scores_of_every_size(device, dtype):
+    """Each query sees scores that are a power of two, less a few units in its last place."""
+    powers = np.arange(4, 31)
+    q = np.zeros((2, len(powers), 16))
+    q[..., 0], q[..., 1] = 2.0 ** (powers - 15), 2.0 ** np.maximum(powers - 23, -2)
+    q[1, :, 0] *= -1
+    k = np.zeros((300, 16))
+    k[:, 0], k[:, 1] = 2.0**15, -np.random.default_rng(0).integers(1, 40, 300)
+    k[280, 1] = 0
+    q, k, (v,) = wg.array(q, dtype), wg.array(k, dtype), randoms(dtype, (300, 16))
+    for scale in (0.01, 0.25, 1, 50):
+        check(ops.attention(q, k, v, scale=scale), attention(q, k, v, scale=scale), dtype)
+
+
+def test_a_mask_of_the_least_double_is_finite(device):
+    q, k, v = randoms("f32", (2, 8), (5, 8), (5, 8))
+    mask = np.array([[np.finfo(float).min], [-np.inf]])
+    check(ops.attention(q, k, v, mask), attention(q, k, v, mask), "f32")
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f32"])
+@pytest.mark.parametrize("activation", ["gelu", "gelu_tanh", "silu"])
+def test_activations_at_the_infinities(device, dtype, activation):
+    found = ops.linear(wg.array([[-np.inf], [np.inf], [np.nan]], dtype), wg.ones((1, 1), dtype), None, activation)
+    np.testing.assert_array_equal(exact(found)[:, 0], [0, np.inf, np.nan])
+
+
 def test_attention_with_no_keys_gives_zeros(device):
     assert ops.attention(wg.ones((3, 4)), wg.ones((0, 4)), wg.ones((0, 2))).to_list() == [[0, 0]] * 3
 

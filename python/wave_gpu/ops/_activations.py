@@ -13,6 +13,8 @@ Function: TypeAlias = Callable[[Step, Any], Any]
 
 _GAIN = 2 * math.sqrt(2 / math.pi)
 _CUBIC = 0.044715 * _GAIN
+_SATURATED = 1000.0
+"""This far from zero, every gate is exactly 0 or 1."""
 _TAIL_END = 6.0
 _TAIL = (2.3162334e-05, -0.00061411323, 0.0072146564, -0.051236452, -0.46122629, -1.1501649, -1.000068)
 """A minimax fit to log2 of the normal distribution's tail, which it gives to a relative 5e-5 up to `_TAIL_END`.
@@ -95,7 +97,7 @@ def _tanh_gate_slope(step: Step, x: Any) -> Any:
 
 
 _ACTIVATIONS = {
-    "relu": Activation(_relu, lambda step, x: step("{0}.dtype({0} > 0)", x)),
+    "relu": Activation(_relu, lambda step, x: step("{0}.dtype(not {0} <= 0)", x)),
     "gelu": gelu(_normal_distribution),
     "gelu_tanh": _gated(_tanh_gate, _tanh_gate_slope),
     "silu": _gated(_sigmoid, _sigmoid_slope),
@@ -108,6 +110,16 @@ _GELU_FOR_HALVES = gelu(_fitted_distribution)._replace(value=_fitted_gelu)
 def activation_named(name: str, is_approximate: bool) -> Activation:
     """With `is_approximate`, it may be a cheaper form whose error vanishes in 16 bits."""
     return _GELU_FOR_HALVES if name == "gelu" and is_approximate else _ACTIVATIONS[name]
+
+
+def with_limits(name: str, is_approximate: bool) -> Activation:
+    """The activation, but with its limits at the infinities, where PyTorch's forms multiply one by zero."""
+    value, slope = activation_named(name, is_approximate)
+    is_gated = name in ("gelu", "gelu_tanh", "silu") and value is not _fitted_gelu
+    return Activation(
+        (lambda step, x: value(step, step(f"wg.maximum({{0}}, {-_SATURATED})", x))) if is_gated else value,
+        lambda step, x: slope(step, step(f"wg.clip({{0}}, {-_SATURATED}, {_SATURATED})", x)),
+    )
 
 
 def as_text(function: Function) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from .. import lang as wl
-from .._dtypes import DType, bool as boolean
+from .._dtypes import DType, bool as boolean, f64
 from ._arrays import Array, Shape, element_type, empty, permute, scratch, viewed
 from ._building import (
     Dims,
@@ -34,6 +34,9 @@ Q, T, D, E, F = (wl.Symbol(name) for name in "QTDEF")
 _Facts: TypeAlias = tuple[Shape, Any]
 _HELD_HEAD_BYTES = 512
 """The features of a larger head are looped over."""
+_VAST = 2.0**28
+"""From this exponent of 2 on, the next score below the greatest has less than 2^-16 of its weight."""
+_GREATEST_F32 = (2 - 2.0**-23) * 2.0**127
 
 
 class _Variant(NamedTuple):
@@ -45,7 +48,7 @@ class _Variant(NamedTuple):
     causal: bool
     is_deep: bool
     is_scaled_late: bool
-    """Whether the scale joins the exponential's own factor, which saves a multiplication for each score."""
+    """Whether scores are left unscaled, and the scale joins the exponential's own factor."""
     reproducible: bool
 
     @property
@@ -85,18 +88,21 @@ def forward(
     reproducible: bool,
     out: Array = None,
     keep: bool = False,
-) -> tuple[Array, Array]:
-    """The result and, with `keep`, the logarithm of each query's sum of weights, which `backward` needs."""
+) -> tuple[Array, ...]:
+    """The result and, with `keep`, each query's greatest score and the logarithm of its sum of weights.
+
+    `backward` needs the two apart: added, a large score would swallow the logarithm.
+    """
     plan = _plan_for(q, k, v, mask, causal, scale, reproducible, keep)
     written = target(out, (q, k, v, mask), plan.shape, plan.variant.dtype)
-    logsumexp = empty(q, plan.shape[:-1], plan.variant.working) if keep else None
-    plan.launch(*map(viewed, (q, k, v, mask), plan.views), written, logsumexp, plan.scale)
-    return deliver(written, out), logsumexp
+    kept = [empty(q, plan.shape[:-1], plan.variant.working) if keep else None for _ in range(2)]
+    plan.launch(*map(viewed, (q, k, v, mask), plan.views), written, *kept, plan.scale)
+    return deliver(written, out), *kept
 
 
 def forward_for_training(
     q: Array, k: Array, v: Array, mask: Array, causal: bool, scale: float | None, reproducible: bool, joins_heads: bool
-) -> tuple[Array, Array]:
+) -> tuple[Array, ...]:
     """What `forward` gives with `keep`. If it `joins_heads`, each query's heads are neighbours in the result."""
     out = None
     if joins_heads:
@@ -112,7 +118,8 @@ def backward(
     v: Array,
     mask: Array,
     out: Array,
-    logsumexp: Array,
+    peaks: Array,
+    log_masses: Array,
     causal: bool,
     scale: float | None,
     reproducible: bool,
@@ -125,11 +132,10 @@ def backward(
     grad_mask = empty(q, (*shape[:-1], k.shape[-2]), element_type(mask.dtype)) if of_mask else None
     offsets = scratch(q, shape[:-1], variant.working)
     _offset_kernel(variant.batch, variant.dtype, reproducible)(grad, out, offsets)
-    _query_kernel(variant, of_mask)(*inputs, grad, logsumexp, offsets, grad_q, grad_mask, scale)
+    inputs += [grad, peaks, log_masses, offsets]
+    _query_kernel(variant, of_mask)(*inputs, grad_q, grad_mask, scale)
     for gradients in [(grad_k, None), (None, grad_v)] if variant.is_deep else [(grad_k, grad_v)]:
-        _key_kernel(variant, *(each is not None for each in gradients))(
-            *inputs, grad, logsumexp, offsets, *gradients, scale
-        )
+        _key_kernel(variant, *(each is not None for each in gradients))(*inputs, *gradients, scale)
     pairs = zip((grad_q, grad_k, grad_v, grad_mask), (q, k, v, mask), strict=True)
     return tuple(sum_to_shape(whole, like.shape, reproducible) for whole, like in pairs if whole is not None)
 
@@ -192,12 +198,42 @@ def _pairwise(variant: _Variant, a: Callable[[], wl.Tile], b: Callable[[], wl.Ti
     return products
 
 
-def _masked(variant: _Variant, scores: wl.Tile, mask: Any, is_diagonal: bool) -> wl.Tile:
+def _scores(variant: _Variant, products: wl.Tile, scale: wl.Tile, mask: Any, is_diagonal: bool) -> wl.Tile:
+    """Every kernel must round these alike, so the product with the scale is never left to fuse with what follows."""
+    scores = products if variant.is_scaled_late else wl.fma(products, scale, _added(variant, mask))
     if variant.mask_type is boolean:
         scores = wl.select(wl.read(mask), scores, -math.inf)
-    elif mask is not None:
-        scores += wl.cast(wl.read(mask), variant.working)
     return wl.select(wl.self_index(T) <= wl.self_index(Q), scores, -math.inf) if is_diagonal else scores
+
+
+def _added(variant: _Variant, mask: Any) -> wl.Tile | float:
+    """What a mask adds to the scores. A finite number stays finite."""
+    if variant.mask_type in (None, boolean):
+        return 0.0
+    added = wl.read(mask)
+    if variant.mask_type is f64 and variant.working is not f64:
+        added = wl.select(wl.isinf(added), added, wl.clip(added, -_GREATEST_F32, _GREATEST_F32))
+    return wl.cast(added, variant.working)
+
+
+def _weighing(variant: _Variant, scale: wl.Tile) -> Callable[[wl.Tile, wl.Tile, wl.Tile], tuple[wl.Tile, wl.Tile]]:
+    """Takes scores, and the greatest before and with them. Gives their weights, and the decay of the earlier weights.
+
+    With a late scale an exponent is one `fma`, which keeps the error of rounding `top * gain`. That is common to a
+    query's weights, and below `_VAST` too small to overflow them. Past it, a gain that is a power of two has no error.
+    """
+    if not variant.is_scaled_late:
+        return lambda scores, peak, top: (wl.exp(scores - finite(top)), wl.exp(peak - finite(top)))
+    gain = scale * math.log2(math.e)
+    steeper, limit = wl.elementwise("lambda x: wg.ldexp(x.dtype(1), wg.frexp(x)[1])", gain), _VAST / gain
+
+    def weigh(scores: wl.Tile, peak: wl.Tile, top: wl.Tile) -> tuple[wl.Tile, wl.Tile]:
+        before, now = (wl.select(wl.abs(each) < limit, gain, steeper) for each in (peak, top))
+        shift = finite(top * now)
+        # The earlier shift is rounded as it was then, and not fused with the subtraction.
+        return wl.exp2(scores * now - shift), wl.exp2(wl.fma(peak, before, 0.0) - shift)
+
+    return weigh
 
 
 def _along_keys(variant: _Variant, step: Callable[..., Any], carried: Any, skips: bool = True) -> Any:
@@ -222,30 +258,28 @@ def _along_queries(variant: _Variant, step: Callable[..., Any], carried: Any) ->
 
 @functools.cache
 def _forward_kernel(variant: _Variant, keep: bool) -> Launch:
-    late = variant.is_scaled_late
-
-    def attention(q: Any, k: Any, v: Any, mask: Any, out: Any, logsumexp: Any, scale: wl.Tile) -> None:
-        queries, power = _reader(variant, q), wl.exp2 if late else wl.exp
-        gain = scale * math.log2(math.e) if late else scale
+    def attention(q: Any, k: Any, v: Any, mask: Any, out: Any, peaks: Any, log_masses: Any, scale: wl.Tile) -> None:
+        queries, weighing = _reader(variant, q), _weighing(variant, scale)
 
         def step(is_diagonal: bool, peak: wl.Tile, mass: wl.Tile, mix: wl.Tile) -> tuple[wl.Tile, ...]:
-            products = _pairwise(variant, queries, _reader(variant, k), D)
-            scores = _masked(variant, products if late else products * gain, mask, is_diagonal)
-            best = wl.max(scores, dim=T)
-            top = wl.fmax(peak, best * gain if late else best)
-            shift = finite(top)
-            weights, decay = power((scores * gain if late else scores) - shift), power(peak - shift)
+            scores = _scores(variant, _pairwise(variant, queries, _reader(variant, k), D), scale, mask, is_diagonal)
+            top = wl.fmax(peak, wl.max(scores, dim=T))
+            weights, decay = weighing(scores, peak, top)
             mix = wl.mma(wl.cast(weights, variant.dtype), wl.read(v), mix * decay)
             return top, wl.sum(weights, mass * decay, dim=T), mix
 
         lowest = filled((*variant.batch, "Q"), variant.working, -math.inf)
         peak, mass, mix = _along_keys(variant, step, [lowest, variant.zeros("Q"), variant.zeros("QE")])
+        # The greatest weight counts as it was rounded, so that a query that sees one key gives exactly its value.
+        greatest, _ = weighing(peak, peak, peak)
+        total = mass - greatest + wl.cast(greatest, variant.dtype)
         # As in PyTorch, a query that sees no key gives zeros.
-        wl.write(mix * wl.select(mass == 0, 0.0, wl.reciprocal(mass)), out)
+        wl.write(mix * wl.select(mass == 0, 0.0, wl.reciprocal(total)), out)
         if keep:
-            wl.write(wl.select(mass == 0, math.inf, (peak * math.log(2) if late else peak) + wl.log(mass)), logsumexp)
+            wl.write(finite(peak), peaks)
+            wl.write(wl.select(mass == 0, 0.0, wl.log2(mass / greatest)), log_masses)
 
-    arrays = [variant.array("QE"), variant.array("Q", variant.working) if keep else None]
+    arrays = [variant.array("QE"), *[variant.array("Q", variant.working) if keep else None] * 2]
     return variant.build(attention, arrays, "QE" if variant.is_deep else "Q")
 
 
@@ -266,14 +300,10 @@ def _offset_kernel(batch: Dims, dtype: DType, reproducible: bool) -> Launch:
     return build(attention_offsets, annotations, grid("Q", batch), reproducible=reproducible)
 
 
-def _weights(
-    variant: _Variant, products: wl.Tile, scale: wl.Tile, logsumexp: wl.Tile, mask: Any, is_diagonal: bool
-) -> wl.Tile:
-    """The forward kernel's weights, computed again."""
-    if not variant.is_scaled_late:
-        return wl.exp(_masked(variant, products * scale, mask, is_diagonal) - logsumexp)
-    shift = logsumexp * math.log2(math.e)
-    return wl.exp2(_masked(variant, products, mask, is_diagonal) * (scale * math.log2(math.e)) - shift)
+def _shares(variant: _Variant, scores: wl.Tile, scale: wl.Tile, peak: wl.Tile, log_mass: wl.Tile) -> wl.Tile:
+    """The softmax of the scores, computed again."""
+    gain = scale * math.log2(math.e) if variant.is_scaled_late else math.log2(math.e)
+    return wl.exp2((scores - peak) * gain - log_mass)
 
 
 def _features(variant: _Variant, array: Any, held: Callable[[], wl.Tile], along: wl.Expr) -> wl.Tile:
@@ -282,7 +312,7 @@ def _features(variant: _Variant, array: Any, held: Callable[[], wl.Tile], along:
 
 
 def _backward_arrays(variant: _Variant) -> list[Any]:
-    return [variant.array("QE"), *[variant.array("Q", variant.working)] * 2]
+    return [variant.array("QE"), *[variant.array("Q", variant.working)] * 3]
 
 
 @functools.cache
@@ -295,17 +325,20 @@ def _query_kernel(variant: _Variant, of_mask: bool) -> Launch:
         v: Any,
         mask: Any,
         grad: Any,
-        lse: Any,
+        peaks: Any,
+        log_masses: Any,
         offsets: Any,
         grad_q: Any,
         grad_mask: Any,
         scale: wl.Tile,
     ) -> None:
-        queries, slopes, logsumexp, offset = _reader(variant, q), _reader(variant, grad), wl.read(lse), wl.read(offsets)
+        queries, slopes = _reader(variant, q), _reader(variant, grad)
+        peak, log_mass, offset = map(wl.read, (peaks, log_masses, offsets))
 
         def step(is_diagonal: bool, total: wl.Tile) -> wl.Tile:
             keys = _reader(variant, k)
-            weights = _weights(variant, _pairwise(variant, queries, keys, D), scale, logsumexp, mask, is_diagonal)
+            scores = _scores(variant, _pairwise(variant, queries, keys, D), scale, mask, is_diagonal)
+            weights = _shares(variant, scores, scale, peak, log_mass)
             of_scores = weights * (_pairwise(variant, slopes, _reader(variant, v), E) - offset)
             if of_mask:
                 wl.write(of_scores, grad_mask)
@@ -322,13 +355,24 @@ def _key_kernel(variant: _Variant, of_keys: bool, of_values: bool) -> Launch:
     key_dims, value_dims = ("TF", "TF") if variant.is_deep else ("TD", "TE")
 
     def attention_grad_kv(
-        q: Any, k: Any, v: Any, mask: Any, grad: Any, lse: Any, offsets: Any, grad_k: Any, grad_v: Any, scale: wl.Tile
+        q: Any,
+        k: Any,
+        v: Any,
+        mask: Any,
+        grad: Any,
+        peaks: Any,
+        log_masses: Any,
+        offsets: Any,
+        grad_k: Any,
+        grad_v: Any,
+        scale: wl.Tile,
     ) -> None:
         keys, values = _reader(variant, k), _reader(variant, v)
 
         def step(is_diagonal: bool, *before: wl.Tile) -> list[wl.Tile]:
             queries, slopes, totals = _reader(variant, q), _reader(variant, grad), list(before)
-            weights = _weights(variant, _pairwise(variant, keys, queries, D), scale, wl.read(lse), mask, is_diagonal)
+            scores = _scores(variant, _pairwise(variant, keys, queries, D), scale, mask, is_diagonal)
+            weights = _shares(variant, scores, scale, wl.read(peaks), wl.read(log_masses))
             if of_values:
                 totals[-1] = wl.mma(wl.cast(weights, variant.dtype), _features(variant, grad, slopes, E), totals[-1])
             if of_keys:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from .. import lang as wl
-from .._dtypes import DType
+from .._dtypes import DType, f16
 from ._arrays import Array, Shape, are_contiguous, element_type, empty, scratch, viewed
 from ._building import Launch, build, float_type, is_approximate, memory, plan_cache, working_type
 from ._results import compact, deliver, target
@@ -15,6 +15,10 @@ from ._sums import Operand, add_up
 
 _Facts: TypeAlias = tuple[Shape, Any] | None
 _EPSILON = {"f32": 2.0**-23, "f64": 2.0**-52}
+_SHRINK = {"f32": 2.0**-80, "f64": 2.0**-600}
+"""Times this, the squares of any row have a finite sum."""
+_SHARE = 2.0**-32
+"""Times this, any row has a finite sum."""
 
 
 class _Variant(NamedTuple):
@@ -106,11 +110,26 @@ def _plan(
 def _standardised(variant: _Variant, x: Any, eps: wl.Tile) -> tuple[Callable[[], wl.Tile], Any, wl.Tile]:
     """The normalised row, its mean, and the reciprocal of its deviation."""
     rows, length = variant.rows, wl.cast(N, variant.rows.working)
-    row = rows.reader(x)
-    mean = rows.sums(row)[0] / length if variant.is_centred else 0.0
-    centred = rows.shared(lambda: row() - mean) if variant.is_centred else row
-    scale = wl.rsqrt(rows.sums(lambda: (each := centred()) * each)[0] / length + eps)
+    centred, mean = _centred(rows, x, length) if variant.is_centred else (rows.reader(x), 0.0)
+    shrink = _SHRINK[rows.working.name]
+    squares = [lambda: (each := centred()) * each, lambda: (each := centred() * shrink) * each]
+    if variant.dtype is f16:
+        scale = wl.rsqrt(rows.sums(squares[0])[0] / length + eps)
+    else:
+        plain, shrunk = rows.sums(*squares)
+        overflows = wl.isinf(plain)
+        scale = wl.rsqrt(wl.select(overflows, shrunk, plain) / length + wl.select(overflows, 0.0, eps))
+        scale = wl.select(overflows, scale * shrink, scale)
     return rows.shared(lambda: centred() * scale), mean, scale
+
+
+def _centred(rows: Rows, x: Any, length: wl.Tile) -> tuple[Callable[[], wl.Tile], wl.Tile]:
+    """A row less its mean, and the mean. Measured from its first element, a row far from zero keeps its digits."""
+    row, first = rows.reader(x), wl.cast(wl.read(x, at={N: 0}), rows.working)
+    rest = rows.sums(lambda: wl.fma(row(), _SHARE, first * -_SHARE))[0] / (length * _SHARE)
+    mean = first + rest
+    lost = first - mean + rest
+    return rows.shared(lambda: row() - mean - lost), mean
 
 
 def _build(variant: _Variant, body: Callable[..., None], arrays: list[Any]) -> Launch:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .. import lang as wl
 from .._dtypes import DType
 from .._maths import cdiv
-from ._activations import activation_named, as_text
+from ._activations import as_text, with_limits
 from ._arrays import Array, Shape, are_contiguous, element_type, empty, scratch, viewed
 from ._building import (
     Dims,
@@ -156,7 +156,7 @@ def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, 
         if kept is not None:
             wl.write(result, kept)
         if tail.activation is not None:
-            result = wl.elementwise(as_text(activation_named(tail.activation, approximate).value), result)
+            result = wl.elementwise(as_text(with_limits(tail.activation, approximate).value), result)
         wl.write(result, out)
 
     annotations = [
@@ -172,9 +172,11 @@ def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, 
 @functools.cache
 def _slope_kernel(rank: int, dtype: DType, activation: str, reproducible: bool) -> Launch:
     approximate = is_approximate(dtype, reproducible)
-    slope = as_text(activation_named(activation, approximate).slope)
+    slope = as_text(with_limits(activation, approximate).slope)
 
     def activation_backward(grad: Any, kept: Any, out: Any) -> None:
-        wl.write(wl.read(grad) * wl.elementwise(slope, wl.cast(wl.read(kept), working_type(dtype))), out)
+        slopes = wl.elementwise(slope, wl.cast(wl.read(kept), working_type(dtype)))
+        # As in PyTorch, ReLU stops even an infinite gradient.
+        wl.write(wl.select(slopes == 0, 0.0, wl.read(grad)) if activation == "relu" else wl.read(grad) * slopes, out)
 
     return build(activation_backward, [memory(numbered("D", rank), dtype)] * 3, use_fast_math=approximate)

@@ -141,14 +141,14 @@ def _linear_gradient(needed: Sequence[bool], grad: Tensor, *saved: Any) -> list[
 
 def _attention_results(
     q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: Any, scale: Any, reproducible: Any, joins_heads: bool = False
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
     batch = torch.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
     rows = (*batch, q.shape[-2])
     if joins_heads:
         out = q.new_empty((rows[0], rows[2], rows[1], v.shape[-1])).transpose(1, 2)
     else:
         out = q.new_empty((*rows, v.shape[-1]))
-    return out, q.new_empty(rows, dtype=torch.promote_types(q.dtype, torch.float32))
+    return out, *(q.new_empty(rows, dtype=torch.promote_types(q.dtype, torch.float32)) for _ in range(2))
 
 
 @_operator(_attention_results, "lower")
@@ -161,8 +161,9 @@ def _attention(
     scale: float | None,
     reproducible: bool,
     joins_heads: bool = False,
-) -> tuple[Tensor, Tensor]:
-    return _flash.forward_for_training(q, k, v, mask, causal, scale, reproducible, joins_heads)
+) -> tuple[Tensor, Tensor, Tensor]:
+    out, peaks, log_masses = _flash.forward_for_training(q, k, v, mask, causal, scale, reproducible, joins_heads)
+    return out, peaks, log_masses
 
 
 @_operator(lambda _, *arguments: [_like(each) for each in arguments[: 3 + arguments[-1]]])
@@ -173,16 +174,17 @@ def _attention_backward(
     v: Tensor,
     mask: Tensor | None,
     out: Tensor,
-    logsumexp: Tensor,
+    peaks: Tensor,
+    log_masses: Tensor,
     causal: bool,
     scale: float | None,
     reproducible: bool,
     of_mask: bool,
 ) -> list[Tensor]:
-    return list(_flash.backward(grad, q, k, v, mask, out, logsumexp, causal, scale, reproducible, of_mask))
+    return list(_flash.backward(grad, q, k, v, mask, out, peaks, log_masses, causal, scale, reproducible, of_mask))
 
 
-@_gradient_of(_attention, lambda out, logsumexp, *given: (*given[:4], out, logsumexp, *given[4:-1]))
+@_gradient_of(_attention, lambda out, peaks, log_masses, *given: (*given[:4], out, peaks, log_masses, *given[4:-1]))
 def _attention_gradient(needed: Sequence[bool], grad: Tensor, *saved: Any) -> Any:
     return _attention_backward(grad, *saved, needed[3])
 
