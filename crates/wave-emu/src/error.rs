@@ -11,6 +11,8 @@ pub enum Error {
     Launch(String),
     /// [`Options::cancel`](crate::Options::cancel) stopped the launch.
     Cancelled,
+    /// The host cannot give these bytes, beside those that the checker held. The launch stopped there.
+    OutOfMemory { requested: u64, checker: u64 },
     /// A thread failed, and the others went on. Of several faults, it is that of the lowest thread.
     Fault(Fault),
     /// An access with no bounds check before it would have left its array. The launch stopped there.
@@ -90,7 +92,7 @@ impl Error {
     /// The thread and instruction at which the launch failed, if a thread is to blame.
     pub fn site(&self) -> Option<Site> {
         match self {
-            Self::Launch(_) | Self::Cancelled => None,
+            Self::Launch(_) | Self::Cancelled | Self::OutOfMemory { .. } => None,
             Self::Fault(fault) => Some(Site { instruction: fault.instruction, thread: fault.thread }),
             Self::OutOfBounds { site, .. } | Self::InstructionLimit { site, .. } => Some(*site),
             Self::Finding(finding) => Some(finding.site()),
@@ -104,6 +106,8 @@ impl Error {
         let text = match self {
             Self::Launch(reason) => reason.clone(),
             Self::Cancelled => "the launch was cancelled".into(),
+            Self::OutOfMemory { requested, checker: 0 } => format!("out of memory: cannot allocate {requested} bytes"),
+            Self::OutOfMemory { checker, .. } => format!("out of memory, with {checker} bytes in use by the checker"),
             Self::Fault(fault) => {
                 let site = Site { instruction: fault.instruction, thread: fault.thread };
                 format!("{:?}, in {}", fault.cause, names.site(site))

@@ -219,7 +219,13 @@ impl<'a> Launch<'a> {
 
     /// Runs workgroups until none is left. They start in order, so one may wait for an earlier one.
     fn work(&self, hooks: Hooks) -> Outcome {
-        let mut machine = Machine::new(self, hooks);
+        let mut machine = match Machine::new(self, hooks) {
+            Ok(machine) => machine,
+            Err(error) => {
+                self.stop.store(true, Relaxed);
+                return Outcome { error: Some(error), ..Outcome::default() };
+            }
+        };
         let batch = (self.workgroups / (self.threads as u64 * 64)).clamp(1, 64);
         let error = loop {
             let first = self.next_workgroup.fetch_add(batch, Relaxed);

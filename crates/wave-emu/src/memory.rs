@@ -5,9 +5,16 @@ use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
 use wave_isa::Storage;
+use zerocopy::FromZeros;
 
+use crate::Error;
 use crate::launch::Launch;
 use crate::step::{Access, Memory};
+
+/// Zeroed elements, or an error if the host lacks the memory.
+pub(crate) fn zeroed<T: FromZeros>(len: usize) -> Result<Vec<T>, Error> {
+    T::new_vec_zeroed(len).map_err(|_| Error::OutOfMemory { requested: (len * size_of::<T>()) as u64, checker: 0 })
+}
 
 /// An array or a flat memory.
 struct Region {
@@ -52,30 +59,30 @@ impl Window {
 }
 
 impl Memories {
-    pub fn new(launch: &Launch) -> Self {
+    pub fn new(launch: &Launch) -> Result<Self, Error> {
         let mut owned = Vec::new();
         let mut allocate = |bytes: usize| {
-            let mut words = vec![0u64; bytes.div_ceil(8)];
+            let mut words = zeroed::<u64>(bytes.div_ceil(8))?;
             let base = words.as_mut_ptr().cast::<u8>();
             owned.push(words);
-            base
+            Ok::<_, Error>(base)
         };
         let mut regions = Vec::new();
         for (position, array) in launch.program.kernel.arrays.iter().enumerate() {
             let base = match &array.storage {
                 Storage::Argument { .. } => with_exposed_provenance_mut(launch.views[position].address as usize),
-                Storage::Shared { .. } => allocate(array.fixed_bytes() as usize),
-                Storage::Private { .. } => allocate(array.fixed_bytes() as usize * launch.lanes),
+                Storage::Shared { .. } => allocate(array.fixed_bytes() as usize)?,
+                Storage::Private { .. } => allocate(array.fixed_bytes() as usize * launch.lanes)?,
                 // The validator lets nothing write to it.
                 Storage::Constant { bytes } => bytes.as_ptr().cast_mut(),
             };
             regions.push(Region { base, reach: launch.reach(position) });
         }
-        let local = (allocate(launch.local_bytes), launch.local_bytes);
+        let local = (allocate(launch.local_bytes)?, launch.local_bytes);
         regions.push(Region { base: local.0, reach: 0..local.1 as i64 });
         let (address, bytes) = launch.flat;
         regions.push(Region { base: with_exposed_provenance_mut(address as usize), reach: 0..bytes as i64 });
-        Self { regions, lanes: launch.lanes, local, _owned: owned }
+        Ok(Self { regions, lanes: launch.lanes, local, _owned: owned })
     }
 
     pub fn clear_local(&mut self) {

@@ -9,6 +9,7 @@ use wave_isa::{Array, Convention, ValidKernel};
 use crate::decode::{Code, decode};
 use crate::lanes::Loops;
 use crate::launch::Launch;
+use crate::memory::zeroed;
 use crate::tiling::free_lanes;
 use crate::{Error, Options, Stats};
 
@@ -85,7 +86,7 @@ impl Program {
         }
         if !memory.is_empty() && !memory.as_ptr().cast::<u32>().is_aligned() {
             // Atomics need aligned words.
-            let mut padded = vec![0; memory.len() + 3];
+            let mut padded = zeroed::<u8>(memory.len() + 3)?;
             let start = padded.as_ptr().addr().wrapping_neg() % 4;
             let aligned = &mut padded[start..][..memory.len()];
             aligned.copy_from_slice(memory);

@@ -4,8 +4,10 @@
 //! written out until a lane loop needs it. That makes uniform work scalar, and index arithmetic O(1).
 #![allow(unsafe_code)]
 
+use crate::Error;
 use crate::lanes::{Chunk, Compiled, Loops, Operands, Word};
 use crate::mask::{Active, CHUNK, Mask};
+use crate::memory::zeroed;
 use crate::step::{Linearity, PREDICATES, Place, Shape, Step};
 
 #[derive(Clone, Copy, Debug)]
@@ -52,17 +54,17 @@ pub(crate) struct Registers {
 }
 
 impl Registers {
-    pub fn new(rows: usize, lanes: usize, loops: Loops) -> Self {
+    pub fn new(rows: usize, lanes: usize, loops: Loops) -> Result<Self, Error> {
         let pitch = lanes.div_ceil(CHUNK) | 1;
-        Self {
-            chunks: vec![Chunk([0; CHUNK]); rows * pitch],
+        Ok(Self {
+            chunks: zeroed(rows * pitch)?,
             tags: vec![Tag::linear(0, 0); rows],
             predicates: [Mask::EMPTY; _],
             pitch,
             lanes,
             everyone: Active::new(Mask::first(lanes), &Mask::EMPTY),
             loops,
-        }
+        })
     }
 
     /// Clears the predicates and the first `rows` rows, then gives the first rows these values.

@@ -68,7 +68,7 @@ pub trait Element: Copy + IntoBytes + Immutable + Into<Scalar> + Send + Sync + s
 
     /// A type of the same size for which any bytes are a value.
     #[doc(hidden)]
-    type Stored: Element + FromBytes + Default;
+    type Stored: Element + FromBytes;
 
     #[doc(hidden)]
     fn from_stored(stored: Self::Stored) -> Self;

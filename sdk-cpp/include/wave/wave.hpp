@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <iterator>
 #include <memory>
+#include <new>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -197,7 +198,12 @@ public:
 
     /// Waits, and copies out every element.
     [[nodiscard]] std::vector<T> to_vector() const {
-        std::vector<Stored> stored(size());
+        std::vector<Stored> stored;
+        try {
+            stored.resize(size());
+        } catch (const std::bad_alloc&) {
+            throw Error(WAVE_ERROR_OUT_OF_MEMORY, "out of memory on the host");
+        }
         detail::check(wave_read_buffer(get(), dtype_of<T>(), stored.data(), stored.size()));
         if constexpr (std::is_same_v<T, Stored>) {
             return stored;

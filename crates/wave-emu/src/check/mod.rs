@@ -30,31 +30,41 @@ pub(crate) struct Checker<'a> {
     guesses: Vec<bool>,
     barriers: Barriers,
     taint: Taint,
+    /// The bytes that it let go of when memory ran out.
+    released: u64,
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(launch: &'a Launch<'a>, memories: &Memories) -> Self {
+    pub fn new(launch: &'a Launch<'a>, memories: &Memories) -> Result<Self, Error> {
         let code = &launch.program.code;
-        Self {
+        Ok(Self {
             launch,
             workgroup: [0; 3],
             order: Order::new(launch),
-            shadows: Shadows::new(launch, memories),
+            shadows: Shadows::new(launch, memories)?,
             guesses: races::guesses(launch.program),
             barriers: Barriers::new(code, launch.lanes),
             taint: Taint::new(code, launch.lanes),
-        }
+            released: 0,
+        })
     }
 
     fn site(&self, instruction: u32, lane: usize) -> Site {
         Site { instruction: instruction as usize, thread: self.launch.thread(self.workgroup, lane) }
     }
 
-    pub fn start_workgroup(&mut self, number: u64) {
+    pub fn start_workgroup(&mut self, number: u64) -> Stepped {
         self.workgroup = self.launch.workgroup(number);
-        self.order.start_workgroup(number);
         self.barriers.release();
         self.taint.clear();
+        self.order.start_workgroup(number).ok_or_else(|| self.out_of_memory())
+    }
+
+    /// The heap may be so full that not even the error fits, until the checker lets go of what it holds.
+    #[cold]
+    fn out_of_memory(&mut self) -> Box<Error> {
+        self.released += (self.shadows.release() + self.order.release_history()) as u64;
+        Box::new(Error::OutOfMemory { requested: shadow::PLANE_BYTES as u64, checker: self.released })
     }
 
     pub fn release_barrier(&mut self) {

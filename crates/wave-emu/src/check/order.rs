@@ -6,6 +6,7 @@
 //! needs no vector clock with an entry for each thread of the launch.
 
 use wave_isa::{Order as Direction, Scope};
+use zerocopy::FromZeros;
 
 use crate::launch::Launch;
 use crate::mask::{Mask, bits};
@@ -17,7 +18,7 @@ const TIME_BITS: u32 = 64 - LANE_BITS - INSTRUCTION_BITS;
 const _: () = assert!(crate::mask::LANES <= 1 << LANE_BITS && wave_isa::limits::INSTRUCTIONS <= 1 << INSTRUCTION_BITS);
 
 /// Who made an access, where and when. Time starts at 1, so zero stands for no access.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromZeros)]
 pub(super) struct Stamp(u64);
 
 impl Stamp {
@@ -146,18 +147,30 @@ impl Order {
     }
 
     /// Times left from earlier workgroups are all below `start`, where they mean nothing, so none is cleared.
-    pub fn start_workgroup(&mut self, number: u64) {
+    /// It gives `None` if memory is lacking.
+    pub fn start_workgroup(&mut self, number: u64) -> Option<()> {
         self.now += 1;
         let ticks = self.now - self.start;
         if number > 0 && self.runs.last().is_none_or(|run| run.ticks != ticks) {
+            self.runs.try_reserve(1).ok()?;
             self.runs.push(Run { first: number - 1, start: self.start, ticks });
         }
         if let Some(device) = self.channels.get(1)
             && device.published.iter().any(|&until| until > self.start)
         {
-            self.history.push((self.start, device.published.clone()));
+            let mut published = u64::new_vec_zeroed(device.published.len()).ok()?;
+            published.copy_from_slice(&device.published);
+            self.history.try_reserve(1).ok()?;
+            self.history.push((self.start, published));
         }
         (self.start, self.barrier) = (self.now, self.now);
+        Some(())
+    }
+
+    /// Frees what is known of earlier workgroups, and gives its bytes.
+    pub fn release_history(&mut self) -> usize {
+        let (history, runs) = (std::mem::take(&mut self.history), std::mem::take(&mut self.runs));
+        size_of_val(&runs[..]) + history.iter().map(|(_, published)| size_of_val(&published[..])).sum::<usize>()
     }
 
     pub fn barrier(&mut self) {

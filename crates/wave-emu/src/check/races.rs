@@ -6,7 +6,7 @@ use wave_isa::{Action, AtomicOp, Scope, Space, Storage, TileOp};
 
 use super::Checker;
 use super::order::{Order, Stamp};
-use super::shadow::{PAGE, blank};
+use super::shadow::{PAGE, made};
 use crate::launch::Launch;
 use crate::machine::Stepped;
 use crate::mask::{CHUNK, bits};
@@ -61,7 +61,7 @@ impl Checker<'_> {
             return false;
         }
         let Some(shadow) = self.shadows.of(access) else { return true };
-        let (page, cells) = shadow.cells(first.address, CHUNK * size);
+        let Some((page, cells)) = shadow.cells(first.address, CHUNK * size) else { return false };
         if cells.len() != CHUNK || cells.end > PAGE {
             return false;
         }
@@ -94,7 +94,8 @@ impl Checker<'_> {
             if lanes == 0 {
                 continue;
             }
-            let stamps = &mut plane.get_or_insert_with(blank)[cells.start..][..CHUNK];
+            let Some(plane) = made(plane) else { return false };
+            let stamps = &mut plane[cells.start..][..CHUNK];
             let stamp = |at| order.stamp(step.instruction, first.lane + at);
             if lanes == u16::MAX {
                 stamps.iter_mut().enumerate().for_each(|(at, kept)| *kept = stamp(at));
@@ -125,7 +126,7 @@ impl Checker<'_> {
             return Err(Finding::Misaligned { site, location, size: access.size.into() }.into());
         }
         let Some(shadow) = self.shadows.of(access) else { return Ok(()) };
-        let (page, cells) = shadow.cells(address, access.size.into());
+        let Some((page, cells)) = shadow.cells(address, access.size.into()) else { return Err(self.out_of_memory()) };
         let order = &self.order;
         let now = order.stamp(step.instruction, lane);
         let is_own_memory = is_own(access);
@@ -161,7 +162,8 @@ impl Checker<'_> {
             }
             let [first, second] = &mut page[kind as usize];
             let plane = if first.as_ref().is_none_or(|first| is_settled(first[cell % PAGE])) { first } else { second };
-            plane.get_or_insert_with(blank)[cell % PAGE] = now;
+            let Some(plane) = made(plane) else { return Err(self.out_of_memory()) };
+            plane[cell % PAGE] = now;
         }
         Ok(())
     }

@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use wave_isa::Space;
+use zerocopy::FromZeros;
 
 use super::order::Stamp;
+use crate::Error;
 use crate::launch::Launch;
-use crate::memory::Memories;
+use crate::memory::{Memories, zeroed};
 use crate::step::{Access, Memory, Work};
 
 /// The cells of a page.
@@ -14,9 +16,20 @@ pub(super) const PAGE: usize = 512;
 
 type Plane = Option<Box<[Stamp; PAGE]>>;
 
+pub(super) const PLANE_BYTES: usize = size_of::<[Stamp; PAGE]>();
+
+/// A page or a plane, which is made blank at its first use. `None` if memory is lacking.
+#[inline(always)]
+pub(super) fn made<T: FromZeros>(slot: &mut Option<Box<T>>) -> Option<&mut T> {
+    if slot.is_none() {
+        *slot = blank();
+    }
+    slot.as_deref_mut()
+}
+
 #[cold]
-pub(super) fn blank() -> Box<[Stamp; PAGE]> {
-    Box::new([Stamp::default(); PAGE])
+fn blank<T: FromZeros>() -> Option<Box<T>> {
+    T::new_box_zeroed().ok()
 }
 
 /// For each [`AccessKind`](crate::AccessKind), the latest access to each cell, and one more that is not ordered with
@@ -33,12 +46,11 @@ pub(super) struct Shadow {
 }
 
 impl Shadow {
-    /// The page that an aligned access falls in, and its cells there.
+    /// The page that an aligned access falls in, and its cells there. `None` if memory is lacking.
     #[inline(always)]
-    pub fn cells(&mut self, address: usize, size: usize) -> (&mut Page, Range<usize>) {
+    pub fn cells(&mut self, address: usize, size: usize) -> Option<(&mut Page, Range<usize>)> {
         let cell = (address - self.bytes.start) >> self.shift;
-        let page = self.pages[cell / PAGE].get_or_insert_default();
-        (page, cell % PAGE..cell % PAGE + (size >> self.shift))
+        Some((made(self.pages.get_mut(cell / PAGE)?)?, cell % PAGE..cell % PAGE + (size >> self.shift)))
     }
 }
 
@@ -49,7 +61,7 @@ pub(super) struct Shadows {
 }
 
 impl Shadows {
-    pub fn new(launch: &Launch, memories: &Memories) -> Self {
+    pub fn new(launch: &Launch, memories: &Memories) -> Result<Self, Error> {
         let regions = launch.program.kernel.arrays.len() + 2;
         let mut wanted: Vec<Option<Shadow>> = (0..regions).map(|_| None).collect();
         for step in &launch.program.code.steps {
@@ -85,10 +97,16 @@ impl Shadows {
             by_region[region] = Some(shadows.len() - 1);
         }
         for shadow in shadows.iter_mut().filter(|shadow| shadow.is_written) {
-            shadow.pages = vec![None; (shadow.bytes.len() >> shadow.shift).div_ceil(PAGE)];
+            shadow.pages = zeroed((shadow.bytes.len() >> shadow.shift).div_ceil(PAGE))?;
         }
         by_region.iter_mut().for_each(|shadow| *shadow = shadow.filter(|&shadow| shadows[shadow].is_written));
-        Self { shadows, by_region }
+        Ok(Self { shadows, by_region })
+    }
+
+    /// Frees every page, and gives the bytes that they held. No page can be made after this.
+    pub fn release(&mut self) -> usize {
+        let pages = self.shadows.iter_mut().flat_map(|shadow| std::mem::take(&mut shadow.pages)).flatten();
+        pages.map(|page| page.as_flattened().iter().flatten().count() * PLANE_BYTES).sum()
     }
 
     /// `None` for memory that is only read, where nothing can go wrong.

@@ -9,7 +9,7 @@ use wave_isa::{Function, Lane, Op, Type, Visitor};
 use crate::mask::{Active, CHUNK, Mask, bits};
 
 /// One register of 16 lanes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, zerocopy::FromZeros)]
 #[repr(C, align(64))]
 pub(crate) struct Chunk(pub [u32; CHUNK]);
 

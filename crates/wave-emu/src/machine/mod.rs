@@ -67,10 +67,10 @@ pub(crate) struct Machine<'a, 'h> {
 }
 
 impl<'a, 'h> Machine<'a, 'h> {
-    pub fn new(launch: &'a Launch<'a>, hooks: Hooks<'h>) -> Self {
+    pub fn new(launch: &'a Launch<'a>, hooks: Hooks<'h>) -> Result<Self, Error> {
         use Special::*;
         let code = &launch.program.code;
-        let mut registers = Registers::new(code.rows(), launch.lanes, launch.program.loops);
+        let mut registers = Registers::new(code.rows(), launch.lanes, launch.program.loops)?;
         let is_one_row = launch.geometry.workgroup[0] as usize == launch.lanes;
         let mut positions = Vec::new();
         for (row, &provided) in (code.variable_rows..).step_by(2).zip(&code.provided) {
@@ -87,9 +87,9 @@ impl<'a, 'h> Machine<'a, 'h> {
                 _ => registers.provide(row, launch.value(provided, [0; 3], 0)),
             }
         }
-        let memories = Memories::new(launch);
-        Self {
-            checker: launch.check.then(|| Box::new(Checker::new(launch, &memories))),
+        let memories = Memories::new(launch)?;
+        Ok(Self {
+            checker: launch.check.then(|| Checker::new(launch, &memories).map(Box::new)).transpose()?,
             observed: launch.check || launch.stats || launch.instruction_limit.is_some() || hooks.trace.is_some(),
             launch,
             hooks,
@@ -107,7 +107,7 @@ impl<'a, 'h> Machine<'a, 'h> {
             until_tick: TICK,
             wave_instructions: 0,
             stats: Stats::default(),
-        }
+        })
     }
 
     pub fn finish(self, error: Option<Error>) -> Outcome {
@@ -127,7 +127,7 @@ impl<'a, 'h> Machine<'a, 'h> {
         let started = self.lanes_within_size();
         (self.needed, self.suspicion) = (started, 0);
         if self.observed {
-            self.observe_start(number, &started);
+            self.observe_start(number, &started)?;
         }
         let mut next = (!started.is_empty()).then_some((0, started));
         while let Some((at, lanes)) = next {

@@ -8,15 +8,13 @@ use crate::step::{Access, Memory, Step, Work};
 use crate::{Error, RegisterDump, Trace, Traffic};
 
 impl Machine<'_, '_> {
-    pub(super) fn observe_start(&mut self, number: u64, started: &Mask) {
+    pub(super) fn observe_start(&mut self, number: u64, started: &Mask) -> Stepped {
         self.wave_instructions = 0;
-        if let Some(checker) = &mut self.checker {
-            checker.start_workgroup(number);
-        }
         if self.launch.stats {
             self.stats.workgroups += 1;
             self.stats.waves += started.waves(self.launch.wave_width).count() as u64;
         }
+        self.checker.as_mut().map_or(Ok(()), |checker| checker.start_workgroup(number))
     }
 
     pub(super) fn observe_release(&mut self) {

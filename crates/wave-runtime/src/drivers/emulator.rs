@@ -124,6 +124,10 @@ impl Program for Decoded {
 fn convert(kernel: &ValidKernel, error: wave_emu::Error) -> Error {
     let (site, failure) = match (error.site(), error) {
         (_, wave_emu::Error::Cancelled) => return Error::Interrupted,
+        (_, wave_emu::Error::OutOfMemory { requested, checker }) => {
+            let device = if checker == 0 { "the host" } else { "the host, in the emulator's checker" };
+            return Error::OutOfMemory { device: device.into(), requested, in_use: checker };
+        }
         (_, wave_emu::Error::Fault(fault)) => return KernelError::from_fault(kernel, fault).into(),
         (_, wave_emu::Error::OutOfBounds { site, array, offset }) => {
             (site, Failure::Offset { array: kernel.arrays[array].name.clone(), offset })

@@ -8,6 +8,8 @@ use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
+use zerocopy::FromZeros;
+
 use crate::{Error, Result};
 
 /// A cache line, and the widest vector.
@@ -45,13 +47,9 @@ pub(crate) fn free(address: u64, bytes: u64) {
 }
 
 /// Zeroed elements for a transfer, or an error if they are too many for the host.
-pub fn scratch<T: Clone + Default>(len: usize) -> Result<Vec<T>> {
+pub fn scratch<T: FromZeros>(len: usize) -> Result<Vec<T>> {
     let requested = (len as u64).saturating_mul(size_of::<T>() as u64);
-    // `vec!` gets pages that are already zero, but aborts if it fails; so the size is tried first.
-    match Vec::<T>::new().try_reserve_exact(len) {
-        Ok(()) => Ok(vec![T::default(); len]),
-        Err(_) => Err(Error::OutOfMemory { device: "the host".into(), requested, in_use: 0 }),
-    }
+    T::new_vec_zeroed(len).map_err(|_| Error::OutOfMemory { device: "the host".into(), requested, in_use: 0 })
 }
 
 pub(crate) fn copy(to: u64, from: u64, bytes: usize) {

@@ -1,7 +1,7 @@
 //! Elements that stay on the host between launches.
 
 use wave_runtime::{ensure, scratch};
-use zerocopy::{FromBytes, IntoBytes};
+use zerocopy::IntoBytes;
 
 use crate::{ArrayRef, Element, ElementType, Layout, Result};
 
@@ -18,9 +18,13 @@ pub struct DeviceBuffer {
 }
 
 impl DeviceBuffer {
-    /// A copy of a slice.
+    /// A copy of a slice. If memory is lacking, `data` is empty and each use is an error.
     pub fn from_slice<T: Element>(elements: &[T]) -> Self {
-        Self { data: elements.as_bytes().to_vec(), count: elements.len(), element_type: T::DTYPE }
+        let mut buffer = Self::zeros_or_unusable(T::DTYPE, elements.len());
+        if !buffer.data.is_empty() {
+            buffer.data.copy_from_slice(elements.as_bytes());
+        }
+        buffer
     }
 
     /// A copy of a slice.
@@ -66,8 +70,9 @@ impl DeviceBuffer {
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         ensure!(T::DTYPE == self.element_type, Type, "the buffer holds {}, not {}", self.element_type, T::DTYPE);
         self.layout()?;
-        let stored = self.data.chunks_exact(size_of::<T>()).flat_map(T::Stored::read_from_bytes);
-        Ok(stored.map(T::from_stored).collect())
+        let mut stored: Vec<T::Stored> = scratch(self.count)?;
+        stored.as_mut_bytes().copy_from_slice(&self.data);
+        Ok(stored.into_iter().map(T::from_stored).collect())
     }
 
     /// Its elements, which must be `f32`.
