@@ -1,13 +1,13 @@
 //! A `.wbin`, and its kernels.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use wave_cfamily::Dialect;
 use wave_isa::{Binary, limits};
-use wave_runtime::ensure;
+use wave_runtime::{ensure, files};
 
 use crate::{Error, Kernel, Result};
 
@@ -48,9 +48,9 @@ impl Module {
         Self::from_bytes(&bytes)
     }
 
-    /// Writes the `.wbin`.
+    /// Writes the `.wbin`. If that fails, a file that was there is left as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        fs::write(&path, self.bytes()).map_err(|source| Error::Io { path: path.as_ref().into(), source })
+        files::replace(path.as_ref(), self.bytes()).map_err(|source| Error::Io { path: path.as_ref().into(), source })
     }
 
     /// The contents of the `.wbin`.

@@ -1,13 +1,12 @@
 //! oneAPI's compiler, and the shared libraries that it builds.
 
-use std::fs::{self, DirBuilder};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
-use std::{env, io};
+use std::{env, fs, io};
 
 use libloading::Library;
+use tempfile::TempDir;
 
 use crate::cache::{Cache, Key};
 use crate::drivers::library::loader_message;
@@ -67,7 +66,7 @@ impl Compiler {
 
     /// A library that was built earlier.
     pub fn cached(&self, cache: &Cache, digest: &Digest) -> Option<Built> {
-        let (bytes, built) = (cache.get(&self.key(digest))?, Built(Scratch::new().ok()?));
+        let (bytes, built) = (cache.get(&self.key(digest))?, Built(scratch().ok()?));
         fs::write(built.path(), bytes).ok().map(|()| built)
     }
 
@@ -78,14 +77,14 @@ impl Compiler {
             return Ok((digest, built));
         }
         let failed = |error: io::Error| format!("{} cannot be run: {error}", self.program.display());
-        let folder = Scratch::new().map_err(failed)?;
-        fs::write(folder.0.join("source.cpp"), source).map_err(failed)?;
+        let folder = scratch().map_err(failed)?;
+        fs::write(folder.path().join("source.cpp"), source).map_err(failed)?;
         let output = Command::new(&self.program)
             .args(OPTIONS)
             .args(["source.cpp", "-o", "library.so", "-Xlinker", "-rpath", "-Xlinker"])
             .arg(self.program.with_file_name("../lib"))
-            .current_dir(&folder.0)
-            .env("TMPDIR", &folder.0)
+            .current_dir(folder.path())
+            .env("TMPDIR", folder.path())
             .stdin(Stdio::null())
             .output()
             .map_err(failed)?;
@@ -101,11 +100,11 @@ impl Compiler {
 }
 
 /// A library's file, which lasts until this is dropped.
-pub struct Built(Scratch);
+pub struct Built(TempDir);
 
 impl Built {
     pub fn path(&self) -> PathBuf {
-        self.0.0.join("library.so")
+        self.0.path().join("library.so")
     }
 
     pub fn open(&self) -> Result<Library, String> {
@@ -115,30 +114,11 @@ impl Built {
     }
 }
 
-/// A new folder that only this user can write, removed when it is dropped.
-struct Scratch(PathBuf);
-
-impl Scratch {
-    fn new() -> io::Result<Self> {
-        // The loader takes a path that it has seen for the library that was there.
-        static FOLDERS: AtomicU64 = AtomicU64::new(0);
-        #[cfg_attr(not(unix), allow(unused_mut))]
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        loop {
-            let name = format!("wave-sycl-{}-{}", std::process::id(), FOLDERS.fetch_add(1, Ordering::Relaxed));
-            let path = std::path::absolute(env::temp_dir().join(name))?;
-            match builder.create(&path) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                created => return created.map(|()| Self(path)),
-            }
-        }
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
-    }
+/// A new folder that only this user can enter, removed when it is dropped.
+fn scratch() -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    // The loader takes a path that it has seen for the library that was there, so a name must never come twice.
+    builder.prefix("wave-sycl-").rand_bytes(12).tempdir()
 }

@@ -2,18 +2,20 @@
 //!
 //! The cache only ever saves time: an entry that cannot be read, checked or written is a miss. Entries appear by an
 //! atomic rename, so processes need no lock. They are spread over a fixed number of folders, each with its share of
-//! the size limit, so that a write tidies one small folder.
+//! the size limit, so that a write tidies one small folder. Those folders and their files are private to the user.
+
+mod private;
 
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
-use crate::{Result, environment};
+use crate::{Result, environment, files};
 
 const DEFAULT_BYTES: u64 = 512 << 20;
+const DEFAULT_NAME: &str = "wave-gpu";
 const FOLDERS: u8 = 32;
 /// Bounds the time that a write spends looking over its folder.
 const ENTRIES_IN_FOLDER: usize = 256;
@@ -31,6 +33,10 @@ impl Key {
         let mut hasher = Sha256(hmac_sha256::Hash::new());
         (env!("CARGO_PKG_VERSION"), env!("WAVE_SOURCE_FINGERPRINT"), value).hash(&mut hasher);
         Self(hasher.0.finalize())
+    }
+
+    fn name(&self) -> String {
+        self.0.iter().map(|byte| format!("{byte:02x}")).collect()
     }
 }
 
@@ -56,7 +62,9 @@ pub struct Cache {
 impl Cache {
     /// A cache of at most `limit` bytes. With 0 it does nothing.
     pub fn new(folder: impl Into<PathBuf>, limit: u64) -> Self {
-        Self { folder: (limit > 0).then(|| folder.into()), limit }
+        let cache = Self { folder: (limit > 0).then(|| folder.into()), limit };
+        let _ = cache.close_to_others();
+        cache
     }
 
     /// The cache in `WAVE_CACHE_DIR`, or else in the user's cache folder, limited to `WAVE_CACHE_SIZE`.
@@ -66,7 +74,7 @@ impl Cache {
         let in_home = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
         let users =
             || path("XDG_CACHE_HOME").or(path("LOCALAPPDATA")).or(std::env::home_dir().map(|home| home.join(in_home)));
-        let folder = path("WAVE_CACHE_DIR").or_else(|| Some(users()?.join("wave-gpu")));
+        let folder = path("WAVE_CACHE_DIR").or_else(|| Some(users()?.join(DEFAULT_NAME)));
         Ok(folder.map_or(Self { folder: None, limit: 0 }, |folder| Self::new(folder, limit.unwrap_or(DEFAULT_BYTES))))
     }
 
@@ -78,10 +86,9 @@ impl Cache {
     /// The contents of an entry, if it is there and intact.
     pub fn get(&self, key: &Key) -> Option<Vec<u8>> {
         let path = self.path(key)?;
-        if fs::metadata(&path).ok()?.len() > self.share() {
-            return None;
-        }
-        let mut contents = fs::read(&path).ok()?;
+        let (mut file, mut contents) = (File::open(&path).ok()?, Vec::new());
+        file.metadata().ok().filter(|entry| private::is_owned(entry) && entry.len() <= self.share())?;
+        file.read_to_end(&mut contents).ok()?;
         let stored = contents.split_off(contents.len().checked_sub(4)?);
         if stored != checksum(key, &contents) {
             return None;
@@ -93,22 +100,19 @@ impl Cache {
 
     /// Stores an entry if it can, and evicts those unused for longest.
     pub fn put(&self, key: &Key, contents: &[u8]) {
-        static WRITES: AtomicU64 = AtomicU64::new(0);
-        let Some(path) = self.path(key).filter(|_| on_disk(contents.len() as u64 + 4) <= self.share()) else { return };
-        let writer = format!("{}-{}.partial", std::process::id(), WRITES.fetch_add(1, Ordering::Relaxed));
-        let (partial, folder) = (path.with_extension(writer), path.with_file_name(""));
-        let write = || {
-            fs::create_dir_all(&folder)?;
-            let mut file = File::create(&partial)?;
-            file.write_all(contents)?;
-            file.write_all(&checksum(key, contents))?;
-            drop(file);
-            fs::rename(&partial, &path)?;
-            evict(&folder, self.share(), ENTRIES_IN_FOLDER)
-        };
-        if write().is_err() {
-            let _ = fs::remove_file(&partial);
+        if on_disk(contents.len() as u64 + 4) <= self.share() {
+            let _ = self.write(key, contents);
         }
+    }
+
+    fn write(&self, key: &Key, contents: &[u8]) -> Option<()> {
+        let path = self.path(key)?;
+        let folder = path.parent()?;
+        private::create_folder(folder).ok()?;
+        let mut partial = files::partial_beside(&path, &format!("{}.", key.name()), files::PRIVATE_MODE).ok()?;
+        partial.write_all(contents).and_then(|()| partial.write_all(&checksum(key, contents))).ok()?;
+        partial.persist(&path).ok()?;
+        evict(folder, self.share(), ENTRIES_IN_FOLDER).ok()
     }
 
     /// Removes every entry that it can. Other files in the folder stay.
@@ -122,14 +126,60 @@ impl Cache {
         self.limit / u64::from(FOLDERS)
     }
 
+    /// The second name is for a folder such as `/tmp`, where someone else may have taken the first.
     fn subfolder(&self, number: u8) -> Option<PathBuf> {
-        Some(self.folder()?.join(format!("{number:02x}")))
+        let (folder, names) = (self.folder()?, [format!("{number:02x}"), format!("{number:02x}-{}", private::user())]);
+        names.into_iter().map(|name| folder.join(name)).find(|path| claim(path).unwrap_or(false))
     }
 
     fn path(&self, key: &Key) -> Option<PathBuf> {
-        let name: String = key.0.iter().map(|byte| format!("{byte:02x}")).collect();
-        Some(self.subfolder(key.0[0] % FOLDERS)?.join(name + ".entry"))
+        Some(self.subfolder(key.0[0] % FOLDERS)?.join(key.name() + ".entry"))
     }
+
+    /// Closes a cache that was left open. The folder around it is closed only if it holds nothing else.
+    fn close_to_others(&self) -> Option<()> {
+        let folder = self.folder()?;
+        let is_open =
+            |number| fs::metadata(folder.join(format!("{number:02x}"))).is_ok_and(|it| !private::is_private(&it));
+        if !folder.ends_with(DEFAULT_NAME) && !(0..FOLDERS).any(is_open) {
+            return None;
+        }
+        let own = fs::symlink_metadata(folder).ok()?;
+        let ours: Vec<_> = (0..FOLDERS).filter_map(|number| self.subfolder(number)).collect();
+        let may_close = private::is_owned(&own) && !private::is_private(&own) && !private::is_public(&own);
+        let holds_only_ours = || Some(fs::read_dir(folder).ok()?.flatten().all(|child| ours.contains(&child.path())));
+        if may_close && holds_only_ours()? {
+            private::close(folder, &own).ok()?;
+        }
+        Some(())
+    }
+}
+
+/// Whether a folder is free, or is the user's and private. One that holds nothing but entries is made so.
+fn claim(folder: &Path) -> io::Result<bool> {
+    let metadata = match fs::symlink_metadata(folder) {
+        Ok(metadata) if metadata.is_dir() && private::is_owned(&metadata) => metadata,
+        found => return Ok(found.is_err()),
+    };
+    if !private::is_private(&metadata) {
+        let children: Vec<_> = fs::read_dir(folder)?.flatten().collect();
+        if !children.iter().all(is_entry) {
+            return Ok(false);
+        }
+        private::close(folder, &metadata)?;
+        for child in children {
+            if let Some(entry) = child.metadata().ok().filter(private::is_owned) {
+                let _ = private::close(&child.path(), &entry);
+            }
+        }
+    }
+    Ok(true)
+}
+
+/// Whether a file is named as an entry is, or one that is being written.
+fn is_entry(file: &fs::DirEntry) -> bool {
+    let is_ours = |name: &str| name.find('.') == Some(64) && EXTENSIONS.iter().any(|ending| name.ends_with(ending));
+    file.file_name().to_str().is_some_and(is_ours)
 }
 
 /// Covers the key too, so that a file under the wrong name is refused.
@@ -147,11 +197,8 @@ fn on_disk(bytes: u64) -> u64 {
 /// Keeps the newest of our files that fit the limits. What a killed writer left behind ages out with the rest.
 fn evict(folder: &Path, most_bytes: u64, most_entries: usize) -> io::Result<()> {
     let describe = |entry: fs::DirEntry| {
-        let path = entry.path();
-        let name = path.file_name()?.to_str()?;
-        let is_ours = name.find('.') == Some(64) && EXTENSIONS.iter().any(|extension| name.ends_with(extension));
-        let metadata = entry.metadata().ok().filter(|_| is_ours)?;
-        Some((metadata.modified().ok()?, on_disk(metadata.len()), path))
+        let metadata = entry.metadata().ok().filter(|_| is_entry(&entry))?;
+        Some((metadata.modified().ok()?, on_disk(metadata.len()), entry.path()))
     };
     let mut files: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(describe).collect();
     files.sort_unstable();
