@@ -18,7 +18,7 @@ from math import e, inf, nan, pi, tau
 from . import _native, random as random
 from ._array import WaveArray, array, asarray, empty, empty_like, from_dlpack, full, ones, zeros, zeros_like
 from ._autotune import Trial, TunedKernel, autotune
-from ._devices import Device, MemoryUsage, detect_backend, device, devices, synchronize
+from ._devices import Device, DeviceInfo, MemoryUsage, detect_backend, device, devices, synchronize
 from ._dtypes import DType, bf16, bool as bool, const, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from ._errors import (
     ArgumentError,
@@ -151,6 +151,7 @@ __all__ = [
     "DType",
     "Device",
     "DeviceError",
+    "DeviceInfo",
     "Event",
     "FormatError",
     "Graph",

@@ -140,6 +140,10 @@ def handle_of(device: Device | None) -> _native.Device:
     return device._handle
 
 
+DeviceInfo = Device
+"""The original WAVE's name for what `device()` gives."""
+
+
 def device(
     backend: str | None = None,
     index: int | None = None,

@@ -1,7 +1,7 @@
 """The exceptions. Each keeps its details in plain attributes, so all of them pickle."""
 
 
-class WaveError(Exception):
+class WaveError(RuntimeError):
     """The base of every error that WAVE defines."""
 
 

@@ -133,7 +133,7 @@ TEST_F(C, WrongTypesCountsAndSizesAreErrors) {
     EXPECT_TRUE(
         refused(wave_create_zeros(device, wave_dtype_t(13), &three, 1), WAVE_ERROR_VALUE, "not a wave_dtype_t"));
     EXPECT_TRUE(refused(wave_compile("", wave_language_t(7)), WAVE_ERROR_VALUE, "not a wave_language_t"));
-    EXPECT_TRUE(refused(wave_compile("\xff", WAVE_LANG_PYTHON), WAVE_ERROR_VALUE, "not UTF-8"));
+    EXPECT_TRUE(refused(wave_compile("\xff", WAVE_LANG_PYTHON), WAVE_ERROR_COMPILE, "not UTF-8"));
     EXPECT_TRUE(refused(wave_open_device("abacus", 0), WAVE_ERROR_DEVICE, "unknown backend"));
     EXPECT_TRUE(refused(wave_load_module(kernels_wbin, sizeof kernels_wbin - 1), WAVE_ERROR_FORMAT, ""));
     EXPECT_TRUE(refused(wave_load_module_file("absent.wbin"), WAVE_ERROR_IO, "absent.wbin"));

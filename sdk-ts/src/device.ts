@@ -14,6 +14,9 @@ export interface DeviceOptions {
   check?: boolean;
 }
 
+/** The original WAVE's name for what `device()` gives. */
+export type DeviceInfo = Device;
+
 /** Something that runs kernels. */
 export class Device {
   readonly backend: Backend;

@@ -1,6 +1,6 @@
 export type { ArrayOptions, DType, DTypeOf, Element, HostData, Scalar, TypedArrays } from "./array.js";
 export { array, ones, WaveArray, zeros } from "./array.js";
-export type { Backend, DeviceOptions, Vendor } from "./device.js";
+export type { Backend, DeviceInfo, DeviceOptions, Vendor } from "./device.js";
 export { Device, detectBackend, device, devices } from "./device.js";
 export { CompileError, DeviceError, FormatError, KernelError, WaveError } from "./errors.js";
 export type { CompileOptions, Extents, Language, RunOptions } from "./kernel.js";

@@ -77,7 +77,7 @@ def test_detection_goes_on(backend, python, tmp_path):
     statement, complaint = FAULTS["segfault"]
     env = installed_as(backend, tmp_path, statement) | {"WAVE_BACKEND": ""}
     assert python("import wave_gpu; print(wave_gpu.detect_backend())", env=env).stdout.strip() not in ("", backend)
-    assert complaint in python(None, "-m", "wave_gpu", "wave-emu", "--detect", env=env).stdout
+    assert complaint in python(None, "-m", "wave_gpu", "wave-emu", "--detect", env=env).stderr
 
 
 def test_a_program_that_does_not_wait_for_its_children(python, tmp_path):

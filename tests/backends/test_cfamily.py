@@ -178,7 +178,7 @@ def survey(python, **env):
     env |= {"WAVE_BACKEND": "", "LD_LIBRARY_PATH": str(stand_ins.TOOLCHAINS / "hip/lib")}
     chosen = python("import wave_gpu; print(wave_gpu.detect_backend())", env=env).stdout.strip()
     assert chosen not in ("hip", "metal", "sycl")
-    return python(None, "-m", "wave_gpu", "wave-emu", "--detect", env=env).stdout
+    return python(None, "-m", "wave_gpu", "wave-emu", "--detect", env=env).stderr
 
 
 def real_rocm(name):

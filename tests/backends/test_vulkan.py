@@ -123,7 +123,7 @@ def passed_over(python, **env):
     """Why Vulkan was not chosen."""
     env = lavapipe.ENVIRONMENT | {"WAVE_BACKEND": "", "WAVE_VULKAN_VALIDATE": ""} | env
     assert python("import wave_gpu; print(wave_gpu.detect_backend())", env=env).stdout != "vulkan\n"
-    return python(None, "-m", "wave_gpu", "wave-emu", "--detect", env=env).stdout
+    return python(None, "-m", "wave_gpu", "wave-emu", "--detect", env=env).stderr
 
 
 def test_a_cpu_is_chosen_only_by_name(toolchain, python):

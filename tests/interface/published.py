@@ -33,7 +33,7 @@ def signature_of(function):
             keys = typing.get_args(each.annotation)[0].__annotations__
             plain += [inspect.Parameter(key, each.KEYWORD_ONLY, default=...) for key in keys]
             continue
-        is_plain = each.default is each.empty or type(each.default) in (type(None), bool, int, float, str, tuple)
+        is_plain = each.default is each.empty or isinstance(each.default, int | float | str | tuple | None)
         plain.append(each.replace(annotation=each.empty, default=each.default if is_plain else ...))
     return str(inspect.Signature(plain)).replace("Ellipsis", "...")
 

@@ -187,3 +187,49 @@ def test_a_mistake_keeps_its_line(suffix, change):
     with pytest.raises(wg.CompileError, match="missing") as raised:
         wg.compile(change(f"{before}missing{after}"), LANGUAGES[suffix])
     assert raised.value.line == before.count("\n") + 1
+
+
+def build(path):
+    """The exit status of the command for a source file, which writes `out.wbin` beside it."""
+    tool = "wave-asm" if path.suffix == ".wave" else "wave-compiler"
+    return _native.run_tool(tool, [str(path), "-o", str(path.with_name("out.wbin"))])
+
+
+def test_a_comment_in_latin_1(tmp_path):
+    (tmp_path / "k.cu").write_bytes("// Größe\n__global__ void k(float* a) { a[0] = 1; }".encode("latin-1"))
+    assert build(tmp_path / "k.cu") == 0
+
+
+@pytest.mark.parametrize(
+    "note", ["Größe é".encode("cp1252"), "変数".encode("shift_jis"), "ё".encode("cp1251"), b"\xf0\x9f"], ids=repr
+)
+@pytest.mark.parametrize("suffix", SOURCES)
+def test_any_bytes_are_harmless_in_a_comment(emulator, suffix, note, tmp_path):
+    source = SOURCES[suffix].replace('"""NOTE"""', "").replace("// NOTE\n#[", "/// NOTE\n#[")
+    path = saved(tmp_path, suffix, source.encode().replace(b"NOTE", note))
+    assert build(path) == 0
+    assert doubled_by(wg.load(path.with_name("out.wbin"))["twice"]) == DOUBLED
+
+
+MESSAGES = {
+    "py": '\ndef k(a: f32[:]): print("TEXT")',
+    "rs": '\nfn k(a: &[f32]) { println!("TEXT"); }',
+    "cpp": '\n__global__ void k(float* a) { printf("TEXT"); }',
+    "ts": "\nfunction k(a: f32[]) { console.log(`TEXT`); }",
+    "wave": '\n.kernel "TEXT"\n.end',
+}
+
+
+@pytest.mark.parametrize("word", ["TEXT", "k"], ids=["text", "name"])
+@pytest.mark.parametrize("suffix", MESSAGES)
+def test_an_undecodable_byte_is_an_error_anywhere_else(suffix, word, tmp_path, capfd):
+    before, _, after = re.split(rf"\b({word})(?=[(\"`]|ernel )", MESSAGES[suffix], maxsplit=1)
+    assert build(saved(tmp_path, suffix, f"{before}Größe{after}".encode("latin-1"))) == 1
+    assert re.search(rf"\.{suffix}:2:\d+: this is not UTF-8", capfd.readouterr().err)
+
+
+@pytest.mark.parametrize("suffix", MESSAGES)
+def test_a_files_own_replacement_character_is_text(suffix, tmp_path):
+    path = saved(tmp_path, suffix, MESSAGES[suffix].replace("TEXT", "a\ufffdb").encode())
+    assert build(path) == 0
+    assert "a\ufffdb".encode() in path.with_name("out.wbin").read_bytes()

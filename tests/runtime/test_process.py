@@ -200,3 +200,14 @@ def test_each_device_reports_its_error_at_exit(python):
     """
     done = python(script, check=False)
     assert done.returncode == 1 and "index 1 is out" in done.stderr and "index 2 is out" in done.stderr
+
+
+def test_detect_prints_the_backend_alone(python):
+    assert (
+        python(None, "-m", "wave_gpu", "wave-emu", "--detect", env={"WAVE_BACKEND": "emulator"}).stdout == "emulator\n"
+    )
+
+
+def test_the_originals_names():
+    assert issubclass(wg.WaveError, RuntimeError)
+    assert isinstance(wg.device(), wg.DeviceInfo)

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use wave_isa::limits;
+use wave_isa::source::{UNDECODED, UNDECODED_MESSAGE};
 
 use crate::error::{Parsed, Problem};
 
@@ -171,11 +172,15 @@ impl<'a> Lexer<'a> {
             (Some(mark @ (',' | ':' | '@' | '!' | '[' | ']' | '(' | ')' | '{' | '}' | '=')), _) => {
                 (Lexeme::Mark(mark), 1)
             }
+            (Some(UNDECODED), _) => return Err(self.span(UNDECODED.len_utf8()).error(UNDECODED_MESSAGE)),
             (Some(other), _) => {
                 return Err(self.span(other.len_utf8()).error(format!("unexpected character {other:?}")));
             }
         };
         let token = Token { lexeme, text: &rest[..bytes], span: self.span(bytes) };
+        if lexeme == Lexeme::Quoted && token.text.contains(UNDECODED) {
+            return Err(token.span.error(UNDECODED_MESSAGE));
+        }
         if lexeme != Lexeme::Quoted && bytes > limits::TEXT_BYTES {
             return Err(token.span.error(format!("this is over the limit of {} bytes", limits::TEXT_BYTES)));
         }

@@ -89,9 +89,13 @@ pub fn c_string(text: &str) -> CString {
 pub struct Text(*const c_char);
 
 impl Text {
-    pub fn optional(&self, name: &str) -> Result<Option<&str>> {
+    pub fn bytes(&self) -> Option<&[u8]> {
         // SAFETY: the header asks for null or a terminated string that lasts through the call.
-        let text = (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_str());
+        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+
+    pub fn optional(&self, name: &str) -> Result<Option<&str>> {
+        let text = self.bytes().map(str::from_utf8);
         text.transpose().map_err(|_| Error::Value(format!("'{name}' is not UTF-8")))
     }
 

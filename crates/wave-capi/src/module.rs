@@ -4,6 +4,7 @@ use std::ffi::{CString, c_char, c_int};
 use std::ptr::null;
 
 use wave_sdk::isa::Type;
+use wave_sdk::isa::source::decode;
 use wave_sdk::{Error, Kernel, Language, Module, Options, Result};
 
 use crate::boundary::{Elements, Text, c_string, create, destructor, enumerator, guard, required, status};
@@ -51,7 +52,8 @@ impl CompileOptions {
 
 fn compile(source: &Text, language: c_int, options: Option<&CompileOptions>) -> Result<Module> {
     let languages = [Language::Python, Language::Rust, Language::Cpp, Language::TypeScript, Language::WaveAsm];
-    let (source, language) = (source.get("source")?, enumerator(&languages, language, "wave_language_t")?);
+    let source = &decode(required(source.bytes(), "source")?);
+    let language = enumerator(&languages, language, "wave_language_t")?;
     let Some(options) = options else { return Module::compile(source, language) };
     let file_name = options.file_name.optional("file_name")?.unwrap_or("<source>");
     Module::compile_with(source, file_name, language, &options.convert()?)

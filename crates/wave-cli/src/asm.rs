@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Parser;
 use wave_isa::{Binary, Kernel, LineTable, Location, Version};
 
-use crate::files::{Output, is_standard, read_text};
+use crate::files::{Output, is_standard, read_assembly};
 use crate::{Outcome, Tool, complain};
 
 /// Assembles WAVE assembly to a .wbin.
@@ -48,8 +48,7 @@ fn strip(kernel: &mut Kernel) {
 
 impl Tool for Arguments {
     fn run(self, out: &mut Output) -> Outcome {
-        let source = read_text(&self.input, wave_asm::SOURCE_BYTES)?;
-        let mut module = wave_asm::assemble(&source, &self.input.to_string_lossy())?;
+        let mut module = read_assembly(&self.input)?;
         if self.lines {
             module.version = Version::V2;
         }

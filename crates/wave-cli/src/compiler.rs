@@ -8,7 +8,7 @@ use wave_compiler::{Language, Options};
 use wave_isa::{Type, limits};
 
 use crate::emu::flags::triple;
-use crate::files::{Output, read_text};
+use crate::files::{Output, with_text};
 use crate::{Outcome, Tool};
 
 /// Compiles the kernels of a source file, whose parameters are annotated, to a .wbin.
@@ -71,7 +71,7 @@ impl Arguments {
 impl Tool for Arguments {
     fn run(self, out: &mut Output) -> Outcome {
         let (language, file) = (self.language()?, self.input.to_string_lossy());
-        let source = read_text(&self.input, wave_compiler::limits::SOURCE_BYTES)?;
+        let source = with_text(&self.input, wave_compiler::limits::SOURCE_BYTES, |text| Ok(text.to_owned()))?;
         let options = Options {
             threads: self.threads.unwrap_or(Options::default().threads),
             fast_math: self.fast_math,

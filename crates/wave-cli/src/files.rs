@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Stdout, Write};
 use std::path::Path;
 
-use wave_isa::{Binary, limits};
+use wave_isa::{Binary, Module, limits, source};
 
 use crate::Outcome;
 
@@ -22,7 +22,10 @@ impl Output {
         if path.is_file() && fs::canonicalize(path).ok() == fs::canonicalize(input).ok() {
             return Err(format!("{} is the input; name another output with -o", path.display()).into());
         }
-        Ok(fs::write(path, bytes).map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+        // The path may be another name for standard output.
+        self.flush()?;
+        Ok(wave_runtime::files::replace(path, bytes)
+            .map_err(|error| format!("cannot write {}: {error}", path.display()))?)
     }
 }
 
@@ -62,25 +65,15 @@ pub fn read_binary(path: &Path) -> Outcome<Binary> {
     Ok(Binary::from_bytes(&bytes).map_err(|error| format!("{}: {error}", path.display()))?)
 }
 
-pub fn read_text(path: &Path, limit: usize) -> Outcome<String> {
+/// Gives the text of a source file to `parse`.
+pub fn with_text<T>(path: &Path, limit: usize, parse: impl FnOnce(&str) -> Outcome<T>) -> Outcome<T> {
     let bytes = read_bytes(path, limit)?;
-    let name = path.display();
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks();
-        let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok();
-        text.filter(|_| odd.is_empty()).ok_or_else(|| format!("{name} is damaged UTF-16"))
-    };
-    // Windows PowerShell writes UTF-16 when output is redirected.
-    Ok(match bytes.as_slice() {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [b'W', b'A', b'V', b'E', _, 0, ..] => Err(format!("{name} is a .wbin, not source text")),
-        _ => String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            format!(
-                "{name}:{}: this line is not UTF-8; save the file as UTF-8",
-                valid.split(|&byte| byte == b'\n').count()
-            )
-        }),
-    }?)
+    if matches!(bytes[..], [b'W', b'A', b'V', b'E', _, 0, ..]) {
+        return Err(format!("{} is a .wbin, not source text", path.display()).into());
+    }
+    parse(&source::decode(&bytes))
+}
+
+pub fn read_assembly(path: &Path) -> Outcome<Module> {
+    with_text(path, wave_asm::SOURCE_BYTES, |text| Ok(wave_asm::assemble(text, &path.to_string_lossy())?))
 }

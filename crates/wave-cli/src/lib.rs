@@ -51,6 +51,7 @@ pub fn run(tool: &str, args: impl IntoIterator<Item = impl Into<OsString>>) -> u
 }
 
 fn start<T: Tool>(args: Vec<OsString>) -> u8 {
+    survive_file_size_limit();
     let mut out = Output::new();
     let outcome = match T::try_parse_from(args) {
         Ok(tool) => tool.run(&mut out),
@@ -68,6 +69,14 @@ fn start<T: Tool>(args: Vec<OsString>) -> u8 {
             FAILURE
         }
     }
+}
+
+/// A write past `ulimit -f` must fail, and not kill the process before it can remove its partial file.
+#[allow(unsafe_code)]
+fn survive_file_size_limit() {
+    #[cfg(unix)]
+    // SAFETY: no handler is installed.
+    let _ = unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }
 
 /// Unlike `eprintln!`, this does not panic when standard error is closed.

@@ -93,12 +93,13 @@ fn parse_file(
     options: &Options,
 ) -> Result<Vec<syntax::Item>, CompileError> {
     let source = syntax::Source::new(source, file_name, 1, language)?;
-    match language {
+    let items = match language {
         Language::Python => python::parse_file(&source),
         Language::Rust => rust::parse_file(&source),
         Language::Cpp => cpp::parse_file(&source, options),
         Language::TypeScript => typescript::parse_file(&source),
-    }
+    };
+    items.map_err(|error| source.explain(error))
 }
 
 fn lower_file(

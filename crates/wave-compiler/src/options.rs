@@ -24,8 +24,8 @@ impl Language {
         match name {
             "python" | "py" => Some(Self::Python),
             "rust" | "rs" => Some(Self::Rust),
-            "cpp" | "c++" | "cc" | "cxx" | "cu" | "cuda" => Some(Self::Cpp),
-            "typescript" | "ts" => Some(Self::TypeScript),
+            "cpp" | "c++" | "c" | "cc" | "cxx" | "cu" | "cuda" => Some(Self::Cpp),
+            "typescript" | "ts" | "javascript" | "js" => Some(Self::TypeScript),
             _ => None,
         }
     }

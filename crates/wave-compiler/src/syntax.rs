@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use wave_isa::DType;
+use wave_isa::source::{UNDECODED, UNDECODED_MESSAGE};
 
 use crate::{CompileError, Constant, Language, limits};
 
@@ -37,6 +38,30 @@ impl Source {
         let text: String = text.char_indices().map(|(at, c)| if is_lone_return(at) { '\n' } else { c }).collect();
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
         Ok(Arc::new(Self { file: file.into(), text, language, first_line, line_starts }))
+    }
+
+    /// Refuses bytes that were not text, in a span that is not a comment.
+    pub(crate) fn require_decoded(&self, span: Span) -> Result<(), CompileError> {
+        let code = self.text.get(span.start as usize..span.end as usize).unwrap_or_default();
+        let Some(offset) = code.find(UNDECODED) else { return Ok(()) };
+        let start = span.start + offset as u32;
+        Err(CompileError::new(UNDECODED_MESSAGE).at(self, Span { start, end: start + UNDECODED.len_utf8() as u32 }))
+    }
+
+    /// The same for all the text between these comments, which are in order.
+    pub(crate) fn require_decoded_around(&self, comments: impl Iterator<Item = Span>) -> Result<(), CompileError> {
+        let last = { comments }.try_fold(0, |start, comment| {
+            self.require_decoded(Span { start, end: comment.start }).map(|()| comment.end)
+        })?;
+        self.require_decoded(Span { start: last, end: self.text.len() as u32 })
+    }
+
+    /// A parser's error, or its real cause if it stopped at bytes that were not text.
+    pub(crate) fn explain(&self, error: CompileError) -> CompileError {
+        let start = error.place.as_ref().map_or(u32::MAX, |place| place.bytes.start);
+        self.require_decoded(Span { start, end: start.saturating_add(UNDECODED.len_utf8() as u32) })
+            .err()
+            .unwrap_or(error)
     }
 
     /// The number and the bytes of the line that holds an offset.

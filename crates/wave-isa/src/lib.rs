@@ -14,6 +14,7 @@ mod module;
 mod op;
 pub mod routines;
 pub mod scalar;
+pub mod source;
 mod summary;
 pub mod tile;
 mod types;

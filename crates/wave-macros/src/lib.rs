@@ -62,7 +62,8 @@ fn expand_include(input: TokenStream) -> Result<TokenStream, Refusal> {
     let language = Path::new(path).extension().and_then(|extension| Language::from_name(extension.to_str()?));
     let language = language.ok_or_else(|| Refusal::at(span, "the file must end in .rs, .py, .cpp, .cu or .ts"))?;
     let file = Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join(path);
-    let source = std::fs::read_to_string(&file).map_err(|error| Refusal::at(span, format!("{path}: {error}")))?;
+    let bytes = std::fs::read(&file).map_err(|error| Refusal::at(span, format!("{path}: {error}")))?;
+    let source = wave_isa::source::decode(&bytes);
     let binary =
         compile_source(&source, path, language, &Options::default()).map_err(|error| Refusal::at(span, error))?;
 

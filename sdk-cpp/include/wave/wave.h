@@ -129,6 +129,7 @@ typedef enum wave_language {
     WAVE_LANG_TYPESCRIPT = 3,
     WAVE_LANG_ASM = 4
 } wave_language_t;
+typedef wave_language_t wave_lang_t; /* the original WAVE's name */
 
 enum {
     WAVE_COMPILE_FAST_MATH = 1,

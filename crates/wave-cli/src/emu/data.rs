@@ -23,6 +23,8 @@ const HEX_ROW: usize = 16;
 /// Something to show after the launch. It is checked before, so that a mistake does not waste a run.
 pub enum Report<'a> {
     Values(DType, Range<usize>),
+    /// Floats as the original prints them, with a point even in a whole number.
+    FlatFloats(DType, Range<usize>),
     Hex(Range<usize>),
     Save(&'a Path, Range<usize>),
 }
@@ -37,6 +39,11 @@ impl Report<'_> {
                         _ if dtype.is_float() => writeln!(out, "{}", decode_float(bits, dtype) as f32)?,
                         _ => writeln!(out, "{}", wave_asm::format_element(bits, dtype))?,
                     }
+                }
+            }
+            &Self::FlatFloats(dtype, ref range) => {
+                for bits in dtype.elements(&memory[range.clone()]) {
+                    writeln!(out, "{:?}", decode_float(bits, dtype) as f32)?;
                 }
             }
             Self::Hex(range) => {
@@ -132,7 +139,8 @@ impl Arguments {
         ];
         for (dtype, dumps) in typed {
             for &(offset, count) in dumps {
-                reports.push(Report::Values(dtype, range(&format!("--dump-{dtype}"), offset, count, dtype.size())?));
+                let report = if dtype.is_float() { Report::FlatFloats } else { Report::Values };
+                reports.push(report(dtype, range(&format!("--dump-{dtype}"), offset, count, dtype.size())?));
             }
         }
         for &(start, end) in &self.dump_memory {

@@ -18,7 +18,7 @@ pub struct Arguments {
     /// A .wbin file, or assembly in a .wave file
     #[arg(required_unless_present = "detect")]
     pub binary: Option<PathBuf>,
-    /// List each backend's devices, and run nothing
+    /// Print the backend that programs would use, with the reasons on standard error
     #[arg(long)]
     pub detect: bool,
 

@@ -12,8 +12,8 @@ use wave_sdk::{Backend, Device, EmulatorOptions, Kernel, device};
 
 pub use flags::Arguments;
 
-use crate::files::{Output, read_binary, read_text};
-use crate::{Outcome, Tool};
+use crate::files::{Output, read_assembly, read_binary};
+use crate::{Outcome, Tool, complain};
 
 impl Tool for Arguments {
     fn run(self, out: &mut Output) -> Outcome {
@@ -84,20 +84,23 @@ fn load(path: &Path) -> Outcome<Binary> {
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wave")) {
         return read_binary(path);
     }
-    let module = wave_asm::assemble(&read_text(path, wave_asm::SOURCE_BYTES)?, &path.to_string_lossy())?;
-    Ok(Binary::from_module(&Module { version: Version::V2, ..module })?)
+    Ok(Binary::from_module(&Module { version: Version::V2, ..read_assembly(path)? })?)
 }
 
+/// Scripts read the name, so the reasons go to standard error.
 fn detect(out: &mut Output) -> Outcome {
     for (backend, found) in device::survey() {
         match found {
             Ok(devices) => {
                 for info in devices.iter().map(Device::info) {
-                    writeln!(out, "{backend:<9} {}, {}, waves of {}", info.name, info.architecture, info.wave_width)?;
+                    complain(format!(
+                        "{backend:<9} {}, {}, waves of {}",
+                        info.name, info.architecture, info.wave_width
+                    ));
                 }
             }
-            Err(reason) => writeln!(out, "{backend:<9} none: {reason}")?,
+            Err(reason) => complain(format!("{backend:<9} none: {reason}")),
         }
     }
-    Ok(writeln!(out, "selected: {}", device::detect()?)?)
+    Ok(writeln!(out, "{}", device::detect()?.backend())?)
 }

@@ -24,7 +24,7 @@ fn a_binary_of_the_original_compiler_runs_with_the_original_flags() {
         Shell::new("original").with("k.wbin", fs::read(repository("tests/corpus/cc_cpp_product.wbin")).unwrap());
     let flags = "--grid 1,1,1 --workgroup 32,1,1 --registers 32 --local-memory 16384 --device-memory 0x1000 --wave-width 32 \
                  --set-reg 0:0 --set-reg 1:0x40 --set-reg 2:128 --set-reg 3:3 --fill-iota 0:f32:4 --fill-iota 64:f32:4:0.25";
-    assert_eq!(line(shell.run(&format!("wave-emu k.wbin {flags} --dump-f32 128:4"))), "0 0.25 1 0");
+    assert_eq!(line(shell.run(&format!("wave-emu k.wbin {flags} --dump-f32 128:4"))), "0.0 0.25 1.0 0.0");
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn memory_is_filled_in_order_and_shown_in_each_form() {
     let shell = shell("flat").with("two.bin", [7, 0, 0, 0, 0x00, 0x1E, 0xE0, 0x1F]);
     let start = "wave-emu double.wave --set-reg 0:16 --arg 24:two.bin --fill-iota 16:u32:4:5 --fill-zero 16:u32:4";
     assert_eq!(line(shell.run(&format!("{start} --dump-u32 16:3"))), "0 10 14");
-    assert_eq!(line(shell.run(&format!("{start} --dump-f16 28:1 --dump-bf16 30:1"))), "1 1.5");
+    assert_eq!(line(shell.run(&format!("{start} --dump-f16 28:1 --dump-bf16 30:1"))), "1.0 1.5");
     assert_eq!(shell.run(&format!("{start} --dump-memory 20:25")), "00000014: 0a 00 00 00 0e\n");
 }
 
@@ -60,7 +60,13 @@ fn a_launch_can_be_watched() {
         registers.ends_with("thread 63,0,0: r0=0x8 r1=0x3f r2=0x4 r3=0x104 r4=0x0 p0=0 p1=0 p2=0 p3=0\n"),
         "{registers}"
     );
-    assert!(shell.run("wave-emu --detect").contains("\nemulator  "));
+}
+
+#[test]
+fn detect_prints_a_name_and_gives_its_reasons_apart() {
+    let output = Shell::new("detect").command("wave-emu --detect").env("WAVE_BACKEND", "emulator").output().unwrap();
+    assert_eq!(output.stdout, b"emulator\n");
+    assert!(String::from_utf8(output.stderr).unwrap().contains("\nemulator  WAVE emulator"));
 }
 
 #[test]

@@ -84,6 +84,7 @@ pub(super) fn tokens(source: &Source) -> Result<Vec<Token<'_>>> {
                 (Some(Kind::Mark), long.map_or(first.len_utf8(), str::len))
             }
         };
+        kind.map_or(Ok(()), |_| source.require_decoded(span(length)))?;
         tokens.extend(kind.map(|kind| Token { kind, text: &rest[..length], span: span(length), starts_line }));
         starts_line = kind.is_none() && (starts_line || matches!(first, '\n' | '\r'));
         at += length;

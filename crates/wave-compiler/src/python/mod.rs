@@ -53,6 +53,8 @@ impl<'a> Text<'a> {
                 error.hint("this was read as Python; for Rust, C++, TypeScript or assembly, name the language")
             }
         })?;
+        let comments = parsed.tokens().iter().filter(|token| token.kind() == ast::token::TokenKind::Comment);
+        source.require_decoded_around(comments.map(|comment| text.span(comment)))?;
         let mut statements: Vec<_> = parsed.into_suite().into_iter().collect();
         if indented && let ast::Stmt::If(wrapper) = statements.remove(0) {
             let after = statements.first().map(Ranged::range);

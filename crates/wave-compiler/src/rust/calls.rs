@@ -78,7 +78,7 @@ impl Rust {
             }
             [.., module, name] if module == "random" => format!("random.{name}"),
             [name] => name.clone(),
-            [first, .., name] if ["wave_sdk", "wave_gpu", "wg"].contains(&&**first) => name.clone(),
+            [first, .., name] if ["wave", "wave_sdk", "wave_gpu", "wg"].contains(&&**first) => name.clone(),
             _ => fail!(self, whole(path), "kernels do not know `{}`", words.join("::")),
         };
         match (&*name, generics, signatures::of(&name)) {

@@ -65,8 +65,11 @@ fn check_depth(source: &Source, tokens: TokenStream, brackets: usize, height: &m
         }
         spans_commas |= matches!(&token, TokenTree::Punct(punct) if matches!(punct.as_char(), '<' | '|'));
         follows_block = matches!(&token, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace);
-        if !matches!(token, TokenTree::Literal(_)) {
-            height.grow();
+        match (&token, span(token.span())) {
+            // A doc comment arrives as a literal.
+            (TokenTree::Literal(_), at) if source.text.as_bytes().get(at.start as usize) == Some(&b'/') => {}
+            (TokenTree::Literal(_), at) => source.require_decoded(at)?,
+            _ => height.grow(),
         }
         let refuse = |message| Err(CompileError::new(message).at(source, span(token.span())));
         match &token {

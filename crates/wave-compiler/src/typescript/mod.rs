@@ -81,6 +81,8 @@ pub(crate) fn parse_file(source: &Arc<Source>) -> Result<Vec<Item>> {
         let span = error.labels.first().map(|label| Span { start: label.offset(), end: label.offset() + label.len() });
         return Err(CompileError::new(error.message.to_string()).at(source, span.unwrap_or_default()));
     }
+    let comments = parsed.program.comments.iter().map(|comment| place(&comment.span));
+    source.require_decoded_around(comments)?;
     let (globals, aliases, code) = Default::default();
     TypeScript { source: source.clone(), globals, aliases, code, returns: None }.file(&parsed.program)
 }
