@@ -2,7 +2,6 @@
 
 import math
 import operator
-import reprlib
 from collections.abc import Iterator, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
@@ -12,12 +11,19 @@ from . import _dtypes, _native
 from ._devices import Device, handle_of
 from ._dtypes import DType, DTypeLike, as_dtype
 from ._interop import DLPACK_CPU, borrow, is_array
+from ._lists import NumpyArray, elements_of, require_kept
 
 Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
-NumpyArray: TypeAlias = np.ndarray[Any, Any]
 Source: TypeAlias = _native.Array | _native.HostArray
 
 _SHOWN_ELEMENTS = 1000
+
+
+class _DefaultType(str):
+    """The name of a type that the caller did not choose, and so did not ask to round to."""
+
+
+_F32_BY_DEFAULT = _DefaultType("f32")
 
 
 class WaveArray(_native.Array):
@@ -110,6 +116,7 @@ class WaveArray(_native.Array):
 
     def fill(self, value: float) -> None:
         """Sets every element."""
+        require_kept(value, self.dtype)
         self._fill(value)
 
     def numpy(self) -> NumpyArray:
@@ -152,9 +159,11 @@ class WaveArray(_native.Array):
     def __setitem__(self, index: Any, value: Any) -> None:
         part = self._index(index if isinstance(index, tuple) else (index,))
         if isinstance(value, int | float | np.generic):
+            require_kept(value, self.dtype)
             part._fill(value)
         else:
-            _assign(part, *_source(value, self.dtype))
+            source, lender, _ = _source(value, self.dtype)
+            _assign(part, source, lender)
 
     def __eq__(self, other: object) -> Any:
         """Compares elements on the host, as NumPy does."""
@@ -230,10 +239,12 @@ class WaveArray(_native.Array):
 
 
 def array(data: Any, dtype: "DTypeLike | None" = None, *, device: Device | None = None) -> WaveArray:
-    """A copy of a list or of any library's array. A list gives `f32`, and an array keeps its type."""
-    wanted = None if dtype is None else as_dtype(dtype)
-    source, lender = _source(data, wanted or _dtypes.f32)
-    return _copy(source, wanted or as_dtype(source._dtype), handle_of(device), lender)
+    """A copy of a list or of any library's array. Arrays keep their type, and a list of numbers gives `f32`.
+
+    With no `dtype`, a list must hold no integer that `f32` would change, and no number that would overflow.
+    """
+    source, lender, element = _source(data, None if dtype is None else as_dtype(dtype), may_round=dtype is not None)
+    return _copy(source, element, handle_of(device), lender)
 
 
 def asarray(data: Any, *, copy: bool | None = None) -> WaveArray:
@@ -243,16 +254,16 @@ def asarray(data: Any, *, copy: bool | None = None) -> WaveArray:
     """
     if isinstance(data, WaveArray):
         return data.copy() if copy else data
-    source, lender = _source(data, _dtypes.f32, may_copy=copy is not False)
+    source, lender, element = _source(data, may_copy=copy is not False)
     home = source._device if isinstance(source, _native.Array) else handle_of(None)
     shared = source if isinstance(source, _native.Array) else source.share(home)
-    if shared is not None and not copy:
+    if shared is not None and not copy and element.name == source._dtype:
         if lender:
             home.stream(0).wait_for_stream(lender)
         return _wrap(shared)
     if copy is False:
         raise BufferError(f"{Device(home)} cannot use this memory in place")
-    return _copy(source, as_dtype(source._dtype), home, lender)
+    return _copy(source, element, home, lender)
 
 
 def from_dlpack(tensor: Any, *, copy: bool | None = None) -> WaveArray:
@@ -267,10 +278,12 @@ def empty(shape: Shape, dtype: DTypeLike = "f32", *, device: Device | None = Non
     return _wrap(_native.Array._empty(handle_of(device), _extents(shape), as_dtype(dtype).name))
 
 
-def full(shape: Shape, value: float, dtype: DTypeLike = "f32", *, device: Device | None = None) -> WaveArray:
-    """An array of one value."""
+def full(shape: Shape, value: float, dtype: DTypeLike = _F32_BY_DEFAULT, *, device: Device | None = None) -> WaveArray:
+    """An array of one value. With no `dtype`, `f32` must hold the value, as for `array`."""
+    if dtype is _F32_BY_DEFAULT:
+        require_kept(value, _dtypes.f32)
     filled = empty(shape, dtype, device=device)
-    filled.fill(value)
+    filled._fill(value)
     return filled
 
 
@@ -286,9 +299,9 @@ def ones(shape: Shape, dtype: DTypeLike = "f32", *, device: Device | None = None
 
 def empty_like(model: Any, dtype: "DTypeLike | None" = None) -> WaveArray:
     """A row-major array with the shape of any library's array, and by default its type. Contents are unspecified."""
-    source, _ = _source(model, _dtypes.f32)
+    source, _, element = _source(model, may_round=True)
     home = Device(source._device) if isinstance(source, _native.Array) else None
-    return empty(source._shape, source._dtype if dtype is None else dtype, device=home)
+    return empty(source._shape, element if dtype is None else dtype, device=home)
 
 
 def zeros_like(model: Any, dtype: "DTypeLike | None" = None) -> WaveArray:
@@ -323,42 +336,21 @@ def _integers(name: str, value: Any) -> list[int]:
     return integers
 
 
-def _source(data: Any, dtype: DType, may_copy: bool = True) -> tuple[Source, _native.Stream | None]:
-    """Memory to copy from, and its library's stream. Plain numbers are stored for an array of `dtype`."""
-    if isinstance(data, WaveArray):
-        return data, None
-    if not is_array(data) and hasattr(data, "__array__"):
-        data = np.asarray(data)
+def _source(
+    data: Any, dtype: DType | None = None, *, may_round: bool = False, may_copy: bool = True
+) -> tuple[Source, _native.Stream | None, DType]:
+    """Memory to copy from, its library's stream, and the type of the copy, which is `dtype` if that is given."""
+    if not isinstance(data, WaveArray) and not is_array(data) and hasattr(data, "__array__"):
+        data = np.asanyarray(data)
     is_swapped = isinstance(data, np.ndarray) and not data.dtype.isnative
     if not may_copy and (is_swapped or not is_array(data)):
         raise BufferError("only an array in the host's byte order can be used in place")
     if is_swapped:
         data = data.astype(data.dtype.newbyteorder())
-    return borrow(data if is_array(data) else _from_numbers(data, dtype), None)
-
-
-def _from_numbers(data: Any, dtype: DType) -> NumpyArray:
-    numbers = np.asarray(data := list(data) if isinstance(data, Iterator) else data)
-    if numbers.dtype.kind not in "biuf":
-        raise TypeError(f"data must be an array or real numbers of up to 64 bits, not {reprlib.repr(data)}")
-    if dtype is _dtypes.bf16:
-        return numbers
-    if dtype.dtype.kind in "iu":
-        return _as_integers(data, numbers, dtype)
-    with np.errstate(over="ignore"):
-        return numbers.astype(dtype.dtype)
-
-
-def _as_integers(data: Any, numbers: NumpyArray, dtype: DType) -> NumpyArray:
-    try:
-        with np.errstate(all="ignore"):
-            integers = np.array(data, dtype.dtype)
-    except OverflowError as error:
-        raise ValueError(f"data does not fit {dtype}: {error}") from None
-    # NumPy checks the range of Python's numbers, and lets its own wrap.
-    if (wrong := numbers[integers != (np.trunc(numbers) if numbers.dtype.kind == "f" else numbers)]).size:
-        raise ValueError(f"data does not fit {dtype}: it holds {wrong[0]}")
-    return integers
+    if not isinstance(data, WaveArray) and not is_array(data):
+        data, dtype = elements_of(data, dtype, may_round)
+    source, lender = (data, None) if isinstance(data, WaveArray) else borrow(data, None)
+    return source, lender, dtype or as_dtype(source._dtype)
 
 
 def _copy(source: Source, dtype: DType, device: _native.Device, lender: _native.Stream | None = None) -> WaveArray:

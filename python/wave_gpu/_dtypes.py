@@ -2,6 +2,7 @@
 
 import builtins
 import math
+import re
 import sys
 from typing import Any, Final, NamedTuple, TypeAlias
 
@@ -133,6 +134,7 @@ f64: Final = DType("f64", np.float64)
 """An IEEE double-precision float."""
 
 BY_NAME: Final = {each.name: each for each in (bool, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64)}
+_COUNTS_BYTES: Final = re.compile(r"[<>=|]?[biuf]\d+")
 _BY_NUMPY_NAME: Final = {"bfloat16" if each is bf16 else each.dtype.name: each for each in BY_NAME.values()}
 
 
@@ -142,6 +144,11 @@ def as_dtype(dtype: Any) -> DType:
         return dtype
     if isinstance(dtype, str) and (found := BY_NAME.get(dtype) or _BY_NUMPY_NAME.get(dtype)):
         return found
+    if isinstance(dtype, str) and _COUNTS_BYTES.fullmatch(dtype):
+        raise TypeError(
+            f"{dtype!r} is not an element type: our names count bits, where NumPy's short ones count bytes, "
+            f'so "i8" is one byte; the types are {", ".join(BY_NAME)}'
+        )
     try:
         of_torch = "torch" in sys.modules and isinstance(dtype, sys.modules["torch"].dtype)
         if dtype is not None:

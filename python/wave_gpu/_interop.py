@@ -29,6 +29,12 @@ def is_array(value: object) -> bool:
     return True
 
 
+def refuse_masked(value: object) -> None:
+    """Kernels and copies would see the hidden elements too."""
+    if (masked := sys.modules.get("numpy.ma")) and isinstance(value, masked.MaskedArray):
+        raise TypeError("the mask of a masked array would be ignored: pass its filled(value) or compressed()")
+
+
 def borrow(value: Any, stream: _native.Stream | None) -> Borrowed:
     """An array's memory. `stream` is where it will be used, if not on the default stream."""
     if isinstance(value, np.ndarray | np.generic):

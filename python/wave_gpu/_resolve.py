@@ -22,6 +22,7 @@ import numpy as np
 from . import _native
 from ._dtypes import ArrayType, BFloat16, as_dtype, const, is_element_type
 from ._errors import CompileError
+from ._interop import refuse_masked
 from ._source import Source, parse_definition, source_of
 
 Constant: TypeAlias = "bool | int | float | str | tuple[Any, ...] | None"
@@ -83,6 +84,8 @@ class Resolver:
             if defaults := defaults_of(function):
                 self.guards.attribute(function, "__defaults__", function.__defaults__)
                 self.guards.attribute(function, "__kwdefaults__", function.__kwdefaults__)
+                for name in function.__kwdefaults__ or ():
+                    self.guards.item(function.__kwdefaults__, name)
                 closure.defaults.update({name: self.constant(value) for name, value in defaults.items()})
         closure.annotations.update({name: self.constant(value) for name, value in annotations.items()})
 
@@ -176,6 +179,7 @@ class Resolver:
         return ("Named", self.record(type(value)), items) if hasattr(value, "_fields") else ("Tuple", items)
 
     def _numbers(self, value: np.generic | np.ndarray[Any, Any]) -> Constant:
+        refuse_masked(value)
         if not is_element_type(value.dtype):
             return ("Unsupported", f"NumPy data of type {value.dtype}")
         if value.nbytes > _native.CONSTANT_BYTES:
@@ -289,7 +293,7 @@ def _snapshot(value: Any) -> object:
         return object()  # Its `==` compares elements.
     if isinstance(value, tuple | list):
         return type(value), [_snapshot(item) for item in value]
-    return type(value), value.hex() if isinstance(value, float) else value
+    return type(value), float(value).hex() if isinstance(value, float | np.floating) else value
 
 
 def _unchanged(holder: object, name: str, value: object) -> Callable[[], bool]:

@@ -1,5 +1,7 @@
+import { getHeapStatistics } from "node:v8";
 import { currentDevice, Device } from "./device.js";
-import { type Contents, type Handle, native } from "./native.js";
+import { DeviceError } from "./errors.js";
+import { type Handle, native } from "./native.js";
 
 /** The typed array that holds each element type on the host. The 16-bit floats widen, and `bool` is 0 or 1. */
 export interface TypedArrays {
@@ -39,6 +41,12 @@ const EXACT = {
 type Exact = keyof typeof EXACT;
 const WIDENED: Record<Exclude<DType, Exact>, Exact> = { bool: "u8", f16: "f32", bf16: "f32" };
 
+/** Elements that are converted at a time. */
+const BATCH = 1 << 14;
+/** What an element of a plain array may take of the heap, and how many such an array can have. */
+const PLAIN_ELEMENT_BYTES = 32;
+const MOST_PLAIN_ELEMENTS = 100_000_000;
+
 /** The element type that `array` gives some data unless told otherwise. */
 export type DTypeOf<Data> = Data extends readonly Scalar[]
   ? "f32"
@@ -61,14 +69,26 @@ function exactType(data: HostData): Exact | undefined {
   return found;
 }
 
-function contentsOf(data: HostData, dtype: DType): Contents {
+function sizeOf(dtype: DType): number {
+  return native.encodeElements([0], dtype, true).length;
+}
+
+/** Node aborts when its heap is full, so the elements never pass through it all at once. */
+function bytesOf(data: HostData, dtype: DType, mayRound: boolean): Uint8Array {
   if (exactType(data) === dtype && ArrayBuffer.isView(data)) {
     return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
   }
-  const values = Array.from<Scalar>(data);
-  const wrong = values.findIndex((value) => !isScalar(value));
-  if (wrong >= 0) throw new TypeError(`element ${wrong} is not a number; give flat data, and a shape if it has one`);
-  return values;
+  const size = sizeOf(dtype);
+  const bytes = new Uint8Array(data.length * size);
+  for (let start = 0; start < data.length; start += BATCH) {
+    const values = Array.from<Scalar>(data.slice(start, start + BATCH));
+    const wrong = values.findIndex((value) => !isScalar(value));
+    if (wrong >= 0) {
+      throw new TypeError(`element ${start + wrong} is not a number; give flat data, and a shape if it has one`);
+    }
+    bytes.set(native.encodeElements(values, dtype, mayRound), start * size);
+  }
+  return bytes;
 }
 
 /** @internal */
@@ -106,8 +126,7 @@ export class WaveArray<D extends DType = DType> {
   /** The first `count` elements of some little-endian bytes. */
   static fromBuffer<D extends DType = "f32">(bytes: Uint8Array, count: number, dtype: D = "f32" as D): WaveArray<D> {
     if (!(bytes instanceof Uint8Array)) throw new TypeError("expected a Buffer or a Uint8Array");
-    const size = dtype === "bool" ? 1 : Number.parseInt(dtype.replace(/\D+/, ""), 10) / 8;
-    return upload(bytes.subarray(0, count * size), dtype, [count], currentDevice());
+    return upload(bytes.subarray(0, count * sizeOf(dtype)), dtype, [count], currentDevice());
   }
 
   /** A copy of the elements, once earlier launches have finished. */
@@ -122,6 +141,10 @@ export class WaveArray<D extends DType = DType> {
 
   /** A copy of the elements. */
   toArray(): Element<D>[] {
+    const fits = () => this.length * PLAIN_ELEMENT_BYTES < getHeapStatistics().total_available_size;
+    if (this.length > BATCH && (this.length > MOST_PLAIN_ELEMENTS || !fits())) {
+      throw new DeviceError(`out of memory: Node's heap has no room for ${this.length} elements; use toTypedArray()`);
+    }
     return Array.from<Scalar>(this.toTypedArray()) as Element<D>[];
   }
 
@@ -140,9 +163,9 @@ export class WaveArray<D extends DType = DType> {
     return Buffer.from(native.readArrayNow(this.#handle, this.dtype).buffer);
   }
 
-  /** Replaces the elements with as many others. */
+  /** Replaces the elements with as many others. A plain array must fit, as for `array`. */
   set(data: HostData): void {
-    native.writeArray(this.#handle, contentsOf(data, this.dtype));
+    native.writeArray(this.#handle, bytesOf(data, this.dtype, !Array.isArray(data)));
   }
 
   /** Frees the memory as soon as earlier launches have finished, without waiting for the garbage collector. */
@@ -159,18 +182,22 @@ export class WaveArray<D extends DType = DType> {
   }
 }
 
-function upload<D extends DType>(contents: Contents, dtype: D, shape: readonly number[], device: Device): WaveArray<D> {
-  return new WaveArray(native.createArray(Device.handleOf(device), dtype, shape, contents), dtype, shape, device);
+function upload<D extends DType>(bytes: Uint8Array, dtype: D, shape: readonly number[], device: Device): WaveArray<D> {
+  return new WaveArray(native.createArray(Device.handleOf(device), dtype, shape, bytes), dtype, shape, device);
 }
 
-/** A copy of some data. A plain array gives `f32`, and a typed array keeps its type. */
+/**
+ * A copy of some data. A typed array keeps its type. A plain array gives `f32`, but with no `dtype` it must hold no
+ * integer that this would change, and no number that would overflow.
+ */
 export function array<Data extends HostData, D extends DType = DTypeOf<Data>>(
   data: Data,
   dtype?: D,
   options: ArrayOptions = {},
 ): WaveArray<D> {
   const element = dtype ?? ((exactType(data) ?? "f32") as D);
-  return upload(contentsOf(data, element), element, options.shape ?? [data.length], options.device ?? currentDevice());
+  const bytes = bytesOf(data, element, dtype !== undefined);
+  return upload(bytes, element, options.shape ?? [data.length], options.device ?? currentDevice());
 }
 
 function filled(value: number) {

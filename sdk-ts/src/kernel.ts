@@ -1,4 +1,3 @@
-import { writeFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { isScalar, type Scalar, WaveArray } from "./array.js";
 import { currentDevice, Device } from "./device.js";
@@ -38,6 +37,10 @@ export interface RunOptions {
 
 function axes(extents: Extents | undefined): readonly number[] | undefined {
   return typeof extents === "number" ? [extents] : extents;
+}
+
+function pathOf(file: string | URL): string {
+  return typeof file === "string" ? file : fileURLToPath(file);
 }
 
 function toNative(value: WaveArray | Scalar, position: number): Handle<"array"> | Scalar {
@@ -108,8 +111,9 @@ export class Module {
     return native.moduleBytes(this.#handle);
   }
 
-  save(path: string | URL): Promise<void> {
-    return writeFile(path, this.toBytes());
+  /** Writes the `.wbin`. If that fails, a file that was there is left as it was. */
+  async save(path: string | URL): Promise<void> {
+    return native.saveModule(this.#handle, pathOf(path));
   }
 
   disassemble(): string {
@@ -142,5 +146,5 @@ export async function compile(
 /** Validates a `.wbin`, from a file or from its bytes. */
 export async function load(from: string | URL | Uint8Array): Promise<Module> {
   if (from instanceof Uint8Array) return build(native.binaryModule(from));
-  return build(native.fileModule(typeof from === "string" ? from : fileURLToPath(from)));
+  return build(native.fileModule(pathOf(from)));
 }

@@ -16,16 +16,16 @@ export interface Described {
 }
 
 type Scalar = number | bigint | boolean;
-export type Contents = Uint8Array | readonly Scalar[];
 type Shape = readonly number[];
 
 interface Addon {
   detectDevice(): Described;
   openDevice(choice: object): Promise<Described>;
   allDevices(): Promise<Described[]>;
-  createArray(device: Handle<"device">, dtype: string, shape: Shape, contents: Contents): Handle<"array">;
+  createArray(device: Handle<"device">, dtype: string, shape: Shape, contents: Uint8Array): Handle<"array">;
   fullArray(device: Handle<"device">, dtype: string, shape: Shape, value: Scalar): Handle<"array">;
-  writeArray(array: Handle<"array">, contents: Contents): void;
+  writeArray(array: Handle<"array">, contents: Uint8Array): void;
+  encodeElements(values: readonly Scalar[], dtype: string, mayRound: boolean): Uint8Array;
   readArray(array: Handle<"array">, dtype: string): Promise<Uint8Array<ArrayBuffer>>;
   readArrayNow(array: Handle<"array">, dtype: string): Uint8Array<ArrayBuffer>;
   disposeArray(array: Handle<"array">): void;
@@ -34,6 +34,7 @@ interface Addon {
   fileModule(path: string): Handle<"module">;
   buildModule(module: Handle<"module">): Promise<string[]>;
   moduleBytes(module: Handle<"module">): Uint8Array<ArrayBuffer>;
+  saveModule(module: Handle<"module">, path: string): Promise<void>;
   disassemble(module: Handle<"module">): string;
   requireKernel(module: Handle<"module">, name: string | undefined): void;
   launch(

@@ -329,3 +329,36 @@ def test_a_list_of_repeated_rows_counts_every_item(emulator):
 
     with pytest.raises(wg.CompileError, match="too long or too deeply nested"):
         corner(np.zeros(1))
+
+
+def test_a_change_is_noticed_however_deep_it_lies(emulator):
+    class Settings:
+        rows = ([[1, 2]],)
+        single = property(lambda self: np.float32(self.number))
+
+    def scaled(x, *, by=1):
+        return x * by
+
+    settings, table = Settings(), np.ones((512, 512), np.float32)
+    settings.number, settings.inner, column = 0.0, Settings(), table[:, -1]
+
+    @wg.kernel
+    def read(out, given: wg.const):
+        out[0], out[1], out[2] = table[511, 511], column[7], settings.inner.rows[0][0][1]
+        out[3], out[4], out[5] = scaled(1), wg.copysign(1.0, settings.single), given[0][0]
+
+    out, given, expected = np.zeros(6), [[1]], [1, 1, 2, 1, 1, 1]
+    for at, value, change in [
+        (0, 3, lambda: table.__setitem__((511, 511), 3)),
+        (1, 4, lambda: table.__setitem__((7, 511), 4)),
+        (2, 5, lambda: Settings.rows[0][0].__setitem__(1, 5)),
+        (2, 6, lambda: setattr(settings.inner, "rows", ([[0, 6]],))),
+        (3, 7, lambda: scaled.__kwdefaults__.update(by=7)),
+        (4, -1, lambda: setattr(settings, "number", -0.0)),
+        (5, 8, lambda: given[0].__setitem__(0, 8)),
+    ]:
+        read(out, given, size=1)
+        change()
+        expected[at] = value
+        read(out, given, size=1)
+        assert out.tolist() == expected

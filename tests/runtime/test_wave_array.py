@@ -1,5 +1,6 @@
 """`WaveArray`, against NumPy."""
 
+import contextlib
 import copy
 import pickle
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import wave_gpu as wg
+import wave_gpu.lang as wl
 
 NAMES = ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"]
 INDICES = [
@@ -216,3 +218,120 @@ def test_a_list_keeps_every_digit_of_its_integers(emulator):
     data = [2**64 - 1, 2**63 + 1, 1]
     assert wg.array(data, "u64").to_list() == data
     assert wg.array([2**62 + 1, 1.5, np.float32(-2.5)], "i64").to_list() == [2**62 + 1, 1, -2]
+
+
+def test_a_list_is_not_rounded_in_silence(device):
+    with contextlib.suppress(ValueError):
+        assert wg.array([123456789]).to_list() == [123456789]
+    assert wg.array([np.array([1e300])]).to_list() == [[1e300]]
+    assert wg.array([1, 2]).dtype == wg.f32
+
+
+@pytest.mark.parametrize("number", [2**24 + 1, -123456789, np.int64(2**53 + 1), 2**64 - 1, 1e39, np.float64(-1e300)])
+@pytest.mark.parametrize(
+    "store",
+    [
+        lambda x: wg.array([x]),
+        lambda x: wg.array([[0.5, np.nan], (np.inf, x)]),
+        lambda x: wg.array(x for _ in range(2)),
+        lambda x: wg.asarray([np.float32([1, 2]), [1, x]]),
+        lambda x: wg.full(2, x),
+        lambda x: wg.zeros(2).fill(x),
+        lambda x: wg.zeros(2).__setitem__(0, x),
+        lambda x: wg.zeros(2).__setitem__(..., [1, x]),
+    ],
+)
+def test_a_number_that_f32_would_change_is_refused(emulator, store, number):
+    with pytest.raises(ValueError, match="f32 would change"):
+        store(number)
+
+
+@pytest.mark.parametrize(("name", "number"), [("f16", 2049), ("f16", 7e4), ("bf16", 257), ("f64", 2**53 + 1)])
+def test_an_assignment_keeps_the_integers_of_each_float_type(emulator, name, number):
+    with pytest.raises(ValueError, match=f"{name} would change"):
+        wg.zeros(2, name)[:] = [0.5, number]
+
+
+def test_what_f32_holds_or_was_asked_to_round_is_taken(device):
+    values = [2**24, 2**40, -(2**63), 0.1, 1e20, 3.4028235e38, float("inf"), 1e-60]
+    assert wg.array(values).to_list() == np.float32(values).tolist()
+    assert wg.array([123456789], "f32").to_list() == wg.full(1, 123456789, "f32").to_list() == [123456792]
+    assert wg.zeros_like([123456789]).to_list() == [0]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_list_of_arrays_keeps_their_type(device, name):
+    row = wg.ones(2, name)
+    for made in (wg.array([row, row]), wg.asarray([(row,), (row,)]), wg.zeros_like([row])):
+        assert made.dtype == name
+    assert wg.array([row.numpy()]).dtype == row.numpy().dtype
+
+
+def test_arrays_of_several_types_take_one_that_holds_them(emulator):
+    assert wg.array([np.int32([123456789]), np.float32([0.5])]).to_list() == [[123456789], [0.5]]
+    assert wg.array([np.int32([123456789]), [0.5]]).to_list() == [[123456789], [0.5]]
+    with pytest.raises(ValueError, match="f64 would change"):
+        wg.array([np.int64([2**53 + 1]), np.float32([0.5])])
+
+
+def test_a_masked_array_is_refused():
+    with pytest.raises(TypeError):
+        wg.array(np.ma.masked_array([1.0, 2e10], mask=[0, 1]))
+
+
+@wg.kernel
+def first_of(out, values):
+    out[0] = values[0][0]
+
+
+@wg.kernel
+def first_of_table(out, table: wg.const):
+    out[0] = table[0]
+
+
+@wl.wave
+def clear(x: wl.Memory[wl.sym.N, wl.f32]):
+    wl.write(0, x)
+
+
+class Variable:
+    """Reads as a masked array, as a variable of a netCDF file does."""
+
+    def __init__(self, values):
+        self.values = values
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        wg.asarray,
+        wg.from_dlpack,
+        wg.ops.softmax,
+        clear,
+        lambda m: wg.array(m.astype(">f4")),
+        lambda m: wg.array([[m], [m]]),
+        lambda m: wg.array(list(m)),
+        lambda m: wg.array(Variable(m)),
+        lambda m: wg.zeros(2).__setitem__(..., m),
+        lambda m: wg.zeros(2).__setitem__(0, m[1]),
+        lambda m: first_of(m, (wg.zeros(1),)),
+        lambda m: first_of(wg.zeros(1), (m,)),
+        lambda m: first_of_table(wg.zeros(1), m),
+        lambda m: wg.compile("def k(a: f32[:]): a[0] = 1")["k"](m),
+        lambda m: wg.autotune(workgroup=[32, 64])(first_of)(m, (wg.zeros(1),)),
+    ],
+)
+def test_a_masked_array_is_refused_everywhere(device, use):
+    with pytest.raises(TypeError, match="masked array"):
+        use(np.ma.masked_array(np.float32([1, 2e10]), mask=[0, 1]))
+
+
+@pytest.mark.parametrize("name", ["i1", "u2", "i4", "f2", "f4", "f8", "<i8", "=u8", "b1"])
+def test_numpys_counts_of_bytes_are_refused(emulator, name):
+    for use in (lambda: wg.zeros(1, name), lambda: wg.array([1], name), lambda: wg.ones(1).astype(name)):
+        with pytest.raises(TypeError, match="count bits"):
+            use()
+    assert wg.zeros(1, np.dtype(name)).itemsize == np.dtype(name).itemsize

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use napi::Env;
 use napi::bindgen_prelude::{Either, External, Object, Uint8Array};
 use napi_derive::napi;
-use wave_sdk::isa::Type;
+use wave_sdk::isa::{Type, limits};
 use wave_sdk::{Arg, Array, Device, Error, Kernel, Launch, Module, Options, Result, Scalar, kernel};
 
 use crate::array::Slot;
@@ -72,10 +72,17 @@ pub fn source_module(source: String, language: String, settings: Settings) -> Ex
     })
 }
 
+fn copy_of(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut copy = wave_sdk::scratch(bytes.len())?;
+    copy.copy_from_slice(bytes);
+    Ok(copy)
+}
+
 #[napi(catch_unwind)]
 pub fn binary_module(bytes: &[u8]) -> External<Lazy> {
-    let bytes = bytes.to_vec();
-    Lazy::new(move || Module::from_bytes(&bytes))
+    // One byte past the limit is enough to have it refused.
+    let bytes = copy_of(&bytes[..bytes.len().min(limits::FILE_BYTES + 1)]);
+    Lazy::new(move || Module::from_bytes(&bytes?))
 }
 
 #[napi(catch_unwind)]
@@ -94,7 +101,13 @@ pub fn build_module<'env>(env: &'env Env, module: &External<Lazy>) -> napi::Resu
 
 #[napi(catch_unwind)]
 pub fn module_bytes(env: &Env, module: &External<Lazy>) -> napi::Result<Uint8Array> {
-    throwing(env, || Ok(module.get()?.bytes().to_vec().into()))
+    throwing(env, || Ok(copy_of(module.get()?.bytes())?.into()))
+}
+
+#[napi(catch_unwind)]
+pub fn save_module<'env>(env: &'env Env, module: &External<Lazy>, path: String) -> napi::Result<Object<'env>> {
+    let module = Lazy::clone(module);
+    queue::promise(env, move || Ok(module.get()?.save(path)?))
 }
 
 #[napi(catch_unwind)]

@@ -7,12 +7,15 @@ use std::sync::Arc;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyType;
 use wave_sdk::isa::limits;
 use wave_sdk::{ArrayRef, DType, Layout};
 
 use crate::array::Array;
 use crate::device::Device;
 use crate::errors::OrRaise;
+use crate::interpreter::from_package;
 use crate::numbers::dtype_named;
 
 /// What keeps another library's memory alive.
@@ -60,6 +63,7 @@ impl HostArray {
 
     /// Borrows through the buffer protocol. `reading` gives the bits another type of the same size.
     pub fn of_buffer(value: &Bound<'_, PyAny>, reading: Option<DType>) -> PyResult<Self> {
+        refuse_masked(value)?;
         let mut export = Arc::new(Export(ffi::Py_buffer::new()));
         let view = &mut Arc::get_mut(&mut export).expect("a new Arc is unique").0;
         // SAFETY: `view` is a buffer to fill.
@@ -103,6 +107,16 @@ impl HostArray {
         // SAFETY: the owner keeps the memory, and work on host memory finishes within the call.
         unsafe { ArrayRef::from_raw(None, self.address, self.layout, self.writable) }
     }
+}
+
+/// A masked array's buffer holds its hidden elements too.
+fn refuse_masked(value: &Bound<'_, PyAny>) -> PyResult<()> {
+    static NUMPY_ARRAY: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let (py, plain) = (value.py(), NUMPY_ARRAY.import(value.py(), "numpy", "ndarray")?);
+    if !value.is_exact_instance(plain) && value.get_type().is_subclass(plain)? {
+        from_package!(py, "_interop", "refuse_masked")?.call1((value,))?;
+    }
+    Ok(())
 }
 
 pub fn unsupported_elements(dtype: impl Display) -> PyErr {

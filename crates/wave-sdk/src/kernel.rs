@@ -77,7 +77,7 @@ pub fn launch_split<'a>(
 }
 
 /// Like [`launch_split`], with each number as a 32-bit word: the bits of an `f32` or `i32`, and the value of any other
-/// integer or a `bool`.
+/// integer or a `bool`. A small integer in the place of an `f32` is refused; [`launch_split`] can pass a subnormal.
 pub fn launch_words<'a>(
     kernel: &Kernel,
     device: &Device,
@@ -87,7 +87,13 @@ pub fn launch_words<'a>(
     workgroup: [u32; 3],
 ) -> Result<()> {
     let args = interleave(kernel, arrays, words, |word, dtype| match dtype {
-        DType::F32 => Ok(f32::from_bits(word).into()),
+        DType::F32 => {
+            // These are the bits of small integers, and as floats are subnormal or an odd NaN.
+            let is_integer = word != 0 && word.cast_signed().unsigned_abs() < 1 << 22;
+            let (name, number) = (kernel.name(), word.cast_signed());
+            ensure!(!is_integer, Value, "kernel '{name}' takes the bits of an f32, not the integer {number}");
+            Ok(f32::from_bits(word).into())
+        }
         DType::I8 | DType::I16 | DType::I32 => Ok(word.cast_signed().into()),
         _ => {
             ensure!(!dtype.is_float(), Type, "kernel '{}' takes an {dtype}, which a word cannot give", kernel.name());

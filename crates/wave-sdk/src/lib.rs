@@ -36,13 +36,13 @@ pub use module::{Embedded, Module, Translation};
 pub use wave_compiler::{CompileError, Options};
 pub use wave_isa::{Capabilities, DType, FormatError};
 pub use wave_runtime::cache::{Cache, Key as CacheKey};
-#[doc(hidden)]
-pub use wave_runtime::panic_message;
 pub use wave_runtime::{
     Arg, ArrayRef, Backend, Buffer as RawBuffer, Capture, Device, DeviceInfo, Dims, Element, EmulatorOptions, Error,
     Event, Failure, Graph, Kernel, KernelError, Launch, Layout, Limits, MemoryUsage, Parameter, Result, Scalar,
     SourceLine, Stream, Vendor, needs_wide_indices, set_interrupt_check, set_output,
 };
+#[doc(hidden)]
+pub use wave_runtime::{panic_message, scratch};
 pub use {wave_compiler as compiler, wave_isa as isa};
 
 /// Compiles a function as a kernel while the crate builds, and puts a typed launch function in its place.

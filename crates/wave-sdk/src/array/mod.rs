@@ -62,18 +62,7 @@ impl Array {
     pub fn from_scalars(device: &Device, shape: &[usize], dtype: DType, values: &[Scalar]) -> Result<Self> {
         let count = Layout::contiguous(dtype, shape)?.len();
         ensure!(values.len() == count, Value, "the shape {shape:?} has {count} elements, not {}", values.len());
-        let mut bytes = scratch(count * dtype.size())?;
-        for (element, &value) in bytes.chunks_exact_mut(dtype.size()).zip(values) {
-            let value = match value {
-                Scalar::Float(float) if dtype.is_integer() => {
-                    ensure!(float.abs() < 2f64.powi(64), Value, "{value} does not fit {dtype}");
-                    Scalar::Int(float as i128)
-                }
-                _ => value,
-            };
-            element.copy_from_slice(&copy::encode(value, dtype)?[..dtype.size()]);
-        }
-        Self::from_host(device, &ArrayRef::from_bytes(&bytes, dtype, shape)?)
+        Self::from_host(device, &ArrayRef::from_bytes(&bytes_of(values, dtype)?, dtype, shape)?)
     }
 
     /// A row-major copy of a host array of any strides.
@@ -220,6 +209,22 @@ impl Array {
         ensure!(index.len() == self.rank(), Index, "the array has {} axes, not {}", self.rank(), index.len());
         self.index(&index.iter().map(|&at| Index::At(at)).collect::<Vec<_>>())?.item()
     }
+}
+
+/// The elements of [`Array::from_scalars`], little-endian.
+pub fn bytes_of(values: &[Scalar], dtype: DType) -> Result<Vec<u8>> {
+    let mut bytes = scratch(values.len() * dtype.size())?;
+    for (element, &value) in bytes.chunks_exact_mut(dtype.size()).zip(values) {
+        let value = match value {
+            Scalar::Float(float) if dtype.is_integer() => {
+                ensure!(float.abs() < 2f64.powi(64), Value, "{value} does not fit {dtype}");
+                Scalar::Int(float as i128)
+            }
+            _ => value,
+        };
+        element.copy_from_slice(&copy::encode(value, dtype)?[..dtype.size()]);
+    }
+    Ok(bytes)
 }
 
 impl<'a> From<&'a Array> for Arg<'a> {
