@@ -168,4 +168,11 @@ TEST_F(C, EachThreadHasItsOwnError) {
 
 TEST_F(C, TheVersionIsThePackages) { EXPECT_STREQ(wave_version(), PACKAGE_VERSION); }
 
+TEST_F(C, AnyBytesAreHarmlessInAComment) {
+    const wave_lang_t language = WAVE_LANG_CPP;
+    wave_kernel_t* kernel = wave_compile("// caf\xe9\n__global__ void k(float* a) { a[0] = 1; }", language);
+    EXPECT_NE(kernel, nullptr) << wave_last_error();
+    wave_free_kernel(kernel);
+}
+
 }  // namespace

@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test } from "node:test";
 import { Worker } from "node:worker_threads";
 import * as wave from "wave-gpu";
@@ -196,6 +198,39 @@ test("a module survives as bytes", async () => {
   assert.throws(() => module.kernel("other"), error("RangeError", /no kernel 'other'/));
   await assert.rejects(load(bytes.subarray(1)), wave.FormatError);
   await assert.rejects(load("absent.wbin"), error("WaveError", /absent.wbin/));
+});
+
+test("a failed save keeps the old file", { skip: process.platform === "win32" }, async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "wave-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const [path, module] = [join(folder, "k.wbin"), await axpy.module()];
+  await module.save(path);
+  const script = `require("wave-gpu").load(process.argv[1]).then((it) => it.save(process.argv[1])).catch(console.log)`;
+  const onFullDisk = ["-c", `trap "" XFSZ; ulimit -f 0; exec "$@"`, "sh", process.execPath, "-e", script, path];
+  assert.match(String(execFileSync("sh", onFullDisk)), /k\.wbin: File too large/);
+  assert.deepEqual([readdirSync(folder), (await load(path)).toBytes()], [["k.wbin"], module.toBytes()]);
+});
+
+test("a plain array is not rounded in silence", () => {
+  for (const value of [123456789, 2n ** 53n + 1n, 1e39]) {
+    assert.throws(() => array([0.5, value]), error("RangeError", /f32 would change/));
+    assert.throws(() => zeros(1).set([value]), error("RangeError", /f32 would change/));
+  }
+  assert.deepEqual(array([123456789], "f32").toArray(), [123456792]);
+  assert.deepEqual(
+    array([2 ** 40, 0.1, 1e30, -Infinity]).toTypedArray(),
+    Float32Array.of(2 ** 40, 0.1, 1e30, -Infinity),
+  );
+});
+
+test("large arrays do not exhaust Node's heap", () => {
+  const script = `
+    const { array, zeros } = require("wave-gpu");
+    const converted = array(new Float64Array(1_500_000).fill(0.5), "f32");
+    console.log(converted.toTypedArray().at(-1));
+    try { zeros(20_000_000).toArray() } catch (error) { console.log(error.name) }`;
+  const printed = execFileSync(process.execPath, ["--max-old-space-size=10", "-e", script], { env: { NO_COLOR: "1" } });
+  assert.equal(String(printed), "0.5\nDeviceError\n");
 });
 
 test("WAVE_BACKEND is honoured", () => {

@@ -48,7 +48,10 @@ fn dumps_write_no_file() {
 #[test]
 fn utf_16_is_read_and_other_encodings_are_named() {
     let wide: Vec<u8> = format!("\u{FEFF}{SOURCE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let shell = Shell::new("encodings").with("a.wave", SOURCE).with("b.wave", wide).with("c.wave", b"; caf\xE9\n.kernel caf\xE9\n");
+    let shell = Shell::new("encodings")
+        .with("a.wave", SOURCE)
+        .with("b.wave", wide)
+        .with("c.wave", b"; caf\xE9\n.kernel caf\xE9\n");
     shell.run("wave-asm a.wave");
     shell.run("wave-asm b.wave");
     assert_eq!(shell.read("a.wbin"), shell.read("b.wbin"));

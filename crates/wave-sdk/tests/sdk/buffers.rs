@@ -86,3 +86,17 @@ fn zeros_that_no_memory_could_hold_are_an_error_when_used() {
     }
     assert!(array::zeros_f32(0).to_f32().unwrap().is_empty());
 }
+
+#[test]
+fn a_small_integer_is_not_taken_for_the_bits_of_a_float() {
+    let store = wave_sdk::kernel::compile("def k(a: f32[:], x: f32):\n    a[0] = x", Language::Python).unwrap();
+    let (device, mut a) = (device::detect().unwrap(), array::zeros_f32(1));
+    let mut launch = |word: u32| store.launch(&device, &mut [&mut a], &[word], [1; 3], [1; 3]);
+    for integer in [3, -3i32] {
+        assert!(matches!(launch(integer.cast_unsigned()), Err(Error::Value(_))));
+    }
+    for float in [0.0, f32::MIN_POSITIVE, -f32::NAN, 3.0] {
+        launch(float.to_bits()).unwrap();
+    }
+    assert_eq!(a.to_f32().unwrap(), [3.0]);
+}
