@@ -179,47 +179,6 @@ def test_numbas_spelling_of_a_contiguous_axis():
     assert wg.f32[:, ::1] == wg.f32[:, :]
 
 
-def value_in_file(statements):
-    """What a kernel sees of `T[-1]`, in a file that starts with these statements."""
-    out = np.zeros(1, np.int32)
-    wg.compile(f"{statements}\ndef k(out: i32[:]):\n    out[0] = T[-1]\n")["k"](out)
-    return out[0]
-
-
-@pytest.mark.parametrize(
-    "statements",
-    [
-        "S, T = [1], [2]\nS, T = T, S",
-        "S = (1,)\nS = T = S + (S[-1] + 1,)",
-        "S, (U, T) = V = 1, (2, [3])",
-        "T = np.array([1, 2])\nT.flags.writeable = False\nS = np.sort(T)\nprint(T.tolist())",
-        "T = [1]\nT.append(2)\nT = [3]",
-    ],
-)
-def test_a_files_constants_are_those_that_python_would_give(emulator, statements):
-    scope = {"np": np}
-    exec(statements, scope)
-    assert value_in_file(statements) == scope["T"][-1]
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        "T.append(3)",
-        "T[1] += 1",
-        "del T[1]",
-        "S = T.pop()",
-        "S = (T := [3])",
-        "S = [T] = [[3]]",
-        "for i in range(2):\n    T[i] = 0",
-        "if True:\n    from sys import path as T",
-    ],
-)
-def test_a_constant_that_a_file_changes_is_never_used_as_it_was(emulator, change):
-    with pytest.raises(wg.CompileError, match="`T` is a value that only running the file would give"):
-        value_in_file(f"T = [1, 2]\n{change}")
-
-
 @pytest.mark.parametrize(
     ("compiled", "other"), [(1, "1"), ("None", None), (None, "None"), (np.int32(2), 2.7), (np.uint8(255), 300.0)]
 )

@@ -108,7 +108,10 @@ fn lower_file(
     language: Language,
     options: &Options,
 ) -> Result<Vec<(Function, Options)>, CompileError> {
-    let linked = link::link(parse_file(source, file_name, language, options)?, language != Language::Cpp);
+    let mut linked = link::link(parse_file(source, file_name, language, options)?, language != Language::Cpp);
+    if language == Language::TypeScript {
+        typescript::refuse_changed(&mut linked);
+    }
     linked.program.functions.iter().try_for_each(|closure| closure.function.require_few_variables())?;
     if linked.kernels.is_empty() {
         let hint = match language {

@@ -1,5 +1,6 @@
 //! Closes the items of whole files into a [`Program`].
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -29,6 +30,22 @@ struct Linker {
     /// Functions made by `def`, whose names mean what they do at the end of the file.
     definitions: Vec<usize>,
     kernels: Vec<Entry>,
+}
+
+/// The library that a name stands for with no import, since a kernel given as a string need not repeat the usual ones.
+pub(crate) fn library_of(name: &str) -> Option<&'static str> {
+    match name {
+        "wg" | "wave" | "wave_gpu" => Some("wave_gpu"),
+        "np" | "numpy" => Some("numpy"),
+        "math" => Some("math"),
+        _ => None,
+    }
+}
+
+/// The path of an import. Kernel files for the original WAVE call our package `wave`.
+pub(crate) fn own_path(path: &str) -> Cow<'_, str> {
+    let rest = path.strip_prefix("wave").filter(|rest| rest.is_empty() || rest.starts_with('.'));
+    rest.map_or(path.into(), |rest| format!("wave_gpu{rest}").into())
 }
 
 /// With `guesses`, a file that marks no kernel has those functions as kernels that no other refers to.
@@ -122,12 +139,9 @@ impl Linker {
             }
             Some(unsupported @ Constant::Unsupported(_)) => unsupported.clone(),
             Some(_) => Constant::Unsupported("an attribute of a function or class".into()),
-            // A kernel given as a string need not repeat the usual imports.
-            None => match first {
-                "wg" | "wave_gpu" => within("wave_gpu"),
-                "np" | "numpy" => within("numpy"),
-                "math" => within("math"),
-                _ => {
+            None => match library_of(first) {
+                Some(library) => within(library),
+                None => {
                     let mut paths = self.open_modules.iter().rev().map(|module| format!("{module}.{dotted}"));
                     let known = paths.find(|path| crate::check::is_builtin(path) || path == "wave_gpu.kernel");
                     known.map_or(Constant::Undefined, |path| Constant::Builtin(path.into()))

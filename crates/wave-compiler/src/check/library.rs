@@ -35,7 +35,7 @@ pub(crate) const DIALECTS: &str = "<dialects>.";
 
 fn load(files: &[(&str, &str)]) -> Linked {
     let parse = |&(name, text): &(&str, &str)| {
-        let items = Source::new(text, name, 1, Language::Python).and_then(|source| python::parse_file(&source));
+        let items = Source::new(text, name, 1, Language::Python).and_then(|source| python::parse_library(&source));
         items.unwrap_or_else(|error| panic!("the embedded library does not parse: {error}"))
     };
     link(files.iter().flat_map(parse).collect(), false)

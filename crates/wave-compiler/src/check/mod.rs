@@ -55,6 +55,7 @@ use crate::{CompileError, Options, Program, limits};
 
 pub(crate) use self::intrinsics::{closest, intrinsic_names, is_builtin};
 pub(crate) use self::library::DIALECTS;
+pub(crate) use self::names::dtype_named;
 pub(crate) use self::promote::{promote, range_of};
 pub(crate) use self::signature::{lower_annotated, lower_kernel};
 

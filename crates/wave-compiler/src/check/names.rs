@@ -8,7 +8,7 @@ use super::{Checker, Flow, intrinsics};
 use crate::Constant;
 
 /// The element type with one of our names or one of NumPy's.
-pub(super) fn dtype_named(name: &str) -> Option<DType> {
+pub(crate) fn dtype_named(name: &str) -> Option<DType> {
     let short = [("float", "f"), ("bfloat", "bf"), ("int", "i"), ("uint", "u")]
         .into_iter()
         .find_map(|(long, short)| DType::from_name(&format!("{short}{}", name.strip_prefix(long)?)));

@@ -1,83 +1,100 @@
 //! The top level of a Python file: imports, constants, named tuples and functions.
 //!
-//! Other statements, such as those that launch a kernel, are never run. Any name that they set, and any
-//! constant that they change in place, is an error to use.
+//! Other statements, such as those that launch a kernel, are never run. Any name that they may set, and any constant
+//! that the file may change, is an error to use.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr as Py, Stmt};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::changes::Changes;
 use super::expression::dotted_name;
 use super::statement::assigned_names;
 use super::{Parsed, Scope, Text, named_parameters};
 use crate::Constant;
+use crate::link::{library_of, own_path};
 use crate::syntax::{Decorator, Definition, Expr, ExprKind, Function, Item, ItemKind, Source, Span};
 
-/// The methods by which a list or a NumPy array changes itself.
-const MUTATORS: [&str; 12] =
-    ["append", "clear", "extend", "fill", "insert", "partition", "pop", "put", "remove", "resize", "reverse", "sort"];
 /// Holds the right side of an assignment to several names. No Python name is like it.
 const WHOLE_VALUE: &str = "the right side";
 
 pub(crate) fn parse_file(source: &Arc<Source>) -> Parsed<Vec<Item>> {
     let (text, statements) = Text::parse(source)?;
-    let mut file = File { text, items: Vec::new(), constants: FxHashSet::default() };
-    statements.iter().try_for_each(|statement| file.statement(statement))?;
+    let module = Path::new(&source.file).file_stem().unwrap_or_default().to_string_lossy();
+    items(text, &statements, Changes::of(&statements, &module))
+}
+
+/// A file of our own, which changes nothing.
+pub(crate) fn parse_library(source: &Arc<Source>) -> Parsed<Vec<Item>> {
+    let (text, statements) = Text::parse(source)?;
+    items(text, &statements, Changes::default())
+}
+
+fn items(text: Text, statements: &[Stmt], Changes { spoiled, reflects, is_host_only }: Changes) -> Parsed<Vec<Item>> {
+    let mut file = File { text, items: Vec::new(), meanings: FxHashMap::default(), reflects };
+    let mut spoiled = spoiled.into_iter().peekable();
+    for (position, statement) in statements.iter().enumerate() {
+        match (file.statement(statement), statement) {
+            (Err(error), Stmt::FunctionDef(function)) if is_host_only.get(position) == Some(&true) => {
+                let what = format!("a function that cannot be compiled ({})", error.message);
+                file.define(&function.name, ItemKind::Known(Constant::Unsupported(what)));
+            }
+            (done, _) => done?,
+        }
+        while let Some((_, name)) = spoiled.next_if(|&(after, _)| after == position) {
+            file.unknown(name);
+        }
+    }
     Ok(file.items)
 }
 
 struct File<'a> {
     text: Text<'a>,
     items: Vec<Item>,
-    /// The names that now stand for the value of an expression.
-    constants: FxHashSet<String>,
+    /// The names that kernels can now use: the path of each import, and nothing for what the file defines.
+    meanings: FxHashMap<String, Option<Arc<str>>>,
+    /// Whether any constant may be changed out of sight.
+    reflects: bool,
 }
 
-/// The names that a statement changes in place or imports, outside any function or class.
-fn changed_names(statement: &Stmt) -> Vec<&str> {
-    fn holder(expression: &Py) -> Option<&str> {
-        match expression {
-            Py::Name(name) => Some(&name.id),
-            Py::Subscript(ast::ExprSubscript { value, .. }) | Py::Attribute(ast::ExprAttribute { value, .. }) => {
-                holder(value)
-            }
-            _ => None,
-        }
-    }
-
-    struct Collector<'a>(Vec<&'a str>);
+/// The names that statements import, outside any function or class, with their paths. That of `*` is its module's.
+pub(super) fn imports_of(statements: &[Stmt]) -> Vec<(&str, String)> {
+    struct Collector<'a>(Vec<(&'a str, String)>);
     impl<'a> Visitor<'a> for Collector<'a> {
         fn visit_stmt(&mut self, statement: &'a Stmt) {
-            if !matches!(statement, Stmt::FunctionDef(_) | Stmt::ClassDef(_)) {
-                visitor::walk_stmt(self, statement);
+            match statement {
+                Stmt::Import(import) => self.0.extend(import.names.iter().map(|alias| {
+                    let package = alias.name.split('.').next().unwrap_or_default();
+                    alias.asname.as_deref().map_or((package, package.into()), |name| (name, alias.name.to_string()))
+                })),
+                Stmt::ImportFrom(import) => {
+                    let module = ".".repeat(import.level as usize) + import.module.as_deref().unwrap_or_default();
+                    self.0.extend(import.names.iter().map(|alias| match alias.name.as_str() {
+                        "*" => ("*", module.clone()),
+                        name => (alias.asname.as_deref().unwrap_or(name), format!("{module}.{name}")),
+                    }));
+                }
+                Stmt::FunctionDef(_) | Stmt::ClassDef(_) => {}
+                _ => visitor::walk_stmt(self, statement),
             }
         }
 
-        fn visit_expr(&mut self, expression: &'a Py) {
-            let changes = match expression {
-                Py::Subscript(item) => !item.ctx.is_load(),
-                Py::Attribute(member) => !member.ctx.is_load() && member.value.is_name_expr(),
-                _ => false,
-            };
-            let method = expression.as_call_expr().and_then(|call| call.func.as_attribute_expr());
-            let receiver = method.filter(|method| MUTATORS.contains(&method.attr.as_str())).map(|it| &*it.value);
-            self.0.extend(receiver.or(changes.then_some(expression)).and_then(holder));
-            visitor::walk_expr(self, expression);
-        }
-
-        fn visit_alias(&mut self, alias: &'a ast::Alias) {
-            self.0.push(alias.asname.as_ref().unwrap_or(&alias.name));
-        }
+        fn visit_expr(&mut self, _: &'a Py) {}
     }
 
     let mut collector = Collector(Vec::new());
-    collector.visit_stmt(statement);
+    collector.visit_body(statements);
     collector.0
 }
 
-fn is_named(expression: &Py, name: &str) -> bool {
+pub(super) fn is_record(class: &ast::StmtClassDef) -> bool {
+    matches!(class.bases(), [base] if is_named(base, "NamedTuple")) && class.decorator_list.is_empty()
+}
+
+pub(super) fn is_named(expression: &Py, name: &str) -> bool {
     dotted_name(expression).is_some_and(|dotted| dotted.rsplit('.').next() == Some(name))
 }
 
@@ -96,15 +113,32 @@ fn named_tuple_fields(value: &Py) -> Option<Vec<String>> {
 
 impl File<'_> {
     fn define(&mut self, name: &str, kind: ItemKind) {
-        match kind {
-            ItemKind::Value(_) => self.constants.insert(name.into()),
-            _ => self.constants.remove(name),
+        match &kind {
+            ItemKind::Value(_) if self.reflects => {
+                let what = "a value that the file may change through `globals`, `exec` or their like";
+                return self.define(name, ItemKind::Known(Constant::Unsupported(what.into())));
+            }
+            ItemKind::Known(Constant::Builtin(path)) => self.meanings.insert(name.into(), Some(path.clone())),
+            ItemKind::Known(_) => self.meanings.remove(name),
+            _ => self.meanings.insert(name.into(), None),
         };
         self.items.push(Item { name: name.into(), kind });
     }
 
-    fn import(&mut self, name: &str, path: &str) {
-        self.define(name, ItemKind::Known(Constant::Builtin(path.into())));
+    /// An import that is not certain to run leaves its name unknown, if that had another meaning.
+    fn import(&mut self, name: &str, path: &str, is_certain: bool) {
+        let path: Arc<str> = own_path(path).into();
+        if name == "*" {
+            // The libraries that kernels know have no names in capitals.
+            let is_spared = |name: &str| library_of(&path).is_some() && name.contains(char::is_uppercase);
+            let hidden = self.meanings.extract_if(|name, meaning| meaning.is_none() && !is_spared(name));
+            hidden.collect::<Vec<_>>().iter().for_each(|(name, _)| self.unknown(name));
+            self.items.extend(is_certain.then(|| Item { name: path.to_string(), kind: ItemKind::Everything }));
+        } else if is_certain {
+            self.define(name, ItemKind::Known(Constant::Builtin(path)));
+        } else if self.meanings.get(name).is_some_and(|meaning| *meaning != Some(path)) {
+            self.unknown(name);
+        }
     }
 
     fn value(&self, value: &Py) -> Parsed<Function> {
@@ -113,25 +147,9 @@ impl File<'_> {
 
     fn statement(&mut self, statement: &Stmt) -> Parsed<()> {
         let first_new = self.items.len();
+        let is_import = matches!(statement, Stmt::Import(_) | Stmt::ImportFrom(_));
+        imports_of(std::slice::from_ref(statement)).iter().for_each(|(name, path)| self.import(name, path, is_import));
         match statement {
-            Stmt::Import(import) => {
-                for alias in &import.names {
-                    let package = alias.name.split('.').next().unwrap_or_default();
-                    match &alias.asname {
-                        Some(name) => self.import(name, &alias.name),
-                        None => self.import(package, package),
-                    }
-                }
-            }
-            Stmt::ImportFrom(import) => {
-                let module = ".".repeat(import.level as usize) + import.module.as_deref().unwrap_or_default();
-                for alias in &import.names {
-                    match alias.name.as_str() {
-                        "*" => self.define(&module, ItemKind::Everything),
-                        name => self.import(alias.asname.as_deref().unwrap_or(name), &format!("{module}.{name}")),
-                    }
-                }
-            }
             Stmt::Assign(assign) => self.assignment(&assign.targets, &assign.value)?,
             Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. }) => {
                 self.assignment(std::slice::from_ref(&**target), value)?;
@@ -146,7 +164,6 @@ impl File<'_> {
         let defined: FxHashSet<&str> = self.items[first_new..].iter().map(|item| &*item.name).collect();
         let mut lost = assigned_names(std::slice::from_ref(statement));
         lost.retain(|name| !defined.contains(name));
-        lost.extend(changed_names(statement).into_iter().filter(|&name| self.constants.contains(name)));
         lost.into_iter().for_each(|name| self.unknown(name));
         Ok(())
     }
@@ -232,7 +249,7 @@ impl File<'_> {
     }
 
     fn class(&mut self, class: &ast::StmtClassDef) -> Parsed<()> {
-        if !matches!(class.bases(), [base] if is_named(base, "NamedTuple")) {
+        if !is_record(class) {
             self.define(&class.name, ItemKind::Known(Constant::Unsupported("a class".into())));
             return Ok(());
         }

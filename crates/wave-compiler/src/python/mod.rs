@@ -1,5 +1,6 @@
 //! The Python front end, and the only user of Ruff's parser.
 
+mod changes;
 mod depth;
 mod expression;
 mod file;
@@ -15,7 +16,7 @@ use rustc_hash::FxHashMap;
 use crate::CompileError;
 use crate::syntax::{Expr, Function, Parameter, Slot, Source, Span, Statement, StatementKind};
 
-pub(crate) use file::parse_file;
+pub(crate) use file::{parse_file, parse_library};
 
 type Parsed<T> = Result<T, CompileError>;
 

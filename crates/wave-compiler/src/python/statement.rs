@@ -16,8 +16,12 @@ pub(super) fn assigned_names(statements: &[Stmt]) -> Vec<&str> {
     impl<'a> Visitor<'a> for Collector<'a> {
         fn visit_stmt(&mut self, statement: &'a Stmt) {
             match statement {
-                Stmt::FunctionDef(ast::StmtFunctionDef { name, .. })
-                | Stmt::ClassDef(ast::StmtClassDef { name, .. }) => self.0.push(name),
+                Stmt::FunctionDef(function) => {
+                    function.decorator_list.iter().for_each(|decorator| self.visit_decorator(decorator));
+                    self.visit_parameters(&function.parameters);
+                    self.0.push(&function.name);
+                }
+                Stmt::ClassDef(class) => self.0.push(&class.name),
                 _ => visitor::walk_stmt(self, statement),
             }
         }
@@ -29,7 +33,25 @@ pub(super) fn assigned_names(statements: &[Stmt]) -> Vec<&str> {
             }
         }
 
-        fn visit_comprehension(&mut self, _: &'a ast::Comprehension) {}
+        fn visit_comprehension(&mut self, each: &'a ast::Comprehension) {
+            each.ifs.iter().for_each(|condition| self.visit_expr(condition));
+        }
+
+        fn visit_except_handler(&mut self, handler: &'a ast::ExceptHandler) {
+            let ast::ExceptHandler::ExceptHandler(caught) = handler;
+            self.0.extend(caught.name.as_deref());
+            visitor::walk_except_handler(self, handler);
+        }
+
+        fn visit_pattern(&mut self, pattern: &'a ast::Pattern) {
+            self.0.extend(match pattern {
+                ast::Pattern::MatchAs(capture) => capture.name.as_deref(),
+                ast::Pattern::MatchStar(capture) => capture.name.as_deref(),
+                ast::Pattern::MatchMapping(mapping) => mapping.rest.as_deref(),
+                _ => None,
+            });
+            visitor::walk_pattern(self, pattern);
+        }
     }
 
     let mut collector = Collector(Vec::new());

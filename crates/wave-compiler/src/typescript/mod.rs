@@ -4,6 +4,7 @@
 //! checker, and the operators that differ from Python's are routines of `library/dialects.py`.
 
 mod calls;
+mod changes;
 mod depth;
 mod expression;
 mod statement;
@@ -16,6 +17,7 @@ use oxc_span::{GetSpan, SourceType};
 use rustc_hash::FxHashMap;
 use wave_isa::DType;
 
+pub(crate) use self::changes::refuse_changed;
 use crate::construct::{Builder, Result, definition, fail};
 use crate::syntax::{Expr, Function, Item, ItemKind, Slot, Source, Span};
 use crate::{CompileError, Constant};

@@ -110,6 +110,9 @@ impl Checker<'_> {
         }
         let numpy_default = if has_float(items) { DType::F64 } else { DType::I64 };
         let element = match dtype {
+            Value::Str(name) if matches!(&**name, "i8" | "u8" | "f16") => {
+                bail!("to NumPy \"{name}\" counts bytes, and to WAVE bits"; "write `np.int64` or `np.int8`, say")
+            }
             // To NumPy, Python's own types have 64 bits.
             Value::Intrinsic(builtin) if builtin.name == "float" => DType::F64,
             Value::Intrinsic(builtin) if builtin.name == "int" => DType::I64,

@@ -71,7 +71,9 @@ pub(super) static ALL: &[Intrinsic] = &[
         dtype => bail!("`finfo` takes a float type, not {dtype}"),
     }),
     rust("n", "iinfo", "dtype", |c, a| match required_dtype(&a[0])? {
-        _ if matches!(a[0], Value::Intrinsic(_)) => bail!("name the width, as in `iinfo(np.int32)`"),
+        _ if matches!(a[0], Value::Intrinsic(_)) || matches!(&a[0], Value::Str(name) if name.len() == 2) => {
+            bail!("name the width, as in `iinfo(np.int32)`")
+        }
         dtype if dtype.is_integer() => {
             let (least, greatest) = range_of(dtype).into_inner();
             c.core("integer_limits", &[dtype.bits().into(), least, greatest].map(Value::Int))
