@@ -92,3 +92,23 @@ def test_the_command(lang, python, tmp_path):
     (tmp_path / "k.txt").write_text(source)
     python("from wave_gpu._tools import wave_compiler; wave_compiler()", "k.txt", "--lang", lang, "-o", "k.wbin")
     assert (tmp_path / "k.wbin").read_bytes() == wg.compile(source, lang, filename="k.txt").to_bytes()
+
+
+@pytest.mark.parametrize(
+    ("lang", "source"),
+    [
+        (
+            "rust",
+            "fn k(out: &mut [i32]) { let mut kept = private::<[i32; 1]>(); for i in 0..2 { "
+            "let fresh = private::<[i32; 1]>(); fresh[0] = i; if i == 0 { kept = fresh; } } out[0] = kept[0]; }",
+        ),
+        (
+            "typescript",
+            "function k(out: i32[]) { let kept = new Int32Array(1); for (let i = 0; i < 2; i++) { "
+            "const fresh = new Int32Array([i]); if (i == 0) kept = fresh; } out[0] = kept[0]; }",
+        ),
+    ],
+)
+def test_an_array_made_in_a_loop_cannot_be_kept_for_the_next_turn(lang, source):
+    with pytest.raises(wg.CompileError, match="loop"):
+        wg.compile(source, lang)

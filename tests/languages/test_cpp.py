@@ -138,3 +138,11 @@ def test_printf(device, capfd):
     wg.compile(source, "cpp")["k"](-2, size=1)
     wg.synchronize()
     assert capfd.readouterr().out == "-2 |4294967294 -00.5 ff%\n"
+
+
+def test_a_const_reference_follows_its_element(device):
+    prelude = """__device__ int read(const int& x) { return x; }
+    __device__ int after(const int& x, int* a) { a[0] = 5; return read(x); }"""
+    body = """int a[1] = {1}; long b[1] = {2};
+    return after(a[0], a) * 1000 + after(seven, a) * 100 + after(b[0], a) * 10 + after(3, a);"""
+    assert evaluate("cpp", body, 0, prelude) == 5723

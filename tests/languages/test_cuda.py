@@ -125,3 +125,45 @@ def test_a_later_branch_may_ask_whether_a_macro_is_defined(emulator, directive, 
     body = f"#if 0\n1\n#{directive} __CUDACC__\n2\n#else\n3\n#endif"
     wg.compile(f"__global__ void k(int* out) {{ *out =\n{body}\n; }}", "cpp")["k"](out)
     assert out[0] == value
+
+
+def in_warps(body, threads=64):
+    source = f"""__device__ int take(int value, int lane);
+    __global__ void k(int* out) {{ int t = threadIdx.x, lane = t % 32; {body} }}
+    __device__ int take(int value, int lane) {{ return __shfl_sync(~0u, value, lane); }}"""
+    out = np.zeros(threads, np.int32)
+    wg.compile(source, "cpp")["k"][2, threads](out)
+    return out.tolist()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if (lane < 16) out[t] = __shfl_sync(~0u, t, 20); else out[t] = -__shfl_sync(~0u, t + 1, 0);",
+        "if (lane < 16) { out[t] = take(t, 20); return; } out[t] = -take(t + 1, 0);",
+        "if (lane % 2) out[t] = __ballot_sync(~0u, t > 3); if (lane % 2 == 0) out[t] = -__ballot_sync(~0u, t > 5);",
+        "for (int turn = 0; turn < 2; turn++) if (lane % 2 == turn) out[t] = __any_sync(~0u, t == 3);",
+        "if (lane == 0) { out[t] = 1; __syncwarp(); } else { __syncwarp(); out[t] = 2; }",
+    ],
+)
+def test_lanes_that_would_meet_across_branches_are_an_error(warps, body):
+    with pytest.raises(wg.KernelError, match="different branches"):
+        in_warps(body)
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (
+            "if (t >= 40) return; int x = take(t, 1); if (t >= 36) return; out[t] = take(x, 2);",
+            (T // 32 * 32 + 1) * (T < 36),
+        ),
+        ("if (t < 32) out[t] = take(t, 1); else out[t] = take(t, 2);", np.where(T < 32, 1, 34)),
+        (
+            "if (lane < 16) out[t] = __shfl_sync(0xffff, t, 1); else out[t] = __shfl_sync(0xffff0000, t, 17);",
+            T // 16 * 16 + 1,
+        ),
+    ],
+)
+def test_a_mask_may_name_lanes_that_end(warps, body, expected):
+    assert in_warps(body, 50) == expected[:50].tolist()

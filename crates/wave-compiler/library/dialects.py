@@ -162,33 +162,66 @@ def warp_lane():
     return wg.lane_id()
 
 
-def warp_barrier():
-    wg._needs_wave_32()
+def warp_votes(condition):
+    return wg.u32(wg.wave_ballot(condition) >> (warp_lane() & -32))
+
+
+def warp_absences():
+    """A word for the thread's warp, with a bit for each lane that a mask has named in vain."""
+    return wg.shared(32, wg.u32), (wg.wave_id() * wg.wave_width() + wg.lane_id()) >> 5
+
+
+def warp_start():
+    words, warp = warp_absences()
+    if wg.lane_id() & 31 == 0:
+        words[warp] = 0
     wg.wave_barrier()
 
 
-def warp_shuffle(_mask, value, source, width):
+def warp_meet(mask):
+    """CUDA waits for a mask's lanes, in any branch. One that is absent here is harmless if it goes on to end, and
+    otherwise it will miss lanes in its turn. Whichever side comes second sees the other's mark."""
+    absent = mask & ~warp_votes(True)
+    if absent != 0:
+        words, warp = warp_absences()
+        missed = wg.atomic_or(words, warp, absent, "workgroup")
+        assert (missed >> wg.u32(warp_lane() & 31)) & 1 == 0, (
+            "the lanes of this mask are in different branches, where they cannot meet: call it before they part"
+        )
+
+
+def warp_barrier(mask):
+    warp_meet(mask)
+    wg.wave_barrier()
+
+
+def warp_shuffle(mask, value, source, width):
+    warp_meet(mask)
     return wg.wave_shuffle(value, (warp_lane() & -width) | (source & (width - 1)))
 
 
-def warp_shuffle_up(_mask, value, delta, width):
+def warp_shuffle_up(mask, value, delta, width):
+    warp_meet(mask)
     lane, delta = warp_lane(), delta & 31
     return wg.wave_shuffle(value, lane - delta if (lane & (width - 1)) >= delta else lane)
 
 
-def warp_shuffle_down(_mask, value, delta, width):
+def warp_shuffle_down(mask, value, delta, width):
+    warp_meet(mask)
     lane, delta = warp_lane(), delta & 31
     return wg.wave_shuffle(value, lane + delta if (lane & (width - 1)) + delta < width else lane)
 
 
-def warp_shuffle_xor(_mask, value, flips, width):
+def warp_shuffle_xor(mask, value, flips, width):
+    warp_meet(mask)
     lane = warp_lane()
     source = lane ^ (flips & 31)
     return wg.wave_shuffle(value, source if source <= lane | (width - 1) else lane)
 
 
 def warp_ballot(mask, condition):
-    return wg.u32(wg.wave_ballot(condition) >> (warp_lane() & -32)) & mask
+    warp_meet(mask)
+    return warp_votes(condition) & mask
 
 
 def warp_any(mask, condition):
@@ -200,7 +233,7 @@ def warp_all(mask, condition):
 
 
 def warp_active():
-    return warp_ballot(0xFFFF_FFFF, True)
+    return warp_votes(True)
 
 
 # JavaScript's operators. An integer of 64 bits follows the rules of a bigint, and every other number those of a number.

@@ -7,7 +7,7 @@ use super::{Global, Operand, Parser};
 use crate::Constant;
 use crate::construct::signatures::{self, Signature};
 use crate::construct::{Result, fail, undefined};
-use crate::syntax::{BinaryOp, Expr, Span, StatementKind};
+use crate::syntax::{BinaryOp, Expr, ExprKind, Span, StatementKind};
 
 enum Meaning {
     Intrinsic(&'static str),
@@ -102,6 +102,11 @@ fn cuda_atomic(name: &str) -> Option<(String, &'static str)> {
     Some((format!("atomic_{name}"), scope))
 }
 
+/// Whether this is one of CUDA's warp intrinsics that wait for the lanes of a mask.
+pub(super) fn takes_mask(name: &str) -> bool {
+    name == "__syncwarp" || name.starts_with("__") && name.ends_with("_sync")
+}
+
 fn number(value: Expr, dtype: DType) -> Operand {
     Operand::of(value.cast(dtype), Type::Number(dtype))
 }
@@ -172,12 +177,18 @@ impl Parser<'_> {
                 self.require_count(name, arguments.len(), inputs.len(), span)?;
                 for (argument, input) in arguments.into_iter().zip(inputs) {
                     let at = argument.value.span;
+                    let is_element = argument.ty == input.ty && matches!(argument.value.kind, ExprKind::Index(..));
                     values.push(match input.is_reference {
+                        true if input.is_const_reference && is_element => self.address(argument, at)?.value,
+                        true if input.is_const_reference => {
+                            at.tuple([at.tuple([self.convert(argument, input.ty)?]), at.int(0)])
+                        }
                         true if argument.ty == input.ty && argument.is_mutable => self.address(argument, at)?.value,
                         true => fail!(self, at, "expected an element of type `{}` that can be changed", input.ty),
                         false => self.convert(argument, input.ty)?,
                     });
                 }
+                self.has_masks |= self.masked_functions.contains(name);
                 Ok(Operand::of(span.call(self.code.global(name, start), values), output))
             }
             Global::Host(mut error) => {
@@ -218,9 +229,11 @@ impl Parser<'_> {
             _ => {}
         }
         let (mut arguments, span) = (self.arguments()?, self.since(start));
+        self.has_masks |= takes_mask(name);
         let effect = match (name, arguments.len()) {
             ("__syncthreads", 0) => span.intrinsic("barrier", []),
-            ("__syncwarp", 0 | 1) => span.routine("warp_barrier", []),
+            ("__syncwarp", 0) => span.routine("warp_barrier", [span.int(u32::MAX.into()).cast(U32)]),
+            ("__syncwarp", 1) => span.routine("warp_barrier", self.converted(arguments, [U32])?),
             ("__threadfence", 0) => span.intrinsic("fence", []),
             ("__threadfence_block", 0) => span.intrinsic("fence", [span.text("workgroup")]),
             ("__threadfence_system", 0) => span.intrinsic("fence", [span.text("system")]),

@@ -49,7 +49,8 @@ impl<'s> Parser<'s> {
     }
 
     fn item_or_host_code(&mut self) -> Result<()> {
-        let plain = self.plain_function();
+        let (start, plain) = (self.at, self.plain_function());
+        self.has_masks = false;
         (self.code, self.settings) = (Builder::default(), Vec::new());
         (self.loops, self.switches, self.operators, self.has_dynamic_shared) = (0, 0, 0, false);
         match (self.item(), plain) {
@@ -58,6 +59,7 @@ impl<'s> Parser<'s> {
                 // A call that came between a prototype and this definition must fail too.
                 let kind = ItemKind::Known(Constant::Unsupported(format!("a function in which {}", error.message)));
                 self.items.push(Item { name: name.into(), kind });
+                self.host_words.extend(self.tokens[start..end].iter().map(|token| token.text.trim_matches('"')));
                 self.at = end;
                 Ok(())
             }
@@ -156,6 +158,9 @@ impl<'s> Parser<'s> {
         };
         let function = std::mem::take(&mut self.code).finish_with(name.text, &self.source, value);
         self.items.push(Item { name: name.text.into(), kind: ItemKind::Value(function) });
+        if specifiers.has("__constant__") || specifiers.has("__device__") && !specifiers.has("constexpr") {
+            self.symbols.insert(name.text);
+        }
         self.define(name, Global::Constant(ty))
     }
 
@@ -175,7 +180,11 @@ impl<'s> Parser<'s> {
         if self.peek().text == "=" {
             fail!(self, self.peek().span, "kernels do not support default arguments");
         }
-        Ok(Parameter { name, input: Input { ty, is_reference: is_reference && !is_const }, is_const })
+        Ok(Parameter {
+            name,
+            input: Input { ty, is_reference, is_const_reference: is_reference && is_const },
+            is_const,
+        })
     }
 
     fn function(&mut self, specifiers: &Specifiers, declarator: Declarator, name: Token<'s>) -> Result<()> {
@@ -203,6 +212,8 @@ impl<'s> Parser<'s> {
         }
         self.define(name, Global::Function { inputs, output, is_defined })?;
         if !is_defined {
+            // Its callers are translated before its body is seen.
+            self.masked_functions.extend(self.names_masks.then_some(name.text));
             return Ok(());
         }
         let annotations = self.bind_parameters(&parameters, is_kernel, name.span)?;
@@ -211,6 +222,15 @@ impl<'s> Parser<'s> {
         self.statements()?;
         if output != Type::Void {
             self.code.fail_without_result(name.text, self.tokens[self.at - 1].span);
+        }
+        if !self.has_masks {
+            self.masked_functions.remove(name.text);
+        } else if is_kernel {
+            let body = self.code.since(0);
+            self.code.discard(name.span.routine("warp_start", []));
+            self.code.append(body);
+        } else {
+            self.masked_functions.insert(name.text);
         }
         let function = std::mem::take(&mut self.code).finish(name.text, &self.source, name.span);
         let settings = is_kernel.then(|| std::mem::take(&mut self.settings));
@@ -232,7 +252,8 @@ impl<'s> Parser<'s> {
         let variables: Vec<_> = parameters.iter().enumerate().map(declare).collect();
         let mut annotations = Vec::new();
         for (parameter, mut value) in parameters.iter().zip(variables) {
-            let (Input { ty, is_reference }, span) = (parameter.input, value.span);
+            let (Input { ty, is_reference, is_const_reference }, span) = (parameter.input, value.span);
+            let is_reference = is_reference && !(is_kernel && is_const_reference);
             annotations.push(is_kernel.then_some(span.literal(match ty {
                 _ if is_reference && is_kernel => {
                     fail!(self, span, "a kernel cannot take a reference"; "use a pointer")

@@ -15,7 +15,7 @@ mod types;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wave_isa::DType;
 
 use self::lexer::{Kind, Token};
@@ -53,6 +53,8 @@ struct Input {
     ty: Type,
     /// A reference to an element, which is passed as a pointer.
     is_reference: bool,
+    /// Whether it is one that also takes any other number, as a pointer into a tuple.
+    is_const_reference: bool,
 }
 
 #[derive(Clone)]
@@ -81,6 +83,13 @@ struct Parser<'s> {
     code: Builder<Operand>,
     returns: Type,
     has_dynamic_shared: bool,
+    /// Whether the file names a warp intrinsic with a mask, whether the current function uses one, and which may.
+    names_masks: bool,
+    has_masks: bool,
+    masked_functions: FxHashSet<&'s str>,
+    /// The constants in device memory, which the host can set, and the words of the code that is left to the host.
+    symbols: FxHashSet<&'s str>,
+    host_words: FxHashSet<&'s str>,
     loops: usize,
     switches: usize,
     depth: usize,
@@ -89,9 +98,11 @@ struct Parser<'s> {
 }
 
 pub(crate) fn parse_file(source: &Arc<Source>, options: &Options) -> Result<Vec<Item>> {
+    let tokens = preprocess::tokens(source)?;
     let mut parser = Parser {
         source: source.clone(),
-        tokens: preprocess::tokens(source)?,
+        names_masks: tokens.iter().any(|token| calls::takes_mask(token.text)),
+        tokens,
         at: 0,
         index_type: if options.index_type == wave_isa::Type::I64 { DType::I64 } else { DType::I32 },
         globals: FxHashMap::default(),
@@ -100,6 +111,10 @@ pub(crate) fn parse_file(source: &Arc<Source>, options: &Options) -> Result<Vec<
         code: Builder::default(),
         returns: Type::Void,
         has_dynamic_shared: false,
+        has_masks: false,
+        masked_functions: FxHashSet::default(),
+        symbols: FxHashSet::default(),
+        host_words: FxHashSet::default(),
         loops: 0,
         switches: 0,
         depth: 0,
@@ -110,6 +125,12 @@ pub(crate) fn parse_file(source: &Arc<Source>, options: &Options) -> Result<Vec<
     for (&name, _) in parser.globals.iter().filter(|(_, it)| matches!(it, Global::Function { is_defined: false, .. })) {
         let kind = ItemKind::Known(Constant::Unsupported("a function with no definition".into()));
         parser.items.push(Item { name: name.into(), kind });
+    }
+    for item in &mut parser.items {
+        if parser.symbols.contains(&*item.name) && parser.host_words.contains(&*item.name) {
+            let what = "device memory that the file's host code may set (pass it as an argument)";
+            item.kind = ItemKind::Known(Constant::Unsupported(what.into()));
+        }
     }
     Ok(parser.items)
 }
