@@ -15,7 +15,7 @@ import importlib as _importlib
 import types as _types
 from math import e, inf, nan, pi, tau
 
-from . import _native, random as random
+from . import _exit, _native, random as random
 from ._array import WaveArray, array, asarray, empty, empty_like, from_dlpack, full, ones, zeros, zeros_like
 from ._autotune import Trial, TunedKernel, autotune
 from ._devices import Device, DeviceInfo, MemoryUsage, detect_backend, device, devices, synchronize
@@ -312,6 +312,8 @@ def __getattr__(name: str) -> _types.ModuleType:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return _importlib.import_module(f".{name}", __name__)
 
+
+_exit.watch()
 
 # Tracebacks, `help` and pickles then show the public name of each class.
 for _class in [each for each in globals().values() if isinstance(each, type)]:

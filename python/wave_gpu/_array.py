@@ -10,7 +10,7 @@ import numpy as np
 from . import _dtypes, _native
 from ._devices import Device, handle_of
 from ._dtypes import DType, DTypeLike, as_dtype
-from ._interop import DLPACK_CPU, borrow, is_array
+from ._interop import DLPACK_CPU, borrow, is_array, is_tracked
 from ._lists import NumpyArray, elements_of, require_kept
 
 Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
@@ -263,6 +263,11 @@ def asarray(data: Any, *, copy: bool | None = None) -> WaveArray:
         return _wrap(shared)
     if copy is False:
         raise BufferError(f"{Device(home)} cannot use this memory in place")
+    if not copy and is_tracked(data):
+        raise RuntimeError(
+            f"{Device(home)} needs a copy of this tensor, which would drop its gradient: pass tensor.detach() if none "
+            "should flow, or give the kernel one with wave_gpu.torch.custom_op"
+        )
     return _copy(source, element, home, lender)
 
 

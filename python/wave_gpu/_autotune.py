@@ -14,7 +14,7 @@ from . import _native
 from ._array import WaveArray, asarray
 from ._devices import Device, current_handle
 from ._errors import ArgumentError, CompileError, DeviceError
-from ._interop import borrow, is_array
+from ._interop import borrow, is_array, is_tracked
 from ._kernel import Kernel
 from ._module import Module
 from ._streams import Event
@@ -225,7 +225,7 @@ class _Copies:
         if not _is_argument_array(value):
             return value
         if id(value) not in self.pairs:
-            original = asarray(value)
+            original = asarray(value.detach() if is_tracked(value) else value)
             strides = value.strides if isinstance(value, np.ndarray) else original.strides
             order = sorted(range(original.ndim), key=lambda axis: -abs(strides[axis]))
             self.pairs[id(value)] = original, original.transpose(order).copy().transpose(np.argsort(order))

@@ -1,9 +1,7 @@
 """Devices, and which of them is current."""
 
-import atexit
 import dis
 import operator
-import os
 import sys
 import threading
 from contextvars import ContextVar
@@ -11,7 +9,6 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from . import _native
-from ._errors import DeviceError, KernelError, WaveError
 
 if TYPE_CHECKING:
     from ._module import Module
@@ -214,19 +211,3 @@ def detect_backend() -> str:
 def synchronize() -> None:
     """Waits for every device, and raises any pending kernel error."""
     _native.synchronize_all()
-
-
-@atexit.register
-def _finish(importer: int = os.getpid()) -> None:
-    """Delivers what kernels printed, and fails the process if an error was never seen."""
-    while True:
-        try:
-            return synchronize()
-        except WaveError as error:
-            # A forked child cannot wait for its parent's GPU.
-            if os.getpid() == importer or not isinstance(error, DeviceError):
-                print(f"wave_gpu.{type(error).__name__}, pending at exit: {error}", file=sys.stderr)
-                _native.fail_at_exit()
-            # Each device may have a kernel's error of its own, and any other error would only come again.
-            if not isinstance(error, KernelError):
-                return

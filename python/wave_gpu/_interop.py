@@ -35,6 +35,12 @@ def refuse_masked(value: object) -> None:
         raise TypeError("the mask of a masked array would be ignored: pass its filled(value) or compressed()")
 
 
+def is_tracked(value: object) -> bool:
+    """Whether autograd is recording what is done with the value."""
+    torch = sys.modules.get("torch")
+    return bool(torch and isinstance(value, torch.Tensor) and value.requires_grad and torch.is_grad_enabled())
+
+
 def borrow(value: Any, stream: _native.Stream | None) -> Borrowed:
     """An array's memory. `stream` is where it will be used, if not on the default stream."""
     if isinstance(value, np.ndarray | np.generic):
@@ -62,6 +68,7 @@ def borrow(value: Any, stream: _native.Stream | None) -> Borrowed:
 @functools.cache
 def _meet_torch(torch: Any) -> None:
     """Lets later launches read plain tensors in native code, from the release that has DLPack's C functions."""
+    _native.meet_autograd(torch.is_grad_enabled, torch._C._increment_version)
     _native.meet_torch([torch.Tensor, torch.nn.Parameter], getattr(torch.Tensor, "__dlpack_c_exchange_api__", None))
 
 
@@ -85,7 +92,8 @@ def _from_dlpack(value: Any, stream: _native.Stream | None) -> _native.Array | _
 def _from_torch(torch: Any, tensor: Any) -> Borrowed:
     if tensor.is_neg():
         raise ValueError("the tensor is a negated view: pass tensor.resolve_neg()")
-    array = _native.from_capsule(torch.utils.dlpack.to_dlpack(tensor.detach() if tensor.requires_grad else tensor))
+    capsule = torch.utils.dlpack.to_dlpack(tensor.detach() if tensor.requires_grad else tensor)
+    array = _native.from_capsule(capsule, tensor)
     if isinstance(array, _native.HostArray):
         return array, None
     # `torch.cuda.current_stream` alone takes longer than a launch.

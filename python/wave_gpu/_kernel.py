@@ -131,7 +131,8 @@ def kernel(**settings: Unpack[Settings]) -> Callable[[Callable[..., Any]], Kerne
 def kernel(function: Any = None, /, **settings: Unpack[Settings]) -> Any:
     """Makes a function a kernel: `@kernel`, or `@kernel(threads=128)`.
 
-    - `threads`: the size of a workgroup, 256 unless given; a tuple for more than one axis.
+    - `threads`: the size of a workgroup; a tuple for more than one axis. Unless given it is 256, and a kernel that
+      cannot tell gets whatever shape suits each launch.
     - `fast_math`: use the device's approximations, whose bits differ between devices.
     - `bounds_check`: check every index; true unless given.
     - `max_registers`: spill whatever does not fit in this many.

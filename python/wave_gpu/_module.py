@@ -13,7 +13,7 @@ from ._dtypes import DTypeLike, as_dtype
 class Settings(TypedDict, total=False):
     """How a kernel is compiled."""
 
-    threads: int | tuple[int, ...]
+    threads: int | tuple[int, ...] | None
     fast_math: bool
     bounds_check: bool
     max_registers: int | None
@@ -23,7 +23,7 @@ class Settings(TypedDict, total=False):
 
 def options_of(
     *,
-    threads: int | tuple[int, ...] = 256,
+    threads: int | tuple[int, ...] | None = None,
     fast_math: bool = False,
     bounds_check: bool = True,
     max_registers: int | None = None,

@@ -85,6 +85,8 @@ TEST_F(Cpp, EveryElementTypeMatchesTheKernels) {
 TEST_F(Cpp, BuffersHaveShapes) {
     const auto grid = wave::Buffer<std::int32_t>::zeros(device, {2, 3});
     module.kernel("number").launch(device, wave::Launch::size(3, 2), grid);
+    EXPECT_TRUE(throws("needs 2 axes", [&] { module.kernel("number").launch(device, wave::Launch::size(3), grid); }));
+    module.kernel("number").launch(device, wave::Launch::size(3, 1), grid);
     EXPECT_EQ(grid.shape(), (wave::Shape{2, 3}));
     EXPECT_EQ(grid.to_vector(), (std::vector<std::int32_t>{0, 1, 2, 10, 11, 12}));
     EXPECT_TRUE(throws("4 elements, not 3", [&] { wave::Buffer<float>(device, {1, 2, 3}, {2, 2}); }));

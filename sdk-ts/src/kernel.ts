@@ -12,7 +12,7 @@ export type Extents = number | readonly number[];
 export interface CompileOptions {
   /** What errors call the source. */
   fileName?: string;
-  /** The workgroup size; 256 by default. */
+  /** The workgroup size; by default 256, or what fits each launch if the kernel cannot tell. */
   threads?: Extents;
   fastMath?: boolean;
   boundsCheck?: boolean;
@@ -25,7 +25,7 @@ export interface CompileOptions {
  * that its tiles need.
  */
 export interface RunOptions {
-  /** This many threads. */
+  /** This many threads, along every axis that the kernel reads. */
   size?: Extents | undefined;
   /** Or this many workgroups. */
   grid?: Extents | undefined;

@@ -95,6 +95,8 @@ test("arrays have shapes", async () => {
   const b = zeros([3, 2]);
   await transpose.run([array([1, 2, 3, 4, 5, 6], "f32", { shape: [2, 3] }), b], { size: [3, 2] });
   assert.deepEqual(b.toArray(), [1, 4, 2, 5, 3, 6]);
+  await assert.rejects(transpose.run([b, b], { size: 2 }), error("RangeError", /size needs 2 axes/));
+  await transpose.run([b, b], { size: [1, 1] });
 });
 
 test("work that nobody awaits still runs in order", async () => {

@@ -176,7 +176,8 @@ def test_torch_shares_memory_both_ways(device, torch):
     wg.from_dlpack(tensor)[0].fill(5)
     assert a.to_list() == tensor.T.tolist() == [[5, 1, 1]] * 2
     weights = torch.ones(3, requires_grad=True, device=tensor.device)
-    increment(weights, a[0])
+    with torch.no_grad():
+        increment(weights, a[0])
     assert a[0].to_list() == [2, 2, 2]
 
 

@@ -97,13 +97,13 @@ def test_three_axes(device):
 
 def test_a_cooperating_kernel_runs_whole_workgroups(device):
     @wg.kernel(threads=64)
-    def count(total):
+    def count(total, n):
         wg.barrier()
-        wg.atomic_add(total, 0, 1)
+        wg.atomic_add(total, 0 if wg.thread_id() < n else 1, 1)
 
-    total = wg.zeros(1, "i32")
-    count(total, size=65)
-    assert total[0] == 128
+    total = wg.zeros(2, "i32")
+    count(total, 65, size=65)
+    assert total.to_list() == [65, 63]
 
 
 def test_empty_launches_before_and_after_a_normal_one(device):

@@ -9,8 +9,16 @@ use crate::lexer::{Lexeme, Lexer, Token};
 use crate::parser::Draft;
 
 /// The directives that may appear once in a kernel.
-const SETTINGS: [&str; 7] =
-    [".registers", ".local_memory", ".workgroup_size", ".spill_slots", ".index_type", ".no_params", ".no_lines"];
+const SETTINGS: [&str; 8] = [
+    ".registers",
+    ".local_memory",
+    ".workgroup_size",
+    ".spill_slots",
+    ".index_type",
+    ".flattens",
+    ".no_params",
+    ".no_lines",
+];
 const OTHERS: [&str; 11] = [
     ".tiles",
     ".requires",
@@ -49,6 +57,7 @@ impl<'a> Draft<'a> {
                 let index_type = Type::from_name(&ty.keyword()).filter(|ty| matches!(ty, Type::I32 | Type::I64));
                 self.kernel.index_type = index_type.ok_or_else(|| ty.unexpected("`i32` or `i64`"))?;
             }
+            ".flattens" => self.kernel.flattens = true,
             ".requires" => self.kernel.capabilities |= capabilities(lexer)?,
             ".no_params" | ".no_lines" => {}
             ".param" => self.param(lexer)?,

@@ -191,6 +191,9 @@ impl Printer<'_> {
         if kernel.index_type != Type::I32 {
             self.directive(format!(".index_type {}", kernel.index_type));
         }
+        if kernel.flattens {
+            self.directive(".flattens".into());
+        }
         if !kernel.capabilities.is_empty() {
             self.directive(format!(".requires {}", spell_capabilities(kernel.capabilities)));
         }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use smallvec::SmallVec;
-use wave_sdk::{Arg, Array, Launch, Result, Stream, kernel};
+use wave_sdk::{Arg, Array, Dims, Launch, Result, Stream, kernel};
 
 use crate::boundary::{Elements, required, status, unknown};
 use crate::buffer::{dtype_of, host};
@@ -54,6 +54,9 @@ impl Argument<'_> {
     }
 }
 
+/// `WAVE_NO_AXIS`.
+const NO_AXIS: u64 = u64::MAX;
+
 /// `wave_launch_options_t`.
 #[repr(C)]
 struct LaunchOptions<'a> {
@@ -79,7 +82,11 @@ extern "C" fn wave_launch_args(
             converted.push(argument.convert()?);
         }
         let launch = options.map_or_else(Launch::default, |options| Launch {
-            size: options.size.copied(),
+            size: options.size.and_then(|size| match size {
+                [x, NO_AXIS, NO_AXIS] => Dims::new(&[*x]),
+                [x, y, NO_AXIS] => Dims::new(&[*x, *y]),
+                all => Dims::new(all),
+            }),
             grid: options.grid.copied(),
             workgroup: options.workgroup.copied(),
             stream: options.stream,

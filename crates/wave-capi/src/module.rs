@@ -40,7 +40,7 @@ impl CompileOptions {
             return Err(Error::Value(format!("the flags {:#x} include an unknown one", self.flags)));
         }
         Ok(Options {
-            threads: if self.threads == [0; 3] { default.threads } else { self.threads.map(|extent| extent.max(1)) },
+            threads: (self.threads != [0; 3]).then(|| self.threads.map(|extent| extent.max(1))),
             fast_math: has(Self::FAST_MATH),
             bounds_check: !has(Self::NO_BOUNDS_CHECK),
             max_registers: Some(self.max_registers).filter(|&count| count != 0),

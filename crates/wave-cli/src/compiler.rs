@@ -73,7 +73,7 @@ impl Tool for Arguments {
         let (language, file) = (self.language()?, self.input.to_string_lossy());
         let source = with_text(&self.input, wave_compiler::limits::SOURCE_BYTES, |text| Ok(text.to_owned()))?;
         let options = Options {
-            threads: self.threads.unwrap_or(Options::default().threads),
+            threads: self.threads,
             fast_math: self.fast_math,
             bounds_check: !self.no_bounds_check,
             max_registers: Some(self.max_registers).filter(|&count| count != limits::REGISTERS),

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use wave_isa::launch::{Argument, Geometry};
 use wave_isa::{DType, ValidKernel};
-use wave_sdk::{Arg, ArrayRef, Device, Kernel, Launch, Layout, RawBuffer, Scalar};
+use wave_sdk::{Arg, ArrayRef, Device, Dims, Kernel, Launch, Layout, RawBuffer, Scalar};
 
 use crate::Outcome;
 
@@ -69,6 +69,14 @@ impl Job {
         arguments.collect()
     }
 
+    /// The length of the largest array.
+    pub fn largest(&self) -> Option<u64> {
+        let Inputs::Named(values) = &self.inputs else { return None };
+        let length =
+            |value: &Value| if let Value::Array(array) = value { Some(array.layout.len() as u64) } else { None };
+        values.iter().filter_map(length).max()
+    }
+
     /// Runs thread-level code on the emulator itself, whose options can watch the launch.
     pub fn emulate(
         &mut self,
@@ -102,8 +110,8 @@ impl Job {
         let mut launch = Launch::default();
         if let Some(geometry @ Geometry { grid, workgroup, size }) = self.geometry {
             launch.workgroup = Some(workgroup.map(u64::from));
-            if geometry.ragged().contains(&true) {
-                launch.size = Some(size);
+            if geometry.ragged().contains(&true) && !kernel.code().summary().cooperates {
+                launch.size = Dims::new(&size);
             } else {
                 launch.grid = Some(grid.map(u64::from));
             }

@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use wave_ir::{Function, with_deep_stack};
 use wave_isa::limits::{FILE_INSTRUCTIONS, KERNELS};
-use wave_isa::{Binary, Module, Version};
+use wave_isa::{Binary, Module, Summary, Version};
 
 pub use diagnostic::{CompileError, Place};
 pub use options::{Language, Options};
@@ -65,7 +65,8 @@ pub fn compile_source(
 /// Allocates the registers of a function that uses only the instruction set's operations, and writes it out. Call it
 /// under [`with_deep_stack`].
 pub fn emit_function(function: Function) -> Result<Binary, CompileError> {
-    emit(vec![(function, Options { opt_level: 0, ..Options::default() })])
+    let threads = Some(function.kernel.workgroup);
+    emit(vec![(function, Options { threads, opt_level: 0, ..Options::default() })])
 }
 
 /// The syntax tree of a file, as text.
@@ -128,7 +129,9 @@ fn lower_file(
     }
     let (mut kernels, mut values) = (Vec::new(), 0);
     for entry in &linked.kernels {
-        let lowered = check::lower_annotated(&linked.program, entry, options)?;
+        let mut lowered = check::lower_annotated(&linked.program, entry, options)?;
+        // In Python `a[i]` of a matrix is a row, so there the rank must match.
+        lowered.0.kernel.flattens = language != Language::Python;
         values += lowered.0.value_count();
         if values > FILE_INSTRUCTIONS {
             return too_large(FILE_INSTRUCTIONS, "operations once its calls are inlined");
@@ -142,9 +145,13 @@ fn emit(kernels: Vec<(Function, Options)>) -> Result<Binary, CompileError> {
     let kernels = kernels.into_iter().map(|(function, options)| {
         debug_assert_eq!(wave_ir::verify(&function), Ok(()));
         let name = function.kernel.name.clone();
-        backend::emit(function, options.opt_level, options.max_registers)
-            .map_err(|cause| CompileError::new(format!("kernel `{name}`: {cause}")))
+        let mut kernel = backend::emit(function, options.opt_level, options.max_registers)
+            .map_err(|cause| CompileError::new(format!("kernel `{name}`: {cause}")))?;
+        if options.threads.is_none() && !Summary::of(&kernel).sees_workgroups {
+            kernel.workgroup = [0; 3];
+        }
+        Ok(kernel)
     });
-    let module = Module { version: Version::V2, kernels: kernels.collect::<Result<_, _>>()? };
+    let module = Module { version: Version::V2, kernels: kernels.collect::<Result<_, CompileError>>()? };
     Binary::from_module(&module).map_err(|error| CompileError::new(error.to_string()))
 }

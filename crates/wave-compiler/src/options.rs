@@ -45,8 +45,9 @@ impl fmt::Display for Language {
 /// The settings of `@wave_gpu.kernel`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
-    /// The workgroup size, unless a launch chooses another.
-    pub threads: [u32; 3],
+    /// The workgroup size, unless a launch chooses another. Without one it is 256 along x or, for a kernel that cannot
+    /// tell, whatever suits each launch.
+    pub threads: Option<[u32; 3]>,
     /// Whether division, square roots and the maths library may use the device's approximations.
     pub fast_math: bool,
     /// Whether every index is checked.
@@ -59,10 +60,17 @@ pub struct Options {
     pub index_type: Type,
 }
 
+impl Options {
+    /// The workgroup size that a kernel may count on.
+    pub fn workgroup(&self) -> [u32; 3] {
+        self.threads.unwrap_or([256, 1, 1])
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
-            threads: [256, 1, 1],
+            threads: None,
             fast_math: false,
             bounds_check: true,
             max_registers: None,

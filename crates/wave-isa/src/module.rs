@@ -35,6 +35,8 @@ pub struct Kernel {
     pub convention: Convention,
     /// The type of global ids and of offsets, extents and strides of array arguments: `I32` or `I64`.
     pub index_type: Type,
+    /// Whether an argument with one axis takes a row-major array of any rank, as a pointer would.
+    pub flattens: bool,
     /// What the kernel declares that it needs, beside what its instructions imply.
     pub capabilities: Capabilities,
     /// The parameters, in order.
@@ -245,6 +247,7 @@ impl Kernel {
             workgroup: [0; 3],
             convention,
             index_type: Type::I32,
+            flattens: false,
             capabilities: Capabilities::empty(),
             params: Vec::new(),
             arrays: Vec::new(),
@@ -302,6 +305,7 @@ impl Kernel {
             && self.tiles.is_none()
             && self.spill_slots == 0
             && self.index_type == Type::I32
+            && !self.flattens
             && self.capabilities.is_empty()
             && self.arrays.is_empty()
             && self.messages.is_empty()

@@ -1,7 +1,7 @@
 //! Facts about a kernel that launches need. They come from its code, so a file cannot misstate them.
 
 use crate::tile::{Operation, Program};
-use crate::{Action, Capabilities, DType, Kernel, Kind, Space, Special, Storage, Type};
+use crate::{Action, Capabilities, DType, Kernel, Kind, Scope, Space, Special, Storage, Type};
 
 /// How a kernel uses an array. An atomic both reads and writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,6 +19,10 @@ pub struct Summary {
     pub access: Vec<Access>,
     /// Whether it has shared or local memory, barriers, wave operations or tiles. Only whole workgroups of it run.
     pub cooperates: bool,
+    /// Whether it reads the number of workgroups.
+    pub reads_grid: bool,
+    /// Whether it can tell how its threads are shared among workgroups.
+    pub sees_workgroups: bool,
     /// The axes whose thread or workgroup position it reads.
     pub axes: [bool; 3],
     /// Whether it has a loop or a call, so that its length does not bound a thread's time.
@@ -38,7 +42,8 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(crate) fn of(kernel: &Kernel) -> Self {
+    /// The summary of a kernel whose instructions are valid.
+    pub fn of(kernel: &Kernel) -> Self {
         let access = vec![Access::default(); kernel.arrays.len()];
         let mut summary =
             Self { access, capabilities: kernel.capabilities, registers: kernel.registers_named(), ..Self::default() };
@@ -54,12 +59,17 @@ impl Summary {
                 summary.capabilities |= Capabilities::F64;
             }
             let b = usize::from(instruction.fields[1]);
+            let has_scope =
+                matches!(instruction.op.action(), Action::Atomic(_) | Action::FlatAtomic(..) | Action::Fence(_));
+            summary.sees_workgroups |= has_scope && matches!(instruction.scope, Scope::Wave | Scope::Workgroup);
             match instruction.op.action() {
                 Action::Load => summary.access[b].reads = true,
                 Action::Store => summary.access[b].writes = true,
                 Action::Atomic(_) => summary.add_atomic(kernel, b),
                 Action::GlobalId => summary.axes[b] = true,
                 Action::ReadSpecial => {
+                    summary.reads_grid |= Special::GRID_SIZE.contains(&Special::ALL[b]);
+                    summary.sees_workgroups = true;
                     for (axis, read) in summary.axes.iter_mut().enumerate() {
                         *read |= [Special::THREAD_ID[axis], Special::WORKGROUP_ID[axis]].contains(&Special::ALL[b]);
                     }
@@ -94,7 +104,13 @@ impl Summary {
         if let Some(program) = &kernel.tiles {
             summary.add_tiles(kernel, program);
         }
+        summary.sees_workgroups |= summary.cooperates;
         summary
+    }
+
+    /// Whether a launch's size is rounded up to whole workgroups. A grid-stride loop counts on all their threads.
+    pub fn runs_whole_workgroups(&self) -> bool {
+        self.cooperates || self.reads_grid
     }
 
     fn add_atomic(&mut self, kernel: &Kernel, array: usize) {

@@ -6,7 +6,7 @@ use napi::Env;
 use napi::bindgen_prelude::{Either, External, Object, Uint8Array};
 use napi_derive::napi;
 use wave_sdk::isa::{Type, limits};
-use wave_sdk::{Arg, Array, Device, Error, Kernel, Launch, Module, Options, Result, Scalar, kernel};
+use wave_sdk::{Arg, Array, Device, Dims, Error, Kernel, Launch, Module, Options, Result, Scalar, kernel};
 
 use crate::array::Slot;
 use crate::failure::{Outcome, throwing};
@@ -52,7 +52,9 @@ pub struct Threads {
 
 impl Threads {
     fn launch(self) -> Result<Launch<'static>> {
-        let (size, grid) = (number::axes(self.size, "size")?, number::axes(self.grid, "grid")?);
+        let axes = self.size.as_ref().map_or(0, Vec::len);
+        let size = number::axes(self.size, "size")?.and_then(|extents| Dims::new(&extents[..axes]));
+        let grid = number::axes(self.grid, "grid")?;
         Ok(Launch { size, grid, workgroup: number::axes(self.workgroup, "workgroup")?, stream: None })
     }
 }
@@ -62,7 +64,7 @@ pub fn source_module(source: String, language: String, settings: Settings) -> Ex
     Lazy::new(move || {
         let default = Options::default();
         let options = Options {
-            threads: number::axes(settings.threads, "threads")?.unwrap_or(default.threads),
+            threads: number::axes(settings.threads, "threads")?,
             fast_math: settings.fast_math.unwrap_or(default.fast_math),
             bounds_check: settings.bounds_check.unwrap_or(default.bounds_check),
             index_type: if settings.wide_indices == Some(true) { Type::I64 } else { default.index_type },

@@ -13,11 +13,18 @@ use crate::dlpack::{self, Description};
 use crate::errors::OrRaise;
 use crate::host::HostArray;
 use crate::interpreter::detached;
+use crate::launch::autograd::{TensorLoan, lender, note_writes};
 use crate::numbers::{dtype_named, require_number, to_python, type_name};
 
 /// The base of `WaveArray`, which wraps what these methods return.
 #[pyclass(frozen, subclass, module = "wave_gpu._native")]
 pub struct Array(pub wave_sdk::Array);
+
+impl Array {
+    fn note_write(&self, py: Python<'_>) -> PyResult<()> {
+        note_writes(py, lender(py, self.0.owner()).as_slice())
+    }
+}
 
 #[pymethods]
 impl Array {
@@ -104,10 +111,12 @@ impl Array {
 
     fn _fill(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
         let scalar = require_number(value)?;
+        self.note_write(value.py())?;
         detached(value.py(), || self.0.fill(scalar))
     }
 
     fn _assign(&self, source: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.note_write(source.py())?;
         if let Ok(host) = source.cast::<HostArray>().map(Bound::get) {
             return detached(source.py(), || self.0.assign_host(&host.to_ref()));
         }
@@ -116,6 +125,7 @@ impl Array {
     }
 
     fn _assign_lent(&self, py: Python<'_>, source: &Self, lender: Option<&Stream>) -> PyResult<()> {
+        self.note_write(py)?;
         let (own, lenders) = (source.0.device().default_stream(), [lender.map(|stream| stream.0.clone())]);
         detached(py, || own.among_lenders(&lenders, || self.0.assign(&source.0)))
     }
@@ -177,10 +187,14 @@ fn position(value: &Bound<'_, PyAny>) -> PyResult<isize> {
     Ok(clamped.max(-isize::MAX))
 }
 
-/// The `Array` or `HostArray` that a DLPack capsule lends.
+/// The `Array` or `HostArray` that a DLPack capsule lends. `lender` is the PyTorch tensor that it came from, if any.
 #[pyfunction]
-pub fn from_capsule(capsule: &Bound<'_, PyAny>) -> PyResult<Py<PyAny>> {
-    let (py, (tensor, owner)) = (capsule.py(), dlpack::consume(capsule)?);
+#[pyo3(signature = (capsule, lender=None))]
+pub fn from_capsule(capsule: &Bound<'_, PyAny>, lender: Option<Py<PyAny>>) -> PyResult<Py<PyAny>> {
+    let (py, (tensor, mut owner)) = (capsule.py(), dlpack::consume(capsule)?);
+    if let Some(tensor) = lender {
+        owner = Arc::new(TensorLoan { tensor, _memory: owner });
+    }
     let shape: Vec<_> = tensor.shape.iter().map(|&extent| extent as usize).collect();
     let layout = match &tensor.strides {
         Some(strides) => Layout::strided(tensor.dtype, &shape, &Vec::from_iter(strides.iter().map(|&by| by as isize))),

@@ -99,6 +99,10 @@ impl HostArray {
         &self.layout
     }
 
+    pub fn owner(&self) -> &(dyn std::any::Any + Send + Sync) {
+        &*self.owner
+    }
+
     pub fn dtype(&self) -> DType {
         self.layout.dtype()
     }

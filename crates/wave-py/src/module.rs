@@ -24,20 +24,20 @@ pub struct Options {
 impl Options {
     #[new]
     fn new(
-        threads: &Bound<'_, PyAny>,
+        threads: Option<&Bound<'_, PyAny>>,
         fast_math: bool,
         bounds_check: bool,
         max_registers: Option<u32>,
         opt_level: u8,
         wide_indices: Option<bool>,
     ) -> PyResult<Self> {
-        let threads = extents("threads", threads)?;
-        let (count, most) = (threads.into_iter().fold(1, u64::saturating_mul), limits::WORKGROUP_THREADS);
+        let threads = threads.map(|threads| extents("threads", threads)).transpose()?.map(wave_sdk::Dims::extents);
+        let (count, most) = (threads.into_iter().flatten().fold(1, u64::saturating_mul), limits::WORKGROUP_THREADS);
         if !(1..=most.into()).contains(&count) {
             return Err(PyValueError::new_err(format!("threads must make 1 to {most} in a workgroup, not {count}")));
         }
-        let (threads, index_type) =
-            (threads.map(|n| n as u32), if wide_indices == Some(true) { Type::I64 } else { Type::I32 });
+        let threads = threads.map(|threads| threads.map(|n| n as u32));
+        let index_type = if wide_indices == Some(true) { Type::I64 } else { Type::I32 };
         let options = wave_sdk::Options { threads, fast_math, bounds_check, max_registers, opt_level, index_type };
         Ok(Self { options, widens: wide_indices.is_none() })
     }

@@ -4,9 +4,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use wave_ir::abi::report;
 use wave_isa::launch::{Argument, Arguments, Geometry};
 
 use crate::driver::{Call, Queue};
+use crate::faults::Launcher;
 use crate::graph::Sequence;
 use crate::reports::Loaded;
 use crate::{Buffer, Device, Error, Result, Stream};
@@ -62,9 +64,8 @@ impl Command<'_> {
     pub fn enqueue(&self, device: &Device, queue: Queue) -> Result<()> {
         match *self {
             Self::Launch { ref program, ref geometry, ref values } => {
-                let call =
-                    Call { geometry, arguments: values.arguments(), report: program.report, kernel_id: program.id };
-                program.launch(queue, &call)
+                let tag = report::tag(program.id, Launcher::slot());
+                program.launch(queue, &Call { geometry, arguments: values.arguments(), report: program.report, tag })
             }
             Self::Copy { bytes: 0, .. } | Self::Fill { count: 0, .. } => Ok(()),
             Self::Copy { to, from, bytes } => device.driver().copy(queue, to, from, bytes),
@@ -103,7 +104,7 @@ impl Device {
     pub(crate) fn defer(&self, result: Result<()>) -> Result<()> {
         match result {
             Err(Error::Kernel(error)) => {
-                self.state().reports.keep_error(*error);
+                self.state().faults.keep(Launcher::current(), *error);
                 Ok(())
             }
             other => other,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use crate::driver::{Driver, Queue};
+use crate::faults::Faults;
 use crate::graph::Recordings;
 use crate::pool::Pool;
 use crate::reports::{Reports, Waited};
@@ -25,6 +26,7 @@ struct Inner {
 pub(crate) struct State {
     pub pool: Pool,
     pub reports: Reports,
+    pub faults: Faults,
     pub recordings: Recordings,
     pub workspaces: Workspaces,
     /// The queues of dropped streams. Reusing them means that none is destroyed with work on it.
@@ -88,7 +90,8 @@ impl Device {
         Arg::find_array(args, &mut |array| array.device()).or(stream.map(Stream::device))
     }
 
-    /// Waits for all work, delivers what kernels printed, and returns the first kernel error since the last wait.
+    /// Waits for all work, delivers what kernels printed, and returns a kernel's error: this thread's first since its
+    /// last wait, or else another's that no thread has been told of.
     pub fn synchronize(&self) -> Result<()> {
         self.wait(Waited::Device, || self.driver().synchronize())
     }
@@ -104,12 +107,17 @@ impl Device {
         self.state().pool.release(self.driver())
     }
 
-    /// Runs `block`, which waits for some of the device's work, and then reads what kernels reported.
+    /// Runs `block`, which waits for some of the device's work, and then returns any kernel's error.
     pub(crate) fn wait(&self, waited: Waited, block: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.settle(waited, block)?;
+        self.state().faults.take()
+    }
+
+    /// The same wait, which leaves kernels' errors for the next.
+    pub(crate) fn settle(&self, waited: Waited, block: impl FnOnce() -> Result<()>) -> Result<()> {
         self.driver().ready()?;
         self.refuse_in_capture("wait for the device or read a result")?;
-        self.state().reports.collect(self, waited, block)?;
-        self.state().reports.take_error()
+        self.state().reports.collect(self, waited, block)
     }
 
     pub(crate) fn refuse_in_capture(&self, action: &str) -> Result<()> {

@@ -119,8 +119,8 @@ pub struct Call<'a> {
     pub arguments: Arguments<'a>,
     /// The address of the device's report buffer, or 0 for a kernel that neither faults nor prints.
     pub report: u64,
-    /// The number by which the kernel signs its reports.
-    pub kernel_id: u32,
+    /// What the kernel signs its reports with.
+    pub tag: u32,
 }
 
 /// The driver's handle of an event.

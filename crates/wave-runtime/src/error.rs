@@ -145,7 +145,7 @@ pub enum Failure {
         /// The byte offset.
         address: u64,
     },
-    /// The emulator found a race or another mistake that a GPU would not report.
+    /// A race that was proved before the launch, or a finding of the emulator's checker.
     Diagnosis {
         /// What it found, naming every line and thread involved.
         description: String,
@@ -205,9 +205,13 @@ impl fmt::Display for KernelError {
             Some(SourceLine { file, line }) => write!(f, "{file}:{line}")?,
             None => write!(f, "instruction {}", self.instruction)?,
         }
-        match self.thread.global {
-            [x, 0, 0] => write!(f, ", thread {x})"),
-            [x, y, z] => write!(f, ", thread ({x}, {y}, {z}))"),
-        }
+        write!(f, ", {})", thread_name(&self.thread))
+    }
+}
+
+pub(crate) fn thread_name(thread: &Thread) -> String {
+    match thread.global {
+        [x, 0, 0] => format!("thread {x}"),
+        [x, y, z] => format!("thread ({x}, {y}, {z})"),
     }
 }

@@ -10,12 +10,14 @@ use std::thread::{self, ThreadId};
 
 use crate::command::Command;
 use crate::driver::{Queue, Replay};
+use crate::faults::Launcher;
 use crate::{Buffer, Device, Result, Stream, ensure, lock};
 
 /// Commands in order, and the memory that they use.
 #[derive(Default)]
 pub(crate) struct Sequence {
-    native: Option<Box<dyn Replay>>,
+    /// The driver's graphs, if it makes any. Each has a thread's fault record built in, and goes with that slot.
+    native: Mutex<Vec<(u8, Option<Arc<dyn Replay>>)>>,
     commands: Vec<Command<'static>>,
     buffers: Vec<Buffer>,
     /// The largest workspace so far, which later commands share.
@@ -25,10 +27,22 @@ pub(crate) struct Sequence {
 
 impl Sequence {
     pub fn enqueue(&self, device: &Device, queue: Queue) -> Result<()> {
-        match &self.native {
+        match self.native(device)? {
             Some(native) => native.replay(queue),
             None => self.commands.iter().try_for_each(|command| device.defer(command.enqueue(device, queue))),
         }
+    }
+
+    /// The driver's graph for this thread.
+    fn native(&self, device: &Device) -> Result<Option<Arc<dyn Replay>>> {
+        let Some(queues) = device.driver().queues().filter(|_| !self.commands.is_empty()) else { return Ok(None) };
+        let (slot, mut built) = (if self.reports { Launcher::slot() } else { 0 }, lock(&self.native));
+        if let Some((_, native)) = built.iter().find(|(own, _)| *own == slot) {
+            return Ok(native.clone());
+        }
+        let native = queues.build_graph(&|queue| enqueue_flat(self, device, queue))?.map(Arc::from);
+        built.push((slot, native.clone()));
+        Ok(native)
     }
 }
 
@@ -109,11 +123,8 @@ pub struct Capture {
 impl Capture {
     /// Ends the capture.
     pub fn finish(mut self) -> Result<Graph> {
-        let mut sequence = self.close();
-        let device = self.device.clone();
-        if let Some(queues) = device.driver().queues().filter(|_| !sequence.commands.is_empty()) {
-            sequence.native = queues.build_graph(&|queue| enqueue_flat(&sequence, &device, queue))?;
-        }
+        let (sequence, device) = (self.close(), self.device.clone());
+        sequence.native(&device)?;
         Ok(Graph { device, sequence: Arc::new(sequence) })
     }
 

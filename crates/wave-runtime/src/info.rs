@@ -99,7 +99,7 @@ pub struct Limits {
     pub workgroup_threads: u32,
     /// Threads of a workgroup along each axis.
     pub workgroup: [u32; 3],
-    /// Workgroups along each axis.
+    /// Workgroups along each axis. In a launch, any one axis may have as many as x, if x then fits in its place.
     pub grid: [u32; 3],
     /// Bytes of shared memory in a workgroup.
     pub shared_bytes: u64,

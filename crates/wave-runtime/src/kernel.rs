@@ -9,7 +9,7 @@ use wave_isa::launch::{Arguments, Geometry};
 use wave_isa::{Binary, ValidKernel};
 
 use crate::driver::Source;
-use crate::launch::{Parameter, Plans};
+use crate::launch::{Parameter, Plans, Rules, long_axis};
 use crate::reports::Loaded;
 use crate::{Device, Result, environment};
 
@@ -32,6 +32,7 @@ struct Inner {
     parameters: Vec<Parameter>,
     general: Variant,
     plans: Option<Plans>,
+    rules: Rules,
     programs: RwLock<Vec<(LaunchKind, Arc<Loaded>)>>,
 }
 
@@ -41,8 +42,8 @@ impl Kernel {
         let wrap = |source: Source| {
             let code = source.kernel().clone();
             let (parameters, general) = (Parameter::of(&code), Variant::general(&code));
-            let plans = Plans::of(&code);
-            Self(Arc::new(Inner { source, code, parameters, general, plans, programs: RwLock::default() }))
+            let (plans, rules) = (Plans::of(&code), Rules::of(&code));
+            Self(Arc::new(Inner { source, code, parameters, general, plans, rules, programs: RwLock::default() }))
         };
         Source::all(binary).map(wrap).collect()
     }
@@ -84,7 +85,13 @@ impl Kernel {
         let coarsening = coarsening.map(|eagerness| (Alignment::of(code, arguments), eagerness));
         let mut variant = Variant::for_launch(code, geometry, arguments);
         variant.starts_early = is_brief(code, geometry) && device.driver().starts_early();
+        variant.turned = long_axis(geometry.grid.map(u64::from), &device.info().limits).map(|axis| axis as u8);
         self.program_for(device, &(variant, coarsening))
+    }
+
+    #[inline]
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.0.rules
     }
 
     /// How it has been launched, if it is a tile kernel.
@@ -106,7 +113,7 @@ impl Kernel {
         };
         if variants >= VARIANTS && kind.0.tiles.is_none() {
             let workgroup = if device.driver().fixes_workgroup() { kind.0.workgroup } else { self.0.general.workgroup };
-            let general = (Variant { workgroup, ..self.0.general }, None);
+            let general = (Variant { workgroup, turned: kind.0.turned, ..self.0.general }, None);
             if *kind != general {
                 return self.program_for(device, &general);
             }

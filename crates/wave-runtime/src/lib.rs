@@ -14,6 +14,7 @@ mod element;
 mod environment;
 mod error;
 mod event;
+mod faults;
 pub mod files;
 mod graph;
 mod hooks;

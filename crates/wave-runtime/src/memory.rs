@@ -23,7 +23,7 @@ struct Allocation {
 
 enum Origin {
     Pool { block: Block, escaped: AtomicBool },
-    Foreign { _owner: Arc<dyn Any + Send + Sync> },
+    Foreign { owner: Arc<dyn Any + Send + Sync> },
 }
 
 impl Buffer {
@@ -50,7 +50,7 @@ impl Buffer {
     /// The range must be memory of `device` for as long as `owner` lives, and writable if it is ever written.
     #[allow(unsafe_code)]
     pub unsafe fn from_raw(device: &Device, address: u64, bytes: u64, owner: Arc<dyn Any + Send + Sync>) -> Self {
-        Self(Arc::new(Allocation { device: device.clone(), address, bytes, origin: Origin::Foreign { _owner: owner } }))
+        Self(Arc::new(Allocation { device: device.clone(), address, bytes, origin: Origin::Foreign { owner } }))
     }
 
     /// Where it lives.
@@ -63,6 +63,12 @@ impl Buffer {
     #[inline]
     pub fn address(&self) -> u64 {
         self.0.address
+    }
+
+    /// What keeps it alive, if another library allocated it.
+    #[inline]
+    pub fn owner(&self) -> Option<&(dyn Any + Send + Sync)> {
+        if let Origin::Foreign { owner } = &self.0.origin { Some(&**owner) } else { None }
     }
 
     /// Its size.

@@ -4,6 +4,7 @@ use std::sync::{Mutex, OnceLock};
 
 use crate::driver::Driver;
 use crate::drivers::{cuda, emulator::Emulator, hip, metal, sycl, vulkan};
+use crate::reports::Waited;
 use crate::{Backend, Device, Error, Result, ensure, environment, lock};
 
 /// Why a backend has no device.
@@ -172,8 +173,8 @@ pub fn synchronize_all() -> Result<()> {
     let emulators: Vec<_> = lock(&EMULATORS).iter().map(|(_, device)| device.clone()).collect();
     let mut first = Ok(());
     for device in gpus.filter(|device| device.is_in_use()).chain(&emulators) {
-        let result = device.synchronize();
-        first = if first.is_ok() { result } else { first.and(device.defer(result)) };
+        let settled = device.settle(Waited::Device, || device.driver().synchronize());
+        first = first.and(settled).and_then(|()| device.state().faults.take());
     }
     first
 }

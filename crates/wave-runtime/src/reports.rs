@@ -9,9 +9,11 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use rustc_hash::FxHashMap;
 use wave_ir::abi::{Coarsening, Variant, report};
 use wave_isa::ValidKernel;
+use wave_isa::launch::Geometry;
 use zerocopy::IntoBytes;
 
 use crate::driver::{Call, Driver, Program, Queue, Source};
+use crate::faults::Launcher;
 use crate::{Device, Error, KernelError, Result, ensure, hooks, lock, message};
 
 const BUFFER_BYTES: u64 = 4 * report::WORDS as u64;
@@ -37,7 +39,6 @@ pub(crate) struct Reports {
     /// Shared while such a launch is queued, and exclusive while the buffer is emptied.
     gate: RwLock<()>,
     programs: Mutex<Programs>,
-    pending: Mutex<Option<KernelError>>,
 }
 
 #[derive(Default)]
@@ -70,7 +71,7 @@ impl Reports {
         // Another library may have captured a launch on its stream, and replays it without our knowing.
         let may_be_replayed = waited == Waited::Device && launched[1] > 0;
         if may_be_replayed || (0..2).any(|kind| launched[kind] > self.collected[kind].load(Ordering::Acquire)) {
-            self.read(device.driver(), waited)?;
+            self.read(device, waited)?;
             for kind in (0..2).filter(|&kind| [waited != Waited::Part, waited == Waited::Device][kind]) {
                 self.collected[kind].fetch_max(launched[kind], Ordering::AcqRel);
             }
@@ -81,8 +82,8 @@ impl Reports {
         Ok(())
     }
 
-    fn read(&self, driver: &dyn Driver, waited: Waited) -> Result<()> {
-        let buffer = lock(&self.programs).buffer;
+    fn read(&self, device: &Device, waited: Waited) -> Result<()> {
+        let (driver, buffer) = (device.driver(), lock(&self.programs).buffer);
         let mut header = [0; report::HEADER_WORDS];
         let shared = self.gate.read().unwrap_or_else(PoisonError::into_inner);
         match driver.queues() {
@@ -110,22 +111,13 @@ impl Reports {
             text +=
                 &format!("[{} more prints did not fit the device's buffer; synchronise more often]\n", found.dropped);
         }
-        if let Some((id, fault)) = found.fault {
-            self.keep_error(KernelError::from_fault(&programs.kernels[&id], fault));
+        for (slot, id, fault) in found.faults {
+            device.state().faults.keep(Launcher::of_slot(slot), KernelError::from_fault(&programs.kernels[&id], fault));
         }
         drop((programs, exclusive));
         hooks::print(&text);
         ensure!(!found.damaged, Device, "a kernel without bounds checks wrote over the device's report buffer");
         Ok(())
-    }
-
-    /// Keeps the first error until the next synchronisation.
-    pub fn keep_error(&self, error: KernelError) {
-        lock(&self.pending).get_or_insert(error);
-    }
-
-    pub fn take_error(&self) -> Result<()> {
-        lock(&self.pending).take().map_or(Ok(()), |error| Err(error.into()))
     }
 
     pub fn has_programs(&self) -> bool {
@@ -156,9 +148,8 @@ impl Reports {
 
 /// Waits too, since a foreign stream would not queue behind the write.
 fn clear_header(driver: &dyn Driver, buffer: u64) -> Result<()> {
-    let mut header = [0u32; report::HEADER_WORDS];
-    driver.upload(buffer, header.as_bytes())?;
-    driver.download(buffer, header.as_mut_bytes())
+    driver.upload(buffer, [0u32; report::CLEARED_WORDS].as_bytes())?;
+    driver.download(buffer, [0u32; report::HEADER_WORDS].as_mut_bytes())
 }
 
 /// A program, and the number that its reports carry. Once dropped, it is unloaded when the device is next idle.
@@ -167,7 +158,8 @@ pub(crate) struct Loaded {
     pub id: u32,
     /// The address of the report buffer, or 0 if the program does not use it.
     pub report: u64,
-    pub coarsening: Option<Coarsening>,
+    coarsening: Option<Coarsening>,
+    turned: Option<u8>,
     program: Option<Box<dyn Program>>,
 }
 
@@ -179,14 +171,26 @@ impl Loaded {
         }
         let program = Some(device.driver().load(source, variant)?);
         if device.is_emulator() {
-            return Ok(Self { device: device.clone(), id: 0, report: 0, coarsening: None, program });
+            return Ok(Self { device: device.clone(), id: 0, report: 0, coarsening: None, turned: None, program });
         }
         let report = if summary.can_fault || summary.prints { reports.buffer(device)? } else { 0 };
         let mut programs = lock(&reports.programs);
-        let id = programs.last_id.wrapping_add(1);
+        let mut ids = (1..1 << report::KERNEL_BITS).map(|step| (programs.last_id + step) % (1 << report::KERNEL_BITS));
+        let id = ids.find(|id| !programs.kernels.contains_key(id));
+        let id = id.ok_or_else(|| Error::Device(format!("{device} has too many kernels loaded")))?;
         programs.last_id = id;
         programs.kernels.insert(id, source.kernel().clone());
-        Ok(Self { device: device.clone(), id, report, coarsening: variant.coarsening, program })
+        Ok(Self { device: device.clone(), id, report, coarsening: variant.coarsening, turned: variant.turned, program })
+    }
+
+    /// What the device is to launch, so that this program runs a launch's threads.
+    #[inline]
+    pub fn geometry(&self, launch: Geometry) -> Geometry {
+        let mut geometry = self.coarsening.map_or(launch, |coarsening| coarsening.geometry(launch));
+        if let Some(axis) = self.turned {
+            geometry.grid.swap(0, axis.into());
+        }
+        geometry
     }
 
     #[inline]

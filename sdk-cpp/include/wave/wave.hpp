@@ -289,8 +289,8 @@ public:
 /// The threads of a launch, and its stream. By default there is one thread for each element of the largest array.
 class Launch {
 public:
-    /// This many threads.
-    static Launch size(std::uint64_t x, std::uint64_t y = 1, std::uint64_t z = 1) {
+    /// This many threads, along every axis that the kernel reads.
+    static Launch size(std::uint64_t x, std::uint64_t y = WAVE_NO_AXIS, std::uint64_t z = WAVE_NO_AXIS) {
         Launch launch;
         launch.size_ = {x, y, z};
         return launch;

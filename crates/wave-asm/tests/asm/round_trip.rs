@@ -48,6 +48,7 @@ fn every_instruction_does() {
 #[test]
 fn odd_names_and_orders_do() {
     let mut kernel = Kernel::new(ODD_NAMES[6], Convention::Named);
+    kernel.flattens = true;
     (kernel.index_type, kernel.capabilities, kernel.workgroup) = (Type::I64, Capabilities::all(), [0, 7, 0]);
     for (at, name) in ODD_NAMES.into_iter().enumerate() {
         let storage = if at % 3 == 2 { Storage::Shared { len: 0 } } else { Storage::Argument { rank: at as u8 % 9 } };

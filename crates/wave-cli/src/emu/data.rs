@@ -68,7 +68,13 @@ fn iota(dtype: DType, scale: f64) -> impl Iterator<Item = u64> {
 }
 
 impl Arguments {
-    pub fn prepare(&self, kernel: &ValidKernel, device: &Device) -> Outcome<(Job, Vec<Report<'_>>)> {
+    pub fn prepare(&self, kernel: &wave_sdk::Kernel, device: &Device) -> Outcome<(Job, Vec<Report<'_>>)> {
+        let (mut job, reports) = self.inputs(kernel.code())?;
+        job.geometry = self.geometry(kernel, device, &job)?;
+        Ok((job, reports))
+    }
+
+    fn inputs(&self, kernel: &ValidKernel) -> Outcome<(Job, Vec<Report<'_>>)> {
         let flat_flags = [&self.dump_u32, &self.dump_f32, &self.dump_f16, &self.dump_bf16, &self.dump_memory];
         let for_flat = flat_flags.iter().any(|flags| !flags.is_empty())
             || self.set_reg.len() + self.fill_zero.len() + self.fill_iota.len() + self.arg.len() > 0
@@ -82,28 +88,32 @@ impl Arguments {
                 names(kernel)
             )
             .into()),
-            Convention::Named => self.prepare_named(kernel, device),
+            Convention::Named => self.prepare_named(kernel),
             Convention::Flat { .. } if for_named => {
                 Err(format!("kernel {name:?} has flat memory and no parameters: use --set-reg and --dump-f32").into())
             }
-            Convention::Flat { .. } => self.prepare_flat(kernel, device),
+            Convention::Flat { .. } => self.prepare_flat(),
         }
     }
 
-    /// The runtime's rules, with this command's defaults: narrow workgroups, and one of them if no array says more.
-    fn geometry(&self, kernel: &ValidKernel, device: &Device, largest: Option<u64>) -> Outcome<Option<Geometry>> {
+    /// The runtime's rules, with this command's defaults: one workgroup if no array says more, and narrow ones for
+    /// a kernel that declares none and is flat or can tell.
+    fn geometry(&self, kernel: &wave_sdk::Kernel, device: &Device, job: &Job) -> Outcome<Option<Geometry>> {
         let widened = |extents: [u32; 3]| extents.map(u64::from);
         let (grid, workgroup) = (self.grid.map(widened), self.workgroup.map(widened));
         let mut launch = Launch { size: self.size, grid, workgroup, stream: None };
-        if kernel.tiles.is_some() {
-            return Ok(launch.geometry(kernel, device, largest).map(|_| None)?);
+        let (code, arguments, largest) = (kernel.code(), job.arguments(), job.largest());
+        if code.tiles.is_some() {
+            return Ok(kernel.geometry(device, &launch, &arguments, largest).map(|_| None)?);
         }
-        launch.workgroup = workgroup.or(kernel.declared_workgroup().is_none().then_some(DEFAULT_WORKGROUP));
+        let is_narrow = code.convention != Convention::Named || code.summary().sees_workgroups;
+        launch.workgroup =
+            workgroup.or((is_narrow && code.declared_workgroup().is_none()).then_some(DEFAULT_WORKGROUP));
         launch.grid = grid.or((self.size.is_none() && largest.is_none()).then_some([1; 3]));
-        Ok(launch.geometry(kernel, device, largest)?.or(Some(Geometry::whole([0; 3], [1; 3]))))
+        Ok(kernel.geometry(device, &launch, &arguments, largest)?.or(Some(Geometry::whole([0; 3], [1; 3]))))
     }
 
-    fn prepare_flat(&self, kernel: &ValidKernel, device: &Device) -> Outcome<(Job, Vec<Report<'_>>)> {
+    fn prepare_flat(&self) -> Outcome<(Job, Vec<Report<'_>>)> {
         let total = self.device_memory.unwrap_or(DEFAULT_FLAT_BYTES);
         if total > MOST_BYTES {
             return Err(format!("--device-memory may be at most {MOST_BYTES}, as addresses have 32 bits").into());
@@ -147,11 +157,10 @@ impl Arguments {
             let count = end.checked_sub(start).ok_or("--dump-memory ends before it starts")?;
             reports.push(Report::Hex(range("--dump-memory", start, count, 1)?));
         }
-        let geometry = self.geometry(kernel, device, None)?;
-        Ok((Job { geometry, memory, inputs: Inputs::Flat(registers) }, reports))
+        Ok((Job { geometry: None, memory, inputs: Inputs::Flat(registers) }, reports))
     }
 
-    fn prepare_named(&self, kernel: &ValidKernel, device: &Device) -> Outcome<(Job, Vec<Report<'_>>)> {
+    fn prepare_named(&self, kernel: &ValidKernel) -> Outcome<(Job, Vec<Report<'_>>)> {
         let position = |name: &str| {
             let found = kernel.params.iter().position(|param| param.name == name);
             found.ok_or_else(|| {
@@ -178,11 +187,7 @@ impl Arguments {
         let saves =
             self.save.iter().map(|(name, path)| stored(name).map(|(_, range)| Report::Save(path.as_ref(), range)));
         let reports = dumps.chain(saves).collect::<Result<_, _>>()?;
-        let lengths = values
-            .iter()
-            .filter_map(|value| if let Value::Array(array) = value { Some(array.layout.len()) } else { None });
-        let geometry = self.geometry(kernel, device, lengths.max().map(|len| len as u64))?;
-        Ok((Job { geometry, memory, inputs: Inputs::Named(values) }, reports))
+        Ok((Job { geometry: None, memory, inputs: Inputs::Named(values) }, reports))
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use wave_isa::DType;
-use wave_sdk::Backend;
+use wave_sdk::{Backend, Dims};
 
 const LAUNCH: &str = "Launch";
 const FLAT: &str = "Kernels with flat memory (offsets are in bytes, decimal or 0x hex)";
@@ -32,8 +32,8 @@ pub struct Arguments {
     #[arg(long, value_name = "X,Y,Z", value_parser = triple::<u32>, help_heading = LAUNCH)]
     pub grid: Option<[u32; 3]>,
     /// Threads in all, in place of --grid
-    #[arg(long, value_name = "X,Y,Z", value_parser = triple::<u64>, conflicts_with = "grid", help_heading = LAUNCH)]
-    pub size: Option<[u64; 3]>,
+    #[arg(long, value_name = "X,Y,Z", value_parser = dims, conflicts_with = "grid", help_heading = LAUNCH)]
+    pub size: Option<Dims>,
     /// Threads in a workgroup; a flat kernel's own size comes first [default: the kernel's, or 32]
     #[arg(long, value_name = "X,Y,Z", value_parser = triple::<u32>, help_heading = LAUNCH)]
     pub workgroup: Option<[u32; 3]>,
@@ -128,6 +128,11 @@ pub fn triple<T: TryFrom<u64> + From<u8> + Copy>(text: &str) -> Parsed<[T; 3]> {
         *numbers.get_mut(axis).ok_or("there are only three axes")? = number(part)?;
     }
     Ok(numbers)
+}
+
+fn dims(text: &str) -> Parsed<Dims> {
+    let extents = text.split(',').map(number).collect::<Parsed<Vec<u64>>>()?;
+    Dims::new(&extents).ok_or("there are only three axes".into())
 }
 
 pub fn wave_width(text: &str) -> Parsed<u32> {

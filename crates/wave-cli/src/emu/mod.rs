@@ -20,13 +20,13 @@ impl Tool for Arguments {
         let Some(path) = self.binary.as_deref().filter(|_| !self.detect) else { return detect(out) };
         let binary = load(path)?;
         let position = self.choose_kernel(&binary, path)?;
-        let kernel = &binary.kernels()[position];
+        let (kernel, launched) = (&binary.kernels()[position], self.with_local_memory(&binary, position)?);
         let device = self.device()?;
-        let (mut job, reports) = self.prepare(kernel, &device)?;
+        let (mut job, reports) = self.prepare(&launched, &device)?;
         if device.is_emulator() {
             watch::emulate(&self, &mut job, kernel, &device, out)?;
         } else {
-            let (printed, outcome) = job.run(&self.with_local_memory(&binary, position)?, &device);
+            let (printed, outcome) = job.run(&launched, &device);
             out.write_all(printed.as_bytes())?;
             outcome?;
         }

@@ -150,7 +150,7 @@ impl Checker<'_> {
             let outcome = self.boolean(outcome);
             id = self.select(is_negative, outcome.id, id);
         }
-        let threads = self.options.threads.iter().map(|&size| i128::from(size)).max().unwrap_or(0);
+        let threads = self.options.workgroup().iter().map(|&size| i128::from(size)).max().unwrap_or(0);
         let is_beyond = [a, b].iter().any(|side| self.known_integer(side).is_some_and(|bound| bound >= threads));
         let spread = divergence::after_comparison(op, [x.spread, y.spread], is_beyond);
         Ok(Scalar { dtype: DType::Bool, id, spread })

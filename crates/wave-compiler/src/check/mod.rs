@@ -143,7 +143,7 @@ impl<'p> Checker<'p> {
         let callee = Callee { unit: Unit::User, index };
         let function = &*program.functions[index].function;
         let mut kernel = Kernel::new(&function.name, Convention::Named);
-        (kernel.workgroup, kernel.index_type) = (options.threads, options.index_type);
+        (kernel.workgroup, kernel.index_type) = (options.workgroup(), options.index_type);
         let mut checker = Self {
             program,
             options,

@@ -61,7 +61,7 @@ fn lower(
 }
 
 fn check_options(options: &Options) -> Flow<()> {
-    let threads = options.threads.iter().fold(1u32, |total, &size| total.saturating_mul(size));
+    let threads = options.workgroup().iter().fold(1u32, |total, &size| total.saturating_mul(size));
     if !(1..=limits::WORKGROUP_THREADS).contains(&threads) {
         bail!("a workgroup must have from 1 to {} threads, not {threads}", limits::WORKGROUP_THREADS);
     }
@@ -93,7 +93,7 @@ impl Checker<'_> {
         let sizes = sizes.iter().map(number).collect::<Option<Vec<_>>>().filter(|sizes| (1..=3).contains(&sizes.len()));
         match (name, number(value), as_dtype(value)) {
             ("threads", ..) if let Some(sizes) = sizes => {
-                options.threads = [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
+                options.threads = Some([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1)));
             }
             ("fast_math", Some(flag @ 0..=1), _) => options.fast_math = flag == 1,
             ("bounds_check", Some(flag @ 0..=1), _) => options.bounds_check = flag == 1,

@@ -78,7 +78,7 @@ fn a_decorator_overrides_the_options_and_other_statements_are_not_run() {
                   if __name__ == '__main__':\n    one(gpu.zeros(4))\n";
     let binary = compile(source).unwrap();
     let found: Vec<_> = binary.kernels().iter().map(|k| (&*k.name, k.workgroup, k.index_type)).collect();
-    assert_eq!(found, [("one", [8, 16, 1], Type::I64), ("two", [256, 1, 1], Type::I32)]);
+    assert_eq!(found, [("one", [8, 16, 1], Type::I64), ("two", [0; 3], Type::I32)]);
 }
 
 #[test]

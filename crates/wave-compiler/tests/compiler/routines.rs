@@ -12,7 +12,7 @@ fn the_standard_routines_are_current() {
         let function = &name[1..];
         source += &format!("@wg.kernel\ndef {name}(x: wg.f32, out: wg.f32[:]):\n    out[0] = wg.{function}(x)\n");
     }
-    let options = Options { bounds_check: false, ..Options::default() };
+    let options = Options { threads: Some([256, 1, 1]), bounds_check: false, ..Options::default() };
     let compiled = compile_source(&source, "routines.py", Language::Python, &options).unwrap();
     let kernels = compiled.kernels().iter().map(|kernel| Kernel { lines: Default::default(), ..Kernel::clone(kernel) });
     let binary = Binary::from_module(&Module { version: compiled.version(), kernels: kernels.collect() }).unwrap();

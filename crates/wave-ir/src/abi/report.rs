@@ -1,14 +1,16 @@
 //! The buffer of 32-bit words through which translated kernels tell the host of faults and prints.
 //!
-//! A driver allocates [`WORDS`] words of device memory and zeroes the first [`HEADER_WORDS`]. Once the device is
-//! idle it reads that header; unless it [`is_quiet`], it reads [`used_words`] words, calls [`decode`], and zeroes the
-//! header again.
+//! A driver allocates [`WORDS`] words of device memory and zeroes the first [`CLEARED_WORDS`]. Once the device is
+//! idle it reads the header; unless it [`is_quiet`], it reads [`used_words`] words, calls [`decode`], and zeroes the
+//! same words again.
+//!
+//! Each host thread that launches has a fault record of its own, so that one's fault cannot hide another's.
 
 use wave_isa::launch::{Cause, Fault, Filled, Thread};
 use wave_isa::scalar::decode_integer;
-use wave_isa::{Action, Kernel, Space};
+use wave_isa::{Action, Kernel, Space, limits};
 
-/// Not zero once a thread has claimed the fault record.
+/// Not zero once a thread has claimed a fault record.
 pub(crate) const FAULTED: usize = 0;
 /// The words of print records that have been claimed.
 pub(crate) const PRINTED: usize = 1;
@@ -16,13 +18,33 @@ pub(crate) const PRINTED: usize = 1;
 pub(crate) const DROPPED: usize = 2;
 /// The words that say whether there is anything to read.
 pub const HEADER_WORDS: usize = 4;
-/// The fault record: tag, instruction, workgroup position, thread position, workgroup size, then values.
-pub(crate) const FAULT: usize = HEADER_WORDS;
+/// The number of fault records.
+pub const SLOTS: usize = 256;
+/// For each fault record, a word that is not zero once a thread has claimed it.
+pub const CLAIMS: usize = HEADER_WORDS;
+/// The words that must start as zeros.
+pub const CLEARED_WORDS: usize = CLAIMS + SLOTS;
+/// Fault records: tag, instruction, workgroup position, thread position, workgroup size, then values.
+pub const FAULTS: usize = CLEARED_WORDS;
+/// The size of a fault record.
+pub const FAULT_WORDS: usize = 11 + 2 * limits::MESSAGE_VALUES;
 /// Print records: length, tag, instruction, then values. A length of 0 ends them early.
-pub(crate) const PRINTS: usize = 128;
+pub(crate) const PRINTS: usize = FAULTS + SLOTS * FAULT_WORDS;
 pub(crate) const PRINT_WORDS: usize = 1 << 20;
 /// The size of the buffer.
 pub const WORDS: usize = PRINTS + PRINT_WORDS + 1;
+
+/// The low bits of a tag, which name the kernel. Those above them choose the fault record.
+pub const KERNEL_BITS: u32 = 24;
+
+/// What a launch signs its reports with.
+pub fn tag(kernel: u32, slot: u8) -> u32 {
+    u32::from(slot) << KERNEL_BITS | kernel
+}
+
+fn kernel_of(tag: u32) -> u32 {
+    tag % (1 << KERNEL_BITS)
+}
 
 /// Whether nothing was reported.
 pub fn is_quiet(header: &[u32; HEADER_WORDS]) -> bool {
@@ -34,11 +56,11 @@ pub fn used_words(header: &[u32; HEADER_WORDS]) -> usize {
     PRINTS + (header[PRINTED] as usize).min(PRINT_WORDS + 1)
 }
 
-/// What kernels reported, each with the tag that its launch was given.
+/// What kernels reported, each with the number of its kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reports {
-    /// The first fault.
-    pub fault: Option<(u32, Fault)>,
+    /// The first fault of each slot that has one.
+    pub faults: Vec<(u8, u32, Fault)>,
     /// The prints, in the order in which threads claimed their records.
     pub prints: Vec<(u32, Filled)>,
     /// The prints that did not fit.
@@ -47,23 +69,28 @@ pub struct Reports {
     pub damaged: bool,
 }
 
-/// Reads the used part of the buffer. `kernel` finds a kernel by its tag.
+/// Reads the used part of the buffer. `kernel` finds a kernel by its number.
 pub fn decode<'k>(words: &[u32], kernel: impl Fn(u32) -> Option<&'k Kernel>) -> Reports {
     let mut reports = Reports { damaged: words.len() < PRINTS, ..Reports::default() };
     if reports.damaged {
         return reports;
     }
     reports.dropped = words[DROPPED];
-    if words[FAULTED] != 0 {
-        let tag = words[FAULT];
-        reports.fault = kernel(tag).and_then(|kernel| Some((tag, fault(kernel, &words[FAULT + 1..PRINTS])?)));
-        reports.damaged |= reports.fault.is_none();
+    for slot in (0..SLOTS).filter(|slot| words[CLAIMS + slot] != 0) {
+        let record = &words[FAULTS + slot * FAULT_WORDS..][..FAULT_WORDS];
+        let id = kernel_of(record[0]);
+        match kernel(id).and_then(|kernel| fault(kernel, &record[1..])) {
+            Some(fault) => reports.faults.push((slot as u8, id, fault)),
+            None => reports.damaged = true,
+        }
     }
+    reports.damaged |= reports.faults.is_empty() && words[FAULTED] != 0;
     let mut rest = &words[PRINTS..];
     while let Some(&length) = rest.first().filter(|&&length| length != 0) {
         let print = match rest.get(1..length as usize) {
             Some(&[tag, at, ref values @ ..]) => {
-                kernel(tag).and_then(|kernel| Some((tag, filled(kernel, at as usize, values)?)))
+                let id = kernel_of(tag);
+                kernel(id).and_then(|kernel| Some((id, filled(kernel, at as usize, values)?)))
             }
             _ => None,
         };

@@ -25,6 +25,8 @@ pub struct Variant {
     pub starts_early: bool,
     /// How each thread of the device stands for several of the launch, whose geometry must then be changed to suit.
     pub coarsening: Option<Coarsening>,
+    /// An axis of the grid that is too long for the device, and so trades places with x in what the device launches.
+    pub turned: Option<u8>,
     /// For a tile kernel, how to lower it. Without one, the translator picks one that suits any launch.
     pub tiles: Option<Schedule>,
 }
@@ -45,6 +47,7 @@ impl Variant {
             occupied: false,
             starts_early: false,
             coarsening: None,
+            turned: None,
             tiles: None,
         }
     }

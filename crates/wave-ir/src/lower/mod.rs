@@ -11,6 +11,7 @@ mod isolate;
 mod masks;
 mod reports;
 mod specialise;
+mod turn;
 mod wave;
 
 use wave_isa::{Array, AtomicOp, DType, Op, ReduceOp, ValidKernel};
@@ -104,5 +105,5 @@ pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> R
     };
     let function = optimise(&expand(&lower_waves(function, target), target), 1);
     let (function, fault_scope) = lower_reports(&function, kernel);
-    Ok(converge(function, target, fault_scope))
+    Ok(turn::turn_grid(converge(function, target, fault_scope), variant.turned))
 }

@@ -95,14 +95,21 @@ impl Reports {
 
     /// `record` is the instruction's position, then the words of its values.
     fn record_fault(&self, builder: &mut Builder, record: &[Value]) {
-        let claimed = self.atomic(builder, AtomicOp::Exchange, report::FAULTED, 1);
+        let (tag, ty) = (builder.input(Input::ReportTag), builder.function.offset_type(self.buffer));
+        let slot = builder.with_constant(Op::Shr, tag, report::KERNEL_BITS.into());
+        let wide_slot = builder.widen(slot, ty);
+        let claim = [builder.offset_by(wide_slot, report::CLAIMS as i64), builder.word(1)];
+        let claimed = builder.atomic(self.buffer, AtomicOp::Exchange, Scope::Device, &claim);
         let is_first = builder.with_constant(Op::IcmpEq, claimed, 0);
         builder.when(is_first, |builder| {
-            let mut words = vec![builder.input(Input::ReportTag), record[0]];
+            self.atomic(builder, AtomicOp::Exchange, report::FAULTED, 1);
+            let mut words = vec![tag, record[0]];
             let place = [Special::WORKGROUP_ID, Special::THREAD_ID, Special::WORKGROUP_SIZE];
             words.extend(place.into_iter().flatten().map(|register| builder.special(register)));
-            for (position, &word) in (report::FAULT..).zip(words.iter().chain(&record[1..])) {
-                let offset = self.offset(builder, position);
+            let start = builder.with_constant(Op::Imul, slot, report::FAULT_WORDS as u64);
+            let start = builder.widen(start, ty);
+            for (position, &word) in (report::FAULTS..).zip(words.iter().chain(&record[1..])) {
+                let offset = builder.offset_by(start, position as i64);
                 builder.store(self.buffer, offset, word);
             }
         });

@@ -1,6 +1,7 @@
 //! Runs one workgroup of a lowered function as the least helpful hardware would: each thread goes as far as it can
 //! by itself, and meets others only where an operation names them. Breaking a target's rule is a panic.
 
+use wave_ir::abi::report;
 use wave_ir::lower::{Presence, Target};
 use wave_ir::{Block, Exit, Function, Input, Inst, Operation, Value};
 use wave_isa::{AtomicOp, Shuffle, Special, Storage};
@@ -94,11 +95,11 @@ impl Thread {
 /// Gives the first `words` elements of array 0, which start at zero.
 pub fn run(function: &Function, target: &impl Target, count: usize, words: usize) -> Vec<u32> {
     let width = target.wave_width() as usize;
-    let fresh = function
-        .kernel
-        .arrays
-        .iter()
-        .map(|array| array.fixed_len().map_or(vec![0; words.max(128)], |len| vec![GARBAGE; len as usize]));
+    let fresh = function.kernel.arrays.iter().map(|array| {
+        array
+            .fixed_len()
+            .map_or(vec![0; words.max(report::FAULTS + report::FAULT_WORDS)], |len| vec![GARBAGE; len as usize])
+    });
     let mut shared: Vec<Vec<u64>> = fresh.collect();
     let thread = || Thread {
         values: vec![GARBAGE; function.value_count()],

@@ -24,6 +24,7 @@ const REQUIRED: u32 = 1;
 
 const FLAT: u32 = 1;
 const WIDE_INDEX: u32 = 2;
+const FLATTENS: u32 = 4;
 
 pub(super) fn decode(file: &[u8]) -> Coded<Module> {
     let mut reader = Reader::new(file, "the file");
@@ -83,11 +84,12 @@ pub(super) fn read_dtype(reader: &mut Reader) -> Coded<DType> {
 
 pub(super) fn read_kernel(name: &str, mut reader: Reader) -> Coded<Kernel> {
     let (flags, capabilities, local_bytes) = (reader.u32()?, reader.u32()?, reader.u32()?);
-    require!(flags & !(FLAT | WIDE_INDEX) == 0, "kernel flags {flags:#x} need a newer release of WAVE");
+    require!(flags & !(FLAT | WIDE_INDEX | FLATTENS) == 0, "kernel flags {flags:#x} need a newer release of WAVE");
     require!(flags & FLAT != 0 || local_bytes == 0, "only a kernel with flat memory has local memory");
     let mut kernel =
         Kernel::new(name, if flags & FLAT != 0 { Convention::Flat { local_bytes } } else { Convention::Named });
     kernel.index_type = if flags & WIDE_INDEX != 0 { Type::I64 } else { Type::I32 };
+    kernel.flattens = flags & FLATTENS != 0;
     kernel.capabilities = Capabilities::from_bits(capabilities)
         .ok_or_else(|| FormatError::new(format!("capabilities {capabilities:#x} need a newer release of WAVE")))?;
     kernel.registers = reader.u32()?;
@@ -177,7 +179,8 @@ pub(super) fn write_kernel(kernel: &Kernel) -> Coded<Writer> {
         Convention::Flat { local_bytes } => (FLAT, local_bytes),
         Convention::Named => (0, 0),
     };
-    let flags = flat | if kernel.index_type == Type::I64 { WIDE_INDEX } else { 0 };
+    let wide = if kernel.index_type == Type::I64 { WIDE_INDEX } else { 0 };
+    let flags = flat | wide | if kernel.flattens { FLATTENS } else { 0 };
     let numbers = [flags, kernel.capabilities.bits(), local_bytes, kernel.registers, kernel.spill_slots];
     numbers.iter().chain(&kernel.workgroup).for_each(|&number| out.u32(number));
     out.count(kernel.params.len());

@@ -83,6 +83,11 @@ impl<'py> Lent<'py> {
         unsafe { ArrayRef::from_raw(self.device.as_ref(), self.address, self.layout, true) }
     }
 
+    #[inline]
+    pub fn tensor(&self) -> Option<&Bound<'py, PyAny>> {
+        (self.library == Library::Torch).then_some(&self.owner)
+    }
+
     /// The stream on which its library is queueing work for this device.
     pub fn current_stream(&self, device: &Device) -> PyResult<Stream> {
         let (py, index) = (self.owner.py(), device.info().index);

@@ -1,5 +1,6 @@
 //! The launch path: from a Python call to the device, with no Python in between once a kernel is compiled.
 
+pub mod autograd;
 mod lent;
 mod signature;
 mod values;
@@ -13,7 +14,7 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 use smallvec::SmallVec;
 use wave_sdk::compiler::ArgumentType;
 use wave_sdk::isa::Type;
-use wave_sdk::{Arg, Kernel, Launch, needs_wide_indices};
+use wave_sdk::{Arg, Dims, Kernel, Launch, needs_wide_indices};
 
 pub use self::lent::{meet_cupy, meet_torch};
 pub use self::signature::extents;
@@ -167,7 +168,7 @@ impl Launcher {
             let mut reader = reader_for(&settings)?;
             let values = launcher.read_for_binary(&slots, &mut reader)?;
             let args: Args = values.iter().map(Value::to_arg).collect();
-            return run(this.py(), kernel, &args, &launch_of(&settings, reader.chosen_stream()), &reader.lenders);
+            return run(this.py(), kernel, &values, &args, &launch_of(&settings, reader.chosen_stream()), &reader);
         }
         let bound = launcher.signature.bind(arguments, keywords, &mut settings)?;
         let mut reader = reader_for(&settings)?;
@@ -178,7 +179,7 @@ impl Launcher {
         Value::flatten(&values, &mut args);
         let launch = launch_of(&settings, reader.chosen_stream());
         let specialisation = Self::specialise(this, &values, &args, &launch)?;
-        run(this.py(), &specialisation.get().kernel, &args, &launch, &reader.lenders)
+        run(this.py(), &specialisation.get().kernel, &values, &args, &launch, &reader)
     }
 
     /// Values that were compiled in may be given or left out.
@@ -251,7 +252,7 @@ impl Launcher {
         let (Options { options, widens }, specialisations) = (options.get(), specialisations.bind(py));
         let annotated = || values.iter().zip(launcher.signature.parameters.iter().map(|each| each.annotation));
 
-        let is_wide = *widens && needs_wide_indices(args, launch, options.threads);
+        let is_wide = *widens && needs_wide_indices(args, launch, options.workgroup());
         let (mut key, mut named_by_key) = (Key::from_slice(&[is_wide.into()]), Vec::new());
         annotated().try_for_each(|(value, annotation)| value.add_to_key(annotation, &mut key, &mut named_by_key))?;
         let key = {
@@ -316,16 +317,19 @@ fn reader_for<'py>(settings: &Settings<'py>) -> PyResult<Reader<'py>> {
 
 fn launch_of<'a>(settings: &Settings<'_>, stream: Option<&'a wave_sdk::Stream>) -> Launch<'a> {
     let Settings { size, grid, workgroup, .. } = *settings;
-    Launch { size, grid, workgroup, stream }
+    Launch { size, grid: grid.map(Dims::extents), workgroup: workgroup.map(Dims::extents), stream }
 }
 
 fn run(
     py: Python<'_>,
     kernel: &Kernel,
+    values: &[Value<'_>],
     args: &[Arg<'_>],
     launch: &Launch<'_>,
-    lenders: &[Option<wave_sdk::Stream>],
+    reader: &Reader<'_>,
 ) -> PyResult<()> {
+    autograd::announce(py, kernel, values)?;
+    let lenders = &reader.lenders[..];
     // Memory on a GPU settles where the launch goes, which saves a call into Python.
     let current;
     let device = match wave_sdk::Device::home_of(args, launch.stream).filter(|home| !home.is_emulator()) {

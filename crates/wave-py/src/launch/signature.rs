@@ -4,7 +4,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyList, PyString, PyTuple};
 use smallvec::SmallVec;
-use wave_sdk::DType;
+use wave_sdk::{DType, Dims};
 
 use super::INLINE;
 use crate::numbers::{dtype_named, type_name};
@@ -45,9 +45,9 @@ impl Parameter {
 /// How a launch runs, as the caller wrote it.
 #[derive(Default)]
 pub struct Settings<'py> {
-    pub size: Option<[u64; 3]>,
-    pub grid: Option<[u64; 3]>,
-    pub workgroup: Option<[u64; 3]>,
+    pub size: Option<Dims>,
+    pub grid: Option<Dims>,
+    pub workgroup: Option<Dims>,
     pub stream: Option<Bound<'py, PyAny>>,
 }
 
@@ -72,7 +72,7 @@ impl<'py> Settings<'py> {
 }
 
 /// An integer, or a tuple of up to three.
-pub fn extents(name: &str, value: &Bound<'_, PyAny>) -> PyResult<[u64; 3]> {
+pub fn extents(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Dims> {
     let extent = |item: &Bound<'_, PyAny>| match item.extract::<u64>() {
         Ok(extent) if !item.is_instance_of::<PyBool>() => Ok(extent),
         Err(error) if !error.is_instance_of::<PyTypeError>(item.py()) => {
@@ -82,19 +82,15 @@ pub fn extents(name: &str, value: &Bound<'_, PyAny>) -> PyResult<[u64; 3]> {
             Err(PyTypeError::new_err(format!("{name} must be an integer or a tuple of them, not {}", type_name(item))))
         }
     };
-    let items = match value.cast::<PyTuple>() {
-        Ok(tuple) => tuple.clone(),
-        Err(_) if let Ok(list) = value.cast::<PyList>() => list.to_tuple(),
-        Err(_) => return Ok([extent(value)?, 1, 1]),
+    let extents: SmallVec<[u64; 3]> = match value.cast::<PyTuple>() {
+        Ok(tuple) => tuple.iter().map(|item| extent(&item)).collect::<PyResult<_>>()?,
+        Err(_) if let Ok(list) = value.cast::<PyList>() => {
+            list.iter().map(|item| extent(&item)).collect::<PyResult<_>>()?
+        }
+        Err(_) => SmallVec::from_slice(&[extent(value)?]),
     };
-    if !(1..=3).contains(&items.len()) {
-        return Err(PyValueError::new_err(format!("{name} must have one to three axes, not {}", items.len())));
-    }
-    let mut extents = [1; 3];
-    for (axis, item) in items.iter().enumerate() {
-        extents[axis] = extent(&item)?;
-    }
-    Ok(extents)
+    let axes = extents.len();
+    Dims::new(&extents).ok_or_else(|| PyValueError::new_err(format!("{name} must have one to three axes, not {axes}")))
 }
 
 /// An argument for each parameter that was given one.

@@ -23,7 +23,7 @@ pub fn cannot_load(kernel: &ValidKernel, why: impl Display) -> Error {
 #[inline]
 pub fn pack(layout: &Layout, call: &Call<'_>) -> SmallVec<[u64; 64]> {
     let mut block: SmallVec<[u64; 64]> = smallvec![0; layout.size() / 8];
-    layout.pack(call.geometry, &call.arguments, call.report, call.kernel_id, block[..].as_mut_bytes());
+    layout.pack(call.geometry, &call.arguments, call.report, call.tag, block[..].as_mut_bytes());
     block
 }
 

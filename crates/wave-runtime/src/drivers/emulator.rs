@@ -37,7 +37,7 @@ impl Driver for Emulator {
             limits: Limits {
                 workgroup_threads: limits::WORKGROUP_THREADS,
                 workgroup: [limits::WORKGROUP_THREADS; 3],
-                // A GPU's, so that a launch that is too tall fails here first.
+                // A GPU's, so that a launch that is too large fails here first.
                 grid: [i32::MAX as u32, 65_535, 65_535],
                 shared_bytes: limits::SHARED_BYTES,
             },

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
-use wave_isa::launch::Argument;
+use wave_isa::launch::{Argument, View};
 use wave_isa::{DType, ParamKind, Storage, Type, ValidKernel};
 
 use super::staging::Hosted;
 use super::{INLINE, signature};
-use crate::{ArrayRef, Buffer, Device, Element, Error, Kernel, Result, Scalar};
+use crate::{ArrayRef, Buffer, Device, Element, Error, Kernel, Layout, Result, Scalar};
 
 /// One argument of a launch. Numbers, slices and references to arrays convert with `into`.
 #[derive(Debug)]
@@ -127,6 +127,8 @@ pub(super) struct Checked<'a> {
     pub values: SmallVec<[Argument; INLINE]>,
     pub buffers: SmallVec<[&'a Buffer; INLINE]>,
     pub hosted: SmallVec<[Hosted<'a>; INLINE]>,
+    /// The parameters with one axis that were given another rank, and the number of their elements.
+    pub flattened: SmallVec<[(usize, usize); 4]>,
     /// The length of the largest array.
     pub largest: Option<u64>,
 }
@@ -144,8 +146,7 @@ impl<'a> Checked<'a> {
                 (_, Arg::Omitted) => return Err(subject.type_error(format_args!("is missing"))),
                 (&ParamKind::Scalar(dtype), _) => Argument::Scalar(subject.scalar(dtype, arg)?),
                 (&ParamKind::Array(array), _) => {
-                    let array = self.array(subject, device, position, array.into(), arg)?;
-                    Argument::Array(array.layout().view_at(array.address()))
+                    Argument::Array(self.array(subject, device, position, array.into(), arg)?)
                 }
             };
             self.values.push(value);
@@ -160,11 +161,14 @@ impl<'a> Checked<'a> {
         param: usize,
         slot: usize,
         arg: &'a Arg<'a>,
-    ) -> Result<&'a ArrayRef<'a>> {
+    ) -> Result<View> {
         let declared = &subject.kernel.arrays[slot];
         let rank = if let Storage::Argument { rank } = declared.storage { rank.into() } else { 0 };
+        let suits = |layout: &Layout| {
+            layout.dtype() == declared.element && (layout.rank() == rank || rank == 1 && subject.kernel.flattens)
+        };
         let array = match arg {
-            Arg::Array(array) if array.layout().dtype() == declared.element && array.layout().rank() == rank => array,
+            Arg::Array(array) if suits(array.layout()) => array,
             _ => return Err(subject.wrong_type(&describe_array(declared.element, rank), arg)),
         };
         let (layout, written) = (array.layout(), subject.kernel.summary().access[slot].writes);
@@ -186,8 +190,25 @@ impl<'a> Checked<'a> {
             }
         }
         self.largest = self.largest.max(Some(layout.len() as u64));
-        Ok(array)
+        if layout.rank() == rank {
+            return Ok(layout.view_at(array.address()));
+        }
+        if !layout.is_contiguous() {
+            return Err(subject.type_error(format_args!(
+                "must have one axis or be contiguous in row-major order, unlike this {}-d view: pass a copy",
+                layout.rank()
+            )));
+        }
+        self.flattened.push((param, layout.len()));
+        Ok(flat_view(array.address(), layout.len()))
     }
+}
+
+/// Contiguous elements as one axis.
+pub(super) fn flat_view(address: u64, len: usize) -> View {
+    let mut view = View { address, ..View::default() };
+    (view.shape[0], view.strides[0]) = (len as i64, 1);
+    view
 }
 
 /// The argument that a message is about.

@@ -43,7 +43,7 @@ impl Kernel {
         ensure!(memory.address().is_multiple_of(16), Value, "a flat memory must start at a multiple of 16");
         self.require_flat_limits(memory.bytes(), registers.len())?;
         launch.stream.map_or(Ok(()), |stream| stream.require_on(device))?;
-        let Some(geometry) = launch.geometry(self.code(), device, None)? else { return Ok(()) };
+        let Some(geometry) = self.geometry(device, launch, &[], None)? else { return Ok(()) };
         let values = Values::Flat { address: memory.address(), bytes: memory.bytes(), registers: registers.to_vec() };
         device.defer(self.submit(device, launch.stream, geometry, values, &[memory]))
     }
@@ -58,7 +58,7 @@ impl Kernel {
     pub(super) fn launch_packed(&self, device: &Device, args: &[Arg<'_>], launch: &Launch<'_>) -> Result<()> {
         let (packed, registers, bytes) = self.pack(device, args)?;
         let largest = packed.iter().map(|one| one.array.layout().len() as u64).max();
-        let Some(geometry) = launch.geometry(self.code(), device, largest)? else { return Ok(()) };
+        let Some(geometry) = self.geometry(device, launch, &[], largest)? else { return Ok(()) };
         // A read-only array is compared afterwards, since the kernel does not say what it writes.
         let waits = packed.iter().any(|one| one.array.device().is_none() || !one.array.is_writable());
         if waits {

@@ -1,16 +1,36 @@
 //! How many threads a launch has.
 
-use wave_isa::launch::Geometry;
+use wave_isa::launch::{Argument, Geometry};
 use wave_isa::{Convention, Type, ValidKernel, limits};
 
-use crate::{Arg, Device, Error, Result, Stream, ensure};
+use super::rules::{Asked, Situation};
+use crate::{Arg, Device, Error, Kernel, Limits, Result, Stream, ensure};
 
-const DEFAULT_WORKGROUP: [u32; 3] = [256, 1, 1];
-const AXES: [char; 3] = ['x', 'y', 'z'];
+/// The threads of a workgroup whose size nobody has chosen.
+const DEFAULT_THREADS: u64 = 256;
+/// A row of a workgroup is cut no shorter than this to save idle threads, so that a wave's accesses stay together.
+const SHORTEST_CUT: u64 = 32;
+pub(super) const AXES: [char; 3] = ['x', 'y', 'z'];
 
-/// Extents along x, y and z. A number or a shorter array converts, with 1 for the rest.
+/// Extents along one, two or three axes. A number or an array converts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Dims(pub [u64; 3]);
+pub struct Dims {
+    extents: [u64; 3],
+    axes: u8,
+}
+
+impl Dims {
+    /// These extents, if there are one to three.
+    pub fn new(extents: &[u64]) -> Option<Self> {
+        let padded = [0, 1, 2].map(|axis| extents.get(axis).copied().unwrap_or(1));
+        (1..=3).contains(&extents.len()).then_some(Self { extents: padded, axes: extents.len() as u8 })
+    }
+
+    /// Along x, y and z, with 1 for those left out.
+    pub fn extents(self) -> [u64; 3] {
+        self.extents
+    }
+}
 
 impl From<usize> for Dims {
     fn from(x: usize) -> Self {
@@ -21,7 +41,7 @@ impl From<usize> for Dims {
 impl<const N: usize> From<[usize; N]> for Dims {
     fn from(extents: [usize; N]) -> Self {
         const { assert!(N >= 1 && N <= 3, "a launch has one to three axes") };
-        Self([0, 1, 2].map(|axis| extents.get(axis).map_or(1, |&extent| extent as u64)))
+        Self { extents: [0, 1, 2].map(|axis| extents.get(axis).map_or(1, |&extent| extent as u64)), axes: N as u8 }
     }
 }
 
@@ -29,8 +49,9 @@ impl<const N: usize> From<[usize; N]> for Dims {
 /// the largest array, along x.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Launch<'a> {
-    /// Exactly this many threads; whole workgroups if the kernel's threads cooperate.
-    pub size: Option<[u64; 3]>,
+    /// Exactly this many threads; whole workgroups if the kernel cooperates or reads the grid's size. It must have
+    /// every axis that the kernel reads.
+    pub size: Option<Dims>,
     /// This many workgroups.
     pub grid: Option<[u64; 3]>,
     /// Threads in a workgroup, in place of what the kernel declares. A version 1 kernel keeps its own.
@@ -42,17 +63,17 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     /// This many threads.
     pub fn size(size: impl Into<Dims>) -> Self {
-        Self { size: Some(size.into().0), ..Self::default() }
+        Self { size: Some(size.into()), ..Self::default() }
     }
 
     /// This many workgroups.
     pub fn grid(grid: impl Into<Dims>) -> Self {
-        Self { grid: Some(grid.into().0), ..Self::default() }
+        Self { grid: Some(grid.into().extents), ..Self::default() }
     }
 
     /// With workgroups of this size.
     pub fn workgroup(self, workgroup: impl Into<Dims>) -> Self {
-        Self { workgroup: Some(workgroup.into().0), ..self }
+        Self { workgroup: Some(workgroup.into().extents), ..self }
     }
 
     /// On this stream.
@@ -60,65 +81,14 @@ impl<'a> Launch<'a> {
         Self { stream: Some(stream), ..self }
     }
 
-    /// The threads, or `None` if there are none. `largest` is the length of the largest array.
-    #[doc(hidden)]
-    pub fn geometry(&self, kernel: &ValidKernel, device: &Device, largest: Option<u64>) -> Result<Option<Geometry>> {
-        let name = &kernel.name;
-        if kernel.tiles.is_some() {
-            let is_bare = self.size.is_none() && self.grid.is_none() && self.workgroup.is_none();
-            ensure!(is_bare, Value, "kernel '{name}' works on tiles, and takes no size, grid or workgroup");
-            // Its plan replaces this, once its arrays are on the device.
-            return Ok(Some(Geometry::whole([1; 3], [1; 3])));
-        }
-        let workgroup = self.checked_workgroup(kernel, device)?;
-        let size = match (self.size, self.grid) {
-            (Some(_), Some(_)) => return Err(Error::Value(format!("kernel '{name}': give size or grid, not both"))),
-            (Some(size), None) => size,
-            (None, Some(grid)) => [0, 1, 2].map(|axis| grid[axis].saturating_mul(workgroup[axis].into())),
-            (None, None) => {
-                if let Some(axis) = (1..3).find(|&axis| kernel.summary().axes[axis]) {
-                    return Err(Error::Value(format!("kernel '{name}' reads axis {axis}, so it needs size or grid")));
-                }
-                let unknown =
-                    || Error::Value(format!("kernel '{name}' has no array argument, so it needs size or grid"));
-                [largest.ok_or_else(unknown)?, 1, 1]
-            }
-        };
-        if size.contains(&0) {
-            return Ok(None);
-        }
-        let mut grid = [0; 3];
-        for axis in 0..3 {
-            let groups = match self.grid {
-                Some(grid) => grid[axis],
-                // A 64-bit division is slow enough to show in the cost of a launch.
-                None if size[axis] <= workgroup[axis].into() => 1,
-                None => size[axis].div_ceil(workgroup[axis].into()),
-            };
-            let limit = device.info().limits.grid[axis];
-            ensure!(
-                groups <= limit.into(),
-                Value,
-                "kernel '{name}': the grid has {groups} workgroups along {}, and {device} allows {limit}",
-                AXES[axis]
-            );
-            grid[axis] = groups as u32;
-        }
-        let whole = Geometry::whole(grid, workgroup);
-        let longest = whole.size.into_iter().max().unwrap_or(0);
-        ensure!(
-            longest <= 1 << 31 || kernel.index_type == Type::I64 || kernel.convention != Convention::Named,
-            Value,
-            "kernel '{name}' has i32 indices, too few for {longest} threads along an axis: compile it with index_type i64"
-        );
-        Ok(Some(if kernel.summary().cooperates { whole } else { Geometry { size, ..whole } }))
-    }
-
-    fn checked_workgroup(&self, kernel: &ValidKernel, device: &Device) -> Result<[u32; 3]> {
+    fn checked_workgroup(&self, kernel: &ValidKernel, device: &Device, asked: Asked) -> Result<[u32; 3]> {
         let (name, limits) = (&kernel.name, &device.info().limits);
-        let declared = kernel.declared_workgroup();
+        let declared = kernel.declared_workgroup().map(|sizes| sizes.map(u64::from));
         let chosen = self.workgroup.filter(|_| kernel.convention == Convention::Named || declared.is_none());
-        let sizes = chosen.unwrap_or_else(|| declared.unwrap_or(DEFAULT_WORKGROUP).map(u64::from));
+        let sizes = chosen.or(declared).unwrap_or_else(|| match asked {
+            Asked::Size(size) if !kernel.summary().sees_workgroups => fitted_workgroup(size, limits),
+            _ => [DEFAULT_THREADS, 1, 1],
+        });
         let threads = sizes.iter().fold(1u64, |product, &size| product.saturating_mul(size));
         let most = limits.workgroup_threads;
         ensure!(
@@ -137,6 +107,110 @@ impl<'a> Launch<'a> {
         }
         Ok(sizes.map(|size| size as u32))
     }
+
+    fn asked(&self, kernel: &ValidKernel, largest: Option<u64>) -> Result<Asked> {
+        let name = &kernel.name;
+        let missing = |given: u8| (usize::from(given)..3).rfind(|&axis| kernel.summary().axes[axis]);
+        Err(Error::Value(match (self.size, self.grid) {
+            (Some(_), Some(_)) => format!("kernel '{name}': give size or grid, not both"),
+            (None, Some(_)) => return Ok(Asked::Grid),
+            (Some(size), None) => match missing(size.axes) {
+                Some(axis) => {
+                    format!("kernel '{name}' reads axis {axis}, so its size needs {} axes, not {}", axis + 1, size.axes)
+                }
+                None => return Ok(Asked::Size(size.extents)),
+            },
+            (None, None) => match (missing(1), largest) {
+                (Some(axis), _) => format!("kernel '{name}' reads axis {axis}, so it needs size or grid"),
+                (None, None) => format!("kernel '{name}' has no array argument, so it needs size or grid"),
+                (None, Some(largest)) => return Ok(Asked::Default(largest)),
+            },
+        }))
+    }
+}
+
+/// A workgroup that leaves few threads idle. Its sides are powers of two, so that a kernel has few variants.
+fn fitted_workgroup(size: [u64; 3], limits: &Limits) -> [u64; 3] {
+    if size[1] == 1 && size[2] == 1 {
+        return [DEFAULT_THREADS, 1, 1];
+    }
+    let side = |axis: usize, room: u64| size[axis].min(room).next_power_of_two().min(limits.workgroup[axis].into());
+    let mut x = side(0, DEFAULT_THREADS);
+    while x > SHORTEST_CUT && size[0].wrapping_neg() & (x - 1) > size[0] / 8 {
+        x /= 2;
+    }
+    let y = side(1, DEFAULT_THREADS / x);
+    [x, y, side(2, DEFAULT_THREADS / (x * y))]
+}
+
+/// The axis, y or z, along which a grid has more workgroups than a device allows. It must trade places with x.
+#[inline]
+pub(crate) fn long_axis(grid: [u64; 3], limits: &Limits) -> Option<usize> {
+    (1..3).find(|&axis| grid[axis] > limits.grid[axis].into())
+}
+
+fn checked_grid(grid: [u64; 3], kernel: &ValidKernel, device: &Device) -> Result<[u32; 3]> {
+    let (name, mut allowed) = (&kernel.name, device.info().limits.grid);
+    let long = long_axis(grid, &device.info().limits);
+    allowed.swap(0, long.unwrap_or(0));
+    let Some(axis) = (0..3).find(|&axis| grid[axis] > allowed[axis].into()) else {
+        return Ok(grid.map(|groups| groups as u32));
+    };
+    let beside = long.filter(|&long| long != axis).map(|long| format!(" beside {} along {}", grid[long], AXES[long]));
+    Err(Error::Value(format!(
+        "kernel '{name}': the grid has {} workgroups along {}, and {device} allows {}{}",
+        grid[axis],
+        AXES[axis],
+        allowed[axis],
+        beside.unwrap_or_default()
+    )))
+}
+
+impl Kernel {
+    /// The threads of a launch that keeps every rule, or `None` if there are none. The arguments suit the parameters,
+    /// and `largest` is the length of the largest array.
+    #[doc(hidden)]
+    pub fn geometry(
+        &self,
+        device: &Device,
+        launch: &Launch<'_>,
+        arguments: &[Argument],
+        largest: Option<u64>,
+    ) -> Result<Option<Geometry>> {
+        let (kernel, name) = (self.code(), self.name());
+        if kernel.tiles.is_some() {
+            let is_bare = launch.size.is_none() && launch.grid.is_none() && launch.workgroup.is_none();
+            ensure!(is_bare, Value, "kernel '{name}' works on tiles, and takes no size, grid or workgroup");
+            // Its plan replaces this, once its arrays are on the device.
+            return Ok(Some(Geometry::whole([1; 3], [1; 3])));
+        }
+        let asked = launch.asked(kernel, largest)?;
+        let workgroup = launch.checked_workgroup(kernel, device, asked)?;
+        let size = match asked {
+            Asked::Default(largest) => Some([largest, 1, 1]),
+            Asked::Size(size) => Some(size),
+            Asked::Grid => None,
+        };
+        let groups = |size: u64, threads: u64| match size {
+            // A 64-bit division is slow enough to show in the cost of a launch.
+            1.. if size <= threads => 1,
+            _ => size.div_ceil(threads),
+        };
+        let grid = size.map(|size| [0, 1, 2].map(|axis| groups(size[axis], workgroup[axis].into()))).or(launch.grid);
+        let Some(grid) = grid.filter(|grid| !grid.contains(&0)) else { return Ok(None) };
+        let whole = Geometry::whole(checked_grid(grid, kernel, device)?, workgroup);
+        let longest = whole.size.into_iter().max().unwrap_or(0);
+        ensure!(
+            longest <= 1 << 31 || kernel.index_type == Type::I64 || kernel.convention != Convention::Named,
+            Value,
+            "kernel '{name}' has i32 indices, too few for {longest} threads along an axis: compile it with index_type i64"
+        );
+        let size = size.filter(|_| !kernel.summary().runs_whole_workgroups()).unwrap_or(whole.size);
+        let geometry = Geometry { size, ..whole };
+        self.rules()
+            .check(&Situation { kernel, geometry: &geometry, arguments, wave_width: device.wave_width }, asked)?;
+        Ok(Some(geometry))
+    }
 }
 
 /// Whether a kernel must be compiled with i64 indices for this launch. `threads` is its declared workgroup.
@@ -145,7 +219,7 @@ pub fn needs_wide_indices(args: &[Arg<'_>], launch: &Launch<'_>, threads: [u32; 
     // The last workgroup's ids must fit too.
     let is_long = |threads: u64| threads > (1 << 31) - u64::from(limits::WORKGROUP_THREADS);
     let is_long_launch = match (launch.size, launch.grid) {
-        (Some(size), _) => size.into_iter().any(is_long),
+        (Some(size), _) => size.extents.into_iter().any(is_long),
         (None, Some(grid)) => (0..3).any(|axis| is_long(grid[axis].saturating_mul(workgroup[axis]))),
         (None, None) => false,
     };

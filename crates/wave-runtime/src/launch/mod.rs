@@ -3,6 +3,7 @@
 mod arguments;
 mod flat;
 mod geometry;
+mod rules;
 mod signature;
 mod staging;
 mod tiles;
@@ -12,12 +13,14 @@ use wave_isa::Convention;
 use wave_isa::launch::{Argument, Geometry};
 
 pub use arguments::Arg;
+pub(crate) use geometry::long_axis;
 pub use geometry::{Dims, Launch, needs_wide_indices};
+pub(crate) use rules::Rules;
 pub use signature::Parameter;
 pub(crate) use tiles::Plans;
 pub use tiles::emulated_tiles;
 
-use self::arguments::Checked;
+use self::arguments::{Checked, flat_view};
 use self::staging::Staged;
 use crate::command::{Command, Values};
 use crate::reports::Waited;
@@ -29,8 +32,8 @@ const INLINE: usize = 16;
 impl Kernel {
     /// Queues the kernel on a device.
     ///
-    /// Arguments go by position, with those that were compiled in all given or all left out. A kernel's failure is
-    /// returned by the next synchronisation. A launch with host arrays is one: it waits, and its writes are in those
+    /// Arguments go by position, with those that were compiled in all given or all left out. A race that can be proved
+    /// is returned at once, and any other failure of the kernel by the next synchronisation. A launch with host arrays is one: it waits, and its writes are in those
     /// arrays when it returns.
     ///
     /// A version 1 kernel declares no parameters. Its arrays are packed into one memory and copied back afterwards;
@@ -44,8 +47,8 @@ impl Kernel {
         }
         let mut checked = Checked::default();
         checked.check(self, device, args)?;
-        let Some(geometry) = launch.geometry(self.code(), device, checked.largest)? else { return Ok(()) };
-        let Checked { values, buffers, hosted, .. } = &mut checked;
+        let Some(geometry) = self.geometry(device, launch, &checked.values, checked.largest)? else { return Ok(()) };
+        let Checked { values, buffers, hosted, flattened, .. } = &mut checked;
         if hosted.is_empty() {
             return device.defer(self.submit(
                 device,
@@ -57,7 +60,11 @@ impl Kernel {
         }
 
         device.refuse_in_capture("pass a host array to a kernel")?;
-        let staged = Staged::upload(self.code(), device, hosted, |param, view| values[param] = Argument::Array(view))?;
+        let staged = Staged::upload(self.code(), device, hosted, |param, view| {
+            values[param] = Argument::Array(
+                flattened.iter().find(|(own, _)| *own == param).map_or(view, |&(_, len)| flat_view(view.address, len)),
+            );
+        })?;
         let buffers: SmallVec<[_; INLINE]> = buffers.iter().copied().chain(staged.buffers()).collect();
         let ran = self.submit(device, launch.stream, geometry, Values::Named(values[..].into()), &buffers);
         finish(device, launch.stream, ran, || staged.download())
@@ -75,7 +82,7 @@ impl Kernel {
             return plans.submit(self, device, stream, arguments, buffers);
         }
         let program = self.program(device, &geometry, &values.arguments())?;
-        let geometry = program.coarsening.map_or(geometry, |coarsening| coarsening.geometry(geometry));
+        let geometry = program.geometry(geometry);
         device.submit(stream, buffers, Command::Launch { program, geometry, values })
     }
 }
@@ -87,12 +94,10 @@ fn finish(
     ran: Result<()>,
     download: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let waited = device.wait(Waited::DefaultQueue, || {
+    let ran = device.defer(ran);
+    let settled = device.settle(Waited::DefaultQueue, || {
         download()?;
         stream.map_or_else(|| device.default_stream().block(), Stream::block)
     });
-    match ran {
-        Ok(()) | Err(crate::Error::Kernel(_)) => waited.and(ran),
-        Err(_) => device.defer(waited).and(ran),
-    }
+    settled.and(ran).and_then(|()| device.state().faults.take())
 }

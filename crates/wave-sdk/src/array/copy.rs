@@ -119,7 +119,7 @@ impl Array {
             (source, target) = (source.bitcast(bits)?, target.bitcast(bits)?);
         }
         let (args, launch) = ([(&source).into(), (&target).into()], Launch::size(target.len()));
-        let is_wide = needs_wide_indices(&args, &launch, Options::default().threads);
+        let is_wide = needs_wide_indices(&args, &launch, Options::default().workgroup());
         kernel((source.dtype(), target.dtype(), target.rank() as u8, is_wide))?.launch(self.device(), &args, &launch)
     }
 }

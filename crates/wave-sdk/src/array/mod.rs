@@ -99,6 +99,12 @@ impl Array {
         self.buffer.device()
     }
 
+    /// The owner that was given to [`Array::from_raw`], for that array and its views.
+    #[inline]
+    pub fn owner(&self) -> Option<&(dyn Any + Send + Sync)> {
+        self.buffer.owner()
+    }
+
     /// Its element type, shape and strides.
     #[inline]
     pub fn layout(&self) -> &Layout {

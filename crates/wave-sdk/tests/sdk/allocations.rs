@@ -51,8 +51,12 @@ fn a_launch_on_a_gpu_allocates_nothing() {
     let (device, _) = mock::gpu_with(|gpu| gpu.ignores_launches = true);
     let add = kernel("def add(a: wg.i32[:], b: wg.i32[:], n: wg.i32):\n    a[wg.thread_id()] += b[0] + n");
     let (a, b, stream) = (ints(&device, &[1; 100]), ints(&device, &[2]), Stream::new(&device).unwrap());
+    let guarded = kernel(
+        "def guarded(a: wg.i32[:], n: wg.i32):\n    if wg.thread_id() < n:\n        a[wg.thread_id() % len(a)] += 1",
+    );
     let launch = || {
         for launch in [Launch::default(), Launch::grid(1).on(&stream)] {
+            guarded.launch(&device, &[(&a).into(), 100.into()], &launch).unwrap();
             add.launch(&device, &[(&a).into(), (&b).into(), 3.into()], &launch).unwrap();
         }
     };

@@ -35,6 +35,7 @@ pub struct State {
     pub loads: usize,
     pub queues: u64,
     pub replays: usize,
+    pub last_workgroup: [u32; 3],
     /// Programs that are loaded now. Each queued launch checks that its own still is.
     pub loaded: Arc<AtomicU64>,
     pub memory: BTreeMap<u64, Vec<u128>>,
@@ -298,9 +299,13 @@ impl Program for Loaded {
             return Ok(());
         }
         let kernel = self.code.kernel();
-        let suitable = [Variant::general(kernel), Variant::for_launch(kernel, call.geometry, &call.arguments)];
-        assert!(suitable.contains(&self.variant), "launched as another variant");
-        let (code, geometry, signature) = (Arc::downgrade(&self.code), *call.geometry, (call.report, call.kernel_id));
+        let mut geometry = *call.geometry;
+        assert!(geometry.grid[1..].iter().all(|&groups| groups <= 65_535), "the grid is too tall");
+        geometry.grid.swap(0, self.variant.turned.unwrap_or(0).into());
+        let suitable = [Variant::general(kernel), Variant::for_launch(kernel, &geometry, &call.arguments)];
+        assert!(suitable.contains(&Variant { turned: None, ..self.variant }), "launched as another variant");
+        self.mock.state().last_workgroup = geometry.workgroup;
+        let (code, signature) = (Arc::downgrade(&self.code), (call.report, call.tag));
         let (named, flat) = match call.arguments {
             Arguments::Named(arguments) => (arguments.to_vec(), None),
             Arguments::Flat { address, bytes, registers } => (Vec::new(), Some((address, bytes, registers.to_vec()))),
@@ -365,8 +370,9 @@ fn run(
         words[start..][..record.len()].copy_from_slice(&record);
         words[1] += record.len() as u32;
     }
+    let slot = (id >> report::KERNEL_BITS) as usize;
     let fault = match result {
-        Err(wave_emu::Error::Fault(fault)) if words[0] == 0 => fault,
+        Err(wave_emu::Error::Fault(fault)) if words[report::CLAIMS + slot] == 0 => fault,
         Ok(_) | Err(wave_emu::Error::Fault(_)) => return,
         Err(other) => panic!("{}", other.describe(kernel)),
     };
@@ -378,6 +384,6 @@ fn run(
     };
     let (place, thread) = ([id, fault.instruction as u32], fault.thread);
     let record = [&place[..], &thread.workgroup, &thread.local, &geometry.workgroup, &details].concat();
-    words[report::HEADER_WORDS..][..record.len()].copy_from_slice(&record);
-    words[0] = 1;
+    words[report::FAULTS + slot * report::FAULT_WORDS..][..record.len()].copy_from_slice(&record);
+    (words[0], words[report::CLAIMS + slot]) = (1, 1);
 }

@@ -124,6 +124,29 @@ fn an_endless_kernel_is_interrupted() {
 }
 
 #[test]
+fn each_thread_hears_of_its_own_fault_whoever_waits_first() {
+    let fail = kernel("def fail(n: wg.i32):\n    assert n < 0, f'{n}'");
+    for device in devices() {
+        let capture = device.capture().unwrap();
+        fail.launch(&device, &[0.into()], &Launch::size(1)).unwrap();
+        let (graph, launched) = (capture.finish().unwrap(), std::sync::Barrier::new(4));
+        std::thread::scope(|scope| {
+            for n in 0..4 {
+                let (device, fail, graph, launched) = (&device, &fail, &graph, &launched);
+                scope.spawn(move || {
+                    let queued =
+                        if n == 0 { graph.replay(None) } else { fail.launch(device, &[n.into()], &Launch::size(1)) };
+                    launched.wait();
+                    queued.unwrap();
+                    assert!(refusal(device.synchronize()).contains(&format!("failed: {n} ")));
+                });
+            }
+        });
+        device.synchronize().unwrap();
+    }
+}
+
+#[test]
 fn many_threads_launch_and_wait_at_once() {
     let add = kernel("def add(total: wg.i32[:], own: wg.i32[:]):\n    wg.atomic_add(total, 0, own[wg.thread_id()])");
     for device in devices() {

@@ -88,7 +88,7 @@ impl Checker<'_> {
 
     /// How a position spreads along an axis, which it does not where the workgroup is declared one thread thick.
     fn along(&self, axis: usize, spread: Spread) -> Spread {
-        if self.options.threads[axis] > 1 { spread } else { Spread::Unknown }
+        if self.options.workgroup()[axis] > 1 { spread } else { Spread::Unknown }
     }
 
     fn thread_id(&mut self, axis: &Value) -> Flow<Value> {

@@ -45,7 +45,7 @@ fn fuses(gpu: &'static Gpu, dtype: DType) -> Result<bool> {
     let address = gpu.allocate(bytes)?.ok_or_else(|| Error::Device(format!("{} has no memory", gpu.adapter.info)))?;
     let arguments = [Argument::Array(View { address, shape: [3; limits::RANK], strides: [1; limits::RANK] })];
     gpu.upload(address, &values)?;
-    let call = Call { geometry: &geometry, arguments: Arguments::Named(&arguments), report: 0, kernel_id: 0 };
+    let call = Call { geometry: &geometry, arguments: Arguments::Named(&arguments), report: 0, tag: 0 };
     pipeline.launch(Queue::DEFAULT, &call)?;
     gpu.download(address, &mut values)?;
     lock(&gpu.heap).free(gpu.device, address, bytes);

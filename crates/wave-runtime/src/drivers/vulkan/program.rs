@@ -108,7 +108,7 @@ impl Program for Pipeline {
     fn launch(&self, _: Queue, call: &Call<'_>) -> Result<()> {
         process::OWNER.refuse_after_fork()?;
         let mut block: SmallVec<[u8; 256]> = smallvec![0; Header::BYTES + self.layout.size()];
-        self.layout.pack(call.geometry, &call.arguments, call.report, call.kernel_id, &mut block[Header::BYTES..]);
+        self.layout.pack(call.geometry, &call.arguments, call.report, call.tag, &mut block[Header::BYTES..]);
         let (grid, most) = (call.geometry.grid, self.gpu.adapter.limits.max_compute_work_group_count);
         let starts = |axis: usize| (0..grid[axis]).step_by(most[axis] as usize);
         let recorded = self.gpu.timeline.record(|recorder| {
