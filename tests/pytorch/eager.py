@@ -14,6 +14,11 @@ def home():
     return "cuda" if wg.detect_backend() == "ptx" and torch.cuda.is_available() else "cpu"
 
 
+def compiled(function, **options):
+    torch.compiler.reset()
+    return torch.compile(function, backend="wave", options=options)
+
+
 def moved(tensor, device):
     """A copy with the same strides."""
     storage = tensor.detach().as_strided((tensor.untyped_storage().nbytes() // tensor.itemsize,), (1,), 0)

@@ -178,11 +178,16 @@ def test_an_installed_package_is_found_through_its_entry_point(python, tmp_path)
     (information / "entry_points.txt").write_text(f"[torch_dynamo_backends]\nwave = {target}\n")
     script = """
         import torch
+        watched = torch.compile(torch.nn.GRU(2, 2), backend="wave", options={"reproducible": True})
         print(torch.compile(lambda x: x * 2 + 1, backend="wave")(torch.arange(3)).tolist())
         import wave_gpu.torch
         print(len(wave_gpu.torch.report().kernels))
+        try:
+            watched(torch.ones(1, 2))
+        except wave_gpu.torch.FallbackError:
+            print("refused")
     """
-    assert python(script).stdout.splitlines() == ["[1, 3, 5]", "1"]
+    assert python(script).stdout.splitlines() == ["[1, 3, 5]", "1", "refused"]
 
 
 def test_kernels_are_compiled_ahead_for_the_layouts_that_they_meet(cuda, python):
@@ -226,3 +231,10 @@ def test_a_side_stream_and_a_cuda_graph(cuda):
     x.fill_(2)
     graph.replay()
     assert total.item() == 3 * len(x)
+
+
+def test_a_cuda_graph_does_not_repeat_reproducible_draws(cuda):
+    drop = torch.compile(lambda x: F.dropout(x + 1), backend="wave", options={"reproducible": True})
+    drop(x := torch.ones(8, device="cuda"))
+    with torch.cuda.graph(torch.cuda.CUDAGraph()), pytest.raises(wg.WaveError, match="each replay would repeat"):
+        drop(x.add_(1))

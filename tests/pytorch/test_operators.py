@@ -131,11 +131,10 @@ def test_gathers_and_scatters(options):
 
 
 @pytest.mark.parametrize(("index", "size"), [(5, 5), (-1, 5), (2**32, 5), (1, 1)])
-def test_a_bad_index_is_an_error(device, index, size):
+def test_a_bad_index_is_an_error(index, size):
     lookup = torch.compile(lambda rows, table: F.embedding(rows, table).sum(1), backend="wave")
     with pytest.raises(AssertionError, match=f"index {index} is out of range for size {size}"):
         lookup(torch.tensor([0, index], device=home()), torch.ones(size, 40, device=home()))
-        device.synchronize()
 
 
 @pytest.mark.parametrize(

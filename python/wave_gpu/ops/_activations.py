@@ -82,6 +82,11 @@ def _fitted_gelu(step: Step, x: Any) -> Any:
     return step("{0} - {1} * {2}", _relu(step, x), *_fitted_tail(step, x))
 
 
+def gelu_as_in_pytorch(step: Step, x: Any) -> Any:
+    """The fitted GELU, but NaN at minus infinity."""
+    return step("({0} + abs({0})) - {1} * {2}", step("{0} * 0.5", x), *_fitted_tail(step, x))
+
+
 def _doubled_tanh_argument(step: Step, x: Any) -> Any:
     return step("{0} * {1}", x, step(f"{{0}} * {_CUBIC} + {_GAIN}", step("{0} * {0}", x)))
 

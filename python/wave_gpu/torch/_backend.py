@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from ._eager import watch_calls_of
+
 NAME = "wave"
 
 
@@ -20,7 +22,7 @@ def backend(
     from torch._functorch.partitioners import min_cut_rematerialization_partition
     from torch.nn.attention import SDPBackend, sdpa_kernel
 
-    from ._attention import substitute
+    from ._captured import prepare
     from ._decompositions import decompositions
     from ._graph import Graph, Options
 
@@ -47,7 +49,7 @@ def backend(
         decompositions=decompositions(),
         partition_fn=min_cut_rematerialization_partition,
     )
-    substitute(graph)
+    prepare(graph)
     # Any attention that is left takes its plain form, since PyTorch's fused one is another operator on each device.
     with sdpa_kernel(SDPBackend.MATH):
         compiled: Callable[..., Any] = trace(graph, inputs)
@@ -55,6 +57,7 @@ def backend(
 
 
 def register() -> None:
-    """Names the backend in a source tree, which has no entry point to be found by."""
+    watch_calls_of(backend)
+    # A source tree has no entry point to be found by.
     if not entry_points(group="torch_dynamo_backends", name=NAME):
         torch._dynamo.register_backend(backend, name=NAME)

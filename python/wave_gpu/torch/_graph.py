@@ -9,6 +9,7 @@ import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses import fake_tensor
 from torch.fx import Node
+from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
 from .. import _native
@@ -17,7 +18,7 @@ from .._dtypes import BY_NAME
 from . import _report
 from ._compiler import wrapper
 from ._compiler.builder import Builder
-from ._compiler.lowering import lower, name_of
+from ._compiler.lowering import addresses_storage, lower, name_of
 from ._compiler.rehearsal import rehearse
 from ._compiler.schedule import Step, schedule
 from ._compiler.source import Source
@@ -51,27 +52,49 @@ class Graph:
         self.device = next((each.device for each in tensors if each.is_cuda), torch.device("cpu"))
         strided = [each for each in tensors if each.layout == torch.strided]
         values += [number for each in strided for number in (*each.shape, *each.stride(), each.storage_offset())]
-        self.is_dynamic = any(isinstance(each, _SYMBOLIC) for each in values)
+        self.reads_offsets = any(map(addresses_storage, module.graph.nodes))
+        self.is_dynamic = self.reads_offsets or any(isinstance(each, _SYMBOLIC) for each in values)
+        # No guard covers what a forward graph saved, and a fallback there may have given another shape than was traced.
+        inputs = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
+        self.unguarded = _forms(inputs) if kind == "backward" and not self.is_dynamic else None
 
     def __call__(self, arguments: list[Any]) -> Sequence[Any]:
-        key = _device(current_handle()).backend if self.device.type == "cpu" else None, self._sizes(arguments)
+        if not self.options.reproducible:
+            return self._run(arguments)
+        # The watch for eager operators is for what lies outside graphs.
+        with _disable_current_modes():
+            return self._run(arguments)
+
+    def _run(self, arguments: list[Any]) -> Sequence[Any]:
+        sizes = self._sizes(arguments)
+        key = _device(current_handle()).backend if self.device.type == "cpu" else None, sizes
         if (program := self.programs.get(key)) is None:
             if len(self.programs) >= _MOST_PROGRAMS:
                 del self.programs[next(iter(self.programs))]
-            program = self.programs[key] = self._compile(arguments)
+            program = self.programs[key] = self._compile(arguments, is_as_traced=sizes is None)
         return program(arguments)
 
     def _sizes(self, arguments: list[Any]) -> Any:
-        if not self.is_dynamic:
+        """What the program depends on, or `None` if the trace says it all."""
+        if not self.is_dynamic and (self.unguarded is None or self.unguarded == _forms(arguments)):
             return None
-        return tuple([(each.shape, each.stride()) if isinstance(each, torch.Tensor) else each for each in arguments])
+        return tuple(
+            [
+                (each.shape, each.dtype, each.stride(), self.reads_offsets and each.storage_offset())
+                if isinstance(each, torch.Tensor)
+                else each
+                for each in arguments
+            ]
+        )
 
-    def _compile(self, arguments: list[Any]) -> Program:
+    def _compile(self, arguments: list[Any], is_as_traced: bool) -> Program:
+        nodes = self.module.graph.nodes
+        if sized := next(filter(_is_sized_by_data, nodes), None):
+            return self._in_pytorch(sized.target)
         try:
-            fakes = self._fakes(arguments)
+            fakes = {node: node.meta.get("val") for node in nodes} if is_as_traced else self._fakes(arguments)
         except (fake_tensor.DataDependentOutputException, fake_tensor.DynamicOutputShapeException) as error:
-            self._publish([], [Fallback(name_of(error.func), "the whole graph depends on data for a size")], "")
-            return lambda arguments: self.module(*arguments)
+            return self._in_pytorch(error.func)
         is_cuda = self.device.type == "cuda"
         device = _device(_native.Device.open("ptx", self.device.index) if is_cuda else current_handle())
         types = [name for name in BY_NAME if name != "f64" or "f64" in device.capabilities]
@@ -93,8 +116,7 @@ class Graph:
                 fallbacks.append(Fallback(step.operator, step.fallback))
             elif step.operator:
                 kernels.append(KernelReport("operator", (step.operator,)))
-        stages = not is_cuda and device.backend != "emulator"
-        text, program = wrapper.write(lowered, steps, launches, self.device, stages)
+        text, program = wrapper.write(lowered, steps, launches, self.device, device)
         self._publish(kernels, fallbacks, text)
         if is_cuda:
             rehearse(steps, launches, device)
@@ -102,6 +124,10 @@ class Graph:
             # Its compiler takes seconds to start.
             device.precompile(*{id(kernel): kernel.module for _, kernel in launches.values()}.values())
         return program
+
+    def _in_pytorch(self, cause: Any) -> Program:
+        self._publish([], [Fallback(name_of(cause), "the whole graph depends on data for a size")], "")
+        return lambda arguments: self.module(*arguments)
 
     def _publish(self, kernels: list[KernelReport], fallbacks: list[Fallback], text: str) -> None:
         if fallbacks and not self.options.fallback:
@@ -112,8 +138,6 @@ class Graph:
 
     def _fakes(self, arguments: list[Any]) -> dict[Node, Any]:
         """The value of each node, as a number or as a tensor with no data."""
-        if not self.is_dynamic:
-            return {node: node.meta.get("val") for node in self.module.graph.nodes}
         mode = fake_tensor.FakeTensorMode(allow_non_fake_inputs=True)
         fakes = [mode.from_tensor(each.detach()) if isinstance(each, torch.Tensor) else each for each in arguments]
         interpreter = torch.fx.Interpreter(self.module, garbage_collect_values=False)
@@ -121,6 +145,18 @@ class Graph:
         with mode, torch.no_grad(), enable_python_dispatcher():
             interpreter.run(*fakes)
         return dict(interpreter.env)
+
+
+def _is_sized_by_data(node: Node) -> bool:
+    """Whether a result's size depends on data. PyTorch may have traced that by running the operator on zeros."""
+    # Indexing has the tag for the sake of masks, whose sizes are traced as symbols. `_unique` lacks it.
+    if name_of(node.target) == "aten.index" or node.kwargs.get("output_size") is not None:
+        return False
+    return torch.Tag.dynamic_output_shape in getattr(node.target, "tags", ()) or name_of(node.target) == "aten._unique"
+
+
+def _forms(values: list[Any]) -> list[Any]:
+    return [(each.shape, each.dtype) if isinstance(each, torch.Tensor) else None for each in values]
 
 
 _device = functools.lru_cache(maxsize=64)(Device)

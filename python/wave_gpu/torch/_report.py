@@ -10,7 +10,7 @@ _KEPT = 1024
 
 
 class FallbackError(WaveError):
-    """A graph needs PyTorch to run an operator, and its options forbid that."""
+    """PyTorch would have to run an operator and the options forbid that, or it gave another result than was traced."""
 
 
 @dataclass(frozen=True)

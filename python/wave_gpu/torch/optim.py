@@ -148,8 +148,8 @@ class _Adaptive(_Stepping):
         if not state:
             state["step"] = torch.zeros((), dtype=torch.float32, device="cpu")
             state.update((name, torch.zeros_like(parameter)) for name in names.values())
-        state["step"] += 1
-        steps, rate, decay = int(state["step"]), float(group["lr"]), float(group["weight_decay"])
+        steps, rate, decay = int(state["step"]) + 1, float(group["lr"]), float(group["weight_decay"])
+        state["step"].fill_(steps)
         first, second = map(float, group["betas"])
         is_decoupled = group["decoupled_weight_decay"]
         _launch(

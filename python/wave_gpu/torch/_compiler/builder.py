@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import torch
 
 from ..._dtypes import BY_NAME
+from ..._errors import WaveError
 from ..._maths import cdiv
 from ...ops._arrays import torch_type
 from . import expr
@@ -89,6 +90,8 @@ class Builder:
         if max(size, domain.depth if domain else 0) > LARGEST:
             raise Unsupported("it needs more than 2^31 - 1 elements")
         parts = expr.walk([define(domain.result_address if domain else expr.variable(Axis.ROW, size))])
+        if any(isinstance(each, Index) and max(each.high, -each.low) > LARGEST for each in parts):
+            raise Unsupported("its index arithmetic needs more than 32 bits")
         loaded = [each.detail for each in parts if each.op == "load"]
         cost = sum(each.op in ("call", "rough", "load") for each in parts) - len(loaded)
         for operand in loaded:
@@ -99,8 +102,8 @@ class Builder:
         storage = Storage(
             dtype, size, define, domain, False, self.operator, self.node, tuple(dict.fromkeys(loaded)), cost
         )
-        # Only thread-level kernels can report a bad index, so what checks one must not move into a tile kernel.
-        has_check = any(each.op == "check" for each in parts)
+        # Every element must be checked, whichever are read, and not in a tile kernel.
+        has_check = any(each.op in expr.CHECKS for each in parts)
         storage.is_buffer = bool(domain) or has_check or cost > _MOST_COST or len(storage.reads()) > _MOST_READS
         return storage
 
@@ -222,6 +225,19 @@ class Builder:
             return partial.without([1])
         return self.gathered("add", total, shape, [count], lambda at, k: partial.at([at[0], *k, *at[1:]]))
 
+    def mended(self, sums: View, depth: int, term: Callable[[list[Index], Index], Expr]) -> View:
+        """The sums, with each that is NaN taken again from its terms, by a thread that is otherwise idle."""
+        domain, dtype = Domain("serial", rows=sums.size, depth=depth), widened(sums.dtype)
+        self.in_memory(sums)
+
+        def element(address: Index) -> Expr:
+            at = unflatten(address, sums.shape)
+            is_lost = expr.is_nan(sums.at(at))
+            again = make("reduce", dtype, (term(at, domain.along(Axis.DEPTH)), is_lost), "add")
+            return where(is_lost, again, sums.at(at))
+
+        return View(self._storage(dtype, sums.size, element, domain), sums.shape, contiguous(sums.shape))
+
     def scattered(
         self,
         base: View,
@@ -256,8 +272,8 @@ class Builder:
         storage.base = self.in_memory(copy).storage
         return replace(copy, storage=storage)
 
-    def random(self, distribution: str, shape: Sequence[int]) -> View:
-        """Draws from `uniform` or `normal`, which differ at each call of the graph."""
+    def random(self, distribution: str, dtype: str, shape: Sequence[int]) -> View:
+        """Draws from a function of `wg.random`, which differ at each call of the graph."""
         if self._seed is None:
             self._seed = View(Storage("i64", 1), (), ())
             self.calls.append(Call(_draw_seed, (self.device, self.reproducible), {}, self._seed))
@@ -266,13 +282,17 @@ class Builder:
 
         def element(at: list[Index]) -> Expr:
             counter = cast(expr.flatten(at, strides), "i64") + first
-            return expr.call(f"wg.random.{distribution}({{0}}, {{1}})", "f32", seed.at([]), counter)
+            return expr.call(f"wg.random.{distribution}({{0}}, {{1}})", dtype, seed.at([]), counter)
 
-        return self.tensor(shape, "f32", element)
+        return self.tensor(shape, dtype, element)
 
 
 def _draw_seed(device: torch.device, reproducible: bool) -> torch.Tensor:
     # PyTorch's generators differ between devices, but only a GPU's own advances when a CUDA graph is replayed.
+    if reproducible and device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+        raise WaveError(
+            "a CUDA graph cannot capture random numbers in reproducible mode: each replay would repeat them"
+        )
     return torch.randint(2**63 - 1, (), device="cpu" if reproducible else device).to(device)
 
 

@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 Number: TypeAlias = bool | int | float
 FLOATS = ("f16", "bf16", "f32", "f64")
 REDUCTIONS = ("reduce", "dot")
+CHECKS = ("check", "require")
+"""The operations that may fail, which only a thread-level kernel reports."""
 
 
 class Axis(enum.IntFlag):
@@ -32,10 +34,11 @@ class Expr:
     | `index` | atoms | their coefficients, and a constant |
     | `digit` | x | d and m, for `x // d % m`; m may be `None` |
     | `clamp`, `check` | x | n: x is forced, or asserted, to be from 0 to n - 1 |
+    | `require` | x, a condition | the error's message, if the condition is false |
     | `call` | operands | kernel source, with a place for each |
     | `rough` | operands | the same, where a device's approximations are good enough |
     | `load` | an address | a storage |
-    | `reduce` | x | `add`, `min`, `max` or `multiply` |
+    | `reduce` | x, and perhaps whether the result is needed | `add`, `min`, `max` or `multiply` |
     | `dot` | a, b | the type that they have in memory |
     | `scan` | x | |
     | `scatter` | an address, x | whether it accumulates |
@@ -242,6 +245,15 @@ def checked(value: Expr, size: int, wraps: bool = False) -> Index:
     """A position that comes from data. One outside the size is an error, unless it is negative and `wraps`."""
     value = cast(value, "i64")
     return _atom("check", where(value < 0, value + size, value) if wraps else value, size, 0, size - 1)
+
+
+def required(value: Expr, condition: Expr, message: str) -> Expr:
+    """A value that is an error unless the condition holds."""
+    return make("require", value.dtype, (value, condition), message)
+
+
+def is_nan(value: Expr) -> Expr:
+    return call("{0} != {0}", "bool", value)
 
 
 def flatten(indices: Sequence[Index], strides: Sequence[int], offset: int = 0) -> Index:

@@ -11,11 +11,13 @@ from torch.fx import Node
 from ..._dtypes import BY_NAME
 from .._custom import is_wave_operator
 from .builder import LARGEST, TYPE_NAMES, Builder
+from .refusals import require_acceptance
 from .rules import RULES
 from .tensors import Call, Opaque, Storage, Unsupported, View, dense_strides, is_dense, leaves, span
 
 _SHARED_COST = 40
 _SHARED_READS = 3
+_ADDRESSING = ("as_strided", "as_strided_", "as_strided_copy", "as_strided_scatter")
 
 
 @dataclass
@@ -41,6 +43,23 @@ def name_of(target: Any) -> str:
     return str(getattr(target, "__name__", target))
 
 
+def addresses_storage(node: Node) -> bool:
+    """Whether it is `as_strided` or one of its kin, which count from the start of a tensor's storage."""
+    return node.op in ("call_function", "call_method") and name_of(node.target).removeprefix("aten.") in _ADDRESSING
+
+
+def _viewed_node(node: Any) -> Node:
+    """The node that made the memory which this one views."""
+    while node.op == "call_function" and (_is_view(node) or node.target is operator.getitem):
+        node = node.args[0]
+    assert isinstance(node, Node)
+    return node
+
+
+def _fills_storage(fake: torch.Tensor) -> bool:
+    return is_dense(fake.shape, fake.stride()) and fake.untyped_storage().nbytes() == fake.numel() * fake.itemsize
+
+
 def _is_view(node: Node) -> bool:
     target = node.target
     return isinstance(target, torch._ops.OpOverload) and (target.is_view or name_of(target) == "aten._unsafe_view")
@@ -58,14 +77,17 @@ class _Lowering:
         self.values: dict[Node, Any] = {}
         self.computed: dict[str, Any] = {}
         self.returned: set[Node] = set()
+        self.addressed: set[Node] = set()
+        """The nodes whose whole storage may be read, and not only their own elements."""
 
     def run(self) -> Lowered:
         lowered = Lowered([], [], self.builder.calls, [])
         *nodes, output = self.module.graph.nodes
-        for node in output.all_input_nodes:
-            while node.op == "call_function" and (_is_view(node) or node.target is operator.getitem):
-                node = node.args[0]
-            self.returned.add(node)
+        self.returned.update(map(_viewed_node, output.all_input_nodes))
+        for node in reversed(nodes):
+            # What stands for a change in place, such as `slice_scatter`, copies all the storage of its first argument.
+            if (addresses_storage(node) or self.needs_its_storage(node)) and node.all_input_nodes:
+                self.addressed.add(_viewed_node(node.all_input_nodes[0]))
         for node in nodes:
             if node.op == "placeholder":
                 self.values[node] = self.given(self.fakes[node])
@@ -79,6 +101,11 @@ class _Lowering:
         lowered.outputs = list(torch.fx.map_arg(output.args[0], self.values.__getitem__))
         _need_memory(lowered.outputs)
         return lowered
+
+    def needs_its_storage(self, node: Node) -> bool:
+        """Whether `as_strided` can see a layout that a kernel's result, which has no gaps, would lack."""
+        fake = self.fakes.get(node)
+        return node in self.addressed and isinstance(fake, torch.Tensor) and not _fills_storage(fake)
 
     def objection(self, fake: torch.Tensor) -> str | None:
         """Why kernels cannot take a tensor, if they cannot."""
@@ -109,7 +136,7 @@ class _Lowering:
             return self.shared(node, args[0][args[1]])
         if isinstance(fake, int | float) or name_of(node.target) == "aten._assert_tensor_metadata":
             return fake
-        if _is_view(node) and isinstance(args[0], View):
+        if _is_view(node) and isinstance(args[0], View) and not self.is_misplaced(node, args[0]):
             before = self.fakes[node.args[0]]
             if args[0].strides != tuple(before.stride()):
                 # PyTorch's tensor has gaps and ours has none, so the view has other strides too.
@@ -129,6 +156,10 @@ class _Lowering:
             self.computed[key] = value
         return self.shared(node, self.computed[key])
 
+    def is_misplaced(self, node: Node, parent: View) -> bool:
+        """Whether a view needs the offset of what PyTorch gives, which only running it tells."""
+        return addresses_storage(node) and parent.storage.define is None and _viewed_node(node).op != "placeholder"
+
     def viewed(self, parent: View, before: torch.Tensor, after: Any) -> Any:
         """Whatever a view operator does, PyTorch has worked out the strides."""
         if isinstance(after, list | tuple):
@@ -145,7 +176,9 @@ class _Lowering:
         target, fake, builder = node.target, self.fakes.get(node), self.builder
         rule = RULES.get(str(target)) or RULES.get(name_of(target))
         if rule is None or not isinstance(target, torch._ops.OpOverload):
-            raise Unsupported("WAVE lacks this operator")
+            raise Unsupported("it reads a tensor's storage" if addresses_storage(node) else "WAVE lacks this operator")
+        if self.needs_its_storage(node):
+            raise Unsupported("as_strided reads its storage")
         for leaf in leaves((args, kwargs)):
             if isinstance(leaf, Opaque):
                 raise Unsupported(leaf.reason)
@@ -153,6 +186,7 @@ class _Lowering:
         for each in expected:
             if each is not None and (objection := self.objection(each)):
                 raise Unsupported(objection)
+        require_acceptance(target, args, kwargs, expected[0])
         builder.operator, builder.node, builder.expected = name_of(target), node.name, fake
         defaults = [kwargs.get(each.name, each.default_value) for each in target._schema.arguments[len(args) :]]
         made = rule(builder, *args, *defaults)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from .expr import Expr, Index, rounded, walk
+from .expr import CHECKS, Expr, Index, rounded, walk
 from .lowering import Lowered
 from .tensors import Call, Domain, Opaque, Storage, leaves
 
@@ -47,9 +47,9 @@ class Kernel:
             loads = {each for each in parts if each.op == "load"}
             if self.members:
                 is_full = len(self.members) >= _MOST_RESULTS or len(self.loads | loads) > _MOST_LOADS
-                if is_full or (domain.is_tiled and any(each.op == "check" for each in parts)):
+                if is_full or (domain.is_tiled and any(each.op in CHECKS for each in parts)):
                     continue
-            elif domain.is_tiled and storage.domain is None and any(each.op == "check" for each in parts):
+            elif domain.is_tiled and storage.domain is None and any(each.op in CHECKS for each in parts):
                 continue
             if beside is None or any(each.detail is beside for each in loads & self.loads):
                 self.members[storage] = address, value

@@ -25,6 +25,7 @@ class Source:
     arguments: list[View]
     threads: int | None = None
     fast_math: bool = False
+    may_fail: bool = False
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def scalar(expr: Expr, name: Callable[[Expr], str]) -> str:
         return literal(expr)
     if isinstance(expr, Index):
         terms = [text if each == 1 else f"{text} * {each}" for text, each in zip(operands, expr.detail[0], strict=True)]
-        return " + ".join(terms + ([str(expr.offset)] if expr.offset else [])) or "0"
+        return " + ".join(terms + ([str(expr.offset)] if expr.offset else [])) if terms else f"wg.i32({expr.offset})"
     if expr.op == "clamp":
         return f"min(max({operands[0]}, 0), {expr.detail - 1})"
     if expr.op == "digit":

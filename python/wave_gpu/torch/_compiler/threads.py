@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .expr import Axis, Expr, identity, walk
+from .expr import CHECKS, Axis, Expr, identity, walk
 from .schedule import Kernel
 from .source import COMBINED, Pass, Source, Store, kernel_name, literal, may_approximate, passes, scalar, stores_of
 from .tensors import Storage, View
@@ -16,8 +16,9 @@ def print_threads(kernel: Kernel, fast_math: bool) -> Source:
     parameters = ", ".join(f"{array}: wg.{storage.dtype}[:]" for storage, array in printer.arrays.items())
     text = "\n".join([f"def {name}({parameters}):", *printer.lines, ""])
     arguments = [View(storage, (storage.size,), (1,)) for storage in printer.arrays]
-    fast_math = fast_math or may_approximate(walk(each.value for each in stores))
-    return Source(name, text, "python", arguments, kernel.domain.results, fast_math)
+    parts = walk(each.value for each in stores)
+    may_fail = any(each.op in CHECKS for each in parts)
+    return Source(name, text, "python", arguments, kernel.domain.results, fast_math or may_approximate(parts), may_fail)
 
 
 class _Printer:
@@ -27,7 +28,7 @@ class _Printer:
         self.names: dict[Expr, str] = {}
         self.lines: list[str] = []
         self.indent = "    "
-        self.write("t = wg.thread_id()")
+        self.write("t = wg.i32(wg.thread_id())")
 
     def write(self, line: str) -> None:
         self.lines.append(self.indent + line)
@@ -55,12 +56,16 @@ class _Printer:
                     f'assert 0 <= {index} < {expr.detail}, f"index {{{index}}} is out of range for size {expr.detail}"'
                 )
                 self.assign(expr, f"wg.i32({index})")
+            elif expr.op == "require":
+                value, condition = map(self.names.__getitem__, expr.args)
+                self.write(f"assert {condition}, {expr.detail!r}")
+                self.assign(expr, value)
             else:
                 self.assign(expr, scalar(expr, self.names.__getitem__))
 
     def position(self, axis: Axis) -> str:
         if axis == Axis.DEPTH:
-            return "r"
+            return "wg.i32(r)"
         if self.domain.batch == 1:
             return "t"
         return f"wg.i32(wg.u32(t) {'//' if axis == Axis.BATCH else '%'} {self.domain.rows})"
@@ -71,8 +76,11 @@ class _Printer:
             totals = {reduction: f"total{len(self.lines)}_{count}" for count, reduction in enumerate(each.reductions)}
             for reduction, total in totals.items():
                 self.write(f"{total} = {literal(identity(reduction.detail, reduction.dtype))}")
+            if not each.inside and all(len(reduction.args) > 1 for reduction in totals):
+                self.write(f"if {' or '.join(self.names[reduction.args[1]] for reduction in totals)}:")
+                self.indent += "    "
             self.write(f"for r in range({self.domain.depth}):")
-            outside, self.indent = dict(self.names), self.indent * 2
+            outside, self.indent = dict(self.names), self.indent + "    "
             for reduction, total in totals.items():
                 self.compute(reduction.args)
                 self.write(f"{total} = {COMBINED[reduction.detail].format(total, self.names[reduction.args[0]])}")

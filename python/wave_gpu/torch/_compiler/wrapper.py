@@ -6,10 +6,14 @@ from typing import Any
 
 import torch
 from torch._C._dynamo import guards
+from torch.utils._pytree import tree_leaves
 
 from ... import _interop, _module
 from ..._array import WaveArray, array, empty
+from ..._devices import Device
 from ..._native import Array, HostArray
+from ..._streams import Event
+from .._report import FallbackError
 from .builder import TORCH_TYPES
 from .lowering import Lowered
 from .schedule import Step, Value, inputs_of
@@ -34,6 +38,31 @@ def _restrided(tensor: torch.Tensor, shape: Sequence[int], strides: Sequence[int
     return copy.as_strided(shape, strides)
 
 
+def _as_traced(operator: str, result: Any, traced: View, device: torch.device) -> torch.Tensor:
+    """An operator's result, for steps that were compiled for the one that its fake kernel gave."""
+    expected = traced.shape, TORCH_TYPES[traced.dtype], "cpu" if traced.storage.is_on_host else device.type
+    found = (tuple(result.shape), result.dtype, result.device.type) if isinstance(result, torch.Tensor) else result
+    if found != expected:
+        raise FallbackError(f"{operator} gave {found}, but was traced as giving {expected}: its fake kernel is wrong")
+    tensor: torch.Tensor = result.resolve_neg()
+    if tensor.stride() == traced.strides or traced.size <= 1:
+        return tensor
+    if span(traced.shape, traced.strides) < traced.size or 0 in traced.strides:
+        if any(size > 1 and a != b for size, a, b in zip(traced.shape, tensor.stride(), traced.strides, strict=True)):
+            raise FallbackError(
+                f"{operator} gave the strides {tensor.stride()}, but was traced as giving {traced.strides}, "
+                "whose elements overlap: its fake kernel is wrong"
+            )
+    return _restrided(tensor, traced.shape, traced.strides)
+
+
+def _mark(runner: Device) -> Event | None:
+    """A place in PyTorch's current stream that can be waited for, unless it is being captured."""
+    if torch.cuda.is_current_stream_capturing() or runner._handle.is_capturing():
+        return None
+    return Event(runner).record(torch.cuda.current_stream(runner.index))
+
+
 def _download(source: WaveArray) -> torch.Tensor:
     tensor = torch.empty(source.shape, dtype=TORCH_TYPES[source.dtype.name], device="cpu")
     host, _ = _interop.borrow(tensor, None)
@@ -51,16 +80,19 @@ def write(
     steps: Sequence[Step],
     launches: dict[Step, tuple[Source, Any]],
     device: torch.device,
-    stages: bool,
+    runner: Device,
 ) -> tuple[str, Callable[[list[Any]], list[Any]]]:
     """The function, which empties the list of arguments that it is given, and its text.
 
-    If it `stages`, the tensors are on the host and the kernels run on a GPU, where the buffers are.
+    The tensors are on `device`, and the kernels run on `runner`.
     """
-    writer = _Writer(device, stages)
+    needs = [inputs_of(step) for step in steps]
+    # A result that is only handed on is right, whatever was traced.
+    whole = {each for call in lowered.calls for each in tree_leaves(call.result) if isinstance(each, View)}
+    parts = [each for each in tree_leaves(lowered.outputs) if isinstance(each, View) and each not in whole]
+    writer = _Writer(device, runner, {value for values in (*needs, leaves(parts)) for value in values})
     names = [f"in{count}" for count in range(len(lowered.inputs))]
     writer.lines += [f"[{', '.join(names)}] = arguments", "arguments.clear()"]
-    needs = [inputs_of(step) for step in steps]
     last_use = {value: count for count, values in enumerate(needs) for value in values}
     last_use |= dict.fromkeys(leaves(lowered.outputs), len(steps))
     for name, value in zip(names, lowered.inputs, strict=True):
@@ -74,6 +106,7 @@ def write(
         else:
             writer.launch(*launches[step], step.stored)
         writer.free([value for value in needs[count] if last_use[value] == count])
+    writer.await_checks()
     writer.lines.append(f"return {writer.nested(lowered.outputs, writer.on_host)}")
     text = "\n    ".join(["def run(arguments):", *writer.lines]) + "\n"
     exec(compile(text, "<wave graph>", "exec"), writer.scope)
@@ -81,14 +114,20 @@ def write(
 
 
 class _Writer:
-    def __init__(self, device: torch.device, stages: bool) -> None:
-        self.stages = stages
+    def __init__(self, device: torch.device, runner: Device, read: set[Value]) -> None:
+        self.is_cuda, self.read = device.type == "cuda", read
+        self.stages = not self.is_cuda and runner.backend != "emulator"
+        """Whether the tensors are on the host and the kernels run on a GPU, where the buffers are."""
+        self.is_checking = False
+        """Whether a kernel that may fail has been launched, and not waited for."""
         self.lines: list[str] = []
         self.scope: dict[str, Any] = {
             "device": device,
             "new_tensor": torch.empty_strided,
             "tensor_view": guards._reinterpret_tensor,
             "restrided": _restrided,
+            "as_traced": _as_traced,
+            "mark": functools.partial(_mark, runner),
             "new_array": empty,
             "array_view": _device_view,
             "upload": array,
@@ -109,19 +148,25 @@ class _Writer:
         self.lines.append(f"{name} = {text}")
         return name
 
-    def receive(self, name: str, value: Any) -> None:
-        """Takes what the caller or PyTorch gives."""
+    def receive(self, name: str, value: Any, operator: str = "") -> None:
+        """Takes what the caller gives, or an operator that is known only by its fake kernel."""
         if isinstance(value, View):
-            if value.size > 1:
+            if operator and value.storage in self.read:
+                self.lines.append(
+                    f"{name} = as_traced({self.constant(operator)}, {name}, {self.constant(value)}, device)"
+                )
+            elif not operator and value.size > 1:
                 fix = f"{name} = restrided({name}, {value.shape}, {value.strides})"
                 self.lines.append(f"if {name}.stride() != {value.strides}: {fix}")
             self.tensors[value.storage] = {value: name}
         elif isinstance(value, Opaque):
             self.tensors[value] = {None: name}
         elif isinstance(value, list):
-            for count, each in enumerate(value):
-                if leaves(each):
-                    self.receive(self.assign(f"{name}[{count}]"), each)
+            # Unpacking fails if there are more results than were traced.
+            items = [f"{name}_{count}" for count in range(len(value))]
+            self.lines.append(f"[{', '.join(items)}] = {name}")
+            for item, each in zip(items, value, strict=True):
+                self.receive(item, each, operator)
             self.lines.append(f"del {name}")
 
     def new_tensor(self, view: View) -> str:
@@ -180,6 +225,8 @@ class _Writer:
         return repr(value) if value is None or isinstance(value, int) else self.constant(value)
 
     def call(self, call: Call) -> None:
+        if call.fallback:
+            self.await_checks()
         tensor = self.on_device if call.on_device else self.on_host
         arguments = [self.nested(each, tensor) for each in call.args]
         arguments += [f"{key}={self.nested(each, tensor)}" for key, each in call.kwargs.items()]
@@ -190,7 +237,7 @@ class _Writer:
             )
             self.lines.append(f"del {name}")
         else:
-            self.receive(name, call.result)
+            self.receive(name, call.result, "" if call.on_device else call.operator)
 
     def launch(self, source: Source, kernel: Any, stored: list[Storage]) -> None:
         for storage in stored:
@@ -202,6 +249,15 @@ class _Writer:
         if source.threads is not None:
             arguments.append(f"size={source.threads}")
         self.lines.append(f"{self.constant(kernel)}({', '.join(arguments)})  # {source.name}")
+        if source.may_fail and self.is_cuda:
+            self.lines.append("checked = mark()")
+            self.is_checking = True
+
+    def await_checks(self) -> None:
+        """PyTorch's own waits would not raise a kernel's failure. The kernels launched since keep the device busy."""
+        if self.is_checking:
+            self.lines.append("if checked: checked.synchronize()")
+            self.is_checking = False
 
     def free(self, values: list[Value]) -> None:
         held = (places.pop(value, {}) for value in values for places in (self.tensors, self.arrays))

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ....ops._activations import Activation, Step, activation_named, gelu
+from ....ops._activations import Activation, Step, activation_named, gelu, gelu_as_in_pytorch
 from ..builder import Builder
 from ..expr import Expr, make
 from ..tensors import View
@@ -24,7 +24,11 @@ def _distribution_by_erf(step: Step, x: Any) -> Any:
 def _gelu_form(build: Builder, approximation: str) -> Activation:
     if approximation == "tanh":
         return activation_named("gelu_tanh", build.is_rough)
-    return activation_named("gelu", True) if build.is_rough else gelu(_distribution_by_erf)
+    return (
+        activation_named("gelu", True)._replace(value=gelu_as_in_pytorch)
+        if build.is_rough
+        else gelu(_distribution_by_erf)
+    )
 
 
 def _activated(build: Builder, x: View, activation: Activation) -> View:

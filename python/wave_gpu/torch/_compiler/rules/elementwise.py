@@ -1,13 +1,14 @@
 """Operators whose result at each position depends only on their operands there, and those with no operands."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from ..builder import TORCH_TYPES, TYPE_NAMES, Builder
-from ..expr import FLOATS, Expr, Index, call, cast, rounded, where, widened
+from ..expr import FLOATS, Expr, Index, call, cast, required, rounded, where, widened
 from ..tensors import Unsupported, View
 from .table import rule
 
@@ -16,20 +17,13 @@ _FUNCTIONS = """acos acosh asin asinh atan atanh cos cosh erf erfc exp exp2 expm
 _ARITHMETIC = {
     **{name: f"wg.{name}({{0}})" for name in _FUNCTIONS},
     **{name: f"wg.{name}({{0}}, {{1}})" for name in ("atan2", "copysign", "hypot")},
-    "mul": "{0} * {1}",
     "prims.fma": "{0} * {1} + {2}",
-    "true_divide": "{0} / {1}",
-    "floor_divide": "{0} // {1}",
-    "remainder": "{0} % {1}",
     "neg": "-{0}",
     "abs": "abs({0})",
     "reciprocal": "1 / {0}",
-    "relu": "wg.maximum({0}, 0)",
-    "sign": "int({0} > 0) - int({0} < 0)",
+    "relu": "0 if {0} < 0 else {0}",
     "maximum": "wg.maximum({0}, {1})",
     "minimum": "wg.minimum({0}, {1})",
-    "clamp_min": "wg.maximum({0}, {1})",
-    "clamp_max": "wg.minimum({0}, {1})",
     "fmax": "max({0}, {1})",
     "fmin": "min({0}, {1})",
     "bitwise_and": "{0} & {1}",
@@ -58,16 +52,23 @@ _ROUNDINGS = {"floor": "floor", "ceil": "ceil", "trunc": "trunc", "round.default
 
 
 def element(operand: Any, at: Sequence[Index], dtype: str) -> Expr:
-    """An element of a tensor, or a number, in the type that computes `dtype`."""
+    """An element of a tensor, or a number, converted to `dtype` and held in the type that computes that."""
     if isinstance(operand, complex):
         raise Unsupported("it takes a complex number")
-    return cast(operand.at(at) if isinstance(operand, View) else operand, widened(dtype))
+    if not isinstance(operand, View):
+        return rounded(cast(operand, widened(dtype)), dtype)
+    return operand.at(at) if operand.dtype == dtype else rounded(operand.at(at), dtype)
 
 
-def applied(build: Builder, function: Callable[..., Expr], *operands: Any) -> View:
-    """A function of operands that have been converted to the result's type."""
+def applied(build: Builder, function: Callable[..., Expr], *operands: Any, keeps_digits: bool = False) -> View:
+    """A function of operands that have been converted to the result's type.
+
+    If it `keeps_digits`, as PyTorch's products do, a single number beside halves is converted only to `f32`.
+    """
     dtype = build.dtype
-    return build.result(lambda at: function(*(element(each, at, dtype) for each in operands)))
+    is_single = [not isinstance(each, View) or each.rank == 0 for each in operands]
+    types = [widened(dtype) if keeps_digits and each else dtype for each in is_single]
+    return build.result(lambda at: function(*(element(x, at, own) for x, own in zip(operands, types, strict=True))))
 
 
 def _arithmetic(template: str, build: Builder, *operands: Any) -> View:
@@ -83,13 +84,17 @@ def _test(template: str, build: Builder, *operands: Any) -> View:
     dtype = TYPE_NAMES.get(torch.result_type(like(operands[0]), like(operands[-1])))
     if dtype is None:
         raise Unsupported("it takes a complex number")
-    if dtype not in FLOATS and not all(isinstance(each, View) for each in operands):
-        dtype = "i64" if dtype != "u64" else dtype
     return build.result(lambda at: call(template, "bool", *(rounded(element(x, at, dtype), dtype) for x in operands)))
 
 
 def _rounding(name: str, build: Builder, x: View) -> View:
-    return _arithmetic(f"wg.{name}({{0}})" if x.dtype in FLOATS else "{0}", build, x)
+    return _stepped(f"wg.{name}({{0}})" if x.dtype in FLOATS else "{0}", build, x)
+
+
+def _stepped(template: str, build: Builder, x: View) -> View:
+    """A function with jumps sees a half as eager would have stored it, since one more digit could cross a jump."""
+    dtype = build.dtype
+    return applied(build, lambda x: call(template, x.dtype, rounded(x, dtype)), x)
 
 
 for _name, _template in _ARITHMETIC.items():
@@ -100,32 +105,62 @@ for _name, _function in _ROUNDINGS.items():
     rule(_name)(functools.partial(_rounding, _function))
 
 
-@rule("add.Tensor", "add.Scalar")
-def _add(build: Builder, a: Any, b: Any, alpha: Any) -> View:
-    return applied(build, lambda x, y: x + (y if alpha == 1 else y * alpha), a, b)
+rule("frac")(functools.partial(_stepped, "{0} - wg.trunc({0})"))
+rule("sign")(functools.partial(_stepped, "wg.i32({0} > 0) - wg.i32({0} < 0)"))
+rule("mul")(lambda build, a, b: applied(build, operator.mul, a, b, keeps_digits=True))
 
 
-@rule("sub.Tensor", "sub.Scalar")
-def _subtract(build: Builder, a: Any, b: Any, alpha: Any) -> View:
-    return applied(build, lambda x, y: x - (y if alpha == 1 else y * alpha), a, b)
+def _sum(combine: Callable[[Expr, Expr], Expr], build: Builder, a: Any, b: Any, alpha: Any) -> View:
+    # Beside halves, PyTorch rounds a number on the CPU and not on a GPU. The reproducible mode must choose one.
+    keeps = build.device.type == "cuda" or build.reproducible
+    return applied(build, lambda x, y, by: combine(x, y if alpha == 1 else y * by), a, b, alpha, keeps_digits=keeps)
+
+
+rule("add.Tensor", "add.Scalar")(functools.partial(_sum, operator.add))
+rule("sub.Tensor", "sub.Scalar")(functools.partial(_sum, operator.sub))
 
 
 @rule("rsub")
 def _subtract_from(build: Builder, a: Any, b: Any, alpha: Any) -> View:
-    return _subtract(build, b, a, alpha)
+    return _sum(operator.sub, build, b, a, alpha)
 
 
-@rule("div")
+def _whole_division(template: str, build: Builder, a: Any, b: Any, keeps_digits: bool = False) -> View:
+    """A whole quotient or a remainder. Its operands are rounded, as in `_stepped`."""
+    dtype = build.dtype
+
+    def divided(x: Expr, y: Expr) -> Expr:
+        if dtype not in FLOATS and (y.op != "constant" or y.detail == "0"):
+            y = required(y, cast(y, "bool"), "integer division by zero")
+        is_single = not isinstance(b, View) or (b.rank == 0 and b.dtype != dtype)
+        return call(template, x.dtype, rounded(x, dtype), y if is_single else rounded(y, dtype))
+
+    return applied(build, divided, a, b, keeps_digits=keeps_digits)
+
+
+@rule("div", "true_divide")
 def _divide(build: Builder, a: Any, b: Any, mode: str | None = None) -> View:
-    toward_zero = "{0} // {1} + int({0} % {1} != 0 and ({0} < 0) != ({1} < 0))"
+    if mode is None:
+        return applied(build, operator.truediv, a, b, keeps_digits=True)
+    toward_zero = "{0} // {1} + {0}.dtype({0} % {1} != 0 and ({0} < 0) != ({1} < 0))"
     truncated = "wg.trunc({0} / {1})" if build.dtype in FLOATS else toward_zero
-    return _arithmetic({None: "{0} / {1}", "floor": "{0} // {1}", "trunc": truncated}[mode], build, a, b)
+    return _whole_division("{0} // {1}" if mode == "floor" else truncated, build, a, b, keeps_digits=True)
+
+
+rule("floor_divide")(functools.partial(_divide, mode="floor"))
+
+
+@rule("remainder")
+def _remainder(build: Builder, a: Any, b: Any) -> View:
+    rest = _whole_division("{0} % {1}", build, a, b)
+    # PyTorch's zero has the sign of the dividend, and Python's that of the divisor.
+    return _arithmetic("wg.copysign({0}, {1}) if {0} == 0 else {0}", build, rest, a) if rest.dtype in FLOATS else rest
 
 
 @rule("fmod")
 def _fmod(build: Builder, a: Any, b: Any) -> View:
     whole = "{0} % {1} - ({1} if {0} % {1} != 0 and ({0} < 0) != ({1} < 0) else 0)"
-    return _arithmetic("wg.fmod({0}, {1})" if build.dtype in FLOATS else whole, build, a, b)
+    return _whole_division("wg.fmod({0}, {1})" if build.dtype in FLOATS else whole, build, a, b)
 
 
 @rule("pow")
@@ -147,11 +182,19 @@ def _invert(build: Builder, x: View) -> View:
 
 @rule("clamp", "hardtanh")
 def _clamp(build: Builder, x: View, low: Any, high: Any) -> View:
-    if low is None or high is None:
-        return _arithmetic(
-            _ARITHMETIC["maximum" if high is None else "minimum"], build, x, high if low is None else low
-        )
-    return _arithmetic("wg.minimum(wg.maximum({0}, {1}), {2})", build, x, low, high)
+    bounds = {test: bound for test, bound in (("<", low), (">", high)) if bound is not None}
+
+    def clamped(value: Expr, *limits: Expr) -> Expr:
+        # A value that equals a bound keeps its own sign of zero, and a bound that is NaN wins.
+        for test, limit in zip(bounds, limits, strict=True):
+            value = call(f"{{1}} if ({{0}} {test} {{1}}) | ({{1}} != {{1}}) else {{0}}", value.dtype, value, limit)
+        return value
+
+    return applied(build, clamped, x, *bounds.values())
+
+
+rule("clamp_min")(lambda build, x, low: _clamp(build, x, low, None))
+rule("clamp_max")(lambda build, x, high: _clamp(build, x, None, high))
 
 
 @rule("where.self")
@@ -177,7 +220,8 @@ def _convert(build: Builder, x: View, *_: Any) -> View:
     def converted(at: list[Index]) -> Expr:
         # A narrow integer takes the low bits of the whole number, where a direct cast would saturate.
         is_narrow = x.dtype in FLOATS and dtype in ("i8", "u8", "i16", "u16")
-        return x.at(at) if x.dtype == dtype else rounded(cast(x.at(at), "i64") if is_narrow else x.at(at), dtype)
+        value = x.at(at) if dtype in FLOATS else rounded(x.at(at), x.dtype)
+        return value if x.dtype == dtype else rounded(cast(value, "i64") if is_narrow else value, dtype)
 
     return build.result(converted)
 
@@ -189,7 +233,7 @@ def _copy(build: Builder, _: View, source: View, *__: Any) -> View:
 
 def _filled(build: Builder, value: Any) -> View:
     dtype = build.dtype
-    return build.result(lambda at: rounded(element(value, at, dtype), dtype))
+    return build.result(lambda at: element(value, at, dtype))
 
 
 rule("scalar_tensor")(lambda build, value, *_: _filled(build, value))
@@ -206,33 +250,3 @@ rule("empty", "empty_like", "new_empty", "empty_strided", "new_empty_strided", "
 def _iota(build: Builder, _: int, start: int, step: int, *__: Any) -> View:
     dtype = build.dtype
     return build.result(lambda at: cast(at[0], dtype) * step + start)
-
-
-@rule("rand", "rand_like")
-def _uniform(build: Builder, *arguments: Any) -> View:
-    # Rounding to 16 bits must not give 1.
-    dtype, levels = build.dtype, {"f16": 2**11, "bf16": 2**8}.get(build.dtype)
-    draws = _draws(build, "uniform", arguments)
-    if levels is None:
-        return draws
-    return build.mapped(lambda x: call(f"wg.floor({{0}} * {levels}) / {levels}", "f32", x), dtype, draws)
-
-
-@rule("randn", "randn_like")
-def _normal(build: Builder, *arguments: Any) -> View:
-    return _draws(build, "normal", arguments)
-
-
-def _draws(build: Builder, distribution: str, arguments: Sequence[Any]) -> View:
-    if any(type(each).__name__ == "Generator" for each in arguments):
-        raise Unsupported("it has a generator of its own")
-    return build.random(distribution, build.shape)
-
-
-@rule("native_dropout")
-def _dropout(build: Builder, x: View, chance: float, is_training: bool | None) -> tuple[View, View]:
-    chance = 0.0 if is_training is False else chance
-    draws = build.random("uniform", x.shape)
-    kept = build.result(lambda at: draws.at(at) >= chance, build.expected[1])
-    scale = 1 / (1 - chance) if chance < 1 else 0.0
-    return build.result(lambda at: x.at(at) * cast(kept.at(at), widened(x.dtype)) * scale), build.in_memory(kept)

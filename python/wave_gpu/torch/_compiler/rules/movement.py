@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..builder import Builder
-from ..expr import TRUE, ZERO, Expr, Index, call, checked, constant, where, widened
+from ..expr import TRUE, ZERO, Expr, Index, call, checked, where
 from ..tensors import Unsupported, View
 from .elementwise import element
 from .table import rule
@@ -32,9 +32,9 @@ def clamped(at: Sequence[Index], shape: Sequence[int]) -> tuple[list[Index], Exp
 
 
 def _checked(value: Expr, x: View, axis: int, wraps: bool = False) -> Index:
-    if x.size == 0:
-        raise Unsupported("it indexes an empty tensor")
-    return checked(value, x.shape[axis] if x.rank else 1, wraps)
+    if x.size == 0 or x.rank == 0:
+        raise Unsupported("it indexes a tensor with no elements or no axes")
+    return checked(value, x.shape[axis], wraps)
 
 
 def _after(indices: Sequence[Index], value: Expr) -> Expr:
@@ -73,9 +73,9 @@ def _pad(build: Builder, x: View, widths: list[int], value: Any) -> View:
 
     def padded(at: list[Index]) -> Expr:
         if x.size == 0:
-            return constant(value, widened(x.dtype))
+            return element(value, at, x.dtype)
         indices, is_inside = clamped([index - width for index, width in zip(at, before, strict=True)], x.shape)
-        return where(is_inside, x.at(indices), value)
+        return where(is_inside, x.at(indices), element(value, at, x.dtype))
 
     return build.result(padded)
 
@@ -207,3 +207,19 @@ def _scatter(build: Builder, x: View, axis: int, index: View, source: Any, accum
 
 rule("scatter.src", "scatter.value")(functools.partial(_scatter, accumulates=False))
 rule("scatter_add")(functools.partial(_scatter, accumulates=True))
+
+
+@rule("index_add")
+def _index_add(build: Builder, x: View, axis: int, index: View, source: View, alpha: Any = None) -> View:
+    """With no `alpha` it copies. Unlike `index_put`, neither takes a negative index."""
+    if source.rank != x.rank:
+        raise Unsupported("its source has another rank")
+
+    def update(at: list[Index]) -> tuple[list[Index], Expr]:
+        value = source.at(at) if alpha in (None, 1) else source.at(at) * alpha
+        return replaced(at, axis, _checked(index.at([at[axis]] if at else [ZERO]), x, axis)), value
+
+    return build.scattered(x, source.shape, [axis % x.rank] if x.rank else [], update, alpha is not None)
+
+
+rule("index_copy")(_index_add)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..builder import Builder
-from ..expr import TRUE, Axis, Expr, Index, contiguous, flatten, unflatten, variable, where, widened
+from ..expr import FLOATS, TRUE, ZERO, Axis, Expr, Index, contiguous, flatten, unflatten, variable, where, widened
 from ..tensors import Unsupported, View
 from .elementwise import element
 from .movement import clamped
@@ -117,7 +117,8 @@ class _Convolution:
             which, *offsets = unflatten(k, taps)
             return weights.at([both % self.groups * filters + which, channel, *offsets])
 
-        def feature(both: Index, pixel: Index, k: Index) -> Expr:
+        def reached(both: Index, pixel: Index, k: Index) -> tuple[Expr, Expr]:
+            """Whether a tap reaches a feature from this pixel, and that feature."""
             which, *offsets = unflatten(k, taps)
             place, is_hit = [], TRUE
             steps = zip(unflatten(pixel, area), offsets, self.strides, self.dilation, self.padding, strict=True)
@@ -126,11 +127,21 @@ class _Convolution:
                 place.append(distance // stride)
                 is_hit &= (distance % stride).equals(0) if stride > 1 else TRUE
             place, is_inside = clamped(place, self.features[2:])
-            value = features.at([both // self.groups, both % self.groups * filters + which, *place])
-            return where(is_hit & is_inside, value, 0)
+            return is_hit & is_inside, features.at([both // self.groups, both % self.groups * filters + which, *place])
+
+        def term(at: list[Index], k: Index) -> Expr:
+            is_reached, feature = reached(at[0], at[2], k)
+            return where(is_reached, weight(at[0], at[1], k) * feature, 0)
 
         sizes = samples * self.groups, channels, math.prod(area), math.prod(taps)
-        return self._reshaped(self.image, build.product(features.dtype, sizes, weight, feature, channels * sizes[2]))
+        sums = build.product(features.dtype, sizes, weight, lambda *at: where(*reached(*at), 0), channels * sizes[2])
+        # The product takes a zero where a tap reaches nothing, and a weight that is not finite makes a NaN of that.
+        if (
+            features.dtype in FLOATS
+            and reached(ZERO, *map(variable, (Axis.COLUMN, Axis.DEPTH), sizes[2:]))[0] is not TRUE
+        ):
+            sums = build.mended(build.tensor(sums.shape, features.dtype, sums.at), sizes[3], term)
+        return self._reshaped(self.image, sums)
 
     def to_weights(self, build: Builder, image: View, features: View) -> View:
         filters, places = self.per_group[0], (self.features[0], *self.features[2:])

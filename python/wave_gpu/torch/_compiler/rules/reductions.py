@@ -7,9 +7,28 @@ from dataclasses import replace
 from typing import Any
 
 from ..builder import Builder
-from ..expr import FLOATS, Expr, Index, call, cast, contiguous, flatten, unflatten, where, widened
+from ..expr import (
+    FLOATS,
+    Expr,
+    Index,
+    call,
+    cast,
+    contiguous,
+    flatten,
+    is_nan,
+    required,
+    rounded,
+    unflatten,
+    where,
+    widened,
+)
 from ..tensors import WHOLE_ROW, Unsupported, View
 from .table import rule
+
+REDUCE_NONE, REDUCE_MEAN = 0, 1
+"""PyTorch's numbers for what a loss does with its elements."""
+_EXACT_HALVES = 1 << 13
+"""So many halves of one size add up exactly in an `f32`."""
 
 
 def _axes(x: View, given: int | Sequence[int] | None) -> list[int]:
@@ -33,8 +52,8 @@ def _total(build: Builder, kind: str, x: View, axes: Sequence[int]) -> View:
     return build.reduced(kind, x, axes, _accumulator(dtype))
 
 
-def _mean(build: Builder, x: View, axes: Sequence[int], dtype: str, correction: float = 0) -> View:
-    count = max(math.prod(x.shape[axis] for axis in axes) - correction, 0)
+def _mean(build: Builder, x: View, axes: Sequence[int], dtype: str) -> View:
+    count = math.prod(x.shape[axis] for axis in axes)
     return build.mapped(lambda total: total / count, dtype, build.reduced("add", x, axes, dtype))
 
 
@@ -62,9 +81,23 @@ rule("mean.default")(lambda build, x, _: _average(build, x))
 def _moments(build: Builder, x: View, given: Any, correction: float | None, *_: Any) -> tuple[View, View]:
     axes, dtype = _axes(x, given), widened(build.dtype)
     mean = _mean(build, x, axes, dtype)
-    squares = build.mapped(lambda each, centre: (each - centre) * (each - centre), dtype, x, mean)
-    variance = _mean(build, squares, axes, dtype, 1 if correction is None else correction)
+    distances = build.mapped(lambda each, centre: cast(each, dtype) - centre, dtype, x, mean)
+    count, correction = math.prod(x.shape[axis] for axis in axes), 1 if correction is None else correction
+    squares = build.reduced("add", build.mapped(lambda each: each * each, dtype, distances), axes, dtype)
+    # Unless the sum is exact, the mean's error would pass for the spread of a row that is far from zero.
+    if not (_holds_halves(x) and count <= _EXACT_HALVES):
+        error = _mean(build, distances, axes, dtype)
+        mean = build.mapped(lambda rough, by: where(is_nan(by), rough, rough + by), dtype, mean, error)
+        less = "{0} if {0} == math.inf else wg.maximum({0} - {1}, 0)"
+        squares = build.mapped(lambda total, by: call(less, dtype, total, by * by * count), dtype, squares, error)
+    variance = build.mapped(lambda total: total / max(count - correction, 0), dtype, squares)
     return _shaped(build, variance, axes), _shaped(build, mean, axes)
+
+
+def _holds_halves(x: View) -> bool:
+    """Whether its elements are halves, or were only widened from them."""
+    is_converted = x.storage.operator in ("aten._to_copy", "prims.convert_element_type")
+    return any(widened(each.dtype) != each.dtype for each in (x.storage, *x.storage.operands[:is_converted]))
 
 
 rule("var.correction", "prims.var")(lambda *arguments: _moments(*arguments)[0])
@@ -76,13 +109,8 @@ def _extreme(build: Builder, kind: str, x: View, axes: Sequence[int]) -> View:
     extreme = build.reduced(kind, x, axes, dtype)
     if dtype not in FLOATS:
         return extreme
-    has_nan = build.reduced("max", build.mapped(lambda each: call("{0} != {0}", "bool", each), "bool", x), axes, "i32")
+    has_nan = build.reduced("max", build.mapped(is_nan, "bool", x), axes, "i32")
     return build.mapped(lambda value, flag: where(flag.equals(0), value, math.nan), dtype, extreme, has_nan)
-
-
-def is_chosen(value: Expr, extreme: Expr) -> Expr:
-    """Whether a value is the extreme that was found among it and others."""
-    return call("({0} == {1}) | ({0} != {0})", "bool", cast(value, extreme.dtype), extreme)
 
 
 def _with_position(kind: str, build: Builder, x: View, given: Any = None, *_: Any) -> tuple[View, View]:
@@ -91,7 +119,9 @@ def _with_position(kind: str, build: Builder, x: View, given: Any = None, *_: An
     strides = contiguous([x.shape[axis] for axis in axes])
 
     def candidate(at: list[Index]) -> Expr:
-        return where(is_chosen(x.at(at), extreme.at(at)), flatten([at[axis] for axis in axes], strides), 2**31 - 1)
+        # Halves that eager would have stored as equal are a tie.
+        value, best = (rounded(each.at(at), x.dtype) for each in (x, extreme))
+        return where(value.equals(best) | is_nan(value), flatten([at[axis] for axis in axes], strides), 2**31 - 1)
 
     first = build.reduced("min", build.tensor(x.shape, "i32", candidate, x.strides), axes, "i32")
     return _shaped(build, extreme, axes), _shaped(build, first, axes)
@@ -137,6 +167,24 @@ def _softmax(build: Builder, x: View, axis: int, _: Any) -> View:
         return call("0 if {1} == -math.inf else {0}", dtype, value, greatest.at(at)) if is_safe else value
 
     return build.result(share)
+
+
+@rule("binary_cross_entropy")
+def _binary_cross_entropy(build: Builder, x: View, target: View, weight: View | None, reduction: int) -> View:
+    dtype = widened(x.dtype)
+
+    def loss(at: list[Index]) -> Expr:
+        p, wanted = rounded(x.at(at), x.dtype), rounded(target.at(at), x.dtype)
+        is_valid = call("0 <= {0} <= 1 and 0 <= {1} <= 1", "bool", p, wanted)
+        p = required(p, is_valid, "binary_cross_entropy: an input or a target is not from 0 to 1")
+        value = call("({1} - 1) * max(wg.log1p(-{0}), -100) - {1} * max(wg.log({0}), -100)", dtype, p, wanted)
+        return value if weight is None else value * weight.at(at)
+
+    losses, axes = build.tensor(x.shape, dtype, loss, x.strides), _axes(x, None)
+    if reduction == REDUCE_NONE:
+        return losses
+    total = _mean(build, losses, axes, dtype) if reduction == REDUCE_MEAN else build.reduced("add", losses, axes, dtype)
+    return total.without(axes)
 
 
 @rule("cumsum.default")

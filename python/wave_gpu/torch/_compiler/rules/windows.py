@@ -9,10 +9,9 @@ from typing import Any
 
 from ...._maths import cdiv
 from ..builder import Builder
-from ..expr import FLOATS, TRUE, Expr, Index, call, cast, contiguous, flatten, identity, where, widened
+from ..expr import FLOATS, TRUE, Expr, Index, cast, contiguous, flatten, identity, is_nan, rounded, where, widened
 from ..tensors import Unsupported, View
 from .movement import clamped
-from .reductions import is_chosen
 from .table import rule
 
 
@@ -126,15 +125,22 @@ def _adaptive_max_pool(build: Builder, x: View, counts: list[int]) -> tuple[View
 
 
 def _greatest(build: Builder, x: View, windows: Windows) -> tuple[View, View]:
+    """As in PyTorch, the place is that of the last NaN, or else of the first of the greatest."""
     dtype = widened(x.dtype)
-    top = _pooled(build, "max", dtype, x, windows, lambda _, at: x.at(at))
-    has_nan = _pooled(build, "max", "i32", x, windows, lambda _, at: cast(call("{0} != {0}", "bool", x.at(at)), "i32"))
-    greatest = build.mapped(lambda value, flag: where(flag < 1, value, math.nan), dtype, top, has_nan)
+
+    def place_if(is_wanted: Expr, at: list[Index], otherwise: int) -> Expr:
+        return where(is_wanted, _place_in_plane(x, at, len(windows)), otherwise)
 
     def candidate(result: list[Index], at: list[Index]) -> Expr:
-        return where(is_chosen(x.at(at), greatest.at(result)), _place_in_plane(x, at, len(windows)), 2**31 - 1)
+        return place_if(rounded(x.at(at), x.dtype).equals(rounded(top.at(result), x.dtype)), at, 2**31 - 1)
 
-    return greatest, _pooled(build, "min", "i32", x, windows, candidate)
+    top = _pooled(build, "max", dtype, x, windows, lambda _, at: x.at(at))
+    last_nan = _pooled(build, "max", "i32", x, windows, lambda _, at: place_if(is_nan(x.at(at)), at, -1))
+    first_top = _pooled(build, "min", "i32", x, windows, candidate)
+    return (
+        build.mapped(lambda value, nan: where(nan < 0, value, math.nan), dtype, top, last_nan),
+        build.mapped(lambda place, nan: where(nan < 0, place, nan), "i32", first_top, last_nan),
+    )
 
 
 @rule("max_pool2d_with_indices_backward", "max_pool3d_with_indices_backward")
@@ -160,6 +166,8 @@ def _adaptive(x: View, shape: Sequence[int], rank: int) -> Windows:
 
 def _share(value: Expr, windows: Windows, at: list[Index], counts_padding: bool, divisor: int | None) -> Expr:
     """A value divided by the size of its window."""
+    if divisor == 0:
+        raise Unsupported("its divisor is zero")
     if divisor:
         return value / divisor
     lengths = []

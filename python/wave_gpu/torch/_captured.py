@@ -1,0 +1,64 @@
+"""What must be done to a graph as Dynamo captured it, before it is differentiated and decomposed."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._dynamo.guards import GuardBuilder, install_guard
+from torch._dynamo.source import TensorProperty, TensorPropertySource
+from torch.nn.functional import one_hot, scaled_dot_product_attention
+
+from ._compiler.lowering import addresses_storage
+from ._operators import call
+
+
+def prepare(graph: Any) -> None:
+    modules = [each for each in graph.modules() if isinstance(each, torch.fx.GraphModule)]
+    for module in modules:
+        for theirs, ours in ((scaled_dot_product_attention, wave_attention), (one_hot, checked_one_hot)):
+            for node in module.graph.find_nodes(op="call_function", target=theirs):
+                node.target = ours
+                module.recompile()
+    if any(addresses_storage(node) for module in modules for node in module.graph.nodes):
+        _guard_offsets(graph)
+
+
+def _guard_offsets(graph: Any) -> None:
+    """Tracing takes each input's offset in its storage for a constant, which Dynamo would not check."""
+    for node in graph.graph.find_nodes(op="placeholder"):
+        example, argument = node.meta.get("example_value"), node.meta.get("grapharg")
+        if isinstance(example, Tensor) and argument is not None and isinstance(example.storage_offset(), int):
+            offset = TensorPropertySource(argument.source, TensorProperty.STORAGE_OFFSET)
+            install_guard(offset.make_guard(GuardBuilder.EQUALS_MATCH))
+
+
+def checked_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """Traced, PyTorch's own checks its classes with a fallback or, in some versions, not at all."""
+    if num_classes <= 0:
+        return one_hot(tensor, num_classes)
+    classes = torch.arange(num_classes, device=tensor.device)
+    return (classes.index_select(0, tensor.reshape(-1)).view(*tensor.shape, 1) == classes).long()
+
+
+def wave_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """The attention of `wave_gpu.ops`, whose scores never reach memory. What that lacks takes the plain form."""
+    inputs = [query, key, value]
+    is_plain = dropout_p == 0 and (attn_mask is None or not attn_mask.requires_grad)
+    if not (is_plain and all(each.dim() == 4 and each.numel() > 0 for each in inputs)):
+        is_plain = False
+    elif enable_gqa:
+        inputs[1:] = [each.repeat_interleave(query.shape[1] // each.shape[1], 1) for each in inputs[1:]]
+    if is_plain and inputs[0].shape[:2] == inputs[1].shape[:2] == inputs[2].shape[:2]:
+        if not isinstance(scale, torch.SymFloat):
+            return call("attention", None, (*inputs, attn_mask, is_causal, scale, False, True))
+    settings: dict[str, Any] = {"scale": scale, "enable_gqa": enable_gqa}
+    return scaled_dot_product_attention(query, key, value, attn_mask, dropout_p, is_causal, **settings)
