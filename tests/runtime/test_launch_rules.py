@@ -57,6 +57,9 @@ def is_inside(i, n):
         (lambda i, n: i < n, 2**40, 2000),
         (lambda i, n: i < 1000, 0, 1000),
         (lambda i, n: wg.workgroup_id() * wg.workgroup_size() + wg.local_id() < n, 1000, 1000),
+        (lambda i, n: 10 <= i < n, 1000, 990),
+        (lambda i, n: i < n and i % 100 == 99, 1000, 10),
+        (lambda i, n: i < n and wg.local_id() == 0, 1000, 4),
         (is_inside, 1000, 1000),
     ],
 )
@@ -452,6 +455,12 @@ def indexes_by_a_remainder(x, out, n):
     out[wg.thread_id() % n] += 1
 
 
+def adds_to_a_neighbour_too(x, out, n):
+    if wg.thread_id() < n:
+        out[wg.thread_id()] += 1
+        out[wg.thread_id() + 1] -= 1
+
+
 def adds_through_a_variable(x, out, n):
     total = out[0]
     for k in range(n):
@@ -489,6 +498,7 @@ def adds_in_shared_memory(x, out, n):
         indexes_by_one_loaded_value,
         indexes_by_a_quotient,
         indexes_by_a_remainder,
+        adds_to_a_neighbour_too,
         adds_through_a_variable,
         adds_once_for_each_workgroup,
         adds_in_shared_memory,
@@ -511,7 +521,7 @@ def test_an_index_that_ignores_an_axis_races_only_if_the_launch_has_it(device):
     a, sums = np.ones((3, 5), np.int32), ints(2, 5)
     for launch in (add_rows, wg.load(add_rows.compile(a, sums).to_bytes())["add_rows"]):
         launch(a, sums, size=(5, 1))
-        with pytest.raises(wg.KernelError, match=r"race on sums\[1, 0\]: thread 0 and thread \(0, 1, 0\)"):
+        with pytest.raises(wg.KernelError, match=r"race on sums\[1, 0\]: thread 0 .* thread \(0, 1, 0\)"):
             launch(a, sums, size=(5, 3))
     assert sums[1].tolist() == [2] * 5
 
@@ -611,6 +621,22 @@ def all_read_before_any_writes(x, out, n):
     out[wg.workgroup_id()] = old + 1
 
 
+def adds_twice(x, out, n):
+    out[wg.thread_id()] += 3
+    out[wg.thread_id() * n] -= 2
+
+
+def adds_to_a_neighbour_later(x, out, n):
+    turn = 0
+    while True:
+        wg.barrier()
+        if turn == n:
+            break
+        out[wg.thread_id()] += 3
+        turn += 1
+    out[wg.thread_id() ^ 1] -= 2
+
+
 def holds_a_lock(x, out, n):
     if wg.local_id() == 0:
         while wg.atomic_cas(out, 1, 0, 1) != 0:
@@ -651,6 +677,8 @@ def never_loops(x, out, n):
         by_row_and_column,
         takes_turns,
         all_read_before_any_writes,
+        adds_twice,
+        adds_to_a_neighbour_later,
         holds_a_lock,
         adds_privately,
         never_loops,

@@ -122,13 +122,13 @@ impl Formula {
         ids
     }
 
-    /// Runs it for a thread. Each `assumed` condition has the value given, whatever its operands are.
-    pub fn evaluate(&self, launch: &Situation<'_>, thread: &Thread, assumed: &[(Slot, bool)]) -> Results {
+    /// Runs it for a thread. Each `assumed` condition has the value given, or none, whatever its operands are.
+    pub fn evaluate(&self, launch: &Situation<'_>, thread: &Thread, assumed: &[(Slot, Option<bool>)]) -> Results {
         let mut results = Results::new();
         for (slot, (kind, operands)) in self.steps.iter().enumerate() {
             let operand = |position: usize| results[operands[position]];
             let result = match *kind {
-                _ if let Some(&(_, truth)) = assumed.iter().find(|(own, _)| *own == slot) => Some(truth.into()),
+                _ if let Some(&(_, truth)) = assumed.iter().find(|(own, _)| *own == slot) => truth.map(u64::from),
                 Kind::Constant(bits) => Some(bits),
                 Kind::Input(input) => launch.read(input, thread),
                 Kind::Apply(operation) => apply(operation, operands.len(), operand),
@@ -167,7 +167,7 @@ fn apply(operation: Operation, count: usize, operand: impl Fn(usize) -> Option<u
 pub struct Passed {
     /// The arguments, extents and strides that the rule looks at.
     inputs: Vec<Input>,
-    hashes: Box<[AtomicU64; 64]>,
+    hashes: Box<[AtomicU64; 256]>,
 }
 
 impl Passed {

@@ -6,13 +6,14 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wave_ir::{ArrayId, Operation};
-use wave_isa::Op;
 use wave_isa::launch::{Geometry, Thread};
 use wave_isa::scalar::decode_integer;
+use wave_isa::{DType, Op, Type};
 
 use super::formula::{Formula, Passed, Situation, Slot};
 use super::terms::{Coordinates, GROUP, Id, Kind, LOCAL, Sources, Terms, along, is_conversion, is_extreme};
 use super::trace::{Access, Action, Trace};
+use crate::error::thread_name;
 use crate::{Failure, KernelError, Result, SourceLine};
 
 /// The stores that are looked at, so that a long unrolled kernel takes linear time.
@@ -33,6 +34,8 @@ struct Update {
     array: ArrayId,
     is_shared: bool,
     instruction: usize,
+    /// The barriers above it.
+    barriers: u32,
     /// Whether a barrier lies between the load and the store, so that a workgroup's threads all see one old value.
     spans_barrier: bool,
     /// Whether it loses an update even between threads that bring the same value.
@@ -53,7 +56,7 @@ struct Update {
 
 pub struct Races {
     updates: Vec<Update>,
-    /// The coordinates in which every update's offset is linear.
+    /// The coordinates in which every update's offset is linear; none if an array is updated at two offsets.
     linear: Coordinates,
     /// Launches where no threads share an element, and those where the threads that do are kept from updating it.
     passed: [Passed; 2],
@@ -62,6 +65,7 @@ pub struct Races {
 impl Races {
     pub fn of(trace: &Trace) -> Option<Self> {
         let (mut updates, mut examined) = (Vec::new(), 0);
+        let (mut offsets, mut has_two_offsets) = (FxHashMap::default(), false);
         // For each element, its latest loads with no barrier between them.
         let mut loads: FxHashMap<(ArrayId, Id), (u32, Vec<Id>)> = FxHashMap::default();
         for access in &trace.accesses {
@@ -71,6 +75,7 @@ impl Races {
                 (Action::Load(old), _) => _ = loads.insert(element, (access.barriers, vec![old])),
                 (Action::Store(new), Some((barriers, old))) if examined < MOST_UPDATES => {
                     examined += 1;
+                    has_two_offsets |= *offsets.entry(access.array).or_insert(access.offset) != access.offset;
                     updates.extend(Update::of(&trace.terms, access, old, new, *barriers != access.barriers));
                 }
                 _ => {}
@@ -79,7 +84,8 @@ impl Races {
         let linear = |update: &Update| update.offset_sources.linear | if update.is_shared { GROUP } else { 0 };
         let places = updates.iter().map(|update| &update.place);
         Some(Self {
-            linear: updates.iter().map(linear).reduce(|all, own| all & own)?,
+            linear: updates.iter().map(linear).reduce(|all, own| all & own)?
+                & if has_two_offsets { 0 } else { LOCAL | GROUP },
             passed: [Passed::new(places.clone()), Passed::new(places.chain(updates.iter().map(|update| &update.path)))],
             updates,
         })
@@ -97,18 +103,64 @@ impl Races {
             return Ok(());
         }
         let mut race = None;
-        let are_apart = || self.updates.iter().all(|update| update.find_pair(launch, |_| true).is_none());
-        _ = self.passed[0].or_test(launch, size, are_apart)
+        _ = self.passed[0].or_test(launch, size, || self.find_pair(launch, |_, _| true).is_none())
             || self.passed[1].or_test(launch, size, || {
-                race = self.updates.iter().find_map(|update| update.find_race(launch));
+                race = self.find_pair(launch, |update, thread| update.is_reached(launch, thread));
                 race.is_none()
             });
-        race.map_or(Ok(()), |race| Err(race.into()))
+        race.map_or(Ok(()), |pair| Err(describe(launch, pair).into()))
+    }
+
+    /// Two updates that take part, and would spoil each other.
+    fn find_pair(
+        &self,
+        launch: &Situation<'_>,
+        takes_part: impl Fn(&Update, &Thread) -> bool,
+    ) -> Option<[Probe<'_>; 2]> {
+        let mut probes = SmallVec::<[Probe; 64]>::new();
+        for update in &self.updates {
+            let threads = update.threads_to_try(launch).into_iter().map(|global| launch.thread(global));
+            probes.extend(threads.filter(|thread| takes_part(update, thread)).map(|thread| Probe {
+                update,
+                thread,
+                offset: update.place.evaluate(launch, &thread, &[])[update.offset],
+            }));
+        }
+        let element = |probe: &Probe| (probe.update.array, probe.offset);
+        probes.sort_unstable_by_key(|probe @ Probe { thread: Thread { global: [x, y, z], .. }, .. }| {
+            (element(probe), [*z, *y, *x], probe.update.instruction)
+        });
+        probes.chunk_by(|a, b| element(a) == element(b)).find_map(|run| {
+            let mut pairs = run.iter().enumerate().flat_map(|(at, &b)| run[..at].iter().map(move |&a| [a, b]));
+            pairs.find(|[a, b]| a.collides_with(b))
+        })
     }
 }
 
-/// A thread, and the offset that it updates if that is known.
-type Probe = (Thread, Option<u64>);
+/// One thread's update, and its offset if that is known.
+#[derive(Clone, Copy)]
+struct Probe<'a> {
+    update: &'a Update,
+    thread: Thread,
+    offset: Option<u64>,
+}
+
+impl Probe<'_> {
+    /// For two probes of one array, with equal offsets.
+    fn collides_with(&self, other: &Self) -> bool {
+        let ((a, b), (own, theirs)) = ((self.thread, other.thread), (self.update, other.update));
+        let differing = (0..3).fold(0, |set, axis| {
+            let local = if a.local[axis] == b.local[axis] { 0 } else { LOCAL };
+            set | along(axis) & (local | if a.workgroup[axis] == b.workgroup[axis] { 0 } else { GROUP })
+        });
+        let Sources { unstable, varies, .. } = own.offset_sources;
+        let is_one_offset = self.offset.is_some() || std::ptr::eq(own, theirs) && !unstable && varies & differing == 0;
+        let is_ordered = own.barriers != theirs.barriers || own.spans_barrier || theirs.spans_barrier;
+        let can_interleave = if differing & GROUP == 0 { differing != 0 && !is_ordered } else { !own.is_shared };
+        let loses = |update: &Update| update.accumulates || update.value_varies & differing != 0;
+        is_one_offset && can_interleave && (loses(own) || loses(theirs))
+    }
+}
 
 impl Update {
     fn of(terms: &Terms, store: &Access, old: &[Id], new: Id, spans_barrier: bool) -> Option<Self> {
@@ -137,6 +189,7 @@ impl Update {
             array: store.array,
             is_shared: store.is_shared,
             instruction: store.instruction,
+            barriers: store.barriers,
             spans_barrier,
             accumulates: use_of(new) == Use::Accumulates,
             value_varies: terms[new].sources.varies,
@@ -151,7 +204,7 @@ impl Update {
     }
 
     /// Threads at the edges of waves, workgroups and the launch, on lines through its first thread and its middle one.
-    fn probes(&self, launch: &Situation<'_>) -> SmallVec<[[u64; 3]; 128]> {
+    fn threads_to_try(&self, launch: &Situation<'_>) -> SmallVec<[[u64; 3]; 128]> {
         let (size, wave) = (launch.geometry.size, u64::from(launch.wave_width));
         let first = self.place.evaluate(launch, &Thread::default(), &[]);
         let periods = self.periods.iter().filter_map(|&period| first[period]);
@@ -170,76 +223,51 @@ impl Update {
         probes
     }
 
-    /// Two threads that take part, and would spoil each other's update.
-    fn find_pair(&self, launch: &Situation<'_>, takes_part: impl Fn(&Thread) -> bool) -> Option<[Probe; 2]> {
-        let mut earlier = SmallVec::<[Probe; 128]>::new();
-        for thread in self.probes(launch).into_iter().map(|global| launch.thread(global)).filter(takes_part) {
-            let probe = (thread, self.place.evaluate(launch, &thread, &[])[self.offset]);
-            if let Some(&other) = earlier.iter().find(|other| self.collides(other, &probe)) {
-                return Some([other, probe]);
-            }
-            earlier.push(probe);
-        }
-        None
+    fn is_reached(&self, launch: &Situation<'_>, thread: &Thread) -> bool {
+        [true, false][..if self.contests.is_empty() { 1 } else { 2 }].iter().any(|&outcome| {
+            let assumed: SmallVec<[_; 4]> = self.contests.iter().map(|&contest| (contest, Some(outcome))).collect();
+            self.path.evaluate(launch, thread, &assumed)[self.reached] == Some(1)
+        })
     }
+}
 
-    fn collides(&self, (a, here): &Probe, (b, there): &Probe) -> bool {
-        if here != there {
-            return false;
-        }
-        let differing = (0..3).fold(0, |set, axis| {
-            let local = if a.local[axis] == b.local[axis] { 0 } else { LOCAL };
-            set | along(axis) & (local | if a.workgroup[axis] == b.workgroup[axis] { 0 } else { GROUP })
-        });
-        let is_one_offset =
-            here.is_some() || !self.offset_sources.unstable && self.offset_sources.varies & differing == 0;
-        let can_interleave = if differing & GROUP == 0 { !self.spans_barrier } else { !self.is_shared };
-        is_one_offset && can_interleave && (self.accumulates || self.value_varies & differing != 0)
-    }
+#[cold]
+fn describe(launch: &Situation<'_>, pair @ [_, last]: [Probe<'_>; 2]) -> KernelError {
+    let (kernel, array) = (launch.kernel, last.update.array);
+    let name = &kernel.arrays[array.index()].name;
+    let element = match last.offset {
+        Some(offset) => format!("{name}[{}]", indices(launch, array, offset)),
+        None => format!("an element of {name}"),
+    };
+    let [one, other] = pair.map(|Probe { update, thread, .. }| match SourceLine::of(kernel, update.instruction) {
+        Some(SourceLine { file, line }) => format!("{} at {file}:{line}", thread_name(&thread)),
+        None => format!("{} at instruction {}", thread_name(&thread), update.instruction),
+    });
+    let description = format!(
+        "kernel '{}': data race on {element}: {one} and {other} both read and write it, so an update would be lost; \
+         use atomic_add, atomic_max or another atomic, or leave the element to one thread",
+        kernel.name
+    );
+    KernelError::new(kernel, last.update.instruction, last.thread, Failure::Diagnosis { description })
+}
 
-    fn find_race(&self, launch: &Situation<'_>) -> Option<KernelError> {
-        let outcomes = &[true, false][..if self.contests.is_empty() { 1 } else { 2 }];
-        let [(first, offset), (second, _)] = outcomes.iter().find_map(|&outcome| {
-            let assumed: SmallVec<[_; 4]> = self.contests.iter().map(|&contest| (contest, outcome)).collect();
-            self.find_pair(launch, |thread| self.path.evaluate(launch, thread, &assumed)[self.reached] == Some(1))
-        })?;
-        let kernel = launch.kernel;
-        let name = &kernel.arrays[self.array.index()].name;
-        let element = match offset {
-            Some(offset) => format!("{name}[{}]", self.indices(launch, offset)),
-            None => format!("an element of {name}"),
-        };
-        let place = match SourceLine::of(kernel, self.instruction) {
-            Some(SourceLine { file, line }) => format!("{file}:{line}"),
-            None => format!("instruction {}", self.instruction),
-        };
-        let [one, other] = [first, second].map(|thread| crate::error::thread_name(&thread));
-        let description = format!(
-            "kernel '{}': data race on {element}: {one} and {other} both read and write it at {place}, so an update \
-             would be lost; use atomic_add, atomic_max or another atomic, or leave the element to one thread",
-            kernel.name
-        );
-        Some(KernelError::new(kernel, self.instruction, second, Failure::Diagnosis { description }))
+/// An offset as indices, where an array's axes do not interleave.
+fn indices(launch: &Situation<'_>, array: ArrayId, offset: u64) -> String {
+    let Some((rank, view)) = launch.view(array) else { return offset.to_string() };
+    let dtype = if launch.kernel.index_type.is_wide() { DType::I64 } else { DType::I32 };
+    // Counting from the lowest address makes every stride positive.
+    let mut rest = (decode_integer(offset, dtype) - i128::from(view.reach(rank).start)).unsigned_abs();
+    let (mut axes, mut indices) = (Vec::from_iter(0..rank), vec![String::new(); rank]);
+    axes.sort_by_key(|&axis| (view.shape[axis] <= 1, std::cmp::Reverse(view.strides[axis].unsigned_abs())));
+    for axis in axes {
+        let stride = u128::from(view.strides[axis].unsigned_abs());
+        let steps = rest.checked_div(stride).unwrap_or(0);
+        rest -= steps * stride;
+        let index =
+            if view.strides[axis] < 0 { i128::from(view.shape[axis]) - 1 - steps as i128 } else { steps as i128 };
+        indices[axis] = index.to_string();
     }
-
-    /// An offset as indices, where an array's axes do not interleave.
-    fn indices(&self, launch: &Situation<'_>, offset: u64) -> String {
-        let Some((rank, view)) = launch.view(self.array) else { return offset.to_string() };
-        let dtype = if launch.kernel.index_type.is_wide() { wave_isa::DType::I64 } else { wave_isa::DType::I32 };
-        // Counting from the lowest address makes every stride positive.
-        let mut rest = (decode_integer(offset, dtype) - i128::from(view.reach(rank).start)).unsigned_abs();
-        let (mut axes, mut indices) = (Vec::from_iter(0..rank), vec![String::new(); rank]);
-        axes.sort_by_key(|&axis| (view.shape[axis] <= 1, std::cmp::Reverse(view.strides[axis].unsigned_abs())));
-        for axis in axes {
-            let stride = u128::from(view.strides[axis].unsigned_abs());
-            let steps = rest.checked_div(stride).unwrap_or(0);
-            rest -= steps * stride;
-            let index =
-                if view.strides[axis] < 0 { i128::from(view.shape[axis]) - 1 - steps as i128 } else { steps as i128 };
-            indices[axis] = index.to_string();
-        }
-        indices.join(", ")
-    }
+    indices.join(", ")
 }
 
 /// How each term up to `last` depends on the `old` values of an element, if it does.
@@ -253,7 +281,7 @@ fn uses_of(terms: &Terms, old: &[Id], last: Id) -> FxHashMap<Id, Use> {
                 use Op::*;
                 is_extreme(op)
                     || is_conversion(op)
-                    || op.result_type() == Some(wave_isa::Type::Pred)
+                    || op.result_type() == Some(Type::Pred)
                     || matches!(op, And | Or | Land | Lor | Iabs | Labs | Fabs | Dabs)
             }
             Kind::Element(_) => false,

@@ -1,8 +1,8 @@
 //! Launches whose threads are not those that the kernel expects: too few by default, or too many in whole workgroups.
 
 use smallvec::SmallVec;
-use wave_isa::DType;
 use wave_isa::scalar::{decode_float, decode_integer};
+use wave_isa::{DType, Op, Type};
 
 use super::formula::{Formula, Passed, Results, Situation, Slot, any_may_hold};
 use super::terms::{GROUP, Id, LOCAL, Order, Sources, Term, along, is_extreme};
@@ -34,6 +34,8 @@ pub struct Guards {
     /// The same for accesses whose index is the thread's own, and for those whose index is linear in its id.
     own_accesses: Vec<Slot>,
     linear_accesses: Vec<Slot>,
+    /// Tests that pick scattered threads, as `i % 3 == 0` and random draws do. Some thread may pass each.
+    chances: Vec<Slot>,
     passed: [Passed; 2],
 }
 
@@ -65,16 +67,20 @@ impl Guards {
         let own = along(0) & LOCAL;
         let own_accesses = reaching(trace, |access, offset| !access.is_shared && offset.varies & own != 0);
         let linear_accesses = reaching(trace, |access, offset| !access.is_shared && offset.linear & own != 0);
-        Some(Self {
-            bounds,
-            sides: long.add_all(terms, trace.sides.iter().copied())?,
-            effects: long.add_all(terms, writes.chain(trace.other_effects.iter().copied()))?,
-            own_accesses: long.add_all(terms, own_accesses)?,
-            linear_accesses: long.add_all(terms, linear_accesses)?,
-            passed: [Passed::new([&short]), Passed::new([&long])],
-            short,
-            long,
-        })
+        let sides = long.add_all(terms, trace.sides.iter().copied())?;
+        let effects = long.add_all(terms, writes.chain(trace.other_effects.iter().copied()))?;
+        let (own_accesses, linear_accesses) =
+            (long.add_all(terms, own_accesses)?, long.add_all(terms, linear_accesses)?);
+        let is_chance = |&id: &Id| {
+            let Term { operands, sources, .. } = &terms[id];
+            let compares =
+                |op: Op| op.result_type() == Some(Type::Pred) && op.argument_types().all(|ty| ty != Type::Pred);
+            let is_scattered = sources.varies != 0 && operands.iter().all(|&side| terms[side].sources.follows == 0);
+            terms[id].op().is_some_and(compares) && is_scattered && short.find(id).is_none()
+        };
+        let chances = long.terms().into_iter().filter(is_chance).filter_map(|id| long.find(id)).collect();
+        let passed = [Passed::new([&short]), Passed::new([&long])];
+        Some(Self { bounds, short, long, sides, effects, own_accesses, linear_accesses, chances, passed })
     }
 
     #[inline]
@@ -92,11 +98,11 @@ impl Guards {
         Ok(())
     }
 
-    /// The bounds that the first thread past the arrays has yet to cross, each with its value for that thread.
-    fn bounds_ahead(&self, launch: &Situation<'_>, largest: u64) -> SmallVec<[(&Bound, bool); 8]> {
+    /// The bounds that a thread has yet to cross, each with its value for that thread.
+    fn bounds_ahead(&self, launch: &Situation<'_>, thread: u64) -> SmallVec<[(&Bound, bool); 8]> {
         let at = |id: u64| self.short.evaluate(launch, &launch.thread([id, 0, 0]), &[]);
         // The two ends must lie in different workgroups, for a bound on the workgroup's position.
-        let (first, next, far) = (at(0), at(largest), at(largest.max(launch.geometry.workgroup[0].into())));
+        let (first, next, far) = (at(0), at(thread), at(thread.max(launch.geometry.workgroup[0].into())));
         let ahead = |bound: &Bound| {
             let number = |results: &Results, slot: Slot| match results[slot]? {
                 bits if bound.dtype.is_float() => Some(decode_float(bits, bound.dtype)),
@@ -110,17 +116,33 @@ impl Guards {
         self.bounds.iter().filter_map(|bound| Some((bound, ahead(bound)?))).collect()
     }
 
-    /// Whether the first thread past the arrays would do something that a thread past the bounds would not.
+    /// Whether a thread past the arrays would do something that a thread past the bounds would not.
     fn misses_work(&self, launch: &Situation<'_>, largest: u64) -> bool {
-        let (ahead, thread) = (self.bounds_ahead(launch, largest), launch.thread([largest, 0, 0]));
-        let crossed: SmallVec<[_; 8]> = ahead.iter().map(|&(bound, holds)| (bound.condition, !holds)).collect();
-        let [within, beyond] = [&[], &crossed[..]].map(|assumed| self.long.evaluate(launch, &thread, assumed));
-        let is_guard = self.sides.iter().any(|&side| within[side] != Some(0) && beyond[side] == Some(0));
-        // Where threads index arrays whatever the bound says, as in `y[i] = x[i] if i < n else 0`, it is a mere mask.
-        let is_mask = any_may_hold(&beyond, &self.own_accesses);
-        let arrays_decide =
-            any_may_hold(&within, &self.linear_accesses) && !ahead.iter().any(|(bound, _)| bound.is_against_argument);
-        is_guard && !is_mask && !arrays_decide && any_may_hold(&within, &self.effects)
+        let next_workgroup = largest.next_multiple_of(launch.geometry.workgroup[0].into());
+        let doubles =
+            std::iter::successors(Some(largest), |id| id.checked_mul(2)).skip(1).take_while(|&id| id < 1 << 24);
+        for id in [largest, next_workgroup].into_iter().chain(doubles) {
+            let (ahead, thread) = (self.bounds_ahead(launch, id), launch.thread([id, 0, 0]));
+            if ahead.is_empty() {
+                continue;
+            }
+            let mut assumed: SmallVec<[_; 16]> = self.chances.iter().map(|&chance| (chance, None)).collect();
+            let within = self.long.evaluate(launch, &thread, &assumed);
+            assumed.extend(ahead.iter().map(|&(bound, holds)| (bound.condition, Some(!holds))));
+            let beyond = self.long.evaluate(launch, &thread, &assumed);
+            // Where threads index arrays whatever the bound says, as in `y[i] = x[i] if i < n else 0`, it is a mask.
+            let is_mask = any_may_hold(&beyond, &self.own_accesses);
+            let arrays_decide = any_may_hold(&within, &self.linear_accesses)
+                && !ahead.iter().any(|(bound, _)| bound.is_against_argument);
+            if is_mask || arrays_decide {
+                return false;
+            }
+            let is_guard = self.sides.iter().any(|&side| within[side] != Some(0) && beyond[side] == Some(0));
+            if is_guard && any_may_hold(&within, &self.effects) {
+                return true;
+            }
+        }
+        false
     }
 }
 

@@ -143,12 +143,14 @@ impl Tracer<'_> {
     }
 
     fn repeat(&mut self, body: Block, initial: &[Id]) -> Ids {
-        let (before, data) = (self.reached, &self.function[body]);
+        let (before, barriers, data) = (self.reached, self.barriers, &self.function[body]);
         for (param, &first) in data.params.iter().zip(initial) {
             self.values[param.index()] = if data.repeats { self.trace.terms.carried(first) } else { first };
         }
         self.open.push(Open { body, breaks: Vec::new(), continues: Vec::new(), leaks: false, may_wait: false });
         self.block(body);
+        // A later iteration's barrier comes between the end of the first and what follows the loop.
+        self.barriers += u32::from(self.barriers != barriers);
         let carried = self.terms_of(&data.params);
         let Open { breaks, continues, leaks, may_wait, .. } = self.open.pop().expect("it was pushed above");
         let terms = &mut self.trace.terms;
