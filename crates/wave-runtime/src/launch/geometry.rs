@@ -205,7 +205,7 @@ impl Kernel {
             Value,
             "kernel '{name}' has i32 indices, too few for {longest} threads along an axis: compile it with index_type i64"
         );
-        let size = size.filter(|_| !kernel.summary().runs_whole_workgroups()).unwrap_or(whole.size);
+        let size = size.filter(|_| !self.rules().rounds_up(kernel, asked)).unwrap_or(whole.size);
         let geometry = Geometry { size, ..whole };
         self.rules()
             .check(&Situation { kernel, geometry: &geometry, arguments, wave_width: device.wave_width }, asked)?;

@@ -16,7 +16,7 @@ use wave_isa::{Convention, ValidKernel};
 
 pub(super) use self::formula::Situation;
 use self::races::Races;
-use self::size::{Guards, Padding};
+use self::size::{Guards, Padding, is_elementwise};
 use self::trace::Trace;
 use crate::Result;
 
@@ -43,12 +43,24 @@ impl Rules {
         Self { always_apply, traced: OnceLock::new() }
     }
 
+    /// Whether a size is rounded up to whole workgroups.
+    #[inline]
+    pub(super) fn rounds_up(&self, kernel: &ValidKernel, asked: Asked) -> bool {
+        let has_no_stride = || matches!(asked, Asked::Default(_)) && self.traced(kernel).is_elementwise;
+        kernel.summary().runs_whole_workgroups() && !has_no_stride()
+    }
+
+    #[inline]
+    fn traced(&self, kernel: &ValidKernel) -> &Traced {
+        self.traced.get_or_init(|| Traced::of(kernel))
+    }
+
     #[inline]
     pub(super) fn check(&self, launch: &Situation<'_>, asked: Asked) -> Result<()> {
         if !self.always_apply && !matches!(asked, Asked::Default(_)) {
             return Ok(());
         }
-        self.traced.get_or_init(|| Traced::of(launch.kernel)).check(launch, asked)
+        self.traced(launch.kernel).check(launch, asked)
     }
 }
 
@@ -58,6 +70,7 @@ struct Traced {
     guards: Option<Guards>,
     padding: Option<Padding>,
     races: Option<Races>,
+    is_elementwise: bool,
 }
 
 impl Traced {
@@ -74,6 +87,7 @@ impl Traced {
                 guards: (!summary.reads_grid).then(|| Guards::of(&trace)).flatten(),
                 padding: summary.cooperates.then(|| Padding::of(&trace)).flatten(),
                 races: Races::of(&trace),
+                is_elementwise: !summary.cooperates && !summary.repeats && is_elementwise(&trace),
             }
         })
     }

@@ -5,7 +5,7 @@ use wave_isa::scalar::{decode_float, decode_integer};
 use wave_isa::{DType, Op, Type};
 
 use super::formula::{Formula, Passed, Results, Situation, Slot, any_may_hold};
-use super::terms::{GROUP, Id, LOCAL, Order, Sources, Term, along, is_extreme};
+use super::terms::{GROUP, Id, LOCAL, Order, Sources, Term, Terms, along, is_extreme};
 use super::trace::{Access, Action, Trace};
 use crate::launch::geometry::AXES;
 use crate::{Result, ensure};
@@ -144,6 +144,16 @@ impl Guards {
         }
         false
     }
+}
+
+/// Whether every thread indexes an array by its id, and none compares that id with anything. A thread past the largest
+/// array could then only fault.
+pub fn is_elementwise(trace: &Trace) -> bool {
+    let is_test = |term: &Term| {
+        term.as_order().is_some() && term.operands.iter().any(|&side| trace.terms[side].sources.follows != 0)
+    };
+    let mut by_id = reaching(trace, |access, offset| !access.is_shared && offset.linear & along(0) == along(0));
+    by_id.any(|reached| reached == Terms::TRUE) && !trace.terms.iter().any(|(_, term)| is_test(term))
 }
 
 /// Finds work that the threads which fill out the last workgroup would do as if they belonged to the launch.
