@@ -197,7 +197,7 @@ def test_order_with_a_torch_side_stream(cuda, torch, launch_on):
 
 def test_every_launch_reads_a_tensor_as_the_first_did(device, torch):
     place = "cuda" if device.backend == "ptx" else "cpu"
-    x = torch.nn.Parameter(torch.arange(12.0, device=place))
+    x = torch.nn.Parameter(torch.arange(12.0, device=place), requires_grad=False)
     for _ in range(2):
         y = torch.zeros(4, 3, device=place)
         increment(x[2:10:2], y[:, 1])

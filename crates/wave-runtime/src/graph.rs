@@ -13,11 +13,14 @@ use crate::driver::{Queue, Replay};
 use crate::faults::Launcher;
 use crate::{Buffer, Device, Result, Stream, ensure, lock};
 
+/// The driver's own graph, if it makes any.
+type Native = Option<Arc<dyn Replay>>;
+
 /// Commands in order, and the memory that they use.
 #[derive(Default)]
 pub(crate) struct Sequence {
-    /// The driver's graphs, if it makes any. Each has a thread's fault record built in, and goes with that slot.
-    native: Mutex<Vec<(u8, Option<Arc<dyn Replay>>)>>,
+    /// A graph has a thread's fault record built in, so there is one for the slot of each thread that replays.
+    native: Mutex<Vec<(u8, Native)>>,
     commands: Vec<Command<'static>>,
     buffers: Vec<Buffer>,
     /// The largest workspace so far, which later commands share.
@@ -34,7 +37,7 @@ impl Sequence {
     }
 
     /// The driver's graph for this thread.
-    fn native(&self, device: &Device) -> Result<Option<Arc<dyn Replay>>> {
+    fn native(&self, device: &Device) -> Result<Native> {
         let Some(queues) = device.driver().queues().filter(|_| !self.commands.is_empty()) else { return Ok(None) };
         let (slot, mut built) = (if self.reports { Launcher::slot() } else { 0 }, lock(&self.native));
         if let Some((_, native)) = built.iter().find(|(own, _)| *own == slot) {

@@ -234,8 +234,8 @@ static inline wave_arg_t wave_arg_host_inout(wave_dtype_t dtype, void* data, siz
     return arg;
 }
 
-/* In a launch's `size`, stands for z, or for y and z, where the work has no such axis. It counts as 1, but a kernel that
- * reads the axis is refused. */
+/* In a launch's `size`, stands for z, or for y and z, where the work has no such axis. It counts as 1, but a kernel
+ * that reads the axis is refused. */
 #define WAVE_NO_AXIS UINT64_MAX
 
 /* Any member may be NULL; the first three point to x, y and z. With neither `size` nor `grid`, there is one thread for
