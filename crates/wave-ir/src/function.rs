@@ -201,7 +201,7 @@ impl Function {
     }
 
     /// The type of offsets into an array.
-    pub(crate) fn offset_type(&self, array: ArrayId) -> Type {
+    pub fn offset_type(&self, array: ArrayId) -> Type {
         if self.array(array).is_argument() { self.kernel.index_type } else { Type::I32 }
     }
 

@@ -230,6 +230,19 @@ impl LineTable {
 }
 
 impl Kernel {
+    /// The kernel, and then the functions of its tile program. A fault numbers arrays and messages through them all.
+    pub fn with_functions(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.tiles.iter().flat_map(|program| &program.functions))
+    }
+
+    /// The file and line of an instruction, be it a tile instruction, if they are known.
+    pub fn line_of(&self, instruction: usize) -> Option<(&str, u32)> {
+        match &self.tiles {
+            Some(program) => self.lines.place(program.body.instructions().get(instruction)?.location),
+            None => self.lines.find(instruction),
+        }
+    }
+
     /// One more than the highest general register that its code names.
     pub fn registers_named(&self) -> u32 {
         let named = self.code.iter().flat_map(|instruction| {

@@ -129,12 +129,15 @@ impl Summary {
             if instruction.results.iter().any(|&result| program.ty(result).element == DType::F64) {
                 self.capabilities |= Capabilities::F64;
             }
+            self.can_fault |= instruction.operation.can_fault();
             match &instruction.operation {
                 Operation::Load(view) => self.access[usize::from(view.array)].reads = true,
                 Operation::Store(view) => self.access[usize::from(view.array)].writes = true,
                 Operation::Atomic(view, _) => self.add_atomic(kernel, view.array.into()),
                 // Its parameter is declared, whether or not it is accessed.
-                &Operation::Dim { array, .. } if kernel.arrays[usize::from(array)].element == DType::F64 => {
+                &(Operation::Dim { array, .. } | Operation::Check { array, .. })
+                    if kernel.arrays[usize::from(array)].element == DType::F64 =>
+                {
                     self.capabilities |= Capabilities::F64
                 }
                 _ => {}

@@ -10,6 +10,8 @@ enum Guard {
     Attribute(Py<PyAny>, Py<PyString>, Py<PyAny>),
     /// The list holds exactly these objects.
     Items(Py<PyList>, Vec<Py<PyAny>>),
+    /// The dictionary holds exactly these keys and values, one after the other.
+    Entries(Py<PyDict>, Vec<Py<PyAny>>),
     /// The function returns true.
     Check(Py<PyAny>),
 }
@@ -22,9 +24,16 @@ impl Guard {
             }
             Self::Attribute(holder, name, value) => holder.bind(py).getattr(name).is_ok_and(|now| now.is(value)),
             Self::Items(list, items) => list.bind(py).iter().map(|now| now.as_ptr()).eq(items.iter().map(Py::as_ptr)),
+            Self::Entries(dict, entries) => {
+                entries_of(dict.bind(py)).map(|now| now.as_ptr()).eq(entries.iter().map(Py::as_ptr))
+            }
             Self::Check(check) => check.bind(py).call0()?.is_truthy()?,
         })
     }
+}
+
+fn entries_of<'py>(dict: &Bound<'py, PyDict>) -> impl Iterator<Item = Bound<'py, PyAny>> {
+    dict.iter().flat_map(<[_; 2]>::from)
 }
 
 /// Conditions that all hold while a compiled kernel is current.
@@ -32,7 +41,13 @@ impl Guard {
 #[derive(Default)]
 pub struct Guards(Vec<Guard>);
 
+#[pymethods]
 impl Guards {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
     pub fn hold(&self, py: Python<'_>) -> PyResult<bool> {
         for guard in &self.0 {
             if !guard.holds(py)? {
@@ -40,14 +55,6 @@ impl Guards {
             }
         }
         Ok(true)
-    }
-}
-
-#[pymethods]
-impl Guards {
-    #[new]
-    fn new() -> Self {
-        Self::default()
     }
 
     fn item(&mut self, dict: Bound<'_, PyDict>, key: &str) -> PyResult<()> {
@@ -66,6 +73,11 @@ impl Guards {
         self.0.push(Guard::Items(list.unbind(), items));
     }
 
+    fn entries(&mut self, dict: Bound<'_, PyDict>) {
+        let entries = entries_of(&dict).map(Bound::unbind).collect();
+        self.0.push(Guard::Entries(dict.unbind(), entries));
+    }
+
     fn check(&mut self, check: Py<PyAny>) {
         self.0.push(Guard::Check(check));
     }
@@ -75,6 +87,7 @@ impl Guards {
             Guard::Item(dict, _, value) => visit.call(dict).and_then(|()| visit.call(value)),
             Guard::Attribute(holder, _, value) => visit.call(holder).and_then(|()| visit.call(value)),
             Guard::Items(list, items) => visit.call(list).and_then(|()| items.iter().try_for_each(|it| visit.call(it))),
+            Guard::Entries(dict, all) => visit.call(dict).and_then(|()| all.iter().try_for_each(|it| visit.call(it))),
             Guard::Check(check) => visit.call(check),
         })
     }

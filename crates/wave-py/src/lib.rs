@@ -9,6 +9,7 @@ mod device;
 mod dlpack;
 mod errors;
 mod exchange;
+mod formula;
 mod guards;
 mod host;
 mod interpreter;
@@ -25,6 +26,7 @@ mod _native {
     use crate::{
         array::{Array, from_capsule, from_cuda_address},
         device::{Capture, Device, Event, Graph, Stream, synchronize_all},
+        formula::FormulaFacts,
         guards::Guards,
         host::HostArray,
         interpreter::fail_at_exit,

@@ -95,7 +95,7 @@ pub struct SourceLine {
 
 impl SourceLine {
     pub(crate) fn of(kernel: &ValidKernel, instruction: usize) -> Option<Self> {
-        kernel.lines.find(instruction).map(|(file, line)| Self { file: file.to_owned(), line })
+        kernel.line_of(instruction).map(|(file, line)| Self { file: file.to_owned(), line })
     }
 }
 
@@ -163,7 +163,8 @@ impl KernelError {
     pub fn from_fault(kernel: &ValidKernel, fault: Fault) -> Self {
         let failure = match fault.cause {
             Cause::Index { array, axis, index, extent } => {
-                let array = kernel.arrays.get(array).map_or_else(String::new, |array| array.name.clone());
+                let array = kernel.with_functions().flat_map(|each| &each.arrays).nth(array);
+                let array = array.map_or_else(String::new, |array| array.name.clone());
                 Failure::Index { array, axis, index, extent }
             }
             Cause::Assertion(filled) => Failure::Assertion(message::render(kernel, &filled)),

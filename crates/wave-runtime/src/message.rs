@@ -10,7 +10,8 @@ use crate::Scalar;
 pub fn render(kernel: &Kernel, filled: &Filled) -> String {
     let mut values = filled.values.iter().copied();
     let mut text = String::new();
-    for piece in kernel.messages.get(filled.message).map_or(&[][..], |message| &message.pieces) {
+    let message = kernel.with_functions().flat_map(|each| &each.messages).nth(filled.message);
+    for piece in message.map_or(&[][..], |message| &message.pieces) {
         match piece {
             Piece::Text(part) => text += part,
             Piece::Value { dtype, format } => {

@@ -15,6 +15,7 @@ pub(crate) fn is_pure(kernel: &ValidKernel, arrays: &[ArrayFacts], instruction: 
         Constant(_) | Param(_) | Dim { .. } | Extent(_) | Coordinate(_) | Apply(_) | Map(_) | Broadcast | Pad(_) => {
             true
         }
+        Narrow | Minimum | Maximum => true,
         _ => false,
     }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 use wave_ir::abi::{ArrayFacts, Schedule, Units, Variant};
-use wave_isa::launch::{Argument, Arguments, Geometry, View};
+use wave_isa::launch::{Argument, Arguments, Filled, Geometry, View};
 use wave_isa::tile::{AXES, Extent, Instruction, Operation, Value};
 use wave_isa::{ParamKind, ValidKernel, tile};
 
@@ -38,6 +38,17 @@ impl Launch {
             "{name}: {extents}tiles={groups} workgroups={workgroups} threads={threads} stages={stages}, {units} matrix units"
         )
     }
+}
+
+/// The message of the first `tile_require` that some arguments fail, once they suit the kernel's parameters.
+pub fn unmet_requirement(kernel: &ValidKernel, arguments: &[Argument]) -> Option<Filled> {
+    let program = kernel.tiles.as_deref()?;
+    let known = known_bits(kernel, program, Some(arguments), &[0; AXES]);
+    program.body.code.iter().find_map(|instruction| {
+        let Operation::Require(message) = instruction.operation else { return None };
+        let mut values = instruction.args.iter().map(|arg| known[arg.index()].unwrap_or(0));
+        (values.next()? == 0).then(|| Filled { message: message.into(), values: values.collect() })
+    })
 }
 
 /// Schedules a launch whose arguments have been checked against the kernel's parameters. `None` if it is empty.
@@ -94,14 +105,14 @@ pub(crate) fn for_any_launch(kernel: &ValidKernel, machine: &Machine) -> Result<
     Ok(Schedule { persistent: true, ..choose(&known, machine)?.0 })
 }
 
-/// All that [`plan`] reads of some arguments.
+/// All that [`plan`] and [`unmet_requirement`] read of some arguments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Key(SmallVec<[u64; 32]>);
 
 /// Makes the keys of one kernel's launches.
 #[derive(Clone, Debug)]
 pub struct Keys {
-    /// The scalar parameters that sizes, the grid and the number of parts depend on.
+    /// The scalar parameters that sizes, requirements, the grid and the number of parts depend on.
     params: Vec<usize>,
 }
 
@@ -111,6 +122,8 @@ impl Keys {
         let analysis = Analysis::of(kernel, kernel.tiles.as_deref()?, &[ArrayFacts::default(); tile::ARRAYS]);
         let sizes = analysis.program.axes.iter().map(|axis| axis.size);
         let sizes = sizes.chain(crate::split::bounds(analysis.program));
+        let requirements = analysis.instructions.iter().filter(|each| matches!(each.operation, Operation::Require(_)));
+        let sizes = sizes.chain(requirements.map(|each| each.args[0]));
         let roots: Vec<Value> = sizes.chain(analysis.groups().map(|group| group.args[0])).collect();
         let definitions = analysis.sources(&roots, |_| true).into_iter().filter_map(|value| analysis.definition(value));
         let param = |each: &Instruction| if let Operation::Param(at) = each.operation { Some(at.into()) } else { None };
@@ -168,6 +181,17 @@ pub(crate) fn evaluate(
     wanted: &[Value],
     extents: &[u8; AXES],
 ) -> Vec<Option<u32>> {
+    let values = known_bits(kernel, program, arguments, extents);
+    wanted.iter().map(|value| values[value.index()].map(|bits| (bits as i32).max(0) as u32)).collect()
+}
+
+/// By value: its bits, if the host can compute them.
+fn known_bits(
+    kernel: &ValidKernel,
+    program: &tile::Program,
+    arguments: Option<&[Argument]>,
+    extents: &[u8; AXES],
+) -> Vec<Option<u64>> {
     let mut values: Vec<Option<u64>> = vec![None; program.types.len()];
     for instruction in &program.body.code {
         let bits = || match instruction.operation {
@@ -185,13 +209,14 @@ pub(crate) fn evaluate(
             Operation::Apply(op) => {
                 op.evaluate(&instruction.args.iter().map(|arg| values[arg.index()]).collect::<Option<Vec<_>>>()?)
             }
+            Operation::Narrow => Some(values[instruction.args[0].index()]? & u64::from(u32::MAX)),
             _ => None,
         };
         if let (Some(bits), [result]) = (bits(), &instruction.results[..]) {
             values[result.index()] = Some(bits);
         }
     }
-    wanted.iter().map(|value| values[value.index()].map(|bits| (bits as i32).max(0) as u32)).collect()
+    values
 }
 
 fn facts(kernel: &ValidKernel, array: usize, rank: usize, view: &View, is_apart: bool) -> ArrayFacts {

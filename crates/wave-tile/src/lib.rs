@@ -17,11 +17,11 @@ mod split;
 mod staging;
 
 pub use emit::{CUDA_PARAMETER_BYTES, TensorMap};
-pub use launch::{Key, Keys, Launch, plan};
+pub use launch::{Key, Keys, Launch, plan, unmet_requirement};
 pub use machine::Machine;
 pub use split::{Split, SplitLaunch, TICKET_BYTES};
 use wave_ir::abi::{Units, Variant};
-use wave_ir::lower::{Target, expand};
+use wave_ir::lower::{Target, expand, lower_reports};
 use wave_ir::passes::{optimise, remove_dead_code};
 use wave_ir::{Function, TranslateError};
 use wave_isa::ValidKernel;
@@ -53,7 +53,10 @@ pub fn lower(
     }
     // Every thread takes the same way through a tile program, so its shuffles and barriers need no lowering.
     let lowered = build(kernel, target.wave_width(), units, variant, Shuffles::Raw)?;
-    Ok(Lowered { function: optimise(&expand(&lowered.function, target), 1), ..lowered })
+    let function = optimise(&expand(&lowered.function, target), 1);
+    // Faults wait for the end of the function, so no barrier misses a thread.
+    let function = if kernel.summary().can_fault { lower_reports(&function, kernel).0 } else { function };
+    Ok(Lowered { function, ..lowered })
 }
 
 /// A tile kernel in the operations that a thread-level `.wbin` has, for waves of this width and no matrix units.

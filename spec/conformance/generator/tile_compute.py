@@ -359,7 +359,36 @@ def branches() -> Case:
     return case
 
 
+def extremes(dtype: str) -> Case:
+    matrix = f"{dtype}[:, :]"
+    case = TileCase(
+        f"tile_extremes_{dtype}",
+        "Extremes that keep a NaN.",
+        a=matrix,
+        b=matrix,
+        rows=matrix,
+        pairs=f"{dtype}[:, :, :]",
+    )
+    case.axis("M", "a, 0", 4)
+    case.axis("N", "a, 1", 64)
+    case.emit(f"%x: {dtype}[M, N] = tile_load a[M(0), N(0)]\n%y: {dtype}[N] = tile_load b[0, N(0)]")
+    for at, name in enumerate(["minimum", "maximum"]):
+        case.emit(f"""
+            %{name}.rows: {dtype}[M] = tile_reduce_{name} N, %x
+            tile_store rows[{at}, M(0)], %{name}.rows
+            %{name}: {dtype}[M, N] = tile_{name} %x, %y
+            tile_store pairs[{at}, M(0), N(0)], %{name}
+        """)
+    a, b = scrambled(17, dtype, 4, 64) + 0.125, scrambled(18, dtype, 1, 64) + 0.125
+    a[0, 0], a[1, 37], a[2, 5], b[0, 9] = np.nan, np.nan, np.inf, np.nan
+    run = case.launch(a=a, b=b)
+    run.writes("tile_reduce_minimum tile_reduce_maximum", "rows", [a.min(1), a.max(1)])
+    run.writes("tile_minimum tile_maximum", "pairs", [np.minimum(a, b), np.maximum(a, b)])
+    return case
+
+
 def cases() -> Iterator[Case]:
     yield from (apply(), functions(), mma_in_order(), mma_shapes(), loops(), branches())
     yield from map(mma, ["i8", "u8", "i16", "i32", "f16", "bf16", "f32", "f64"])
+    yield from map(extremes, ["f32", "f64"])
     yield from map(reductions, ["i32", "u32", "i64", "u64", "f32", "f64"])

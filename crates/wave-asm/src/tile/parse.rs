@@ -13,8 +13,8 @@ use crate::literal::is_integer;
 use crate::parser::{Draft, Names, closest};
 
 /// The directives of thread-level code that a tile kernel cannot have.
-const THREAD_LEVEL: [&str; 8] =
-    [".registers", ".spill_slots", ".local_memory", ".workgroup_size", ".shared", ".private", ".constant", ".message"];
+const THREAD_LEVEL: [&str; 7] =
+    [".registers", ".spill_slots", ".local_memory", ".workgroup_size", ".shared", ".private", ".constant"];
 
 /// Reads the rest of a kernel, from after its `.tiles` to its `.end`.
 pub(crate) fn read<'a>(draft: &mut Draft<'a>, lexer: &mut Lexer<'a>, file_name: &str) -> Parsed {
@@ -337,6 +337,7 @@ impl<'a> Reader<'a, '_> {
             Field::ArrayAxis(axis) => *axis = token.count("an axis", limits::RANK as u32 - 1)? as u8,
             Field::Axis(axis) => *axis = self.axes.find(token)? as u8,
             Field::Function(function) => *function = self.functions.find(token)? as u16,
+            Field::Message(message) => *message = self.draft.messages.find(token)? as u16,
             Field::Span(span) => *span = self.span(token)?,
             Field::View(view) => *view = self.view(token)?,
             Field::Op(_) => {}

@@ -119,6 +119,7 @@ impl Names<'_> {
             Field::ArrayAxis(axis) => axis.to_string(),
             Field::Axis(axis) => self.axis(*axis),
             Field::Function(function) => self.functions[usize::from(*function)].clone(),
+            Field::Message(message) => format!("m{message}"),
             Field::Op(_) => return None,
             Field::Span(span) => self.span(*span),
             Field::View(view) => {

@@ -68,6 +68,7 @@ fn tile_instructions() -> String {
             Field::ArrayAxis(_) => "array axis",
             Field::Axis(_) => "axis",
             Field::Function(_) => "function",
+            Field::Message(_) => "message",
             Field::Op(_) => "instruction",
             Field::View(_) => "view",
             Field::Span(_) => "span",

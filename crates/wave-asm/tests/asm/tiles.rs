@@ -28,6 +28,7 @@ const ALL: &str = r#".kernel "all of it"
 .param counts, u64[]
 .param s, i8
 .index_type i64
+.message odd, "m is ", i32
 .file "a.py"
 .file "b.py"
 .tiles
@@ -83,6 +84,13 @@ const ALL: &str = r#".kernel "all of it"
     tile_store a[M(0), %count], %r
     %one: u64 = tile_constant 0xFFFFFFFFFFFFFFFF
     tile_atomic_xor counts[], %one
+    %word: i32 = tile_narrow %one
+    %even: bool = icmp_eq %word, %m
+    tile_require odd, %even, %m
+    %top: f32 = tile_reduce_maximum M, %r
+    %least: f32[M] = tile_minimum %r, %top
+    tile_check a, 1, %yes, %one
+    tile_assert twice, %yes, %chosen
 .end
 "#;
 
@@ -119,11 +127,11 @@ fn the_summary_comes_from_views_and_functions() {
     let access: Vec<_> = summary.access.iter().map(|access| (access.reads, access.writes, access.atomic)).collect();
     assert_eq!(access, [(true, true, false), (true, true, true)]);
     assert_eq!(summary.capabilities, Capabilities::F64 | Capabilities::ATOMICS_64);
-    assert!(summary.cooperates && !summary.can_fault);
+    assert!(summary.cooperates && summary.can_fault);
     let binary = assembled(&format!("{HEAD}.end"));
     let summary = binary.kernels()[0].summary();
     assert!(summary.access[0].reads && !summary.access[0].writes && !summary.access[1].reads);
-    assert!(summary.capabilities.is_empty());
+    assert!(summary.capabilities.is_empty() && !summary.can_fault);
 }
 
 #[test]
@@ -199,6 +207,17 @@ fn mistakes_of_type_point_at_their_line() {
             "tile_for 0, 1, 1 (%k: i32) {\ntile_if %p {\ntile_break %p ;\n}\n}",
             "tile_break stands directly in a loop's body",
         ),
+        ("%y: i32 = tile_narrow %m ;", "tile_narrow takes 64-bit integers, not i32"),
+        ("%y: i32 = tile_maximum %m, %m ;", "tile_maximum takes two tiles of f32 or two of f64, not (i32, i32)"),
+        ("%y: i32 = tile_reduce_minimum M, %i ;", "tile_reduce_minimum takes floats, not i32"),
+        (".message m, i64\ntile_require m, %p, %m ;", "tile_require takes (bool, i64), not (bool, i32)"),
+        ("tile_check rows, 1, %p, %m ;", "array \"rows\" has no axis 1"),
+        ("tile_check a, 0, %p, 1.0 ;", "tile_check takes indices of 32 or 64 bits, not f32"),
+        (
+            "tile_check a, 0, %p, %i ;",
+            "tile_check takes first a bool mask with all its operands' axes, not (bool, i32[M])",
+        ),
+        ("FUNCTION\nstore out, r0, r0\n.end\ntile_assert f, %p, %m ;", "function \"f\" takes elements of f16, not i32"),
         (".file \"mine.py\"\n.line 7\n%y: f32 = ineg 1 ;", "ineg gives i32, not f32 (from mine.py:7)"),
     ]);
 }
@@ -209,7 +228,11 @@ fn the_grid_and_the_sizes_are_known_at_launch() {
                 and dims by pure instructions";
     let count =
         "the count of tile_group must be computed from constants, parameters, dims and extents by pure instructions";
+    let required = "tile_require stands in the outermost body, and takes values computed from constants, parameters and \
+                    dims by pure instructions";
     assert_refused(&[
+        (".message m\ntile_if %p {\ntile_require m, %p ;\n}", required),
+        (".message m, i32\n%e: i32 = tile_extent M\ntile_require m, %p, %e ;", required),
         (".axis Z, %e, auto ;\n%e: i32 = tile_extent M", size),
         (".axis Z, %i, auto ;", size),
         (".axis Z, %z, auto ;\n%n: i32 = tile_load rows[0]\n%z: i32 = iadd %n, 1", size),

@@ -75,12 +75,13 @@ pub struct Check {
     pub unordered: bool,
     pub prints: Option<Vec<String>>,
     pub fault: Option<Fault>,
+    pub refusal: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 pub struct Fault {
-    pub thread: u64,
+    pub thread: Option<u64>,
     pub array: Option<String>,
     pub axis: Option<u8>,
     /// In decimal, since JSON numbers do not hold 64 bits everywhere.

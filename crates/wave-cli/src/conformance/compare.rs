@@ -17,15 +17,24 @@ pub struct Observed<'a> {
     pub arrays: &'a HashMap<String, Stored>,
     pub printed: &'a str,
     pub fault: Option<&'a KernelError>,
+    pub refusal: Option<&'a str>,
     pub flushes_subnormals: bool,
 }
 
 impl Check {
     /// Says what is wrong, if anything is.
     pub fn judge(&self, observed: &Observed) -> Result<(), String> {
+        if let Some(expected) = &self.refusal {
+            let refusal = observed.refusal.ok_or("the launch was not refused")?;
+            return if refusal.ends_with(expected) {
+                Ok(())
+            } else {
+                Err(format!("expected {expected:?}, got: {refusal}"))
+            };
+        }
         match (&self.fault, &self.prints) {
             (Some(expected), _) => match observed.fault {
-                Some(error) if Fault::from(error) == *expected => Ok(()),
+                Some(error) if expected.describes(error) => Ok(()),
                 Some(error) => Err(format!("expected {expected:?}, got: {error}")),
                 None => Err("no thread faulted".into()),
             },
@@ -84,9 +93,16 @@ fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     items
 }
 
+impl Fault {
+    fn describes(&self, error: &KernelError) -> bool {
+        let found = Self::from(error);
+        *self == Self { thread: self.thread.and(found.thread), ..found }
+    }
+}
+
 impl From<&KernelError> for Fault {
     fn from(error: &KernelError) -> Self {
-        let bare = Self { thread: error.thread.global[0], ..Self::default() };
+        let bare = Self { thread: Some(error.thread.global[0]), ..Self::default() };
         match error.failure.clone() {
             Failure::Index { array, axis, index, extent } => Self {
                 array: Some(array),

@@ -173,16 +173,18 @@ fn run_launch(
 ) -> Outcome<Vec<Verdict>> {
     let (mut job, arrays) = launch.prepare(kernel.code())?;
     let (printed, outcome) = job.run(kernel, device);
-    let fault = match &outcome {
-        Ok(()) => None,
-        Err(Error::Kernel(fault)) if checks.iter().any(|check| check.fault.is_some()) => Some(&**fault),
+    let (fault, refusal) = match &outcome {
+        Ok(()) => (None, None),
+        Err(Error::Value(refusal)) if checks.iter().any(|check| check.refusal.is_some()) => (None, Some(&refusal[..])),
+        Err(Error::Kernel(fault)) if checks.iter().any(|check| check.fault.is_some()) => (Some(&**fault), None),
         Err(error) => {
             writeln!(out, "FAIL {label}: {error}")?;
             return Ok(vec![Verdict::Failed; checks.len()]);
         }
     };
     let flushes_subnormals = device.info().flushes_subnormals;
-    let observed = Observed { memory: &job.memory, arrays: &arrays, printed: &printed, fault, flushes_subnormals };
+    let observed =
+        Observed { memory: &job.memory, arrays: &arrays, printed: &printed, fault, refusal, flushes_subnormals };
     let judge = |check: &&Check| {
         let Err(complaint) = check.judge(&observed) else { return Ok(Verdict::Passed) };
         let subject = format!("{} {}", check.instructions[0], check.note);
@@ -209,6 +211,9 @@ mod tests {
             ("messages", "@p0 print", "print"),
             ("messages", "assert p2", "assert p0"),
             ("tile_views", " where %keep,", ","),
+            ("tile_checks", "%used, %ids", "%all, %ids"),
+            ("tile_require", "lcmp_eq", "lcmp_le"),
+            ("tile_extremes_f32", "tile_reduce_maximum", "tile_reduce_max"),
             ("tile_reduce_f32", "tile_scan N", "tile_scan M"),
             ("tile_elements_u8", "N(%n0, 9)", "N(%n0, 10)"),
         ] {

@@ -171,7 +171,7 @@ fn sources(kernel: &ValidKernel) -> BTreeSet<Source> {
     if let Some(program) = &kernel.tiles {
         program.body.walk(&mut |instruction| match instruction.operation {
             Operation::Param(at) => inputs.push(Input::Param(at, program.ty(instruction.results[0]).element)),
-            Operation::Dim { array, .. } => arrays.push(ArrayId(array.into())),
+            Operation::Dim { array, .. } | Operation::Check { array, .. } => arrays.push(ArrayId(array.into())),
             ref other => arrays.extend(other.view().map(|view| ArrayId(view.array.into()))),
         });
         for &array in &arrays {

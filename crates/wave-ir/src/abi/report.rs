@@ -8,7 +8,7 @@
 
 use wave_isa::launch::{Cause, Fault, Filled, Thread};
 use wave_isa::scalar::decode_integer;
-use wave_isa::{Action, Kernel, Space, limits};
+use wave_isa::{Action, DType, Kernel, Space, limits, tile};
 
 /// Not zero once a thread has claimed a fault record.
 pub(crate) const FAULTED: usize = 0;
@@ -26,8 +26,8 @@ pub const CLAIMS: usize = HEADER_WORDS;
 pub const CLEARED_WORDS: usize = CLAIMS + SLOTS;
 /// Fault records: tag, instruction, workgroup position, thread position, workgroup size, then values.
 pub const FAULTS: usize = CLEARED_WORDS;
-/// The size of a fault record.
-pub const FAULT_WORDS: usize = 11 + 2 * limits::MESSAGE_VALUES;
+/// The size of a fault record. That of a tile kernel has one more word before its values.
+pub const FAULT_WORDS: usize = 12 + 2 * limits::MESSAGE_VALUES;
 /// Print records: length, tag, instruction, then values. A length of 0 ends them early.
 pub(crate) const PRINTS: usize = FAULTS + SLOTS * FAULT_WORDS;
 pub(crate) const PRINT_WORDS: usize = 1 << 20;
@@ -119,21 +119,49 @@ fn fault(kernel: &Kernel, record: &[u32]) -> Option<Fault> {
     let at = record[0] as usize;
     let [workgroup, local, size] = [1, 4, 7].map(|start| [0, 1, 2].map(|axis| record[start + axis]));
     let global = [0, 1, 2].map(|axis| u64::from(workgroup[axis]) * u64::from(size[axis]) + u64::from(local[axis]));
-    let (instruction, values) = (kernel.code.get(at)?, &record[10..]);
-    let mut words = values.iter().copied();
-    let cause = match instruction.op.action() {
-        Action::Check(dtype) => Cause::Index {
-            array: instruction.fields[2].into(),
-            axis: instruction.fields[3],
-            index: decode_integer(take(&mut words, dtype.size() == 8)?, dtype),
-            extent: take(&mut words, dtype.size() == 8)?,
-        },
+    let cause = match &kernel.tiles {
+        Some(program) => tile_cause(kernel, &program.body.instructions().get(at)?.operation, &record[10..])?,
+        None => cause(kernel, at, &record[10..])?,
+    };
+    Some(Fault { instruction: at, thread: Thread { workgroup, local, global }, cause })
+}
+
+fn cause(kernel: &Kernel, at: usize, values: &[u32]) -> Option<Cause> {
+    let instruction = kernel.code.get(at)?;
+    Some(match instruction.op.action() {
+        Action::Check(dtype) => bad_index(instruction.fields[2], instruction.fields[3], dtype, values)?,
         Action::Assert => Cause::Assertion(filled(kernel, at, values)?),
         Action::FlatLoad(space, _) | Action::FlatStore(space, _) | Action::FlatAtomic(space, _) => {
             Cause::Address { space, address: values[0].into() }
         }
         Action::Tile(_) => Cause::Address { space: Space::Local, address: values[0].into() },
         _ => return None,
-    };
-    Some(Fault { instruction: at, thread: Thread { workgroup, local, global }, cause })
+    })
+}
+
+fn bad_index(array: u8, axis: u8, dtype: DType, values: &[u32]) -> Option<Cause> {
+    let mut words = values.iter().copied();
+    let index = decode_integer(take(&mut words, dtype.size() == 8)?, dtype);
+    Some(Cause::Index { array: array.into(), axis, index, extent: take(&mut words, dtype.size() == 8)? })
+}
+
+/// A word comes before the values: a `tile_check`'s type, or the instruction that failed in a `tile_assert`'s function.
+fn tile_cause(kernel: &Kernel, operation: &tile::Operation, values: &[u32]) -> Option<Cause> {
+    let (&detail, values) = values.split_first()?;
+    match *operation {
+        tile::Operation::Check { array, axis } => {
+            bad_index(array, axis, *DType::ALL.get(detail as usize).filter(|dtype| dtype.is_integer())?, values)
+        }
+        tile::Operation::Assert(function) => {
+            let before = || kernel.with_functions().take(1 + usize::from(function));
+            let mut cause = cause(kernel.with_functions().nth(1 + usize::from(function))?, detail as usize, values)?;
+            match &mut cause {
+                Cause::Index { array, .. } => *array += before().map(|each| each.arrays.len()).sum::<usize>(),
+                Cause::Assertion(filled) => filled.message += before().map(|each| each.messages.len()).sum::<usize>(),
+                _ => return None,
+            }
+            Some(cause)
+        }
+        _ => None,
+    }
 }

@@ -28,7 +28,7 @@ impl Builder {
     }
 
     /// Whether a bounds check of an index and an extent fails.
-    pub(crate) fn is_outside(&mut self, index: DType, args: &[Value]) -> Value {
+    pub fn is_outside(&mut self, index: DType, args: &[Value]) -> Value {
         self.pure(if index.size() == 8 { Op::UlcmpGe } else { Op::UcmpGe }, args)
     }
 

@@ -20,7 +20,7 @@ pub use coarsen::{Eagerness, choose_coarsening};
 use converge::converge;
 pub use expand::{expand, primitives};
 use masks::lower_waves;
-use reports::lower_reports;
+pub use reports::lower_reports;
 pub use specialise::specialise;
 
 use crate::abi::Variant;

@@ -60,7 +60,7 @@ fn read_field(reader: &mut Reader, field: Field) -> Coded {
     match field {
         Field::Bits(bits) => *bits = u64::from(reader.u32()?) | u64::from(reader.u32()?) << 32,
         Field::Param(byte) | Field::Array(byte) | Field::ArrayAxis(byte) | Field::Axis(byte) => *byte = reader.u8()?,
-        Field::Function(function) => *function = reader.u16()?,
+        Field::Function(number) | Field::Message(number) => *number = reader.u16()?,
         Field::Op(op) => {
             let (opcode, modifier) = (reader.u8()?, reader.u8()?);
             *op = Op::from_encoding(opcode, modifier).ok_or_else(|| unknown_instruction(opcode, modifier))?;
@@ -215,7 +215,7 @@ impl Encoder<'_> {
         match field {
             Field::Bits(bits) => self.out.0.extend(bits.to_le_bytes()),
             Field::Param(byte) | Field::Array(byte) | Field::ArrayAxis(byte) | Field::Axis(byte) => self.out.u8(*byte),
-            Field::Function(function) => self.out.u16(*function),
+            Field::Function(number) | Field::Message(number) => self.out.u16(*number),
             Field::Op(op) => self.out.0.extend([op.info().opcode, op.info().modifier]),
             Field::Span(span) => self.span(*span)?,
             Field::View(view) => {

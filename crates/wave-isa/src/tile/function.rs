@@ -52,9 +52,10 @@ fn has_no_effect(function: &Kernel, instruction: &Instruction) -> Checked {
     let mnemonic = instruction.op.mnemonic();
     match instruction.op.action() {
         Action::Pure | Action::Constant | Action::SpillLoad | Action::SpillStore | Action::Nop => {}
+        Action::Assert => {}
         Action::If(_) | Action::Else | Action::EndIf => {}
         Action::Loop | Action::Break(_) | Action::Continue(_) | Action::EndLoop => {}
-        Action::Load | Action::Store => {
+        Action::Load | Action::Store | Action::Check(_) => {
             require!(instruction.find(Kind::Array) != Some(0), "only a function's last store may name its first array");
         }
         Action::Param => {

@@ -39,7 +39,8 @@ pub struct Program {
     /// The type of each value.
     pub types: Vec<TileType>,
     /// What [`Operation::Map`] applies. Each is thread-level code with one array argument, the first array, and then
-    /// scalar parameters, read as their own types. It ends by storing its result there, and has no other effect.
+    /// scalar parameters, read as their own types. It ends by storing its result there, and has no other effect. Its
+    /// checks and assertions count only in [`Operation::Assert`].
     pub functions: Vec<Kernel>,
     /// The instructions, which yield nothing.
     pub body: Body,
@@ -159,6 +160,37 @@ pub struct View {
     pub mask: Option<Value>,
 }
 
+/// How elements are combined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fold {
+    /// As a wave reduction does, whose minimum and maximum skip a NaN.
+    Simple(ReduceOp),
+    /// The least float, or a NaN if there is one.
+    Minimum,
+    /// The greatest float, or a NaN if there is one.
+    Maximum,
+}
+
+impl Fold {
+    /// What it does to elements that are not NaNs.
+    pub fn op(self) -> ReduceOp {
+        match self {
+            Self::Simple(op) => op,
+            Self::Minimum => ReduceOp::Min,
+            Self::Maximum => ReduceOp::Max,
+        }
+    }
+
+    /// The operation that combines two tiles of these elements.
+    pub fn operation(self, element: DType) -> Operation {
+        match self {
+            Self::Simple(op) => Operation::Apply(op.instruction(element)),
+            Self::Minimum => Operation::Minimum,
+            Self::Maximum => Operation::Maximum,
+        }
+    }
+}
+
 /// What a tile instruction does. Each lists its arguments, then its results.
 ///
 /// A workgroup's accesses take effect in the order of its instructions.
@@ -205,8 +237,8 @@ pub enum Operation {
     /// `a` and `b` have one type. `c` is `f64` for `f64`, `f32` for other floats, and `i32` for integers of up to 32
     /// bits. Without matrix units each step is one `fma`, in ascending order.
     Mma,
-    /// `tile → tile` without this axis. The elements have 32 or 64 bits; a minimum or a maximum skips a NaN.
-    Reduce(ReduceOp, u8),
+    /// `tile → tile` without this axis. The elements have 32 or 64 bits.
+    Reduce(Fold, u8),
     /// `tile → tile`: the inclusive sums along this axis. The elements have 32 or 64 bits.
     Scan(u8),
     /// `start, end, step, initial… → final…`: runs the body while the `i32` counter is below `end`. A step below 1
@@ -216,9 +248,34 @@ pub enum Operation {
     Break,
     /// `condition → results…`: runs the first body if the `bool` scalar is true, and otherwise the second.
     If(Box<[Body; 2]>),
+    /// `tile → tile`: the low 32 bits of each 64-bit integer, as an `i32`.
+    Narrow,
+    /// `a, b → tile` over all their axes: the lesser `f32` or `f64`, or a NaN if there is one.
+    Minimum,
+    /// Likewise the greater.
+    Maximum,
+    /// `condition, values… →`: refuses the launch with this one of the kernel's messages, unless the condition holds.
+    /// It stands in the outermost body, and its operands are scalars that follow from the arguments alone.
+    Require(u16),
+    /// `mask, index →`: faults if an index is outside this axis of the array where the mask is true. The mask has
+    /// all the index's axes. The workgroup goes on.
+    Check {
+        /// A position in the kernel's arrays.
+        array: u8,
+        /// One of its axes.
+        axis: u8,
+    },
+    /// `mask, operands… →`: faults if a check or an assertion of this function fails for an element where the mask is
+    /// true. The mask has all the operands' axes. The workgroup goes on.
+    Assert(u16),
 }
 
 impl Operation {
+    /// Whether it can fault.
+    pub fn can_fault(&self) -> bool {
+        matches!(self, Self::Check { .. } | Self::Assert(_))
+    }
+
     /// The elements that it accesses.
     pub fn view(&self) -> Option<&View> {
         match self {
@@ -286,6 +343,13 @@ impl Body {
             visit(instruction);
             instruction.operation.bodies_mut().iter_mut().for_each(|body| body.walk_mut(visit));
         }
+    }
+
+    /// Its instructions, in the order of [`Body::walk`], which is how faults and line tables number them.
+    pub fn instructions(&self) -> Vec<&Instruction> {
+        let mut all = Vec::new();
+        self.walk(&mut |instruction| all.push(instruction));
+        all
     }
 
     /// The number of its instructions, with those inside them.

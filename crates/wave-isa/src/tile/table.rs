@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::Operation::{self, *};
-use super::{Body, Span, Value, View};
+use super::{Body, Fold, Span, Value, View};
 use crate::{AtomicOp, Op, ReduceOp};
 
 /// One row of the table.
@@ -39,6 +39,8 @@ pub enum Field<'a> {
     Axis(&'a mut u8),
     /// One of the program's functions.
     Function(&'a mut u16),
+    /// One of the kernel's messages.
+    Message(&'a mut u16),
     /// A pure thread-level instruction.
     Op(&'a mut Op),
     /// The elements of an array.
@@ -101,18 +103,31 @@ rows! {
         "The scalar replaces the elements whose position is at or past the span's end.";
     "tile_mma" [0x8E 0] Mma => Mma, "a, b, c → tile"
         "c + Σ a × b along the axis that c lacks. Without matrix units each step is one `fma`, in ascending order.";
-    "tile_reduce_add" [0x8F 0] Reduce(ReduceOp::Add, _) => Reduce(ReduceOp::Add, 0), "tile → tile"
+    "tile_reduce_add" [0x8F 0] Reduce(Fold::Simple(ReduceOp::Add), _) => Reduce(Fold::Simple(ReduceOp::Add), 0), "tile → tile"
         "The sum along the axis.";
-    "tile_reduce_min" [0x8F 1] Reduce(ReduceOp::Min, _) => Reduce(ReduceOp::Min, 0), "tile → tile"
+    "tile_reduce_min" [0x8F 1] Reduce(Fold::Simple(ReduceOp::Min), _) => Reduce(Fold::Simple(ReduceOp::Min), 0), "tile → tile"
         "The minimum along the axis; a NaN is skipped.";
-    "tile_reduce_max" [0x8F 2] Reduce(ReduceOp::Max, _) => Reduce(ReduceOp::Max, 0), "tile → tile"
+    "tile_reduce_max" [0x8F 2] Reduce(Fold::Simple(ReduceOp::Max), _) => Reduce(Fold::Simple(ReduceOp::Max), 0), "tile → tile"
         "The maximum along the axis; a NaN is skipped.";
+    "tile_reduce_minimum" [0x8F 3] Reduce(Fold::Minimum, _) => Reduce(Fold::Minimum, 0), "tile → tile"
+        "The least float along the axis, or a NaN if there is one.";
+    "tile_reduce_maximum" [0x8F 4] Reduce(Fold::Maximum, _) => Reduce(Fold::Maximum, 0), "tile → tile"
+        "The greatest float along the axis, or a NaN if there is one.";
     "tile_scan" [0x90 0] Scan(_) => Scan(0), "tile → tile" "The inclusive sums along the axis.";
     "tile_for" [0x91 0] For(_) => For(Body::default()), "start, end, step, initial… → final…"
         "Runs the body while the counter is below `end`. A step below 1 runs nothing, and the counter does not wrap.";
     "tile_break" [0x92 0] Break => Break, "condition, final… →" "Leaves the loop with these values if the condition is true.";
     "tile_if" [0x93 0] If(_) => If(Box::default()), "condition → results…"
         "Runs the first body if the condition is true, and otherwise the second.";
+    "tile_narrow" [0x94 0] Narrow => Narrow, "tile → tile" "The low 32 bits of each 64-bit integer.";
+    "tile_minimum" [0x95 0] Minimum => Minimum, "a, b → tile" "The lesser of two floats, or a NaN if either is one.";
+    "tile_maximum" [0x95 1] Maximum => Maximum, "a, b → tile" "The greater of two floats, or a NaN if either is one.";
+    "tile_require" [0x96 0] Require(_) => Require(0), "condition, values… →"
+        "Refuses the launch, with the message and its values, unless the condition is true.";
+    "tile_check" [0x97 0] Check { .. } => Check { array: 0, axis: 0 }, "mask, index →"
+        "Faults if, where the mask is true, an index is outside that axis of the array.";
+    "tile_assert" [0x98 0] Assert(_) => Assert(0), "mask, operands… →"
+        "Faults if, where the mask is true, a check or an assertion of the function fails on an element.";
 }
 
 impl Row {
@@ -146,13 +161,14 @@ impl Operation {
         match self {
             Constant(bits) => smallvec![Field::Bits(bits)],
             Param(param) => smallvec![Field::Param(param)],
-            Dim { array, axis } => smallvec![Field::Array(array), Field::ArrayAxis(axis)],
+            Dim { array, axis } | Check { array, axis } => smallvec![Field::Array(array), Field::ArrayAxis(axis)],
             Extent(axis) | Coordinate(axis) | Reduce(_, axis) | Scan(axis) => smallvec![Field::Axis(axis)],
             Apply(op) => smallvec![Field::Op(op)],
-            Map(function) => smallvec![Field::Function(function)],
+            Map(function) | Assert(function) => smallvec![Field::Function(function)],
+            Require(message) => smallvec![Field::Message(message)],
             Load(view) | Store(view) | Atomic(view, _) => smallvec![Field::View(view)],
             Pad(span) => smallvec![Field::Span(span)],
-            Group | Broadcast | Fence | Mma | For(_) | Break | If(_) => SmallVec::new(),
+            Group | Broadcast | Fence | Mma | For(_) | Break | If(_) | Narrow | Minimum | Maximum => SmallVec::new(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! The types that each tile instruction takes and gives.
 
-use super::{Axes, Index, Instruction, Operation, Program, Span, TileType, Value, View, function, members};
+use super::{Axes, Fold, Index, Instruction, Operation, Program, Span, TileType, Value, View, function, members};
 use crate::error::require;
 use crate::validate::Checked;
 use crate::{Action, DType, FormatError, Kernel, Op, ParamKind, Storage, Type};
@@ -75,29 +75,12 @@ impl Checker<'_> {
                 };
                 takes(&[]).map(|()| TileType { element, axes: 0 })?
             }
-            Operation::Dim { array, axis } => {
-                let array = &self.kernel.arrays[usize::from(array)];
-                let has_axis = matches!(array.storage, Storage::Argument { rank } if axis < rank);
-                require!(has_axis, "array {:?} has no axis {axis}", array.name);
-                takes(&[]).map(|()| INDEX)?
-            }
+            Operation::Dim { array, axis } => self.array_has(array, axis).and(takes(&[])).map(|()| INDEX)?,
             Operation::Extent(_) => takes(&[]).map(|()| INDEX)?,
             Operation::Group => takes(&[INDEX]).map(|()| INDEX)?,
             Operation::Coordinate(axis) => takes(&[]).map(|()| TileType { axes: 1 << axis, ..INDEX })?,
             Operation::Apply(op) => TileType { element: self.apply(op, &args, declared()?.element)?, axes },
-            Operation::Map(function) => {
-                let function = &program.functions[usize::from(function)];
-                let wanted: Vec<_> =
-                    function::operands(function).map(|element| TileType { element, axes: 0 }).collect();
-                require!(
-                    wanted.iter().map(|ty| ty.element).eq(args.iter().map(|ty| ty.element)),
-                    "function {:?} takes elements of {}, not {}",
-                    function.name,
-                    self.list(&wanted),
-                    self.list(&args)
-                );
-                TileType { element: function.arrays[0].element, axes }
-            }
+            Operation::Map(function) => TileType { element: self.call(function, &args)?, axes },
             Operation::Broadcast => {
                 let [tile] = exactly(mnemonic, &args)?;
                 TileType { axes: axes | declared()?.axes, ..tile }
@@ -121,6 +104,8 @@ impl Checker<'_> {
             Operation::Reduce(_, axis) | Operation::Scan(axis) => {
                 let [tile] = exactly(mnemonic, &args)?;
                 require!(tile.element.size() >= 4, "{mnemonic} takes elements of 32 or 64 bits, not {}", tile.element);
+                let keeps_nan = matches!(operation, Operation::Reduce(Fold::Minimum | Fold::Maximum, _));
+                require!(tile.element.is_float() || !keeps_nan, "{mnemonic} takes floats, not {}", tile.element);
                 self.has(mnemonic, tile, axis)?;
                 let removed: Axes = if matches!(operation, Operation::Reduce(..)) { 1 << axis } else { 0 };
                 TileType { axes: tile.axes & !removed, ..tile }
@@ -131,8 +116,69 @@ impl Checker<'_> {
                 return takes(&[&[CONDITION], carried].concat()).and(gives(&[]));
             }
             Operation::If(_) => return takes(&[CONDITION]),
+            Operation::Narrow => {
+                let [TileType { element, .. }] = exactly(mnemonic, &args)?;
+                require!(element.register() == Type::I64, "{mnemonic} takes 64-bit integers, not {element}");
+                TileType { axes, ..INDEX }
+            }
+            Operation::Minimum | Operation::Maximum => {
+                let [a, b] = exactly(mnemonic, &args)?;
+                require!(
+                    a.element == b.element && matches!(a.element, DType::F32 | DType::F64),
+                    "{mnemonic} takes two tiles of f32 or two of f64, not {}",
+                    self.list(&args)
+                );
+                TileType { axes, ..a }
+            }
+            Operation::Require(message) => {
+                let values = self.kernel.messages[usize::from(message)].values();
+                let wanted: Vec<_> =
+                    [CONDITION].into_iter().chain(values.map(|element| TileType { element, axes: 0 })).collect();
+                return takes(&wanted).and(gives(&[]));
+            }
+            Operation::Check { array, axis } => {
+                let [_, TileType { element, .. }] = exactly(mnemonic, &args)?;
+                require!(
+                    element.is_integer() && element.size() >= 4,
+                    "{mnemonic} takes indices of 32 or 64 bits, not {element}"
+                );
+                return self.array_has(array, axis).and(self.masked(mnemonic, &args)).and(gives(&[]));
+            }
+            Operation::Assert(function) => return self.call(function, self.masked(mnemonic, &args)?).and(gives(&[])),
         };
         gives(&[result])
+    }
+
+    fn array_has(self, array: u8, axis: u8) -> Checked {
+        let array = &self.kernel.arrays[usize::from(array)];
+        let has_axis = matches!(array.storage, Storage::Argument { rank } if axis < rank);
+        require!(has_axis, "array {:?} has no axis {axis}", array.name);
+        Ok(())
+    }
+
+    /// The element type of a function's result.
+    fn call(self, function: u16, args: &[TileType]) -> Checked<DType> {
+        let function = &self.program.functions[usize::from(function)];
+        let wanted: Vec<_> = function::operands(function).map(|element| TileType { element, axes: 0 }).collect();
+        require!(
+            wanted.iter().map(|ty| ty.element).eq(args.iter().map(|ty| ty.element)),
+            "function {:?} takes elements of {}, not {}",
+            function.name,
+            self.list(&wanted),
+            self.list(args)
+        );
+        Ok(function.arrays[0].element)
+    }
+
+    /// The operands that follow a mask.
+    fn masked<'t>(self, mnemonic: &str, args: &'t [TileType]) -> Checked<&'t [TileType]> {
+        let axes = args.iter().fold(0, |axes, arg| axes | arg.axes);
+        require!(
+            args.first() == Some(&TileType { axes, ..CONDITION }),
+            "{mnemonic} takes first a bool mask with all its operands' axes, not {}",
+            self.list(args)
+        );
+        Ok(&args[1..])
     }
 
     fn has(self, mnemonic: &str, tile: TileType, axis: u8) -> Checked {

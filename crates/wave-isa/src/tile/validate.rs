@@ -32,8 +32,8 @@ fn declarations(kernel: &Kernel, program: &Program) -> Checked {
     require!(kernel.convention == Convention::Named, "a tile kernel has no flat memory");
     require!(kernel.code.is_empty(), "a tile kernel has no thread-level code outside its functions");
     require!(
-        kernel.registers == 0 && kernel.spill_slots == 0 && kernel.workgroup == [0; 3] && kernel.messages.is_empty(),
-        "a tile kernel declares no registers, spill slots, workgroup size or messages"
+        kernel.registers == 0 && kernel.spill_slots == 0 && kernel.workgroup == [0; 3],
+        "a tile kernel declares no registers, spill slots or workgroup size"
     );
     for array in &kernel.arrays {
         require!(array.is_argument(), "a tile kernel's arrays are all arguments, and {:?} is not one", array.name);
@@ -171,7 +171,14 @@ impl Walk<'_> {
                 self.groups += 1;
                 at_most("tile_group instructions", self.groups, super::GROUPS as u64)?;
             }
-            Operation::Map(function) => self.written_out += program.functions[usize::from(function)].code.len() as u64,
+            Operation::Require(_) => require!(
+                depth == 1 && needs == Needs::Arguments,
+                "tile_require stands in the outermost body, and takes values computed from constants, parameters and \
+                 dims by pure instructions"
+            ),
+            Operation::Map(function) | Operation::Assert(function) => {
+                self.written_out += program.functions[usize::from(function)].code.len() as u64
+            }
             _ => {}
         }
         at_most("instructions, with functions written out,", self.written_out, limits::INSTRUCTIONS as u64)?;
@@ -179,7 +186,8 @@ impl Walk<'_> {
             self.body(instruction, body, depth + 1)?;
         }
         let needs = match operation {
-            Operation::Constant(_) | Operation::Param(_) | Operation::Dim { .. } | Operation::Apply(_) => needs,
+            Operation::Constant(_) | Operation::Param(_) | Operation::Dim { .. } => needs,
+            Operation::Apply(_) | Operation::Narrow => needs,
             Operation::Extent(_) => Needs::Extents,
             _ => Needs::Running,
         };
@@ -192,6 +200,7 @@ impl Walk<'_> {
             Field::Param(param) => ("parameter", usize::from(**param), kernel.params.len()),
             Field::Array(array) => ("array", usize::from(**array), kernel.arrays.len()),
             Field::Function(function) => ("function", usize::from(**function), program.functions.len()),
+            Field::Message(message) => ("message", usize::from(**message), kernel.messages.len()),
             Field::View(view) => {
                 for index in &view.indices {
                     if let Index::Span(span) = index {

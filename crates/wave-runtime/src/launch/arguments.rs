@@ -169,6 +169,11 @@ impl<'a> Checked<'a> {
         };
         let array = match arg {
             Arg::Array(array) if suits(array.layout()) => array,
+            // To a tile kernel, a rank is part of the shape.
+            Arg::Array(array) if array.layout().dtype() == declared.element && subject.kernel.tiles.is_some() => {
+                let (wanted, found) = (describe_array(declared.element, rank), arg.describe());
+                return Err(subject.value_error(format_args!("must be {wanted}, not {found}")));
+            }
             _ => return Err(subject.wrong_type(&describe_array(declared.element, rank), arg)),
         };
         let (layout, written) = (array.layout(), subject.kernel.summary().access[slot].writes);

@@ -13,7 +13,7 @@ use super::INLINE;
 use crate::command::{Command, Values};
 use crate::drivers::emulator::as_threads;
 use crate::reports::Loaded;
-use crate::{Buffer, Device, Error, Kernel, Result, Stream};
+use crate::{Buffer, Device, Error, Kernel, Result, Stream, message};
 
 /// Past this many shapes of arguments, a kernel forgets their plans. It keeps its programs.
 const PLANS: usize = 1024;
@@ -114,6 +114,9 @@ impl Plans {
 }
 
 fn plan_whole(kernel: &ValidKernel, device: &Device, arguments: &[Argument]) -> Result<Option<wave_tile::Launch>> {
+    if let Some(complaint) = wave_tile::unmet_requirement(kernel, arguments) {
+        return Err(Error::Value(format!("kernel '{}': {}", kernel.name, message::render(kernel, &complaint))));
+    }
     wave_tile::plan(kernel, &device.machine(), arguments)
         .map_err(|cause| Error::Value(format!("kernel '{}' cannot run on {device}: {cause}", kernel.name)))
 }

@@ -6,6 +6,7 @@ use wave_isa::tile::{self, Program};
 use wave_isa::{Binary, DType, Module, Op, ParamKind, ValidKernel, Version, routines};
 
 use super::Emitter;
+use super::faults::{Faults, Site, Watch, divide_quietly};
 
 /// Both arms of a branch up to this size are computed, so that the work on a thread's elements can overlap.
 const STRAIGHTENED: usize = 48;
@@ -15,6 +16,9 @@ pub(super) struct Prepared {
     function: Function,
     /// What each of its arrays has become; nothing for the one that takes its result.
     arrays: Vec<Option<ArrayId>>,
+    /// The number that its first message has become.
+    first_message: u32,
+    can_fault: bool,
 }
 
 pub(super) fn prepare(program: &Program, builder: &mut Builder) -> Result<Vec<Prepared>, String> {
@@ -44,7 +48,10 @@ fn prepare_one(kernel: &ValidKernel, builder: &mut Builder) -> Result<Prepared, 
         let same = builder.function.kernel.arrays.iter().position(|other| is_table && other == array);
         (!array.is_argument()).then(|| same.map_or_else(|| builder.declare(array.clone()), |at| ArrayId(at as u32)))
     });
-    Ok(Prepared { arrays: arrays.collect(), function })
+    let (arrays, messages) = (arrays.collect(), &mut builder.function.kernel.messages);
+    let first_message = messages.len() as u32;
+    messages.extend_from_slice(&kernel.messages);
+    Ok(Prepared { arrays, function, first_message, can_fault: kernel.summary().can_fault })
 }
 
 struct Inline<'p> {
@@ -52,6 +59,27 @@ struct Inline<'p> {
     args: &'p [Value],
     origin: u32,
     result: Option<Value>,
+    faults: &'p mut Faults,
+    /// The `tile_assert` that heeds the function's checks, and this element of its mask.
+    watch: Option<(Watch, Value)>,
+}
+
+impl Inline<'_> {
+    fn check(&mut self, rewriter: &mut Rewriter, inst: &Inst, operation: Operation) {
+        let Some((watch, mask)) = self.watch else { return };
+        let args = rewriter.args(inst);
+        self.faults.note(&mut rewriter.builder, Site { watch, detail: inst.origin, operation }, mask, &args);
+    }
+
+    /// An offset that stays inside its array, although a check of it has failed.
+    fn confined(&self, builder: &mut Builder, array: ArrayId, offset: Value) -> Value {
+        if !self.prepared.can_fault {
+            return offset;
+        }
+        let array = builder.function.array(array);
+        let last = (array.fixed_bytes() / array.element.size() as u64).saturating_sub(1);
+        builder.with_constant(if builder.ty(offset).is_wide() { Op::Ulmin } else { Op::Umin }, offset, last)
+    }
 }
 
 impl Pass for Inline<'_> {
@@ -65,12 +93,24 @@ impl Pass for Inline<'_> {
             Operation::Input(_) => rewriter.builder.constant(rewriter.source.ty(inst.results[0]), 1),
             Operation::Load(array) | Operation::Store(array) => {
                 let args = rewriter.args(inst);
-                match (self.prepared.arrays[array.index()], args.get(1)) {
-                    (Some(array), None) => rewriter.builder.load(array, args[0]),
-                    (Some(array), Some(&value)) => return rewriter.builder.store(array, args[0], value),
+                let own = self.prepared.arrays[array.index()];
+                match (own.map(|array| (array, self.confined(&mut rewriter.builder, array, args[0]))), args.get(1)) {
+                    (Some((array, offset)), None) => rewriter.builder.load(array, offset),
+                    (Some((array, offset)), Some(&value)) => return rewriter.builder.store(array, offset, value),
                     (None, Some(&value)) => return self.result = Some(value),
                     (None, None) => rewriter.builder.constant(rewriter.source.ty(inst.results[0]), 0),
                 }
+            }
+            Operation::Assert(message) => {
+                return self.check(rewriter, inst, Operation::Assert(self.prepared.first_message + message));
+            }
+            Operation::Check { array, axis, index } => {
+                let Some(array) = self.prepared.arrays[array.index()] else { return };
+                return self.check(rewriter, inst, Operation::Check { array, axis, index });
+            }
+            Operation::Pure(op) if op.is_division() && self.faults.hides_zero_divisors() => {
+                let args = rewriter.args(inst);
+                divide_quietly(&mut rewriter.builder, op, &args)
             }
             _ => return rewriter.copy(self, inst),
         };
@@ -80,7 +120,7 @@ impl Pass for Inline<'_> {
     fn halt(&mut self, _: &mut Rewriter) {}
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
     /// The function that an instruction stands for, if it stands for one.
     pub(super) fn routine(&self, op: Op) -> Option<u16> {
         let at = routines::OPS.iter().position(|&other| other == op)?;
@@ -89,22 +129,46 @@ impl Emitter<'_> {
 
     /// A function's result, of type `element`, for each row of arguments.
     pub(super) fn map(&mut self, function: u16, element: DType, rows: Vec<Vec<Value>>) -> Vec<Value> {
-        let (prepared, origin) = (&self.functions[usize::from(function)], self.builder.origin);
-        let mut rewriter = Rewriter::new(&prepared.function, true);
+        let mut rewriter = self.rewriter(function);
         let results = rows.into_iter().map(|row| {
-            let args: Vec<Value> = row.into_iter().map(|arg| self.builder.storable(arg)).collect();
-            let mut inline = Inline { prepared, args: &args, origin, result: None };
-            if !self.is_too_large() {
-                std::mem::swap(&mut self.builder, &mut rewriter.builder);
-                rewriter.block(&mut inline, Block::ENTRY, &[]);
-                std::mem::swap(&mut self.builder, &mut rewriter.builder);
-                self.builder.origin = origin;
-            }
+            let result = self.inline(&mut rewriter, function, &row, None);
             // With these arguments it may never end, and then nothing follows.
-            let result = inline.result.unwrap_or_else(|| self.builder.constant(element.register(), 0));
+            let result = result.unwrap_or_else(|| self.builder.constant(element.register(), 0));
             self.stored(element, result)
         });
         results.collect()
+    }
+
+    /// Runs a function for its checks alone, on rows of a mask and arguments.
+    pub(super) fn try_out(&mut self, function: u16, watch: Watch, rows: Vec<Vec<Value>>) {
+        let mut rewriter = self.rewriter(function);
+        for row in rows {
+            self.inline(&mut rewriter, function, &row[1..], Some((watch, row[0])));
+        }
+    }
+
+    fn rewriter(&self, function: u16) -> Rewriter<'a> {
+        Rewriter::new(&self.functions[usize::from(function)].function, true)
+    }
+
+    fn inline(
+        &mut self,
+        rewriter: &mut Rewriter,
+        function: u16,
+        args: &[Value],
+        watch: Option<(Watch, Value)>,
+    ) -> Option<Value> {
+        let (prepared, origin) = (&self.functions[usize::from(function)], self.builder.origin);
+        let args: Vec<Value> = args.iter().map(|&arg| self.builder.storable(arg)).collect();
+        if self.is_too_large() {
+            return None;
+        }
+        let mut inline = Inline { prepared, args: &args, origin, result: None, faults: &mut self.faults, watch };
+        std::mem::swap(&mut self.builder, &mut rewriter.builder);
+        rewriter.block(&mut inline, Block::ENTRY, &[]);
+        std::mem::swap(&mut self.builder, &mut rewriter.builder);
+        self.builder.origin = origin;
+        inline.result
     }
 
     /// What a load would give, after a store of this register.

@@ -3,6 +3,7 @@
 mod access;
 mod control;
 mod exchange;
+mod faults;
 mod functions;
 mod grid;
 mod hopper;
@@ -21,6 +22,7 @@ use wave_isa::tile::{self, Body, Instruction, Operation};
 use wave_isa::{Array, DType, Kernel, Op, Special, Storage};
 
 use self::exchange::Scratch;
+use self::faults::Faults;
 use self::hopper::Hopper;
 use self::ordering::Pending;
 use crate::Lowered;
@@ -73,6 +75,7 @@ struct Emitter<'a> {
     pending: Pending,
     scratch: Scratch,
     hopper: Option<Hopper>,
+    faults: Faults,
 }
 
 pub(crate) fn emit(plan: &Plan, shuffles: Shuffles) -> Result<Lowered, String> {
@@ -81,6 +84,7 @@ pub(crate) fn emit(plan: &Plan, shuffles: Shuffles) -> Result<Lowered, String> {
     kernel.lines.locations.clear();
     let mut builder = Builder::simplifying(kernel);
     builder.function.fixed_workgroup = Some([plan.workgroup(), 1, 1]);
+    let faults = Faults::new(&mut builder, source, shuffles);
     let functions = functions::prepare(plan.analysis.program, &mut builder)?;
     let (thread, zero) = (builder.special(Special::ThreadIdX), builder.word(0));
     let stagings = plan.stagings.all.iter();
@@ -99,11 +103,13 @@ pub(crate) fn emit(plan: &Plan, shuffles: Shuffles) -> Result<Lowered, String> {
         pending: Pending::of(plan),
         scratch,
         hopper: None,
+        faults,
     };
     let tensor_maps = if plan.is_hopper() { emitter.both_roles() } else { emitter.grid() };
     if emitter.is_too_large() {
         return Err("it is too large, for the size of its tiles".into());
     }
+    emitter.faults.report(&mut emitter.builder);
     let function: Function = emitter.builder.finish();
     debug_assert_eq!(wave_ir::verify(&function), Ok(()));
     // Left alone, a compiler spends registers on a block of `fma` until only one workgroup fits.
@@ -154,6 +160,8 @@ impl<'a> Emitter<'a> {
         let tile = match (&instruction.operation, home) {
             (Operation::Store(view), _) => return self.store(view, args[0]),
             (Operation::Fence, _) => return self.fence(),
+            (&Operation::Check { array, axis }, _) => return self.check(instruction, array, axis),
+            (&Operation::Assert(function), _) => return self.assert(instruction, function),
             (Operation::For(body), _) => return self.for_loop(instruction, body),
             (Operation::If(arms), _) => return self.conditional(instruction, arms),
             (Operation::Break, _) => return leave.into_iter().for_each(|leave| self.leave(leave, args)),

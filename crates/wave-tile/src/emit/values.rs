@@ -1,7 +1,7 @@
 //! Elementwise values, computed in the layout that asks for them.
 
 use wave_ir::{ArrayId, Input, Value};
-use wave_isa::tile::{self, Instruction, Operation, Span};
+use wave_isa::tile::{self, Fold, Instruction, Operation, Span};
 use wave_isa::{DType, Op, Type};
 
 use super::{Emitter, Tile};
@@ -70,6 +70,9 @@ impl Emitter<'_> {
             }
             Operation::Apply(op) => rows().map(|row| self.apply(op, &row)).collect(),
             Operation::Map(function) => self.map(function, element, rows().collect()),
+            Operation::Narrow => rows().map(|row| self.builder.low(row[0])).collect(),
+            Operation::Minimum => rows().map(|row| self.fold(Fold::Minimum, element, &row)).collect(),
+            Operation::Maximum => rows().map(|row| self.fold(Fold::Maximum, element, &row)).collect(),
             _ => rows().map(|row| row[0]).collect(),
         };
         Tile::new(layout, values)
@@ -86,6 +89,9 @@ impl Emitter<'_> {
         let takes = op.argument_types().zip(args);
         let args: Vec<Value> =
             takes.map(|(ty, &arg)| if ty == Type::Pred { arg } else { self.builder.storable(arg) }).collect();
+        if op.is_division() && self.faults.hides_zero_divisors() {
+            return super::faults::divide_quietly(&mut self.builder, op, &args);
+        }
         self.builder.pure(op, &args)
     }
 

@@ -1,7 +1,6 @@
 //! Finds a loop whose iterations may be shared out.
 
-use wave_isa::ReduceOp;
-use wave_isa::tile::{Body, Instruction, Operation, Program, Value};
+use wave_isa::tile::{Body, Fold, Instruction, Operation, Program, Value};
 
 use super::flow::accumulation;
 
@@ -14,7 +13,7 @@ pub(super) struct Candidate {
 }
 
 pub(super) struct Accumulator {
-    pub op: ReduceOp,
+    pub op: Fold,
     /// Later instructions of the outermost body that only reduce it further, by position. Each part can do those for
     /// itself, and store less.
     pub folds: Vec<usize>,
@@ -36,10 +35,10 @@ pub(super) fn find(program: &Program) -> Option<Candidate> {
 
 /// By value: whether it is a scalar of the outermost body that the host can compute.
 pub(super) fn known_at_launch(program: &Program) -> Vec<bool> {
-    use Operation::{Apply, Constant, Dim, Extent, Param};
+    use Operation::{Apply, Constant, Dim, Extent, Narrow, Param};
     let mut is_known = vec![false; program.types.len()];
     for instruction in &program.body.code {
-        if let Constant(_) | Param(_) | Dim { .. } | Extent(_) | Apply(_) = instruction.operation {
+        if let Constant(_) | Param(_) | Dim { .. } | Extent(_) | Apply(_) | Narrow = instruction.operation {
             let result = instruction.results[0];
             is_known[result.index()] =
                 program.ty(result).axes == 0 && instruction.args.iter().all(|arg| is_known[arg.index()]);
@@ -84,7 +83,7 @@ impl Finder<'_> {
         (self.uses[value.index()] == 1).then(|| code.find(|(_, each)| each.args.contains(&value)))?
     }
 
-    fn folds(&self, mut value: Value, op: ReduceOp) -> Vec<usize> {
+    fn folds(&self, mut value: Value, op: Fold) -> Vec<usize> {
         let mut folds = Vec::new();
         while let Some((position, user)) = self.only_use(&self.program.body, value) {
             if !matches!(user.operation, Operation::Reduce(other, _) if other == op) {

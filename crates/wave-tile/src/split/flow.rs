@@ -1,7 +1,7 @@
 //! Follows an accumulator through instructions, to show that they only combine it with values that do not depend on it.
 
 use rustc_hash::FxHashMap;
-use wave_isa::tile::{Body, Instruction, Operation, Program, Value};
+use wave_isa::tile::{Body, Fold, Instruction, Operation, Program, Value};
 use wave_isa::{Action, DType, Kernel, Kind, Op, ReduceOp, Ty, Type, limits};
 
 /// How a value stands to an accumulator. Where a function here gives `None`, it depends on it in some other way.
@@ -10,7 +10,7 @@ enum Flow {
     Apart,
     Same,
     /// The accumulator, combined with values that are apart from it.
-    Combined(ReduceOp),
+    Combined(Fold),
 }
 
 impl Flow {
@@ -25,7 +25,7 @@ impl Flow {
 }
 
 /// How a loop accumulates one of its carried values, if nothing else in it depends on that value.
-pub(super) fn accumulation(program: &Program, body: &Body, carried: usize) -> Option<ReduceOp> {
+pub(super) fn accumulation(program: &Program, body: &Body, carried: usize) -> Option<Fold> {
     if let Flow::Combined(op) = through_loop(program, body, carried)? { Some(op) } else { None }
 }
 
@@ -81,7 +81,9 @@ fn through_instruction(
     }
     let (operand, before) = only(args)?;
     let (result, step) = match (&instruction.operation, operand) {
-        (Operation::Mma, 2) => (0, Flow::Combined(ReduceOp::Add)),
+        (Operation::Mma, 2) => (0, Flow::Combined(Fold::Simple(ReduceOp::Add))),
+        (Operation::Minimum, _) => (0, Flow::Combined(Fold::Minimum)),
+        (Operation::Maximum, _) => (0, Flow::Combined(Fold::Maximum)),
         (&Operation::Map(function), _) => {
             (0, through_function(&program.functions[usize::from(function)], operand, element)?)
         }
@@ -106,7 +108,7 @@ fn through_op(op: Op, operands: &[Flow], element: DType) -> Option<Flow> {
     };
     let found =
         [ReduceOp::Add, ReduceOp::Min, ReduceOp::Max].into_iter().find(|each| each.instruction(element) == like);
-    before.and(Flow::Combined(found.filter(|_| element.size() >= 4)?))
+    before.and(Flow::Combined(Fold::Simple(found.filter(|_| element.size() >= 4)?)))
 }
 
 /// How a function's result stands to one of its operands. The accumulator may meet only instructions that always run.

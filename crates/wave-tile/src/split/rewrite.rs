@@ -2,7 +2,7 @@
 
 use wave_isa::scalar::encode_float;
 use wave_isa::tile::{
-    self, Axis, Body, Extent, Index, Instruction, Operation, Program, Span, TileType, Value, View, members,
+    self, Axis, Body, Extent, Fold, Index, Instruction, Operation, Program, Span, TileType, Value, View, members,
 };
 use wave_isa::{Array, AtomicOp, DType, Kernel, Location, Op, Param, ParamKind, ReduceOp, Storage, Type, limits};
 
@@ -13,7 +13,7 @@ const INDEX: TileType = TileType { element: DType::I32, axes: 0 };
 
 /// One accumulator on its way through the workspace.
 struct Partial {
-    op: ReduceOp,
+    op: Fold,
     /// The reductions that follow the loop.
     folds: Vec<Instruction>,
     initial: Value,
@@ -184,10 +184,12 @@ impl Writer {
         Body { params, code: std::mem::replace(&mut self.code, outer), yields }
     }
 
-    /// What combining leaves unchanged: −0 keeps the sign of a zero, and a NaN is skipped.
-    fn identity(&mut self, op: ReduceOp, ty: TileType) -> Value {
+    /// What combining leaves unchanged: −0 keeps the sign of a zero, and a simple extreme skips a NaN.
+    fn identity(&mut self, fold: Fold, ty: TileType) -> Value {
         let all = ty.element.register().mask();
-        let bits = match op {
+        let bits = match fold.op() {
+            _ if fold == Fold::Minimum => encode_float(f64::INFINITY, ty.element),
+            _ if fold == Fold::Maximum => encode_float(f64::NEG_INFINITY, ty.element),
             ReduceOp::Add if ty.element.is_float() => encode_float(-0.0, ty.element),
             _ if ty.element.is_float() => encode_float(f64::NAN, ty.element),
             ReduceOp::Min => all >> u32::from(ty.element.is_signed()),
@@ -205,7 +207,8 @@ impl Writer {
             let known = instruction.results.iter().any(|result| is_known[result.index()]);
             let is_fold = candidate.accumulators.iter().any(|each| each.folds.contains(&position));
             if position > candidate.position && !is_fold {
-                let code = if known || instruction.operation == Operation::Group { &mut self.code } else { &mut rest };
+                let stays = known || matches!(instruction.operation, Operation::Group | Operation::Require(_));
+                let code = if stays { &mut self.code } else { &mut rest };
                 code.push(instruction.clone());
             }
         }
@@ -282,7 +285,7 @@ impl Writer {
                     let fill = out.identity(partial.op, TileType { axes: 0, ..ty });
                     read = out.emit(Operation::Pad(span), &[read, fill], ty);
                 }
-                out.apply(partial.op.instruction(ty.element), &[so_far, read])
+                out.emit(partial.op.operation(ty.element), &[so_far, read], ty)
             });
             yields.collect()
         });
@@ -293,7 +296,7 @@ impl Writer {
                 total = self.emit(Operation::Reduce(partial.op, axis), &[total], ty);
             }
             let initial = self.fold(partial, partial.initial);
-            self.push(Operation::Apply(partial.op.instruction(ty.element)), &[initial, total], &[partial.result]);
+            self.push(partial.op.operation(ty.element), &[initial, total], &[partial.result]);
         }
     }
 }
