@@ -24,7 +24,7 @@ def causal_attention(
     def sweep(peak: wl.Tile, mass: wl.Tile, mix: wl.Tile) -> tuple[wl.Tile, ...]:
         scores = wl.mma(queries, wl.read(k), wl.Register[HEADS, QUERIES, KEYS, wl.f32](0.0)) * scale
         scores = wl.select(wl.self_index(KEYS) <= wl.self_index(QUERIES), scores, -np.inf)
-        top = wl.max(scores, peak, dim=KEYS)
+        top = wl.nanmax(scores, peak, dim=KEYS)
         weights, decay = wl.exp(scores - top), wl.exp(peak - top)
         return top, wl.sum(weights, mass * decay, dim=KEYS), wl.mma(wl.cast(weights, wl.f16), wl.read(v), mix * decay)
 

@@ -93,21 +93,8 @@ class Resolver:
         for dotted in closure.function.free_names:
             root, *attributes = dotted.split(".")
             if root not in roots:
-                roots[root] = self._look_up(function, root)
+                roots[root] = look_up(function, root, self.guards)
             closure.globals.append(self._follow(roots[root], attributes))
-
-    def _look_up(self, function: FunctionType, name: str) -> object:
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        if name in cells:
-            try:
-                value = cells[name].cell_contents
-            except ValueError:
-                self.guards.check(lambda: False)
-                return _MISSING
-            self.guards.attribute(cells[name], "cell_contents", value)
-            return value
-        self.guards.item(function.__globals__, name)
-        return function.__globals__.get(name, vars(builtins).get(name, _MISSING))
 
     def _follow(self, value: Any, attributes: list[str]) -> Constant:
         if value is _MISSING:
@@ -185,10 +172,25 @@ class Resolver:
         if value.nbytes > _native.CONSTANT_BYTES:
             return ("Unsupported", f"an array of more than {_native.CONSTANT_BYTES} bytes (pass it as an argument)")
         if isinstance(value, np.ndarray):
-            before = _snapshot(value)
-            self.guards.check(lambda: _snapshot(value) == before)
+            before = snapshot(value)
+            self.guards.check(lambda: snapshot(value) == before)
         name, data = as_dtype(value.dtype).name, value.astype(value.dtype.newbyteorder("<")).tobytes()
         return ("Table", name, value.shape, data) if value.ndim else ("Scalar", name, int.from_bytes(data, "little"))
+
+
+def look_up(function: FunctionType, name: str, guards: _native.Guards) -> object:
+    """The value of one of a function's free names, which is then guarded."""
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    if name in cells:
+        try:
+            value = cells[name].cell_contents
+        except ValueError:
+            guards.check(lambda: False)
+            return _MISSING
+        guards.attribute(cells[name], "cell_contents", value)
+        return value
+    guards.item(function.__globals__, name)
+    return function.__globals__.get(name, vars(builtins).get(name, _MISSING))
 
 
 def unwrap(value: Any) -> FunctionType | MethodType | None:
@@ -285,20 +287,20 @@ def _without_first_parameter(source: Source) -> Source:
     return source._replace(text=b"".join(lines).decode())
 
 
-def _snapshot(value: Any) -> object:
+def snapshot(value: Any) -> object:
     """Something that is equal for two values exactly when a kernel would see no difference."""
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype, value.tobytes()
     if hasattr(value, "__dlpack__"):
         return object()  # Its `==` compares elements.
     if isinstance(value, tuple | list):
-        return type(value), [_snapshot(item) for item in value]
+        return type(value), [snapshot(item) for item in value]
     return type(value), float(value).hex() if isinstance(value, float | np.floating) else value
 
 
 def _unchanged(holder: object, name: str, value: object) -> Callable[[], bool]:
-    before = _snapshot(value)
-    return lambda: _snapshot(getattr(holder, name, _MISSING)) == before
+    before = snapshot(value)
+    return lambda: snapshot(getattr(holder, name, _MISSING)) == before
 
 
 def _is_known_by_path(value: object) -> bool:

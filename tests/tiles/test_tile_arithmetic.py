@@ -53,7 +53,7 @@ def test_functions_of_two_floats(device):
         **{each: each for each in (operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv)},
         **{getattr(wl, name): getattr(operator, name) for name in "eq ne lt le gt ge".split()},
         **{getattr(wl, name): getattr(np, name) for name in "maximum minimum fmax fmin hypot copysign".split()},
-        operator.mod: np.fmod,
+        operator.mod: np.mod,
         operator.pow: np.power,
         wl.powf: np.power,
         wl.remf: np.fmod,
@@ -79,8 +79,8 @@ def test_integers(device, dtype):
     same += [lambda a, b: a // 4 + a // 7 + 100 // b]
     references = {
         **{each: each for each in same},
-        operator.mod: np.fmod,
-        lambda a, b: a % 4: lambda a, b: np.fmod(a, 4),
+        operator.mod: np.mod,
+        lambda a, b: a % 4: lambda a, b: np.mod(a, 4),
         wl.maximum: np.maximum,
         wl.minimum: np.minimum,
         wl.cdiv: lambda a, b: -(-a.astype(np.int64) // b),
@@ -113,7 +113,7 @@ def test_a_long_hash_of_positions_wraps(device):
             x = (x * 1000003 + x) ^ (x // 7)
         return x
 
-    [result] = each([lambda _: mix(wl.self_index(N))], normal(9), result=np.int32)
+    [result] = each([lambda _: mix(wl.self_index(N, wl.i32))], normal(9), result=np.int32)
     np.testing.assert_array_equal(result, mix(np.arange(9, dtype=np.int32)))
 
 
@@ -146,7 +146,7 @@ def test_types_follow_the_kernel_language():
         seen.extend(str(tile.dtype) for tile in tiles)
 
     kernel.compile()
-    assert seen == "f16 f32 f32 f32 f32 u8 i32 bool f16 f32".split()
+    assert seen == "f16 f32 f16 f32 f32 u8 i32 bool f16 f32".split()
 
 
 def test_a_product_that_only_a_sum_uses_is_fused(device):

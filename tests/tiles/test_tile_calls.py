@@ -71,10 +71,72 @@ def test_the_text_and_the_module_agree():
     assert {".waves 4", ".stages 2", ".reproducible"} <= set(compiled.module.disassemble().splitlines())
 
 
-def test_a_saved_kernel_is_safe_with_any_shapes(device):
-    saved = wg.load(gemm_of(wl.f32, subs={M: 32, N: 32, K: 32}).compile().module.to_bytes())["gemm"]
+def test_a_saved_tile_kernel_compares_shapes(device):
+    @wl.wave
+    def copy(a: wl.Memory[M, N, wl.f32], y: wl.Memory[M, N, wl.f32]):
+        wl.write(wl.read(a), y)
+
+    with pytest.raises(ValueError):
+        wg.load(copy.compile().module.to_bytes())["copy"](np.ones((2, 5), np.float32), np.ones((3, 4), np.float32))
+
+
+@wl.wave([wl.Assumption(wl.sym.n % 2 == 0)], subs={K: 3})
+def fussy(
+    x: wl.Memory[M, K, wl.f32],
+    n: wl.SymbolBind[wl.i64],
+    y: wl.Memory[M * wl.sym.n, wl.f32],
+    z: wl.Memory[M / 2, wl.f32],
+):
+    wl.write(1, y)
+
+
+@pytest.mark.parametrize(
+    ("x", "n", "y", "z", "message"),
+    [
+        ((4, 2), 2, 8, 2, "argument 'x' has length 2 along axis 1, but K is 3 in subs"),
+        ((4, 3), 2, 0, 2, "argument 'y' has length 0 along axis 0, but M * n is 8"),
+        ((4, 3), 2**32 + 2, 8, 2, "argument 'y' has length 8 along axis 0, but M * n is 17179869192"),
+        ((4, 3), 3, 12, 2, "n is 3, but the kernel assumes `(n % 2) == 0` (test_tile_calls.py:"),
+        ((5, 3), 2, 10, 2, "M is 5, but `M / 2` must be whole: to round it down, use `//`"),
+        ((4,), 2, 8, 2, "argument 'x' "),
+    ],
+)
+def test_a_saved_kernel_refuses_what_a_direct_call_does(device, x, n, y, z, message):
+    for kernel in (fussy, wg.load(fussy.compile().module.to_bytes())["fussy"]):
+        kernel(normal(4, 3), 2, normal(8), normal(2))
+        out = normal(y)
+        with pytest.raises(ValueError) as caught:
+            kernel(normal(*x), n, out, normal(z))
+        assert str(caught.value).startswith(f"kernel 'fussy': {message}")
+        np.testing.assert_array_equal(out, normal(y))
+
+
+def test_a_requirement_on_a_number_is_checked_at_each_launch(device):
+    @wl.wave([wl.Assumption(wl.sym.n > 0)])
+    def fill(n: wl.SymbolBind[wl.i32], y: Row):
+        wl.write(n, y)
+
+    y = wg.zeros(3)
+    fill(1, y)
+    with pytest.raises(ValueError, match="n is 0, but the kernel assumes"):
+        fill(0, y)
+
+
+def test_a_kernel_without_requirements_is_safe_with_any_shapes(device):
+    lines = gemm_of(wl.f32, subs={M: 32, N: 32, K: 32}).compile().asm.splitlines()
+    saved = wg.compile("\n".join(line for line in lines if "tile_require" not in line), "asm")["gemm"]
     a, b, exact = operands(5, 40, 7, wl.f32)
     close(run(saved, a, b, shape=(9, 11)), np.pad(exact, ((0, 4), (0, 0)))[:, :11])
+
+
+def test_symbols_are_told_apart_by_name_in_collections(device):
+    @wl.wave
+    def kernel(x: Matrix, y: Row):
+        assert N in x.shape and K not in x.shape and x.shape.index(N) == 1 and x.shape == (M, N)
+        wl.write(wl.select(M == N, 1, 2), y)
+
+    assert [run(kernel, normal(m, 2), shape=(2,))[0] for m in (2, 3)] == [1, 2]
+    assert M != N
 
 
 def test_a_signature_made_at_run_time(device):

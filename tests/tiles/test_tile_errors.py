@@ -113,8 +113,18 @@ MISTAKES = [
     ),
     (lambda x, y: wl.elementwise(lambda a: a.size, wl.read(x)), "an f32 has no attribute `size`"),
     (
-        lambda x, y: 2 ** wl.self_index(N),
-        "a function of elements cannot print, assert or fail, as a power of integers may",
+        lambda x, y: wl.elementwise("def f(a):\n    print(a)\n    return a", wl.read(x)),
+        "a function of elements cannot print",
+    ),
+    (lambda x, y: 1 if M == N else 0, f"`M == N` has no value while the kernel is traced | {TRACING}"),
+    (
+        lambda x, y: 1 if x.shape[1] != y.shape[0] else 0,
+        f"`N != M` has no value while the kernel is traced | {TRACING}",
+    ),
+    (
+        lambda x, y: wl.iterate(N)(lambda: wl.write(wl.sum(wl.self_index(N / 2)), y)),
+        "`N / 2` is a dimension of its own, which does not follow the tiles of `iterate(N)`"
+        " | index it with `at=`, from `wl.self_index(N)`",
     ),
     (lambda x, y: wl.exp(wl.read(x), 2), "exp takes 1 operand, not 2"),
     (
@@ -334,7 +344,7 @@ def test_wrong_arguments():
     gemm, a = gemm_of(wl.f32), normal(2, 2)
     for arguments, message in [
         ((a, a), "kernel 'gemm' takes (a, b, c): missing a required argument: 'c'"),
-        ((a, 1.0, a), "kernel 'gemm': argument 'b': expected an array, not float"),
+        ((a, 1.0, a), "kernel 'gemm': argument 'b' must be a 2-d array of f32, not a float"),
         ((a, a.astype(np.float16), a), "kernel 'gemm': argument 'b' must be"),
         ((a, [1], a), "kernel 'gemm': argument 'b': expected an array"),
     ]:

@@ -179,7 +179,50 @@ def test_each_workgroup_may_write_its_own_part(device):
 def test_an_extreme_of_nans_does_not_depend_on_padding(emulator, length):
     @wl.wave
     def kernel(x: wl.Memory[N, wl.f32], y: wl.Memory[2, wl.f32]):
-        wl.write(wl.max(wl.read(x)), y, at=[0])
-        wl.write(wl.min(wl.read(x)), y, at=[1])
+        wl.write(wl.nanmax(wl.read(x)), y, at=[0])
+        wl.write(wl.nanmin(wl.read(x)), y, at=[1])
 
     assert run(kernel, np.full(length, np.nan, np.float32), shape=(2,)).tolist() == [-np.inf, np.inf]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_an_extreme_keeps_a_nan(device, dtype):
+    @wl.wave
+    def kernel(x: wl.Memory[M, N, dtype], out: wl.Memory[5, M, dtype]):
+        for row, reduce in enumerate([wl.max, wl.min, wl.nanmax, wl.nanmin]):
+            wl.write(reduce(wl.read(x), dim=N), out, at={5: row})
+        wl.write(wl.max(wl.read(x), 1, dim=N), out, at={5: 4})
+
+    x = normal(4, 70, dtype=dtype)
+    x[0, 0] = x[2, 69] = np.nan
+    expected = [x.max(1), x.min(1), np.nanmax(x, 1), np.nanmin(x, 1), x.max(1, initial=1)]
+    np.testing.assert_array_equal(run(kernel, x, shape=(5, 4), dtype=dtype), expected)
+
+
+@pytest.mark.parametrize("tile", [16, 128])
+def test_an_atomic_extreme_skips_a_nan_however_it_is_split(device, tile):
+    @wl.wave([wl.WorkgroupConstraint(N, tile)])
+    def kernel(x: Row, out: wl.Memory[wl.f32]):
+        wl.atomic_max(wl.max(wl.read(x)), out)
+
+    x, out = np.arange(100, dtype=np.float32), np.zeros((), np.float32)
+    x[98] = np.nan
+    kernel(x, out)
+    assert out == 99
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int32, np.uint32])
+def test_sums_of_integers_have_64_bits(device, dtype):
+    @wl.wave
+    def kernel(x: wl.Memory[N, dtype], sums: wl.Memory[N, wl.i64], total: wl.Memory[wl.i64]):
+        wl.write(wl.cumsum(wl.read(x)), sums)
+        wl.write(wl.sum(wl.read(x), 5), total)
+
+    @wl.wave
+    def looped(x: wl.Memory[N, dtype], total: wl.Memory[wl.i64]):
+        wl.write(wl.iterate(N, [0])(lambda before: wl.sum(wl.read(x), before)), total)
+
+    x, sums = np.full(70_000, np.iinfo(dtype).max, dtype), np.zeros(300, np.int64)
+    assert run(kernel, x[:300], sums, shape=(), dtype=np.int64) == x[:300].sum() + 5
+    np.testing.assert_array_equal(sums, x[:300].cumsum())
+    assert run(looped, x, shape=(), dtype=np.int64) == x.sum()

@@ -101,7 +101,7 @@ from ._elementwise import (
 from ._kernel import CompiledTileKernel, TileKernel, wave, wave_compile
 from ._memory import atomic_add, atomic_max, atomic_min, fence, read, shared_memory_barrier, workgroup_barrier, write
 from ._options import WaveCompileOptions, set_default_run_config
-from ._reductions import cumsum, max as max, min as min, mma, sum as sum
+from ._reductions import cumsum, max as max, min as min, mma, nanmax, nanmin, sum as sum
 from ._symbols import GET_ITER_ARG, Expr, Symbol, sym
 from ._tiles import Register, Tile
 from ._types import AddressSpace, IndexMapping, Memory, MemoryLayout, SymbolBind
@@ -211,6 +211,8 @@ __all__ = [
     "maximum",
     "minimum",
     "mma",
+    "nanmax",
+    "nanmin",
     "ne",
     "permute",
     "powf",

@@ -3,23 +3,25 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._dtypes import DTypeLike, bool as boolean, i32
+from .._dtypes import DTypeLike, bool as boolean, i32, i64
 from ._formulas import Formula, formula_of_source
-from ._graph import record
+from ._graph import Node, record
 from ._location import mistake
-from ._symbols import COMPARISONS, ONE, Expr, as_expr, build, is_index, names
+from ._symbols import Expr, as_expr, as_quotient, build, comparison, is_index, names
 from ._tiles import (
     Operand,
     Tile,
     apply,
-    as_divisor,
-    converted,
     describe,
     index_kind,
     index_tile,
+    is_float,
+    is_literal,
     leaf,
     node_of,
+    operand_of,
     operate,
+    union,
     with_dims,
 )
 from ._types import distinct_dims, element_type
@@ -32,8 +34,7 @@ def scalar(value: Operand, dtype: DTypeLike) -> Tile:
 
 def cast(x: Operand, dtype: DTypeLike) -> Tile:
     """Converts as a kernel does: floats round to nearest even, and a float cast to an integer saturates."""
-    dtype = element_type(dtype)
-    return Tile(converted(node_of(x, dtype), dtype))
+    return Tile(node_of(x, element_type(dtype)))
 
 
 def bitcast(x: Operand, dtype: DTypeLike) -> Tile:
@@ -43,7 +44,7 @@ def bitcast(x: Operand, dtype: DTypeLike) -> Tile:
 
 def broadcast(x: Operand, target_shape: Sequence[Expr]) -> Tile:
     """Repeats a tile along more dimensions."""
-    node, dims = node_of(x), distinct_dims(target_shape)
+    node, dims = operand_of(x), distinct_dims(target_shape)
     if not set(node.dims) <= set(dims):
         raise mistake(f"{describe(node)} cannot be broadcast to {names(dims)}, which lacks one of its dimensions")
     return with_dims(node, dims)
@@ -51,7 +52,7 @@ def broadcast(x: Operand, target_shape: Sequence[Expr]) -> Tile:
 
 def permute(x: Tile, target_shape: Sequence[Expr]) -> Tile:
     """Reorders a tile's dimensions. It costs nothing, since operands meet by name."""
-    node, dims = node_of(x), distinct_dims(target_shape)
+    node, dims = operand_of(x), distinct_dims(target_shape)
     if set(node.dims) != set(dims):
         raise mistake(f"{names(dims)} is not an order of the dimensions of {describe(node)}")
     return with_dims(node, dims)
@@ -64,11 +65,19 @@ def select(cond: Operand, if_true: Operand, if_false: Operand) -> Tile:
         raise mistake(f"a condition is a bool, not {describe(condition)}", "compare it, or use `wl.cast(x, wl.i1)`")
     if index_kind(if_true) is index_kind(if_false) is i32:
         return index_tile(build("select", leaf(Tile(condition)), leaf(if_true), leaf(if_false)))
-    # The operands join as in a sum, where a literal takes the other's type. Beside a bool it stays one.
-    both_bool = index_kind(if_true) is index_kind(if_false) is boolean
-    dtype = boolean if both_bool else apply("{0} + {1}", if_true, if_false).dtype
-    arms = [Tile(converted(node_of(arm, dtype), dtype)) for arm in (if_true, if_false)]
-    return apply("{1} if {0} else {2}", Tile(condition), *arms, op="select")
+    # The operands join as in a sum, where a plain one takes the other's type. `|` keeps a narrow integer's too.
+    has_float = any(is_float(operand_of(arm).dtype) for arm in (if_true, if_false))
+    joined = apply("{0} + {1}" if has_float else "{0} | {1}", if_true, if_false)._node
+    if joined.is_plain and not has_float:
+        return index_tile(build("select", leaf(Tile(condition)), leaf(if_true), leaf(if_false)))
+    arms = [_as_plain_float(arm) if joined.is_plain else node_of(arm, joined.dtype) for arm in (if_true, if_false)]
+    operands = [condition, *arms]
+    return Tile(record("map", union(operands), joined.dtype, operands, op="select", is_plain=joined.is_plain))
+
+
+def _as_plain_float(value: Any) -> Node:
+    node = operand_of(float(value) if is_literal(value) else value)
+    return node if is_float(node.dtype) else apply("{0} * 1.0", value)._node
 
 
 def elementwise(function: Callable[..., Any] | str, *operands: Operand) -> Tile:
@@ -83,24 +92,25 @@ def elementwise(function: Callable[..., Any] | str, *operands: Operand) -> Tile:
     return apply(Formula(function), *operands)
 
 
-def self_index(dim: Expr, dtype: DTypeLike = i32, elements_per_thread: object = None) -> Tile:
-    """Each element's position along a whole dimension."""
+def self_index(dim: Expr, dtype: "DTypeLike | type[int]" = int, elements_per_thread: object = None) -> Tile:
+    """Each element's position along a whole dimension. As an `int` it is plain."""
     dim = as_expr(dim)
-    return cast(Tile(record("position", [dim], i32, detail=dim)), dtype)
+    position = Tile(record("position", [dim], i64, detail=dim, is_plain=True))
+    return position if dtype is int else cast(position, dtype)
 
 
 def tile_start(dim: Expr) -> Tile:
     """The position of the present tile's first element along a dimension."""
-    return Tile(record("tile_start", (), i32, detail=as_expr(dim)))
+    return Tile(record("tile_start", (), i64, detail=as_expr(dim), is_plain=True))
 
 
 def tile_size(dim: Expr) -> Tile:
     """The size that was chosen for a dimension's tiles: those of its loops, or else the workgroup's."""
-    return Tile(record("tile_size", (), i32, detail=as_expr(dim)))
+    return Tile(record("tile_size", (), i64, detail=as_expr(dim), is_plain=True))
 
 
 def apply_expr(values: Operand | Sequence[Operand], fn: Callable[..., Any]) -> Tile:
-    """Evaluates an index expression, of symbols and of each value, in `i32`. A comparison gives a `bool`."""
+    """Evaluates an index expression, of symbols and of each value. A comparison gives a `bool`."""
     result = fn(*map(leaf, values if isinstance(values, Sequence) else [values]))
     return result if isinstance(result, Tile) else index_tile(leaf(result))
 
@@ -189,38 +199,26 @@ def minimum(a: Operand, b: Operand) -> Any:
 
 def cdiv(a: Operand, b: Operand) -> Any:
     """`a / b` on integers, rounded up. Of two symbols, it is an expression."""
-    return _on_symbols_or_tiles("cdiv", "wg.cdiv({0}, {1})", a, as_divisor(b))
-
-
-def _as_quotient(x: Expr) -> tuple[Expr, Expr]:
-    """A numerator and a denominator that hold no `/`."""
-    if not x.is_fraction:
-        return x, ONE
-    if x.op not in ("+", "-", "*", "/"):
-        raise mistake(f"only a quotient can be rounded, not `{x}`", "write it as `a / b`")
-    (a, b), (c, d) = map(_as_quotient, x.args)
-    if x.op in ("+", "-"):
-        return build(x.op, a * d, c * b), b * d
-    return (a * c, b * d) if x.op == "*" else (a * d, b * c)
+    return _on_symbols_or_tiles("cdiv", "wg.cdiv({0}, {1})", a, b)
 
 
 def floor(x: Operand) -> Any:
     """Rounds down. `floor(M / 4)` is an expression."""
     if isinstance(x, Expr):
-        return build("//", *_as_quotient(x))
+        return build("//", *as_quotient(x))
     return apply("wg.floor({0})", x)
 
 
 def ceil(x: Operand) -> Any:
     """Rounds up. `ceil(M / 4)` is an expression."""
     if isinstance(x, Expr):
-        return build("cdiv", *_as_quotient(x))
+        return build("cdiv", *as_quotient(x))
     return apply("wg.ceil({0})", x)
 
 
 def _comparison(name: str, op: str) -> Callable[[Operand, Operand], Any]:
     def compare(a: Operand, b: Operand) -> Any:
-        return COMPARISONS[op](as_expr(a), b) if is_index(a) and is_index(b) else operate(op, a, b)
+        return comparison(op, as_expr(a), b) if is_index(a) and is_index(b) else operate(op, a, b)
 
     compare.__name__ = compare.__qualname__ = name
     compare.__doc__ = f"`a {op} b`."

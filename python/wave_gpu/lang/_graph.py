@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, TypeAlias
 
-from .._dtypes import DType
+from .._dtypes import DType, f32
 from ._location import Location, here, mistake
 from ._symbols import Expr
 from ._types import MemoryType
@@ -18,15 +18,14 @@ Kind: TypeAlias = Literal[
     "position",  # detail: a dimension
     "tile_start",  # detail: a dimension
     "tile_size",  # detail: a dimension
-    "index",  # exprs: an i32 or a condition
+    "index",  # exprs: an integer or a condition
     "map",  # detail: a `Formula`
     "alias",  # its argument, under these dimensions
-    "divisor",  # its argument, with 1 as its padding
     "read",  # detail: a `Buffer`; exprs: an index for each of its axes; args: a mask, or nothing
     "write",  # as a read, with the value as the first argument
     "atomic",  # as a write; op: how it combines
     "fence",
-    "reduce",  # detail: a dimension; op: add, min or max
+    "reduce",  # detail: a dimension; op: add, min or max, or minimum or maximum, which keep a NaN
     "scan",  # detail: a dimension
     "mma",  # detail: the dimension that it sums over
     "set_symbol",  # detail: the symbol; exprs: its value
@@ -89,6 +88,8 @@ class Body:
     nodes: list["Node"] = field(default_factory=list)
     carried: list["Node"] = field(default_factory=list)
     yields: list["Node"] = field(default_factory=list)
+    default_float: DType = f32
+    """In a kernel's own body, the type of a plain float that meets no other."""
 
     def walk(self) -> Iterator["Node"]:
         """Its nodes in order, each before those inside it."""
@@ -111,7 +112,13 @@ class Node:
     op: str
     location: Location
     owner: Body
+    is_plain: bool = False
+    """Whether the user gave it no type. Then `dtype` is `i64`, or the default float."""
     body: Body | None = None
+    is_checked: bool = False
+    """For an access, whether an index that comes from memory must be inside the array."""
+    typed: dict[DType, "Node"] = field(default_factory=dict)
+    """For a plain float, the same computed in each type that it has met."""
 
     def in_exprs(self) -> list["Node"]:
         """The nodes that its expressions name."""
@@ -134,19 +141,32 @@ _open_bodies: ContextVar[tuple[Body, ...]] = ContextVar("open_bodies", default=(
 
 
 @contextmanager
-def recording(is_kernel: bool = False) -> Iterator[Body]:
-    """Records operations in a new body."""
-    body = Body()
-    token = _open_bodies.set((body,) if is_kernel else (*_open_bodies.get(), body))
+def recording(kernel: Body | None = None) -> Iterator[Body]:
+    """Records operations in a new body, or in that of a kernel."""
+    body = kernel or Body()
+    token = _open_bodies.set((body,) if kernel else (*_open_bodies.get(), body))
     try:
         yield body
     finally:
         _open_bodies.reset(token)
 
 
+def is_tracing() -> bool:
+    return bool(_open_bodies.get())
+
+
+def default_float() -> DType:
+    """The type of a plain float that meets no other, in the kernel being traced."""
+    return _open_bodies.get()[0].default_float if is_tracing() else f32
+
+
+def is_visible(node: Node) -> bool:
+    return node.owner in _open_bodies.get()
+
+
 def require_visible(node: Node) -> Node:
     """Refuses a tile whose body has ended."""
-    if node.owner not in _open_bodies.get():
+    if not is_visible(node):
         raise mistake(
             f"this tile was made on line {node.location.line}, in a body that has ended",
             "return it from that `iterate` or `conditional`",
@@ -163,11 +183,12 @@ def record(
     exprs: Sequence[Expr] = (),
     detail: Any = None,
     op: str = "",
+    is_plain: bool = False,
 ) -> Node:
     """Adds an operation to the body being traced."""
     if not (bodies := _open_bodies.get()):
         raise mistake("tiles exist only inside a tile kernel", "decorate the function with `@wl.wave`")
-    node = Node(kind, tuple(dims), dtype, tuple(args), tuple(exprs), detail, op, here(), bodies[-1])
+    node = Node(kind, tuple(dims), dtype, tuple(args), tuple(exprs), detail, op, here(), bodies[-1], is_plain)
     bodies[-1].nodes.append(node)
     return node
 

@@ -2,65 +2,75 @@
 
 import functools
 import inspect
-import operator
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Final, NoReturn, overload
+from typing import Any, Final, NamedTuple, NoReturn, overload
 
-from .._dtypes import DType, as_dtype, bool as boolean, f32, f64, i32, i64, is_element_type
+from .._dtypes import DType, as_dtype, bool as boolean, f32, f64, i32, i64, is_element_type, u64
 from .._errors import CompileError
-from .._interop import borrow
 from .._kernel import _enclosing_scope
 from .._module import CompiledKernel, Module, compile as compile_source
 from .._resolve import annotations_of
 from ._constraints import Constraint
 from ._graph import Body, Buffer, prune, record, recording
+from ._guards import guards_of
+from ._integers import LEAST, MOST
 from ._location import Location, here, mistake
 from ._lowering import Lowering
 from ._options import WaveCompileOptions
 from ._program import Program, header
 from ._schedule import Schedule
 from ._signature import Annotation, Signature
-from ._tiles import Tile
-from ._types import MOST_AXES, MemoryType, SymbolBind
+from ._symbols import is_index, names
+from ._tiles import Tile, is_float
+from ._types import MOST_AXES, MemoryType, Plain, SymbolBind
 
 _REMEMBERED: Final = 1024
-"""The most compilations of a kernel, and checked shapes of a compilation, that are kept."""
+"""The most compilations of a kernel that are kept."""
+
+
+class _Binary(NamedTuple):
+    asm: str
+    kernel: CompiledKernel
+    signature: Signature
 
 
 class CompiledTileKernel:
-    """A tile kernel's binary. A call checks the arguments' shapes and launches it, and may give `stream=`."""
+    """A tile kernel under some options. A call launches it, and may give `stream=`.
 
-    module: Module
-    """The `.wbin`."""
-    kernel: CompiledKernel
-    """The module's kernel. Calling it skips the check of shapes, and is still safe for memory."""
-    asm: str
-    """The assembly text."""
+    It is traced again when a global, a closure's variable or anything else that the function refers to has changed.
+    """
 
-    def __init__(self, signature: Signature, binder: inspect.Signature, code: str, options: WaveCompileOptions) -> None:
-        self._signature, self._binder, self._code = signature, binder, code
-        self._count, self._shaped, self._bound = len(signature.parameters), signature.shaped(), signature.bound()
-        self._checked: set[Hashable] = set()
-        self._widens = options.index_type is None
-        self.asm = self._text(is_wide=options.index_type == i64)
-        self.module = compile_source(self.asm, "asm", filename=f"<{signature.name}>")
-        self.kernel = self.module[signature.name]
+    def __init__(self, source: "TileKernel", options: WaveCompileOptions) -> None:
+        self._source, self._options, self._count = source, options, len(source._parameters)
+        self._build(None)
 
-    def _text(self, is_wide: bool) -> str:
-        parameters = {
-            name: (
-                each if isinstance(each, DType) else each.dtype,
-                len(each.dims) if isinstance(each, MemoryType) else None,
-            )
-            for name, each in self._signature.parameters.items()
-        }
-        return header(self._signature.name, parameters, is_wide) + self._code
+    def _build(self, earlier: _Binary | None) -> None:
+        source = self._source
+        self._binary = source._build(self._options, source._parameters, earlier)
+        self._widened: dict[bool, CompiledKernel] = {}
+        self._guards = guards_of(source.function, *(getattr(each, "apply_fn", None) for each in source.constraints))
 
-    @functools.cached_property
-    def _wide(self) -> CompiledKernel:
-        return compile_source(self._text(is_wide=True), "asm")[self._signature.name]
+    def _current(self) -> _Binary:
+        if not self._guards.hold():
+            self._build(self._binary)
+        return self._binary
+
+    @property
+    def kernel(self) -> CompiledKernel:
+        """The module's kernel, which stays as it is now."""
+        return self._current().kernel
+
+    @property
+    def module(self) -> Module:
+        """The `.wbin`."""
+        return self.kernel.module
+
+    @property
+    def asm(self) -> str:
+        """The assembly text."""
+        return self._current().asm
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the `.wbin`."""
@@ -69,54 +79,52 @@ class CompiledTileKernel:
     def __call__(self, /, *arguments: Any, stream: Any = None, **keywords: Any) -> None:
         if keywords or len(arguments) != self._count:
             arguments = self._bind(arguments, keywords)
+        kernel = self._current().kernel
         try:
-            key = (*[arguments[at].shape for at in self._shaped], *[arguments[at] for at in self._bound])
-            is_checked = key in self._checked
-        except (AttributeError, TypeError):
-            key, is_checked = (), False
-        if not is_checked:
-            self._check(arguments, key)
-        try:
-            self.kernel(*arguments) if stream is None else self.kernel(*arguments, stream=stream)
+            kernel(*arguments) if stream is None else kernel(*arguments, stream=stream)
         except ValueError as error:
-            # Only the launch sees the strides, on which the need for wider indices also depends.
-            if not self._widens or "too large for i32 indices" not in str(error):
+            self._require_ranks(arguments)
+            if (wider := self._wider(error, arguments)) is None:
                 raise
-            self._wide(*arguments, stream=stream)
+            wider(*arguments, stream=stream)
 
     def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+        binder, name = self._source._binder, self._binary.signature.name
         try:
-            bound = self._binder.bind(*arguments, **keywords)
+            bound = binder.bind(*arguments, **keywords)
         except TypeError as error:
-            raise TypeError(
-                f"kernel '{self._signature.name}' takes ({', '.join(self._binder.parameters)}): {error}"
-            ) from None
+            raise TypeError(f"kernel '{name}' takes ({', '.join(binder.parameters)}): {error}") from None
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
-    def _check(self, arguments: tuple[Any, ...], key: Hashable) -> None:
-        names, shapes, numbers = list(self._signature.parameters), {}, {}
-        for at in [*self._shaped, *self._bound]:
-            try:
-                if at in self._bound:
-                    numbers[names[at]] = operator.index(arguments[at])
-                else:
-                    shapes[names[at]] = _shape_of(arguments[at])
-            except TypeError as error:
-                raise TypeError(f"kernel '{self._signature.name}': argument '{names[at]}': {error}") from None
-        self._signature.check(shapes, numbers)
-        if len(self._checked) == _REMEMBERED:
-            self._checked.clear()
-        self._checked.add(key)
+    def _require_ranks(self, arguments: tuple[Any, ...]) -> None:
+        """The binary has refused a wrong rank, but does not know the dimensions' names."""
+        signature = self._binary.signature
+        for (name, wanted), given in zip(signature.parameters.items(), arguments, strict=True):
+            if isinstance(wanted, MemoryType) and len(shape := getattr(given, "shape", wanted.dims)) != len(
+                wanted.dims
+            ):
+                complaint = f"has shape {tuple(shape)}, but its dimensions are {names(wanted.dims)}"
+                raise ValueError(f"kernel '{signature.name}': argument '{name}' {complaint}") from None
+
+    def _wider(self, error: ValueError, arguments: tuple[Any, ...]) -> CompiledKernel | None:
+        """The kernel with 64-bit indices, and perhaps `int` arguments, if a launch failed for want of them."""
+        parameters, options = self._source._parameters, self._options
+        integers = {
+            name: each for name, each in zip(parameters, arguments, strict=True) if parameters[name] == Plain(i32)
+        }
+        is_long = any(is_index(each) and not LEAST <= each <= MOST for each in integers.values())
+        # Only the launch sees the strides, on which the need for wider indices also depends.
+        if not is_long and (options.index_type is not None or "too large for i32 indices" not in str(error)):
+            return None
+        if is_long not in self._widened:
+            parameters = {**parameters, **dict.fromkeys(integers if is_long else (), Plain(i64))}
+            options = replace(options, index_type=options.index_type or i64)
+            self._widened[is_long] = self._source._build(options, parameters).kernel
+        return self._widened[is_long]
 
     def __repr__(self) -> str:
-        return f"<CompiledTileKernel {self._signature.name}({', '.join(self._signature.parameters)})>"
-
-
-def _shape_of(value: Any) -> Sequence[int]:
-    if isinstance(value, int | float):
-        raise TypeError(f"expected an array, not {type(value).__name__}")
-    return tuple(value.shape if hasattr(value, "shape") else borrow(value, None)[0]._shape)
+        return f"<CompiledTileKernel {self._binary.signature.name}({', '.join(self._source._parameters)})>"
 
 
 class TileKernel:
@@ -144,7 +152,9 @@ class TileKernel:
         if key not in self._compiled:
             if len(self._compiled) == _REMEMBERED:
                 del self._compiled[next(iter(self._compiled))]
-            self._compiled[key] = self._build(options)
+            # It may be traced again, after the caller has changed these.
+            options = replace(options, subs=dict(options.subs), dynamic_symbols=tuple(options.dynamic_symbols))
+            self._compiled[key] = CompiledTileKernel(self, options)
         return self._compiled[key]
 
     def with_constraints(self, constraints: Iterable[Constraint]) -> "TileKernel":
@@ -161,26 +171,44 @@ class TileKernel:
     def __getitem__(self, _: object) -> NoReturn:
         raise TypeError("a tile kernel takes no grid: call it with its arguments alone")
 
-    def _build(self, options: WaveCompileOptions) -> CompiledTileKernel:
+    def _build(
+        self, options: WaveCompileOptions, parameters: Mapping[str, Annotation], earlier: _Binary | None = None
+    ) -> _Binary:
         name = getattr(self.function, "__name__", "kernel")
-        signature = Signature(name, self._parameters, options._values())
+        signature = Signature(name, parameters, options._values())
         body = self._trace(signature)
         reads = any(node.kind == "read" for node in body.walk())
         users = prune(body)
+        for node in body.walk():
+            if node.kind == "parameter" and node.dtype is f64 and isinstance(parameters[node.detail], Plain):
+                signature.parameters[node.detail] = Plain(f64)
         schedule = Schedule(body, users, self.constraints, signature, options.reproducible)
         program = Program(self._location, options.use_fast_math)
-        Lowering(program, signature, schedule, users).body(body)
+        lowering = Lowering(program, signature, schedule, users)
+        lowering.body(body)
         if reads and not schedule.written:
             raise self._location.error(f"kernel '{name}' writes nothing", "store its result with `wl.write`")
-        code = program.text(bool(options.reproducible), options.waves, options.stages or options.multi_buffer_count)
+        program.location = self._location
+        lowering.finish()
+        declared = {
+            name: (
+                each if isinstance(each, DType) else each.dtype,
+                len(each.dims) if isinstance(each, MemoryType) else None,
+            )
+            for name, each in signature.parameters.items()
+        }
+        asm = header(name, declared, options.index_type == i64)
+        asm += program.text(bool(options.reproducible), options.waves, options.stages or options.multi_buffer_count)
+        if earlier and earlier.asm == asm:
+            return earlier
         try:
-            return CompiledTileKernel(signature, self._binder, code, options)
+            return _Binary(asm, compile_source(asm, "asm", filename=f"<{name}>")[name], signature)
         except CompileError as error:
             problem = str(error).partition("\n")[0].partition(": ")[2]
             raise self._location.error(f"kernel '{name}' cannot be assembled: {problem}") from error
 
     def _trace(self, signature: Signature) -> Body:
-        with recording(is_kernel=True) as body:
+        with recording(Body(default_float=_default_float(signature.parameters.values()))) as body:
             values: dict[str, Any] = {}
             for name, annotation in signature.parameters.items():
                 if isinstance(annotation, MemoryType):
@@ -191,7 +219,11 @@ class TileKernel:
                     values[name] = Buffer(name, annotation)
                 else:
                     dtype = annotation if isinstance(annotation, DType) else annotation.dtype
-                    values[name] = Tile(record("parameter", (), dtype, detail=name))
+                    is_plain = isinstance(annotation, Plain) or (
+                        isinstance(annotation, SymbolBind) and dtype is not u64
+                    )
+                    dtype = i64 if is_plain and not is_float(dtype) else dtype
+                    values[name] = Tile(record("parameter", (), dtype, detail=name, is_plain=is_plain))
             bound = inspect.BoundArguments(self._binder, values)
             if self.function(*bound.args, **bound.kwargs) is not None:
                 raise self._location.error("a kernel returns nothing", "store its result with `wl.write`")
@@ -201,11 +233,14 @@ class TileKernel:
         return f"<TileKernel {getattr(self.function, '__name__', 'kernel')}({', '.join(self._parameters)})>"
 
 
+def _default_float(annotations: Iterable[object]) -> DType:
+    return f64 if any(isinstance(each, MemoryType) and each.dtype is f64 for each in annotations) else f32
+
+
 def _parameters(function: Any, binder: inspect.Signature, location: Location) -> Mapping[str, Annotation]:
     is_plain = inspect.isfunction(function) and not hasattr(function, "__signature__")
     evaluated = annotations_of(function, _enclosing_scope(function)) if is_plain else {}
     annotations = {name: evaluated.get(name, each.annotation) for name, each in binder.parameters.items()}
-    has_doubles = any(isinstance(each, MemoryType) and each.dtype is f64 for each in annotations.values())
     found: dict[str, Annotation] = {}
     for name, parameter in binder.parameters.items():
         given = annotations[name]
@@ -218,7 +253,9 @@ def _parameters(function: Any, binder: inspect.Signature, location: Location) ->
         elif is_element_type(given):
             found[name] = as_dtype(given)
         elif isinstance(given, type) and given in (int, float, bool):
-            found[name] = {int: i32, float: f64 if has_doubles else f32, bool: boolean}[given]
+            found[name] = (
+                boolean if given is bool else Plain(i32 if given is int else _default_float(annotations.values()))
+            )
         else:
             raise location.error(
                 f"the parameter `{name}` needs an annotation",

@@ -1,5 +1,6 @@
 """Finds the user's line, and points errors at it."""
 
+import dis
 import itertools
 import linecache
 import ntpath
@@ -53,6 +54,12 @@ def here() -> Location:
     while frame.f_back and (frame.f_globals.get("__package__") == __package__ or frame.f_code is _CAST):
         frame = frame.f_back
     return Location(frame.f_code, frame.f_lineno, frame.f_lasti)
+
+
+def is_users_comparison(frame: FrameType) -> bool:
+    """Whether a frame outside this package is at `==` or its kind, and not at `in` or in a call such as `index`."""
+    opcode = frame.f_code.co_code[frame.f_lasti]
+    return frame.f_globals.get("__package__") != __package__ and opcode == dis.opmap["COMPARE_OP"]
 
 
 def mistake(problem: str, hint: str | None = None) -> CompileError:

@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Final
 
 import numpy as np
 
-from .._dtypes import DType, i32
-from ._formulas import Formula
-from ._graph import Body, Buffer, Loop, Node
-from ._places import Place, Places, consecutive
+from .._dtypes import DType, bool as boolean, f64, i32, i64, u64
+from ._doubts import Check, Doubts, merged, used_where
+from ._formulas import Element, Formula
+from ._graph import Body, Buffer, Loop, Node, nodes_in
+from ._integers import LEAST, MOST, Integer, consecutive
+from ._places import Place, Places
 from ._program import Program
 from ._schedule import Schedule
 from ._signature import Signature
 from ._symbols import WORKGROUPS, Expr, as_expr, build, terms, total
-from ._tiles import is_float
-from ._types import MemoryType
+from ._tiles import is_float, union
 from ._values import Axis, Bound, Value, axes_of, is_natural
 
 _LEAVES: Final = 16
@@ -27,9 +29,9 @@ class Lowering:
     def __init__(
         self, program: Program, signature: Signature, schedule: Schedule, users: dict[Node, list[Node]]
     ) -> None:
-        self._program, self._schedule, self._users = program, schedule, users
+        self._program, self._signature, self._schedule, self._users = program, signature, schedule, users
         self._places = Places(program, signature, schedule)
-        self._values = self._places.values
+        self._values, self._doubts, self._arithmetic = self._places.values, self._places.doubts, self._places.arithmetic
         self._results: dict[Node, list[Value]] = {}
         self._mask = as_expr(True)
         """The conditions around this point that vary within a tile."""
@@ -45,44 +47,91 @@ class Lowering:
                 if (value := getattr(self, f"_{node.kind}")(node)) is not None:
                     self._values[node] = value
 
+    def finish(self) -> None:
+        """Writes what the kernel needs of its arguments, so that every launch checks it."""
+        program, places, signature = self._program, self._places, self._signature
+        for condition, message in signature.all_requirements():
+            if (
+                signature.is_known(condition)
+                and (holds := places.integer(signature.resolve(condition)).expr).number != 1
+            ):
+                numbers = {each: places.integer(signature.resolve(each)) for each in message if isinstance(each, Expr)}
+                pieces = [each if isinstance(each, str) else self._arithmetic.value(numbers[each]) for each in message]
+                program.require(program.condition(holds), pieces)
+
     def _require_present_tiles(self, node: Node) -> None:
         """Each trip would take the whole of a value from before its loop, so a sum would follow the tile size."""
         if not (loops := self._places.inner):
             return
         for value in map(self._values.get, [*node.args, *node.in_exprs()]):
-            for axis in () if value is None else axes_of(value) if isinstance(value, Expr) else value.axes:
+            for axis in () if value is None else axes_of(value.expr):
                 if axis.dim in loops and axis is not loops[axis.dim].axis:
                     raise self._program.mixed(axis.dim)
+        for dim in (dim for dim in node.dims if dim.is_fraction and dim not in loops):
+            for whole in (leaf for leaf in dim.leaves() if leaf in loops):
+                raise node.location.error(
+                    f"`{dim}` is a dimension of its own, which does not follow the tiles of `iterate({whole})`",
+                    f"index it with `at=`, from `wl.self_index({whole})`",
+                )
 
-    def _value(self, node: Node, axes: Iterable[Axis] = ()) -> Value:
-        """A node's value, with at least these axes."""
-        if node.kind == "constant":
+    def _value(self, node: Node, axes: Iterable[Axis] = (), dtype: DType | None = None) -> Value:
+        """A node's value, with at least these axes. A plain integer has 32 bits if those hold it, or else `dtype`."""
+        if node.kind == "constant" and not node.is_plain:
             return self._program.constant(node.detail, node.dtype, axes)
         found = self._values[node]
-        return self._program.broadcast(self._program.value(found) if isinstance(found, Expr) else found, axes)
+        if node.is_plain and dtype is i64:
+            found = self._arithmetic.wide(found if isinstance(found, Integer) else self._arithmetic.of(found, True))
+        return self._program.broadcast(self._arithmetic.value(found) if isinstance(found, Integer) else found, axes)
 
-    def _constant(self, node: Node) -> Expr | None:
+    def _doubts_of(self, nodes: Iterable[Node]) -> Doubts:
+        return merged(self._program, (self._doubts.get(node, {}) for node in nodes))
+
+    def _settle(self, node: Node, where: Expr | None = None) -> None:
+        """Makes the checks that a value awaits, since it is used here."""
+        if doubts := self._doubts.get(node):
+            mask = self._mask if where is None else self._mask & where
+            self._places.settle(doubts, dict.fromkeys([*node.dims, *self._mask_dims]), mask)
+
+    def _constant(self, node: Node) -> Integer | None:
         """An index is folded into expressions, and any other constant is made where it is used."""
-        return as_expr(node.dtype(node.detail).item()) if node.dtype.name in ("i32", "bool") else None
+        if node.dtype is boolean:
+            return Integer.constant(bool(node.detail))
+        if node.dtype in (i32, i64):
+            return Integer.constant(node.detail, None if node.is_plain else node.dtype)
+        if not is_float(node.dtype):
+            self._values[node] = self._value(node)
+        return None
 
-    def _parameter(self, node: Node) -> Value:
-        return self._places.parameter(node.detail)
+    def _parameter(self, node: Node) -> Value | Integer:
+        value = self._places.parameter(node.detail)
+        if node.is_plain:
+            return self._arithmetic.of(value, is_plain=True)
+        return (
+            value
+            if value.dtype is node.dtype
+            else self._program.map(Formula(f"wg.{node.dtype}({{0}})"), [value], node.dtype)
+        )
 
-    def _position(self, node: Node) -> Expr:
-        return self._places.position(self._places[node.detail])
+    def _position(self, node: Node) -> Integer:
+        place = self._places[node.detail]
+        return self._places.bounded(place, self._places.position(place))
 
-    def _tile_start(self, node: Node) -> Expr:
-        return (self._places.inner.get(node.detail) or self._places.outer(node.detail)).start
+    def _tile_start(self, node: Node) -> Integer:
+        place = self._places.inner.get(node.detail) or self._places.outer(node.detail)
+        return self._places.bounded(place, place.start)
 
-    def _tile_size(self, node: Node) -> Expr:
+    def _tile_size(self, node: Node) -> Integer:
         return self._places.tile_size(node.detail)
 
-    def _index(self, node: Node) -> Expr:
-        found = self._places.lower(node.exprs[0])
+    def _index(self, node: Node) -> Integer:
+        found, self._doubts[node] = self._places.doubtful(node.exprs[0])
+        if node.dtype is not boolean:
+            found = self._arithmetic.cast(found, None if node.is_plain else node.dtype)
         # An expression is a tree, which sharing would let grow without bound.
-        return self._program.value(found).expr if len(list(found.leaves())) > _LEAVES else found
+        return self._arithmetic.computed(found) if len(list(found.expr.leaves())) > _LEAVES else found
 
-    def _alias(self, node: Node) -> Value | Expr:
+    def _alias(self, node: Node) -> Value | Integer:
+        self._doubts[node] = self._doubts_of(node.args)
         return self._values[node.args[0]]
 
     def _result(self, node: Node) -> Value:
@@ -98,8 +147,17 @@ class Lowering:
         return users[0].op in ("+", "-") and users[0].owner is node.owner
 
     def _map(self, node: Node) -> Value:
+        program = self._program
         if node.op == "select":
-            return self._program.select(*map(self._value, node.args))
+            condition, *arms = map(self._value, node.args)
+            own, first, second = (self._doubts.get(arg, {}) for arg in node.args)
+            chosen = used_where(program, first, condition.expr), used_where(program, second, ~condition.expr)
+            self._doubts[node] = merged(program, [own, *chosen])
+            return program.select(condition, *arms)
+        if node.op in ("minimum", "maximum") and all(arg.dtype is node.dtype for arg in node.args):
+            self._doubts[node], op = self._doubts_of(node.args), self._combining(node)
+            mnemonic = f"tile_{op}" if op == node.op else f"{'d' if node.dtype is f64 else 'f'}{op}"
+            return program.pure(mnemonic, list(map(self._value, node.args)), node.dtype)
         formula: Formula = node.detail
         operands: list[Node] = []
         texts = []
@@ -112,7 +170,12 @@ class Lowering:
         if isinstance(formula.code, str):
             formula = formula._replace(code=formula.code.format(*texts))
         values = [self._value(operand) for operand in operands]
-        result = self._program.map(formula, values, node.dtype)
+        elements = [Element(value.dtype, operand.is_plain) for value, operand in zip(values, operands, strict=True)]
+        function, can_fail = program.function(formula, elements, node.dtype)
+        self._doubts[node] = self._doubts_of(operands)
+        if can_fail:
+            self._doubts[node][Check(function, tuple(values), node.location)] = as_expr(True)
+        result = program.call(function, values, node.dtype)
         if keeps_zero:
             result.zero_beyond = frozenset.intersection(*(value.zero_beyond for value in values))
         return result
@@ -122,24 +185,23 @@ class Lowering:
         program, places = self._program, self._places
         buffer: Buffer = node.detail
         present = {place.axis: place for place in map(places.__getitem__, node.dims)}
+        numbers = self._indices(node, masks)
         indices: list[Value | str] = []
         axes: list[Axis] = []
         bounds: dict[Axis, Bound] = {}
-        for position, index in enumerate(map(places.lower, node.exprs)):
-            axes += axes_of(index)
-            span = consecutive(index)
+        for position, index in enumerate(numbers):
+            axes += axes_of(index.expr)
+            span = consecutive(index.expr)
             if span and span[0] in present and span[0] not in bounds:
                 place = present[span[0]]
                 bounds[span[0]] = places.bound(place)
-                indices.append(self._span(place, span[1], buffer.type, position))
+                indices.append(self._span(place, replace(index, expr=span[1]), buffer, position))
             else:
-                indices.append(program.integer(index))
-        mask = as_expr(True)
-        for each in masks:
-            mask &= places.lower(Expr("node", payload=each))
+                indices.append(program.integer(self._arithmetic.index(index)))
+        mask = self._masked(masks)
         if node.kind != "read":
             mask &= self._mask
-            for place in map(places.__getitem__, dict.fromkeys([*node.dims, *self._mask_dims])):
+            for place in map(places.__getitem__, self._dims_of_effect(node)):
                 if place.axis and place.axis not in axes:
                     # This also gives the view the axis, so that an atomic happens once for each element.
                     mask &= places.position(place) < places.limit(place)
@@ -148,13 +210,48 @@ class Lowering:
         view = program.view(buffer.name, indices, mask)
         return view, program.join([*axes, *axes_of(mask)]), frozenset(bounds.values())
 
-    def _span(self, place: Place, start: Expr, memory: MemoryType, position: int) -> str:
-        program, places, length = self._program, self._places, memory.lengths[position]
+    def _dims_of_effect(self, node: Node) -> list[Expr]:
+        return list(dict.fromkeys([*node.dims, *self._mask_dims, *self._schedule.ragged.get(node, ())]))
+
+    def _masked(self, masks: Sequence[Node]) -> Expr:
+        return self._places.integer(Expr("node", payload=masks[0])).expr if masks else as_expr(True)
+
+    def _indices(self, node: Node, masks: Sequence[Node]) -> list[Integer]:
+        """An access's indices, once those that come from memory are checked. It also takes on their doubts."""
+        program, places, dims = self._program, self._places, self._dims_of_effect(node)
+        numbers, doubts = [], [self._doubts_of(masks)]
+        for position, expr in enumerate(node.exprs):
+            number, own = places.doubtful(expr)
+            given = self._values[expr.payload] if expr.op == "node" else None
+            if isinstance(given, Value) and given.dtype is u64:
+                # Read as signed, it is still outside every array.
+                own = self._doubts_of([expr.payload])
+            own = used_where(program, own, self._masked(masks))
+            if node.is_checked and self._schedule.sources.loaded_indices[node][position]:
+                places.settle(own, dims, self._mask)
+                index = (
+                    given if isinstance(given, Value) and given.dtype.itemsize >= 4 else self._arithmetic.value(number)
+                )
+                is_used = self._mask & places.is_real(dims, [*index.axes, *axes_of(self._mask)])
+                program.check_index(node.detail.name, position, is_used, index)
+            else:
+                doubts.append(own)
+            numbers.append(number)
+        self._doubts[node] = merged(program, doubts)
+        return numbers
+
+    def _span(self, place: Place, start: Integer, buffer: Buffer, position: int) -> str:
+        """`start` has the bounds of the positions that follow it."""
+        program, places, length = self._program, self._places, buffer.type.lengths[position]
         bound = places.bound(place)
-        offset = total(terms(start - place.start))
+        offset = total(terms(start.expr - place.start))
         is_own_length = length is not None and length == place.dim and offset.number == 0
         is_own_length &= bool(bound.end == places.launch_size(place.dim))
-        return program.span(bound.axis, start, None if is_own_length or places.is_full(place) else bound.end + offset)
+        end = None if is_own_length or places.is_full(place) else bound.end + offset
+        if end is not None and not start.fits:
+            exact = Integer(end, start.low - MOST, start.high + MOST)
+            end = self._arithmetic.narrowed(exact, program.length(buffer.name, position).expr)
+        return program.span(bound.axis, self._arithmetic.index(start), end)
 
     def _read(self, node: Node) -> Value:
         if node.op == "again" and node.detail in self._schedule.written:
@@ -170,6 +267,8 @@ class Lowering:
         program = self._program
         view, axes, _ = self._view(node, node.args[1:])
         value = self._value(node.args[0])
+        written = used_where(program, self._doubts_of(node.args[:1]), self._masked(node.args[1:]))
+        self._places.settle(merged(program, [self._doubts.pop(node), written]), self._dims_of_effect(node), self._mask)
         for axis in value.axes:
             if axis not in axes:
                 raise program.mixed(axis.dim)
@@ -178,7 +277,7 @@ class Lowering:
             return program.atomic(atomic, view, value, axes)
         is_first = as_expr(True)
         for group in self._schedule.first_only.get(node, ()):
-            is_first &= self._places.lower(WORKGROUPS[group]) == 0
+            is_first &= self._places.integer(WORKGROUPS[group]).expr == 0
         if is_first.number:
             program.store(view, value, atomic)
         else:
@@ -213,22 +312,52 @@ class Lowering:
             return value
         return program.pad(program.span(*bound), value, fill)
 
-    def _divisor(self, node: Node) -> Value:
-        value = self._value(node.args[0])
-        for axis in value.axes:
-            value = self._padded(value, axis.dim, axis, 1)
-        return value
+    def _gather_doubts(self, node: Node, operands: Sequence[Node], others: Sequence[Node] = ()) -> None:
+        """Passes on the doubts of operands whose elements are combined along a dimension."""
+        doubts = self._places.unpadded(self._doubts_of(operands), [node.detail])
+        parts = [{check._replace(gathered=check.gathered | {node.detail}): used} for check, used in doubts.items()]
+        self._doubts[node] = merged(self._program, [*parts, self._doubts_of(others)])
+
+    def _terms(self, node: Node) -> tuple[Value, Axis | None]:
+        """What a reduction or a scan combines."""
+        self._gather_doubts(node, node.args)
+        source = node.args[0]
+        value, axis = self._along(source, node.detail, _identity(node.op, self._value(source).dtype))
+        are_bytes = source.kind == "map" and source.op == "cast" and source.args[0].dtype.itemsize == 1
+        if node.is_plain and node.op == "add" and not are_bytes and not self._needs_only_low_bits(node):
+            value = self._arithmetic.wide(self._arithmetic.of(value, is_plain=True))
+        return value, axis
+
+    def _needs_only_low_bits(self, node: Node) -> bool:
+        def is_narrow(user: Node) -> bool:
+            if user.kind == "reduce":
+                return user.op == "add" and self._needs_only_low_bits(user)
+            return user.op == "cast" and user.dtype.dtype.kind in "iu" and user.dtype.itemsize <= 4
+
+        return all(map(is_narrow, self._users[node]))
+
+    def _combining(self, node: Node) -> str:
+        """An atomic skips a NaN, so an extreme that ends in one must too, or it would lose the rest of its part."""
+
+        def is_atomic(user: Node) -> bool:
+            passes_on = user.kind in ("loop", "result") or user.op in (node.op, "cast")
+            return user.kind == "atomic" or (
+                passes_on and bool(self._users[user]) and all(map(is_atomic, self._users[user]))
+            )
+
+        return node.op.removesuffix("imum") if all(map(is_atomic, self._users[node])) else node.op
 
     def _reduce(self, node: Node) -> Value:
-        value, axis = self._along(node.args[0], node.detail, _identity(node.op, node.dtype))
-        return self._program.reduce(node.op, axis, value) if axis else value
+        value, axis = self._terms(node)
+        return self._program.reduce(self._combining(node), axis, value) if axis else value
 
     def _scan(self, node: Node) -> Value:
-        value, axis = self._along(node.args[0], node.detail, 0)
+        value, axis = self._terms(node)
         return self._program.scan(axis, value) if axis else value
 
     def _mma(self, node: Node) -> Value:
         program = self._program
+        self._gather_doubts(node, node.args[:2], node.args[2:])
         (a, axis), (b, _) = (self._along(operand, node.detail, 0) for operand in node.args[:2])
         c = self._value(node.args[2])
         axes = [each for each in program.join([*a.axes, *b.axes, *c.axes]) if each is not axis]
@@ -237,14 +366,19 @@ class Lowering:
         a = program.broadcast(a, [each for each in axes if each not in b.axes])
         return program.mma(a, b, self._value(node.args[2], axes))
 
-    def _scalar(self, expr: Expr) -> Expr:
-        found = self._places.lower(expr)
-        for axis in axes_of(found):
+    def _scalar(self, expr: Expr) -> Integer:
+        found, doubts = self._places.doubtful(expr)
+        for axis in axes_of(found.expr):
             raise self._program.location.error(f"one number is needed here, but the value varies along {axis.dim}")
+        self._places.settle(doubts, [*union(nodes_in([expr])), *self._mask_dims], self._mask)
         return found
 
+    def _bound(self, expr: Expr) -> Expr:
+        return self._arithmetic.saturated(self._scalar(expr))
+
     def _set_symbol(self, node: Node) -> None:
-        value = self._program.integer(self._scalar(node.exprs[0])).expr
+        given = self._arithmetic.apply("+", self._scalar(node.exprs[0]), 0)
+        value = self._arithmetic.computed(self._arithmetic.cast(given, None))
         if node.detail not in self._places.counters:
             self._places.set_symbols[node.detail] = value
         elif self._while_bodies[node.detail] is node.owner:
@@ -267,19 +401,24 @@ class Lowering:
         initial = []
         for arg in node.args:
             axes = self._places.axes(tuple(each for each in arg.dims if each != dim))
-            initial.append(self._value(arg, [*axes, axis] if axis and dim in arg.dims else axes))
+            self._settle(arg)
+            initial.append(self._value(arg, [*axes, axis] if axis and dim in arg.dims else axes, arg.dtype))
         return initial
 
     def _trip(self, node: Node, body: Body, place: Place, carried: list[Value]) -> list[Value]:
         """Translates a loop's body, and gives the next carried values."""
         program = self._program
         self._places.inner[place.dim] = place
-        self._values.update(zip(body.carried, carried, strict=True))
+        for parameter, value in zip(body.carried, carried, strict=True):
+            # A plain integer is carried in the type that the body gives it, and computed with as any other.
+            is_narrow = parameter.is_plain and value.dtype not in (i32, i64)
+            self._values[parameter] = self._arithmetic.of(value, is_plain=True) if is_narrow else value
         self.body(body)
         program.location = node.location
         following = []
         for parameter, old, result in zip(body.carried, carried, body.yields, strict=True):
-            new = self._value(result, old.axes)
+            self._settle(result)
+            new = self._value(result, old.axes, old.dtype)
             if place.dim in parameter.dims and not self._places.is_full(place):
                 new = program.select(program.condition(self._places.inside(place)), new, old)
             following.append(new)
@@ -288,15 +427,23 @@ class Lowering:
     def _counted_loop(self, node: Node, loop: Loop, body: Body) -> list[Value]:
         program, places, tiling = self._program, self._places, self._schedule.tilings[loop.dim]
         outer, (axis, step) = places.outer(loop.dim), places.loop_axis(loop.dim)
-        tile = places.step(axis, step)
-        start = outer.start + self._scalar(tiling.start)
+        tile, arithmetic = places.step(axis, step), self._arithmetic
+        start = outer.start + self._bound(tiling.start)
         # A dimension that the workgroup holds alone has no cap, and one that is split ends with the workgroup's part.
         caps = [outer.start + places.step(outer.axis, outer.step)] if loop.dim in self._schedule.splits else []
-        caps += [] if loop.end is None else [self._scalar(loop.end)]
-        stops = [places.size(loop.dim), *caps] + ([] if loop.until is None else [self._scalar(loop.until)])
-        stops += [] if tiling.trips is None else [start + self._scalar(tiling.trips) * tile]
+        caps += [] if loop.end is None else [self._bound(loop.end)]
+        stops = [places.size(loop.dim), *caps] + ([] if loop.until is None else [self._bound(loop.until)])
+        if tiling.trips is not None:
+            self._signature.require_whole(tiling.trips)
+            length = arithmetic.apply("*", self._scalar(tiling.trips), places.step_of(axis, step))
+            stops.append(arithmetic.saturated(arithmetic.apply("+", length, Integer(start, LEAST, MOST))))
         if loop.start is not None:
-            start = build("max", start, self._scalar(loop.start))
+            first = self._scalar(loop.start)
+            # A start past every position empties the loop, and stays as aligned as any other.
+            start = build("max", start, arithmetic.narrowed(first, LEAST))
+            stops += (
+                [] if first.fits else [arithmetic.apply("select", arithmetic.apply(">", first, MOST), LEAST, MOST).expr]
+            )
         is_regular = start.number == 0
         if caps and loop.start is None and loop.end is None and tiling.start.number == 0:
             most = axis.most if axis and (step is None or step.number == axis.most) else None if axis else 1
@@ -320,29 +467,37 @@ class Lowering:
 
     def _while_loop(self, node: Node, loop: Loop, body: Body) -> list[Value]:
         assert loop.condition is not None
-        program, places = self._program, self._places
+        program, places, arithmetic = self._program, self._places, self._arithmetic
         axis, step = places.loop_axis(loop.dim)
-        first = program.integer(as_expr(0) if loop.start is None else self._scalar(loop.start))
+        first = program.integer(as_expr(0) if loop.start is None else self._bound(loop.start))
         initial = [*self._initial(node, loop.dim, axis), first]
-        head = [program.constant(each, i32) for each in (0, (1 << 31) - 1, 1)]
-        offset = places.outer(loop.dim).start + self._scalar(self._schedule.tilings[loop.dim].start)
+        head = [program.constant(each, i32) for each in (0, MOST, 1)]
+        offset = places.outer(loop.dim).start + self._bound(self._schedule.tilings[loop.dim].start)
         self._while_bodies[loop.dim] = body
         with program.block() as block, places.scope():
             counter, *carried = program.loop_parameters(initial)
-            places.counters[loop.dim] = carried[-1].expr
-            places.counters.update((Expr("carried", payload=at), each.expr) for at, each in enumerate(carried))
-            is_done = program.condition(~program.condition(self._scalar(loop.condition)).expr)
+            places.counters[loop.dim] = arithmetic.of(carried[-1], is_plain=True)
+            for at, (value, parameter) in enumerate(zip(carried, body.carried, strict=False)):
+                if not is_float(value.dtype):
+                    places.counters[Expr("carried", payload=at)] = arithmetic.of(value, parameter.is_plain)
+            goes_on = self._scalar(loop.condition)
+            is_done = program.condition(
+                ~goes_on.expr if goes_on.expr.is_condition else arithmetic.apply("==", goes_on, 0).expr
+            )
             program.leave(is_done, carried)
             start = program.integer(offset + carried[-1].expr * places.step(axis, step))
             following = self._trip(node, body, places.place(loop.dim, axis, start, step, False), carried[:-1])
-            program.give([*following, program.integer(places.counters[loop.dim])])
+            program.give([*following, program.integer(arithmetic.saturated(places.counters[loop.dim]))])
         return program.loop(head, initial, [counter, *carried], block)
 
     def _branch(self, node: Node) -> None:
         assert node.body is not None
         program, places = self._program, self._places
         condition = self._value(node.args[0])
-        otherwise = [self._value(each, places.axes(each.dims)) for each in node.args[1:]]
+        otherwise = [self._value(each, places.axes(each.dims), each.dtype) for each in node.args[1:]]
+        self._settle(node.args[0])
+        for each in node.args[1:]:
+            self._settle(each, ~condition.expr)
         before = self._mask, self._mask_dims
         self._mask_dims += node.args[0].dims
         if condition.axes:
@@ -361,8 +516,10 @@ class Lowering:
     def _arm(self, node: Node, body: Body, like: list[Value]) -> list[Value]:
         with self._places.scope():
             self.body(body)
+            for each in body.yields:
+                self._settle(each)
         self._program.location = node.location
-        return [self._value(new, old.axes) for new, old in zip(body.yields, like, strict=True)]
+        return [self._value(new, old.axes, old.dtype) for new, old in zip(body.yields, like, strict=True)]
 
 
 def _least(exprs: list[Expr]) -> Expr:
@@ -373,6 +530,6 @@ def _identity(op: str, dtype: DType) -> float:
     if op == "add":
         return 0
     if is_float(dtype):
-        return math.inf if op == "min" else -math.inf
+        return math.inf if op.startswith("min") else -math.inf
     limits = np.iinfo(dtype.dtype)
     return limits.max if op == "min" else limits.min

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._dtypes import bool as boolean, i32
+from .._dtypes import bool as boolean, i32, i64
 from ._graph import Buffer, Kind, Node, nodes_in, record
 from ._location import mistake
 from ._symbols import Expr, names
-from ._tiles import Operand, Tile, converted, describe, leaf, node_of, union
+from ._tiles import Operand, Tile, describe, leaf, node_of, union
 from ._types import IndexMapping, distinct_dims
 
 
 def _position(dim: Expr) -> Expr:
-    return Expr("node", payload=record("position", [dim], i32, detail=dim))
+    return Expr("node", payload=record("position", [dim], i64, detail=dim, is_plain=True))
 
 
 def _buffer(memory: Any) -> Buffer:
@@ -87,8 +87,9 @@ def _moved(node: Node, places: dict[Expr, Expr]) -> Node:
     if not node.dims:
         return node
     if node.kind == "position":
-        return record("index", union(nodes_in([places[node.detail]])), i32, exprs=[places[node.detail]])
-    if node.kind not in ("constant", "index", "map", "alias", "divisor", "read"):
+        index = places[node.detail]
+        return record("index", union(nodes_in([index])), i64, exprs=[index], is_plain=True)
+    if node.kind not in ("constant", "index", "map", "alias", "read"):
         raise mistake(
             "a dynamic value whose mapping moves it must come from reads and elementwise operations",
             f"this one depends on line {node.location.line}",
@@ -107,13 +108,27 @@ def _moved(node: Node, places: dict[Expr, Expr]) -> Node:
         exprs=exprs,
         detail=node.detail,
         op="again" if node.kind == "read" else node.op,
+        is_plain=node.is_plain,
     )
 
 
-def _mask(mask: Operand | None) -> list[Node]:
-    if mask is not None and (node := node_of(mask)).dtype is not boolean:
-        raise mistake(f"a mask is a bool, not {describe(node)}")
-    return [] if mask is None else [node]
+def _access(
+    kind: Kind,
+    op: str,
+    memory: Buffer,
+    dims: tuple[Expr, ...],
+    indices: list[Expr],
+    values: list[Node],
+    mapping: IndexMapping | None,
+    mask: Operand | None,
+) -> Node:
+    masks = [] if mask is None else [node_of(mask)]
+    if masks and masks[0].dtype is not boolean:
+        raise mistake(f"a mask is a bool, not {describe(masks[0])}")
+    dims = tuple(dict.fromkeys([*dims, *union(masks)]))
+    node = record(kind, dims, memory.dtype, [*values, *masks], exprs=indices, detail=memory, op=op)
+    node.is_checked = mapping is None and mask is None
+    return node
 
 
 def read(
@@ -129,27 +144,20 @@ def read(
     """The present tile of a buffer. An element outside the buffer, or where `mask` is false, reads as zero.
 
     `at` is a shorter way to say a mapping: it gives an index, which may be a tile, for some dimensions or as a list
-    for all. `elements_per_thread` and `flags` are hints.
+    for all. One that comes from memory must be inside the buffer, unless there is a `mask`.
+
+    `elements_per_thread` and `flags` are hints.
     """
     dims, indices = _indices(_buffer(memory), mapping, mapping_dynamic_vals, at, is_read=True)
-    masks = _mask(mask)
-    dims = tuple(dict.fromkeys([*dims, *union(masks)]))
-    return Tile(record("read", dims, memory.dtype, masks, exprs=indices, detail=memory))
+    return Tile(_access("read", "", memory, dims, indices, [], mapping, mask))
 
 
 def _store(
     kind: Kind, op: str, value: Any, memory: Any, mapping: IndexMapping | None, values: Any, at: Any, mask: Any
 ) -> Node:
-    node = converted(node_of(value, _buffer(memory).dtype), memory.dtype)
+    node = node_of(value, _buffer(memory).dtype)
     dims, indices = _indices(memory, mapping, values, at, is_read=False)
-    masks = _mask(mask)
-    for each in (node, *masks):
-        if extra := [dim for dim in each.dims if dim not in dims]:
-            raise mistake(
-                f"{describe(each)} does not fit `{memory.name}`, which is accessed along {names(dims)}",
-                f"reduce it over {extra[0]} first, or give a mapping",
-            )
-    return record(kind, dims, memory.dtype, [node, *masks], exprs=indices, detail=memory, op=op)
+    return _access(kind, op, memory, dims, indices, [node], mapping, mask)
 
 
 def write(

@@ -56,6 +56,7 @@ class Parts:
         if node.body:
             return self._control(node, node.body)
         parts = [self._parts[arg] for arg in node.args]
+        op = node.op.removesuffix("imum")
         partial = [each for each in node.inputs() if self.is_partial(each)]
         match node.kind:
             case "constant":
@@ -64,14 +65,16 @@ class Parts:
                 return "other"
             case "alias":
                 return parts[0]
+            case "index" if op == "cast" and partial and self._dim not in node.dims:
+                return self._parts[partial[0]]
             case "result":
                 return self._results[node.args[0]][node.detail]  # type: ignore[no-any-return]
             case "write" | "atomic" | "set_symbol":
                 is_combined = partial == [*node.args[:1]] and parts[:1] == [node.op] and node in self._combining
                 self._misuses[node] = bool(partial) and not is_combined and node not in self._per_workgroup
             case "reduce" if partial or node.detail == self._dim:
-                if not partial or (parts[0] == node.op and node.detail != self._dim):
-                    return node.op  # type: ignore[return-value]
+                if not partial or (parts[0] == op and node.detail != self._dim):
+                    return op  # type: ignore[return-value]
             case "scan" if node.detail == self._dim:
                 return "other"
             case "mma" if node.detail == self._dim:
@@ -83,9 +86,11 @@ class Parts:
 
     def _mapped(self, node: Node, parts: list[Part]) -> Part:
         partial = {part for part in parts if part not in ("whole", "zero")}
-        if node.op == "cast" and (is_float(node.dtype) or np.can_cast(node.args[0].dtype.dtype, node.dtype.dtype)):
+        source = node.args[0]
+        keeps_value = is_float(node.dtype) or np.can_cast(source.dtype.dtype, node.dtype.dtype)
+        if node.op == "cast" and (keeps_value or (source.is_plain and parts[0] == "add")):
             return parts[0]
-        if node.op in ("min", "max") and partial == {node.op}:
+        if partial == {node.op.removesuffix("imum")} and partial <= {"min", "max"}:
             return partial.pop()
         if partial == {"add"}:
             is_sum = node.op in ("+", "-") and len(parts) == 2 and "whole" not in parts

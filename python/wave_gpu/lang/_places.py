@@ -1,19 +1,26 @@
 """Where the present tile lies along each dimension, and what each symbol is worth there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Final
 
-from .._dtypes import DType, i32
+from .._dtypes import DType, u64
 from ._constraints import AUTO
-from ._formulas import Formula
+from ._doubts import Check, Doubts, merged, used_where
+from ._formulas import Element, Formula
 from ._graph import Node
+from ._integers import LEAST, MOST, Arithmetic, Integer
 from ._program import Program
 from ._schedule import LARGEST_TILE, Schedule, Split
-from ._signature import Requirement, Signature
-from ._symbols import ONE, WORKGROUPS, Expr, as_expr, build, terms, total
+from ._signature import Signature
+from ._symbols import DIVISIONS, ONE, WORKGROUPS, Expr, as_expr, build, floored
 from ._values import Axis, Bound, Value, is_natural
+
+_DIVISOR: Final = Formula.calling("f", 1, 'def f(x):\n    assert x != 0, "integer division by zero"\n    return x')
+_SIGNED: Final = Formula.calling(
+    "f", 1, 'def f(x):\n    assert x < 2**63, f"{x} is too large for an index"\n    return x'
+)
 
 
 @dataclass
@@ -37,39 +44,75 @@ class Places:
 
     def __init__(self, program: Program, signature: Signature, schedule: Schedule) -> None:
         self._program, self._signature, self._schedule = program, signature, schedule
-        self.values: dict[Node, Value | Expr] = {}
-        self.set_symbols: dict[Expr, Expr] = {}
-        self.counters: dict[Expr, Expr] = {}
+        self.arithmetic = Arithmetic(program)
+        self.values: dict[Node, Value | Integer] = {}
+        self.doubts: dict[Node, Doubts] = {}
+        self.set_symbols: dict[Expr, Integer] = {}
+        self.counters: dict[Expr, Integer] = {}
         """In a while loop, the value of its dimension's symbol and of each `GET_ITER_ARG`."""
         self.inner: dict[Expr, Place] = {}
         self._outer: dict[Expr, Place] = {}
         self._loop_axes: dict[Expr, tuple[Axis | None, Expr | None]] = {}
-        self._groups: dict[Expr, Expr] = {}
+        self._groups: dict[Expr, Integer] = {}
+        self._launch_sizes: dict[Expr, Expr] = {}
         self._share_out()
 
-    def lower(self, expr: Expr, as_size: bool = False) -> Expr:
+    def integer(self, expr: Expr) -> Integer:
         """An expression of the graph, with values in place of its symbols and nodes."""
-        if expr.op == "number":
-            return expr
-        if not expr.args:
-            return self.counters[expr] if expr in self.counters and not as_size else self._leaf(expr, as_size)
-        args = [self.lower(arg, as_size) for arg in expr.args]
-        op = "%" if expr.op == "rem" and all(map(is_natural, args)) else expr.op
-        if op in ("/", "//", "%") and (divisor := args[1].number) is not None:
-            return _divided(op, args[0], divisor)
-        return build(op, *args)
+        return self.doubtful(expr)[0]
 
-    def _leaf(self, leaf: Expr, as_size: bool) -> Expr:
+    def doubtful(self, expr: Expr, as_size: bool = False) -> tuple[Integer, Doubts]:
+        """The same, with the checks that it awaits."""
+        return self._translated(floored(expr), as_size)
+
+    def _translated(self, expr: Expr, as_size: bool) -> tuple[Integer, Doubts]:
+        program, op = self._program, expr.op
+        if expr.number is not None:
+            if not -(1 << 63) <= expr.number < 1 << 63:
+                raise program.location.error(f"index arithmetic has 64 bits, too few for {expr.number}")
+            return Integer.constant(expr.number), {}
+        if op == "node":
+            return self._of_node(expr.payload)
+        if expr in self.counters and not as_size:
+            return self.counters[expr], {}
+        given = self._signature.values.get(expr, self._signature.sources.get(expr))
+        if isinstance(given, Expr) and expr not in self.set_symbols:
+            return self.doubtful(given, as_size)
+        if not expr.args:
+            return self._leaf(expr), {}
+        args, doubts = map(list, zip(*(self._translated(arg, as_size) for arg in expr.args), strict=True))
+        if any(doubts[1:]) and (op == "select" or (op in ("&", "|") and expr.is_condition)):
+            holds = args[0].expr if args[0].expr.is_condition else self.arithmetic.apply("!=", args[0], 0).expr
+            conditions = [~holds] if op == "|" else [holds, ~holds]
+            doubts[1:] = [used_where(program, *each) for each in zip(doubts[1:], conditions, strict=False)]
+        if op in DIVISIONS and self._may_be_zero(args[1]):
+            doubts.append(self._doubt(_DIVISOR, self.arithmetic.value(args[1])))
+        return self.arithmetic.apply(op, *args), merged(program, doubts)
+
+    def _of_node(self, node: Node) -> tuple[Integer, Doubts]:
+        found, doubts = self.values[node], self.doubts.get(node, {})
+        if isinstance(found, Integer):
+            return found, doubts
+        if found.dtype is u64:
+            doubts = doubts | self._doubt(_SIGNED, found)
+        return self.arithmetic.of(found, node.is_plain), doubts
+
+    def _may_be_zero(self, number: Integer) -> bool:
+        """The size of a dimension is not, in a tile that starts inside it."""
+        sizes = [place.covers for place in (*self._outer.values(), *self.inner.values())]
+        return number.low <= 0 <= number.high and not any(size is not None and size == number.expr for size in sizes)
+
+    def _doubt(self, formula: Formula, value: Value) -> Doubts:
+        function, _ = self._program.function(formula, [Element(value.dtype)], value.dtype)
+        return {Check(function, (value,), self._program.location): as_expr(True)}
+
+    def _leaf(self, leaf: Expr) -> Integer:
         program = self._program
         match leaf.op:
-            case "node":
-                value = self.values[leaf.payload]
-                return value if isinstance(value, Expr) else value.expr
             case "length":
-                return program.length(*leaf.payload).expr
+                return Integer(program.length(*leaf.payload).expr, 0, MOST)
             case "parameter":
-                value = self.parameter(leaf.payload)
-                return (value if value.dtype is i32 else program.map(Formula("wg.i32({0})"), [value], i32)).expr
+                return self.arithmetic.of(self.parameter(leaf.payload), is_plain=True)
             case "workgroup" if leaf in self._groups:
                 return self._groups[leaf]
             case "workgroup":
@@ -77,10 +120,7 @@ class Places:
             case "symbol" if leaf in self.set_symbols:
                 return self.set_symbols[leaf]
             case "symbol":
-                given: Any = self._signature.values.get(leaf, self._signature.sources.get(leaf))
-                if isinstance(given, Expr):
-                    return self.lower(given, as_size)
-                if given is AUTO:
+                if self._signature.values.get(leaf) is AUTO:
                     raise program.location.error(f"{leaf} is AUTO, so it has no value yet", "use `wl.tile_size(dim)`")
                 raise program.location.error(
                     f"{leaf} has no value",
@@ -90,6 +130,44 @@ class Places:
         name = f"GET_ITER_ARG({leaf})" if leaf.op == "carried" else leaf
         raise program.location.error(f"{name} has a meaning only in {where}")
 
+    def checked(self, expr: Expr, where: Expr | None = None) -> Integer:
+        """An expression that is used here, so that its checks are made."""
+        number, doubts = self.doubtful(expr)
+        self.settle(doubts, (), where)
+        return number
+
+    def settle(self, doubts: Doubts, dims: Iterable[Expr], where: Expr | None = None) -> None:
+        """Makes the checks that a value awaits, for its elements that are not padding along some dimensions."""
+        program, location = self._program, self._program.location
+        for check, is_used in self.unpadded(
+            doubts if where is None else used_where(program, doubts, where), dims
+        ).items():
+            program.location = check.location
+            program.assert_on(check.function, is_used, check.operands)
+        program.location = location
+
+    def unpadded(self, doubts: Doubts, dims: Iterable[Expr]) -> Doubts:
+        """The same checks, but not for the padding along some dimensions."""
+        dims = list(dims)
+        return {
+            check: is_used & self.is_real([dim for dim in dims if dim not in check.gathered], check.axes(is_used))
+            for check, is_used in doubts.items()
+        }
+
+    def is_real(self, dims: Iterable[Expr], axes: Sequence[Axis]) -> Expr:
+        """Whether each element of a value with these axes stands for any that is not padding."""
+        found = as_expr(True)
+        for place in (self.inner.get(dim) or self.outer(dim) for dim in dims):
+            if place.axis in axes:
+                found &= self.inside(place)
+            # What a loop has carried along its own dimension has another axis, and no padding.
+            elif all(axis.dim != place.dim for axis in axes) and not self._starts_inside(place):
+                found &= build("<", place.start, self.limit(place))
+        return found
+
+    def _starts_inside(self, place: Place) -> bool:
+        return place.covers is not None and bool(place.covers == self.size(place.dim))
+
     def parameter(self, name: str) -> Value:
         """A scalar argument."""
         annotation = self._signature.parameters[name]
@@ -98,14 +176,23 @@ class Places:
 
     def size(self, dim: Expr) -> Expr:
         """A dimension's size at this point."""
-        return self.lower(dim, as_size=True)
+        size = None if self._is_set(dim) else self.launch_size(dim)
+        return self.arithmetic.saturated(self.doubtful(dim, as_size=True)[0]) if size is None else size
+
+    def _is_set(self, expr: Expr) -> bool:
+        given = [self._signature.values.get(leaf) for leaf in expr.leaves()]
+        is_own = any(leaf in self.set_symbols for leaf in expr.leaves())
+        return is_own or any(isinstance(each, Expr) and self._is_set(each) for each in given)
 
     def launch_size(self, dim: Expr) -> Expr | None:
         """A dimension's size before any `set_symbol`, if it has one."""
-        resolved = self._signature.resolve(dim)
-        return (
-            None if any(leaf.op not in ("length", "parameter") for leaf in resolved.leaves()) else self.lower(resolved)
-        )
+        if dim not in self._launch_sizes and self._signature.is_known(dim):
+            self._signature.require_whole(dim)
+            size = self.integer(self._signature.resolve(dim))
+            if not size.fits:
+                self._signature.require(abs(dim) <= MOST, f"`{dim}` is a size, which can be at most {MOST}")
+            self._launch_sizes[dim] = size.expr
+        return self._launch_sizes.get(dim)
 
     def _required_size(self, dim: Expr, role: str) -> Expr:
         if (size := self.launch_size(dim)) is None:
@@ -123,7 +210,8 @@ class Places:
         if size is None or (number is None and not is_pinned):
             return Axis(dim, whole, "auto"), None
         if number is None:
-            return Axis(dim, self.lower(size), "whole"), self.lower(size)
+            step = self.arithmetic.saturated(self.integer(size))
+            return Axis(dim, step, "whole"), step
         if number == 1 and not keep:
             return None, ONE
         extent = 1 << (number - 1).bit_length()
@@ -136,6 +224,13 @@ class Places:
         if step is not None or axis is None:
             return ONE if step is None else step
         return self._program.extent(axis).expr
+
+    def step_of(self, axis: Axis | None, step: Expr | None) -> Integer:
+        """The same, with its bounds."""
+        found = self.step(axis, step)
+        if found.number is not None:
+            return Integer.constant(found.number)
+        return Integer(found, 1, (axis and axis.most) or LARGEST_TILE) if step is None else Integer(found, LEAST, MOST)
 
     def _share_out(self) -> None:
         program, location = self._program, self._program.location
@@ -156,14 +251,21 @@ class Places:
                     count = self._required_size(split.count, "a number of workgroups")
                 if split.dim in padded:
                     count = build("max", count, 1)
-                self._groups[WORKGROUPS[split.group]] = program.group(count).expr
+                self._groups[WORKGROUPS[split.group]] = Integer(
+                    program.group(count).expr, 0, max((count.number or MOST) - 1, 0)
+                )
         for split in splits:
             program.location = split.location
             axis, step = shapes[split.dim]
             reordering = self._schedule.reorderings.get(split.group)
-            group_id = self.lower(WORKGROUPS[split.group] if reordering is None else reordering)
-            start = group_id * self.step(axis, step) if split.offset is None else self.lower(split.offset)
             is_regular = split.is_primary and reordering is None and split.offset is None and split.count is None
+            number = self.checked(WORKGROUPS[split.group] if reordering is None else reordering)
+            if split.offset is not None:
+                start = self.arithmetic.saturated(self.checked(split.offset))
+            elif is_regular:
+                start = number.expr * self.step(axis, step)
+            else:
+                start = self.arithmetic.saturated(self.arithmetic.apply("*", number, self.step_of(axis, step)))
             self._outer[split.dim] = self.place(split.dim, axis, program.integer(start), step, is_regular)
             if split.dim in padded:
                 self._outer[split.dim].covers = None
@@ -202,11 +304,10 @@ class Places:
             fits = dim <= LARGEST_TILE
             advice = f"go along it with `wl.iterate({dim})`"
             complaint = f"a workgroup holds all of {dim}, which can then be at most {LARGEST_TILE}"
-            where, requirements = self._program.location, self._signature.requirements
+            where = self._program.location
             if self._signature.resolve(fits).number == 0:
                 raise where.error(complaint, advice)
-            if not any(each.condition == fits for each in requirements):
-                requirements.append(Requirement(fits, f"{complaint} ({where.file_name}:{where.line}): {advice}"))
+            self._signature.require(fits, f"{complaint} ({where.file_name}:{where.line}): {advice}")
         return place
 
     def loop_axis(self, dim: Expr) -> tuple[Axis | None, Expr | None]:
@@ -216,10 +317,10 @@ class Places:
             self._loop_axes[dim] = self._axis(dim, tiling.size, tiling.is_pinned, keep=tiling.is_carried)
         return self._loop_axes[dim]
 
-    def tile_size(self, dim: Expr) -> Expr:
+    def tile_size(self, dim: Expr) -> Integer:
         if dim in self._schedule.tilings:
-            return self.step(*self.loop_axis(dim))
-        return self.step(self[dim].axis, self[dim].step)
+            return self.step_of(*self.loop_axis(dim))
+        return self.step_of(self[dim].axis, self[dim].step)
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -237,6 +338,14 @@ class Places:
             return place.start
         return build("+", place.start, self._program.coordinate(place.axis).expr)
 
+    def bounded(self, place: Place, position: Expr) -> Integer:
+        """The start of a tile or a position in it, with its bounds."""
+        if position.number is not None:
+            return Integer.constant(position.number)
+        size = 0 if place.start.number == 0 else None if place.covers is None else place.covers.number
+        most = MOST - 1 if size is None else min(size + LARGEST_TILE, MOST - 1)
+        return Integer(position, 0 if is_natural(place.start) else LEAST, most)
+
     def limit(self, place: Place) -> Expr:
         """The first position that is padding."""
         size = self.size(place.dim)
@@ -244,7 +353,7 @@ class Places:
 
     def is_full(self, place: Place) -> bool:
         """Whether the tile is known to have no padding."""
-        if place.cap is not None or place.covers is None or place.covers != self.size(place.dim):
+        if place.cap is not None or place.covers is None or not self._starts_inside(place):
             return False
         return place.axis is None or bool(place.axis.most and (place.covers % place.axis.most).number == 0)
 
@@ -255,25 +364,3 @@ class Places:
     def bound(self, place: Place) -> Bound:
         assert place.axis is not None
         return Bound(place.axis, place.start, self.limit(place))
-
-
-def consecutive(index: Expr) -> tuple[Axis, Expr] | None:
-    """The axis and the start, if an index is a scalar plus a coordinate."""
-    parts = terms(index)
-    varying = [term for term in parts if any(leaf.payload.axes for leaf in term.leaves())]
-    if len(varying) != 1 or varying[0].op != "value" or not varying[0].payload.coordinate_of or parts[varying[0]] != 1:
-        return None
-    del parts[varying[0]]
-    return varying[0].payload.coordinate_of, total(parts)
-
-
-def _divided(op: str, index: Expr, divisor: int) -> Expr:
-    """An aligned tile lies within one page, so its page is a scalar and its places in the page are consecutive."""
-    if (found := consecutive(index)) and (most := found[0].most) and divisor > 0 and divisor % most == 0:
-        axis, start = found
-        parts = terms(start).items()
-        if all(
-            factor % most == 0 or (term.op == "value" and term.payload.aligned_to is axis) for term, factor in parts
-        ):
-            return build("+", start % divisor, total(terms(index - start))) if op == "%" else build(op, start, divisor)
-    return build(op, index, divisor)

@@ -9,20 +9,20 @@ from typing import Final
 
 import numpy as np
 
-from .._dtypes import DType, bf16, bool as boolean, i32
+from .._dtypes import DType, bf16, bool as boolean, i32, i64
 from .._errors import CompileError
-from ._formulas import Formula
+from ._formulas import Element, Formula
 from ._location import Location
 from ._symbols import COMPARISONS, Expr, build
 from ._values import Axis, Value, is_natural
 
 _MOST_AXES: Final = 16
 _MOST_BODIES: Final = 16
-_INTEGER: Final = {"+": "iadd", "-": "isub", "*": "imul", "min": "imin", "max": "imax", "rem": "imod"}
+_INTEGER: Final = {"+": "iadd", "-": "isub", "*": "imul", "min": "imin", "max": "imax"}
 _VALUE: Final = re.compile(r"%\d+")
 _PURE: Final = re.compile(r" *%[^=]*= (?!tile_(group|atomic|for|if))")
-_BITWISE: Final = {"&": "and", "|": "or", "^": "xor"}
-_COMPARISON: Final = dict(zip(COMPARISONS, ["eq", "ne", "lt", "le", "gt", "ge"], strict=True))
+BITWISE: Final = {"&": "and", "|": "or", "^": "xor"}
+COMPARISON: Final = dict(zip(COMPARISONS, ["eq", "ne", "lt", "le", "gt", "ge"], strict=True))
 
 
 @dataclass
@@ -64,6 +64,7 @@ class Program:
         self._blocks = [Block()]
         self._axes: dict[Axis, tuple[str, Value]] = {}
         self._functions: dict[str, str] = {}
+        self._messages: list[str] = []
         self._count = 0
 
     def axis(self, axis: Axis) -> str:
@@ -111,7 +112,7 @@ class Program:
         self._blocks[value.depth].lines.append((self.location, f"{declared} = {text}"))
         return value
 
-    def _pure(self, head: str, operands: Sequence[Value], dtype: DType, axes: Iterable[Axis] | None = None) -> Value:
+    def pure(self, head: str, operands: Sequence[Value], dtype: DType, axes: Iterable[Axis] | None = None) -> Value:
         """Adds an instruction that has no effect, unless its value is at hand. Its axes default to its operands'."""
         axes = self.join(axis for operand in operands for axis in operand.axes) if axes is None else tuple(axes)
         text = f"{head} {_listed(operands)}".strip()
@@ -126,13 +127,13 @@ class Program:
         return next((block.known[key] for block in self._blocks if key in block.known), None)
 
     def _natural(self, head: str, axes: Iterable[Axis] = ()) -> Value:
-        value = self._pure(head, (), i32, axes)
+        value = self.pure(head, (), i32, axes)
         value.is_natural = True
         return value
 
     def parameter(self, name: str, dtype: DType) -> Value:
         """A scalar argument."""
-        return self._pure(f"tile_param {_name_of(name)}", (), dtype)
+        return self.pure(f"tile_param {_name_of(name)}", (), dtype)
 
     def length(self, array: str, position: int) -> Value:
         """The length of one axis of an argument."""
@@ -157,7 +158,7 @@ class Program:
     def constant(self, number: float, dtype: DType, axes: Iterable[Axis] = ()) -> Value:
         """A number that the type holds exactly."""
         text = str(int(number)) if dtype.dtype.kind != "f" else hex(_float_bits(number, dtype))
-        value = self._pure(f"tile_constant {text}", (), dtype, axes)
+        value = self.pure(f"tile_constant {text}", (), dtype, axes)
         value.is_natural = number >= 0
         return value
 
@@ -166,18 +167,52 @@ class Program:
         axes = self.join([*value.axes, *axes])
         if len(axes) == len(value.axes):
             return value
-        wider = self._pure("tile_broadcast", [value], value.dtype, axes)
+        wider = self.pure("tile_broadcast", [value], value.dtype, axes)
         wider.zero_beyond = value.zero_beyond
         return wider
 
     def map(self, formula: Formula, operands: Sequence[Value], dtype: DType, fast_math: bool = False) -> Value:
-        """A formula of each element, which may have `fast_math` where the rest of the program has not."""
-        text = formula.assembly([operand.dtype for operand in operands], dtype, fast_math or self._fast_math)
-        name = self._functions.setdefault(text, f"f{len(self._functions)}")
-        return self._pure(f"tile_map {name}{',' * bool(operands)}", operands, dtype)
+        """A formula of each element, unchecked. It may have `fast_math` where the rest of the program has not."""
+        name, _ = self.function(formula, [Element(each.dtype) for each in operands], dtype, fast_math, checks=False)
+        return self.call(name, operands, dtype)
+
+    def function(
+        self, formula: Formula, operands: Sequence[Element], dtype: DType, fast_math: bool = False, checks: bool = True
+    ) -> tuple[str, bool]:
+        """A formula's name in the program, and whether it can fail."""
+        text, can_fail = formula.function(operands, dtype, fast_math or self._fast_math, checks)
+        return self._functions.setdefault(text, f"f{len(self._functions)}"), can_fail
+
+    def call(self, function: str, operands: Sequence[Value], dtype: DType) -> Value:
+        """A function of each element."""
+        return self.pure(f"tile_map {function}{',' * bool(operands)}", operands, dtype)
+
+    def assert_on(self, function: str, is_used: Expr, operands: Sequence[Value]) -> None:
+        """Faults if a function fails on an element that is used."""
+        self._check(f"tile_assert {function}", is_used, operands)
+
+    def check_index(self, array: str, position: int, is_used: Expr, index: Value) -> None:
+        """Faults if an index that is used is outside one axis of an argument."""
+        self._check(f"tile_check {_name_of(array)}, {position}", is_used, [index])
+
+    def _check(self, head: str, is_used: Expr, operands: Sequence[Value]) -> None:
+        mask = self.broadcast(self.condition(is_used), [axis for operand in operands for axis in operand.axes])
+        text = _listed([head, mask, *operands])
+        if not self._known(text):
+            self._blocks[-1].known[text] = mask
+            self._statement(text)
+
+    def require(self, condition: Value, message: Sequence[str | Value]) -> None:
+        """Refuses a launch unless a condition on its arguments holds."""
+        name = f"m{len(self._messages)}"
+        pieces = [_quoted(each) if isinstance(each, str) else each.dtype.name for each in message]
+        self._messages.append(f".message {_listed([name, *pieces])}")
+        self._statement(
+            f"tile_require {_listed([name, condition, *(each for each in message if isinstance(each, Value))])}"
+        )
 
     def select(self, condition: Value, a: Value, b: Value) -> Value:
-        return self._pure("select64" if a.dtype.itemsize == 8 else "select", [condition, a, b], a.dtype)
+        return self.pure("select64" if a.dtype.itemsize == 8 else "select", [condition, a, b], a.dtype)
 
     def span(self, axis: Axis, start: Expr, end: Expr | None = None) -> str:
         """Consecutive positions, one for each element along an axis. Those from `end` on are padding."""
@@ -205,7 +240,7 @@ class Program:
 
     def pad(self, span: str, value: Value, fill: float) -> Value:
         """A value with `fill` as the padding of a span."""
-        return self._pure(f"tile_pad {span},", [value, self.constant(fill, value.dtype)], value.dtype)
+        return self.pure(f"tile_pad {span},", [value, self.constant(fill, value.dtype)], value.dtype)
 
     def reduce(self, op: str, axis: Axis, value: Value) -> Value:
         kept = [other for other in value.axes if other is not axis]
@@ -227,14 +262,12 @@ class Program:
         return self.value(build("select", expr, 1, 0) if expr.is_condition else expr)
 
     def value(self, expr: Expr) -> Value:
-        """Computes an expression of values."""
+        """Computes an expression of values, in 32 bits."""
         if expr.op == "value":
             found: Value = expr.payload
-            return found
+            return self.pure("tile_narrow", [found], i32) if found.dtype is i64 else found
         if expr.number is not None:
-            if expr.number != int(i32(expr.number)):
-                raise self.location.error(f"index arithmetic has 32 bits, too few for {expr.number}")
-            return self.constant(expr.number, boolean if expr.is_condition else i32)
+            return self.constant(int(i32(expr.number)), boolean if expr.is_condition else i32)
         if known := self._known(expr):
             return known
         value = self._operation(expr.op, expr.args, expr.is_condition)
@@ -245,13 +278,13 @@ class Program:
     def _operation(self, op: str, args: tuple[Expr, ...], is_condition: bool) -> Value:
         if op == "select":
             return self.select(self.condition(args[0]), self.integer(args[1]), self.integer(args[2]))
-        if op in _COMPARISON:
-            return self._integers(f"icmp_{_COMPARISON[op]}", args[0], args[1], boolean)
+        if op in COMPARISON:
+            return self._integers(f"icmp_{COMPARISON[op]}", args[0], args[1], boolean)
         if is_condition:
-            return self._pure(f"p{_BITWISE.get(op, op)}", [self.condition(arg) for arg in args], boolean)
+            return self.pure(f"p{BITWISE.get(op, op)}", [self.condition(arg) for arg in args], boolean)
         a, b = args
-        if op in _INTEGER or op in _BITWISE:
-            return self._integers(_INTEGER.get(op) or _BITWISE[op], a, b)
+        if op in _INTEGER or op in BITWISE:
+            return self._integers(_INTEGER.get(op) or BITWISE[op], a, b)
         are_natural = is_natural(a) and is_natural(b)
         if op == "cdiv":
             # Read as unsigned, the sum of two sizes cannot wrap.
@@ -267,7 +300,7 @@ class Program:
 
     def _integers(self, mnemonic: str, a: Expr, b: Expr | int, dtype: DType = i32) -> Value:
         second = self.constant(b, i32) if isinstance(b, int) else self.integer(b)
-        return self._pure(mnemonic, [self.integer(a), second], dtype)
+        return self.pure(mnemonic, [self.integer(a), second], dtype)
 
     @contextmanager
     def block(self) -> Iterator[Block]:
@@ -316,7 +349,7 @@ class Program:
         """The kernel's text, after its `header`. With `has_lines`, it refers to the lines of the user's code."""
         code = _live(self._blocks[0].lines, {size.name for _, size in self._axes.values()})
         hints = [f".{hint} {number}" for hint, number in (("waves", waves), ("stages", stages)) if number]
-        lines = [".tiles", *hints, *[".reproducible"] * reproducible]
+        lines = [*self._messages, ".tiles", *hints, *[".reproducible"] * reproducible]
         lines += [f".axis {name}, {size}, {axis.extent}" for axis, (name, size) in self._axes.items()]
         lines += [f".file {_quoted(file)}" for file in dict.fromkeys(at.file_name for at, _ in code) if has_lines]
         lines += [f"\n.function {name}\n{text}" for text, name in self._functions.items()]

@@ -5,11 +5,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import ParamSpec, TypeAlias
 
-from .._dtypes import DType, bool as boolean, f32, f64, i32
+from .._dtypes import DType, bool as boolean, f32, f64, i32, i64
 from ._graph import Node, record
 from ._location import mistake
 from ._symbols import Expr, as_expr, names
-from ._tiles import Operand, Tile, apply, converted, describe, is_float, node_of, union
+from ._tiles import Operand, Tile, apply, converted, describe, is_float, is_literal, node_of, operand_of, union
 from ._types import distinct_dims
 
 Dims: TypeAlias = Expr | Sequence[Expr] | None
@@ -46,32 +46,47 @@ def _require_dim(name: str, node: Node, dim: Expr) -> None:
         raise mistake(f"{name} is along {dim}, which {describe(node)} does not have", hint)
 
 
+def _is_exact(node: Node, op: str, init: Operand | None) -> bool:
+    """Whether the result is a plain integer. As in NumPy, a sum of narrower ones has 64 bits, unless `init` has 32."""
+    if op != "add" or is_float(node.dtype) or node.dtype.itemsize == 8:
+        return node.is_plain
+    start = None if init is None else operand_of(init)
+    return start is None or is_float(start.dtype) or start.dtype.itemsize == 8
+
+
 def _finish(name: str, op: str, found: Node, init: Operand | None, source: DType) -> Tile:
     """Combines with `init`, and narrows what was widened, except a sum of integers."""
     dtype = found.dtype if op == "add" and not is_float(source) else source
     if init is not None:
-        start = node_of(init, found.dtype if is_float(source) or not isinstance(init, float) else f32)
+        given, widened = operand_of(init), found.dtype
+        start = converted(given, widened) if given.is_plain and is_float(source) else given
         if not set(start.dims) <= set(found.dims):
             hint = "pass the dimension as `dim=`" if isinstance(init, Expr) else _ELEMENTWISE.get(name)
             raise mistake(f"{name} gives {describe(found)}, which cannot take in an init of {describe(start)}", hint)
-        formula = "{0} + {1}" if op == "add" else f"{op}({{0}}, {{1}})"
-        widened = found.dtype
-        found = apply(formula, Tile(start), Tile(found), op="+" if op == "add" else op)._node
-        if found.dtype is not widened or (isinstance(init, Tile) and init.dtype is not source):
+        first = init if is_literal(init) and not is_float(source) else Tile(start)
+        formula = "{0} + {1}" if op == "add" else f"wg.{'f' * (op in ('min', 'max'))}{op}({{0}}, {{1}})"
+        found = apply(formula, first, Tile(found), op="+" if op == "add" else op)._node
+        suits = (
+            given.dtype is source
+            or (given.is_plain and is_float(source))
+            or (is_literal(init) and source(init) == init)
+        )
+        if found.dtype is not widened or not suits:
             dtype = found.dtype
-    return Tile(converted(found, dtype))
+    return Tile(found if found.is_plain else converted(found, dtype))
 
 
 def _reduce(name: str, op: str, src: Tile, init: Operand | None, dim: Dims) -> Tile:
     if isinstance(init, Expr | Sequence) and dim is None:
         init, dim = None, init
     node = node_of(src)
-    found = _widened(node)
+    op = op if is_float(node.dtype) else op.removesuffix("imum")
+    found, is_plain = _widened(node), _is_exact(node, op, init)
     for each in node.dims[::-1] if dim is None else distinct_dims(dim):
         _require_dim(name, node, each)
         kept = [other for other in found.dims if other != each]
-        found = record("reduce", kept, found.dtype, [found], detail=each, op=op)
-    if init is None and op != "add" and is_float(node.dtype):
+        found = record("reduce", kept, i64 if is_plain else found.dtype, [found], detail=each, op=op, is_plain=is_plain)
+    if init is None and op in ("min", "max") and is_float(node.dtype):
         # Otherwise a row of NaNs would give a NaN or an infinity, as its tile happened to have padding.
         init = math.inf if op == "min" else -math.inf
     return _finish(name, op, found, init, node.dtype)
@@ -79,7 +94,7 @@ def _reduce(name: str, op: str, src: Tile, init: Operand | None, dim: Dims) -> T
 
 @_refusing_axes
 def sum(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
-    """Sums over one dimension, several, or by default all, and adds `init`. It works in at least 32 bits.
+    """Sums over one dimension, several, or by default all, and adds `init`. Floats are added in at least 32 bits.
 
     Inside `iterate(dim)` it covers the present tile, and elsewhere the whole dimension, whatever `block` says.
     """
@@ -88,14 +103,26 @@ def sum(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = 
 
 @_refusing_axes
 def max(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
-    """Like `sum`, but finds the greatest. It skips a NaN."""
-    return _reduce("max", "max", src, init, dim)
+    """Like `sum`, but finds the greatest, or a NaN if there is one."""
+    return _reduce("max", "maximum", src, init, dim)
 
 
 @_refusing_axes
 def min(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
-    """Like `sum`, but finds the least. It skips a NaN."""
-    return _reduce("min", "min", src, init, dim)
+    """Like `sum`, but finds the least, or a NaN if there is one."""
+    return _reduce("min", "minimum", src, init, dim)
+
+
+@_refusing_axes
+def nanmax(src: Tile, init: Operand | None = None, dim: Dims = None) -> Tile:
+    """Like `max`, but skips a NaN, which is quicker."""
+    return _reduce("nanmax", "max", src, init, dim)
+
+
+@_refusing_axes
+def nanmin(src: Tile, init: Operand | None = None, dim: Dims = None) -> Tile:
+    """Like `min`, but skips a NaN, which is quicker."""
+    return _reduce("nanmin", "min", src, init, dim)
 
 
 @_refusing_axes
@@ -108,8 +135,9 @@ def cumsum(src: Tile, init: Operand | None = None, dim: Expr | None = None, bloc
         raise mistake(f"cumsum needs a dimension, and {describe(node)} has none")
     dim = node.dims[-1] if dim is None else as_expr(dim)
     _require_dim("cumsum", node, dim)
-    wide = _widened(node)
-    return _finish("cumsum", "add", record("scan", node.dims, wide.dtype, [wide], detail=dim), init, node.dtype)
+    wide, is_plain = _widened(node), _is_exact(node, "add", init)
+    sums = record("scan", node.dims, i64 if is_plain else wide.dtype, [wide], detail=dim, op="add", is_plain=is_plain)
+    return _finish("cumsum", "add", sums, init, node.dtype)
 
 
 def mma(lhs: Tile, rhs: Tile, acc: Tile, mma_type: object = None) -> Tile:
@@ -117,7 +145,9 @@ def mma(lhs: Tile, rhs: Tile, acc: Tile, mma_type: object = None) -> Tile:
 
     The operands have one type. `acc` is `f32`, or `f64` for `f64` and `i32` for integers.
     """
-    a, b, c = node_of(lhs), node_of(rhs), node_of(acc)
+    a, b, c = map(operand_of, (lhs, rhs, acc))
+    common = next((each.dtype for each in (a, b) if not each.is_plain), c.dtype)
+    a, b = (converted(each, common) if each.is_plain else each for each in (a, b))
     summed = [dim for dim in union([a, b]) if dim not in c.dims]
     if len(summed) != 1 or summed[0] not in a.dims or summed[0] not in b.dims:
         raise mistake(
@@ -129,6 +159,7 @@ def mma(lhs: Tile, rhs: Tile, acc: Tile, mma_type: object = None) -> Tile:
     if a.dtype is boolean or (not is_float(a.dtype) and a.dtype.itemsize > 4):
         raise mistake(f"mma takes floats, or integers of up to 32 bits, not {a.dtype}")
     wanted = f64 if a.dtype is f64 else f32 if is_float(a.dtype) else i32
+    c = converted(c, wanted) if c.is_plain else c
     if c.dtype is not wanted:
         raise mistake(f"mma of {a.dtype} accumulates in {wanted}, not {c.dtype}")
     return Tile(record("mma", c.dims, c.dtype, [a, b, c], detail=summed[0]))

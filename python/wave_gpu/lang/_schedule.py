@@ -16,8 +16,10 @@ from ._constraints import (
 from ._graph import Body, Node
 from ._location import Location
 from ._partial import Parts, first_reduction
-from ._signature import Requirement, Signature
+from ._signature import Signature
+from ._sources import Sources, Start
 from ._symbols import ONE, WORKGROUPS, Expr, as_expr, names
+from ._tiles import describe
 
 LARGEST_TILE: Final = 1 << 16
 
@@ -65,6 +67,9 @@ class Schedule:
     ) -> None:
         self._body, self._users, self._constraints, self._signature = body, users, constraints, signature
         self._loops = [node for node in body.walk() if node.kind == "loop"]
+        self.sources = Sources(body, signature)
+        self.ragged = {node: self._ragged_dims(node) for node in self.sources.effects}
+        """For a write or an atomic, the dimensions that it lacks and yet happens along."""
         self._effects = list(_effects(body, ()))
         self.written = {node.detail for node, _ in self._effects}
         self._scalars = self._needed_as_scalars()
@@ -84,6 +89,28 @@ class Schedule:
                     f"one number is needed here, but the value varies along {dim}",
                     f"reduce it over {dim}, or give each workgroup one: `wl.WorkgroupConstraint({dim}, 1)`",
                 )
+
+    def _ragged_dims(self, node: Node) -> list[Expr]:
+        """Also gives the effect those that its value has."""
+        effect, value, name = self.sources.effects[node], node.args[0], node.detail.name
+        # Atomics may meet at one place, and writes need one each.
+        allowed = effect.place | effect.sizes if node.kind == "atomic" else effect.place
+        extra = [dim for dim in value.dims if dim not in node.dims]
+        for dim in (dim for dim in extra if dim not in allowed):
+            raise node.location.error(
+                f"{describe(value)} does not fit `{name}`, which is accessed along {names(node.dims)}",
+                f"reduce it over {dim} first, or give a mapping",
+            )
+        node.dims += tuple(extra)
+        unnamed = effect.all - effect.iterated - set(node.dims)
+        found = sorted((dim for dim in unnamed if isinstance(dim, Expr)), key=str)
+        for dim in found:
+            if node.kind == "write" and dim not in effect.place | effect.sizes:
+                where = f"{node.location.file_name}:{node.location.line}"
+                self._signature.require(
+                    dim <= 1, f"each position along {dim} writes its own value to the same place in `{name}` ({where})"
+                )
+        return found
 
     def _by_dim(self, kind: type[_ByDim]) -> dict[Expr, _ByDim]:
         found: dict[Expr, _ByDim] = {}
@@ -107,6 +134,13 @@ class Schedule:
         if size.number is not None and size.number < 1:
             raise constraint.location.error(f"the tile size of {constraint.dim} must be positive, not {size}")
         return size
+
+    def _require_positive(self, constraint: WorkgroupConstraint | TilingConstraint, is_pinned: bool) -> None:
+        """Tiles of no elements would cover nothing. A size that need not be exact is left to the loader."""
+        if is_pinned and constraint.tile_size is not AUTO:
+            dim, size = constraint.dim, as_expr(constraint.tile_size)
+            covers = (size >= 1) | (dim <= 0) if self._signature.is_known(dim) else size >= 1
+            self._signature.require(covers, f"the tile size of {dim}, `{size}`, must be positive")
 
     def _needed_as_scalars(self) -> dict[Expr, Node]:
         """The dimensions whose tiles must have one element, since a symbol or a loop's bound depends on them."""
@@ -135,6 +169,7 @@ class Schedule:
                 size, start = self._size(constraint), as_expr(constraint.start)
                 trips = None if constraint.iters is None else as_expr(constraint.iters)
                 is_pinned |= trips is not None or start.number != 0
+                self._require_positive(constraint, is_pinned)
             is_carried = any(dim in value.dims for node in loops for value in node.args)
             found[dim] = Tiling(self._as_scalar(dim, size, is_pinned), start, trips, is_pinned, is_carried)
         return found
@@ -154,8 +189,9 @@ class Schedule:
         where = assumption.location
         if self._signature.resolve(assumption.expr).number == 0:
             raise where.error(f"the assumption `{assumption.expr}` is false for the values in `subs`")
-        complaint = f"the kernel assumes `{assumption.expr}` ({where.file_name}:{where.line})"
-        self._signature.requirements.append(Requirement(assumption.expr, complaint))
+        self._signature.require(
+            assumption.expr, f"the kernel assumes `{assumption.expr}` ({where.file_name}:{where.line})"
+        )
 
     def _given_splits(self) -> list[Split]:
         given = list(self._by_dim(WorkgroupConstraint).values())
@@ -177,13 +213,14 @@ class Schedule:
         exprs += [each for split in splits for each in (split.offset, split.count) if each is not None]
         exprs += [each for tiling in self.tilings.values() for each in (tiling.start, tiling.trips) if each is not None]
         used = set(_leaves([self._signature.resolve(expr) for expr in exprs]))
-        for split in splits:
+        for split, constraint in zip(splits, given, strict=True):
             sharing = [other for other in splits if other.group == split.group]
             if not any(other.is_primary for other in sharing):
                 raise split.location.error(f"workgroup_dim {split.group} has no primary constraint")
             is_placed = split.offset is not None or split.count is not None or split.group in self.reorderings
             split.is_pinned = is_placed or len(sharing) > 1 or WORKGROUPS[split.group] in used
             split.size = self._as_scalar(split.dim, split.size, split.is_pinned)
+            self._require_positive(constraint, split.is_pinned or split.dim in self.tilings)
         return splits
 
     def _automatic_splits(self, reproducible: bool) -> list[Split]:
@@ -229,14 +266,23 @@ class Schedule:
             return True
         if not parts.are_combined or (split.dim in self.tilings and split.size is None):
             return False
-        if any(node.kind == "tile_start" and node.detail == split.dim for node in self._body.walk()):
-            return True
-        # Every workgroup along the split would repeat an effect that lacks the dimension.
         inside = {
             node for loop in self._loops if loop.detail.dim == split.dim and loop.body for node in loop.body.walk()
         }
-        repeated = [node for node in lacking if node not in inside and not parts.is_partial(node.args[0])]
         read = {node.detail for node in self._body.walk() if node.kind == "read"}
+        is_placed = any(node.kind == "tile_start" and node.detail == split.dim for node in self._body.walk())
+        # A kernel that knows its position may count its workgroups, or have them wait for each other.
+        is_single = split.size is not None and split.size.number == 1
+        if is_placed and (is_single or any(node.detail in read or self._users.get(node) for node in lacking)):
+            return True
+        # Every workgroup along the split would repeat these.
+        repeated = [
+            node
+            for node in lacking
+            if node not in inside
+            and not parts.is_partial(node.args[0])
+            and self.sources.effects[node].all.isdisjoint([split.dim, Start(split.dim)])
+        ]
         if any(node.detail in read or self._users.get(node) for node in repeated):
             return False
         for node in repeated:

@@ -1,23 +1,19 @@
-"""A kernel's parameters: where each symbol's value comes from, and whether a call's shapes agree."""
+"""A kernel's parameters: where each symbol's value comes from, and what a launch's shapes must satisfy."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Final, TypeAlias
 
-from .._dtypes import DType
-from ._symbols import Expr, Symbol, as_expr, names
-from ._types import AddressSpace, MemoryType, SymbolBind
+from .._dtypes import DType, u64
+from ._symbols import DIVISIONS, Expr, Symbol, as_quotient, build, floored
+from ._types import AddressSpace, MemoryType, Plain, SymbolBind
 
-Annotation: TypeAlias = MemoryType | SymbolBind | DType
+Annotation: TypeAlias = MemoryType | SymbolBind | Plain | DType
+Message: TypeAlias = Sequence[str | Expr]
+"""Text, and expressions whose values stand in it."""
 
-_LONGEST = (1 << 31) - 1
-
-
-class Requirement(NamedTuple):
-    """A condition on sizes that every call must meet."""
-
-    condition: Expr
-    complaint: str
+_MOST_SHOWN: Final = 8
+"""Of the symbols in a message."""
 
 
 class Signature:
@@ -26,7 +22,7 @@ class Signature:
     def __init__(self, name: str, parameters: Mapping[str, Annotation], values: Mapping[Expr, Any]) -> None:
         self.name, self.values = name, values
         self.parameters = {each: self._without_space(annotation) for each, annotation in parameters.items()}
-        self.requirements: list[Requirement] = []
+        self._requirements: dict[Expr, Message] = {}
         self.sources: dict[Expr, Expr] = {}
         """For each symbol that a call decides, its value."""
         for each, annotation in self.parameters.items():
@@ -36,7 +32,7 @@ class Signature:
         for length, actual in self._lengths():
             if length.op == "symbol" and length not in values:
                 self.sources.setdefault(length, actual)
-        while any(self._solve(self.resolve(length), actual) for length, actual in self._lengths()):
+        while any(self._solve(self._with_values(length), actual) for length, actual in self._lengths()):
             pass
 
     def _without_space(self, annotation: Annotation) -> Annotation:
@@ -56,7 +52,7 @@ class Signature:
     def _solve(self, length: Expr, actual: Expr) -> bool:
         """Finds the one unknown of a length such as `2 * N + 1` or `K / 2`."""
         if length.op == "symbol" and length not in self.values:
-            self.sources[length] = actual
+            self.sources[length] = floored(actual)
             return True
         unknown = [any(leaf.op == "symbol" for leaf in arg.leaves()) for arg in length.args]
         if length.op not in ("+", "-", "*", "/") or sum(unknown) != 1 or (length.op == "/" and unknown[1]):
@@ -66,57 +62,60 @@ class Signature:
         return self._solve(sought, undone.get(length.op, actual + known if unknown[0] else known - actual))
 
     def resolve(self, expr: Expr) -> Expr:
-        """An expression over the arguments. Symbols that have no value stay."""
+        """An expression over the arguments, rounded down. Symbols that have no value stay."""
+        return self._with_values(floored(expr))
 
+    def _with_values(self, expr: Expr) -> Expr:
         def value(leaf: Expr) -> Expr:
             given = self.values.get(leaf)
             return self.resolve(given) if isinstance(given, Expr) else self.sources.get(leaf, leaf)
 
         return expr.rewrite(value)
 
-    def shaped(self) -> list[int]:
-        """The positions of the arrays."""
-        return [at for at, annotation in enumerate(self.parameters.values()) if isinstance(annotation, MemoryType)]
+    def is_known(self, expr: Expr) -> bool:
+        """Whether the arguments decide an expression."""
+        return all(leaf.op in ("length", "parameter") for leaf in self._with_values(expr).leaves())
 
-    def bound(self) -> list[int]:
-        """The positions of the numbers that are symbols."""
-        return [at for at, annotation in enumerate(self.parameters.values()) if isinstance(annotation, SymbolBind)]
+    def require(self, condition: Expr, complaint: str) -> None:
+        """Has every launch check a condition on sizes."""
+        sizes = [piece for leaf in dict.fromkeys(condition.leaves()) for piece in (f"{leaf} is ", leaf, ", ")]
+        self._requirements.setdefault(condition, [*sizes[: 3 * _MOST_SHOWN], f"{'but ' * bool(sizes)}{complaint}"])
 
-    def check(self, shapes: Mapping[str, Sequence[int]], numbers: Mapping[str, int]) -> None:
-        """Raises an error that names the parameter and the symbol, unless these arguments suit the kernel."""
+    def require_whole(self, size: Expr) -> None:
+        """Has every launch check that a size is a whole number."""
+        numerator, denominator = as_quotient(size)
+        for divisor in (*_divisors(numerator), *_divisors(denominator), denominator):
+            self.require(build("!=", divisor, 0), f"`{size}` divides by zero")
+        self.require(build("==", numerator % denominator, 0), f"`{size}` must be whole: to round it down, use `//`")
+        for given in map(self.values.get, size.leaves()):
+            if isinstance(given, Expr):
+                self.require_whole(given)
 
-        def evaluate(expr: Expr) -> int | None:
-            def given(leaf: Expr) -> Expr:
-                if leaf.op == "length":
-                    return as_expr(shapes[leaf.payload[0]][leaf.payload[1]])
-                return as_expr(numbers[leaf.payload]) if leaf.op == "parameter" else leaf
-
-            return self.resolve(expr).rewrite(given).number
-
-        def refuse(name: str, complaint: str) -> ValueError:
-            return ValueError(f"kernel '{self.name}': argument '{name}' {complaint}")
-
+    def all_requirements(self) -> Iterator[tuple[Expr, Message]]:
+        """Each condition that a launch must meet, and what to say if it does not."""
         for name, annotation in self.parameters.items():
-            if isinstance(annotation, MemoryType) and len(shapes[name]) != len(annotation.lengths):
-                raise refuse(name, f"has shape {tuple(shapes[name])}, but its dimensions are {names(annotation.dims)}")
-            if isinstance(annotation, MemoryType) and max(shapes[name], default=0) > _LONGEST:
-                raise refuse(name, f"has shape {tuple(shapes[name])}, and a dimension can be at most {_LONGEST}")
-        for name, number in numbers.items():
-            if (wanted := evaluate(Symbol(name))) != number:
-                raise refuse(name, f"is {number}, but {name} is {wanted} in subs")
-            if abs(number) > _LONGEST:
-                raise refuse(name, f"is {number}, and a symbol can be at most {_LONGEST}")
-        for length, actual in self._lengths():
-            name, axis = actual.payload
-            if (wanted := evaluate(length)) not in (None, shapes[name][axis]):
-                should = (
-                    f"{length} is {wanted}{self._origin(length)}" if length.number is None else f"it must be {length}"
+            symbol, given = Symbol(name), Expr("parameter", payload=name)
+            if isinstance(annotation, SymbolBind) and symbol in self.values:
+                yield (
+                    build("==", given, symbol),
+                    [f"argument '{name}' is ", given, f", but {name} is ", symbol, " in subs"],
                 )
-                raise refuse(name, f"has length {shapes[name][axis]} along axis {axis}, but {should}")
-        for condition, complaint in self.requirements:
-            if evaluate(condition) == 0:
-                sizes = ", ".join(f"{leaf} is {evaluate(leaf)}" for leaf in dict.fromkeys(condition.leaves()))
-                raise ValueError(f"kernel '{self.name}': {sizes}, but {complaint}")
+            if isinstance(annotation, SymbolBind) and annotation.dtype is u64:
+                yield given >= 0, [f"argument '{name}' is a symbol, which must be below 2**63"]
+        for length, actual in self._lengths():
+            self.require_whole(length)
+            if self.resolve(length) != actual:
+                (name, axis), wanted = actual.payload, floored(length)
+                should = (
+                    [f"{length} is ", wanted, self._origin(length)]
+                    if length.number is None
+                    else [f"it must be {length}"]
+                )
+                yield (
+                    build("==", actual, wanted),
+                    [f"argument '{name}' has length ", actual, f" along axis {axis}, but ", *should],
+                )
+        yield from self._requirements.items()
 
     def _origin(self, length: Expr) -> str:
         resolved = self.resolve(length)
@@ -125,3 +124,10 @@ class Signature:
         if resolved.op == "parameter":
             return f" from the argument '{resolved.payload}'"
         return " in subs" if resolved.number is not None else ""
+
+
+def _divisors(expr: Expr) -> Iterator[Expr]:
+    if expr.op in DIVISIONS:
+        yield expr.args[1]
+    for arg in () if expr.op == "select" else expr.args:
+        yield from _divisors(arg)

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, Final, NoReturn, TypeAlias
 
@@ -10,19 +11,13 @@ import numpy as np
 from .._dtypes import DType
 from .._errors import CompileError
 from .._maths import cdiv
-from ._location import mistake
+from ._location import is_users_comparison, mistake
 
-
-def _truncated_remainder(a: int, b: int) -> int:
-    return abs(a) % abs(b) * (-1 if a < 0 else 1)
-
-
-_DIVISIONS: Final[dict[str, Callable[[int, int], int]]] = {
+DIVISIONS: Final[dict[str, Callable[[int, int], int]]] = {
     "/": operator.floordiv,
     "//": operator.floordiv,
     "%": operator.mod,
     "cdiv": cdiv,
-    "rem": _truncated_remainder,
 }
 COMPARISONS: Final[dict[str, Callable[[Any, Any], Any]]] = {
     "==": operator.eq,
@@ -32,8 +27,8 @@ COMPARISONS: Final[dict[str, Callable[[Any, Any], Any]]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_FOLDS: Final[dict[str, Callable[..., Any]]] = {
-    **_DIVISIONS,
+FOLDS: Final[dict[str, Callable[..., Any]]] = {
+    **DIVISIONS,
     **COMPARISONS,
     "+": operator.add,
     "-": operator.sub,
@@ -48,7 +43,7 @@ _FOLDS: Final[dict[str, Callable[..., Any]]] = {
 }
 
 
-_KEEP_FRACTIONS: Final = ("+", "-", "*", "min", "max", "&", "|", "^", "not", *COMPARISONS)
+_KEEP_FRACTIONS: Final = ("+", "-", "*", "%", "min", "max")
 
 
 def _on_tiles(op: str, a: Any, b: Any) -> Any:
@@ -60,8 +55,8 @@ def _on_tiles(op: str, a: Any, b: Any) -> Any:
 def _operator(op: str, reflected: bool = False) -> Callable[["Expr", Any], Any]:
     def method(self: "Expr", other: Any) -> Any:
         a, b = (other, self) if reflected else (self, other)
-        if is_index(other) and op in _FOLDS:
-            return written(op, a, b)
+        if is_index(other) and op in FOLDS:
+            return build(op, a, b)
         if is_index(other) or isinstance(other, float | np.floating):
             return _on_tiles(op, a, b)
         return NotImplemented
@@ -70,17 +65,31 @@ def _operator(op: str, reflected: bool = False) -> Callable[["Expr", Any], Any]:
 
 
 def _compare(op: str, expr: "Expr", other: Any) -> Any:
-    if isinstance(other, Expr):
+    if isinstance(other, Expr) and (expr._key == other._key or not _asks_for_values()):
         return build(op, expr, other)
+    return comparison(op, expr, other)
+
+
+def _asks_for_values() -> bool:
+    """Whether the caller of `==` is a kernel that is being traced."""
+    if not is_users_comparison(sys._getframe(3)):
+        return False
+    from ._graph import is_tracing  # As in `_on_tiles`.
+
+    return is_tracing()
+
+
+def comparison(op: str, expr: "Expr", other: Any) -> Any:
+    """A comparison of values, on which Python cannot branch."""
     found = _operator(op)(expr, other)
     return _TestOfValue(op, found.args, is_condition=True) if isinstance(found, Expr) and found.op == op else found
 
 
 class Expr:
-    """An integer or a condition over symbols. `//` and `%` floor, and so does `/` in a size or an index.
+    """An integer or a condition over symbols. `//` and `%` floor, and `/` is exact.
 
-    `a == b` is a condition too. Where Python needs its truth, as for a dictionary's key, it says whether two
-    expressions are written alike.
+    `a == b` is a condition too, on which a kernel cannot branch. For `in`, for a dictionary's key and outside kernels,
+    its truth says whether two expressions are written alike.
     """
 
     __slots__ = ("_hash", "_key", "args", "is_condition", "op", "payload")
@@ -251,13 +260,13 @@ def as_expr(value: Any) -> Expr:
 
 
 def build(op: str, *operands: Any) -> Expr:
-    """Applies an operator, and folds what is constant. As in a kernel, a zero divisor gives 0."""
+    """Applies an operator, and folds what is constant, apart from a fraction or a division by zero."""
     args = tuple(map(as_expr, operands))
     numbers = [arg.number for arg in args]
-    if op in _DIVISIONS and numbers[1] == 0:
-        return as_expr(0)
+    if op in DIVISIONS and numbers[1] == 0:
+        return Expr(op, args)
     if None not in numbers:
-        return as_expr(_FOLDS[op](*numbers))
+        return Expr(op, args) if op == "/" and FOLDS["%"](*numbers) else as_expr(FOLDS[op](*numbers))
     is_logic = op in ("&", "|", "^") and all(arg.is_condition for arg in args)
     if is_logic and op != "^":
         for known, other in (args, args[::-1]):
@@ -268,20 +277,41 @@ def build(op: str, *operands: Any) -> Expr:
     return Expr(op, args, is_condition=is_logic or op == "not" or op in COMPARISONS)
 
 
-def written(op: str, a: Any, b: Any) -> Expr:
-    """Like `build`, but a quotient of constants stays a fraction, since it floors only in a size or an index."""
-    args = as_expr(a), as_expr(b)
-    dividend, divisor = args[0].number, args[1].number
-    return Expr(op, args) if op == "/" and dividend and divisor and dividend % divisor else build(op, *args)
+def as_quotient(expr: Expr) -> tuple[Expr, Expr]:
+    """A numerator and a denominator that hold no `/`."""
+    op, parts = expr.op, [as_quotient(arg) for arg in expr.args]
+    if op != "/" and all(denominator.number == 1 for _, denominator in parts):
+        is_same = all(numerator is arg for (numerator, _), arg in zip(parts, expr.args, strict=True))
+        return expr if is_same else build(op, *(numerator for numerator, _ in parts)), ONE
+    (a, b), (c, d) = parts[-2:]
+    if op in ("*", "/"):
+        return (a * c, b * d) if op == "*" else (a * d, b * c)
+    if op in ("+", "-", "%", "//", "cdiv"):
+        return build(op, a * d, c * b), ONE if op in ("//", "cdiv") else b * d
+    if op in COMPARISONS:
+        sign = build("select", b * d < 0, -1, 1)
+        return build(op, a * d * sign, c * b * sign), ONE
+    if op in ("min", "max", "select"):
+        is_first = parts[0][0] if op == "select" else floored(build("<" if op == "min" else ">", *expr.args))
+        return build("select", is_first, a, c), build("select", is_first, b, d)
+    raise mistake(f"`{op}` needs integers, and `{expr}` has a fraction", "divide with `//`")
+
+
+def floored(expr: Expr) -> Expr:
+    """An expression's exact value, rounded down once. It holds no `/`."""
+    numerator, denominator = as_quotient(expr)
+    return numerator if denominator.number == 1 else build("//", numerator, denominator)
 
 
 def _identity(op: str, args: tuple[Expr, ...], numbers: list[int | None]) -> Expr | None:
     match op, *numbers:
-        case ("+" | "-", _, 0) | ("*" | "/" | "//" | "cdiv", _, 1):
+        case ("+" | "-", _, 0) | ("*" | "/", _, 1):
             return args[0]
+        case ("//" | "cdiv" | "%", _, 1) if not args[0].is_fraction:
+            return as_expr(0) if op == "%" else args[0]
         case ("+", 0, _) | ("*", 1, _):
             return args[1]
-        case ("*", _, 0) | ("*" | "/" | "//" | "%" | "cdiv" | "rem", 0, _) | ("%" | "rem", _, 1):
+        case ("*", _, 0) | ("*", 0, _):
             return as_expr(0)
         case ("min" | "max", _, _) if args[0] == args[1]:
             return args[0]

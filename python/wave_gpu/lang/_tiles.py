@@ -6,20 +6,16 @@ from typing import TYPE_CHECKING, Any, Final, NoReturn, TypeAlias
 
 import numpy as np
 
-from .._dtypes import BFloat16, DType, as_dtype, bf16, bool as boolean, f32, i32, i64, u64
+from .._dtypes import BFloat16, DType, as_dtype, bf16, bool as boolean, f32, f64, i32, i64, u64
 from ._advice import missing
-from ._formulas import Formula, literal
-from ._graph import Buffer, Node, record, require_visible
+from ._formulas import Element, Formula, literal
+from ._graph import Buffer, Node, default_float, is_visible, record, require_visible
 from ._location import mistake
 from ._symbols import COMPARISONS, Expr, as_expr, build, is_index, names, undecided
 from ._types import distinct_dims, element_type
 
 _I32: Final = range(-(1 << 31), 1 << 31)
-_REMAINDER: Final = """
-def truncated_remainder(a, b):
-    floored = a % b
-    return floored - floored.dtype(b) if floored != 0 and (a < 0) != (b < 0) else floored
-"""
+_I64: Final = range(-(1 << 63), 1 << 63)
 
 
 def _operator(op: str, reflected: bool = False) -> Callable[["Tile", "Operand"], "Tile"]:
@@ -68,7 +64,7 @@ class Tile:
     __hash__ = object.__hash__
 
     def __neg__(self) -> "Tile":
-        return index_tile(-leaf(self)) if self.dtype is i32 else apply("-{0}", self)
+        return index_tile(-leaf(self)) if index_kind(self) is i32 else apply("-{0}", self)
 
     def __pos__(self) -> "Tile":
         return self
@@ -77,7 +73,7 @@ class Tile:
         return apply("abs({0})", self)
 
     def __invert__(self) -> "Tile":
-        return index_tile(~leaf(self)) if self.dtype is i32 or self.dtype is boolean else apply("~{0}", self)
+        return index_tile(~leaf(self)) if index_kind(self) else apply("~{0}", self)
 
     def __bool__(self) -> NoReturn:
         raise undecided("a tile")
@@ -95,7 +91,7 @@ class Tile:
         raise mistake("NumPy cannot work on a tile", "use the functions of `wl`, such as `wl.select`")
 
     def _cast_to(self, dtype: DType) -> "Tile":
-        return Tile(converted(node_of(self), dtype))
+        return Tile(node_of(self, dtype))
 
     def __iter__(self) -> NoReturn:
         raise mistake(f"this is one tile, {self}, and not several")
@@ -133,8 +129,8 @@ class RegisterType:
     def __call__(self, value: Operand) -> Tile:
         filler = node_of(value, self.dtype)
         if not set(filler.dims) <= set(self.dims):
-            raise mistake(f"{describe(filler)} does not fit in a tile of {names(self.dims)}")
-        return with_dims(converted(filler, self.dtype), self.dims)
+            raise mistake(f"{value} does not fit in a tile of {names(self.dims)}")
+        return with_dims(filler, self.dims)
 
 
 class _Register:
@@ -165,14 +161,16 @@ def constant(number: Any, dtype: DType, dims: Iterable[Expr] = ()) -> Node:
     return record("constant", tuple(dims), dtype, detail=float(rounded) if is_float(dtype) else int(rounded))
 
 
-def node_of(value: Any, literal_type: DType | None = None) -> Node:
-    """Any operand as a node. A number of Python's own gets `literal_type`, if there is one."""
+def operand_of(value: Any) -> Node:
+    """Any operand as a node, which may be plain."""
     if isinstance(value, Tile):
         return require_visible(value._node)
     if isinstance(value, Expr):
         return (_exactly(value) if value.is_fraction else index_tile(value))._node
     if is_literal(value):
-        return constant(value, literal_type or _natural_type(value))
+        if isinstance(value, bool) or not (isinstance(value, float) or int(value) in _I64):
+            return constant(value, boolean if isinstance(value, bool) else u64)
+        return record("constant", (), default_float() if isinstance(value, float) else i64, detail=value, is_plain=True)
     if isinstance(value, np.number | np.bool_ | BFloat16):
         return constant(value, bf16 if isinstance(value, BFloat16) else as_dtype(value.dtype))
     if isinstance(value, Buffer):
@@ -180,15 +178,40 @@ def node_of(value: Any, literal_type: DType | None = None) -> Node:
     raise mistake(f"expected a tile or a number, not {type(value).__name__}")
 
 
+def node_of(value: Any, dtype: DType | None = None) -> Node:
+    """Any operand as a node, converted if there is a type. Otherwise a plain float gets the default one."""
+    if dtype is not None and is_literal(value):
+        return constant(value, dtype)
+    node = operand_of(value)
+    return converted(node, dtype or node.dtype) if dtype or is_plain_float(node) else node
+
+
+def is_plain_float(node: Node) -> bool:
+    return node.is_plain and is_float(node.dtype)
+
+
+def _computed_in(node: Node, dtype: DType) -> Node:
+    """A plain float, with every step that leads to it done in `f32` or `f64`."""
+
+    def is_done(step: Node) -> bool:
+        return not is_plain_float(step) or (dtype in step.typed and is_visible(step.typed[dtype]))
+
+    # A chain of steps may be as long as the kernel, so this keeps its own stack.
+    pending = [node]
+    while pending:
+        if waiting := [arg for arg in pending[-1].args if not is_done(arg)]:
+            pending += waiting
+        elif not is_done(step := pending.pop()):
+            args = [arg.typed[dtype] if is_plain_float(arg) else arg for arg in step.args]
+            detail = float(dtype(step.detail)) if step.kind == "constant" else step.detail
+            step.typed[dtype] = record(step.kind, step.dims, dtype, args, detail=detail, op=step.op)
+            step.typed[dtype].location = step.location
+    return node.typed[dtype]
+
+
 def _exactly(fraction: Expr) -> Tile:
-    code = {"min": "min({0}, {1})", "max": "max({0}, {1})", "not": "not {0}"}.get(fraction.op)
-    return apply(code, *fraction.args) if code else operate(fraction.op, *fraction.args)
-
-
-def _natural_type(number: int | float) -> DType:
-    if isinstance(number, bool | float):
-        return boolean if isinstance(number, bool) else f32
-    return i32 if number in _I32 else i64 if number < 1 << 63 else u64
+    a, b = fraction.args
+    return apply(f"{fraction.op}({{0}}, {{1}})", a, b) if fraction.op.isalpha() else operate(fraction.op, a, b)
 
 
 def union(nodes: Iterable[Node]) -> tuple[Expr, ...]:
@@ -200,85 +223,93 @@ def union(nodes: Iterable[Node]) -> tuple[Expr, ...]:
 def with_dims(node: Node, dims: tuple[Expr, ...]) -> Tile:
     """The same values under these dimensions, which include its own."""
     if node.kind == "constant":
-        return Tile(constant(node.detail, node.dtype, dims))
-    return Tile(record("alias", dims, node.dtype, [node]))
+        return Tile(record("constant", dims, node.dtype, detail=node.detail, is_plain=node.is_plain))
+    return Tile(record("alias", dims, node.dtype, [node], is_plain=node.is_plain))
 
 
 def converted(node: Node, dtype: DType) -> Node:
     """A node's values in another type."""
-    if node.dtype is dtype:
+    if node.dtype is dtype and not node.is_plain:
         return node
     if node.kind == "constant":
         return constant(node.detail, dtype, node.dims)
+    if is_plain_float(node):
+        wanted = dtype if dtype in (f32, f64) else f32 if is_float(dtype) else node.dtype
+        return converted(_computed_in(node, wanted), dtype)
+    if node.is_plain and dtype in (i32, i64):
+        return _as_index(node, dtype)
     return record("map", node.dims, dtype, [node], detail=Formula(f"wg.{dtype}({{0}})"), op="cast")
 
 
+def _as_index(node: Node, dtype: DType) -> Node:
+    """A cast through which an access can still find consecutive positions."""
+    return record("index", node.dims, dtype, exprs=[Expr("node", payload=node)], op="cast")
+
+
 def leaf(value: Any) -> Expr:
-    """An integer operand as an expression. A 64-bit one saturates, so that it cannot wrap into an array."""
+    """An integer operand as an expression."""
     if not isinstance(value, Tile):
         if not is_index(value):
             raise mistake(f"an index is an integer, not {type(value).__name__}")
         return as_expr(value)
-    node = node_of(value)
+    node = operand_of(value)
     if is_float(node.dtype):
         raise mistake(f"an index is an integer, not {describe(node)}", "convert it with `wl.cast(x, wl.i32)`")
-    if node.op == "cast" and node.dtype is i64 and node.args[0].dtype is i32:
-        node = node.args[0]
-    elif node.dtype is not boolean and not np.can_cast(node.dtype.dtype, np.int32):
-        lowest = _I32[0] if node.dtype is i64 else 0
-        node = apply(f"wg.i32(max(min({{0}}, {_I32[-1]}), {lowest}))", value)._node
-    elif node.dtype is not boolean:
-        node = converted(node, i32)
+    if node.kind == "map" and node.op == "cast" and node.dtype is i64 and node.args[0].dtype is i32:
+        node = _as_index(node.args[0], i64)
     return Expr("node", payload=node, is_condition=node.dtype is boolean)
 
 
+def _index_types(expr: Expr) -> set[DType]:
+    if expr.op == "node" and not expr.is_condition and not expr.payload.is_plain:
+        return {i32 if np.can_cast(expr.payload.dtype.dtype, np.int32) else i64}
+    return set() if expr.is_condition else set().union(*map(_index_types, expr.args[expr.op == "select" :]))
+
+
 def index_tile(expr: Expr) -> Tile:
-    """An expression's value."""
+    """An expression's value. It is plain unless a tile in it has a type."""
     nodes = [require_visible(each.payload) for each in expr.leaves() if each.op == "node"]
-    return Tile(record("index", union(nodes), boolean if expr.is_condition else i32, exprs=[expr]))
+    types = {boolean} if expr.is_condition else _index_types(expr)
+    dtype = next(iter(types)) if len(types) == 1 else i64
+    return Tile(record("index", union(nodes), dtype, exprs=[expr], is_plain=not types))
 
 
 def apply(code: str | Formula, *operands: Any, op: str = "") -> Tile:
     """A formula of each element. Numbers of Python's own become its literals."""
-    formula = Formula(code) if isinstance(code, str) else code
+    formula = (Formula(code) if isinstance(code, str) else code)._replace(default_float=default_float())
     nodes: list[Node] = []
     if isinstance(formula.code, str) and not all(map(is_literal, operands)):
         texts = []
         for operand in operands:
             texts.append(literal(operand) if is_literal(operand) else f"{{{len(nodes)}}}")
-            nodes += [] if is_literal(operand) else [node_of(operand)]
+            nodes += [] if is_literal(operand) else [operand_of(operand)]
         formula = formula._replace(code=formula.code.format(*texts))
     else:
-        nodes = [node_of(operand) for operand in operands]
-    dtype = formula.result_type([node.dtype for node in nodes])
-    return Tile(record("map", union(nodes), dtype, nodes, detail=formula, op=op))
+        nodes = [operand_of(operand) for operand in operands]
+    (dtype, is_plain), doubles = formula.typing([Element(node.dtype, node.is_plain) for node in nodes])
+    if not (is_plain and is_float(dtype)):
+        for position, node in enumerate(nodes):
+            if is_plain_float(node):
+                nodes[position] = converted(node, f64 if position in doubles else f32)
+    return Tile(record("map", union(nodes), dtype, nodes, detail=formula, op=op, is_plain=is_plain))
 
 
 def index_kind(value: Any) -> DType | None:
-    """`i32` or `bool` for an operand that index arithmetic takes as it is."""
+    """For an operand that index arithmetic takes as it is: `bool`, or `i32` for that type and for a plain integer."""
     if isinstance(value, Tile):
-        return value.dtype if value.dtype is i32 or value.dtype is boolean else None
+        is_integer = value.dtype is i32 or (value._node.is_plain and not is_float(value.dtype))
+        return i32 if is_integer else boolean if value.dtype is boolean else None
     if isinstance(value, Expr):
         return None if value.is_fraction else boolean if value.is_condition else i32
     return boolean if isinstance(value, bool) else i32 if type(value) is int and value in _I32 else None
 
 
-def as_divisor(value: Any) -> Any:
-    """Keeps the checker from reporting a division by padding."""
-    if isinstance(value, Tile) and value.shape and not is_float(value.dtype) and value._node.kind != "constant":
-        return Tile(record("divisor", value.shape, value.dtype, [node_of(value)]))
-    return value
-
-
 def operate(op: str, a: Any, b: Any) -> Tile:
-    """A binary operator. On `i32` it stays an expression, in which an access can find consecutive positions."""
-    b = as_divisor(b) if op in ("//", "%") else b
+    """A binary operator. On indices it stays an expression, in which an access can find consecutive positions."""
     kinds = index_kind(a), index_kind(b)
+    if op in ("<<", ">>") and kinds[0] is i32 and type(b) is int and b in range(31):
+        return operate("*" if op == "<<" else "//", a, 1 << b)
     is_arithmetic = op in ("+", "-", "*", "//", "%") or op in COMPARISONS
     if kinds[0] is kinds[1] and kinds[0] and (op in ("&", "|", "^") or (is_arithmetic and kinds[0] is i32)):
-        return index_tile(build("rem" if op == "%" else op, leaf(a), leaf(b)))
-    if op == "%":
-        if any(isinstance(each, float) or (isinstance(each, Tile) and is_float(each.dtype)) for each in (a, b)):
-            return apply("wg.fmod({0}, {1})", a, b)
-        return apply(Formula("truncated_remainder({0}, {1})", _REMAINDER), a, b)
+        return index_tile(build(op, leaf(a), leaf(b)))
     return apply(f"{{0}} {op} {{1}}", a, b, op=op)

@@ -90,6 +90,13 @@ class SymbolBind:
         return cls(element_type(dtype))
 
 
+@dataclass(frozen=True)
+class Plain:
+    """What `int` and `float` annotate: a number that has no type of its own, and is passed as this one."""
+
+    dtype: DType
+
+
 class IndexMapping:
     """Relates a tile's elements to a buffer's: both dictionaries map dimensions to expressions of iterators.
 

@@ -58,12 +58,12 @@ def is_natural(expr: Expr) -> bool:
             return bool(expr.payload >= 0)
         case "value":
             return bool(expr.payload.is_natural)
-        case "+" | "/" | "//" | "cdiv" | "min":
+        case "+" | "//" | "cdiv" | "min":
             return all(map(is_natural, expr.args))
         case "max":
             return any(map(is_natural, expr.args))
-        case "%" | "rem":
-            return is_natural(expr.args[expr.op == "%"])
+        case "%":
+            return is_natural(expr.args[1])
     return False
 
 

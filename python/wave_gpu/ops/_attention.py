@@ -240,7 +240,7 @@ def _along_keys(variant: _Variant, step: Callable[..., Any], carried: Any, skips
     """Runs `step(is_diagonal, *carried)` on each block of keys that this block of queries sees."""
     if not (variant.causal and skips):
         return wl.iterate(T, carried)(functools.partial(step, variant.causal))
-    first = wl.tile_start(Q)
+    first = wl.i32(wl.tile_start(Q))
     diagonal = first // wl.tile_size(T) * wl.tile_size(T)
     carried = wl.iterate(T, carried, until=diagonal)(functools.partial(step, False))
     return wl.iterate(T, carried, start=diagonal, until=first + wl.tile_size(Q))(functools.partial(step, True))
@@ -250,7 +250,7 @@ def _along_queries(variant: _Variant, step: Callable[..., Any], carried: Any) ->
     """Runs `step(is_diagonal, *carried)` on each block of queries that sees this block of keys."""
     if not variant.causal:
         return wl.iterate(Q, carried)(functools.partial(step, False))
-    first, size = wl.tile_start(T), wl.tile_size(Q)
+    first, size = wl.i32(wl.tile_start(T)), wl.tile_size(Q)
     below = wl.cdiv(first + wl.tile_size(T), size) * size
     carried = wl.iterate(Q, carried, start=first // size * size, until=below)(functools.partial(step, True))
     return wl.iterate(Q, carried, start=below)(functools.partial(step, False))
@@ -263,7 +263,7 @@ def _forward_kernel(variant: _Variant, keep: bool) -> Launch:
 
         def step(is_diagonal: bool, peak: wl.Tile, mass: wl.Tile, mix: wl.Tile) -> tuple[wl.Tile, ...]:
             scores = _scores(variant, _pairwise(variant, queries, _reader(variant, k), D), scale, mask, is_diagonal)
-            top = wl.fmax(peak, wl.max(scores, dim=T))
+            top = wl.fmax(peak, wl.nanmax(scores, dim=T))
             weights, decay = weighing(scores, peak, top)
             mix = wl.mma(wl.cast(weights, variant.dtype), wl.read(v), mix * decay)
             return top, wl.sum(weights, mass * decay, dim=T), mix

@@ -42,7 +42,7 @@ def grid(tiled: Iterable[str], single: Sequence[str] = ()) -> list[Any]:
 
 def own_part(dim: wl.Expr) -> dict[str, Any]:
     """The bounds of a loop over this workgroup's share of a dimension, which those along `PART` divide among them."""
-    size, part = wl.tile_size(dim), wl.tile_start(wl.sym.PART)
+    size, part = wl.i32(wl.tile_size(dim)), wl.i32(wl.tile_start(wl.sym.PART))
     # No position past the dimension's end is formed, since it might not fit in an i32.
     tiles = (dim - 1) // size + 1
     share = wl.cdiv(tiles, wl.sym.PART)
@@ -65,15 +65,15 @@ def build(
     traced.__name__ = body.__name__
     vars(traced).update(__signature__=signature)
     compiled = wl.wave(constraints, **options)(traced).compile()
-    unchecked, takes_all = compiled.kernel, len(present) == len(names)
+    narrow, takes_all = compiled.kernel, len(present) == len(names)
 
     def launch(*arguments: Any) -> None:
         given = arguments if takes_all else [each for each in arguments if each is not None]
         try:
-            return unchecked(*given)
+            return narrow(*given)
         except ValueError:
             pass
-        # The checked call widens the indices if that was the trouble, and otherwise says what was.
+        # This call widens the indices if that was the trouble, and otherwise says what was.
         compiled(*given)
 
     return launch

@@ -47,14 +47,14 @@ def _kernel(rows: Rows, dtype: DType, reproducible: bool) -> Launch:
     def softmax(x: Any, out: Any) -> None:
         row = rows.reader(x)
         if rows.is_held:
-            weights = wl.exp(row() - wl.max(row(), dim=N))
+            weights = wl.exp(row() - wl.nanmax(row(), dim=N))
             wl.write(weights * wl.reciprocal(wl.sum(weights, dim=N)), out)
             return
 
         @wl.iterate(N, init_args=[filled(rows.others, rows.working, start) for start in (-math.inf, 0)])
         def sweep(peak: wl.Tile, mass: wl.Tile) -> tuple[wl.Tile, wl.Tile]:
             part = row()
-            top = wl.max(part, peak, dim=N)
+            top = wl.nanmax(part, peak, dim=N)
             shift = finite(top)
             return top, wl.sum(wl.exp(part - shift), mass * wl.exp(peak - shift), dim=N)
 
