@@ -80,9 +80,14 @@ def test_a_bad_value_is_an_error(function, message):
         (lambda x: torch.full_like(x, 300, dtype=torch.int8), "without overflow"),
         (lambda x: x.char().clamp(max=300), "without overflow"),
         (lambda x: (x > 0) - 1, "bool"),
+        (lambda x: x[:0].max(), "numel"),
+        (lambda x: x.long().softmax(0), "not implemented for"),
+        (lambda x: F.logsigmoid(x.long()), "not implemented for"),
+        (lambda x: x.long().var(), "float"),
+        (lambda x: F.interpolate(x.int()[None, None], 5, mode="linear"), "not implemented for"),
     ],
 )
-def test_a_bad_number_or_type_is_eagers_own_error(function, message):
+def test_a_bad_number_or_type_is_refused_as_in_eager(function, message):
     for each in (function, compiled(function)):
         with pytest.raises(RuntimeError, match=message):
             each(torch.ones(3))

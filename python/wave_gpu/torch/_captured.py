@@ -8,8 +8,15 @@ from torch._dynamo.guards import GuardBuilder, install_guard
 from torch._dynamo.source import TensorProperty, TensorPropertySource
 from torch.nn.functional import one_hot, scaled_dot_product_attention
 
-from ._compiler.lowering import addresses_storage
+from ._compiler.lowering import addresses_storage, name_of
 from ._operators import call
+
+_ONLY_FLOATS = frozenset(
+    """binary_cross_entropy celu cross_entropy glu hardshrink hardsigmoid hardswish huber_loss lerp log_sigmoid
+    log_softmax logaddexp mish multi_margin_loss multilabel_margin_loss nll_loss prelu smooth_l1_loss softmax softmin
+    softplus std var""".split()
+)
+"""Eager refuses integers for these, and tracing would truncate the result."""
 
 
 def prepare(graph: Any) -> None:
@@ -19,8 +26,23 @@ def prepare(graph: Any) -> None:
             for node in module.graph.find_nodes(op="call_function", target=theirs):
                 node.target = ours
                 module.recompile()
-    if any(addresses_storage(node) for module in modules for node in module.graph.nodes):
+    nodes = [node for module in modules for node in module.graph.nodes]
+    for node in nodes:
+        _refuse_truncation(node)
+    if any(map(addresses_storage, nodes)):
         _guard_offsets(graph)
+
+
+def _refuse_truncation(node: Any) -> None:
+    result, name = node.meta.get("example_value"), name_of(node.target)
+    if not node.op.startswith("call") or isinstance(node.target, torch._ops.OpOverloadPacket):
+        return
+    if not isinstance(result, Tensor) or result.is_floating_point() or result.is_complex():
+        return
+    modes = [each for each in (*node.args, *node.kwargs.values()) if isinstance(each, str)]
+    blends = name == "interpolate" and result.dtype != torch.uint8 and any("nearest" not in each for each in modes)
+    if blends or name in _ONLY_FLOATS:
+        raise RuntimeError(f"{name} is not implemented for {result.dtype}: it needs floats")
 
 
 def _guard_offsets(graph: Any) -> None:

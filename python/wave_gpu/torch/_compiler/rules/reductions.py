@@ -105,6 +105,8 @@ rule("var.correction", "prims.var")(lambda *arguments: _moments(*arguments)[0])
 
 def _extreme(build: Builder, kind: str, x: View, axes: Sequence[int]) -> View:
     """The least or the greatest, which is NaN if any is. WAVE's own reductions skip NaN."""
+    if any(x.shape[axis] == 0 for axis in axes):
+        raise Unsupported("it takes an extreme of no elements")
     dtype = _accumulator(x.dtype)
     extreme = build.reduced(kind, x, axes, dtype)
     if dtype not in FLOATS:
