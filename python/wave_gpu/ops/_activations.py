@@ -67,7 +67,7 @@ def _normal_distribution(step: Step, x: Any) -> Any:
 
 def _fitted_tail(step: Step, x: Any) -> tuple[Any, Any]:
     """The distance from the mean, and the share of the normal distribution that lies beyond it on one side."""
-    distance = step(f"min(abs({{0}}), {_TAIL_END})", x)
+    distance = step(f"wg.fmin(abs({{0}}), {_TAIL_END})", x)
     power = step(f"{{0}} * {_TAIL[0]} + {_TAIL[1]}", distance)
     for coefficient in _TAIL[2:]:
         power = step(f"{{0}} * {{1}} + {coefficient}", power, distance)

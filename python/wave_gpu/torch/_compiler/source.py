@@ -10,7 +10,7 @@ from .expr import FLOATS, REDUCTIONS, Axis, Expr, Index, cast, walk
 from .schedule import Kernel
 from .tensors import Storage, View
 
-COMBINED = {"add": "{0} + {1}", "multiply": "{0} * {1}", "min": "min({0}, {1})", "max": "max({0}, {1})"}
+COMBINED = {"add": "{0} + {1}", "multiply": "{0} * {1}", "min": "wg.fmin({0}, {1})", "max": "wg.fmax({0}, {1})"}
 """How each kind of reduction takes in another term."""
 _APPROXIMATED = re.compile(r"/|%|wg\.(?!maximum|minimum)")
 

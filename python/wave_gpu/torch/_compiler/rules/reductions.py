@@ -179,7 +179,7 @@ def _binary_cross_entropy(build: Builder, x: View, target: View, weight: View | 
         p, wanted = rounded(x.at(at), x.dtype), rounded(target.at(at), x.dtype)
         is_valid = call("0 <= {0} <= 1 and 0 <= {1} <= 1", "bool", p, wanted)
         p = required(p, is_valid, "binary_cross_entropy: an input or a target is not from 0 to 1")
-        value = call("({1} - 1) * max(wg.log1p(-{0}), -100) - {1} * max(wg.log({0}), -100)", dtype, p, wanted)
+        value = call("({1} - 1) * wg.fmax(wg.log1p(-{0}), -100) - {1} * wg.fmax(wg.log({0}), -100)", dtype, p, wanted)
         return value if weight is None else value * weight.at(at)
 
     losses, axes = build.tensor(x.shape, dtype, loss, x.strides), _axes(x, None)
