@@ -136,3 +136,27 @@ def test_println(device, capfd):
     wg.compile('fn k(n: i32) { println!("{{{n}}} {:.2} {:#x}", 0.5f32, n); }', "rust")["k"](26, size=1)
     wg.synchronize()
     assert capfd.readouterr().out == "{26} 0.50 0x1a\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("let n = seven as usize * 100_000; (n * n) as i64", 700_000**2),
+        ("((thread_id() + 3).wrapping_mul(2654435761) >> 16) as i64", 3 * 2654435761 >> 16),
+        ("((1usize << (seven + 33)) + 5_000_000_000) as i64", 2**40 + 5_000_000_000),
+        ("(usize::MAX >> usize::BITS - 40) as i64", 2**40 - 1),
+    ],
+)
+def test_usize_has_64_bits(device, body, expected):
+    assert evaluate("rust", body, 0) == expected
+
+
+def test_the_lengths_in_array_types_are_checked(device):
+    kernel = wg.compile("fn k(points: &[[f32; 3]], out: &mut [f32; 2]) { out[0] = points[1][2]; }", "rust")["k"]
+    out = np.zeros(2, np.float32)
+    kernel(np.arange(6, dtype=np.float32).reshape(2, 3), out, size=1)
+    assert out[0] == 5
+    with pytest.raises(wg.KernelError, match="length of 3, and the array has 4"):
+        kernel(np.zeros((2, 4), np.float32), out, size=1)
+    for source in ("fn k() { let a: «[i32; 4]» = [0; 3]; }", "const T: «[i32; 4]» = [1, 2, 3]; fn k() { T[0]; }"):
+        assert "length of 4, and the array has 3" in refusal("rust", source)

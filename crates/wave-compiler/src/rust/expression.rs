@@ -206,7 +206,7 @@ impl Rust {
             kind => {
                 let range = match kind {
                     Kind::Number(dtype) => range_of(dtype),
-                    Kind::Usize => range_of(DType::U32),
+                    Kind::Usize => range_of(DType::U64),
                     _ => i128::MIN..=i128::MAX,
                 };
                 digits.parse().ok().filter(|value| range.contains(value)).map(crate::Constant::Int)

@@ -248,6 +248,7 @@ impl Rust {
             Kind::Array(_, Access::Owned) => self.table(&constant.expr, ty)?,
             _ => self.expect(&constant.expr, ty)?,
         };
+        let value = self.require_lengths(value, &constant.ty)?;
         Ok(Item { name: name.into(), kind: ItemKind::Value(self.finish_with(name, value)) })
     }
 
@@ -269,10 +270,13 @@ impl Rust {
                 _ => format!("_{position}"),
             };
             let at = whole(&input.pat);
-            patterns.push((&*input.pat, Typed { value: at.local(self.code.parameter(&name, at)), ty }));
+            patterns.push((input, at.local(self.code.parameter(&name, at)), ty));
             annotations.push(Some(self.types.spell(ty, at)));
         }
-        patterns.into_iter().try_for_each(|(pattern, argument)| self.bind(pattern, argument))?;
+        for (input, argument, ty) in patterns {
+            let value = self.require_lengths(argument, &input.ty)?;
+            self.bind(&input.pat, Typed { value, ty })?;
+        }
         self.returns = output;
         let is_outer = name == self.outer;
         let statements = function.block.stmts.iter().filter(|it| !(is_outer && matches!(it, syn::Stmt::Item(_))));

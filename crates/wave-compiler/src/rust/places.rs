@@ -84,7 +84,8 @@ impl Rust {
         let at = whole(path);
         let words: Vec<_> = path.segments.iter().map(|segment| name_of(&segment.ident)).collect();
         let (kind, name) = (words.iter().find_map(|word| number_named(word)), words.last().map_or("", |name| name));
-        let value = match (&kind, name) {
+        let plain = kind.clone().map(|kind| if kind == Kind::Usize { Kind::Number(DType::U64) } else { kind });
+        let value = match (&plain, name) {
             (&Some(Kind::Number(dtype)), _) if dtype.is_float() => {
                 float_constant(dtype, name).map(|x| at.literal(x.into()))
             }
@@ -93,8 +94,6 @@ impl Rust {
             }
             (&Some(Kind::Number(dtype)), "MIN") => Some(at.int(*range_of(dtype).start())),
             (&Some(Kind::Number(dtype)), "MAX") => Some(at.int(*range_of(dtype).end())),
-            (Some(Kind::Usize), "MIN") => Some(at.int(0)),
-            (Some(Kind::Usize), "MAX") => Some(at.int(-1)),
             _ => None,
         };
         match value.zip(kind) {
@@ -236,6 +235,27 @@ impl Rust {
         self.require_element(element, at)?;
         shape.insert(0, length);
         Ok((self.typed(value, Kind::Array(element, Access::Owned)), shape))
+    }
+
+    /// Requires an array to have the lengths that its type is written with.
+    pub(super) fn require_lengths(&mut self, mut array: Expr, mut written: &syn::Type) -> Result<Expr> {
+        let mut axis = 0;
+        loop {
+            if let syn::Type::Array(sized) = written
+                && !matches!(sized.len, syn::Expr::Infer(_))
+            {
+                let (at, length) = (whole(written), self.index(&sized.len)?);
+                array = at.intrinsic("_with_length", [array, at.int(axis), length]);
+            }
+            (written, axis) = match written {
+                syn::Type::Paren(syn::TypeParen { elem, .. })
+                | syn::Type::Reference(syn::TypeReference { elem, .. }) => (elem, axis),
+                syn::Type::Array(syn::TypeArray { elem, .. }) | syn::Type::Slice(syn::TypeSlice { elem, .. }) => {
+                    (elem, axis + 1)
+                }
+                _ => return Ok(array),
+            };
+        }
     }
 
     /// The value of a constant array.

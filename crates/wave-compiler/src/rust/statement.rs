@@ -66,7 +66,10 @@ impl Rust {
             (Some(init), _) => {
                 let found = self.expression(&init.expr)?;
                 let ty = declared.unwrap_or(found.ty);
-                let value = self.coerce(found, ty)?;
+                let mut value = self.coerce(found, ty)?;
+                if let syn::Pat::Type(typed) = &local.pat {
+                    value = self.require_lengths(value, &typed.ty)?;
+                }
                 self.bind(pattern, Typed { value, ty })
             }
             (None, syn::Pat::Ident(name)) => {

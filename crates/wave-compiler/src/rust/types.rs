@@ -165,7 +165,7 @@ impl Types {
     pub fn spell(&self, ty: Type, span: Span) -> Expr {
         match self.kind(ty) {
             Kind::Number(dtype) => span.dtype(dtype),
-            Kind::Usize => span.intrinsic("_usize", []),
+            Kind::Usize => span.dtype(DType::U64),
             Kind::Array(..) => {
                 let (element, rank) = self.leaf(ty);
                 let whole = span.expr(ExprKind::Slice(Box::new([None, None, None])));
@@ -180,7 +180,7 @@ impl Types {
     pub fn convert(&self, value: Expr, ty: Type) -> Expr {
         match self.kind(ty) {
             Kind::Number(dtype) => value.cast(dtype),
-            Kind::Usize => value.span.call(self.spell(ty, value.span), [value]),
+            Kind::Usize => value.cast(DType::U64),
             _ => value,
         }
     }

@@ -12,9 +12,7 @@ use crate::limits;
 use crate::syntax::{BinaryOp, CompareOp};
 
 pub(super) static ALL: &[Intrinsic] = &[
-    rust("w", "_usize", "", |c, _| {
-        Ok(Value::DType(if c.index_type() == DType::I64 { DType::U64 } else { DType::U32 }))
-    }),
+    rust("w", "_with_length", "array axis length", |c, a| c.with_length(&a[0], &a[1], &a[2])),
     rust("w", "_is_known", "x", |c, a| Ok(c.boolean(c.precedes(&a[0], 0)).into())),
     rust("w", "_step_by", "items step", |c, a| {
         let Some([start, stop, Value::Int(1)]) = a[0].parts(Form::Range) else {
@@ -75,6 +73,20 @@ impl Checker<'_> {
         self.spend(extent)?;
         let rows = (0..extent).map(|position| self.padded(rows.get(position).unwrap_or(&Value::Int(0)), inner));
         rows.collect::<Flow<_>>().map(Value::tuple)
+    }
+
+    /// An array, once an axis is seen to be as long as its Rust type says.
+    fn with_length(&mut self, array: &Value, axis: &Value, length: &Value) -> Flow<Value> {
+        let axis = self.known_integer(axis).and_then(|axis| View::of(array)?.axes.into_iter().nth(axis as usize));
+        let Some(extent) = axis.map(|axis| axis.extent) else { return Ok(array.clone()) };
+        if let Some((found, wanted)) = self.known_integer(&extent).zip(self.known_integer(length))
+            && found != wanted
+        {
+            bail!("this type has a length of {wanted}, and the array has {found}");
+        }
+        let fits = self.compare(CompareOp::Equal, &extent, length)?;
+        let message = [text("this type has a length of "), length.clone(), text(", and the array has "), extent];
+        self.require(fits, &message).map(|()| array.clone())
     }
 
     /// The elements between the starts of two views of one array.
