@@ -134,10 +134,11 @@ def kernel(function: Any = None, /, **settings: Unpack[Settings]) -> Any:
     - `threads`: the size of a workgroup; a tuple for more than one axis. Unless given it is 256, and a kernel that
       cannot tell gets whatever shape suits each launch.
     - `fast_math`: use the device's approximations, whose bits differ between devices.
-    - `bounds_check`: check every index; true unless given.
+    - `bounds_check`: check every index and integer divisor; true unless given.
     - `max_registers`: spill whatever does not fit in this many.
     - `opt_level`: 0 to 3, and 2 unless given. Results do not depend on it.
     - `index_type`: `i32` or `i64`. Unless given, it is `i64` only for a launch that needs it.
+    - `default_float`: the type of a plain float that meets no other. Unless given, `f64` if any array holds those.
     """
     if function is None:
         options_of(**settings)

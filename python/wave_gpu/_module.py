@@ -19,6 +19,7 @@ class Settings(TypedDict, total=False):
     max_registers: int | None
     opt_level: int
     index_type: "DTypeLike | None"
+    default_float: "DTypeLike | None"
 
 
 def options_of(
@@ -29,6 +30,7 @@ def options_of(
     max_registers: int | None = None,
     opt_level: int = 2,
     index_type: "DTypeLike | None" = None,
+    default_float: "DTypeLike | None" = None,
     **unknown: object,
 ) -> _native.Options:
     """Checks the settings."""
@@ -40,7 +42,10 @@ def options_of(
     if index_type is not None and index_type not in (_dtypes.i32, _dtypes.i64):
         raise ValueError(f"index_type must be i32 or i64, not {index_type!r}")
     wide = None if index_type is None else as_dtype(index_type) is _dtypes.i64
-    return _native.Options(threads, bool(fast_math), bool(bounds_check), max_registers, opt_level, wide)
+    default = None if default_float is None else as_dtype(default_float).name
+    if default not in (None, "f32", "f64"):
+        raise ValueError(f"default_float must be f32 or f64, not {default_float!r}")
+    return _native.Options(threads, bool(fast_math), bool(bounds_check), max_registers, opt_level, wide, default)
 
 
 def _require_in(name: str, value: int, allowed: range) -> None:

@@ -115,6 +115,7 @@ class Options:
         max_registers: int | None,
         opt_level: int,
         wide_indices: bool | None,
+        default_float: str | None,
     ) -> Self: ...
 
 class Module:

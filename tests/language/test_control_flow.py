@@ -283,8 +283,8 @@ def test_a_range_of_an_unsigned_bound_counts_with_signed_numbers(device):
 
     assert apply(offsets, column([5], "u32"), out=widest()).tolist() == [offsets(5)]
     assert apply(last_three, column([2**32 - 1], "u32"), out="i64", width=2).tolist() == [[3, 2**32 - 2]]
-    with pytest.raises(wg.KernelError, match="2147483648 is too large for a range of i32"):
-        apply(offsets, column([2**31], "u32"), out=widest())
+    past_i32 = apply(lambda n: count_and_last(n - 3, n, 1), column([2**31 + 1], "u32"), out="i64", width=2)
+    assert past_i32.tolist() == [[3, 2**31]]
 
 
 def test_a_zero_step_is_an_error(device):

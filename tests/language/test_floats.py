@@ -74,10 +74,10 @@ def test_a_literal_keeps_f32(device):
     assert both_ways(lambda x: wg.f32(x) * 0.1, [(9.0,)], "f32", "f64") == [float(np.float32(0.90000004))]
 
 
-def test_min_and_max_skip_a_nan_and_their_numpy_twins_keep_it(device):
+def test_fmin_and_fmax_skip_a_nan_and_minimum_and_maximum_keep_it(device):
     rows = [(NAN, 1.0), (1.0, NAN), (1.0, 2.0)]
-    assert both_ways(max, rows, "f32") == [1.0, 1.0, 2.0]
-    assert both_ways(min, rows, "f32") == [1.0, 1.0, 1.0]
+    assert both_ways(wg.fmax, rows, "f32") == [1.0, 1.0, 2.0]
+    assert both_ways(np.fmin, rows, "f32") == [1.0, 1.0, 1.0]
     assert_same(np.array(both_ways(wg.maximum, rows, "f32")), [NAN, NAN, 2.0])
     assert_same(np.array(both_ways(np.minimum, rows, "f32")), [NAN, NAN, 1.0])
 

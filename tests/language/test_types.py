@@ -12,18 +12,20 @@ import wave_gpu as wg
 @pytest.mark.parametrize(
     ("left", "right", "expected"),
     [
-        ("u8", "u8", "u8"),
-        ("i8", "u8", "u8"),
-        ("u8", "i16", "i16"),
-        ("i32", "u32", "u32"),
+        ("u8", "u8", "i32"),
+        ("i8", "u8", "i32"),
+        ("u8", "i16", "i32"),
+        ("u8", "u32", "u32"),
+        ("i8", "u32", "i64"),
+        ("i32", "u32", "i64"),
         ("u32", "i64", "i64"),
-        ("u64", "i64", "u64"),
+        ("u64", "u8", "u64"),
         ("i64", "f16", "f16"),
         ("f16", "bf16", "f32"),
         ("bf16", "bf16", "bf16"),
         ("f32", "f64", "f64"),
-        ("bool", "bool", "i32"),
-        ("bool", "u8", "u8"),
+        ("bool", "bool", "i64"),
+        ("bool", "u8", "i32"),
     ],
 )
 def test_mixed_operands(emulator, left, right, expected):
@@ -33,26 +35,29 @@ def test_mixed_operands(emulator, left, right, expected):
 @pytest.mark.parametrize(
     ("function", "dtype", "expected"),
     [
-        (lambda a: 1, "u8", "i32"),
+        (lambda a: 1, "u8", "i64"),
         (lambda a: 1.0, "u8", "f32"),
         (lambda a: 2**31, "u8", "i64"),
-        (lambda a: a + 255, "u8", "u8"),
-        (lambda a: a + 256, "u8", "i32"),
+        (lambda a: a + 255, "u8", "i32"),
+        (lambda a: a & 255, "u8", "u8"),
+        (lambda a: a & 256, "u8", "i32"),
+        (lambda a: a + wg.thread_id(), "u32", "u32"),
         (lambda a: a * -1, "u32", "i64"),
         (lambda a: a & 0xFFFFFFFF, "u32", "u32"),
         (lambda a: a & 0xFFFFFFFF, "i32", "i64"),
-        (lambda a: a * 0.5, "i64", "f32"),
+        (lambda a: a * 0.5, "i64", "f64"),
+        (lambda a: a * 0.5, "i32", "f32"),
         (lambda a: a * 0.5, "f16", "f16"),
         (lambda a: a * 1e6, "f16", "f32"),
         (lambda a: a + 1e-9, "f16", "f32"),
         (lambda a: a * 1e300, "f32", "f64"),
         (lambda a: a + math.inf, "f16", "f16"),
-        (lambda a: a / a, "i64", "f32"),
+        (lambda a: a / a, "i64", "f64"),
         (lambda a: a if a else 0, "u8", "i32"),
         (lambda a: a if a else 0, "u32", "u32"),
         (lambda a: a if a else 0, "f16", "f32"),
         (lambda a: a if a else a + a, "f16", "f16"),
-        (lambda a: int(a), "f32", "i32"),
+        (lambda a: int(a), "f32", "i64"),
         (lambda a: int(a), "f64", "i64"),
         (lambda a: float(a), "f16", "f32"),
         (lambda a: math.exp(a), "bf16", "bf16"),
@@ -141,7 +146,7 @@ def test_a_literal_that_fits_an_unsigned_loop_stays_in_it(device):
 def test_assignment_rebinds(device):
     def rebind(a):
         x = wg.u8(a)
-        x = x + 250
+        x = x ^ 14
         wrapped = x
         x = x / 4
         x = x, wrapped
@@ -184,16 +189,12 @@ def test_annotations_with_a_width_convert(device):
 
 
 @pytest.mark.parametrize("index_type", ["i32", "i64"])
-def test_ids_and_loop_variables_have_the_index_type(device, index_type):
+def test_ids_and_loop_variables_act_as_the_index_type_beside_a_typed_integer(device, index_type):
     @wg.kernel(index_type=index_type)
     def sizes(out):
         for i in range(1):
-            out[:] = (
-                i.dtype.itemsize,
-                wg.thread_id().dtype.itemsize,
-                len(out).dtype.itemsize,
-                wg.local_id().dtype.itemsize,
-            )
+            for at, position in enumerate((i, wg.thread_id(), len(out), wg.local_id())):
+                out[at] = (position + out[at]).dtype.itemsize
 
     out = np.zeros(4, np.int32)
     sizes(out, size=1)

@@ -27,6 +27,12 @@ VALUES = {
     "return (seven << 33) + (-64 >> (seven - 4));": 6,
     "return -seven >>> 0;": 2**32 - 7,
     "return (-seven >>> 0) & 0xffffffff;": -7,
+    "let n = 0; for (let i = 0; i < 100000; i += 1000) n += i * i; return n;": 328_350_000_000,
+    "return (seven << 20) * (seven << 20) + ((1 >>> 0) - (seven >>> 0));": 49 * 2**40 - 6,
+    "return Math.pow(10, seven + 13) / 2 ** -seven;": 1.28e22,
+    "const a = new Int32Array(9).fill(3); a[2 ** (seven - 4)] = 5; return a[8] + ((seven / (seven - 7)) | 0);": 5,
+    "const a = new Int32Array([seven << 20]), b = new Uint32Array([3]); let n = b[0]; "
+    "for (let i = 0; i < seven; i++) n -= a[0] * a[0]; return n + (b[0] - 4);": 2 - 7 * 49 * 2**40,
     "return 1 << (seven + 24);": -(2**31),
     "return Math.imul(seven, 0x9e3779b1) + Math.clz32(seven);": 7 * 0x9E3779B1 % 2**32 + 29,
     "return Number((BigInt(seven) << 40n) & 0x3ffffffffffn);": 3 << 40,
@@ -100,6 +106,18 @@ def test_node_agrees():
 @pytest.mark.parametrize("marked", REFUSALS)
 def test_refusal(marked):
     assert REFUSALS[marked] in refusal("typescript", marked)
+
+
+def test_powers(device):
+    out = np.zeros(3)
+    body = "for (let k = 0; k < 3; k++) out[k] = Math.pow(10, k + 9) + 2 ** -k;"
+    wg.compile(f"export function f(out: number[]): void {{ {body} }}", lang="typescript")["f"](out, size=1)
+    np.testing.assert_allclose(out, [1e9 + 1, 1e10 + 0.5, 1e11 + 0.25], rtol=1e-15)
+
+
+def test_an_index_that_is_not_whole_is_an_error(device):
+    with pytest.raises(wg.KernelError, match=r"1\.5 is not a whole number"):
+        wg.compile("function k(a: f32[], n: number) { a[n] = 1; }", "typescript")["k"](np.zeros(3, np.float32), 1.5)
 
 
 def test_imports_axes_and_printing(device, capfd):

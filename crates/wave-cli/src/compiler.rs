@@ -43,6 +43,9 @@ pub struct Arguments {
     /// The type of ids and indices
     #[arg(long, default_value = "i32", value_parser = ["i32", "i64"])]
     index_type: String,
+    /// The type of a float that meets no other [default: f64 in a kernel with an array of those, else f32]
+    #[arg(long, value_parser = ["f32", "f64"])]
+    default_float: Option<String>,
     /// Has no effect: a binary runs at every wave width
     #[arg(long)]
     wave_width: Option<u32>,
@@ -79,6 +82,7 @@ impl Tool for Arguments {
             max_registers: Some(self.max_registers).filter(|&count| count != limits::REGISTERS),
             opt_level: self.opt_level,
             index_type: Type::from_name(&self.index_type).unwrap_or(Type::I32),
+            default_float: self.default_float.as_deref().and_then(wave_isa::DType::from_name),
         };
         if self.dump_hir {
             writeln!(out, "{}", wave_compiler::dump_tree(&source, &file, language)?.trim_end())?;

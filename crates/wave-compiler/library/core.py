@@ -1,6 +1,7 @@
 """What operators and intrinsics expand to, where that is more than an instruction or two.
 
-Each routine is inlined with the types of its arguments, and whatever depends on literals alone is folded.
+Each routine is inlined with the types of its arguments, and whatever depends on literals alone is folded. Here every
+number has a width, and they mix as in C, whichever language calls.
 """
 
 import math
@@ -50,46 +51,30 @@ def isfinite(x):
     return abs(x) < math.inf
 
 
-def unless_nan(result, x, y):
-    """The cast keeps a literal operand from widening the result where the paths join."""
-    return result.dtype(x if x != x else y) if (x != x) | (y != y) else result
+def lesser(first, second):
+    return second if second < first else first
 
 
-def minimum(x, y):
-    return unless_nan(min(x, y), x, y)
+def greater(first, second):
+    return second if second > first else first
 
 
-def maximum(x, y):
-    return unless_nan(max(x, y), x, y)
-
-
-def clip(x, low, high):
-    return x if x != x else min(max(x, low), high)
-
-
-def sign(x):
-    return x if x != x else x.dtype((x > 0) - (x < 0))
-
-
-def square(x):
-    return x * x
-
-
-def where(condition, x, y):
-    return x if condition else y
-
-
-def degrees(x):
-    return x * (180.0 / math.pi)
-
-
-def radians(x):
-    return x * (math.pi / 180.0)
-
-
-def modf(x):
-    whole = wg.trunc(float(x))
-    return wg.copysign(0.0 if isinf(x) else x - whole, x), whole
+def order_with_double(n, bits):
+    """-1.0, 0.0, 1.0 or NaN as an integer is below, at or above the f64 with these bits. It uses no f64."""
+    exponent, fraction = wg.i32(bits >> 52) & 0x7FF, wg.i64(bits & ((1 << 52) - 1))
+    is_negative = wg.i64(bits) < 0
+    digits = fraction | (wg.i64(exponent != 0) << 52)
+    digits = -digits if is_negative else digits
+    down, up = min(max(1075 - exponent, 0), 63), min(max(exponent - 1075, 0), 11)
+    floor = (digits >> down) << up
+    has_fraction = (digits >> down) << down != digits
+    # From 2**63 on, only an unsigned integer can reach it, and from 2**64 on none can.
+    is_beyond = (exponent > 1086) | (is_negative & (exponent == 1086) & (fraction != 0))
+    is_unsigned = (exponent == 1086) & (not is_negative)
+    is_below = n < wg.u64(floor) if is_unsigned else (n < floor) | ((n == floor) & has_fraction)
+    is_above = n > wg.u64(floor) if is_unsigned else n > floor
+    order = (1.0 if is_negative else -1.0) if is_beyond else wg.f32(is_above) - wg.f32(is_below)
+    return math.nan if (exponent == 0x7FF) & (fraction != 0) else order
 
 
 def float_divmod(a, b):
@@ -115,14 +100,6 @@ def float_modulo(a, b):
     return float_divmod(a, b)[1]
 
 
-def divide_with_remainder(x, y):
-    return x // y, x % y
-
-
-def cdiv(x, y):
-    return x // y + (x % y != 0)
-
-
 def small_power(x, exponent):
     """The powers that need no logarithm."""
     if exponent == 0.5:
@@ -139,14 +116,21 @@ def constant_power(x, exponent):
     return root * root * x if exponent % 2 else root * root
 
 
-def integer_power(x, exponent):
+def power_step(x, y, must_fit):
+    if must_fit:
+        assert wg.mul_hi(x, y) == (x * y) >> 63, "this power does not fit in 64 bits: make the base a float"
+    return x * y
+
+
+def integer_power(x, exponent, must_fit):
     assert exponent >= 0, "an integer to a negative power is not an integer: make the base a float"
     result = x.dtype(1)
     while exponent != 0:
         if exponent & 1:
-            result *= x
-        x *= x
+            result = power_step(result, x, must_fit)
         exponent >>= 1
+        if exponent != 0:
+            x = power_step(x, x, must_fit)
     return result
 
 
@@ -205,18 +189,6 @@ def isqrt(n):
         root = (root >> 1) + bit if fits else root >> 1
         bit >>= 2
     return n.dtype(root)
-
-
-def isclose(a, b, rel_tol=1e-9, abs_tol=0.0):
-    a, b = float(a), float(b)
-    return a == b or (isfinite(a) and isfinite(b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
-
-
-def distance(p, q):
-    length = 0.0
-    for a, b in zip(p, q, strict=True):
-        length = wg.hypot(length, float(a) - float(b))
-    return length
 
 
 def remainder(x, y):
@@ -296,51 +268,6 @@ def slice_positions(start, stop, step, extent):
     first = (0 if step > 0 else extent - 1) if start is None else slice_bound(start, extent, least)
     end = (extent if step > 0 else -1) if stop is None else slice_bound(stop, extent, least)
     return first, count_steps(first, end, step), step
-
-
-def fill(view, value):
-    for i in range(len(view)):
-        view[i] = value
-
-
-def store_items(view, items):
-    assert len(view) == len(items), f"cannot store {len(items)} values in {len(view)} places"
-    for i, item in enumerate(items):
-        view[i] = item
-
-
-def total(items, start=0):
-    for item in items:
-        start += item
-    return start
-
-
-def product(items, start=1):
-    for item in items:
-        start *= item
-    return start
-
-
-def extreme(items, is_max):
-    assert len(items) > 0, "an empty array has no least or greatest element"
-    best = items[0]
-    for item in items:
-        best = max(best, item) if is_max else min(best, item)
-    return best
-
-
-def any_of(items):
-    found = False
-    for item in items:
-        found = found or bool(item)
-    return found
-
-
-def all_of(items):
-    holds = True
-    for item in items:
-        holds = holds and bool(item)
-    return holds
 
 
 def add(a, b):

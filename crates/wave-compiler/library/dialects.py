@@ -172,17 +172,18 @@ def warp_absences():
 
 
 def warp_start():
-    words, warp = warp_absences()
-    if wg.lane_id() & 31 == 0:
-        words[warp] = 0
-    wg.wave_barrier()
+    if wg._checks():
+        words, warp = warp_absences()
+        if wg.lane_id() & 31 == 0:
+            words[warp] = 0
+        wg.wave_barrier()
 
 
 def warp_meet(mask):
     """CUDA waits for a mask's lanes, in any branch. One that is absent here is harmless if it goes on to end, and
     otherwise it will miss lanes in its turn. Whichever side comes second sees the other's mark."""
     absent = mask & ~warp_votes(True)
-    if absent != 0:
+    if wg._checks() and absent != 0:
         words, warp = warp_absences()
         missed = wg.atomic_or(words, warp, absent, "workgroup")
         assert (missed >> wg.u32(warp_lane() & 31)) & 1 == 0, (
@@ -262,7 +263,12 @@ def script_fill(array, x):
 
 
 def is_big(x):
-    return not wg._is_literal(x) and not wg._is_float(x) and x.dtype.itemsize == 8
+    return not wg._is_plain(x) and not wg._is_float(x) and x.dtype.itemsize == 8
+
+
+def whole_index(x):
+    assert x == wg.trunc(x), f"the index {x} is not a whole number"
+    return wg.i64(x)
 
 
 def bit_operands(x, y):
@@ -271,33 +277,35 @@ def bit_operands(x, y):
 
 def script_and(x, y):
     x, y = bit_operands(x, y)
-    return x & y
+    return wg._promoted(x & y)
 
 
 def script_or(x, y):
     x, y = bit_operands(x, y)
-    return x | y
+    return wg._promoted(x | y)
 
 
 def script_xor(x, y):
     x, y = bit_operands(x, y)
-    return x ^ y
+    return wg._promoted(x ^ y)
 
 
 def script_shl(x, count):
-    return x << x.dtype(count) if is_big(x) else wrapping_shl(typed(x, wg.i32), typed(count, wg.i32))
+    return x << x.dtype(count) if is_big(x) else wg._promoted(wrapping_shl(typed(x, wg.i32), typed(count, wg.i32)))
 
 
 def script_shr(x, count):
-    return x >> x.dtype(count) if is_big(x) else wrapping_shr(typed(x, wg.i32), typed(count, wg.i32))
+    return x >> x.dtype(count) if is_big(x) else wg._promoted(wrapping_shr(typed(x, wg.i32), typed(count, wg.i32)))
 
 
 def script_unsigned_shr(x, count):
-    return wg.u64(x) >> wg.u64(count) if is_big(x) else wrapping_shr(typed(x, wg.u32), typed(count, wg.i32))
+    if is_big(x):
+        return wg.u64(x) >> wg.u64(count)
+    return wg._promoted(wrapping_shr(typed(x, wg.u32), typed(count, wg.i32)))
 
 
 def script_imul(x, y):
-    return typed(x, wg.i32) * typed(y, wg.i32)
+    return wg._promoted(typed(x, wg.i32) * typed(y, wg.i32))
 
 
 def script_clz32(x):
@@ -312,43 +320,22 @@ def script_round(x):
     return wg.copysign(whole + 1.0 if x - whole >= 0.5 else whole, x)
 
 
-def exact_operands(x, y):
-    """The operands of a division, in a type in which neither loses its sign."""
-    x, y = wg._promoted(x), wg._promoted(y)
-    if (x + y).dtype == wg.u32 and (may_be_negative(x) or may_be_negative(y)):
-        return wg.i64(x), wg.i64(y)
-    return x, y
-
-
-def may_be_negative(x):
-    return x < 0 if wg._is_literal(x) else x.dtype == wg.i32
-
-
-def narrowed(result, dividend):
-    """Undoes `exact_operands`, where the dividend's type holds the result."""
-    is_signed_word = not wg._is_literal(dividend) and dividend.dtype == wg.i32
-    return wg.i32(result) if is_signed_word and result.dtype == wg.i64 else result
-
-
 def script_remainder(x, y):
-    return narrowed(wg.fmod(*exact_operands(x, y)), x)
+    return wg.fmod(wg._promoted(x), wg._promoted(y))
 
 
 def floor_quotient(x, y):
-    if wg._is_float(x) or wg._is_float(y):
-        return wg.floor(x / y)
-    dividend, divisor = exact_operands(x, y)
-    return narrowed(dividend // divisor, x)
+    return wg.floor(x / y) if wg._is_float(x) or wg._is_float(y) else wg._promoted(x) // wg._promoted(y)
 
 
 def ceil_quotient(x, y):
-    if wg._is_float(x) or wg._is_float(y):
-        return wg.ceil(x / y)
-    return narrowed(wg.cdiv(*exact_operands(x, y)), x)
+    return wg.ceil(x / y) if wg._is_float(x) or wg._is_float(y) else wg.cdiv(wg._promoted(x), wg._promoted(y))
 
 
 def truncated_quotient(x, y):
-    if wg._is_float(x) or wg._is_float(y):
-        return wg.trunc(x / y)
-    dividend, divisor = exact_operands(x, y)
-    return narrowed(wg._quotient(dividend, divisor), x)
+    return wg.trunc(x / y) if wg._is_float(x) or wg._is_float(y) else wg._quotient(wg._promoted(x), wg._promoted(y))
+
+
+def word_quotient(x, y):
+    """`(x / y) | 0`, which makes 0 of an infinity or a NaN."""
+    return 0 if y == 0 else script_or(truncated_quotient(x, y), 0)

@@ -52,11 +52,6 @@ def logical_xor(x, y):
     return bool(x) ^ bool(y)
 
 
-def logaddexp(x, y):
-    gap = 0.0 if x == y else abs(float(x) - float(y))
-    return max(x, y) + wg.log1p(wg.exp(-gap))
-
-
 def permutations(n, k):
     assert (n >= 0) & (k >= 0), "a count cannot be negative"
     if k > n:

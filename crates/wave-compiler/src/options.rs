@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use wave_isa::Type;
+use wave_isa::{DType, Type};
 
 /// A language that kernels are written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,7 +50,7 @@ pub struct Options {
     pub threads: Option<[u32; 3]>,
     /// Whether division, square roots and the maths library may use the device's approximations.
     pub fast_math: bool,
-    /// Whether every index is checked.
+    /// Whether every index and every integer divisor is checked.
     pub bounds_check: bool,
     /// The general registers that a thread may use; the rest of its values are spilled.
     pub max_registers: Option<u32>,
@@ -58,6 +58,9 @@ pub struct Options {
     pub opt_level: u8,
     /// The type of ids, extents and offsets: `I32` or `I64`.
     pub index_type: Type,
+    /// The type of a float that has none of its own and meets no other, in Python and TypeScript: `F32` or `F64`. If
+    /// not given, it is `F64` only in a kernel with an array argument of those.
+    pub default_float: Option<DType>,
 }
 
 impl Options {
@@ -76,6 +79,7 @@ impl Default for Options {
             max_registers: None,
             opt_level: 2,
             index_type: Type::I32,
+            default_float: None,
         }
     }
 }

@@ -120,8 +120,10 @@ pub enum ArgumentType {
         /// The number of axes.
         rank: u8,
     },
-    /// A number of this type. A Python `int` is the first of `i32`, `i64` and `u64` that holds it.
+    /// A number of this type.
     Scalar(DType),
+    /// A Python `int`: passed as the first of `i32`, `i64` and `u64` that holds it, its arithmetic has 64 bits.
+    Int(DType),
     /// A Python `float`: passed as `f64`, it takes the type of what it meets.
     Float,
     /// A tuple, with its class if it is a named one. Its members become parameters named `p.x` or `p.0`.

@@ -163,10 +163,15 @@ impl AtomicOp {
     }
 }
 
-/// The register bits of a scalar argument of the `declared` type, which a kernel reads as that type or another float.
+/// The register bits of a scalar argument of the `declared` type, which a kernel reads as that type, as another float,
+/// or as the `u64` that has its bits.
 #[inline]
 pub fn read_parameter(bits: u64, declared: DType, read: DType) -> u64 {
-    if read == declared { read.extend(bits) } else { encode_float(decode_float(bits, declared), read) }
+    if read == declared || read == DType::U64 {
+        read.extend(bits)
+    } else {
+        encode_float(decode_float(bits, declared), read)
+    }
 }
 
 #[cfg(test)]

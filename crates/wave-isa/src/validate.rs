@@ -168,7 +168,11 @@ fn usage(kernel: &Kernel, instruction: &Instruction) -> Checked {
         Action::GlobalId => require!(b < 3, "a launch has no axis {b}"),
         Action::Param => {
             let (param, stated) = (&kernel.params[b], instruction.stated_type());
-            let fits = |declared: DType| declared == stated || declared.is_float() && stated.is_float();
+            let fits = |declared: DType| {
+                declared == stated
+                    || declared.is_float() && stated.is_float()
+                    || (declared, stated) == (DType::F64, DType::U64)
+            };
             require!(
                 matches!(param.kind, ParamKind::Scalar(declared) if fits(declared)),
                 "parameter {:?} cannot be read as {stated}",

@@ -12,6 +12,7 @@ use wave_sdk::{Cache, CacheKey, Translation};
 use crate::errors::OrRaise;
 use crate::interpreter::detached;
 use crate::launch::extents;
+use crate::numbers::dtype_named;
 
 #[pyclass(frozen, module = "wave_gpu._native")]
 pub struct Options {
@@ -30,15 +31,18 @@ impl Options {
         max_registers: Option<u32>,
         opt_level: u8,
         wide_indices: Option<bool>,
+        default_float: Option<&str>,
     ) -> PyResult<Self> {
         let threads = threads.map(|threads| extents("threads", threads)).transpose()?.map(wave_sdk::Dims::extents);
         let (count, most) = (threads.into_iter().flatten().fold(1, u64::saturating_mul), limits::WORKGROUP_THREADS);
         if !(1..=most.into()).contains(&count) {
             return Err(PyValueError::new_err(format!("threads must make 1 to {most} in a workgroup, not {count}")));
         }
+        let default_float = default_float.map(dtype_named).transpose()?;
         let threads = threads.map(|threads| threads.map(|n| n as u32));
         let index_type = if wide_indices == Some(true) { Type::I64 } else { Type::I32 };
-        let options = wave_sdk::Options { threads, fast_math, bounds_check, max_registers, opt_level, index_type };
+        let options =
+            wave_sdk::Options { threads, fast_math, bounds_check, max_registers, opt_level, index_type, default_float };
         Ok(Self { options, widens: wide_indices.is_none() })
     }
 }

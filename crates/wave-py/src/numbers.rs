@@ -18,13 +18,13 @@ pub fn type_name(value: &Bound<'_, PyAny>) -> String {
     value.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string())
 }
 
-/// A number and its type. A Python float has none: it takes the type of what it meets.
+/// A number and its type. Python's own `int` and `float` have none.
 pub type Number = (Scalar, Option<DType>);
 
 /// Reads an exact `bool`, `int` or `float`, which is much quicker than [`number`] to refuse anything else.
 pub fn plain_number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
     if value.is_exact_instance_of::<PyInt>() {
-        integer(value).map(Some)
+        Ok(Some((integer(value)?, None)))
     } else if let Ok(float) = value.cast_exact::<PyFloat>() {
         Ok(Some((Scalar::Float(float.value()), None)))
     } else {
@@ -50,11 +50,11 @@ pub fn number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
         let scalar = match dtype {
             DType::Bool => Scalar::Bool(value.is_truthy()?),
             _ if dtype.is_float() => Scalar::Float(value.extract()?),
-            _ => integer(value)?.0,
+            _ => integer(value)?,
         };
         Ok(Some((scalar, Some(dtype))))
     } else if value.is_instance_of::<PyInt>() {
-        integer(value).map(Some)
+        Ok(Some((integer(value)?, None)))
     } else if let Ok(float) = value.cast::<PyFloat>() {
         let is_bf16 = value.is_instance(from_package!(py, "_dtypes", "BFloat16")?)?;
         Ok(Some((Scalar::Float(float.value()), is_bf16.then_some(DType::BF16))))
@@ -63,15 +63,18 @@ pub fn number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
     }
 }
 
-fn integer(value: &Bound<'_, PyAny>) -> PyResult<Number> {
-    if let Ok(signed) = value.extract::<i64>() {
-        return Ok((
-            Scalar::Int(signed.into()),
-            Some(if i32::try_from(signed).is_ok() { DType::I32 } else { DType::I64 }),
-        ));
+fn integer(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
+    let integer = value.extract::<i64>().map(i128::from).or_else(|_| value.extract::<u64>().map(i128::from));
+    integer.map(Scalar::Int).map_err(|_| PyValueError::new_err("the integer does not fit 64 bits"))
+}
+
+/// The type that a Python `int` is passed as.
+pub fn width_of(integer: i128) -> DType {
+    match integer {
+        _ if i32::try_from(integer).is_ok() => DType::I32,
+        _ if i64::try_from(integer).is_ok() => DType::I64,
+        _ => DType::U64,
     }
-    let unsigned = value.extract::<u64>().map_err(|_| PyValueError::new_err("the integer does not fit 64 bits"))?;
-    Ok((Scalar::Int(unsigned.into()), Some(DType::U64)))
 }
 
 pub fn require_number(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {

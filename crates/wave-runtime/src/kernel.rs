@@ -1,10 +1,10 @@
 //! A kernel, and the programs that devices have made of it.
 
 use std::fmt;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use wave_ir::abi::{Alignment, Coarsening, Variant};
-use wave_ir::lower::{Eagerness, choose_coarsening};
+use wave_ir::lower::{Eagerness, Narrower, choose_coarsening};
 use wave_isa::launch::{Arguments, Geometry};
 use wave_isa::{Binary, ValidKernel};
 
@@ -33,6 +33,7 @@ struct Inner {
     general: Variant,
     plans: Option<Plans>,
     rules: Rules,
+    narrower: OnceLock<Option<Narrower>>,
     programs: RwLock<Vec<(LaunchKind, Arc<Loaded>)>>,
 }
 
@@ -43,7 +44,16 @@ impl Kernel {
             let code = source.kernel().clone();
             let (parameters, general) = (Parameter::of(&code), Variant::general(&code));
             let (plans, rules) = (Plans::of(&code), Rules::of(&code));
-            Self(Arc::new(Inner { source, code, parameters, general, plans, rules, programs: RwLock::default() }))
+            Self(Arc::new(Inner {
+                source,
+                code,
+                parameters,
+                general,
+                plans,
+                rules,
+                narrower: OnceLock::new(),
+                programs: RwLock::default(),
+            }))
         };
         Source::all(binary).map(wrap).collect()
     }
@@ -84,6 +94,9 @@ impl Kernel {
         });
         let coarsening = coarsening.map(|eagerness| (Alignment::of(code, arguments), eagerness));
         let mut variant = Variant::for_launch(code, geometry, arguments);
+        if let Some(narrower) = self.0.narrower.get_or_init(|| Narrower::of(code)) {
+            variant.magnitudes = narrower.magnitudes(geometry, arguments);
+        }
         variant.starts_early = is_brief(code, geometry) && device.driver().starts_early();
         variant.turned = long_axis(geometry.grid.map(u64::from), &device.info().limits).map(|axis| axis as u8);
         self.program_for(device, &(variant, coarsening))

@@ -173,8 +173,8 @@ atan2 = _function("atan2", "The angle of the point (x, y), given y first.", coun
 remf = _function("remf", "The remainder, with the sign of the dividend.", "wg.fmod({0}, {1})", 2)
 hypot = _function("hypot", "sqrt(x * x + y * y), without overflow.", count=2)
 copysign = _function("copysign", "The magnitude of x with the sign of y.", count=2)
-fmax = _function("fmax", "The greater, skipping a NaN.", "max({0}, {1})", 2)
-fmin = _function("fmin", "The lesser, skipping a NaN.", "min({0}, {1})", 2)
+fmax = _function("fmax", "The greater, skipping a NaN.", "wg.fmax({0}, {1})", 2)
+fmin = _function("fmin", "The lesser, skipping a NaN.", "wg.fmin({0}, {1})", 2)
 fma = _function("fma", "a * b + c, rounded once.", count=3)
 clip = _function("clip", "x, held between two bounds.", count=3)
 

@@ -86,6 +86,9 @@ def params(name: str, dtypes: Sequence[str], floats: Sequence[str]) -> Case:
                 case.emit(f"param r4, {t}_{at}, {read}")
                 value = pattern(FORMATS[t].decode(bits), read) if t in FORMATS else in_register(bits, t)
                 run.expect("param", *case.keep("r4", 1, read), [value], f"{t} as {read}")
+            if t == "f64":
+                case.emit(f"param r4, {t}_{at}, u64")
+                run.expect("param", *case.keep("r4", 1, "u64"), [bits], "the bits of f64")
     return case
 
 

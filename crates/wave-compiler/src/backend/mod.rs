@@ -5,8 +5,8 @@ mod emit;
 mod intervals;
 mod moves;
 
-use wave_ir::{Block, Function, Operation, passes};
-use wave_isa::{Kernel, limits};
+use wave_ir::{Block, Function, Inst, Operation, passes};
+use wave_isa::{Kernel, Type, limits};
 
 /// Optimises a function, gives its values registers and spill slots, and writes its instructions.
 pub(crate) fn emit(function: Function, opt_level: u8, max_registers: Option<u32>) -> Result<Kernel, String> {
@@ -18,7 +18,11 @@ pub(crate) fn emit(function: Function, opt_level: u8, max_registers: Option<u32>
     if cfg!(debug_assertions) {
         wave_ir::verify(&function)?;
     }
-    let optimised = passes::flatten_exits(&passes::optimise(&function, opt_level), |_| true);
+    let is_wide = |inst: &Inst| inst.args.iter().chain(&inst.results).any(|&value| function.ty(value) == Type::I64);
+    let narrowed = (opt_level > 0 && function.blocks_holding(is_wide)[Block::ENTRY.index()])
+        .then(|| passes::narrow(&passes::optimise(&function, 1)));
+    let optimised = passes::optimise(narrowed.as_ref().unwrap_or(&function), opt_level);
+    let optimised = passes::flatten_exits(&optimised, |_| true);
     let intervals = intervals::Intervals::of(&optimised);
     let allocation = allocate::allocate(&optimised, &intervals, registers)?;
     // Whether a kernel cooperates decides which threads run, so it must not depend on what was optimised away.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wave_ir::{ArrayId, Value as Id};
-use wave_isa::scalar::encode_float;
+use wave_isa::scalar::{decode_integer, encode_float};
 use wave_isa::{Array, DType, Message, Storage, limits};
 
-use super::value::{Memory, Scalar, Value};
+use super::value::{Memory, Scalar, Unit, Value};
 use super::view::View;
 use super::weak::Step;
 use super::{Checker, CopyId, Flow, address};
@@ -150,7 +150,8 @@ impl Checker<'_> {
         match &view.memory {
             Memory::Arrays(_, arrays) => self.dispatch(&view.array, arrays, &mut action),
             Memory::Table { table, weak } => {
-                let array = self.table_array(table, if *weak { DType::F32 } else { table.element })?;
+                let array = self
+                    .table_array(table, if *weak && table.element.is_float() { DType::F32 } else { table.element })?;
                 action(self, array)
             }
         }
@@ -197,11 +198,18 @@ impl Checker<'_> {
         if let Memory::Table { table, weak } = &view.memory {
             let position = self.known_integer(&view.offset).and_then(|offset| usize::try_from(offset).ok());
             match position.and_then(|position| table.element.element_at(&table.bytes, position)) {
-                Some(bits) if *weak => return Ok(Value::Float(f64::from_bits(bits))),
+                Some(bits) if *weak && table.element.is_float() => return Ok(Value::Float(f64::from_bits(bits))),
+                Some(bits) if *weak => {
+                    return Ok(Value::Int(decode_integer(table.element.extend(bits), table.element)));
+                }
                 Some(bits) => return Ok(self.constant(table.element, bits).into()),
-                None if *weak => {
+                None if *weak && table.element.is_float() => {
                     let offset = self.convert(&view.offset, DType::I32)?;
-                    return Ok(self.weak.add(Step::Entry(table.clone()), &[offset.into()]));
+                    return Ok(self.plain_float(Step::Entry(table.clone()), &[offset.into()]));
+                }
+                None if *weak => {
+                    let entry = self.load_rounded(table, &view.offset, table.element)?;
+                    return self.plain(entry);
                 }
                 None => {}
             }
@@ -223,7 +231,7 @@ impl Checker<'_> {
         if !view.axes.is_empty() {
             let routine =
                 if value.as_tuple().is_some() { "store_items" } else { self.require_number(value).map(|()| "fill")? };
-            return self.core(routine, &[view.clone().into_value(), value.clone()]).map(drop);
+            return self.library(Unit::Generic, routine, &[view.clone().into_value(), value.clone()]).map(drop);
         }
         let element = self.convert(value, view.memory.element())?;
         let element = self.stored(element);

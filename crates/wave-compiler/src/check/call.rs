@@ -128,7 +128,7 @@ impl<'p> Checker<'p> {
         let copy = if callee.unit == Unit::User { self.copy_of(self.site, 0) } else { 0 };
         let parameters: Vec<_> = function.parameters.iter().map(|p| (&*p.name, p.positional, p.keyword)).collect();
         let analysis = self.analyses.entry(callee).or_insert_with(|| Rc::new(Analysis::of(function))).clone();
-        let mut frame = Frame::new(callee, function, analysis, copy);
+        let mut frame = Frame::new(callee, function, analysis, copy, self.rules_of(callee.unit));
         for (at, argument) in given.bind(&function.name, &parameters)?.into_iter().enumerate() {
             let name = parameters[at].0;
             let argument = match (argument, closure.defaults.get(at)) {

@@ -2,11 +2,14 @@
 
 use std::cmp::Ordering;
 
+use wave_ir::Input;
 use wave_isa::{DType, Op};
 
 use super::convert::{for_integer, for_width};
-use super::promote::{Mix, holds, range_of};
+use super::promote::{at_least_32_bits, holds, range_of};
+use super::rounding::Rounding;
 use super::value::{Form, Scalar, Value};
+use super::weak::Step;
 use super::{Checker, Flow, divergence};
 use crate::syntax::CompareOp::{self, *};
 
@@ -19,6 +22,17 @@ fn holds_for(op: CompareOp, ordering: Option<Ordering>) -> bool {
         GreaterEqual => ordering.is_ge(),
         NotEqual => ordering.is_ne(),
         _ => ordering.is_eq(),
+    }
+}
+
+/// The comparison that says the same with its sides exchanged.
+fn mirrored(op: CompareOp) -> CompareOp {
+    match op {
+        Less => Greater,
+        LessEqual => GreaterEqual,
+        Greater => Less,
+        GreaterEqual => LessEqual,
+        other => other,
     }
 }
 
@@ -112,17 +126,96 @@ impl Checker<'_> {
         if a.is_integral() && b.is_integral() {
             return self.compare_integers(op, a, b);
         }
-        if let (Some(a), Some(b)) = (a.as_float(), b.as_float()) {
-            return Ok(self.boolean(holds_for(op, a.partial_cmp(&b))));
+        match (a, b) {
+            _ if a.is_integral() && self.frame.rules.has_plain_numbers() => self.compare_with_float(op, a, b),
+            _ if b.is_integral() && self.frame.rules.has_plain_numbers() => self.compare_with_float(mirrored(op), b, a),
+            _ if let (Some(a), Some(b)) = (a.as_float(), b.as_float()) => {
+                Ok(self.boolean(holds_for(op, a.partial_cmp(&b))))
+            }
+            _ => self.compare_floats(op, a, b, self.mix([a, b]).real()),
         }
-        let dtype = Mix::of([a, b]).real();
+    }
+
+    fn compare_floats(&mut self, op: CompareOp, a: &Value, b: &Value, dtype: DType) -> Flow<Scalar> {
         let (a, b) = (self.convert(a, dtype)?, self.convert(b, dtype)?);
         let operands = [self.widen(a).id, self.widen(b).id];
         Ok(Scalar::new(DType::Bool, self.op(instruction(op, dtype), &operands)))
     }
 
+    /// Exact, though the float's type may lack the integer's digits.
+    fn compare_with_float(&mut self, op: CompareOp, integer: &Value, float: &Value) -> Flow<Scalar> {
+        if let Value::Float(literal) = *float {
+            let [down, up] = [literal.floor(), literal.ceil()].map(|whole| Value::Int(whole as i128));
+            return match literal.is_nan() {
+                true => Ok(self.boolean(op == NotEqual)),
+                false => self.compare_between(op, integer, [down, up]),
+            };
+        }
+        // With any other divisor, the quotient may be an infinity.
+        if let Some(sides) = self.as_quotient(float).filter(|[a, b]| self.divides_safely(a, b)) {
+            let down = self.round_quotient(Rounding::Down, sides.clone())?;
+            let up = self.round_quotient(Rounding::Up, sides)?;
+            return self.compare_between(op, integer, [down, up]);
+        }
+        let dtype = at_least_32_bits(self.mix([integer, float]).real());
+        let exact_to = 1i128 << if dtype == DType::F64 { f64::MANTISSA_DIGITS } else { f32::MANTISSA_DIGITS };
+        let is_above = self.compare(Greater, integer, &Value::Int(exact_to))?;
+        let is_below = self.compare(Less, integer, &Value::Int(-exact_to))?;
+        let is_rounded = self.select(is_above.id, is_above.id, is_below.id);
+        let is_exact = self.builder.function.constant(is_rounded) == Some(0);
+        if let &Value::Weak(weak) = float
+            && let (&Step::Parameter(number), _) = self.weak.recipe(weak)
+            && dtype == DType::F32
+            && !(is_exact && self.known_integer(integer).is_some())
+        {
+            // An `f32` would round the argument, and an `f64` needs a device that has them.
+            let bits = Scalar::new(DType::U64, self.builder.input(Input::Param(number, DType::U64)));
+            let order = self.core("order_with_double", &[integer.clone(), bits.into()])?;
+            return self.compare_floats(op, &order, &Value::Float(0.0), DType::F32);
+        }
+        let (rounded, float) = (self.convert(integer, dtype)?.into(), self.convert(float, dtype)?.into());
+        let as_floats = self.compare_floats(op, &rounded, &float, dtype)?;
+        if is_exact {
+            return Ok(as_floats);
+        }
+        // Rounding keeps the order, so it can only make a false tie. The float is whole then.
+        let own = self.unwidened(integer);
+        let own = own.dtype().unwrap_or(if self.may_outgrow(integer, DType::I64) { DType::U64 } else { DType::I64 });
+        let whole = self.convert(&float, own)?;
+        let as_integers = self.compare_integers(op, integer, &whole.into())?;
+        let past_type = Value::Float((range_of(own).end() + 1) as f64);
+        let (is_past, below_it) = (self.compare_floats(Equal, &float, &past_type, dtype)?, Some(Ordering::Less));
+        let below_it = self.boolean(holds_for(op, below_it));
+        let on_a_tie = self.select(is_past.id, below_it.id, as_integers.id);
+        let is_tie = self.compare_floats(Equal, &rounded, &float, dtype)?;
+        let is_in_doubt = self.op(Op::Pand, &[is_rounded, is_tie.id]);
+        Ok(Scalar::new(DType::Bool, self.select(is_in_doubt, on_a_tie, as_floats.id)))
+    }
+
+    fn divides_safely(&self, dividend: &Value, divisor: &Value) -> bool {
+        let was_checked = dividend.is_plain_integer() && divisor.is_plain_integer() && self.is_python();
+        self.known_integer(divisor).map_or(was_checked, |known| known != 0)
+    }
+
+    /// Compares an integer with a number of which the floor and the ceiling are given.
+    fn compare_between(&mut self, op: CompareOp, integer: &Value, [down, up]: [Value; 2]) -> Flow<Scalar> {
+        match op {
+            Less | GreaterEqual => self.compare_integers(op, integer, &up),
+            LessEqual | Greater => self.compare_integers(op, integer, &down),
+            _ => {
+                let reaches = self.compare_integers(GreaterEqual, integer, &up)?;
+                let stays = self.compare_integers(LessEqual, integer, &down)?;
+                let equal = Scalar::new(DType::Bool, self.select(reaches.id, stays.id, reaches.id));
+                let is_never = matches!((&down, &up), (Value::Int(down), Value::Int(up)) if down < up);
+                let equal = if is_never { self.boolean(false) } else { equal };
+                Ok(if op == Equal { equal } else { self.not(equal) })
+            }
+        }
+    }
+
     /// Exact, whatever the two types.
     fn compare_integers(&mut self, op: CompareOp, a: &Value, b: &Value) -> Flow<Scalar> {
+        let (a, b) = (&self.unwidened(a), &self.unwidened(b));
         let [left, right] = [a, b].map(|side| match (self.known_integer(side), side.dtype()) {
             (Some(value), _) => value..=value,
             (None, dtype) => range_of(dtype.unwrap_or(DType::I64)),
@@ -153,6 +246,6 @@ impl Checker<'_> {
         let threads = self.options.workgroup().iter().map(|&size| i128::from(size)).max().unwrap_or(0);
         let is_beyond = [a, b].iter().any(|side| self.known_integer(side).is_some_and(|bound| bound >= threads));
         let spread = divergence::after_comparison(op, [x.spread, y.spread], is_beyond);
-        Ok(Scalar { dtype: DType::Bool, id, spread })
+        Ok(Scalar { spread, ..Scalar::new(DType::Bool, id) })
     }
 }

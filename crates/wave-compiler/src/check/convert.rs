@@ -4,7 +4,8 @@ use wave_ir::Value as Id;
 use wave_isa::scalar::{decode_float, decode_integer, encode_float};
 use wave_isa::{DType, Op, Type};
 
-use super::promote::{Mix, holds, range_of};
+use super::promote::{Kind, holds, range_of};
+use super::rounding::Rounding;
 use super::value::{Form, Scalar, Value};
 use super::{Checker, Flow};
 
@@ -91,6 +92,13 @@ impl Checker<'_> {
         }
     }
 
+    pub(super) fn low_word(&mut self, id: Id) -> Id {
+        match self.builder.function.constant(id) {
+            Some(bits) => self.builder.word(bits as u32),
+            None => self.builder.low(id),
+        }
+    }
+
     /// Wraps the result of a 32-bit instruction to a type that may be narrower.
     pub(super) fn wrap(&mut self, dtype: DType, id: Id) -> Scalar {
         let spare = u64::from(32u32.saturating_sub(dtype.bits()));
@@ -155,7 +163,11 @@ impl Checker<'_> {
     /// A number in the type that it has when it meets no other.
     pub(super) fn alone(&mut self, value: &Value) -> Flow<Scalar> {
         self.require_number(value)?;
-        self.convert(value, Mix::of([value]).operation()?)
+        self.convert_to(value, self.mix([value]).operation()?)
+    }
+
+    pub(super) fn convert_to(&mut self, value: &Value, kind: Kind) -> Flow<Scalar> {
+        Ok(Scalar { plain: kind.plain, ..self.convert(value, kind.dtype)? })
     }
 
     /// A cast: integers wrap, floats round once to nearest, and a float saturates as an integer.
@@ -163,10 +175,25 @@ impl Checker<'_> {
         self.require_number(value)?;
         let bits = match *value {
             _ if to == DType::Bool => return self.truth(value),
-            Value::Scalar(scalar) => return Ok(Scalar { spread: scalar.spread, ..self.convert_scalar(scalar, to)? }),
+            _ if !to.is_float()
+                && let Some(sides) = self.as_quotient(value) =>
+            {
+                let exact = self.round_quotient(Rounding::TowardZero, sides)?;
+                let (least, greatest) = range_of(to).into_inner();
+                let raised = self.integer_extreme(true, &exact, &Value::Int(least))?;
+                let saturated = self.integer_extreme(false, &raised, &Value::Int(greatest.min(i64::MAX.into())))?;
+                return self.convert(if to == DType::U64 { &raised } else { &saturated }, to);
+            }
+            Value::Scalar(scalar) => {
+                let source = match self.unwidened(value) {
+                    Value::Scalar(narrow) if scalar.dtype != to => narrow,
+                    _ => scalar,
+                };
+                return Ok(Scalar { spread: scalar.spread, plain: None, ..self.convert_scalar(source, to)? });
+            }
             Value::Weak(weak) if to.is_float() => return self.materialize(weak, to),
             Value::Weak(weak) => {
-                let exact = self.materialize(weak, DType::F64)?;
+                let exact = self.materialize_for_integer(weak)?;
                 return self.convert_scalar(exact, to);
             }
             Value::Int(value) if to == DType::F32 => (value as f32).to_bits().into(),
@@ -208,11 +235,7 @@ impl Checker<'_> {
             _ if to.size() == 8 && from.size() == 8 => id,
             _ if to.size() == 8 => self.op(if from.is_signed() { Op::CvtI64I32 } else { Op::CvtI64U32 }, &[id]),
             _ => {
-                let low = match self.builder.function.constant(id) {
-                    Some(bits) => self.builder.word(bits as u32),
-                    None if from.size() == 8 => self.builder.low(id),
-                    None => id,
-                };
+                let low = if from.size() == 8 { self.low_word(id) } else { id };
                 return Ok(self.wrap(to, low));
             }
         };

@@ -197,7 +197,7 @@ impl Checker<'_> {
             return Ok(member);
         }
         match (value, name) {
-            (_, "dtype") if value.is_number() => Ok(Value::DType(super::promote::Mix::of([value]).operation()?)),
+            (_, "dtype") if value.is_number() => Ok(Value::DType(self.mix([value]).operation()?.dtype)),
             (Value::DType(_), "type") => Ok(value.clone()),
             (Value::DType(dtype), "itemsize") => Ok(Value::Int(dtype.size() as i128)),
             _ => bail!("{} has no attribute `{name}`", value.describe()),

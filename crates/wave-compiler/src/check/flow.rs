@@ -77,15 +77,15 @@ impl Checker<'_> {
 
     /// Builds the inside of a construct in a new block, then comes back.
     fn nested<T>(&mut self, inside: impl FnOnce(&mut Self, Block) -> Flow<T>) -> Flow<(Block, Option<T>)> {
-        if self.nesting >= limits::NESTING {
+        if self.open_blocks.len() > limits::NESTING {
             bail!("more than {} branches and loops inside one another", limits::NESTING;
                 "each `elif` counts as one, and so do those of the functions called");
         }
         let (outside, block) = (self.builder.current(), self.builder.new_block());
         self.builder.switch_to(block);
-        self.nesting += 1;
+        self.open_blocks.push(block);
         let result = inside(self, block);
-        self.nesting -= 1;
+        self.open_blocks.pop();
         self.builder.switch_to(outside);
         Ok((block, reached(result)?))
     }
@@ -293,7 +293,7 @@ impl Checker<'_> {
                 Err(Stop::Error(error)) => _ = first_error.get_or_insert_with(|| error.clone()),
             }
             if pass.is_err() || changed && passes >= OPTIMISTIC_PASSES {
-                shapes.iter_mut().for_each(|shape| changed |= shape.loosen());
+                shapes.iter_mut().for_each(|shape| changed |= shape.loosen(self));
             }
             if !changed {
                 break pass;

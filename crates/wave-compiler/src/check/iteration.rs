@@ -25,15 +25,17 @@ impl Checker<'_> {
         };
         match (&group.form, View::of(sequence)) {
             (Form::Tuple(_), _) => Ok(Value::Int(group.items.len() as i128)),
-            (_, Some(view)) if !view.axes.is_empty() => Ok(view.axes[0].extent.clone()),
+            (_, Some(view)) if !view.axes.is_empty() => self.plain(view.axes[0].extent.clone()),
             (Form::Range, _) => {
                 let range = self.typed_bounds(&group.items)?;
-                self.core("range_length", &range)
+                self.core("range_length", &range).and_then(|length| self.range_item(length, &group.items))
             }
             (Form::Enumerate | Form::Reversed, _) => self.length(&group.items[0]),
             (Form::Zip, _) => {
                 let lengths = group.items.iter().map(|item| self.length(item)).collect::<Flow<Vec<_>>>()?;
-                self.extreme(false, &lengths)
+                lengths[1..]
+                    .iter()
+                    .try_fold(lengths[0].clone(), |least, next| self.integer_extreme(false, &least, next))
             }
             _ => bail!("{} has no length or items", sequence.describe()),
         }
@@ -45,7 +47,7 @@ impl Checker<'_> {
             return Ok([range[0].clone(), range[1].clone(), range[2].clone()]);
         }
         let dtype = self.counter_type(range)?;
-        Ok([self.convert(&range[0], dtype)?.into(), self.convert(&range[1], dtype)?.into(), range[2].clone()])
+        Ok([self.convert(&range[0], dtype)?.into(), self.convert(&range[1], dtype)?.into(), self.unwidened(&range[2])])
     }
 
     /// The item at a position that is known to be in range.
@@ -60,7 +62,7 @@ impl Checker<'_> {
             Form::Range => {
                 let distance = self.binary(BinaryOp::Multiply, position, &parts[2])?;
                 let item = self.binary(BinaryOp::Add, &parts[0], &distance)?;
-                if matches!(item, Value::Int(_)) {
+                if item.is_plain_integer() {
                     Ok(item)
                 } else {
                     Ok(self.convert(&item, self.counter_type(parts)?)?.into())

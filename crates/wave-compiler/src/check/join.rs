@@ -7,7 +7,7 @@ use wave_isa::Type;
 
 use super::convert::register;
 use super::promote::Mix;
-use super::value::{Form, Memory, Scalar, Value};
+use super::value::{Form, Memory, Value};
 use super::{Checker, Flow};
 use crate::CompileError;
 
@@ -44,9 +44,9 @@ impl Shape {
     }
 
     /// Makes a number that has been the same so far a run-time one. Gives whether it was one.
-    pub fn loosen(&mut self) -> bool {
+    pub fn loosen(&mut self, checker: &Checker) -> bool {
         match self {
-            Self::Same(value) if value.is_number() => *self = Self::Number(Mix::of([&*value])),
+            Self::Same(value) if value.is_number() => *self = Self::Number(checker.mix([&*value])),
             _ => return false,
         }
         true
@@ -55,7 +55,7 @@ impl Shape {
     /// The registers that carry it.
     pub fn registers(&self, types: &mut Vec<Type>) -> Flow<()> {
         match self {
-            Self::Number(mix) => types.push(register(mix.joined()?)),
+            Self::Number(mix) => types.push(register(mix.joined()?.dtype)),
             Self::Group(_, items) => items.iter().try_for_each(|item| item.registers(types))?,
             _ => {}
         }
@@ -67,7 +67,7 @@ impl Shape {
         Ok(match self {
             Self::Empty => Value::Absent,
             Self::Same(value) => value.clone(),
-            Self::Number(mix) => Scalar::new(mix.joined()?, ids.next().expect("a join carries each number")).into(),
+            Self::Number(mix) => mix.joined()?.of(ids.next().expect("a join carries each number")).into(),
             Self::Group(form, items) => {
                 Value::group(form.clone(), items.iter().map(|item| item.fill(ids)).collect::<Flow<_>>()?)
             }
@@ -137,7 +137,7 @@ impl Checker<'_> {
     /// The shape of one value, with its outermost layer ready to differ.
     fn opened(&mut self, value: &Value, join: Join) -> Shape {
         match value {
-            _ if value.is_number() => Shape::Number(Mix::of([value])),
+            _ if value.is_number() => Shape::Number(self.mix([value])),
             Value::Group(group) => {
                 let mut items = vec![Shape::Empty; group.items.len()];
                 items.iter_mut().zip(&group.items).for_each(|(shape, item)| _ = self.absorb(shape, item, join));
@@ -195,8 +195,15 @@ impl Checker<'_> {
     pub(super) fn carry(&mut self, shape: &Shape, value: &Value, ids: &mut Vec<Id>) -> Flow<()> {
         self.spend(1)?;
         match (shape, value) {
-            (Shape::Number(mix), Value::Absent) => ids.push(self.constant(mix.joined()?, 0).id),
-            (Shape::Number(mix), _) => ids.push(self.convert(value, mix.joined()?)?.id),
+            (Shape::Number(mix), Value::Absent) => ids.push(self.constant(mix.joined()?.dtype, 0).id),
+            (Shape::Number(mix), _) => {
+                let dtype = mix.joined()?.dtype;
+                let carried = match dtype.is_integer() && self.frame.rules.has_plain_numbers() {
+                    true if self.may_outgrow(value, dtype) => self.fitted(value, dtype, "its type on another path")?,
+                    _ => self.convert(value, dtype)?,
+                };
+                ids.push(carried.id);
+            }
             (Shape::Group(_, items), Value::Absent) => {
                 items.iter().try_for_each(|item| self.carry(item, value, ids))?
             }

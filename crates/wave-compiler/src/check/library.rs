@@ -2,7 +2,10 @@
 
 use std::sync::LazyLock;
 
+use wave_isa::DType;
+
 use super::call::Arguments;
+use super::promote::{Numbers, Rules};
 use super::value::{Callee, Unit, Value};
 use super::{Checker, Flow};
 use crate::link::{Linked, link};
@@ -13,7 +16,7 @@ macro_rules! files {
     ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("../../library/", $name)))),+] };
 }
 
-/// What operators and intrinsics expand to.
+/// What operators and intrinsics expand to, where that works on the bits of numbers.
 const CORE: &[(&str, &str)] = files!["core.py", "special.py"];
 
 /// The maths library. Its files share one namespace.
@@ -44,10 +47,12 @@ fn load(files: &[(&str, &str)]) -> Linked {
 /// A library, parsed on first use.
 pub(super) fn of(unit: Unit) -> &'static Linked {
     static LINKED_CORE: LazyLock<Linked> = LazyLock::new(|| load(CORE));
+    static LINKED_GENERIC: LazyLock<Linked> = LazyLock::new(|| load(files!["generic.py"]));
     static LINKED_MATHS: LazyLock<Linked> = LazyLock::new(|| load(MATHS));
     static LINKED_DIALECTS: LazyLock<Linked> = LazyLock::new(|| load(files!["dialects.py"]));
     match unit {
         Unit::Core => &LINKED_CORE,
+        Unit::Generic => &LINKED_GENERIC,
         Unit::Dialects => &LINKED_DIALECTS,
         _ => &LINKED_MATHS,
     }
@@ -61,6 +66,18 @@ pub(super) fn routine(unit: Unit, name: &str) -> Option<Callee> {
 }
 
 impl Checker<'_> {
+    /// The rules of a function that is called from here.
+    pub(super) fn rules_of(&self, unit: Unit) -> Rules {
+        let fixed = Rules { numbers: Numbers::Fixed, checks_operands: false, ..self.frame.rules };
+        match unit {
+            Unit::User => self.rules,
+            Unit::Generic | Unit::Dialects => self.frame.rules,
+            Unit::Core => fixed,
+            // Its bits are the same in every kernel.
+            Unit::Maths => Rules { default_float: DType::F32, ..fixed },
+        }
+    }
+
     /// Inlines a routine. Arguments that are `Absent` take their defaults.
     pub(super) fn library(&mut self, unit: Unit, name: &str, arguments: &[Value]) -> Flow<Value> {
         let Some(callee) = routine(unit, name) else { bail!("the library has no routine `{name}`") };

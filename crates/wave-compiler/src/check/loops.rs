@@ -4,7 +4,7 @@ use wave_isa::DType;
 
 use super::flow::Repetition;
 use super::liveness::{Effects, has_jump};
-use super::promote::{Mix, at_least_32_bits, range_of};
+use super::promote::{Kind, at_least_32_bits, range_of};
 use super::value::{Form, Scalar, Value};
 use super::{Checker, Flow, LoopTargets, address};
 use crate::syntax::{BinaryOp, CompareOp, Expr, Statement, StatementKind};
@@ -84,7 +84,7 @@ impl Checker<'_> {
         let sequence = self.expression(items)?;
         if let Some(range) = sequence.parts(Form::Range) {
             return self.with_otherwise(statement, blocks, false, |this, of| {
-                this.count(of, range, |this, counter| this.assign(target, counter.into()))
+                this.count(of, range, |this, counter| this.assign(target, counter))
             });
         }
         let length = self.length(&sequence);
@@ -97,7 +97,7 @@ impl Checker<'_> {
             };
             match this.known_integer(&length).filter(|_| is_unrolled) {
                 Some(length) => this.unroll(of, length, &mut bind),
-                None => this.count(of, &[Value::Int(0), length, Value::Int(1)], |this, at| bind(this, at.into())),
+                None => this.count(of, &[Value::Int(0), length, Value::Int(1)], &mut bind),
             }
         })
     }
@@ -117,7 +117,8 @@ impl Checker<'_> {
 
     /// The type of a loop variable: at least the index type, and one that holds both bounds whatever their signs.
     pub(super) fn counter_type(&self, range: &[Value]) -> Flow<DType> {
-        let mut mix = Mix::of(&range[..2]);
+        let range: Vec<_> = range.iter().map(|bound| self.unwidened(bound)).collect();
+        let mut mix = self.mix_as_in_c(&range[..2]);
         mix.add_type(if self.in_library() { DType::I32 } else { self.index_type() });
         let may_be_negative = |bound: &Value| match self.known_integer(bound) {
             Some(value) => value < 0,
@@ -126,16 +127,27 @@ impl Checker<'_> {
         if let Some(dtype) = range[2].dtype().filter(|dtype| dtype.size() == 8) {
             mix.add_type(if dtype.is_signed() || !range[..2].iter().any(may_be_negative) { dtype } else { DType::I64 });
         }
-        let dtype = at_least_32_bits(mix.operation()?);
+        let dtype = at_least_32_bits(mix.integer()?);
         let stride = self.known_integer(&range[2]).map(i128::saturating_abs);
         let is_too_narrow = stride.is_some_and(|stride| stride > i32::MAX.into())
             || dtype.is_signed() && range[2].dtype() == Some(DType::U32)
-            || !dtype.is_signed() && range[..2].iter().any(may_be_negative);
+            || !dtype.is_signed() && (range[..2].iter().any(may_be_negative) || self.frame.rules.has_plain_numbers());
         Ok(if is_too_narrow && dtype.size() < 8 { DType::I64 } else { dtype })
     }
 
+    /// A counter as the loop's variable, which is plain where numbers can be.
+    pub(super) fn range_item(&mut self, counter: Value, range: &[Value]) -> Flow<Value> {
+        if !self.frame.rules.has_plain_numbers() || counter.dtype().is_none() {
+            return Ok(counter);
+        }
+        let is_wide = self.mix(range).integer()?.size() == 8 || self.index_type() == DType::I64;
+        let signed = if is_wide { DType::I64 } else { DType::I32 };
+        let kind = Kind::plain(if counter.dtype() == Some(DType::U64) { DType::U64 } else { signed });
+        self.convert_to(&counter, kind).map(Value::from)
+    }
+
     /// A loop over a range. Its counter is hidden, so the body may assign to the loop variable.
-    fn count(&mut self, of: Loop, range: &[Value], mut bind: impl FnMut(&mut Self, Scalar) -> Flow<()>) -> Flow<()> {
+    fn count(&mut self, of: Loop, range: &[Value], mut bind: impl FnMut(&mut Self, Value) -> Flow<()>) -> Flow<()> {
         self.locate(of.statement.span);
         let dtype = self.counter_type(range)?;
         let first = self.convert(&range[0], dtype)?;
@@ -156,7 +168,8 @@ impl Checker<'_> {
             let counter = counter.expect("this loop has a counter");
             let in_range = this.directed(rises, [CompareOp::Less, CompareOp::Greater], counter, &stop)?;
             this.leave_unless(in_range, None, region)?;
-            bind(this, counter)?;
+            let item = this.range_item(counter.into(), range)?;
+            bind(this, item)?;
             this.iteration(of, region)?;
             this.locate(of.statement.span);
             if !cannot_wrap {

@@ -67,7 +67,7 @@ impl Checker<'_> {
     fn field(&mut self, out: &mut Composed, value: &Value, format: &str) -> Flow<()> {
         let scalar = match *value {
             Value::Float(exact) if f64::from(exact as f32) != exact => self.convert(value, DType::F64)?,
-            _ => self.alone(value)?,
+            _ => self.alone(&self.unwidened(value))?,
         };
         let Some(parsed) = Format::parse(format).filter(|parsed| parsed.suits(scalar.dtype)) else {
             bail!("`{format}` is not a format for {}", with_article(scalar.dtype));

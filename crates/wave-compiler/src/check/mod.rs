@@ -21,6 +21,7 @@ mod divergence;
 mod expression;
 mod flow;
 mod fold;
+mod integers;
 mod intrinsics;
 mod iteration;
 mod join;
@@ -29,8 +30,10 @@ mod liveness;
 mod loops;
 mod message;
 mod names;
+mod plain;
 mod promote;
 mod record;
+mod rounding;
 mod signature;
 mod statement;
 mod tuple;
@@ -41,17 +44,18 @@ mod weak;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use wave_ir::{ArrayId, Builder};
+use wave_ir::{ArrayId, Block, Builder};
 use wave_isa::{Convention, DType, Kernel, Location, Type};
 
 use self::access::Declarations;
 use self::flow::Region;
 use self::join::Shape;
 use self::liveness::Analysis;
+use self::promote::{Numbers, Rules};
 use self::value::{Callee, Unit, Value};
 use self::weak::WeakFloats;
 use crate::syntax::{Function, Span};
-use crate::{CompileError, Options, Program, limits};
+use crate::{CompileError, Language, Options, Program, limits};
 
 pub(crate) use self::intrinsics::{closest, intrinsic_names, is_builtin};
 pub(crate) use self::library::DIALECTS;
@@ -109,6 +113,7 @@ struct Frame<'p> {
     /// The annotation of the result.
     returns: Value,
     copy: CopyId,
+    rules: Rules,
 }
 
 struct Checker<'p> {
@@ -123,10 +128,15 @@ struct Checker<'p> {
     splits: Vec<divergence::Split>,
     /// The call expression being lowered.
     site: usize,
-    nesting: usize,
+    /// The blocks that are being built, outermost first. What is appended to one precedes the blocks inside it.
+    open_blocks: Vec<Block>,
     depth: usize,
     steps: usize,
+    /// The rules of the user's own functions.
+    rules: Rules,
     weak: WeakFloats,
+    /// The integers whose quotient each of these floats is.
+    quotients: FxHashMap<wave_ir::Value, [Value; 2]>,
     declarations: Declarations,
     /// The shared and private arrays made so far, with repeats.
     made: Vec<ArrayId>,
@@ -144,19 +154,30 @@ impl<'p> Checker<'p> {
         let function = &*program.functions[index].function;
         let mut kernel = Kernel::new(&function.name, Convention::Named);
         (kernel.workgroup, kernel.index_type) = (options.workgroup(), options.index_type);
+        let rules = Rules {
+            numbers: match function.source.language {
+                Language::Python => Numbers::Python,
+                Language::TypeScript => Numbers::JavaScript,
+                Language::Rust | Language::Cpp => Numbers::Fixed,
+            },
+            default_float: DType::F32,
+            checks_operands: options.bounds_check,
+        };
         let mut checker = Self {
             program,
             options,
             builder: Builder::new(kernel),
-            frame: Frame::new(callee, function, Rc::new(Analysis::of(function)), 0),
+            frame: Frame::new(callee, function, Rc::new(Analysis::of(function)), 0, rules),
             calls: vec![callee],
             regions: Vec::new(),
             splits: Vec::new(),
             site: 0,
-            nesting: 0,
+            open_blocks: vec![Block::ENTRY],
             depth: 0,
             steps: 0,
+            rules,
             weak: WeakFloats::default(),
+            quotients: FxHashMap::default(),
             declarations: Declarations::default(),
             made: Vec::new(),
             analyses: FxHashMap::default(),
@@ -176,6 +197,11 @@ impl<'p> Checker<'p> {
     /// The type of ids, extents and offsets.
     fn index_type(&self) -> DType {
         if self.options.index_type == Type::I64 { DType::I64 } else { DType::I32 }
+    }
+
+    /// Whether the code being checked has Python's own numbers.
+    fn is_python(&self) -> bool {
+        self.frame.rules.numbers == Numbers::Python
     }
 
     /// Library code has no lines of its own: its instructions and errors belong to its caller.
@@ -224,8 +250,8 @@ impl<'p> Checker<'p> {
 }
 
 impl<'p> Frame<'p> {
-    fn new(callee: Callee, function: &'p Function, analysis: Rc<Analysis>, copy: CopyId) -> Self {
+    fn new(callee: Callee, function: &'p Function, analysis: Rc<Analysis>, copy: CopyId, rules: Rules) -> Self {
         let variables = vec![Value::Unbound; function.locals.len()];
-        Self { callee, function, analysis, variables, loops: Vec::new(), exit: None, returns: Value::None, copy }
+        Self { callee, function, analysis, variables, loops: Vec::new(), exit: None, returns: Value::None, copy, rules }
     }
 }

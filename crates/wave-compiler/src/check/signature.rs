@@ -55,6 +55,7 @@ fn lower(
     let mut checker = Checker::new(program, index, options);
     let function = checker.frame.function;
     let done = check_options(options).and_then(|()| checker.parameters(arguments));
+    checker.choose_default_float();
     let done = done.and_then(|()| checker.block(&function.body));
     finished(checker.placed(function.span, done))?;
     Ok(checker.builder.finish())
@@ -71,6 +72,9 @@ fn check_options(options: &Options) -> Flow<()> {
     if !matches!(options.index_type, Type::I32 | Type::I64) {
         bail!("`index_type` must be i32 or i64, not {}", options.index_type);
     }
+    if let Some(other) = options.default_float.filter(|dtype| !matches!(dtype, DType::F32 | DType::F64)) {
+        bail!("`default_float` must be f32 or f64, not {other}");
+    }
     Ok(())
 }
 
@@ -79,6 +83,7 @@ fn declared_type(annotation: &Value) -> Option<ArgumentType> {
     match *annotation {
         Value::ArrayType(element, rank) => Some(ArgumentType::Array { element, rank }),
         Value::Intrinsic(intrinsic) if intrinsic.name == "float" => Some(ArgumentType::Float),
+        Value::Intrinsic(intrinsic) if intrinsic.name == "int" => Some(ArgumentType::Int(DType::I32)),
         _ if let Some(items) = annotation.as_tuple() => {
             Some(ArgumentType::Tuple(None, items.iter().map(declared_type).collect::<Option<_>>()?))
         }
@@ -100,14 +105,28 @@ impl Checker<'_> {
             ("opt_level", Some(level @ 0..=3), _) => options.opt_level = level as u8,
             ("max_registers", Some(count), _) => options.max_registers = Some(count),
             ("index_type", _, Some(dtype @ (DType::I32 | DType::I64))) => options.index_type = dtype.register(),
-            ("max_registers" | "index_type", ..) if matches!(value, Value::None) => {}
-            ("threads" | "fast_math" | "bounds_check" | "opt_level" | "max_registers" | "index_type", ..) => {
+            ("default_float", _, Some(dtype @ (DType::F32 | DType::F64))) => options.default_float = Some(dtype),
+            ("max_registers" | "index_type" | "default_float", ..) if matches!(value, Value::None) => {}
+            (
+                "threads" | "fast_math" | "bounds_check" | "opt_level" | "max_registers" | "index_type"
+                | "default_float",
+                ..,
+            ) => {
                 bail!("this is not a value that `{name}` can take")
             }
             _ => bail!("`kernel` has no such setting";
-                "it takes threads, fast_math, bounds_check, max_registers, opt_level and index_type, by name"),
+                "it takes threads, fast_math, bounds_check, max_registers, opt_level, index_type and default_float, by name"),
         }
         Ok(())
+    }
+
+    fn choose_default_float(&mut self) {
+        let is_double = |array: &Array| array.is_argument() && array.element == DType::F64;
+        let of_the_data = if self.kernel().arrays.iter().any(is_double) { DType::F64 } else { DType::F32 };
+        if self.rules.has_plain_numbers() {
+            self.rules.default_float = self.options.default_float.unwrap_or(of_the_data);
+            self.frame.rules = self.rules;
+        }
     }
 
     /// Declares the kernel's parameters, for these arguments or else as they are annotated.
@@ -191,9 +210,14 @@ impl Checker<'_> {
                 let id = self.builder.input(Input::Param(number, dtype));
                 self.loaded(dtype, id).into()
             }
+            ArgumentType::Int(dtype) if dtype.is_integer() => {
+                let typed = self.argument(name, &ArgumentType::Scalar(dtype))?;
+                self.plain(typed)?
+            }
+            ArgumentType::Int(dtype) => bail!("an integer cannot be passed as {dtype}"),
             ArgumentType::Float => {
                 let number = self.add_parameter(name, ParamKind::Scalar(DType::F64))?;
-                self.weak.add(Step::Parameter(number), &[])
+                self.plain_float(Step::Parameter(number), &[])
             }
             ArgumentType::Array { element, rank } => {
                 if usize::from(rank) > limits::RANK {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use wave_isa::DType;
 
 use super::join::{Join, Shape, agreed};
-use super::promote::Mix;
 use super::value::{Form, Value};
 use super::view::{View, require_index};
 use super::{Checker, Flow, address};
@@ -83,9 +82,16 @@ impl Checker<'_> {
             return Ok(None);
         }
         self.spend(leaves.len())?;
-        let mix = Mix::of(leaves.iter().copied());
-        let weak = element.is_none() && mix.is_weak() && mix.joined()?.is_float();
-        let element = if weak { DType::F64 } else { element.map_or_else(|| mix.joined(), Ok)? };
+        let mix = self.mix(leaves.iter().copied());
+        let is_plain = |leaf: &&Value| leaf.dtype().is_none() || leaf.is_plain_integer();
+        let (element, weak) = match element {
+            Some(element) => (element, false),
+            None if leaves.iter().all(is_plain) && leaves.iter().any(|leaf| leaf.is_float()) => (DType::F64, true),
+            None if leaves.is_empty() => (DType::I32, false),
+            None => mix.joined().map(|kind| (kind.dtype, kind.plain.is_some()))?,
+        };
+        let is_narrow = weak && element == DType::I64 && !leaves.iter().any(|leaf| self.may_outgrow(leaf, DType::I32));
+        let element = if is_narrow && leaves.iter().all(is_plain) { DType::I32 } else { element };
         let mut bytes = Vec::with_capacity(leaves.len() * element.size());
         for leaf in leaves {
             let entry = self.convert(leaf, element)?;

@@ -8,6 +8,7 @@ use wave_isa::DType;
 
 use super::divergence::Spread;
 use super::intrinsics::Intrinsic;
+use super::promote::Kind;
 use super::weak::Weak;
 use crate::{CompileError, Record, Table};
 
@@ -16,6 +17,7 @@ use crate::{CompileError, Record, Table};
 pub(super) enum Unit {
     User,
     Core,
+    Generic,
     Maths,
     Dialects,
 }
@@ -26,18 +28,24 @@ pub(super) struct Callee {
     pub index: usize,
 }
 
-/// A number with a type of its own. A `bool` is a predicate, and the other narrow types fill an `I32` as they do
+/// A number in a register. A `bool` is a predicate, and the other narrow types fill an `I32` as they do
 /// when loaded.
 #[derive(Clone, Copy)]
 pub(super) struct Scalar {
     pub dtype: DType,
     pub id: wave_ir::Value,
     pub spread: Spread,
+    /// For a plain integer, which has 64 bits: the type that it acts as beside a typed one.
+    pub plain: Option<DType>,
 }
 
 impl Scalar {
     pub fn new(dtype: DType, id: wave_ir::Value) -> Self {
-        Self { dtype, id, spread: Spread::Unknown }
+        Self { dtype, id, spread: Spread::Unknown, plain: None }
+    }
+
+    pub fn kind(self) -> Kind {
+        Kind { dtype: self.dtype, plain: self.plain }
     }
 }
 
@@ -104,7 +112,7 @@ pub(super) enum Form {
 pub(super) enum Memory {
     /// One of these arrays, in ascending order. There are several after paths that hold different ones have joined.
     Arrays(DType, Vec<ArrayId>),
-    /// Constants. Those that are `weak` are kept as `f64`, and take the type of what they meet.
+    /// Constants. Those that are `weak` are plain numbers, and the floats among them are kept as `f64`.
     Table { table: Arc<Table>, weak: bool },
 }
 
@@ -161,7 +169,12 @@ impl Value {
         self.is_number() && !self.is_float()
     }
 
-    /// The type of a number that has one of its own.
+    /// Whether this is an integer that the user never gave a type.
+    pub fn is_plain_integer(&self) -> bool {
+        matches!(self, Self::Int(_) | Self::Scalar(Scalar { plain: Some(_), .. }))
+    }
+
+    /// The type of the register that holds a number.
     pub fn dtype(&self) -> Option<DType> {
         if let Self::Scalar(scalar) = self { Some(scalar.dtype) } else { None }
     }
@@ -181,7 +194,7 @@ impl Value {
             (Self::Int(a), Self::Int(b)) => a == b,
             (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
             (Self::Weak(a), Self::Weak(b)) => a == b,
-            (Self::Scalar(a), Self::Scalar(b)) => a.dtype == b.dtype && a.id == b.id,
+            (Self::Scalar(a), Self::Scalar(b)) => (a.dtype, a.plain, a.id) == (b.dtype, b.plain, b.id),
             (Self::None, Self::None) | (Self::Unbound, Self::Unbound) | (Self::Absent, Self::Absent) => true,
             (Self::Str(a), Self::Str(b)) => a == b,
             (Self::DType(a), Self::DType(b)) => a == b,
@@ -200,7 +213,7 @@ impl Value {
     /// What it is, with an article, for messages.
     pub fn describe(&self) -> String {
         let text = match self {
-            Self::Int(_) => "an integer",
+            Self::Int(_) | Self::Scalar(Scalar { plain: Some(_), .. }) => "an integer",
             Self::Float(_) | Self::Weak(_) => "a float",
             Self::Scalar(scalar) => return with_article(scalar.dtype),
             Self::None | Self::Unbound | Self::Conflict(_) | Self::Absent => "None",

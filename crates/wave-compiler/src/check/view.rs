@@ -142,7 +142,11 @@ impl Checker<'_> {
             return Ok(index);
         }
         // The check reads both as unsigned, and reports the index in its own type, as it was written.
-        let (mut shown, limit) = (self.alone(&index)?, self.alone(extent)?);
+        let mut in_own_type = |value: &Value| {
+            let value = self.unwidened(value);
+            self.convert(&value, self.mix_as_in_c([&value]).integer()?)
+        };
+        let (mut shown, limit) = (in_own_type(&index)?, in_own_type(extent)?);
         if from_end {
             let is_before_start = self.compare(CompareOp::Less, &index, &Value::Int(0))?;
             let original = self.convert(written, shown.dtype)?;
@@ -182,8 +186,8 @@ impl Checker<'_> {
     /// An integer in a signed type of 32 or 64 bits, saturated if need be.
     fn signed(&mut self, value: &Value) -> Flow<Scalar> {
         let value = match value.dtype() {
-            Some(DType::U64) => self.extreme(false, &[value.clone(), Value::Int(i64::MAX.into())])?,
-            _ => value.clone(),
+            Some(DType::U64) => self.integer_extreme(false, value, &Value::Int(i64::MAX.into()))?,
+            _ => self.unwidened(value),
         };
         let fits = value.dtype().is_some_and(|dtype| holds(DType::I32, dtype));
         self.convert(&value, if fits { DType::I32 } else { DType::I64 })
@@ -201,11 +205,11 @@ impl Checker<'_> {
     }
 
     pub(super) fn view_attribute(&mut self, mut view: View, name: &str) -> Flow<Value> {
-        let extents = view.axes.iter().map(|axis| axis.extent.clone());
+        let extents = view.axes.iter().map(|axis| self.plain(axis.extent.clone())).collect::<Flow<Vec<_>>>()?;
         Ok(match name {
-            "shape" => Value::tuple(extents.collect()),
+            "shape" => Value::tuple(extents),
             "size" => {
-                { extents }.try_fold(Value::Int(1), |size, extent| self.binary(BinaryOp::Multiply, &size, &extent))?
+                extents.iter().try_fold(Value::Int(1), |size, extent| self.binary(BinaryOp::Multiply, &size, extent))?
             }
             "ndim" => Value::Int(view.axes.len() as i128),
             "dtype" => Value::DType(view.memory.element()),

@@ -1,7 +1,7 @@
-//! Floats that are known only at run time, yet take the type of what they meet.
+//! Plain floats that are known only at run time, yet take the type of what they meet.
 //!
-//! A Python float argument is one, and so is an entry of a constant tuple, or anything computed from those and from
-//! literals alone. Each is kept as a recipe, which is followed once for each type that it meets.
+//! A Python float argument is one, and so is an entry of a constant tuple, or a float computed from those, literals
+//! and integers alone. Each is kept as a recipe, which is followed once for each type that it meets.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use wave_ir::{Block, Input};
 use wave_isa::DType;
 
 use super::intrinsics::Real;
-use super::promote::at_least_32_bits;
+use super::promote::promote;
 use super::value::{Scalar, Value};
 use super::{Checker, Flow};
 use crate::Table;
@@ -25,6 +25,8 @@ pub(super) enum Step {
     Parameter(u8),
     /// The entry at the offset that is the operand.
     Entry(Arc<Table>),
+    /// The operand, as a float.
+    Integer,
     Negate,
     Binary(BinaryOp),
     Real(&'static Real),
@@ -36,43 +38,64 @@ struct Recipe {
     operands: Vec<Value>,
     /// The number of the latest SSA value that it needs.
     newest: Option<usize>,
+    /// Where it is followed: where it was written, or ahead of all control flow if it needs no SSA value.
+    home: Block,
+    /// Whether it computes with an integer that is not a literal.
+    has_integer: bool,
 }
 
 #[derive(Default)]
 pub(super) struct WeakFloats {
     recipes: Vec<Recipe>,
-    /// Those that need no SSA value are computed once, ahead of all control flow.
-    hoisted: FxHashMap<(Weak, DType), Scalar>,
+    /// The values that have been computed in their homes.
+    followed: FxHashMap<(Weak, DType), Scalar>,
 }
 
 impl WeakFloats {
-    pub fn add(&mut self, step: Step, operands: &[Value]) -> Value {
-        let needs = operands.iter().filter_map(|operand| match *operand {
-            Value::Scalar(scalar) => Some(scalar.id.index()),
-            Value::Weak(weak) => self.newest(weak),
-            _ => None,
-        });
-        let newest = needs.max();
-        self.recipes.push(Recipe { step, operands: operands.into(), newest });
-        Value::Weak(Weak(self.recipes.len() - 1))
-    }
-
     pub fn newest(&self, weak: Weak) -> Option<usize> {
         self.recipes[weak.0].newest
+    }
+
+    pub fn recipe(&self, weak: Weak) -> (&Step, &[Value]) {
+        (&self.recipes[weak.0].step, &self.recipes[weak.0].operands)
     }
 }
 
 impl Checker<'_> {
-    /// The value in a float type. Arithmetic on the way to a half is done in `f32`, and rounded at the end.
+    pub(super) fn plain_float(&mut self, step: Step, operands: &[Value]) -> Value {
+        let needs = operands.iter().map(|operand| match *operand {
+            Value::Scalar(scalar) if self.bits(scalar).is_none() => {
+                (Some(scalar.id.index()), !matches!(step, Step::Entry(_)))
+            }
+            Value::Scalar(_) => (None, true),
+            Value::Weak(weak) => (self.weak.newest(weak), self.weak.recipes[weak.0].has_integer),
+            _ => (None, false),
+        });
+        let (newest, has_integer) = needs.fold((None, false), |all, one| (all.0.max(one.0), all.1 | one.1));
+        let home = if newest.is_some() { self.builder.current() } else { Block::ENTRY };
+        self.weak.recipes.push(Recipe { step, operands: operands.into(), newest, home, has_integer });
+        Value::Weak(Weak(self.weak.recipes.len() - 1))
+    }
+
+    /// The value, on its way to an integer. What arguments and literals alone give has all of Python's digits.
+    pub(super) fn materialize_for_integer(&mut self, weak: Weak) -> Flow<Scalar> {
+        let has_integer = self.weak.recipes[weak.0].has_integer;
+        self.materialize(weak, if has_integer { self.frame.rules.default_float } else { DType::F64 })
+    }
+
+    /// The value in a float type. Arithmetic on the way has at least the default float, and is rounded at the end.
     pub(super) fn materialize(&mut self, wanted: Weak, to: DType) -> Flow<Scalar> {
-        let is_leaf = matches!(self.weak.recipes[wanted.0].step, Step::Parameter(_) | Step::Entry(_));
-        let dtype = if is_leaf { to } else { at_least_32_bits(to) };
+        let is_leaf = matches!(self.weak.recipes[wanted.0].step, Step::Parameter(_) | Step::Entry(_) | Step::Integer);
+        let dtype = if is_leaf { to } else { promote(to, self.frame.rules.default_float) };
+        // The home of a recipe that has outlived it takes no more instructions, so it is followed at each use.
         let mut local = FxHashMap::default();
         // A recipe may be as deep as the kernel is long, so this keeps its own stack.
         let mut pending = vec![wanted];
         while let Some(&weak) = pending.last() {
             self.spend(1)?;
-            let done = |weak| self.weak.hoisted.get(&(weak, dtype)).or(local.get(&weak)).copied();
+            let is_home_open = |weak: Weak| self.open_blocks.binary_search(&self.weak.recipes[weak.0].home).is_ok();
+            let at_home = |weak| self.weak.followed.get(&(weak, dtype)).filter(|_| is_home_open(weak));
+            let done = |weak| at_home(weak).or(local.get(&weak)).copied();
             if let Some(scalar) = done(weak) {
                 pending.pop();
                 if pending.is_empty() {
@@ -80,9 +103,11 @@ impl Checker<'_> {
                 }
                 continue;
             }
-            let Recipe { step, mut operands, newest } = self.weak.recipes[weak.0].clone();
+            let Recipe { step, mut operands, home, .. } = self.weak.recipes[weak.0].clone();
+            let mut goes_home = is_home_open(weak);
             for operand in &mut operands {
                 if let Value::Weak(inner) = *operand {
+                    goes_home &= at_home(inner).is_some();
                     done(inner).map_or_else(|| pending.push(inner), |scalar| *operand = scalar.into());
                 }
             }
@@ -90,11 +115,11 @@ impl Checker<'_> {
                 continue;
             }
             let here = self.builder.current();
-            self.builder.switch_to(if newest.is_none() { Block::ENTRY } else { here });
-            let scalar = self.follow(&step, &operands, dtype);
+            self.builder.switch_to(if goes_home { home } else { here });
+            let scalar = self.follow(&step, operands, dtype);
             self.builder.switch_to(here);
-            if newest.is_none() {
-                self.weak.hoisted.insert((weak, dtype), scalar?)
+            if goes_home {
+                self.weak.followed.insert((weak, dtype), scalar?)
             } else {
                 local.insert(weak, scalar?)
             };
@@ -102,13 +127,19 @@ impl Checker<'_> {
         unreachable!("the loop returns when the wanted value is done")
     }
 
-    fn follow(&mut self, step: &Step, operands: &[Value], dtype: DType) -> Flow<Scalar> {
+    fn follow(&mut self, step: &Step, mut operands: Vec<Value>, dtype: DType) -> Flow<Scalar> {
+        for operand in
+            operands.iter_mut().filter(|operand| operand.dtype().is_some() && !matches!(step, Step::Entry(_)))
+        {
+            *operand = self.convert(operand, dtype)?.into();
+        }
         let value = match step {
             Step::Parameter(number) => Scalar::new(dtype, self.builder.input(Input::Param(*number, dtype))).into(),
             Step::Entry(table) => self.load_rounded(table, &operands[0], dtype)?.into(),
+            Step::Integer => operands.remove(0),
             Step::Negate => self.unary(UnaryOp::Negate, &operands[0])?,
             Step::Binary(op) => self.binary(*op, &operands[0], &operands[1])?,
-            Step::Real(function) => self.real(function, operands)?,
+            Step::Real(function) => self.real(function, &operands)?,
         };
         self.convert(&value, dtype)
     }

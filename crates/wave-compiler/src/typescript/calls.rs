@@ -9,7 +9,7 @@ use super::expression::{division, promoted};
 use super::{Global, Type, TypeScript, place, snake_case, typed_array};
 use crate::construct::signatures::{self, Signature};
 use crate::construct::{Result, fail, undefined};
-use crate::syntax::{BinaryOp, Expr, ExprKind, Span, StatementKind};
+use crate::syntax::{Expr, ExprKind, Span, StatementKind};
 
 /// The functions of `Math` that are intrinsics of the same name.
 const MATH: &str = "abs sign floor ceil trunc sqrt cbrt exp expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 \
@@ -189,7 +189,7 @@ impl TypeScript {
             ("Math.fround", 1) => values.remove(0).cast(DType::F32),
             ("isNaN" | "Number.isNaN", 1) => at.intrinsic("isnan", values),
             ("isFinite" | "Number.isFinite", 1) => at.intrinsic("isfinite", values),
-            ("Math.pow", 2) => at.binary(BinaryOp::Power, promoted(values.remove(0)), promoted(values.remove(0))),
+            ("Math.pow", 2) => at.intrinsic("_power", promoted_all(values)),
             ("Math.round", 1) | ("Math.clz32", 1) | ("Math.imul", 2) => {
                 at.routine(&path.replace("Math.", "script_"), values)
             }

@@ -7,7 +7,7 @@ use super::{Type, TypeScript, place};
 use crate::construct::{Result, fail};
 use crate::syntax::{BinaryOp, CompareOp, Expr, ExprKind, FormatPart, Span, UnaryOp};
 
-/// A number that is ready for arithmetic, in which no integer is narrower than 32 bits.
+/// A number that is ready for arithmetic, in which no integer of up to 32 bits wraps.
 pub(super) fn promoted(value: Expr) -> Expr {
     match value.kind {
         ExprKind::Binary(..) => value,
@@ -103,8 +103,7 @@ impl TypeScript {
             UnaryExpression(unary) => self.unary(unary)?,
             BinaryExpression(binary) => match (division(&binary.left), binary.operator) {
                 (Some(sides), BinaryOperator::BitwiseOR) if binary.right.is_number_0() => {
-                    let quotient = at.routine("truncated_quotient", self.operands(sides)?);
-                    at.routine("script_or", [quotient, at.int(0)])
+                    at.routine("word_quotient", self.operands(sides)?)
                 }
                 _ => {
                     self.pair(&binary.left, &binary.right).and_then(|(a, b)| self.binary(binary.operator, a, b, at))?
@@ -154,7 +153,8 @@ impl TypeScript {
         {
             fail!(self, index.span, "an index cannot be negative"; "count from `length`");
         }
-        Ok(place(element).index(array, index.span.intrinsic("_index", [index])))
+        let is_quotient = index.span.boolean(division(&element.expression).is_some());
+        Ok(place(element).index(array, index.span.intrinsic("_index", [index, is_quotient])))
     }
 
     fn unary(&mut self, unary: &ast::UnaryExpression) -> Result<Expr> {
@@ -182,9 +182,9 @@ impl TypeScript {
             Addition => arithmetic(BinaryOp::Add, left, right),
             Subtraction => arithmetic(BinaryOp::Subtract, left, right),
             Multiplication => arithmetic(BinaryOp::Multiply, left, right),
-            Exponential => arithmetic(BinaryOp::Power, left, right),
+            Exponential => at.intrinsic("_power", [promoted(left), promoted(right)]),
             Division => at.intrinsic("_divide", [left, right]),
-            Remainder => at.routine("script_remainder", [promoted(left), promoted(right)]),
+            Remainder => at.routine("script_remainder", [left, right]),
             BitwiseAnd => at.routine("script_and", [left, right]),
             BitwiseOR => at.routine("script_or", [left, right]),
             BitwiseXOR => at.routine("script_xor", [left, right]),

@@ -3,6 +3,7 @@
 mod errors;
 mod interface;
 mod limits;
+mod narrowing;
 mod nonsense;
 mod routines;
 

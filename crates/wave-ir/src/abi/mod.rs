@@ -10,7 +10,7 @@ mod variant;
 pub use coarsening::{Alignment, Coarsening, VECTOR_BYTES};
 pub use layout::{Field, Layout, Source};
 pub use schedule::{ArrayFacts, Schedule, Units};
-pub use variant::Variant;
+pub use variant::{Magnitudes, Variant};
 
 use wave_isa::Kernel;
 

@@ -6,6 +6,15 @@ use wave_isa::{Convention, ValidKernel, limits};
 use super::{Coarsening, Schedule};
 use crate::ArrayId;
 
+/// How many bits a launch's sizes and integer arguments have, in the order in which the kernel reads them. The default
+/// says nothing. A [`Narrower`](crate::lower::Narrower) makes the others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Magnitudes(pub(crate) [u8; Self::COUNT]);
+
+impl Magnitudes {
+    pub(crate) const COUNT: usize = 32;
+}
+
 /// The facts that a translation may rely on. A driver keeps one translation for each variant that it meets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
@@ -21,6 +30,8 @@ pub struct Variant {
     pub headroom: bool,
     /// No array argument is empty.
     pub occupied: bool,
+    /// The 64-bit arithmetic that a launch of these magnitudes could do in 32 bits, this one can too.
+    pub magnitudes: Magnitudes,
     /// The device may start it before the previous launch's writes have landed, so it must first wait for them.
     pub starts_early: bool,
     /// How each thread of the device stands for several of the launch, whose geometry must then be changed to suit.
@@ -45,6 +56,7 @@ impl Variant {
             disjoint: false,
             headroom: is_flat,
             occupied: false,
+            magnitudes: Magnitudes::default(),
             starts_early: false,
             coarsening: None,
             turned: None,

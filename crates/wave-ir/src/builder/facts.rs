@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use wave_isa::{Op, Special, Storage, Type};
 
-use super::{Builder, Range};
+use super::{Builder, Comparison, Range, Relation};
 use crate::{Block, Exit, Input, Intrinsic, Operation, Value, Values};
 
 /// How far back through its operands an index is followed: enough for a clamp around a difference.
@@ -48,41 +48,6 @@ pub(super) struct Facts {
     ranges: FxHashMap<Value, Range>,
     /// Counts the points where memory may have changed.
     memory: u32,
-}
-
-/// A comparison of integers, as `a < b` or `a == b`, perhaps negated.
-struct Comparison {
-    relation: Relation,
-    a: Value,
-    b: Value,
-    negated: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Relation {
-    Equal,
-    Less,
-    Below,
-}
-
-impl Comparison {
-    fn of(op: Op, args: &[Value]) -> Option<Self> {
-        use Op::*;
-        let (relation, swapped, negated) = match op {
-            IcmpEq | UcmpEq | LcmpEq => (Relation::Equal, false, false),
-            IcmpNe | UcmpNe | LcmpNe => (Relation::Equal, false, true),
-            IcmpLt | LcmpLt => (Relation::Less, false, false),
-            IcmpGe | LcmpGe => (Relation::Less, false, true),
-            IcmpGt | LcmpGt => (Relation::Less, true, false),
-            IcmpLe | LcmpLe => (Relation::Less, true, true),
-            UcmpLt | UlcmpLt => (Relation::Below, false, false),
-            UcmpGe | UlcmpGe => (Relation::Below, false, true),
-            UcmpGt | UlcmpGt => (Relation::Below, true, false),
-            UcmpLe | UlcmpLe => (Relation::Below, true, true),
-            _ => return None,
-        };
-        Some(Self { relation, a: args[usize::from(swapped)], b: args[usize::from(!swapped)], negated })
-    }
 }
 
 impl Facts {

@@ -5,6 +5,7 @@
 //! simplifying builder must be given each block whole and in order; in return it folds constants, numbers values,
 //! hoists out of loops and drops checks that it can prove.
 
+mod comparison;
 mod facts;
 mod multiples;
 mod range;
@@ -15,6 +16,7 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use wave_isa::{Kernel, Location, Op, Type};
 
+pub(crate) use self::comparison::{Comparison, Relation};
 use self::facts::Facts;
 pub(crate) use self::range::Range;
 use crate::abi::Alignment;

@@ -36,7 +36,16 @@ impl Range {
     }
 
     pub fn fits(self, ty: Type) -> bool {
-        self.meet(Self::full(ty)) == self
+        self.is_within(Self::full(ty))
+    }
+
+    pub fn is_within(self, other: Self) -> bool {
+        self.meet(other) == self
+    }
+
+    /// The values in both, unless there are none.
+    pub fn overlap(self, other: Self) -> Option<Self> {
+        Some(self.meet(other)).filter(|both| both.low <= both.high)
     }
 
     pub fn meet(self, other: Self) -> Self {
@@ -82,6 +91,7 @@ impl Range {
             Op::CvtI64U32 if a.is_natural() => a,
             Op::CvtI64U32 => Self::new(0, u32::MAX.into()),
             Op::Ineg | Op::Lneg => Self::new(-a.high, -a.low),
+            Op::Not | Op::Lnot => Self::new(!a.high, !a.low),
             Op::Iabs | Op::Labs => Self::new(0, a.high.max(-a.low)),
             Op::Bitcount | Op::Clz => Self::new(0, 32),
             Op::Lbitcount | Op::Lclz => Self::new(0, 64),
@@ -91,7 +101,13 @@ impl Range {
 
     fn of_binary(op: Op, a: Self, b: Self, ty: Type) -> Option<Self> {
         let bits = i128::from(32 * ty.words());
-        let shift = (b.low == b.high && (0..bits).contains(&b.low)).then_some(b.low as u32);
+        let counts = b.is_within(Self::new(0, bits - 1)).then_some([b.low as u32, b.high as u32]);
+        let shifted = |shift: fn(i128, u32) -> i128| {
+            counts?.map(|count| Self::new(shift(a.low, count), shift(a.high, count))).into_iter().reduce(Self::join)
+        };
+        // The least power of two that is above both sides, and whose negation is not.
+        let next_bit =
+            ([a.high, b.high, !a.low, !b.low].into_iter().max()?.max(0) as u128 + 1).next_power_of_two() as i128;
         let natural = a.is_natural() && b.is_natural();
         Some(match op {
             Op::Iadd | Op::Ladd => Self::new(a.low + b.low, a.high + b.high),
@@ -102,20 +118,25 @@ impl Range {
             }
             Op::Imin | Op::Lmin => Self::new(a.low.min(b.low), a.high.min(b.high)),
             Op::Imax | Op::Lmax => Self::new(a.low.max(b.low), a.high.max(b.high)),
+            Op::And | Op::Land if !a.is_natural() && !b.is_natural() => Self::new(-next_bit, next_bit - 1),
+            Op::Umax | Op::Ulmax if natural => Self::new(a.low.max(b.low), a.high.max(b.high)),
             Op::And | Op::Land | Op::Umin | Op::Ulmin => {
                 Self::new(0, [a, b].into_iter().filter(|side| side.is_natural()).map(|side| side.high).min()?)
             }
-            Op::Or | Op::Lor | Op::Xor | Op::Lxor if natural => {
-                Self::new(0, (a.high.max(b.high) as u128 + 1).next_power_of_two() as i128 - 1)
-            }
-            Op::Shl | Op::Lshl => Self::new(a.low << shift?, a.high << shift?),
-            Op::Sar | Op::Lsar => Self::new(a.low >> shift?, a.high >> shift?),
+            Op::Or | Op::Lor | Op::Xor | Op::Lxor => Self::new(if natural { 0 } else { -next_bit }, next_bit - 1),
+            Op::Shl | Op::Lshl => shifted(|value, count| value << count)?,
+            Op::Sar | Op::Lsar => shifted(|value, count| value >> count).unwrap_or(a.join(Self::new(0, 0))),
             Op::Shr | Op::Lshr if a.is_natural() => {
-                Self::new(shift.map_or(0, |by| a.low >> by), a.high >> shift.unwrap_or(0))
+                shifted(|value, count| value >> count).unwrap_or(Self::new(0, a.high))
             }
-            Op::Shr | Op::Lshr => Self::new(0, i128::from(ty.mask() >> shift?)),
+            Op::Shr | Op::Lshr => Self::new(0, i128::from(ty.mask() >> counts?[0])),
             Op::Udiv | Op::Uldiv | Op::Idiv | Op::Ldiv if natural => Self::new(0, a.high / b.low.max(1)),
+            Op::Idiv | Op::Ldiv if b.is_natural() => {
+                Self::new(a.low.min(0) / b.low.max(1), a.high.max(0) / b.low.max(1))
+            }
+            Op::Idiv | Op::Ldiv => Self::new(a.low.min(-a.high), a.high.max(-a.low)),
             Op::Umod | Op::Ulmod if b.is_natural() => Self::new(0, (b.high - 1).max(0)),
+            Op::Umod | Op::Ulmod if a.is_natural() => Self::new(0, a.high),
             Op::Imod | Op::Lmod => {
                 let most = (b.high.max(-b.low) - 1).max(0);
                 Self::new(a.low.clamp(-most, 0), a.high.clamp(0, most))

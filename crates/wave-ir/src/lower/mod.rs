@@ -8,6 +8,7 @@ mod coarsen;
 mod converge;
 mod expand;
 mod isolate;
+mod magnitudes;
 mod masks;
 mod reports;
 mod specialise;
@@ -19,13 +20,15 @@ use wave_isa::{Array, AtomicOp, DType, Op, ReduceOp, ValidKernel};
 pub use coarsen::{Eagerness, choose_coarsening};
 use converge::converge;
 pub use expand::{expand, primitives};
+pub use magnitudes::Narrower;
+use magnitudes::lift_narrowed;
 use masks::lower_waves;
 pub use reports::lower_reports;
 pub use specialise::specialise;
 
 use crate::abi::Variant;
 use crate::passes::{hoist_checks, isolate_guarded_loads, optimise, unroll_partly};
-use crate::{Function, TranslateError, lift};
+use crate::{Function, TranslateError};
 
 /// How a target does an atomic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +99,7 @@ pub trait Target {
 
 /// Lifts, specialises, optimises and lowers a kernel. Call it under [`with_deep_stack`](crate::with_deep_stack).
 pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> Result<Function, TranslateError> {
-    let mut function = optimise(&specialise(&lift(kernel)?, target, variant), 2);
+    let mut function = optimise(&specialise(&lift_narrowed(kernel, &variant.magnitudes)?, target, variant), 2);
     function = match variant.coarsening {
         Some(plan) => coarsen::coarsen(&function, kernel, plan)
             .ok_or_else(|| TranslateError::new(kernel, "its threads cannot be coarsened as the variant asks"))?,

@@ -1,7 +1,7 @@
 //! Which values and instructions matter to what a function does.
 
 use crate::function::Definition;
-use crate::{Block, Exit, Function, Inst, Operation, Value};
+use crate::{Block, Exit, Function, Inst, Operation, Value, Values};
 
 /// The breaks and continues that name one loop, as the values that each passes.
 #[derive(Clone, Default)]
@@ -51,22 +51,28 @@ impl<'a> Liveness<'a> {
             if std::mem::replace(&mut this.live[value.index()], true) {
                 continue;
             }
-            if let Definition::Param(body, position) = function.values[value.index()].1 {
-                let edges = &this.edges[body.index()];
-                let incoming = edges.continues.iter().copied().chain(edges.inst.map(|inst| &inst.args[..]));
-                pending.extend(incoming.map(|values| values[position as usize]));
-            } else if let Some(inst) = function.definition(value) {
-                // Results are numbered consecutively.
-                let position = value.index() - inst.results[0].index();
-                if let Operation::Loop(body) = inst.operation {
-                    pending.extend(this.edges[body.index()].breaks.iter().map(|values| values[position]));
-                } else {
-                    let yielding = inst.operation.blocks().map(|arm| &function[arm]).filter(|arm| arm.yields());
-                    pending.extend(yielding.map(|arm| arm.exit.values()[position]).chain(inst.args.iter().copied()));
-                }
-            }
+            pending.extend(this.sources(function, value));
+            let inst = function.definition(value).filter(|inst| !matches!(inst.operation, Operation::Loop(_)));
+            pending.extend(inst.iter().flat_map(|inst| &inst.args));
         }
         this
+    }
+
+    /// The values that are passed to a loop's parameter, or to a result of an `If` or a loop.
+    pub fn sources(&self, function: &Function, value: Value) -> Values {
+        if let Definition::Param(body, position) = function.values[value.index()].1 {
+            let edges = &self.edges[body.index()];
+            let incoming = edges.continues.iter().copied().chain(edges.inst.map(|inst| &inst.args[..]));
+            return incoming.map(|values| values[position as usize]).collect();
+        }
+        let Some(inst) = function.definition(value) else { return Values::new() };
+        // Results are numbered consecutively.
+        let position = value.index() - inst.results[0].index();
+        if let Operation::Loop(body) = inst.operation {
+            return self.edges[body.index()].breaks.iter().map(|values| values[position]).collect();
+        }
+        let yielding = inst.operation.blocks().map(|arm| &function[arm]).filter(|arm| arm.yields());
+        yielding.map(|arm| arm.exit.values()[position]).collect()
     }
 
     fn must_run(&self, function: &Function, inst: &Inst) -> bool {

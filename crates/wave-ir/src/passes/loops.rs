@@ -29,6 +29,7 @@ pub(super) fn trip_count(rewriter: &Rewriter, body: Block, initial: &[Value], mo
             };
             let result = match (inst.operation, source.as_guard(inst)) {
                 (Operation::Pure(op), _) => folded(op, &args),
+                (Operation::Low, _) => Some(args[0] & u64::from(u32::MAX)),
                 (Operation::Select, _) => Some(args[if args[0] != 0 { 1 } else { 2 }]),
                 (_, Some((leaves, _))) if leaves == (args[0] != 0) => return Some(trip),
                 _ => None,

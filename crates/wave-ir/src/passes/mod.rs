@@ -4,6 +4,7 @@ mod flatten;
 mod guarded_loads;
 mod liveness;
 mod loops;
+mod narrow;
 mod optimise;
 mod rewrite;
 mod uniformity;
@@ -11,6 +12,8 @@ mod unroll;
 
 pub use flatten::flatten_exits;
 pub use guarded_loads::isolate_guarded_loads;
+pub use narrow::narrow;
+pub(crate) use narrow::{Plan as NarrowingPlan, has_narrow_form};
 pub use optimise::{optimise, remove_dead_code, straighten};
 pub use rewrite::{Jump, Pass, Rewriter};
 pub(crate) use uniformity::Uniformity;

@@ -497,7 +497,8 @@ instructions! {
         GlobalId "global_id" [0x4E 0 V2] {A: Def(Index), B: Axis => GlobalId}
             "The thread's position in the whole launch along an axis.";
         Param "param" [0x4E 1 V2] {A: Def(Stated), B: Kind::Param, C: Kind::DType => Action::Param}
-            "A scalar parameter. A float one may be read as any float type, rounded once.";
+            "A scalar parameter. A float one may be read as any float type, rounded once, and the \
+            bits of an `f64` as `u64`.";
         SpillLoad "spill_load" [0x4F 0 V2] {A: Def(I32), I: SpillSlot => SpillLoad} "Reads a spill slot.";
         SpillStore "spill_store" [0x4F 4 V2] {I: SpillSlot, B: Use(I32) => SpillStore} "Writes B to a spill slot.";
         SpillLoad64 "spill_load64" [0x4F 1 V2] {A: Def(I64), I: SpillSlot => SpillLoad} "Reads two spill slots.";

@@ -300,7 +300,9 @@ impl Launcher {
         for (parameter, given) in this.get().signature.parameters.iter().zip(types) {
             match given {
                 ArgumentType::Array { rank, .. } => ranks.set_item(&parameter.name, rank)?,
-                ArgumentType::Scalar(_) | ArgumentType::Float => ranks.set_item(&parameter.name, -1)?,
+                ArgumentType::Scalar(_) | ArgumentType::Int(_) | ArgumentType::Float => {
+                    ranks.set_item(&parameter.name, -1)?
+                }
                 _ => {}
             }
         }

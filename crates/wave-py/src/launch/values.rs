@@ -18,7 +18,7 @@ use crate::array::Array;
 use crate::device::Stream;
 use crate::host::HostArray;
 use crate::interpreter::from_package;
-use crate::numbers::{number, plain_number};
+use crate::numbers::{number, plain_number, width_of};
 use crate::program;
 
 const DEEPEST_TUPLE: usize = 32;
@@ -50,6 +50,7 @@ pub enum Value<'py> {
 enum Leaf {
     Array(DType, u8),
     Scalar(DType),
+    Int(DType),
 }
 
 /// Reads arguments, and notes the streams of the libraries that lend them.
@@ -164,6 +165,7 @@ impl Value<'_> {
             (Self::Tuple(..) | Self::Const(_), _) => None,
             (_, Annotation::Array(element, rank)) => Some(Leaf::Array(element, rank)),
             (_, Annotation::Element(element)) => array(element).or(Some(Leaf::Scalar(element))),
+            (&Self::Number(Scalar::Int(integer), None), _) => Some(Leaf::Int(width_of(integer))),
             (Self::Number(_, dtype), _) => dtype.map(Leaf::Scalar),
             _ => array(layout?.dtype()),
         }
@@ -179,6 +181,7 @@ impl Value<'_> {
             }
             (_, Some(Leaf::Array(element, rank))) => add_bytes(key, [b'a', element as u8, rank]),
             (_, Some(Leaf::Scalar(dtype))) => add_bytes(key, [b's', dtype as u8]),
+            (_, Some(Leaf::Int(dtype))) => add_bytes(key, [b'i', dtype as u8]),
             _ => key.push(b'f'),
         }
         Ok(())
@@ -197,6 +200,7 @@ impl Value<'_> {
             _ => Ok(match self.leaf_type(annotation) {
                 Some(Leaf::Array(element, rank)) => ArgumentType::Array { element, rank },
                 Some(Leaf::Scalar(dtype)) => ArgumentType::Scalar(dtype),
+                Some(Leaf::Int(dtype)) => ArgumentType::Int(dtype),
                 None => ArgumentType::Float,
             }),
         }
@@ -240,8 +244,8 @@ fn add_constant(value: &Bound<'_, PyAny>, key: &mut Key, named: &mut Vec<Py<PyAn
     if let Ok(Some((scalar, dtype))) = number(value) {
         let bits = match scalar {
             Scalar::Bool(truth) => truth.into(),
-            Scalar::Int(integer) => integer as u64,
-            Scalar::Float(float) => float.to_bits(),
+            Scalar::Int(integer) => integer,
+            Scalar::Float(float) => float.to_bits().into(),
         };
         key.extend([b'n', value.is_instance_of::<PyInt>().into(), dtype.map_or(u8::MAX, |dtype| dtype as u8)]);
         key.extend_from_slice(&bits.to_le_bytes());

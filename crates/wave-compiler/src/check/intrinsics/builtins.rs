@@ -3,27 +3,29 @@
 use wave_isa::DType;
 
 use super::numbers::required_dtype;
-use super::{Intrinsic, core, rust};
+use super::{Intrinsic, generic, rust};
 use crate::check::iteration::text;
+use crate::check::promote::Kind;
 use crate::check::value::{Form, Value};
 use crate::check::{Checker, Flow};
+use crate::limits;
 use crate::syntax::CompareOp;
-use crate::{Language, limits};
 
 pub(super) static ALL: &[Intrinsic] = &[
     rust("b", "range", "*", |c, a| c.range(a[0].as_tuple().unwrap_or_default())),
     rust("b", "len", "x", |c, a| c.length(&a[0])),
     rust("b", "enumerate", "iterable start?", |c, a| {
         let start = or(&a[1], Value::Int(0));
-        c.require_integer(&start).map(|()| Value::group(Form::Enumerate, vec![a[0].clone(), start]))
+        c.require_integer(&start)?;
+        Ok(Value::group(Form::Enumerate, vec![a[0].clone(), c.plain(start)?]))
     }),
     rust("b", "zip", "* strict?", |c, a| c.zip(a[0].as_tuple().unwrap_or_default(), &or(&a[1], Value::None))),
     rust("b", "reversed", "sequence", |_, a| Ok(Value::group(Form::Reversed, a.into()))),
     rust("b", "tuple", "iterable", |c, a| c.collect_tuple(&a[0])),
-    core("b", "sum", "iterable start?", "total"),
-    core("m", "prod", "iterable start?", "product"),
-    core("b", "any", "iterable", "any_of"),
-    core("b", "all", "iterable", "all_of"),
+    generic("b", "sum", "iterable start?", "total"),
+    generic("m", "prod", "iterable start?", "product"),
+    generic("b", "any", "iterable", "any_of"),
+    generic("b", "all", "iterable", "all_of"),
     rust("b", "print", "* sep? end? flush?", |c, a| {
         let (items, separator) = (a[0].as_tuple().unwrap_or_default(), or(&a[1], text(" ")));
         let mut parts: Vec<_> = items.iter().flat_map(|item| [separator.clone(), item.clone()]).skip(1).collect();
@@ -45,7 +47,7 @@ impl Checker<'_> {
             bail!("`range` needs integers, not {}", float.describe(); "divide with `//`, or convert with `int(x)`");
         }
         arguments.iter().try_for_each(|argument| self.require_integer(argument))?;
-        let arguments = arguments.iter().map(|argument| self.signed_bound(argument)).collect::<Flow<Vec<_>>>()?;
+        let arguments = self.plain_bounds(arguments)?;
         let parts = match &arguments[..] {
             [stop] => vec![Value::Int(0), stop.clone(), Value::Int(1)],
             [start, stop] => vec![start.clone(), stop.clone(), Value::Int(1)],
@@ -60,22 +62,23 @@ impl Checker<'_> {
         Ok(Value::group(Form::Range, parts))
     }
 
-    /// Python counts with signed numbers whatever the bounds are, so that `i - 1` can be negative.
-    fn signed_bound(&mut self, bound: &Value) -> Flow<Value> {
-        let is_python = self.frame.function.source.language == Language::Python && !self.in_library();
-        if !is_python || bound.dtype() != Some(DType::U32) {
-            return Ok(bound.clone());
-        }
-        if let Some(known) = self.known_integer(bound) {
-            return Ok(Value::Int(known));
-        }
-        let dtype = self.index_type();
-        if dtype == DType::I32 {
-            let fits = self.compare(CompareOp::LessEqual, bound, &Value::Int(i32::MAX.into()))?;
-            let advice = text(" is too large for a range of i32: widen it with `int(n)`");
-            self.require(fits, &[bound.clone(), advice])?;
-        }
-        self.convert(bound, dtype).map(Value::from)
+    /// A range has plain items whatever its bounds are. Beside a bound with a sign, a `u64` needs one too.
+    fn plain_bounds(&mut self, bounds: &[Value]) -> Flow<Vec<Value>> {
+        let may_be_negative =
+            |bound: &Value| self.may_outgrow(bound, DType::U64) || bound.dtype().is_some_and(DType::is_signed);
+        let has_sign = bounds.iter().take(2).any(may_be_negative) && self.frame.rules.has_plain_numbers();
+        let plain = |(at, bound): (usize, &Value)| match bound.dtype() {
+            Some(DType::U64) if has_sign && at < 2 => {
+                let signed = self.fitted(bound, DType::I64, "the type of the range's other bound")?;
+                self.plain(signed)
+            }
+            // Its items are no wider for it.
+            Some(DType::U32) if self.frame.rules.has_plain_numbers() => {
+                self.convert_to(bound, Kind::plain(DType::I32)).map(Value::from)
+            }
+            _ => self.plain(bound.clone()),
+        };
+        bounds.iter().enumerate().map(plain).collect()
     }
 
     fn zip(&mut self, sequences: &[Value], strict: &Value) -> Flow<Value> {

@@ -5,7 +5,7 @@ use wave_isa::{Capabilities, DType};
 use super::numbers::required_dtype;
 use super::{Intrinsic, rust};
 use crate::check::iteration::text;
-use crate::check::value::{Form, Value};
+use crate::check::value::{Form, Unit, Value};
 use crate::check::view::View;
 use crate::check::{Checker, Flow};
 use crate::limits;
@@ -24,13 +24,20 @@ pub(super) static ALL: &[Intrinsic] = &[
     }),
     rust("w", "_is_float", "x", |c, a| c.require_number(&a[0]).map(|()| c.boolean(a[0].is_float()).into())),
     rust("w", "_is_literal", "x", |c, a| Ok(c.boolean(a[0].as_float().is_some()).into())),
-    rust("w", "_promoted", "x", |c, a| match a[0].dtype() {
-        Some(dtype) if !dtype.is_float() && dtype.size() < 4 => c.convert(&a[0], DType::I32).map(Value::from),
-        _ => c.require_number(&a[0]).map(|()| a[0].clone()),
+    rust("w", "_checks", "", |c, _| Ok(c.boolean(c.frame.rules.checks_operands).into())),
+    rust("w", "_is_plain", "x", |c, a| Ok(c.boolean(a[0].is_plain_integer()).into())),
+    rust("w", "_like", "model x", |c, a| c.convert_to(&a[1], c.mix(&a[..1]).operation()?).map(Value::from)),
+    // A number that is ready for JavaScript's arithmetic, in which no integer of up to 32 bits wraps.
+    rust("w", "_promoted", "x", |c, a| match a[0].is_integral() {
+        true => c.int(&a[0]),
+        false => c.require_number(&a[0]).map(|()| a[0].clone()),
     }),
-    // Only a literal counts from the end.
-    rust("w", "_index", "x", |c, a| match a[0] {
+    // No index counts from the end. A `number` may be one, but a quotient is too seldom whole.
+    rust("w", "_index", "x is_quotient", |c, a| match a[0] {
         Value::Int(..0) => c.alone(&a[0]).map(Value::from),
+        _ if a[0].dtype() == Some(DType::F64) && c.known_integer(&a[1]) == Some(0) => {
+            c.library(Unit::Dialects, "whole_index", &a[..1])
+        }
         _ if a[0].is_float() => bail!("an index must be an integer, not {}", a[0].describe();
             "divide with `Math.floor(a / b)`, or convert with `i32(x)`"),
         _ => c.require_integer(&a[0]).map(|()| a[0].clone()),
@@ -43,6 +50,24 @@ pub(super) static ALL: &[Intrinsic] = &[
             c.binary(BinaryOp::Divide, &x.into(), y)
         }
         (x, y) => c.binary(BinaryOp::Divide, x, y),
+    }),
+    // JavaScript's `**`. A power of integers is a float unless it is sure to be whole and to fit in 64 bits.
+    rust("w", "_power", "x y", |c, a| {
+        let is_big = |side: &Value| {
+            side.is_integral() && !side.is_plain_integer() && side.dtype().is_some_and(|dtype| dtype.size() == 8)
+        };
+        let stays_whole = match (&a[0], c.known_integer(&a[1])) {
+            (&Value::Int(base), Some(exponent @ 0..)) => (base.abs() as f64).powf(exponent as f64) < 2f64.powi(63),
+            (_, exponent) => matches!(exponent, Some(0..=2)),
+        };
+        let base = match a.iter().all(Value::is_integral) && !stays_whole && !a.iter().any(is_big) {
+            true if a[1].dtype().is_none() && (a[0].dtype().is_none() || a[1].as_float() < Some(0.0)) => {
+                c.float(&a[0])?
+            }
+            true => c.convert(&a[0], DType::F64)?.into(),
+            false => a[0].clone(),
+        };
+        c.binary(BinaryOp::Power, &base, &a[1])
     }),
     rust("w", "_element_type", "array", |_, a| match View::of(&a[0]) {
         Some(view) => Ok(Value::DType(view.memory.element())),

@@ -1,7 +1,9 @@
 //! The functions that kernels are given: `wave_gpu`'s own, and those of `math`, NumPy and Python that they know.
 
+mod bits;
 mod builtins;
 mod dialects;
+mod extremes;
 mod numbers;
 mod real;
 mod threads;
@@ -15,7 +17,7 @@ use super::names::dtype_named;
 use super::value::{Unit, Value};
 use super::{Checker, DIALECTS, Flow, library};
 
-pub(super) use self::real::{FMA, FMOD, POW, Real};
+pub(super) use self::real::{CEIL, FLOOR, FMA, FMOD, POW, RINT, Real, TRUNC};
 
 /// A function that is built in.
 pub(super) struct Intrinsic {
@@ -29,8 +31,8 @@ pub(super) struct Intrinsic {
 
 enum Lowering {
     Rust(fn(&mut Checker<'_>, &[Value]) -> Flow<Value>),
-    /// The routine of this name in the core library.
-    Core(&'static str),
+    /// The routine of this name in a library.
+    Routine(Unit, &'static str),
     Real(&'static Real),
 }
 
@@ -46,11 +48,22 @@ const fn rust(
 }
 
 const fn core(modules: &'static str, name: &'static str, parameters: &'static str, routine: &'static str) -> Intrinsic {
-    Intrinsic { name, modules, parameters, lowering: Lowering::Core(routine) }
+    Intrinsic { name, modules, parameters, lowering: Lowering::Routine(Unit::Core, routine) }
+}
+
+const fn generic(
+    modules: &'static str,
+    name: &'static str,
+    parameters: &'static str,
+    routine: &'static str,
+) -> Intrinsic {
+    Intrinsic { name, modules, parameters, lowering: Lowering::Routine(Unit::Generic, routine) }
 }
 
 fn all() -> impl Iterator<Item = &'static Intrinsic> {
-    [builtins::ALL, dialects::ALL, numbers::ALL, real::ALL, threads::ALL].into_iter().flatten()
+    [bits::ALL, builtins::ALL, dialects::ALL, extremes::ALL, numbers::ALL, real::ALL, threads::ALL]
+        .into_iter()
+        .flatten()
 }
 
 /// NumPy's spellings, and the plain ones that they stand for.
@@ -160,7 +173,7 @@ impl Checker<'_> {
         }
         match intrinsic.lowering {
             Lowering::Rust(lower) => lower(self, &arguments),
-            Lowering::Core(routine) => self.core(routine, &arguments),
+            Lowering::Routine(unit, routine) => self.library(unit, routine, &arguments),
             Lowering::Real(function) => self.real(function, &arguments),
         }
     }

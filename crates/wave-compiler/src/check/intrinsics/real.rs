@@ -2,9 +2,9 @@
 
 use wave_isa::{DType, Op};
 
-use super::{Intrinsic, Lowering, core, rust};
+use super::{Intrinsic, Lowering, generic, rust};
 use crate::check::convert::for_width;
-use crate::check::promote::{Mix, at_least_32_bits};
+use crate::check::promote::at_least_32_bits;
 use crate::check::value::{Scalar, Unit, Value};
 use crate::check::weak::Step;
 use crate::check::{Checker, Flow, fold, library};
@@ -34,10 +34,17 @@ pub(super) static MIN: Real =
     Real { fold: |x| wave_isa::scalar::min_f64(x[0], x[1]), routine: Routine::Exact([Op::Fmin, Op::Dmin]) };
 pub(super) static MAX: Real =
     Real { fold: |x| wave_isa::scalar::max_f64(x[0], x[1]), routine: Routine::Exact([Op::Fmax, Op::Dmax]) };
-pub(super) static FLOOR: Real = Real { fold: |x| x[0].floor(), routine: Routine::Exact([Op::Ffloor, Op::Dfloor]) };
-pub(super) static CEIL: Real = Real { fold: |x| x[0].ceil(), routine: Routine::Exact([Op::Fceil, Op::Dceil]) };
-pub(super) static TRUNC: Real = Real { fold: |x| x[0].trunc(), routine: Routine::Exact([Op::Ftrunc, Op::Dtrunc]) };
-pub(super) static RINT: Real =
+pub(super) static LESSER: Real =
+    Real { fold: |x| if x[1] < x[0] { x[1] } else { x[0] }, routine: Routine::Core("lesser", None) };
+pub(super) static GREATER: Real =
+    Real { fold: |x| if x[1] > x[0] { x[1] } else { x[0] }, routine: Routine::Core("greater", None) };
+pub(in crate::check) static FLOOR: Real =
+    Real { fold: |x| x[0].floor(), routine: Routine::Exact([Op::Ffloor, Op::Dfloor]) };
+pub(in crate::check) static CEIL: Real =
+    Real { fold: |x| x[0].ceil(), routine: Routine::Exact([Op::Fceil, Op::Dceil]) };
+pub(in crate::check) static TRUNC: Real =
+    Real { fold: |x| x[0].trunc(), routine: Routine::Exact([Op::Ftrunc, Op::Dtrunc]) };
+pub(in crate::check) static RINT: Real =
     Real { fold: |x| x[0].round_ties_even(), routine: Routine::Exact([Op::Fround, Op::Dround]) };
 static SQRT: Real = Real { fold: |x| x[0].sqrt(), routine: Routine::Exact([Op::Fsqrt, Op::Dsqrt]) };
 static RSQRT: Real = Real { fold: |x| 1.0 / x[0].sqrt(), routine: Routine::Core("rsqrt", Some(Op::FastRsqrt)) };
@@ -66,15 +73,15 @@ pub(super) static ALL: &[Intrinsic] = &[
     real("wmn", "copysign", "x y", &COPYSIGN),
     real("m", "fmod", "x y", &FMOD),
     rust("m", "pow", "x y", |c, a| {
-        let base = c.float(&a[0], &a[1])?;
+        let base = c.float_beside(&a[0], &a[1])?;
         c.binary(crate::syntax::BinaryOp::Power, &base, &a[1])
     }),
     rust("wmn", "log", "x base?", |c, a| {
-        let logarithm = c.real(&LOG, &a[..1])?;
         if matches!(a[1], Value::Absent) {
-            return Ok(logarithm);
+            return c.real(&LOG, &a[..1]);
         }
-        let base = c.float(&a[1], &a[0]).and_then(|base| c.real(&LOG, &[base]))?;
+        let logarithm = c.float_beside(&a[0], &a[1]).and_then(|x| c.real(&LOG, &[x]))?;
+        let base = c.float_beside(&a[1], &a[0]).and_then(|base| c.real(&LOG, &[base]))?;
         c.binary(crate::syntax::BinaryOp::Divide, &logarithm, &base)
     }),
     maths!(exp),
@@ -115,9 +122,9 @@ pub(super) static ALL: &[Intrinsic] = &[
     maths!(cbrt),
     rust("wmn", "ldexp", "x n", |c, a| c.ldexp(&a[0], &a[1])),
     rust("wmn", "frexp", "x", |c, a| c.frexp(&a[0])),
-    core("wmn", "degrees", "x", "degrees"),
-    core("wmn", "radians", "x", "radians"),
-    core("wmn", "modf", "x", "modf"),
+    generic("wmn", "degrees", "x", "degrees"),
+    generic("wmn", "radians", "x", "radians"),
+    generic("wmn", "modf", "x", "modf"),
     rust("w", "random.bits", "seed counter", |c, a| c.random("random_bits", a)),
     rust("w", "random.uniform", "seed counter", |c, a| c.random("random_uniform", a)),
     rust("w", "random.normal", "seed counter", |c, a| c.random("random_normal", a)),
@@ -135,13 +142,12 @@ impl Checker<'_> {
         if let Some(literals) = arguments.iter().map(Value::as_float).collect::<Option<Vec<_>>>() {
             return Ok(fold::float((function.fold)(&literals)));
         }
-        let mix = Mix::of(arguments);
-        if mix.is_weak() {
-            return Ok(self.weak.add(Step::Real(function), arguments));
+        let mix = self.mix(arguments);
+        if mix.gives_plain_float() {
+            return Ok(self.plain_float(Step::Real(function), arguments));
         }
         let (dtype, wide) = (mix.real(), at_least_32_bits(mix.real()));
-        let scalars = arguments.iter().map(|argument| self.convert(argument, dtype).map(|scalar| self.widen(scalar)));
-        let scalars = scalars.collect::<Flow<Vec<_>>>()?;
+        let scalars = arguments.iter().map(|argument| self.convert(argument, wide)).collect::<Flow<Vec<_>>>()?;
         let values: Vec<_> = scalars.iter().map(|&scalar| Value::from(scalar)).collect();
         let is_fast = self.is_fast() && wide == DType::F32;
         let result = match function.routine {
@@ -169,10 +175,12 @@ impl Checker<'_> {
     }
 
     /// A number as a float of the type that it has together with another.
-    fn float(&mut self, value: &Value, other: &Value) -> Flow<Value> {
+    fn float_beside(&mut self, value: &Value, other: &Value) -> Flow<Value> {
         self.require_number(value).and(self.require_number(other))?;
-        match Mix::of([value, other]) {
-            mix if mix.is_weak() => Ok(value.as_float().map_or(value.clone(), Value::Float)),
+        match self.mix([value, other]) {
+            mix if mix.gives_plain_float() => self.float(value),
+            _ if value.dtype().is_none() => self.float(value),
+            mix if value.is_integral() && mix.real().size() < 4 => self.float(value),
             mix => self.convert(value, mix.real()).map(Value::from),
         }
     }
@@ -183,7 +191,7 @@ impl Checker<'_> {
         if let (Some(x), Some(y)) = (operands[0].as_float(), operands[1].as_float()) {
             return Ok(fold::float(libm::nextafter(x, y)));
         }
-        let dtype = Mix::of(operands).real();
+        let dtype = self.mix(operands).real();
         let operands = [self.convert(&operands[0], dtype)?.into(), self.convert(&operands[1], dtype)?.into()];
         self.core("next_after", &operands)
     }
@@ -194,8 +202,8 @@ impl Checker<'_> {
         if let (Some(x), &Value::Int(exponent)) = (x.as_float(), exponent) {
             return Ok(fold::float(libm::ldexp(x, exponent.clamp(-4096, 4096) as i32)));
         }
-        let dtype = Mix::of([x]).real();
-        let exponent = self.extreme(false, &[exponent.clone(), Value::Int(4096)])?;
+        let dtype = self.mix([x]).real();
+        let exponent = self.integer_extreme(false, exponent, &Value::Int(4096))?;
         let exponent =
             self.convert(&exponent, if exponent.dtype() == Some(DType::I64) { DType::I64 } else { DType::I32 })?;
         let routine = format!("ldexp_{}", at_least_32_bits(dtype));
@@ -208,10 +216,11 @@ impl Checker<'_> {
         if let Some((fraction, exponent)) = x.as_float().map(libm::frexp) {
             return Ok(Value::tuple(vec![fold::float(fraction), Value::Int(exponent.into())]));
         }
-        let dtype = Mix::of([x]).real();
+        let dtype = self.mix([x]).real();
         let pair = self.library(Unit::Maths, &format!("frexp_{}", at_least_32_bits(dtype)), std::slice::from_ref(x))?;
         let mut parts = self.unpack(&pair, 2)?;
         parts[0] = self.convert(&parts[0], dtype)?.into();
+        parts[1] = self.plain(parts[1].clone())?;
         Ok(Value::tuple(parts))
     }
 

@@ -9,7 +9,7 @@ use super::{Intrinsic, rust};
 use crate::check::divergence::Spread;
 use crate::check::iteration::text;
 use crate::check::liveness::may_return;
-use crate::check::promote::at_least_32_bits;
+use crate::check::promote::{Kind, at_least_32_bits};
 use crate::check::value::{Scalar, Value};
 use crate::check::view::View;
 use crate::check::{Checker, Flow};
@@ -28,12 +28,12 @@ pub(super) static ALL: &[Intrinsic] = &[
     rust("w", "thread_id_z", "", |c, _| c.thread_id(&Value::Int(2))),
     rust("w", "workgroup_id_x", "", |c, _| c.position(Special::WORKGROUP_ID, &Value::Int(0))),
     rust("w", "workgroup_size_x", "", |c, _| c.position(Special::WORKGROUP_SIZE, &Value::Int(0))),
-    rust("w", "lane_id", "", |c, _| Ok(c.special(Special::LaneId, Spread::Local))),
-    rust("w", "wave_id", "", |c, _| Ok(c.special(Special::WaveId, Spread::Local))),
-    rust("w", "wave_width", "", |c, _| Ok(c.special(Special::WaveWidth, Spread::Unknown))),
-    rust("w", "num_waves", "", |c, _| Ok(c.special(Special::NumWaves, Spread::Unknown))),
-    rust("w", "shared", "shape dtype?", |c, a| c.make_array(true, &a[0], required_dtype(&or(&a[1], text("f32")))?)),
-    rust("w", "private", "shape dtype?", |c, a| c.make_array(false, &a[0], required_dtype(&or(&a[1], text("f32")))?)),
+    rust("w", "lane_id", "", |c, _| c.special(Special::LaneId, Spread::Local)),
+    rust("w", "wave_id", "", |c, _| c.special(Special::WaveId, Spread::Local)),
+    rust("w", "wave_width", "", |c, _| c.special(Special::WaveWidth, Spread::Unknown)),
+    rust("w", "num_waves", "", |c, _| c.special(Special::NumWaves, Spread::Unknown)),
+    rust("w", "shared", "shape dtype?", |c, a| c.make_array(true, &a[0], c.element_type(&a[1])?)),
+    rust("w", "private", "shape dtype?", |c, a| c.make_array(false, &a[0], c.element_type(&a[1])?)),
     rust("w", "barrier", "", |c, _| c.admit_barrier().map(|()| c.effect(Operation::Barrier))),
     rust("w", "wave_barrier", "", |c, _| Ok(c.effect(Operation::WaveBarrier))),
     rust("w", "fence", "scope?", |c, a| Ok(c.effect(Operation::Fence(Order::AcqRel, scope(&a[0])?)))),
@@ -78,6 +78,15 @@ impl Checker<'_> {
         Value::None
     }
 
+    /// The elements of a new array. Python's own types keep the digits that plain numbers have.
+    fn element_type(&self, given: &Value) -> Flow<DType> {
+        match given {
+            Value::Intrinsic(builtin) if builtin.name == "int" => Ok(DType::I64),
+            Value::Intrinsic(builtin) if builtin.name == "float" => Ok(self.frame.rules.default_float),
+            _ => required_dtype(&or(given, Value::DType(self.frame.rules.default_float))),
+        }
+    }
+
     fn axis(&self, axis: &Value) -> Flow<usize> {
         match self.known_integer(&or(axis, Value::Int(0))) {
             Some(axis @ 0..=2) => Ok(axis as usize),
@@ -94,19 +103,20 @@ impl Checker<'_> {
     fn thread_id(&mut self, axis: &Value) -> Flow<Value> {
         let axis = self.axis(axis)?;
         let id = self.builder.input(Input::GlobalId(axis as u8));
-        Ok(Scalar { dtype: self.index_type(), id, spread: self.along(axis, Spread::Global) }.into())
+        self.plain(Scalar { spread: self.along(axis, Spread::Global), ..Scalar::new(self.index_type(), id) })
     }
 
-    fn special(&mut self, register: Special, spread: Spread) -> Value {
-        Scalar { dtype: DType::I32, id: self.builder.special(register), spread }.into()
+    fn special(&mut self, register: Special, spread: Spread) -> Flow<Value> {
+        let id = self.builder.special(register);
+        self.plain(Scalar { spread, ..Scalar::new(DType::I32, id) })
     }
 
     /// These have the index type, so that `workgroup_id() * 1024` does not wrap in a large launch.
     fn position(&mut self, registers: [Special; 3], axis: &Value) -> Flow<Value> {
         let axis = self.axis(axis)?;
         let spread = if registers == Special::THREAD_ID { self.along(axis, Spread::Local) } else { Spread::Unknown };
-        let position = Scalar { dtype: DType::U32, id: self.builder.special(registers[axis]), spread };
-        self.convert(&position.into(), self.index_type()).map(Value::from)
+        let position = Scalar { spread, ..Scalar::new(DType::U32, self.builder.special(registers[axis])) };
+        self.convert(&position.into(), self.index_type()).and_then(|position| self.plain(position))
     }
 
     fn atomic(&mut self, op: AtomicOp, arguments: &[Value]) -> Flow<Value> {
@@ -142,13 +152,16 @@ impl Checker<'_> {
             return Ok(Value::group(group.form.clone(), items));
         }
         self.require_integer(operand)?;
-        let (scalar, operand) = (self.alone(value)?, self.convert(operand, DType::U32)?);
+        let (own, operand) = (self.alone(value)?.kind(), self.convert(operand, DType::U32)?);
+        let narrow = self.unwidened(value);
+        let scalar = self.convert(&narrow, self.mix_as_in_c([&narrow]).operation()?.dtype)?;
         let whole = self.stored(scalar);
         let words = self.builder.words(whole).into_iter();
         let moved = words.map(|word| self.builder.value(Operation::Shuffle(kind), &[word, operand.id], Type::I32));
         let moved: Vec<_> = moved.collect();
         let id = self.builder.join_words(&moved, scalar.dtype.register());
-        Ok(self.loaded(scalar.dtype, id).into())
+        let moved = self.loaded(scalar.dtype, id);
+        self.convert_to(&moved.into(), own).map(Value::from)
     }
 
     fn vote(&mut self, operation: Operation, condition: &Value, dtype: DType) -> Flow<Value> {
@@ -171,7 +184,12 @@ impl Checker<'_> {
         let own = self.alone(value)?;
         let wide = self.convert(&own.into(), at_least_32_bits(own.dtype))?;
         let combined = combine(self, wide)?;
-        self.convert(&combined, if op == ReduceOp::Add { wide.dtype } else { own.dtype }).map(Value::from)
+        let kind = match op {
+            ReduceOp::Add if own.dtype == DType::Bool => self.mix([value]).arithmetic()?,
+            ReduceOp::Add => Kind { dtype: wide.dtype, ..own.kind() },
+            _ => own.kind(),
+        };
+        self.convert_to(&combined, kind).map(Value::from)
     }
 
     fn wave_reduce(&mut self, op: ReduceOp, value: &Value) -> Flow<Value> {

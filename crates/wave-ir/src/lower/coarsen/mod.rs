@@ -13,11 +13,12 @@ use wave_isa::{Action, Convention, Op, Special, Storage, Type, ValidKernel};
 
 use self::position::Position;
 use self::probe::Traffic;
+use super::magnitudes::lift_narrowed;
 use super::reports::lower_reports;
 use super::specialise::specialise_for;
 use crate::abi::{Alignment, Coarsening, VECTOR_BYTES, Variant};
 use crate::passes::{Pass, Rewriter, optimise};
-use crate::{Block, Exit, Function, Inst, Operation, Value, Values, lift, with_deep_stack};
+use crate::{Block, Exit, Function, Inst, Operation, Value, Values, with_deep_stack};
 
 /// The most instructions in lockstep, over all threads. A longer kernel is not bound by memory.
 const MOST_INSTS: usize = 768;
@@ -46,7 +47,8 @@ pub fn choose_coarsening(
     let plan = |factor: usize, interleaved| Coarsening { factor: factor as u8, interleaved, alignment };
     with_deep_stack(|| {
         let variant = Variant { coarsening: Some(plan(2, true)), ..*variant };
-        let function = optimise(&specialise_for(&lift(kernel).ok()?, 1, false, &variant), 2);
+        let function =
+            optimise(&specialise_for(&lift_narrowed(kernel, &variant.magnitudes).ok()?, 1, false, &variant), 2);
         let size = Some(function.size(Block::ENTRY)).filter(|&size| size <= MOST_PROBED_INSTS)?;
         let size = if eagerness == Eagerness::Always { 1 } else { size };
         let attempt = |plan| fast_path(&function, plan).map(|(_, traffic)| traffic);

@@ -1,0 +1,129 @@
+"""Intrinsics that are written as their users would write them, and so follow the rules of the calling language."""
+
+import math
+
+import wave_gpu as wg
+
+
+def unless_nan(result, x, y):
+    """The cast keeps a literal operand from widening the result where the paths join."""
+    if not wg._is_float(result):
+        return result
+    return wg._like(result, x if x != x else y) if (x != x) | (y != y) else result
+
+
+def minimum(x, y):
+    return unless_nan(wg.fmin(x, y), x, y)
+
+
+def maximum(x, y):
+    return unless_nan(wg.fmax(x, y), x, y)
+
+
+def clip(x, low, high):
+    return unless_nan(unless_nan(wg.fmin(wg.fmax(x, low), high), x, low), high, high)
+
+
+def sign(x):
+    direction = wg._like(x, (x > 0) - (x < 0))
+    return x if wg._is_float(x) and x != x else direction
+
+
+def square(x):
+    return x * x
+
+
+def where(condition, x, y):
+    return x if condition else y
+
+
+def degrees(x):
+    return x * (180.0 / math.pi)
+
+
+def radians(x):
+    return x * (math.pi / 180.0)
+
+
+def modf(x):
+    whole = wg.trunc(float(x))
+    return wg.copysign(0.0 if math.isinf(x) else x - whole, x), whole
+
+
+def nearest_quotient(x, y):
+    """x / y rounded to a whole number, and to the even one on a tie."""
+    floor, rest = x // y, x % y
+    to_floor, to_ceiling = abs(rest), abs(y - rest)
+    return floor + ((to_ceiling < to_floor) | ((to_ceiling == to_floor) & ((floor & 1) != 0)))
+
+
+def divide_with_remainder(x, y):
+    return x // y, x % y
+
+
+def cdiv(x, y):
+    return x // y + (x % y != 0)
+
+
+def isclose(a, b, rel_tol=1e-9, abs_tol=0.0):
+    a, b = float(a), float(b)
+    return a == b or (
+        math.isfinite(a) and math.isfinite(b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
+    )
+
+
+def distance(p, q):
+    length = 0.0
+    for a, b in zip(p, q, strict=True):
+        length = wg.hypot(length, float(a) - float(b))
+    return length
+
+
+def fill(view, value):
+    for i in range(len(view)):
+        view[i] = value
+
+
+def store_items(view, items):
+    assert len(view) == len(items), f"cannot store {len(items)} values in {len(view)} places"
+    for i, item in enumerate(items):
+        view[i] = item
+
+
+def total(items, start=0):
+    for item in items:
+        start += item
+    return start
+
+
+def product(items, start=1):
+    for item in items:
+        start *= item
+    return start
+
+
+def extreme(items, is_max):
+    assert len(items) > 0, "an empty array has no least or greatest element"
+    best = items[0]
+    for item in items:
+        best = max(best, item) if is_max else min(best, item)
+    return best
+
+
+def any_of(items):
+    found = False
+    for item in items:
+        found = found or bool(item)
+    return found
+
+
+def all_of(items):
+    holds = True
+    for item in items:
+        holds = holds and bool(item)
+    return holds
+
+
+def logaddexp(x, y):
+    gap = 0.0 if x == y else abs(float(x) - float(y))
+    return wg.maximum(x, y) + wg.log1p(wg.exp(-gap))
