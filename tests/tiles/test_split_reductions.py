@@ -56,6 +56,17 @@ def test_sums_and_extremes_of_a_few_long_rows(many_units):
         np.testing.assert_array_equal(total, x.sum(1, dtype=np.int32))
 
 
+def test_a_shared_extreme_keeps_a_nan(many_units):
+    @wl.wave
+    def greatest(x: wl.Memory[M, K, wl.f32], out: wl.Memory[M, wl.f32]):
+        first = wl.Register[M, wl.f32](-np.inf)
+        wl.write(wl.iterate(K, [first])(lambda before: wl.max(wl.read(x), before, dim=K)), out)
+
+    x = normal(2, 500_001) - 9
+    x[0, 333_333] = np.nan
+    np.testing.assert_array_equal(run(greatest, x, shape=(2,)), x.max(1))
+
+
 @pytest.mark.parametrize("dtype", ["f16", "f32"])
 def test_a_deep_product_gives_the_same_bits_each_time(many_units, dtype):
     a, b = (normal(rows, 8200, dtype=getattr(wg, dtype).dtype) / 8 for rows in (15, 23))

@@ -146,7 +146,7 @@ def test_types_follow_the_kernel_language():
         seen.extend(str(tile.dtype) for tile in tiles)
 
     kernel.compile()
-    assert seen == "f16 f32 f16 f32 f32 u8 i32 bool f16 f32".split()
+    assert seen == "f16 f32 f16 f32 f32 i32 i32 bool f16 f32".split()
 
 
 def test_a_product_that_only_a_sum_uses_is_fused(device):

@@ -128,8 +128,8 @@ def quotient(a, b):
 DIVISIONS = [operator.floordiv, operator.mod, wl.cdiv, lambda a, b: wl.elementwise(quotient, a, b)]
 
 
-@pytest.mark.parametrize("divide", DIVISIONS[:3], ids=["//", "%", "cdiv"])
-@pytest.mark.parametrize("dtype", [np.int32])
+@pytest.mark.parametrize("divide", DIVISIONS, ids=["//", "%", "cdiv", "elementwise"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.int64])
 def test_a_zero_divisor_is_an_error_only_where_it_is_used(device, divide, dtype):
     Array = wl.Memory[M, N, dtype]
 
@@ -224,3 +224,15 @@ def test_a_function_of_elements_may_assert_and_index_a_table(device):
         run(kernel, np.int32([4, -3, 2]), shape=(3,), dtype=np.int32)
     with pytest.raises(IndexError, match="index 99999 is out of bounds"):
         run(kernel, np.int32([4, 100_000, 2]), shape=(3,), dtype=np.int32)
+
+
+def test_other_failures_of_the_kernel_language(device):
+    @wl.wave
+    def kernel(x: wl.Memory[M, wl.f32], n: Integers, y: wl.Memory[M, wl.i64]):
+        wl.write(wl.elementwise(lambda x: int(1 / x), wl.read(x)) + 2 ** wl.i64(wl.read(n)), y)
+
+    x, n = np.float32([2**-40, 0.5, 1]), np.int32([0, 1, 40])
+    assert run(kernel, x, n, shape=(3,), dtype=np.int64).tolist() == [2**40 + 1, 4, 2**40 + 1]
+    for arguments in (0 * x, n), (x, -n):
+        with pytest.raises(wg.KernelError):
+            run(kernel, *arguments, shape=(3,), dtype=np.int64)

@@ -1,5 +1,6 @@
 """Tiles give what Python gives on NumPy arrays."""
 
+import math
 import operator
 import random
 
@@ -133,3 +134,118 @@ def test_a_fraction_in_an_index_is_rounded_once(device):
             wl.write(value, out, at=[at])
 
     assert run(kernel, np.arange(7, dtype=np.float32), shape=(4,)).tolist() == [6, 3, 1.5, 3]
+
+
+def rows(functions, x, dtype, y=None):
+    """A row for each function of two arrays and the `float` argument 0.1."""
+    y = x if y is None else y
+
+    @wl.wave
+    def kernel(x: wl.Memory[N, x.dtype], y: wl.Memory[N, y.dtype], dt: float, out: wl.Memory[F, N, dtype]):
+        for row, function in enumerate(functions):
+            wl.write(function(wl.read(x), wl.read(y), dt), out, at={F: row})
+
+    return run(kernel, x, y, 0.1, shape=(len(functions), len(x)), dtype=dtype)
+
+
+def agree(cases, x, dtype, y=None, rtol=0):
+    found = rows([function for function, _ in cases], x, dtype, y)
+    for at, (_, expected) in enumerate(cases):
+        np.testing.assert_allclose(found[at], np.broadcast_to(expected, len(x)), rtol=rtol, err_msg=f"case {at}")
+
+
+def test_a_kernel_on_doubles_computes_in_doubles(device):
+    if "f64" not in device.capabilities:
+        pytest.skip("the device has no f64")
+    x, n = normal(7, dtype=np.float64), np.arange(7)
+    k = np.int32([3, 10**9 + 7, -5, 1, 2, 8, 9])
+
+    def clock(dt):
+        return wl.iterate(3, [0.0])(lambda t: t + dt * wl.sum(wl.self_index(3) >= 0))
+
+    cases = [
+        (lambda x, k, dt: x / N, x / 7),
+        (lambda x, k, dt: x * (1 / N) + dt / 3, x / 7 + 0.1 / 3),
+        (lambda x, k, dt: x * wl.sqrt(2.0) / wl.sqrt(N), x * math.sqrt(2) / math.sqrt(7)),
+        (lambda x, k, dt: wl.cos(math.pi * wl.self_index(N) / N), np.cos(math.pi * n / 7)),
+        (lambda x, k, dt: wl.Register[N, wl.f64](1 / N), 1 / 7),
+        (lambda x, k, dt: wl.select(x > 0, 0.1, 1 / N), np.where(x > 0, 0.1, 1 / 7)),
+        (lambda x, k, dt: wl.select(x > 0, N, dt), np.where(x > 0, 7, 0.1)),
+        (lambda x, k, dt: k / 3 + k * dt, k / 3 + k * 0.1),
+        (lambda x, k, dt: wl.sum(wl.broadcast(0.1, [N])), 0.7),
+        (lambda x, k, dt: wl.sum(x > 0) / N, (x > 0).mean()),
+        (lambda x, k, dt: wl.sigmoid(dt) * N**-0.5, 7**-0.5 / (1 + math.exp(-0.1))),
+        (lambda x, k, dt: wl.elementwise(lambda a, b: 0.3 if a > 0 else b / 3, x, dt), np.where(x > 0, 0.3, 0.1 / 3)),
+        (lambda x, k, dt: wl.conditional(N > 9, else_return=0.1)(lambda: 0.2), 0.1),
+        (lambda x, k, dt: clock(dt), 0.3),
+    ]
+    agree(cases, x, np.float64, k, rtol=1e-14)
+
+
+def test_a_plain_float_takes_the_type_that_it_meets(device):
+    if "f64" not in device.capabilities:
+        pytest.skip("the device has no f64")
+    cases = [
+        (lambda x, _, dt: wl.f64(x) * dt - 0.1, 0),
+        (lambda x, _, dt: (wl.f64(x) * wl.sqrt(2.0) - 1.4142135) * 1e8, (math.sqrt(2) - 1.4142135) * 1e8),
+        (lambda x, _, dt: (wl.f64(1 / N) - 0.3333333) * 1e8, (1 / 3 - 0.3333333) * 1e8),
+    ]
+    agree(cases, np.ones(3, np.float32), np.float32, rtol=1e-6)
+
+
+def test_a_kernel_on_singles_needs_no_doubles():
+    @wl.wave
+    def kernel(x: Row, n: int, dt: float):
+        wl.write(wl.read(x) * wl.sqrt(N) / (N * n) + dt * wl.self_index(N) + wl.sum(wl.read(x) > dt) / N, x)
+
+    assert "f64" not in kernel.compile(subs={N: 64}).module.translate("ptx", "sm_90")
+
+
+def test_a_long_chain_of_plain_floats(emulator):
+    def series(x, _, dt):
+        total = dt
+        for _ in range(400):
+            total = total * total + dt
+        return total
+
+    agree([(series, series(0, 0, 0.1))], normal(1), np.float32, rtol=1e-6)
+
+
+def test_narrow_and_mixed_integers(device):
+    a, b = np.uint8([200, 100, 50]), np.int8([-100, 7, 127])
+    wide_a, wide_b = a.astype(np.int64), b.astype(np.int64)
+    cases = [
+        (lambda a, b, _: (77 * a + 150 * a) >> 8, 227 * wide_a >> 8),
+        (lambda a, b, _: a * b - a, wide_a * wide_b - wide_a),
+        (lambda a, b, _: wl.u32(a) * wl.i32(b), wide_a * wide_b),
+        (lambda a, b, _: wl.maximum(wl.u32(a), wl.i32(b)), np.maximum(wide_a, wide_b)),
+        (lambda a, b, _: wl.select(b < 0, b, wl.u32(a)), np.where(b < 0, wide_b, wide_a)),
+        (lambda a, b, _: wl.maximum(wl.i32(b), N * 2**40), [3 * 2**40] * 3),
+        (lambda a, b, _: b % a, wide_b % wide_a),
+        (lambda a, b, _: (1 << (N + 37)) + (N**20 >> wl.self_index(N)), 2**40 + (3**20 >> np.arange(3))),
+    ]
+    np.testing.assert_array_equal(rows([each for each, _ in cases], a, np.int64, b), [each for _, each in cases])
+
+
+def test_large_integers_keep_their_digits(device):
+    if "f64" not in device.capabilities:
+        pytest.skip("the device has no f64")
+    seconds, millis = np.int32([1_700_000_001, 1_700_000_000]), np.int64([1_700_000_123_456, 999])
+    cases = [
+        (lambda s, m, _: s > 1.7e9, [1, 0]),
+        (lambda s, m, _: wl.i64(m / 1000), millis // 1000),
+        (lambda s, m, _: wl.floor(s / 7), seconds // 7),
+        (lambda s, m, _: wl.ceil(s / 7), -(-seconds // 7)),
+        (lambda s, m, _: wl.trunc(-s / 7), -(seconds // 7)),
+        (lambda s, m, _: wl.roundeven(s / 7), np.rint(seconds / 7)),
+        (lambda s, m, _: wl.floor(s / 2.0**30), [1, 1]),
+    ]
+    np.testing.assert_array_equal(
+        rows([each for each, _ in cases], seconds, np.int64, millis), [each for _, each in cases]
+    )
+
+
+def test_a_half_with_a_plain_number(device):
+    x = np.full(70_000, 100, np.float16)
+    cases = [(lambda x, _, dt: x / N, 100 / 70_000), (lambda x, _, dt: x * (dt / N) * 1000, 1e4 / 70_000)]
+    agree(cases, x, np.float32, rtol=1e-3)

@@ -12,6 +12,7 @@ from ._tiles import (
     Operand,
     Tile,
     apply,
+    as_plain,
     describe,
     index_kind,
     index_tile,
@@ -115,13 +116,23 @@ def apply_expr(values: Operand | Sequence[Operand], fn: Callable[..., Any]) -> T
     return result if isinstance(result, Tile) else index_tile(leaf(result))
 
 
-def _function(name: str, summary: str, code: str | None = None, count: int = 1) -> Callable[..., Tile]:
+def _rounded(x: Operand, of_floats: str, of_quotients: str) -> Tile:
+    """A quotient of integers is rounded exactly, to an integer."""
+    node = operand_of(x)
+    if node.divides_integers:
+        return apply(Formula(f"{of_quotients}({node.detail.code})", "import math"), *map(Tile, node.args))
+    return apply(of_floats, Tile(node))
+
+
+def _function(
+    name: str, summary: str, code: str | None = None, count: int = 1, of_quotients: str = ""
+) -> Callable[..., Tile]:
     formula = code or f"wg.{name}({', '.join(f'{{{position}}}' for position in range(count))})"
 
     def function(*operands: Operand) -> Tile:
         if len(operands) != count:
             raise mistake(f"{name} takes {count} operand{'s' * (count > 1)}, not {len(operands)}")
-        return apply(formula, *operands)
+        return _rounded(operands[0], formula, of_quotients) if of_quotients else apply(formula, *operands)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = summary
@@ -158,8 +169,10 @@ erf = _function("erf", "The error function.")
 erfc = _function("erfc", "1 - erf(x), accurate for large x.")
 sigmoid = _function("sigmoid", "1 / (1 + exp(-x)).", "1 / (1 + wg.exp(-{0}))")
 softsign = _function("softsign", "x / (1 + abs(x)).", "{0} / (1 + abs({0}))")
-trunc = _function("trunc", "Rounds toward zero.")
-roundeven = _function("roundeven", "Rounds to the nearest whole number, and a tie to the even one.", "wg.rint({0})")
+trunc = _function("trunc", "Rounds toward zero.", of_quotients="int")
+roundeven = _function(
+    "roundeven", "Rounds to the nearest whole number, and a tie to the even one.", "wg.rint({0})", of_quotients="round"
+)
 round = _function(
     "round",
     "Rounds to the nearest whole number, and a tie away from zero.",
@@ -182,8 +195,10 @@ clip = _function("clip", "x, held between two bounds.", count=3)
 def _on_symbols_or_tiles(op: str, code: str, a: Any, b: Any) -> Any:
     if is_index(a) and is_index(b):
         return build(op, a, b)
+    # As an `i32`, the extreme of one and a plain integer might wrap.
+    is_mixed = op != "cdiv" and len({operand_of(each).is_plain for each in (a, b) if not is_literal(each)}) == 2
     if index_kind(a) is index_kind(b) is i32:
-        return index_tile(build(op, leaf(a), leaf(b)))
+        return index_tile(build(op, *(leaf(as_plain(each) if is_mixed else each) for each in (a, b))))
     return apply(code, a, b)
 
 
@@ -206,14 +221,14 @@ def floor(x: Operand) -> Any:
     """Rounds down. `floor(M / 4)` is an expression."""
     if isinstance(x, Expr):
         return build("//", *as_quotient(x))
-    return apply("wg.floor({0})", x)
+    return _rounded(x, "wg.floor({0})", "math.floor")
 
 
 def ceil(x: Operand) -> Any:
     """Rounds up. `ceil(M / 4)` is an expression."""
     if isinstance(x, Expr):
         return build("cdiv", *as_quotient(x))
-    return apply("wg.ceil({0})", x)
+    return _rounded(x, "wg.ceil({0})", "math.ceil")
 
 
 def _comparison(name: str, op: str) -> Callable[[Operand, Operand], Any]:

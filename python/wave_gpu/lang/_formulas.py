@@ -101,13 +101,10 @@ def _compile(
     factor: DType | None = None,
 ) -> Module:
     """A kernel that stores the formula's value. With no `result` it prints it, perhaps times a number of some type."""
+    settings = {**settings, "default_float": formula.default_float}
     if isinstance(formula.code, str):
-        parameters, values = "", []
-        for position, (dtype, is_plain) in enumerate(operands):
-            is_float = dtype.dtype.kind == "f"
-            parameters += f", x{position}: {'float' if is_plain and is_float else f'wg.{dtype}'}"
-            values.append(f"int(x{position})" if is_plain and not is_float else f"x{position}")
-        value = formula.code.format(*values)
+        parameters = "".join(f", x{at}: {_annotation(operand)}" for at, operand in enumerate(operands))
+        value = formula.code.format(*(_reading(f"x{at}", operand) for at, operand in enumerate(operands)))
         statement = f"out[()] = {value}" if result else f"print(({value}){' * out[()]' * bool(factor)})"
         header = f"@wg.kernel\ndef _formula(out: wg.{result or factor or f32}[()]{parameters}):"
         return compile_source(f"{formula.helpers}\n{header}\n    {statement}\n", filename=_FILE, **settings)
@@ -126,6 +123,18 @@ def _compile(
     out = Array._empty(Device.open("emulator", 0), (), (result or factor or f32).name)
     examples = tuple(map(_example, operands))
     return kernel(store if result else scale if factor else show, **settings).compile(out, examples)
+
+
+def _annotation(operand: Element) -> str:
+    if operand.is_plain and operand.dtype.dtype.kind == "f":
+        return "float"
+    return "int" if operand == Element(i32, is_plain=True) else f"wg.{operand.dtype}"
+
+
+def _reading(name: str, operand: Element) -> str:
+    """An `int` parameter has 32 bits, so a wider plain integer is put together from its halves."""
+    is_wide = operand == Element(i64, is_plain=True)
+    return f"((int(wg.i32({name} >> 32)) << 32) + int(wg.u32({name})))" if is_wide else name
 
 
 def _example(operand: Element) -> object:

@@ -117,6 +117,8 @@ class Node:
     body: Body | None = None
     is_checked: bool = False
     """For an access, whether an index that comes from memory must be inside the array."""
+    divides_integers: bool = False
+    """Whether it is `a / b` of integers, which can be rounded exactly."""
     typed: dict[DType, "Node"] = field(default_factory=dict)
     """For a plain float, the same computed in each type that it has met."""
 

@@ -79,7 +79,7 @@ class CompiledTileKernel:
     def __call__(self, /, *arguments: Any, stream: Any = None, **keywords: Any) -> None:
         if keywords or len(arguments) != self._count:
             arguments = self._bind(arguments, keywords)
-        kernel = self._current().kernel
+        kernel = (self._binary if self._guards.hold() else self._current()).kernel
         try:
             kernel(*arguments) if stream is None else kernel(*arguments, stream=stream)
         except ValueError as error:

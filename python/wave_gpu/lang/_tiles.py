@@ -246,6 +246,11 @@ def _as_index(node: Node, dtype: DType) -> Node:
     return record("index", node.dims, dtype, exprs=[Expr("node", payload=node)], op="cast")
 
 
+def as_plain(value: Any) -> Tile:
+    """An integer, without its type."""
+    return Tile(record("index", operand_of(value).dims, i64, exprs=[leaf(value)], is_plain=True))
+
+
 def leaf(value: Any) -> Expr:
     """An integer operand as an expression."""
     if not isinstance(value, Tile):
@@ -286,7 +291,9 @@ def apply(code: str | Formula, *operands: Any, op: str = "") -> Tile:
         formula = formula._replace(code=formula.code.format(*texts))
     else:
         nodes = [operand_of(operand) for operand in operands]
-    (dtype, is_plain), doubles = formula.typing([Element(node.dtype, node.is_plain) for node in nodes])
+    # A plain integer's width is found later, and changes no type.
+    elements = [Element(i32 if node.is_plain and node.dtype is i64 else node.dtype, node.is_plain) for node in nodes]
+    (dtype, is_plain), doubles = formula.typing(elements)
     if not (is_plain and is_float(dtype)):
         for position, node in enumerate(nodes):
             if is_plain_float(node):
@@ -312,4 +319,7 @@ def operate(op: str, a: Any, b: Any) -> Tile:
     is_arithmetic = op in ("+", "-", "*", "//", "%") or op in COMPARISONS
     if kinds[0] is kinds[1] and kinds[0] and (op in ("&", "|", "^") or (is_arithmetic and kinds[0] is i32)):
         return index_tile(build(op, leaf(a), leaf(b)))
-    return apply(f"{{0}} {op} {{1}}", a, b, op=op)
+    result = apply(f"{{0}} {op} {{1}}", a, b, op=op)
+    has_float = any(isinstance(each, float) for each in (a, b)) or any(is_float(arg.dtype) for arg in result._node.args)
+    result._node.divides_integers = op == "/" and not has_float
+    return result

@@ -96,7 +96,9 @@ def assertions() -> Case:
         (-2, {"message": "too small: -2"}),
         (9, {"array": "primes", "axis": 0, "index": "9", "extent": 4}),
     ):
-        case.launch(a=[*a[:-1], last], out=a).claim("tile_assert", f"of {last}", fault=fault)
+        run = case.launch(a=[*a[:-1], last])
+        run.claim("tile_assert", f"of {last}", fault=fault)
+        run.writes("tile_map", "out", np.array([2, 3, 5, 7, 0])[[*a[:-1], 4]], "gives 0 where it fails")
     return case
 
 

@@ -40,7 +40,7 @@ pub struct Program {
     pub types: Vec<TileType>,
     /// What [`Operation::Map`] applies. Each is thread-level code with one array argument, the first array, and then
     /// scalar parameters, read as their own types. It ends by storing its result there, and has no other effect. Its
-    /// checks and assertions count only in [`Operation::Assert`].
+    /// checks and assertions fault only in [`Operation::Assert`]; where one fails, its result is 0.
     pub functions: Vec<Kernel>,
     /// The instructions, which yield nothing.
     pub body: Body,

@@ -63,19 +63,14 @@ impl Faults {
         self.is_portable && self.record.is_some()
     }
 
-    /// Keeps the failure of a site, given its operation's arguments, if `mask` is true and it is the thread's first.
-    pub fn note(&mut self, builder: &mut Builder, site: Site, mask: Value, args: &[Value]) {
+    /// Keeps the values of a site's failure where `fails` is true, if it is the thread's first.
+    pub fn note(&mut self, builder: &mut Builder, site: Site, fails: Value, values: &[Value]) {
         let Some(record) = self.record else { return };
-        let (fails, values) = match site.operation {
-            Operation::Check { index, .. } => (builder.is_outside(index, args), args),
-            _ => (builder.pure(Op::Pnot, &args[..1]), &args[1..]),
-        };
         let number = 1 + self.sites.iter().position(|(other, _)| *other == site).unwrap_or_else(|| {
             self.sites.push((site, builder.types(values).to_vec()));
             self.sites.len() - 1
         });
-        let counts = builder.pure(Op::Pand, &[mask, fails]);
-        builder.when(counts, |builder| {
+        builder.when(fails, |builder| {
             let earlier = load(builder, record, 0);
             let is_first = builder.with_constant(Op::IcmpEq, earlier, 0);
             builder.when(is_first, |builder| {
@@ -144,7 +139,9 @@ impl Emitter<'_> {
         let operation = Operation::Check { array: ArrayId(array.into()), axis, index };
         let site = Site { watch: self.watch(instruction), detail: index as u32, operation };
         for row in self.masked_rows(instruction) {
-            self.faults.note(&mut self.builder, site, row[0], &[row[1], extent]);
+            let is_outside = self.builder.is_outside(index, &[row[1], extent]);
+            let fails = self.builder.pure(Op::Pand, &[row[0], is_outside]);
+            self.faults.note(&mut self.builder, site, fails, &[row[1], extent]);
         }
     }
 

@@ -3,10 +3,10 @@
 use wave_ir::passes::{Pass, Rewriter, straighten};
 use wave_ir::{ArrayId, Block, Builder, Exit, Function, Input, Inst, Operation, Value, lift};
 use wave_isa::tile::{self, Program};
-use wave_isa::{Binary, DType, Module, Op, ParamKind, ValidKernel, Version, routines};
+use wave_isa::{Binary, DType, Module, Op, ParamKind, Type, ValidKernel, Version, routines};
 
 use super::Emitter;
-use super::faults::{Faults, Site, Watch, divide_quietly};
+use super::faults::{Faults, Site, Watch};
 
 /// Both arms of a branch up to this size are computed, so that the work on a thread's elements can overlap.
 const STRAIGHTENED: usize = 48;
@@ -19,6 +19,12 @@ pub(super) struct Prepared {
     /// The number that its first message has become.
     first_message: u32,
     can_fault: bool,
+}
+
+impl Prepared {
+    fn result_type(&self) -> Type {
+        self.function.kernel.arrays[0].element.register()
+    }
 }
 
 pub(super) fn prepare(program: &Program, builder: &mut Builder) -> Result<Vec<Prepared>, String> {
@@ -62,23 +68,25 @@ struct Inline<'p> {
     faults: &'p mut Faults,
     /// The `tile_assert` that heeds the function's checks, and this element of its mask.
     watch: Option<(Watch, Value)>,
+    /// What a failure breaks out of, if the function can fail.
+    scope: Option<Block>,
 }
 
 impl Inline<'_> {
+    /// What follows a check relies on it, to stay in its table or to end its loop, so a failure leaves the function.
     fn check(&mut self, rewriter: &mut Rewriter, inst: &Inst, operation: Operation) {
-        let Some((watch, mask)) = self.watch else { return };
-        let args = rewriter.args(inst);
-        self.faults.note(&mut rewriter.builder, Site { watch, detail: inst.origin, operation }, mask, &args);
-    }
-
-    /// An offset that stays inside its array, although a check of it has failed.
-    fn confined(&self, builder: &mut Builder, array: ArrayId, offset: Value) -> Value {
-        if !self.prepared.can_fault {
-            return offset;
-        }
-        let array = builder.function.array(array);
-        let last = (array.fixed_bytes() / array.element.size() as u64).saturating_sub(1);
-        builder.with_constant(if builder.ty(offset).is_wide() { Op::Ulmin } else { Op::Umin }, offset, last)
+        let (args, builder) = (rewriter.args(inst), &mut rewriter.builder);
+        let (fails, values) = match operation {
+            Operation::Check { index, .. } => (builder.is_outside(index, &args), &args[..]),
+            _ => (builder.pure(Op::Pnot, &args[..1]), &args[1..]),
+        };
+        builder.when(fails, |builder| {
+            if let Some((watch, mask)) = self.watch {
+                self.faults.note(builder, Site { watch, detail: inst.origin, operation }, mask, values);
+            }
+            let zero = builder.constant(self.prepared.result_type(), 0);
+            self.scope.into_iter().for_each(|scope| builder.exit(Exit::Break(scope, [zero][..].into())));
+        });
     }
 }
 
@@ -93,10 +101,9 @@ impl Pass for Inline<'_> {
             Operation::Input(_) => rewriter.builder.constant(rewriter.source.ty(inst.results[0]), 1),
             Operation::Load(array) | Operation::Store(array) => {
                 let args = rewriter.args(inst);
-                let own = self.prepared.arrays[array.index()];
-                match (own.map(|array| (array, self.confined(&mut rewriter.builder, array, args[0]))), args.get(1)) {
-                    (Some((array, offset)), None) => rewriter.builder.load(array, offset),
-                    (Some((array, offset)), Some(&value)) => return rewriter.builder.store(array, offset, value),
+                match (self.prepared.arrays[array.index()], args.get(1)) {
+                    (Some(array), None) => rewriter.builder.load(array, args[0]),
+                    (Some(array), Some(&value)) => return rewriter.builder.store(array, args[0], value),
                     (None, Some(&value)) => return self.result = Some(value),
                     (None, None) => rewriter.builder.constant(rewriter.source.ty(inst.results[0]), 0),
                 }
@@ -107,10 +114,6 @@ impl Pass for Inline<'_> {
             Operation::Check { array, axis, index } => {
                 let Some(array) = self.prepared.arrays[array.index()] else { return };
                 return self.check(rewriter, inst, Operation::Check { array, axis, index });
-            }
-            Operation::Pure(op) if op.is_division() && self.faults.hides_zero_divisors() => {
-                let args = rewriter.args(inst);
-                divide_quietly(&mut rewriter.builder, op, &args)
             }
             _ => return rewriter.copy(self, inst),
         };
@@ -163,12 +166,19 @@ impl<'a> Emitter<'a> {
         if self.is_too_large() {
             return None;
         }
-        let mut inline = Inline { prepared, args: &args, origin, result: None, faults: &mut self.faults, watch };
+        let scope = prepared.can_fault.then(|| self.builder.open_loop(&[], false).0);
+        let mut inline = Inline { prepared, args: &args, origin, result: None, faults: &mut self.faults, watch, scope };
         std::mem::swap(&mut self.builder, &mut rewriter.builder);
         rewriter.block(&mut inline, Block::ENTRY, &[]);
         std::mem::swap(&mut self.builder, &mut rewriter.builder);
         self.builder.origin = origin;
-        inline.result
+        let Some(scope) = scope else { return inline.result };
+        if !self.builder.is_closed() {
+            let result = inline.result.unwrap_or_else(|| self.builder.constant(prepared.result_type(), 0));
+            self.builder.exit(Exit::Break(scope, [result][..].into()));
+        }
+        self.builder.close();
+        self.builder.push_loop(scope, &[]).first().copied()
     }
 
     /// What a load would give, after a store of this register.
