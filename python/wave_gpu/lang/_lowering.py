@@ -2,23 +2,23 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Final
 
 import numpy as np
 
-from .._dtypes import DType, bool as boolean, f64, i32, i64, u64
-from ._doubts import Check, Doubts, merged, used_where
+from .._dtypes import DType, bool as boolean, f64, i32, i64
+from ._doubts import Check, merged, used_where
 from ._formulas import Element, Formula
-from ._graph import Body, Buffer, Loop, Node, nodes_in
-from ._integers import LEAST, MOST, Integer, consecutive
+from ._graph import Body, Loop, Node, nodes_in
+from ._integers import LEAST, MOST, Integer
 from ._places import Place, Places
 from ._program import Program
 from ._schedule import Schedule
 from ._signature import Signature
-from ._symbols import WORKGROUPS, Expr, as_expr, build, terms, total
+from ._symbols import WORKGROUPS, Expr, as_expr, build
 from ._tiles import is_float, union
-from ._values import Axis, Bound, Value, axes_of, is_natural
+from ._values import Axis, Value, axes_of, is_natural
+from ._views import Views
 
 _LEAVES: Final = 16
 
@@ -33,9 +33,7 @@ class Lowering:
         self._places = Places(program, signature, schedule)
         self._values, self._doubts, self._arithmetic = self._places.values, self._places.doubts, self._places.arithmetic
         self._results: dict[Node, list[Value]] = {}
-        self._mask = as_expr(True)
-        """The conditions around this point that vary within a tile."""
-        self._mask_dims: tuple[Expr, ...] = ()
+        self._views = Views(program, self._places, schedule)
         self._while_bodies: dict[Expr, Body] = {}
 
     def body(self, body: Body) -> None:
@@ -83,14 +81,11 @@ class Lowering:
             found = self._arithmetic.wide(found if isinstance(found, Integer) else self._arithmetic.of(found, True))
         return self._program.broadcast(self._arithmetic.value(found) if isinstance(found, Integer) else found, axes)
 
-    def _doubts_of(self, nodes: Iterable[Node]) -> Doubts:
-        return merged(self._program, (self._doubts.get(node, {}) for node in nodes))
-
     def _settle(self, node: Node, where: Expr | None = None) -> None:
         """Makes the checks that a value awaits, since it is used here."""
         if doubts := self._doubts.get(node):
-            mask = self._mask if where is None else self._mask & where
-            self._places.settle(doubts, dict.fromkeys([*node.dims, *self._mask_dims]), mask)
+            mask = self._views.mask if where is None else self._views.mask & where
+            self._places.settle(doubts, dict.fromkeys([*node.dims, *self._views.mask_dims]), mask)
 
     def _constant(self, node: Node) -> Integer | None:
         """An index is folded into expressions, and any other constant is made where it is used."""
@@ -131,7 +126,7 @@ class Lowering:
         return self._arithmetic.computed(found) if len(list(found.expr.leaves())) > _LEAVES else found
 
     def _alias(self, node: Node) -> Value | Integer:
-        self._doubts[node] = self._doubts_of(node.args)
+        self._doubts[node] = self._places.doubts_of(node.args)
         return self._values[node.args[0]]
 
     def _result(self, node: Node) -> Value:
@@ -155,7 +150,7 @@ class Lowering:
             self._doubts[node] = merged(program, [own, *chosen])
             return program.select(condition, *arms)
         if node.op in ("minimum", "maximum") and all(arg.dtype is node.dtype for arg in node.args):
-            self._doubts[node], op = self._doubts_of(node.args), self._combining(node)
+            self._doubts[node], op = self._places.doubts_of(node.args), self._combining(node)
             mnemonic = f"tile_{op}" if op == node.op else f"{'d' if node.dtype is f64 else 'f'}{op}"
             return program.pure(mnemonic, list(map(self._value, node.args)), node.dtype)
         formula: Formula = node.detail
@@ -172,7 +167,7 @@ class Lowering:
         values = [self._value(operand) for operand in operands]
         elements = [Element(value.dtype, operand.is_plain) for value, operand in zip(values, operands, strict=True)]
         function, can_fail = program.function(formula, elements, node.dtype)
-        self._doubts[node] = self._doubts_of(operands)
+        self._doubts[node] = self._places.doubts_of(operands)
         if can_fail:
             self._doubts[node][Check(function, tuple(values), node.location)] = as_expr(True)
         result = program.call(function, values, node.dtype)
@@ -180,95 +175,24 @@ class Lowering:
             result.zero_beyond = frozenset.intersection(*(value.zero_beyond for value in values))
         return result
 
-    def _view(self, node: Node, masks: Sequence[Node]) -> tuple[str, tuple[Axis, ...], frozenset[Bound]]:
-        """The text of an access's view, its axes, and the bounds beyond which a read gives zero."""
-        program, places = self._program, self._places
-        buffer: Buffer = node.detail
-        present = {place.axis: place for place in map(places.__getitem__, node.dims)}
-        numbers = self._indices(node, masks)
-        indices: list[Value | str] = []
-        axes: list[Axis] = []
-        bounds: dict[Axis, Bound] = {}
-        for position, index in enumerate(numbers):
-            axes += axes_of(index.expr)
-            span = consecutive(index.expr)
-            if span and span[0] in present and span[0] not in bounds:
-                place = present[span[0]]
-                bounds[span[0]] = places.bound(place)
-                indices.append(self._span(place, replace(index, expr=span[1]), buffer, position))
-            else:
-                indices.append(program.integer(self._arithmetic.index(index)))
-        mask = self._masked(masks)
-        if node.kind != "read":
-            mask &= self._mask
-            for place in map(places.__getitem__, self._dims_of_effect(node)):
-                if place.axis and place.axis not in axes:
-                    # This also gives the view the axis, so that an atomic happens once for each element.
-                    mask &= places.position(place) < places.limit(place)
-                elif place.axis not in bounds:
-                    mask &= places.inside(place)
-        view = program.view(buffer.name, indices, mask)
-        return view, program.join([*axes, *axes_of(mask)]), frozenset(bounds.values())
-
-    def _dims_of_effect(self, node: Node) -> list[Expr]:
-        return list(dict.fromkeys([*node.dims, *self._mask_dims, *self._schedule.ragged.get(node, ())]))
-
-    def _masked(self, masks: Sequence[Node]) -> Expr:
-        return self._places.integer(Expr("node", payload=masks[0])).expr if masks else as_expr(True)
-
-    def _indices(self, node: Node, masks: Sequence[Node]) -> list[Integer]:
-        """An access's indices, once those that come from memory are checked. It also takes on their doubts."""
-        program, places, dims = self._program, self._places, self._dims_of_effect(node)
-        numbers, doubts = [], [self._doubts_of(masks)]
-        for position, expr in enumerate(node.exprs):
-            number, own = places.doubtful(expr)
-            given = self._values[expr.payload] if expr.op == "node" else None
-            if isinstance(given, Value) and given.dtype is u64:
-                # Read as signed, it is still outside every array.
-                own = self._doubts_of([expr.payload])
-            own = used_where(program, own, self._masked(masks))
-            if node.is_checked and self._schedule.sources.loaded_indices[node][position]:
-                places.settle(own, dims, self._mask)
-                index = (
-                    given if isinstance(given, Value) and given.dtype.itemsize >= 4 else self._arithmetic.value(number)
-                )
-                is_used = self._mask & places.is_real(dims, [*index.axes, *axes_of(self._mask)])
-                program.check_index(node.detail.name, position, is_used, index)
-            else:
-                doubts.append(own)
-            numbers.append(number)
-        self._doubts[node] = merged(program, doubts)
-        return numbers
-
-    def _span(self, place: Place, start: Integer, buffer: Buffer, position: int) -> str:
-        """`start` has the bounds of the positions that follow it."""
-        program, places, length = self._program, self._places, buffer.type.lengths[position]
-        bound = places.bound(place)
-        offset = total(terms(start.expr - place.start))
-        is_own_length = length is not None and length == place.dim and offset.number == 0
-        is_own_length &= bool(bound.end == places.launch_size(place.dim))
-        end = None if is_own_length or places.is_full(place) else bound.end + offset
-        if end is not None and not start.fits:
-            exact = Integer(end, start.low - MOST, start.high + MOST)
-            end = self._arithmetic.narrowed(exact, program.length(buffer.name, position).expr)
-        return program.span(bound.axis, self._arithmetic.index(start), end)
-
     def _read(self, node: Node) -> Value:
         if node.op == "again" and node.detail in self._schedule.written:
             raise node.location.error(
                 f"a dynamic value whose mapping moves it cannot come from `{node.detail.name}`, which the kernel writes"
             )
-        view, axes, bounds = self._view(node, node.args)
+        view, axes, bounds = self._views.view(node, node.args)
         value = self._program.load(view, node.dtype, axes)
         value.zero_beyond = bounds
         return value
 
     def _write(self, node: Node) -> Value | None:
         program = self._program
-        view, axes, _ = self._view(node, node.args[1:])
+        view, axes, _ = self._views.view(node, node.args[1:])
         value = self._value(node.args[0])
-        written = used_where(program, self._doubts_of(node.args[:1]), self._masked(node.args[1:]))
-        self._places.settle(merged(program, [self._doubts.pop(node), written]), self._dims_of_effect(node), self._mask)
+        written = used_where(program, self._places.doubts_of(node.args[:1]), self._views.own_mask(node.args[1:]))
+        self._places.settle(
+            merged(program, [self._doubts.pop(node), written]), self._views.dims_of(node), self._views.mask
+        )
         for axis in value.axes:
             if axis not in axes:
                 raise program.mixed(axis.dim)
@@ -314,9 +238,9 @@ class Lowering:
 
     def _gather_doubts(self, node: Node, operands: Sequence[Node], others: Sequence[Node] = ()) -> None:
         """Passes on the doubts of operands whose elements are combined along a dimension."""
-        doubts = self._places.unpadded(self._doubts_of(operands), [node.detail])
+        doubts = self._places.unpadded(self._places.doubts_of(operands), [node.detail])
         parts = [{check._replace(gathered=check.gathered | {node.detail}): used} for check, used in doubts.items()]
-        self._doubts[node] = merged(self._program, [*parts, self._doubts_of(others)])
+        self._doubts[node] = merged(self._program, [*parts, self._places.doubts_of(others)])
 
     def _terms(self, node: Node) -> tuple[Value, Axis | None]:
         """What a reduction or a scan combines."""
@@ -370,7 +294,7 @@ class Lowering:
         found, doubts = self._places.doubtful(expr)
         for axis in axes_of(found.expr):
             raise self._program.location.error(f"one number is needed here, but the value varies along {axis.dim}")
-        self._places.settle(doubts, [*union(nodes_in([expr])), *self._mask_dims], self._mask)
+        self._places.settle(doubts, [*union(nodes_in([expr])), *self._views.mask_dims], self._views.mask)
         return found
 
     def _bound(self, expr: Expr) -> Expr:
@@ -498,10 +422,10 @@ class Lowering:
         self._settle(node.args[0])
         for each in node.args[1:]:
             self._settle(each, ~condition.expr)
-        before = self._mask, self._mask_dims
-        self._mask_dims += node.args[0].dims
+        before = self._views.mask, self._views.mask_dims
+        self._views.mask_dims += node.args[0].dims
         if condition.axes:
-            self._mask &= condition.expr
+            self._views.mask &= condition.expr
             taken = self._arm(node, node.body, otherwise)
             results = [program.select(condition, new, old) for new, old in zip(taken, otherwise, strict=True)]
         else:
@@ -510,7 +434,7 @@ class Lowering:
             with program.block() as second:
                 program.give(otherwise)
             results = program.branch(condition, otherwise, *[first, second][: 1 + bool(otherwise)])
-        self._mask, self._mask_dims = before
+        self._views.mask, self._views.mask_dims = before
         self._results[node] = results
 
     def _arm(self, node: Node, body: Body, like: list[Value]) -> list[Value]:

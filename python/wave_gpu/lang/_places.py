@@ -130,10 +130,14 @@ class Places:
         name = f"GET_ITER_ARG({leaf})" if leaf.op == "carried" else leaf
         raise program.location.error(f"{name} has a meaning only in {where}")
 
-    def checked(self, expr: Expr, where: Expr | None = None) -> Integer:
+    def doubts_of(self, nodes: Iterable[Node]) -> Doubts:
+        """The checks that some values await."""
+        return merged(self._program, (self.doubts.get(node, {}) for node in nodes))
+
+    def checked(self, expr: Expr) -> Integer:
         """An expression that is used here, so that its checks are made."""
         number, doubts = self.doubtful(expr)
-        self.settle(doubts, (), where)
+        self.settle(doubts, ())
         return number
 
     def settle(self, doubts: Doubts, dims: Iterable[Expr], where: Expr | None = None) -> None:
