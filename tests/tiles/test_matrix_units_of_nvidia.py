@@ -17,6 +17,7 @@ STAND_IN = HERE.parents[1] / "crates/wave-sdk/tests/sdk/stand_in_cuda.c"
 LAUNCHES = """
 import wave_gpu as wg
 from test_random_tile_programs import run
+from test_tile_faults import expert
 from test_tile_lowering import product_stored_to_many_arrays
 
 def half(*shape):
@@ -25,6 +26,7 @@ def half(*shape):
 wg.ops.matmul(half(4096, 512), half(512, 4096))
 wg.ops.matmul(half(4096, 512), half(512, 4095))
 wg.ops.attention(*[half(2, 1024, 128)] * 3, causal=True)
+expert(half(4096, 512), wg.zeros((), "i32"), half(2, 4096, 512), wg.empty((4096, 4096)))
 for seed in range(12):
     run(seed)
 product_stored_to_many_arrays()

@@ -86,24 +86,26 @@ def test_masks_conditions_and_edges_are_not_errors(device):
     assert y.tolist() == [[0, 6, 0], [0, 6, 0], [6, 0, 0]]
 
 
-def test_a_gather_that_feeds_a_product(device):
-    E = wl.sym.E
+E = wl.sym.E
 
+
+@wl.wave
+def expert(
+    a: wl.Memory[M, K, wl.f16], which: wl.Memory[wl.i32], b: wl.Memory[E, N, K, wl.f16], c: wl.Memory[M, N, wl.f32]
+):
+    @wl.iterate(K, [wl.Register[M, N, wl.f32](0)])
+    def product(total):
+        return wl.mma(wl.read(a), wl.read(b, at={E: wl.read(which)}), total)
+
+    wl.write(product, c)
+
+
+def test_a_gather_that_feeds_a_product(device):
     @wl.wave
     def kernel(a: wl.Memory[E, K, wl.f16], ids: Integers, b: wl.Memory[N, K, wl.f16], c: wl.Memory[M, N, wl.f32]):
         @wl.iterate(K, [wl.Register[M, N, wl.f32](0)])
         def product(total):
             return wl.mma(wl.read(a, at={E: wl.read(ids)}), wl.read(b), total)
-
-        wl.write(product, c)
-
-    @wl.wave
-    def expert(
-        a: wl.Memory[M, K, wl.f16], which: wl.Memory[wl.i32], b: wl.Memory[E, N, K, wl.f16], c: wl.Memory[M, N, wl.f32]
-    ):
-        @wl.iterate(K, [wl.Register[M, N, wl.f32](0)])
-        def product(total):
-            return wl.mma(wl.read(a), wl.read(b, at={E: wl.read(which)}), total)
 
         wl.write(product, c)
 
@@ -119,6 +121,14 @@ def test_a_gather_that_feeds_a_product(device):
         run(kernel, a, ids + 1, b[1], shape=(130, 136))
     with pytest.raises(IndexError, match="index 2 is out of bounds for axis 0 of 'b'"):
         run(expert, a, np.array(2, np.int32), b, shape=(130, 136))
+
+
+def test_a_large_product_goes_on_after_a_fault(cuda):
+    a, b, c = wg.array(normal(4096, 512), wg.f16), wg.array(normal(2, 4096, 512), wg.f16), wg.zeros((4096, 4096))
+    with pytest.raises(IndexError, match="index -1 is out of bounds for axis 0 of 'b'"):
+        expert(a, np.array(-1, np.int32), b, c)
+    expert(a, np.array(1, np.int32), b, c)
+    close(c.numpy()[-5:], a.numpy()[-5:].astype(np.float64) @ b.numpy()[1].T.astype(np.float64), 1e-3)
 
 
 def quotient(a, b):
