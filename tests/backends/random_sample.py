@@ -15,7 +15,9 @@ sys.path.append(str(Path(__file__).parents[1] / "random_kernels"))
 
 import compare
 from cooperating import WORKGROUP
-from search import FAMILIES, sources
+from search import FAMILIES
+
+SAMPLED = ["plain", "cooperating"]
 
 
 def main(count, seed):
@@ -23,9 +25,10 @@ def main(count, seed):
     has_f64 = "f64" in device.capabilities
     if not has_f64:
         compare.TYPES = compare.TYPES | {"f64": compare.TYPES["f32"]}
-    for family, (strategy, _) in FAMILIES.items():
+    for family in SAMPLED:
+        stream, _ = FAMILIES[family]
         launch = {"size": 2 * WORKGROUP, "threads": WORKGROUP} if family == "cooperating" else {"size": compare.THREADS}
-        drawn = itertools.islice(sources(strategy, seed), count // len(FAMILIES))
+        drawn = itertools.islice(stream(seed), count // len(SAMPLED))
         for source, settings in zip(drawn, itertools.cycle(compare.SETTINGS)):
             runs.append((source if has_f64 else re.sub(r"\bf64\b", "f32", source), launch | settings))
 

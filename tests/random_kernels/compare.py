@@ -3,6 +3,8 @@
 import ast
 import functools
 import linecache
+import math
+import os
 import zlib
 
 import numpy as np
@@ -19,6 +21,8 @@ SETTINGS = [{"opt_level": level} for level in range(4)] + [{"max_registers": 32}
 SCALARS = {"alpha": 0.7310585786300049, "count": 3}
 RESULTS = {"integers": "i64", "floats": "f64"}
 RESULT_COLUMNS = 56
+# How the search tells its processes which backends to use.
+BACKENDS_VARIABLE = "RANDOM_KERNEL_BACKENDS"
 FLUSHES_SUBNORMALS = wg.device().flushes_subnormals
 
 
@@ -74,16 +78,25 @@ def run_oracle(source):
     return results
 
 
-def run_compiled(source, size, **settings):
+def define(source):
     file_name = "<random kernel>"
     linecache.cache[file_name] = (len(source), None, source.splitlines(keepends=True), file_name)
-    namespace = {"wg": wg}
+    namespace = {"wg": wg, "math": math}
     exec(compile(source, file_name, "exec"), namespace)
+    return namespace["kernel"]
+
+
+def backends():
+    chosen = os.environ.get(BACKENDS_VARIABLE)
+    return chosen.split(",") if chosen else list(dict.fromkeys(["emulator", wg.device().backend]))
+
+
+def run_compiled(source, size, **settings):
     names = parameters(source)
     contents = {name: first_contents(name, size) for name in names if name not in SCALARS}
     arrays = {name: wg.array(values, dtype.name) for name, (dtype, values) in contents.items()}
     try:
-        wg.kernel(**settings)(namespace["kernel"])(*((SCALARS | arrays)[name] for name in names), size=size)
+        wg.kernel(**settings)(define(source))(*((SCALARS | arrays)[name] for name in names), size=size)
         wg.synchronize()
     except IndexError:
         return None
@@ -108,7 +121,7 @@ def require_same(actual, expected, run):
 
 def check_against_python(source):
     expected = run_oracle(source)
-    for backend in dict.fromkeys(["emulator", wg.device().backend]):
+    for backend in backends():
         with wg.device(backend=backend):
             for settings in SETTINGS:
                 require_same(run_compiled(source, THREADS, **settings), expected, f"{backend} with {settings}")

@@ -19,7 +19,7 @@ FLOAT_TYPES = ["f32", "f64", "f16", "bf16"]
 INTEGER_LITERALS = [1, 0, 2, 3, 4, 5, 7, 8, 10, 16, 31, 100, 127, -1, -2, -7, 255, 256, 1000, 65536, 2**31 - 1, 2**33]
 FLOAT_LITERALS = [0.5, 1.0, 0.1, 2.0, -1.0, 0.0, -0.0, 3.0, 1 / 3, -2.5, 0.999, 1e-3, 100.25, 1e4]
 COMPARISONS = ["<", ">", "<=", ">=", "==", "!="]
-PARAMETER = re.compile(rf"\b(?:[vm]_(?:{'|'.join(TYPES)})|alpha|count|integers|floats)\b")
+PARAMETER = re.compile(rf"\b(?:[vm]_(?:{'|'.join(TYPES)})|alpha|count|limit|active|integers|floats|near)\b")
 
 
 @dataclass

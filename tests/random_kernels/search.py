@@ -5,6 +5,7 @@ python tests/random_kernels/search.py --count 20000 --seed 1 --processes 16
 
 import argparse
 import collections
+import functools
 import multiprocessing
 import os
 import signal
@@ -14,14 +15,15 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 
 import hypothesis
 from arithmetic import Unspecified
-from compare import Mismatch, check_against_emulator, check_against_python
+from compare import BACKENDS_VARIABLE, Mismatch, check_against_emulator, check_against_python
 from cooperating import cooperating_kernels
 from generator import kernels
+from ordinary import ordinary_kernels
 from shrink import shrink
+from yardstick import check_against_numpy
 
 import wave_gpu as wg
 
-FAMILIES = {"plain": (kernels, check_against_python), "cooperating": (cooperating_kernels, check_against_emulator)}
 BATCH = 25
 # Hypothesis follows each example with several near copies; keeping one in a few gives more different kernels.
 DRAWN_FOR_EACH_KEPT = 3
@@ -54,8 +56,15 @@ def sources(strategy, seed):
                 yield source
 
 
+FAMILIES = {
+    "plain": (functools.partial(sources, kernels), check_against_python),
+    "cooperating": (functools.partial(sources, cooperating_kernels), check_against_emulator),
+    "python": (ordinary_kernels, check_against_numpy),
+}
+
+
 def outcome(check, source, seconds=SECONDS_FOR_A_KERNEL):
-    """The error, if any. A kernel that does not end is a fault too."""
+    """The error, or else the check's tally. A kernel that does not end is a fault too."""
 
     def give_up(*_):
         raise TimeoutError(f"not finished after {seconds} s")
@@ -65,14 +74,13 @@ def outcome(check, source, seconds=SECONDS_FOR_A_KERNEL):
         previous = signal.signal(signal.SIGALRM, give_up)
         signal.alarm(seconds)
     try:
-        check(source)
+        return check(source)
     except Exception as error:
         return error
     finally:
         if has_alarm:
             signal.alarm(0)
             signal.signal(signal.SIGALRM, previous)
-    return None
 
 
 def signature(error):
@@ -91,14 +99,15 @@ def describe_fault(check, source, error):
 
 def search(family, seed, count):
     """Checks `count` kernels whose result is specified. Gives a tally, and a report of each fault."""
-    strategy, check = FAMILIES[family]
+    stream, check = FAMILIES[family]
     tally, faults = collections.Counter(), []
-    for source in sources(strategy, seed):
-        error = outcome(check, source)
+    for source in stream(seed):
+        result = outcome(check, source)
+        error = result if isinstance(result, Exception) else None
         if isinstance(error, Unspecified):
             tally["unspecified"] += 1
             continue
-        tally.update(kernels=1, lines=source.count("\n"), faults=error is not None)
+        tally.update(None if error else result, kernels=1, lines=source.count("\n"), faults=error is not None)
         if error is not None and not faults:
             faults.append(describe_fault(check, source, error))
         if tally["kernels"] == count:
@@ -112,7 +121,9 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--family", choices=FAMILIES, default="plain")
+    parser.add_argument("--backends", default="", help="such as emulator,ptx; by default the emulator and the best GPU")
     options = parser.parse_args()
+    os.environ[BACKENDS_VARIABLE] = options.backends
     started, total = time.monotonic(), collections.Counter()
     with ProcessPoolExecutor(options.processes, multiprocessing.get_context("spawn")) as pool:
         batches = [
@@ -127,9 +138,12 @@ def main():
             if total["kernels"] % 500 == 0:
                 print(f"{total['kernels']} checked, {total['faults']} faults", file=sys.stderr)
     print(
-        f"{total['kernels']} kernels of {total['lines']} lines in all, on {wg.device().name}: {total['faults']} faults"
-        f" in {time.monotonic() - started:.0f} s. {total['unspecified']} more had no specified result."
+        f"{total['kernels']} kernels of {total['lines']} lines in all, on {options.backends or wg.device().name}:"
+        f" {total['faults']} faults in {time.monotonic() - started:.0f} s."
+        f" {total['unspecified']} more had no specified result."
     )
+    for name in sorted(total.keys() - {"kernels", "lines", "faults", "unspecified"}):
+        print(f"{total[name]:10} {name}")
     sys.exit(total["faults"] > 0)
 
 
