@@ -5,13 +5,16 @@ import functools
 import linecache
 import math
 import os
+import re
 import zlib
+from typing import NamedTuple
 
 import numpy as np
 import oracle
-from arithmetic import BOOL, I32, TYPES
+from arithmetic import cast
 from cooperating import WORKGROUP
 from generator import COLUMNS
+from number_types import BOOL, TYPES, Refused, Unspecified
 
 import wave_gpu as wg
 
@@ -41,7 +44,7 @@ def random_values(rng, dtype, count):
         whole = rng.integers(-300, 300, count)
     columns = [common.tolist()] * 9 + [whole.tolist()] * 3 + [wide.tolist()] * 3
     columns.append([edges[choice] for choice in rng.integers(0, len(edges), count)])
-    return [dtype(columns[choice][i]).value for i, choice in enumerate(rng.integers(0, len(columns), count))]
+    return [cast(dtype, columns[choice][i]).value for i, choice in enumerate(rng.integers(0, len(columns), count))]
 
 
 @functools.cache
@@ -61,21 +64,34 @@ def parameters(source):
     return [parameter.arg for parameter in ast.parse(source).body[-1].args.args]
 
 
+def default_float(source):
+    """The one that the source asks for, if any."""
+    return (asked := re.match(r"DEFAULT_FLOAT = .(\w+)", source)) and asked[1]
+
+
+class Result(NamedTuple):
+    """The arrays afterwards, and the errors, any one of which may be the first that is seen."""
+
+    arrays: dict
+    errors: dict
+
+
 def run_oracle(source):
-    """The arrays afterwards, or None if an index is out of range."""
-    arguments, results = {"alpha": SCALARS["alpha"], "count": I32(SCALARS["count"])}, {}
+    arguments, results = dict(SCALARS), {}
     for name in (names := parameters(source)):
         if name not in SCALARS:
             dtype, values = first_contents(name, THREADS)
             results[name] = values.copy()
-            arguments[name] = oracle.Array(dtype, values.tolist())
+            arguments[name] = oracle.Array(dtype, values.astype("u1" if dtype is BOOL else values.dtype).tolist())
+    has_f64 = any(values.dtype == np.float64 for values in results.values())
+    default = TYPES[default_float(source) or ("f64" if has_f64 else "f32")]
     try:
-        oracle.run(source, [arguments[name] for name in names], THREADS)
-    except oracle.OutOfRange:
-        return None
+        faults = oracle.run(source, [arguments[name] for name in names], THREADS, default)
+    except Refused as reason:
+        return Result({}, {"CompileError": reason})
     for name, values in results.items():
         values[...] = np.array(arguments[name].elements, values.dtype)
-    return results
+    return Result(results, {"IndexError" if isinstance(f, oracle.OutOfRange) else "KernelError": f for f in faults})
 
 
 def define(source):
@@ -95,28 +111,45 @@ def run_compiled(source, size, **settings):
     names = parameters(source)
     contents = {name: first_contents(name, size) for name in names if name not in SCALARS}
     arrays = {name: wg.array(values, dtype.name) for name, (dtype, values) in contents.items()}
+    kernel, errors = wg.kernel(default_float=default_float(source), **settings)(define(source)), {}
     try:
-        wg.kernel(**settings)(define(source))(*((SCALARS | arrays)[name] for name in names), size=size)
+        kernel(*((SCALARS | arrays)[name] for name in names), size=size)
         wg.synchronize()
-    except IndexError:
-        return None
-    return {name: (array.astype("f32") if name.endswith("bf16") else array).numpy() for name, array in arrays.items()}
+    except wg.CompileError as error:
+        if "u64" not in str(error).partition("\n")[0]:
+            raise
+        return Result({}, {"CompileError": error})
+    except wg.KernelError as error:
+        errors = {"IndexError" if isinstance(error, IndexError) else "KernelError": error}
+    return Result(
+        {name: (a.astype("f32") if name.endswith("bf16") else a).numpy() for name, a in arrays.items()}, errors
+    )
 
 
 class Mismatch(AssertionError):
     pass
 
 
-def require_same(actual, expected, run):
-    """The same bits, NaN payloads aside."""
-    if (actual is None) != (expected is None):
-        raise Mismatch(f"{run}: a bounds check {'fails' if actual is None else 'passes'}, and should not")
-    for name, values in (actual or {}).items():
+def require_same_bits(actual, expected, run):
+    """NaN payloads aside."""
+    for name, values in actual.items():
         bits = f"u{values.itemsize}"
         wrong = (values.view(bits) != expected[name].view(bits)) & ~(np.isnan(values) & np.isnan(expected[name]))
         if wrong.any():
             at = tuple(np.argwhere(wrong)[0].tolist())
             raise Mismatch(f"{run}: {name}{list(at)} is {values[at]!r}, and should be {expected[name][at]!r}")
+
+
+def require_same(actual, expected, run):
+    """A fault ends only its own thread, so the arrays are compared even then."""
+    if not actual.errors.keys() <= expected.errors.keys() or (expected.errors and not actual.errors):
+        said = [repr(result.errors or "none").replace(": ", " ") for result in (actual, expected)]
+        raise Mismatch(f"{run} raises {[*actual.errors]} for {[*expected.errors]}: {said[0]}, and should be {said[1]}")
+    require_same_bits(actual.arrays, expected.arrays, run)
+
+
+def tally_of(result):
+    return {f"kernels that must raise {name}": 1 for name in result.errors}
 
 
 def check_against_python(source):
@@ -125,13 +158,21 @@ def check_against_python(source):
         with wg.device(backend=backend):
             for settings in SETTINGS:
                 require_same(run_compiled(source, THREADS, **settings), expected, f"{backend} with {settings}")
+    return tally_of(expected)
+
+
+def run_cooperating(source, **settings):
+    """Once a thread has faulted, what its neighbours get from it is open."""
+    arrays, errors = run_compiled(source, 2 * WORKGROUP, threads=WORKGROUP, **settings)
+    return Result({} if errors else arrays, errors)
 
 
 def check_against_emulator(source):
     """The reference is the unoptimised kernel on the emulator, at the current device's wave width."""
     device = wg.device()
     with wg.device(backend="emulator", wave_width=device.wave_width):
-        expected = run_compiled(source, 2 * WORKGROUP, threads=WORKGROUP, opt_level=0)
+        expected = run_cooperating(source, opt_level=0)
+    if expected.errors:
+        raise Unspecified(f"a cooperating kernel that raises {expected.errors}")
     for settings in SETTINGS:
-        actual = run_compiled(source, 2 * WORKGROUP, threads=WORKGROUP, **settings)
-        require_same(actual, expected, f"{device.backend} with {settings}")
+        require_same(run_cooperating(source, **settings), expected, f"{device.backend} with {settings}")

@@ -11,6 +11,8 @@ WORKGROUP = 76
 
 
 class CooperatingWriter(Writer):
+    may_fault = False
+
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.divergent = 0
@@ -33,7 +35,7 @@ class CooperatingWriter(Writer):
             (3, lambda: f"wg.wave_{shuffle}({value()}, {distance()})"),
             (1, lambda: f"wg.wave_broadcast({value()}, {self.below(8)})"),
             (4, lambda: f"wg.wave_{self.pick(['reduce_add', 'reduce_min', 'reduce_max', 'prefix_sum'])}({value()})"),
-            (2, lambda: f"wg.wave_ballot({self.condition(depth)})"),
+            (2, lambda: f"wg.{self.words[-1]}(wg.wave_ballot({self.condition(depth)}))"),
         )()
 
     def condition(self, depth):
@@ -55,7 +57,12 @@ class CooperatingWriter(Writer):
         target = self.target()
         slot = f"({self.typed(INTEGER, 1)}) % {WORKGROUP}"
         write = self.pick(["tile[wg.local_id()] = {}", f"wg.atomic_add(tile, {slot}, wg.i32({{}}))"])
-        lines = [write.format(self.typed(NUMBER, 1)), "wg.barrier()", f"{target.name} += tile[{slot}]", "wg.barrier()"]
+        lines = [
+            write.format(self.typed(NUMBER, 1)),
+            "wg.barrier()",
+            f"{target.name} += int(tile[{slot}])",
+            "wg.barrier()",
+        ]
         rounds = ["for _ in range(wg.workgroup_id() + 1):", *indent(super().block(1, self.below(2)) + lines)]
         return self.pick([[], lines, rounds])
 

@@ -9,8 +9,8 @@ import functools
 import re
 from dataclasses import dataclass
 
-from arithmetic import TYPES
 from hypothesis import strategies as st
+from number_types import TYPES
 
 COLUMNS = 4
 INTEGER, NUMBER = "integer", "number"
@@ -18,6 +18,7 @@ INTEGER_TYPES = ["i32", "u32", "i64", "u8", "i8", "i16", "u16", "u64"]
 FLOAT_TYPES = ["f32", "f64", "f16", "bf16"]
 INTEGER_LITERALS = [1, 0, 2, 3, 4, 5, 7, 8, 10, 16, 31, 100, 127, -1, -2, -7, 255, 256, 1000, 65536, 2**31 - 1, 2**33]
 FLOAT_LITERALS = [0.5, 1.0, 0.1, 2.0, -1.0, 0.0, -0.0, 3.0, 1 / 3, -2.5, 0.999, 1e-3, 100.25, 1e4]
+DIVISORS = [2, 1, 3, 4, 7, 10, 256, 1000, -1, -7, 2**31 - 1, 2**33]
 COMPARISONS = ["<", ">", "<=", ">=", "==", "!="]
 PARAMETER = re.compile(rf"\b(?:[vm]_(?:{'|'.join(TYPES)})|alpha|count|limit|active|integers|floats|near)\b")
 
@@ -51,9 +52,12 @@ def indent(lines):
 class Writer:
     """Writes one function. Choices are listed with the simplest first."""
 
+    may_fault = True
+
     def __init__(self, draw, helpers, integer_types, float_types, is_risky=False):
         self.draw, self.helpers = draw, helpers
         self.types = {INTEGER: integer_types, NUMBER: float_types * 2 + integer_types}
+        self.words = ["u32", "u64"] if "u64" in integer_types else ["u32", "i32", "i64"]
         self.variables = [Variable("t", INTEGER, assignable=False)]
         self.privates = []
         self.results = None
@@ -85,7 +89,9 @@ class Writer:
         if depth <= 0 or self.below(2) == 0:
             return f"wg.{self.pick(self.types[kind])}({self.literal(kind)})"
         operator = self.pick(["+", "-", "*", "%", *(["//", "^"] if kind == INTEGER else "/")])
-        return f"({self.constant(kind, depth - 1)} {operator} {self.constant(kind, depth - 1)})"
+        is_division = operator in ("%", "//", "/")
+        right = f"wg.{self.pick(self.types[kind])}({self.pick([3, 7, -2])})" if is_division else self.constant(kind, 0)
+        return f"({self.constant(kind, depth - 1)} {operator} {right})"
 
     def index(self, extent, depth):
         if depth <= 0 or self.below(3) == 0:
@@ -150,21 +156,34 @@ class Writer:
     def listed(self, kind, depth):
         return ", ".join(self.operands(kind, depth))
 
+    def divisor(self, depth):
+        value = self.typed(INTEGER, depth)
+        return value if self.takes_risk() else self.pick([f"({value} | 1)", f"({value} or 3)"])
+
+    def finite(self, depth):
+        value = self.typed(NUMBER, depth)
+        quotient = f"{self.typed(INTEGER, 0)} / {self.divisor(0)}"
+        return value if self.takes_risk() else self.pick([f"min(1e4, max(-1e4, {value}))", quotient])
+
+    def takes_risk(self):
+        return self.may_fault and self.below(6) == 5
+
     def integer_operation(self, depth):
         typed = functools.partial(self.typed, INTEGER, depth)
-        word = self.pick(["wg.u32", "wg.u64", "wg.i32", "wg.i64"])
+        word = f"wg.{self.pick(self.words)}"
         return self.weighted(
             (4, lambda: self.infix("&|^", INTEGER, depth)),
-            (4, lambda: self.infix(["//", "%"], INTEGER, depth)),
+            (2, lambda: f"({self.operand(INTEGER, depth)} {self.pick(['//', '%'])} {self.divisor(depth)})"),
+            (2, lambda: f"({typed()} {self.pick(['//', '%'])} {self.pick(DIVISORS)})"),
             (2, lambda: f"({typed()} {self.pick(['<<', '>>'])} {self.pick([1, 2, 3, 7, 8, 16, 31])})"),
             (1, lambda: f"({typed()} ^ ({typed()} {self.pick(['<<', '>>'])} {self.pick([32, 40, 63, 64])}))"),
             (2, lambda: f"({typed()} {self.pick(['<<', '>>'])} ({typed()} & {self.pick([7, 31, 127])}))"),
             (1, lambda: f"(~{typed()})"),
             (1, lambda: f"(({typed()}) ** {self.pick([2, 3, 5, f'({typed()} & 3)'])})"),
-            (1, lambda: f"{self.pick(['int', 'round'])}({self.typed(NUMBER, depth)})"),
-            (1, lambda: f"wg.i32(wg.{self.pick(['popcount', 'clz'])}({typed()}))"),
+            (1, lambda: f"{self.pick(['int', 'round'])}({self.finite(depth)})"),
+            (1, lambda: f"wg.{self.pick(['popcount', 'clz'])}({self.pick([word, ''])}({typed()}))"),
             (1, lambda: f"wg.mul_hi({word}({typed()}), {word}({typed()}))"),
-            (1, lambda: f"wg.cdiv({self.listed(INTEGER, depth)})"),
+            (1, lambda: f"wg.cdiv({self.operand(INTEGER, depth)}, {self.divisor(depth)})"),
         )()
 
     def float_operation(self, depth):
@@ -173,8 +192,10 @@ class Writer:
 
         return self.weighted(
             (3, lambda: self.typed(INTEGER, depth + 1)),
-            (4, lambda: self.infix("/", NUMBER, depth)),
-            (1, lambda: self.infix(["%", "//"], NUMBER, depth)),
+            (4 * self.may_fault, lambda: self.infix("/", NUMBER, depth)),
+            (1, lambda: f"({self.operand(NUMBER, depth)} / {self.pick([real, lambda: self.divisor(depth)])()})"),
+            (1, lambda: f"({real()} {self.pick(['%', '//'])} {self.operand(NUMBER, depth)})"),
+            (1, lambda: f"({self.typed(NUMBER, depth)} {self.pick(['%', '//', '/'])} {self.pick([0.1, 3, -2.5])})"),
             (1, lambda: f"wg.sqrt(abs({real()}))"),
             (1, lambda: f"wg.{self.pick(['floor', 'ceil', 'trunc', 'rint'])}({real()})"),
             (1, lambda: f"wg.fma({real()}, {real()}, {self.operand(NUMBER, depth)})"),
@@ -229,6 +250,8 @@ class Writer:
     def update(self):
         variable = self.target()
         operator = self.pick(["+", "-", "*", *(["^", "|", "&", "//", "%"] if variable.kind == INTEGER else "++/")])
+        if operator in ("//", "%"):
+            return [f"{variable.name} {operator}= {self.divisor(self.below(3))}"]
         value = (self.typed if variable.loose else self.operand)(variable.kind, self.below(3))
         return [f"{variable.name} {operator}= {value}"]
 
@@ -365,16 +388,21 @@ def used_parameters(lines):
 
 
 def type_mix(draw):
-    """Few types make values meet their own kind; many make them promote."""
+    """Few types make values meet their own kind; many make them promote.
+
+    A u64 is refused beside a signed type, which bytes and shorts widen to, so it seldom shares a kernel with them.
+    """
+    integers = draw(st.sampled_from([INTEGER_TYPES[:-1]] * 12 + [["u64", "u32"]] * 3 + [INTEGER_TYPES]))
     return [
         draw(st.just(names) | st.lists(st.sampled_from(names), min_size=1, max_size=3))
-        for names in (INTEGER_TYPES, FLOAT_TYPES)
+        for names in (integers, FLOAT_TYPES)
     ]
 
 
 @st.composite
 def kernels(draw):
-    helpers, lines, mix = [], [], type_mix(draw)
+    # The results are held in f64, which would otherwise always be the default float.
+    helpers, lines, mix = [], ['DEFAULT_FLOAT = "f32"'] * draw(indices(2)), type_mix(draw)
     for _ in range(draw(indices(3))):
         lines += Writer(draw, helpers, *mix).helper()
     return "\n".join(lines + Writer(draw, helpers, *mix, is_risky=draw(indices(6)) == 5).kernel()) + "\n"

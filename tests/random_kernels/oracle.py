@@ -10,7 +10,8 @@ import functools
 import types
 
 import arithmetic
-from arithmetic import BOOL, F32, I32, TYPES, Number, Unspecified, common_type, plain, promote
+from arithmetic import Fault, Number, cast, raw
+from number_types import F32, INT, TYPES, WIDE_INT, Unspecified, join_type
 
 OPERATORS = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"},
@@ -18,10 +19,11 @@ OPERATORS = {
     **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
     **{ast.USub: "-", ast.Invert: "~", ast.And: " and ", ast.Or: " or "},
 }
+TYPES_BY_NAME = TYPES | {dtype.name: dtype for dtype in (INT, WIDE_INT)}
 
 
-class OutOfRange(Exception):
-    """The kernel must fail its bounds check."""
+class OutOfRange(Fault):
+    """The thread must fail its bounds check."""
 
 
 class Array:
@@ -33,9 +35,9 @@ class Array:
     def position(self, index):
         """Only a literal counts from the end."""
         least = 0 if isinstance(index, Number) else -len(self.elements)
-        if not least <= plain(index) < len(self.elements):
+        if not least <= raw(index) < len(self.elements):
             raise OutOfRange(index)
-        return plain(index)
+        return raw(index)
 
     def __getitem__(self, index):
         if isinstance(index, tuple):
@@ -49,7 +51,7 @@ class Array:
         if isinstance(index, tuple):
             self[index[0]][index[1]] = value
         else:
-            self.elements[self.position(index)] = self.type(value).value
+            self.elements[self.position(index)] = cast(self.type, value).value
 
     def __iter__(self):
         return (self[index] for index in range(len(self.elements)))
@@ -68,31 +70,29 @@ def describe(value):
         return tuple(map(describe, value))
     if isinstance(value, Array):
         return f"{value.type}[]"
-    return value.type if isinstance(value, Number) else repr(value)
+    if not isinstance(value, Number):
+        return repr(value)
+    return f"the quotient of {describe(value.quotient_of)}" if value.quotient_of else value.type.name
 
 
 def join(samples):
     """A sample of the type that values from several paths take."""
     if isinstance(samples[0], tuple):
         return tuple(join(column) for column in zip(*samples, strict=True))
-    if all(describe(sample) == describe(samples[0]) for sample in samples):
-        return samples[0]
-    typed = [sample.type for sample in samples if isinstance(sample, Number)]
-    literals = [sample for sample in samples if not isinstance(sample, Number)]
-    dtype = functools.reduce(promote, typed, BOOL)
-    if literals:
-        dtype = promote(dtype, F32 if dtype.is_float else I32)
-    return common_type(dtype(1), *literals)(1)
+    first = samples[0]
+    if all(sample is first if isinstance(first, Number) else describe(sample) == describe(first) for sample in samples):
+        return first
+    return arithmetic.convert(join_type(*arithmetic.split(samples)), 1)
 
 
-def cast(value, dtype):
-    if isinstance(dtype, tuple):
-        return tuple(cast(*pair) for pair in zip(value, dtype, strict=True))
-    return dtype(value) if isinstance(dtype, arithmetic.Type) else value
+def convert(value, name):
+    if isinstance(name, tuple):
+        return tuple(convert(*pair) for pair in zip(value, name, strict=True))
+    return arithmetic.convert(TYPES_BY_NAME[name], value) if name in TYPES_BY_NAME else value
 
 
 def cast_text(text, sample):
-    return f"cast({text}, {describe(sample)!r})"
+    return f"convert({text}, {describe(sample)!r})"
 
 
 def join_variables(paths):
@@ -184,6 +184,8 @@ class Function:
                 joined = join([self.sample(operand) for operand in operands])
                 return cast_text(OPERATORS[type(op)].join(operands), joined)
             case ast.Compare(left, ops, others):
+                for operand in others:
+                    self.sample(text(operand))
                 links = (f" {OPERATORS[type(op)]} {text(other)}" for op, other in zip(ops, others, strict=True))
                 return f"({text(left)}{''.join(links)})"
             case ast.IfExp():
@@ -294,16 +296,15 @@ class Program:
         self.definitions = {node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
         self.names = {}
         self.wg = types.SimpleNamespace(
-            **TYPES,
-            thread_id=lambda: I32(0),
-            private=lambda _, dtype: SampleArray(dtype, [1]),
+            **{name: functools.partial(cast, dtype) for name, dtype in TYPES.items()},
+            thread_id=lambda: Number(INT, 0),
+            private=lambda _, caster: SampleArray(caster(0).type, [caster(1).value]),
         )
         self.namespace = {
             "wg": self.wg,
-            "cast": cast,
-            "bool": BOOL,
+            "convert": convert,
             "range": arithmetic.loop_range,
-            "sample_range": lambda *bounds: iter([arithmetic.counter_type(bounds)(1)]),
+            "sample_range": lambda *bounds: iter([Number(arithmetic.counter_type(bounds), 1)]),
             "sum_of_terms": arithmetic.sum_of_terms,
         }
         for path, function in arithmetic.FUNCTIONS.items():
@@ -323,17 +324,27 @@ class Program:
         return self.names[key]
 
 
-def run(source, arguments, threads):
-    """Runs the function `kernel` once for each thread. Arrays among the arguments are changed in place."""
-    program = Program(source)
-    samples = [
-        SampleArray(value.type, [[1]] if isinstance(value.elements[0], list) else [1])
-        if isinstance(value, Array)
-        else value
-        for value in arguments
-    ]
+def sample_of(array):
+    one = cast(array.type, 1).value
+    return SampleArray(array.type, [[one]] if isinstance(array.elements[0], list) else [one])
+
+
+def run(source, arguments, threads, default_float=F32):
+    """Runs the function `kernel` once for each thread, and gives the faults that ended any.
+
+    Arrays among the arguments are changed in place, and Python numbers among them are plain.
+    """
+    arithmetic.kernel.default_float, arithmetic.kernel.is_running = default_float, False
+    arguments = [value if isinstance(value, Array | Number) else arithmetic.argument(value) for value in arguments]
+    program, faults = Program(source), []
+    samples = [sample_of(value) if isinstance(value, Array) else value for value in arguments]
     kernel = program.namespace[program.rewrite("kernel", samples)]
-    program.wg.private = lambda length, dtype: Array(dtype, [None] * length)
+    program.wg.private = lambda length, caster: Array(caster(0).type, [None] * length)
+    arithmetic.kernel.is_running = True
     for thread in range(threads):
-        program.wg.thread_id = functools.partial(I32, thread)
-        kernel(*arguments)
+        program.wg.thread_id = functools.partial(Number, INT, thread)
+        try:
+            kernel(*arguments)
+        except Fault as fault:
+            faults.append(fault)
+    return faults

@@ -14,10 +14,10 @@ import time
 from concurrent.futures import ProcessPoolExecutor, as_completed
 
 import hypothesis
-from arithmetic import Unspecified
 from compare import BACKENDS_VARIABLE, Mismatch, check_against_emulator, check_against_python
 from cooperating import cooperating_kernels
 from generator import kernels
+from number_types import Unspecified
 from ordinary import ordinary_kernels
 from shrink import shrink
 from yardstick import check_against_numpy

@@ -9,9 +9,9 @@ import re
 import types
 
 import numpy as np
-from arithmetic import Unspecified
-from compare import FLUSHES_SUBNORMALS, Mismatch, backends, define, parameters, require_same
+from compare import FLUSHES_SUBNORMALS, Mismatch, backends, define, parameters, require_same_bits
 from generator import COLUMNS
+from number_types import Unspecified
 from ordinary import GUARD, RESULT_COLUMNS
 from watcher import MustRaise, Open, Watcher
 
@@ -102,7 +102,7 @@ def require_near(actual, expected, run):
     """Within a few ULP in `near`, and the same bits elsewhere."""
     with np.errstate(all="ignore"):
         is_near = np.abs(actual["near"] - expected["near"]) <= ULPS * np.spacing(np.abs(expected["near"]))
-    require_same(actual | {"near": np.where(is_near, expected["near"], actual["near"])}, expected, run)
+    require_same_bits(actual | {"near": np.where(is_near, expected["near"], actual["near"])}, expected, run)
 
 
 def require_agreement(launch, kernel, expected, sound, failing, run):
