@@ -159,6 +159,7 @@ class Writer:
             (4, lambda: self.infix(COMPARISONS, FLOAT, inner)),
             (1, lambda: "({0} {1} {0} + {2})".format(self.leaf(INT), compare, self.pick([0.0, 0.5, -1.0]))),
             (1, lambda: f"({self.operand(INT, inner)} <= {self.value(self.kind(), inner)} < {self.leaf(INT)})"),
+            (1, lambda: f"({self.operand(INT, inner)} / {self.leaf(INT)} {compare} {self.operand(INT, inner)})"),
             (0.5, lambda: f"(not {self.value(self.kind(), inner)})"),
             (0.3, lambda: f"math.{self.pick(['isnan', 'isinf', 'isfinite'])}({self.value(FLOAT, inner)})"),
             (2 * (depth > 0), lambda: f"({self.condition(inner)} {self.pick(['and', 'or'])} {self.condition(inner)})"),

@@ -135,7 +135,7 @@ def check_against_numpy(source):
         tally.update({"threads compared": len(sound), "threads that must raise": len(failing)})
         tally.update(f"threads left out ({reason})" for reason in stopped.values() if isinstance(reason, Open))
         cases.append((launch, launch.run_in_python(code, sound)[0], sound, failing))
-    if not tally["threads compared"]:
+    if not (tally["threads compared"] or tally["threads that must raise"]):
         raise Unspecified("no thread has an answer")
     for backend in backends():
         with wg.device(backend=backend):
