@@ -117,7 +117,12 @@ class Watcher:
                 raise Open("Python rounds a quotient of integers")
         if function is operator.truediv and values[1] and float(values[0]) / float(values[1]) != result == result:
             raise Open("Python divides integers past 53 bits exactly")
-        if function is operator.pow and isinstance(result, float) and values[1] == 2 and values[0] * values[0] != result == result:
+        if (
+            function is operator.pow
+            and isinstance(result, float)
+            and values[1] == 2
+            and values[0] * values[0] != result == result
+        ):
             raise Open("the C library's square is not correctly rounded")
         if function is range and result[MOST_ITERATIONS:]:
             raise Open("a long loop")
