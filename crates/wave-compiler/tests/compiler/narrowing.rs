@@ -72,7 +72,7 @@ fn the_rest_is_narrowed_for_the_launches_that_allow_it() {
         "for k in range(i, len(a), n * 2): a[k] = 1",
         "while i < len(a):;  a[i] = 1;  i += grid_size() * n",
         "at = i; for k in range(100):;  a[at] = k;  at += 4 * n",
-        "count = n; for k in range(n):;  if a[k] > 0: count += 1; a[count] = 1",
+        "count = n; for k in range(n):;  if a[k] > 0: count += 1000; a[count] = 1",
         "low, high = 0, n; while low < high:;  middle = (low + high) // 2;  if a[middle] < i: low = middle + 1;  else: high = middle; a[i] = low",
         "for y in range(n):;  for x in range(n): a[(y * n + x) // 2] += wave_reduce_add(x) // 3",
     ];

@@ -303,7 +303,8 @@ impl Program for Loaded {
         assert!(geometry.grid[1..].iter().all(|&groups| groups <= 65_535), "the grid is too tall");
         geometry.grid.swap(0, self.variant.turned.unwrap_or(0).into());
         let suitable = [Variant::general(kernel), Variant::for_launch(kernel, &geometry, &call.arguments)];
-        assert!(suitable.contains(&Variant { turned: None, ..self.variant }), "launched as another variant");
+        let loaded = Variant { turned: None, magnitudes: Default::default(), ..self.variant };
+        assert!(suitable.contains(&loaded), "launched as another variant");
         self.mock.state().last_workgroup = geometry.workgroup;
         let (code, signature) = (Arc::downgrade(&self.code), (call.report, call.tag));
         let (named, flat) = match call.arguments {
