@@ -28,7 +28,7 @@ def simulate(
     price = spot
     total = 0.0
     for step in range(steps):
-        price *= math.exp(drift + spread * wg.random.normal(seed, wg.u64(path) * steps + step))
+        price *= math.exp(drift + spread * wg.random.normal(seed, wg.i64(path) * steps + step))
         total += price
     payoffs[0, path] = max(price - strike, 0.0)
     payoffs[1, path] = max(total / steps - strike, 0.0)
