@@ -102,7 +102,7 @@ fn use_tiles(kernel: &ValidKernel) {
     let run = |kernel: &ValidKernel, launch: &Launch, arguments: &[Argument]| {
         let threads = wave_ir::with_deep_stack(|| {
             let function = wave_tile::to_threads(kernel, machine.wave_width, &launch.variant);
-            wave_compiler::emit_function(function.unwrap_or_else(|error| panic!("{error}")))
+            wave_emit::emit_function(function.unwrap_or_else(|error| panic!("{error}")))
         });
         match threads {
             Ok(threads) => {

@@ -63,6 +63,8 @@ def test_a_compile_error_points_into_the_file(device):
         listed(np.zeros(1))
     line = listed.__wrapped__.__code__.co_firstlineno + 2
     assert (
-        f"test_messages.py:{line}:16: kernels do not support lists\n    a[0] = [1, 2][0]\n           ^^^^^^\n"
-        in str(caught.value)
+        f"test_messages.py:{line}:16: kernels do not support lists\n"
+        "   |\n"
+        f"{line} |         a[0] = [1, 2][0]\n"
+        "   |                ^^^^^^\n" in str(caught.value)
     )

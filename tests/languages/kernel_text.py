@@ -34,5 +34,5 @@ def refusal(lang, marked):
     line, column = before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1
     message = str(caught.value)
     assert message.startswith(f"kernel:{line}:{column}: "), message
-    assert message.splitlines()[2].strip() == "^" * max(len(fault), 1), message
+    assert message.splitlines()[3].strip(" |") == "^" * max(len(fault), 1), message
     return message

@@ -78,7 +78,8 @@ def test_unsupported_syntax_is_pointed_at(device):
     with pytest.raises(wg.CompileError) as caught:
         wrong(wg.zeros(1))
     assert (caught.value.file, caught.value.line, caught.value.column) == (__file__, line, 18)
-    assert str(caught.value).splitlines()[1:3] == ["    out[0] = {1: 2}[1]", "             ^^^^^^"]
+    excerpt = [line.partition("|")[2] for line in str(caught.value).splitlines()[2:4]]
+    assert excerpt == ["         out[0] = {1: 2}[1]", "                  ^^^^^^"]
 
 
 def test_a_value_that_kernels_cannot_use_is_described(emulator):

@@ -37,8 +37,9 @@ def test_an_error_shows_the_users_line():
     line = kernel.function.__code__.co_firstlineno + 2
     assert str(pickle.loads(pickle.dumps(caught.value))) == (
         f"{__file__}:{line}:22: sum is along K, which f32[M, N] does not have\n"
-        "        wl.write(2 * wl.sum(wl.read(x), dim=K), y)\n"
-        "                     ^^^^^^^^^^^^^^^^^^^^^^^^^"
+        "   |\n"
+        f"{line} |         wl.write(2 * wl.sum(wl.read(x), dim=K), y)\n"
+        "   |                      ^^^^^^^^^^^^^^^^^^^^^^^^^"
     )
     assert (caught.value.line, caught.value.column) == (line, 22)
 

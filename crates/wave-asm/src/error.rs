@@ -1,6 +1,6 @@
 //! Errors, with the place in the source.
 
-use std::fmt;
+use wave_diagnostic::{CompileError, Place};
 
 use crate::lexer::{BYTE_ORDER_MARK, Span};
 
@@ -12,52 +12,16 @@ pub(crate) struct Problem {
 
 pub(crate) type Parsed<T = ()> = Result<T, Problem>;
 
-/// Why assembly text was refused. It displays as a message, an excerpt and a caret.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AsmError {
-    /// What is wrong.
-    pub message: String,
-    /// The file name that the caller gave.
-    pub file: String,
-    /// The line, from 1.
-    pub line: u32,
-    /// The column in characters, from 1.
-    pub column: usize,
-    /// The characters at fault.
-    pub width: usize,
-    /// The line's text, shortened if it is long.
-    pub excerpt: String,
-    /// The characters of the excerpt before the fault.
-    pub indent: usize,
-}
-
-/// Characters shown on each side of a fault.
-const CONTEXT: usize = 100;
-
-impl AsmError {
-    pub(crate) fn new(Problem { span, message }: Problem, source: &str, file: &str) -> Self {
-        let (before, after) = source.split_at(span.start as usize);
-        let before = before.rsplit(['\n', '\r']).next().unwrap_or_default().trim_start_matches(BYTE_ORDER_MARK);
-        let after = after.split(['\n', '\r']).next().unwrap_or_default();
-        let column = before.chars().count();
-        let indent = column.min(CONTEXT);
-        let shown = before.chars().skip(column - indent).chain(after.chars().take(CONTEXT));
-        let excerpt = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();
-        let at_fault = after.char_indices().take_while(|&(at, _)| at < (span.end - span.start) as usize);
-        let width = at_fault.take(CONTEXT).count().max(1);
-        Self { message, file: file.to_owned(), line: span.line, column: column + 1, width, excerpt, indent }
+impl Problem {
+    pub fn in_source(self, source: &str, file: &str) -> CompileError {
+        let text = source.trim_start_matches(BYTE_ORDER_MARK);
+        let [start, end] =
+            [self.span.start, self.span.end].map(|at| at.saturating_sub((source.len() - text.len()) as u32));
+        let line_start = text[..start as usize].rfind(['\n', '\r']).map_or(0, |ending| ending + 1);
+        let place = Place::new(file, self.span.line, &text[line_start..], line_start as u32, start..end);
+        CompileError { place: Some(Box::new(place)), ..CompileError::new(self.message) }
     }
 }
-
-impl fmt::Display for AsmError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}:{}:{}: {}", self.file, self.line, self.column, self.message)?;
-        writeln!(f, "    {}", self.excerpt.trim_end())?;
-        write!(f, "    {}{}", " ".repeat(self.indent), "^".repeat(self.width))
-    }
-}
-
-impl std::error::Error for AsmError {}
 
 /// A hint naming the candidate that a misspelt word is closest to, or nothing if none is close.
 pub(crate) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {

@@ -5,11 +5,9 @@
 //! which closes a [`Program`]; and [`compile`] turns the program and its argument types into a binary. All the inputs
 //! of [`compile`] are `Hash` and `Eq`, so together they are a cache key.
 
-mod backend;
 mod check;
 mod construct;
 mod cpp;
-mod diagnostic;
 mod height;
 pub mod limits;
 mod link;
@@ -26,9 +24,9 @@ use wave_ir::{Function, with_deep_stack};
 use wave_isa::limits::{FILE_INSTRUCTIONS, KERNELS};
 use wave_isa::{Binary, Module, Summary, Version};
 
-pub use diagnostic::{CompileError, Place};
 pub use options::{Language, Options};
 pub use program::{ArgumentType, Closure, Constant, Method, Program, Record, Table};
+pub use wave_diagnostic::{CompileError, Place};
 
 /// Parses one Python `def`, with or without decorators and indentation, or one `lambda`.
 ///
@@ -60,13 +58,6 @@ pub fn compile_source(
     options: &Options,
 ) -> Result<Binary, CompileError> {
     with_deep_stack(|| emit(lower_file(source, file_name, language, options)?))
-}
-
-/// Allocates the registers of a function that uses only the instruction set's operations, and writes it out. Call it
-/// under [`with_deep_stack`].
-pub fn emit_function(function: Function) -> Result<Binary, CompileError> {
-    let threads = Some(function.kernel.workgroup);
-    emit(vec![(function, Options { threads, opt_level: 0, ..Options::default() })])
 }
 
 /// The syntax tree of a file, as text.
@@ -145,7 +136,7 @@ fn emit(kernels: Vec<(Function, Options)>) -> Result<Binary, CompileError> {
     let kernels = kernels.into_iter().map(|(function, options)| {
         debug_assert_eq!(wave_ir::verify(&function), Ok(()));
         let name = function.kernel.name.clone();
-        let mut kernel = backend::emit(function, options.opt_level, options.max_registers)
+        let mut kernel = wave_emit::emit_kernel(function, options.opt_level, options.max_registers)
             .map_err(|cause| CompileError::new(format!("kernel `{name}`: {cause}")))?;
         if options.threads.is_none() && !Summary::of(&kernel).sees_workgroups {
             kernel.workgroup = [0; 3];

@@ -5,9 +5,9 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::ops::Range;
 use std::sync::Arc;
 
+use wave_diagnostic::{Locate, Place};
 use wave_isa::DType;
 use wave_isa::source::{UNDECODED, UNDECODED_MESSAGE};
 
@@ -64,12 +64,20 @@ impl Source {
             .unwrap_or(error)
     }
 
-    /// The number and the bytes of the line that holds an offset.
-    pub(crate) fn line_at(&self, offset: u32) -> (u32, Range<usize>) {
+    /// The number and the first byte of the line that holds an offset.
+    pub(crate) fn line_at(&self, offset: u32) -> (u32, u32) {
         let offset = offset.min(self.text.len().saturating_sub(1) as u32);
         let index = self.line_starts.partition_point(|&start| start <= offset) - 1;
-        let end = self.line_starts.get(index + 1).map_or(self.text.len(), |&end| end as usize);
-        (self.first_line.saturating_add(index as u32), self.line_starts[index] as usize..end)
+        (self.first_line.saturating_add(index as u32), self.line_starts[index])
+    }
+}
+
+impl Locate for Source {
+    type Span = Span;
+
+    fn locate(&self, span: Span) -> Place {
+        let (line, start) = self.line_at(span.start);
+        Place::new(&self.file, line, &self.text[start as usize..], start, span.start..span.end)
     }
 }
 

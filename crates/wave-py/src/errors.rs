@@ -22,7 +22,7 @@ pub fn internal(py: Python<'_>, panic: &(dyn Any + Send)) -> PyErr {
     exception(py, "WaveError", wave_sdk::panic_message(panic), None).unwrap_or_else(|failed| failed)
 }
 
-fn convert(py: Python<'_>, error: Error) -> PyResult<PyErr> {
+pub fn convert(py: Python<'_>, error: Error) -> PyResult<PyErr> {
     let (message, details) = (error.to_string(), PyDict::new(py));
     let class = match error {
         Error::Type(_) => return Ok(PyTypeError::new_err(message)),

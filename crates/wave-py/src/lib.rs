@@ -6,6 +6,7 @@
 
 mod array;
 mod device;
+mod diagnostic;
 mod dlpack;
 mod errors;
 mod exchange;
@@ -26,6 +27,7 @@ mod _native {
     use crate::{
         array::{Array, from_capsule, from_cuda_address},
         device::{Capture, Device, Event, Graph, Stream, synchronize_all},
+        diagnostic::compile_error,
         formula::FormulaFacts,
         guards::Guards,
         host::HostArray,

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use wave_sdk::isa::{Type, limits};
-use wave_sdk::{Cache, CacheKey, Translation};
+use wave_sdk::{Cache, Translation, cache_key};
 
 use crate::errors::OrRaise;
 use crate::interpreter::detached;
@@ -101,12 +101,12 @@ pub fn clear_cache() -> PyResult<()> {
 /// What `cache_write` kept on disk under a key, if it is still there.
 #[pyfunction]
 pub fn cache_read(key: &str) -> PyResult<Option<Vec<u8>>> {
-    Cache::from_environment().or_raise().map(|cache| cache.get(&CacheKey::of(&("python", key))))
+    Cache::from_environment().or_raise().map(|cache| cache.get(&cache_key(&("python", key))))
 }
 
 #[pyfunction]
 pub fn cache_write(key: &str, contents: &[u8]) -> PyResult<()> {
-    Cache::from_environment().or_raise().map(|cache| cache.put(&CacheKey::of(&("python", key)), contents))
+    Cache::from_environment().or_raise().map(|cache| cache.put(&cache_key(&("python", key)), contents))
 }
 
 #[pyfunction]

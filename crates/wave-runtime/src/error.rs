@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use wave_compiler::CompileError;
+use wave_diagnostic::CompileError;
 use wave_isa::launch::{Cause, Fault, Thread};
 use wave_isa::{FormatError, Space, ValidKernel};
 

@@ -6,8 +6,7 @@ use std::hash::Hash;
 use std::str::FromStr;
 use std::sync::{Mutex, PoisonError};
 
-use wave_asm::AsmError;
-use wave_compiler::{ArgumentType, Place, Program};
+use wave_compiler::{ArgumentType, Program};
 use wave_isa::Binary;
 use wave_runtime::cache::Key;
 
@@ -84,7 +83,7 @@ impl Module {
     /// override `options`.
     pub fn compile_with(source: &str, file_name: &str, language: Language, options: &Options) -> Result<Self> {
         let Some(language) = language.front_end() else {
-            return Ok(wave_asm::assemble_binary(source, file_name).map_err(|error| describe(error, source))?.into());
+            return Ok(wave_asm::assemble_binary(source, file_name)?.into());
         };
         cached(&("source", source, file_name, language, options), || {
             wave_compiler::compile_source(source, file_name, language, options)
@@ -97,9 +96,14 @@ impl Module {
     }
 }
 
+/// The name of a [`Cache`] entry that depends on `inputs` and on the compiler, which the runtime's keys do not cover.
+pub fn cache_key(inputs: &impl Hash) -> Key {
+    Key::of(&(env!("WAVE_SOURCE_FINGERPRINT"), inputs))
+}
+
 /// `inputs` must be everything that `compile` depends on.
 fn cached(inputs: &impl Hash, compile: impl FnOnce() -> Result<Binary, CompileError>) -> Result<Module> {
-    let (key, recent) = (Key::of(inputs), || RECENT.lock().unwrap_or_else(PoisonError::into_inner));
+    let (key, recent) = (cache_key(inputs), || RECENT.lock().unwrap_or_else(PoisonError::into_inner));
     if let Some((_, module)) = recent().iter().find(|(known, _)| *known == key) {
         return Ok(module.clone());
     }
@@ -112,16 +116,4 @@ fn cached(inputs: &impl Hash, compile: impl FnOnce() -> Result<Binary, CompileEr
     recent.truncate(RECENT_MODULES - 1);
     recent.push_front((key, module.clone()));
     Ok(module)
-}
-
-fn describe(error: AsmError, source: &str) -> CompileError {
-    let AsmError { message, file, line, column, width, excerpt, .. } = error;
-    let source = source.trim_start_matches('\u{feff}');
-    let whole_line = source.lines().nth(line.saturating_sub(1) as usize);
-    let excerpt = whole_line.filter(|text| !text.contains('\r')).map_or(excerpt, str::to_owned);
-    let line_start: usize = source.split_inclusive('\n').take(line.saturating_sub(1) as usize).map(str::len).sum();
-    let offset = |characters| (line_start + excerpt.chars().take(characters).map(char::len_utf8).sum::<usize>()) as u32;
-    let bytes = offset(column.saturating_sub(1))..offset(column.saturating_sub(1) + width);
-    let place = Place { file, line, column: column as u32, width: width.max(1) as u32, bytes, excerpt };
-    CompileError { place: Some(Box::new(place)), ..CompileError::new(message) }
 }

@@ -29,7 +29,7 @@ mod module;
 
 pub use array::{Array, DeviceBuffer, Index};
 pub use buffer::{Buffer, Input, Output};
-pub use compile::Language;
+pub use compile::{Language, cache_key};
 pub use half::{bf16, f16};
 pub use kernel::CompiledKernel;
 pub use module::{Embedded, Module, Translation};

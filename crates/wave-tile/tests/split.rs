@@ -126,7 +126,7 @@ fn run(source: &str, parts: u32, words: &[i32], arguments: &[Argument]) -> Vec<i
     let planned = split.plan_parts(&SMALL, arguments, parts).unwrap();
     let threads = wave_ir::with_deep_stack(|| {
         let function = wave_tile::to_threads(split.kernel(), 32, &planned.launch.variant).unwrap();
-        wave_compiler::emit_function(function).unwrap()
+        wave_emit::emit_function(function).unwrap()
     });
     let mut memory: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
     let workspace = memory.len().next_multiple_of(256);

@@ -8,6 +8,7 @@ import sys
 from types import CodeType, FrameType
 from typing import Final, NamedTuple
 
+from .. import _native
 from .._dtypes import DType
 from .._errors import CompileError
 
@@ -38,14 +39,8 @@ class Location(NamedTuple):
         source = linecache.getline(self.file, self.line).rstrip()
         if first != self.line or left is None:
             left, last = len(source) - len(source.lstrip()), None
-        start = len(source.encode()[:left].decode(errors="ignore"))
-        end = len(source.encode()[: right if last == first else None].decode(errors="ignore"))
-        lines = [f"{self.file}:{self.line}:{start + 1}: {problem}"]
-        if source:
-            lines += [source, " " * start + "^" * max(end - start, 1)]
-        error = CompileError("\n".join([*lines, f"hint: {hint}"] if hint else lines))
-        error.file, error.line, error.column, error.hint = self.file, self.line, start + 1, hint
-        return error
+        end = right if last == first and right is not None else len(source.encode())
+        return _native.compile_error(problem, hint, self.file, self.line, source, (left, end))
 
 
 def here() -> Location:

@@ -1,17 +1,21 @@
 //! Bad source gets a message that points at it.
 
-use wave_asm::{AsmError, assemble};
+use wave_asm::{CompileError, assemble};
 use wave_isa::limits;
 
-fn refused(body: &str) -> AsmError {
+fn refused(body: &str) -> CompileError {
     assemble(&format!(".kernel k\n{body}\n.end\n"), "k.wave").expect_err(body)
 }
 
 #[test]
 fn an_error_shows_its_line_and_a_caret() {
-    let expected =
-        "k.wave:3:6: unknown instruction `iad`; did you mean `iadd`?\n     @p1 iad r1, r2, r3 ; é\n         ^^^";
-    assert_eq!(refused("nop\r\n\t@p1 iad r1, r2, r3 ; é").to_string(), expected);
+    let expected = [
+        "k.wave:3:6: unknown instruction `iad`; did you mean `iadd`?",
+        "  |",
+        "3 |     @p1 iad r1, r2, r3 ; é",
+        "  |         ^^^",
+    ];
+    assert_eq!(refused("nop\r\n\t@p1 iad r1, r2, r3 ; é").to_string(), expected.join("\n"));
 }
 
 #[test]
@@ -60,11 +64,9 @@ fn each_mistake_is_named_and_underlined() {
     ] {
         let error = refused(body);
         assert!(error.message.contains(message), "{error}");
-        assert_eq!(
-            error.excerpt.chars().skip(error.indent).take(error.width).collect::<String>(),
-            underlined,
-            "{error}"
-        );
+        let place = error.place.as_ref().unwrap();
+        let marked = place.excerpt.chars().skip(place.column as usize - 1).take(place.width as usize);
+        assert_eq!(marked.collect::<String>(), underlined, "{error}");
     }
 }
 
@@ -78,7 +80,7 @@ fn mistakes_outside_a_kernel_are_named() {
         (".version 1\n.kernel k\nnop\n@p0 nop\n.end", 4, "needs container version 2"),
     ] {
         let error = assemble(source, "k.wave").unwrap_err();
-        assert!(error.message.contains(message) && error.line == line, "{error}");
+        assert!(error.message.contains(message) && error.place.as_ref().unwrap().line == line, "{error}");
     }
 }
 

@@ -96,7 +96,7 @@ const ALL: &str = r#".kernel "all of it"
 
 fn refusal(source: &str) -> (u32, String) {
     let error = assemble_binary(source, "k.wave").expect_err(source);
-    (error.line, error.message)
+    (error.place.unwrap().line, error.message)
 }
 
 /// Each case's last line that ends in `;` is the one at fault.

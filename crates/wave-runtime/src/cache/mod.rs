@@ -28,7 +28,7 @@ const EXTENSIONS: [&str; 2] = ["entry", "partial"];
 pub struct Key([u8; 32]);
 
 impl Key {
-    /// The SHA-256 of a value, this release's version and the source of its compiler and translators.
+    /// The SHA-256 of a value, this release's version and the source of its translators.
     pub fn of(value: &impl Hash) -> Self {
         let mut hasher = Sha256(hmac_sha256::Hash::new());
         (env!("CARGO_PKG_VERSION"), env!("WAVE_SOURCE_FINGERPRINT"), value).hash(&mut hasher);

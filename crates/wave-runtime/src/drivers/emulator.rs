@@ -86,7 +86,7 @@ impl Driver for Emulator {
 pub(crate) fn as_threads(kernel: &ValidKernel, wave_width: u32, variant: &Variant) -> Result<Arc<ValidKernel>> {
     let binary = wave_ir::with_deep_stack(|| {
         let function = wave_tile::to_threads(kernel, wave_width, variant).map_err(|error| error.to_string())?;
-        wave_compiler::emit_function(function).map_err(|error| error.to_string())
+        wave_emit::emit_function(function)
     });
     Ok(binary.map_err(Error::Device)?.kernels()[0].clone())
 }

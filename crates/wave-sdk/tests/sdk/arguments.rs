@@ -207,6 +207,6 @@ fn a_module_survives_a_file_and_its_own_disassembly() {
     let Err(Error::Compile(error)) = Module::compile(".kernel k\n    jump r0\n.end\n", Language::WaveAsm) else {
         panic!()
     };
-    assert!(error.to_string().ends_with("\n    jump r0\n    ^^^^"), "{error}");
+    assert!(error.to_string().ends_with("\n2 |     jump r0\n  |     ^^^^"), "{error}");
     assert_eq!(error.place.unwrap().line, 2);
 }

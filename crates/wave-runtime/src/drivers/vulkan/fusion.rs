@@ -3,7 +3,10 @@
 use wave_ir::abi::Variant;
 use wave_isa::launch::{Argument, Arguments, Geometry, View};
 use wave_isa::scalar::encode_float;
-use wave_isa::{Capabilities, DType, limits};
+use wave_isa::{
+    Array, Binary, Capabilities, Convention, DType, Instruction, Kernel, Module, Op, Param, ParamKind, Storage,
+    Version, limits,
+};
 use wave_spirv::Target;
 use zerocopy::IntoBytes;
 
@@ -20,21 +23,8 @@ pub(super) fn measured_target(gpu: &'static Gpu) -> Result<Target> {
 
 /// Whether (1 + ε)(1 − ε) − 1 is −ε², and not 0.
 fn fuses(gpu: &'static Gpu, dtype: DType) -> Result<bool> {
-    let (fma, epsilon) = if dtype == DType::F32 { ("fma", f32::EPSILON.into()) } else { ("dma", f64::EPSILON) };
-    let source = format!(
-        ".kernel probe
-         .param values, {dtype}[:]
-         mov_imm r0, 2
-         load r6, values, r0
-         mov_imm r0, 1
-         load r4, values, r0
-         mov_imm r0, 0
-         load r2, values, r0
-         {fma} r2, r2, r4, r6
-         store values, r0, r2
-         .end"
-    );
-    let binary = wave_asm::assemble_binary(&source, "probe.wave").map_err(|error| Error::Device(error.to_string()))?;
+    let (fma, epsilon) = if dtype == DType::F32 { (Op::Fma, f32::EPSILON.into()) } else { (Op::Dma, f64::EPSILON) };
+    let binary = probe(fma, dtype)?;
     let (kernel, target, geometry) = (&binary.kernels()[0], &gpu.adapter.target, Geometry::whole([1; 3], [1; 3]));
     let variant = Variant { workgroup: Some(geometry.workgroup), ..Variant::general(kernel) };
     let pipeline = Pipeline::new(gpu, target, kernel, &translate(kernel, target, &variant)?)?;
@@ -50,4 +40,25 @@ fn fuses(gpu: &'static Gpu, dtype: DType) -> Result<bool> {
     gpu.download(address, &mut values)?;
     lock(&gpu.heap).free(gpu.device, address, bytes);
     Ok(values.starts_with(&element(-epsilon * epsilon)))
+}
+
+/// `values[0] = fma(values[0], values[1], values[2])`.
+fn probe(fma: Op, element: DType) -> Result<Binary> {
+    let (values, [index, a, b, c]) = (0, [0, 2, 4, 6]);
+    let kernel = Kernel {
+        params: vec![Param { name: "values".into(), kind: ParamKind::Array(0) }],
+        arrays: vec![Array { name: "values".into(), element, storage: Storage::Argument { rank: 1 } }],
+        code: vec![
+            Instruction::new(Op::MovImm, &[index, 2]),
+            Instruction::new(Op::Load, &[c, values, index]),
+            Instruction::new(Op::MovImm, &[index, 1]),
+            Instruction::new(Op::Load, &[b, values, index]),
+            Instruction::new(Op::MovImm, &[index, 0]),
+            Instruction::new(Op::Load, &[a, values, index]),
+            Instruction::new(fma, &[a, a, b, c]),
+            Instruction::new(Op::Store, &[values, index, a]),
+        ],
+        ..Kernel::new("probe", Convention::Named)
+    };
+    Ok(Binary::from_module(&Module { version: Version::V2, kernels: vec![kernel] })?)
 }

@@ -2,18 +2,18 @@
 
 use rustc_hash::FxHashMap;
 
-use super::allocate::Place;
+use crate::allocate::Place;
 
 /// What a move reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Source {
+pub(crate) enum Source {
     Place(Place),
     Constant(u32),
 }
 
 /// A move of one word or one predicate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Move {
+pub(crate) struct Move {
     pub to: Place,
     pub from: Source,
     pub is_predicate: bool,
@@ -21,7 +21,7 @@ pub(super) struct Move {
 
 /// Puts moves with distinct destinations in an order where none overwrites what a later one reads. A cycle goes
 /// through `spare`, which gives a place that no move names, for a predicate or for a word.
-pub(super) fn sequence(moves: Vec<Move>, spare: impl Fn(bool) -> Place) -> Vec<Move> {
+pub(crate) fn sequence(moves: Vec<Move>, spare: impl Fn(bool) -> Place) -> Vec<Move> {
     let mut pending: Vec<Option<Move>> =
         moves.into_iter().filter(|m| m.from != Source::Place(m.to)).map(Some).collect();
     let mut readers: FxHashMap<Place, usize> = FxHashMap::default();

@@ -11,9 +11,9 @@ use wave_isa::Type;
 const CONSTANTS_PER_LOOP: usize = 48;
 
 /// A position in [`Intervals::variables`].
-pub(super) type VariableId = usize;
+pub(crate) type VariableId = usize;
 
-pub(super) struct Variable {
+pub(crate) struct Variable {
     pub ty: Type,
     pub start: u32,
     pub end: u32,
@@ -23,7 +23,7 @@ pub(super) struct Variable {
     pub is_constant: bool,
 }
 
-pub(super) struct Intervals {
+pub(crate) struct Intervals {
     /// In the order of their definitions.
     pub variables: Vec<Variable>,
     by_value: Vec<Option<VariableId>>,

@@ -1,4 +1,6 @@
-//! From SSA to the instructions of a `.wbin`.
+//! Register allocation and emission: from SSA to the instructions of a `.wbin`.
+//!
+//! Call these functions under [`with_deep_stack`](wave_ir::with_deep_stack).
 
 mod allocate;
 mod emit;
@@ -6,10 +8,10 @@ mod intervals;
 mod moves;
 
 use wave_ir::{Block, Function, Inst, Operation, passes};
-use wave_isa::{Kernel, Type, limits};
+use wave_isa::{Binary, Kernel, Module, Type, Version, limits};
 
 /// Optimises a function, gives its values registers and spill slots, and writes its instructions.
-pub(crate) fn emit(function: Function, opt_level: u8, max_registers: Option<u32>) -> Result<Kernel, String> {
+pub fn emit_kernel(function: Function, opt_level: u8, max_registers: Option<u32>) -> Result<Kernel, String> {
     let registers = max_registers.unwrap_or(limits::REGISTERS);
     if !(allocate::FEWEST_REGISTERS..=limits::REGISTERS).contains(&registers) {
         let (fewest, most) = (allocate::FEWEST_REGISTERS, limits::REGISTERS);
@@ -28,6 +30,13 @@ pub(crate) fn emit(function: Function, opt_level: u8, max_registers: Option<u32>
     // Whether a kernel cooperates decides which threads run, so it must not depend on what was optimised away.
     let keep_cooperating = cooperates(&function) && !cooperates(&optimised);
     Ok(emit::emit(&optimised, &intervals, &allocation, keep_cooperating))
+}
+
+/// A binary of one function that uses only the instruction set's operations, with no further optimisation.
+pub fn emit_function(function: Function) -> Result<Binary, String> {
+    let name = function.kernel.name.clone();
+    let kernel = emit_kernel(function, 0, None).map_err(|cause| format!("kernel `{name}`: {cause}"))?;
+    Binary::from_module(&Module { version: Version::V2, kernels: vec![kernel] }).map_err(|error| error.to_string())
 }
 
 fn cooperates(function: &Function) -> bool {

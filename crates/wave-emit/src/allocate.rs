@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use wave_ir::Function;
 use wave_isa::{Message, Type, limits};
 
-use super::intervals::{Intervals, Variable, VariableId};
+use crate::intervals::{Intervals, Variable, VariableId};
 
 /// Registers kept for constants and spilled operands: three 64-bit ones.
 const SCRATCH_REGISTERS: u32 = 6;
-pub(super) const FEWEST_REGISTERS: u32 = SCRATCH_REGISTERS + 2;
+pub(crate) const FEWEST_REGISTERS: u32 = SCRATCH_REGISTERS + 2;
 /// The predicates from here on are kept for constants and spilled operands.
-pub(super) const SCRATCH_PREDICATE: u32 = 2;
+pub(crate) const SCRATCH_PREDICATE: u32 = 2;
 
 /// Where a 32-bit word or a predicate is. A 64-bit value is in two neighbours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Place {
+pub(crate) enum Place {
     Register(u32),
     Predicate(u32),
     Slot(u32),
@@ -36,7 +36,7 @@ impl Place {
     }
 }
 
-pub(super) struct Allocation {
+pub(crate) struct Allocation {
     /// By variable; `None` for a constant that lost its register.
     pub places: Vec<Option<Place>>,
     /// The first scratch register.
@@ -83,7 +83,7 @@ impl Bank {
     }
 }
 
-pub(super) fn allocate(function: &Function, intervals: &Intervals, limit: u32) -> Result<Allocation, String> {
+pub(crate) fn allocate(function: &Function, intervals: &Intervals, limit: u32) -> Result<Allocation, String> {
     let variables = &intervals.variables[..];
     let mut places: Vec<Option<Place>> = vec![None; variables.len()];
     let (mut registers, mut predicates) = (Bank::new(limit - SCRATCH_REGISTERS), Bank::new(SCRATCH_PREDICATE));

@@ -3,11 +3,11 @@
 use wave_ir::{Block, Exit, Function, Input, Inst, Operation, Value};
 use wave_isa::{Action, Guard, Instruction, Kernel, Kind, Location, Op, Type};
 
-use super::allocate::{Allocation, Place, SCRATCH_PREDICATE};
-use super::intervals::{Intervals, VariableId};
-use super::moves::{Move, Source, sequence};
+use crate::allocate::{Allocation, Place, SCRATCH_PREDICATE};
+use crate::intervals::{Intervals, VariableId};
+use crate::moves::{Move, Source, sequence};
 
-pub(super) fn emit(
+pub(crate) fn emit(
     function: &Function,
     intervals: &Intervals,
     allocation: &Allocation,

@@ -1,0 +1,5 @@
+//! Gives cache keys the fingerprint of the source.
+
+fn main() {
+    wave_fingerprint::export();
+}
