@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import textwrap
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -36,13 +37,15 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "vendors" in item.fixturenames:
             item.add_marker("vendors")
+        if item.path.parent.name == "pytorch" or hasattr(item.module, "torch"):
+            item.add_marker("pytorch")
     if backend := config.getoption("backend"):
         items[:] = [item for item in items if backend_of(item) == backend]
 
 
 class NeedsPyTorch(pytest.Module):
     def collect(self):
-        absent("torch", "PyTorch is not installed: .ci/pytorch installs it and runs these tests")
+        absent("torch", "PyTorch is not installed: `.ci/run pytorch` installs it and runs these tests")
 
 
 def pytest_pycollect_makemodule(module_path, parent):
@@ -51,11 +54,24 @@ def pytest_pycollect_makemodule(module_path, parent):
     return None
 
 
+def pytest_terminal_summary(terminalreporter):
+    """One line for each reason to skip. `-rs` lists the places."""
+    reasons = Counter(each.longrepr[2].removeprefix("Skipped: ") for each in terminalreporter.stats.get("skipped", ()))
+    if reasons:
+        terminalreporter.section("reasons to skip")
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count:5} {' '.join(reason.split())}")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     """Skips a test whose kernel is refused for a capability that its device says it lacks, such as f64 on Metal."""
     try:
         return (yield)
+    except pytest.skip.Exception as skip:
+        if "could not import 'torch'" in str(skip) and not item.get_closest_marker("pytorch"):
+            pytest.fail("this needs the marker `pytorch`, or CI would never run it", pytrace=False)
+        raise
     except wg.DeviceError as error:
         needed = re.search(r"needs the capability (\w+)", str(error))
         if needed and "device" in item.funcargs and needed[1] not in item.funcargs["device"].capabilities:

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from tools.kernel_diff.builds import ROOT, Kernel
+from tools.kernel_diff.builds import ROOT, Kernel, record
 from tools.kernel_diff.compare import Verdict, difference, judge, pairs
 
 import wave_gpu as wg
@@ -77,3 +77,10 @@ def test_the_command_finds_the_kernels_that_a_change_touched(tmp_path):
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert "differs example vector_add: vector_add" in lines, done.stdout + done.stderr
     assert ("2 workloads: 1 same, 1 differs" in lines, done.returncode) == (True, 1)
+
+
+@pytest.mark.pytorch
+def test_every_workload_launches_something(tmp_path):
+    recording = record(Path(wg.__file__).parents[1], [], tmp_path)
+    assert len(recording) > 50
+    assert {name: found for name, found in recording.items() if isinstance(found, str) or not found} == {}

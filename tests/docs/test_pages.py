@@ -11,6 +11,8 @@ from pages import BLOCKS, FENCED, PAGES, ROOT, blocks_of, text_of
 
 import wave_gpu as wg
 
+pytestmark = pytest.mark.pytorch
+
 SDK_SCRIPT = text_of(".ci/sdks")
 SDK_PAGES = [f"docs/{name}" for name in re.findall(r"^ *outside \w+ (\S+\.md)", SDK_SCRIPT, re.MULTILINE)]
 KERNELS = [block for block in BLOCKS if block.page == "docs/kernel-languages.md" and block.language != "sh"]

@@ -3,6 +3,8 @@
 import pytest
 from published import HEADER, MODULES, broken, present, recorded
 
+pytestmark = pytest.mark.pytorch
+
 
 @pytest.mark.parametrize("part", [HEADER, *MODULES])
 def test_the_interface_is_as_recorded(part):

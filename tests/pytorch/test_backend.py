@@ -64,6 +64,7 @@ def test_a_long_chain(device):
     agrees(diffuse, torch.randn(50))
 
 
+@pytest.mark.staging
 def test_an_operator_that_wave_lacks_runs_in_pytorch(device):
     def mixed(x):
         return torch.fft.rfft(x.exp()).abs().sort().values * 2
@@ -127,6 +128,7 @@ def test_sizes_that_depend_on_data(device):
     assert report.fallbacks
 
 
+@pytest.mark.staging
 def test_results_share_memory_only_as_they_would_in_eager(device):
     def aliased(x):
         y = x + 1

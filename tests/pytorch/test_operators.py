@@ -82,6 +82,7 @@ def test_broadcasting_and_views():
     agrees(mixed, leaf(3, 4, 5), leaf(4, 1), leaf())
 
 
+@pytest.mark.staging
 def test_inputs_of_any_strides():
     base = torch.randn(6, 40)
     arguments = base.t()[3:23], base[:, ::2].t(), base[2, 4:10].expand(20, 6), base.unfold(1, 6, 1)[0, :20]
@@ -115,6 +116,7 @@ def test_new_tensors():
 
 
 @pytest.mark.parametrize("options", [None, {"reproducible": True}], ids=["atomics", "reproducible"])
+@pytest.mark.staging
 def test_gathers_and_scatters(options):
     def indexed(x, rows, columns):
         gathered = F.embedding(rows, x[0], padding_idx=1), x.gather(2, columns), x.index_select(1, rows[0])
@@ -261,6 +263,7 @@ def test_pooling():
     agrees(lambda *xs: [pool(x) for pool, x in zip(pools, xs, strict=True)], *(leaf(2, 3, 7, 8) for _ in pools))
 
 
+@pytest.mark.staging
 def test_attention():
     def attend(q, k, v, mask):
         plain = F.scaled_dot_product_attention(q, k, v, is_causal=True)
@@ -271,12 +274,14 @@ def test_attention():
     agrees(attend, leaf(2, 2, 20, 16), leaf(2, 2, 20, 16), leaf(2, 2, 20, 16), mask)
 
 
+@pytest.mark.staging
 def test_empty_tensors():
     agrees(
         lambda x, y: (x * 2, x.sum(0), x.mean(0), x.softmax(1), torch.cat([x, y]), x @ y.t()), leaf(0, 3), leaf(2, 3)
     )
 
 
+@pytest.mark.staging
 def test_dropout():
     drop = torch.compile(
         lambda x: (F.dropout(x, 0.25), F.dropout(x, 0.25)), backend="wave", options={"fallback": False}

@@ -93,6 +93,7 @@ def test_a_bad_number_or_type_is_refused_as_in_eager(function, message):
             each(torch.ones(3))
 
 
+@pytest.mark.staging
 def test_as_strided_follows_the_storage_offset():
     base, window = torch.arange(12.0), compiled(lambda x: x.as_strided((2,), (1,), 4) * 1)
     assert [window(base[start : start + 6]).tolist() for start in (2, 3)] == [[4, 5], [4, 5]]
@@ -121,6 +122,7 @@ def _with_gaps(x):
         _with_gaps,
     ],
 )
+@pytest.mark.staging
 def test_the_kin_of_as_strided_follow_the_storage(function, dynamic):
     ours = torch.compile(function, backend="wave", dynamic=dynamic)
     for start in (2, 3, 0):
@@ -128,6 +130,7 @@ def test_the_kin_of_as_strided_follow_the_storage(function, dynamic):
         assert got.tolist() == expected.tolist()
 
 
+@pytest.mark.staging
 def test_the_gradient_of_as_strided_follows_the_offset():
     window = compiled(lambda x: x.as_strided((2,), (1,), 4).sum())
     for start in (2, 3):

@@ -7,6 +7,8 @@ from tile_support import K, M, N, close, gemm_of, normal, run
 import wave_gpu as wg
 import wave_gpu.lang as wl
 
+pytestmark = pytest.mark.pytorch
+
 
 @pytest.fixture
 def many_units(device):
