@@ -19,8 +19,13 @@ defaults:
     shell: bash
 
 jobs:
-  # Every check, with the other vendors' backends on the CPU. The scripts install Debian 12's packages.
+  # The stages of `.ci/run`, with the other vendors' backends on the CPU. The scripts install Debian 12's packages.
   checks:
+    strategy:
+      fail-fast: false
+      matrix:
+        stage: [lint, other-systems, test, vendors, pytorch, sdks]
+    name: ${{ matrix.stage }}
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     container: rust:1.95-bookworm
@@ -32,12 +37,29 @@ jobs:
       - name: Install Python
         run: |
           apt-get update -qq
-          apt-get install -qq -y python3-venv
+          apt-get install -qq -y python3-venv zstd
           git config --global --add safe.directory '*'
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - run: .ci/run
+      - uses: Swatinem/rust-cache@v2
+        with:
+          key: ${{ matrix.stage }}
+      - name: Cache the vendors' toolchains
+        if: matrix.stage != 'other-systems' && matrix.stage != 'sdks'
+        uses: actions/cache@v4
+        with:
+          key: toolchains-${{ hashFiles('.ci/toolchains') }}
+          path: |
+            .toolchains/*
+            !.toolchains/pytorch
+      - name: Cache PyTorch
+        if: matrix.stage == 'pytorch'
+        uses: actions/cache@v4
+        with:
+          key: pytorch-${{ hashFiles('.ci/pytorch') }}
+          path: .toolchains/pytorch
+      - run: .ci/run ${{ matrix.stage }}
 
   from-source:
     runs-on: ubuntu-24.04
@@ -48,6 +70,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: rustup default 1.95
+      - uses: Swatinem/rust-cache@v2
       - run: .ci/packages sdist git folder
       - uses: actions/upload-artifact@v4
         with:
@@ -78,6 +101,7 @@ jobs:
         with:
           node-version: 20
       - run: rustup default 1.95
+      - uses: Swatinem/rust-cache@v2
       - run: python -m pip install --requirement requirements-dev.txt
 
       - name: Build the wheel, for manylinux

@@ -28,6 +28,13 @@ NEEDS = {"lavapipe.py": ("lavapipe", "vulkan"), "stand_ins.py": ("cfamily", "syc
 TOOLCHAINS = Path(os.environ.get("WAVE_TOOLCHAINS") or ROOT / ".toolchains")
 
 
+def test_the_workflow_and_the_manual_have_every_stage():
+    stages = re.findall(r"^stage_(\S+)\(\)", text_of(".ci/run"), re.MULTILINE)
+    assert f"STAGES=({' '.join(stages)})" in text_of(".ci/run")
+    assert f"stage: [{', '.join(stages)}]" in text_of(".github/workflows/ci.yml")
+    assert [stage for stage in stages if f"| `{stage}` |" not in text_of("docs/contributing.md")] == []
+
+
 @pytest.mark.parametrize("block", [block for block in BLOCKS if block.language == "sh"], ids=repr)
 def test_a_block_of_commands(block, tmp_path):
     for command in filter(None, (re.sub(r"(^|\s)#.*", "", line).strip() for line in block.code.splitlines())):
