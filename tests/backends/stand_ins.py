@@ -13,6 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from wave_gpu import _native
+
 ROOT = Path(__file__).parents[2]
 SOURCES = Path(__file__).with_name("stand_in")
 TOOLCHAINS = Path(os.environ.get("WAVE_TOOLCHAINS") or ROOT / ".toolchains")
@@ -105,6 +107,10 @@ def environment(name):
                 "LD_PRELOAD": str(installed("sycl/lib/libstdc++.so.6")),
             }
         case _:
+            if b"WAVE_METAL_STAND_IN" not in Path(_native.__file__).read_bytes():
+                raise AbsentError(
+                    "the extension has no Metal stand-in: `make test` and `make test-vendors` build it in"
+                )
             return {"WAVE_BACKEND": "metal", "WAVE_METAL_STAND_IN": str(on_cpu("metal.cpp"))}
 
 

@@ -34,6 +34,7 @@ STEPS = [
 
 def main():
     assert Path(wave_gpu.__file__).is_relative_to(sys.prefix), f"{wave_gpu.__file__} is not an installed copy"
+    assert b"WAVE_METAL_STAND_IN" not in Path(wave_gpu._native.__file__).read_bytes(), "it has the tests' stand-in"
     points = importlib.metadata.distribution("wave-gpu").entry_points.select(group="console_scripts")
     assert points.names == {command.split()[0] for command, _ in STEPS} - {"python"}
 

@@ -1,16 +1,22 @@
 //! Room for recursion over nested code.
 
+use std::hint::black_box;
+
 /// Enough for the deepest nesting that the limits allow, in an unoptimised build. Untouched pages cost nothing.
 const STACK_BYTES: usize = 256 << 20;
 
-/// Runs `work` on a stack that does not depend on the caller's, which may be a small one of a host language's thread.
-pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    let mut pending = Some(work);
-    let finished = std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let handle = thread.spawn_scoped(scope, || pending.take().map(|work| work())).ok()?;
-        handle.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    });
-    // Where no thread can be started, the caller's stack is the best there is.
-    finished.or_else(|| pending.map(|work| work())).expect("the work ran on one stack or the other")
+/// Runs `work` on the calling thread, but on a stack of its own: the caller's may be a host language's small one.
+///
+/// It is taken all at once, since parsers and derived code recurse too, and cannot ask for more as they go.
+pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    // `stacker` panics if the address space is short. The caller's stack is then the best there is.
+    if can_reserve(STACK_BYTES) { stacker::grow(STACK_BYTES, work) } else { work() }
+}
+
+fn can_reserve(bytes: usize) -> bool {
+    let mut trial = Vec::<u8>::new();
+    let reserved = trial.try_reserve_exact(bytes);
+    // Otherwise the optimiser may drop the allocation, and take it to have succeeded.
+    black_box(trial);
+    reserved.is_ok()
 }

@@ -21,6 +21,7 @@ use wave_isa::DType;
 use self::statement::Loop;
 use self::tokens::{place, span, syntax_error, whole};
 use self::types::{Access, Kind, Type, Types};
+use crate::CompileError;
 use crate::construct::{Builder, Result, definition, fail};
 use crate::syntax::{Expr, Function, Item, ItemKind, Slot, Source, Span, StatementKind};
 
@@ -57,7 +58,18 @@ struct Rust {
     loops: Vec<Loop>,
 }
 
+/// On a thread of its own, because `proc-macro2` keeps every text that it lexes until its thread ends, and on the
+/// thread of a procedural macro it would make rustc's spans, which are not offsets in this source.
 pub(crate) fn parse_file(source: &Arc<Source>) -> Result<Vec<Item>> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, || wave_ir::with_deep_stack(|| translate(source)));
+        let thread =
+            thread.map_err(|error| CompileError::new(format!("cannot start a thread to read Rust: {error}")))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn translate(source: &Arc<Source>) -> Result<Vec<Item>> {
     let file = tokens::parse(source)?;
     let mut types = Types::default();
     let mut rust = Rust {

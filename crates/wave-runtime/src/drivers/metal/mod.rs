@@ -3,9 +3,9 @@
 
 #[cfg(target_os = "macos")]
 mod apple;
-#[cfg(any(target_os = "macos", debug_assertions))]
+#[cfg(any(target_os = "macos", feature = "metal-stand-in"))]
 mod driver;
-#[cfg(all(not(target_os = "macos"), debug_assertions))]
+#[cfg(all(not(target_os = "macos"), feature = "metal-stand-in"))]
 mod stand_in;
 
 #[cfg(target_os = "macos")]
@@ -13,7 +13,7 @@ pub(crate) use apple::probe;
 
 #[cfg(not(target_os = "macos"))]
 pub(crate) fn probe() -> crate::registry::Probed {
-    #[cfg(debug_assertions)]
+    #[cfg(feature = "metal-stand-in")]
     if let Some(found) = stand_in::probe() {
         return found;
     }

@@ -1,4 +1,4 @@
-//! The tests' stand-in for a Metal GPU, `tests/backends/stand_in/metal.cpp`. Only a debug build has this module.
+//! The tests' stand-in for a Metal GPU, `tests/backends/stand_in/metal.cpp`.
 
 use std::ffi::{CString, c_char};
 

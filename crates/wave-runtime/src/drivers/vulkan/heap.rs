@@ -1,4 +1,8 @@
 //! Device memory by address. Small allocations share a block, since a device may allow only 4096 of its own.
+//!
+//! `gpu-allocator` does not serve. It shares out memory, but an address comes from a buffer, so each array would need
+//! a buffer of its own and the map from addresses would stay. It also never releases its last block, and it
+//! maps every block that the host could see, though kernels' memory needs no mapping.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +14,7 @@ use super::instance::Called;
 use crate::{Error, Result, ensure};
 
 const ALIGNMENT: u64 = 64;
+/// Larger allocations have blocks of their own. The others take slots, of a power of two, in slabs of one slot size.
 const LARGEST_SLOT: u64 = 1 << 20;
 const SLAB_SLOTS: u64 = 16;
 const SMALLEST_SLAB: u64 = 2 << 20;
