@@ -10,14 +10,14 @@ use wave_isa::{Array, DType, Message, Storage, limits};
 use super::value::{Memory, Scalar, Unit, Value};
 use super::view::View;
 use super::weak::Step;
-use super::{Checker, CopyId, Flow, address};
+use super::{Checker, CopyId, Flow, Site, address};
 use crate::syntax::CompareOp;
 use crate::{Language, Table};
 
 #[derive(Default)]
 pub(super) struct Declarations {
     /// The array that each call of `shared` or `private` makes. A later pass over a loop reuses it.
-    sites: FxHashMap<(CopyId, usize, Option<DType>), ArrayId>,
+    sites: FxHashMap<(CopyId, Site, Option<DType>), ArrayId>,
     /// The array that holds each table, by its address and the type of the copy. The table is kept, to keep that.
     tables: FxHashMap<(usize, DType), (ArrayId, Arc<Table>)>,
     /// The table made from each constant tuple, by its address, beside that tuple.
@@ -89,8 +89,7 @@ impl Checker<'_> {
 
     /// CUDA's `extern __shared__` array, which is one array however many functions declare it.
     pub(super) fn extern_shared(&mut self, shape: &Value, element: DType) -> Flow<Value> {
-        // No call is at this address.
-        self.site = 0;
+        self.site = Site::ExternShared;
         if let Some(&id) = self.declarations.sites.get(&(0, self.site, None))
             && let first = self.builder.function.array(id).element
             && first != element

@@ -7,7 +7,7 @@ use super::liveness::{Analysis, always_returns, may_return};
 use super::names::as_dtype;
 use super::value::{Callee, Form, Unit, Value};
 use super::view::View;
-use super::{Checker, Flow, Frame, Stop, address};
+use super::{Checker, Flow, Frame, Site, Stop, address};
 use crate::syntax::{Argument, Expr, Statement, StatementKind};
 use crate::{Closure, Place, limits};
 
@@ -86,7 +86,7 @@ impl<'p> Checker<'p> {
             }
         }
         self.locate(call.span);
-        self.site = address(call);
+        self.site = Site::Call(address(call));
         let result = match &function {
             _ if let Some([Value::Record(record), old]) = function.parts(Form::Method) => {
                 self.construct(record, given, old.as_tuple())
@@ -125,7 +125,7 @@ impl<'p> Checker<'p> {
             bail!("more than {} calls inside one another", limits::CALL_DEPTH);
         }
         self.spend(function.locals.len() / 8)?;
-        let copy = if callee.unit == Unit::User { self.copy_of(self.site, 0) } else { 0 };
+        let copy = if callee.unit == Unit::User { self.copy_of(self.site) } else { 0 };
         let parameters: Vec<_> = function.parameters.iter().map(|p| (&*p.name, p.positional, p.keyword)).collect();
         let analysis = self.analyses.entry(callee).or_insert_with(|| Rc::new(Analysis::of(function))).clone();
         let mut frame = Frame::new(callee, function, analysis, copy, self.rules_of(callee.unit));

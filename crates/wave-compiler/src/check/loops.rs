@@ -6,7 +6,7 @@ use super::flow::Repetition;
 use super::liveness::{Effects, has_jump};
 use super::promote::{Kind, at_least_32_bits, range_of};
 use super::value::{Form, Scalar, Value};
-use super::{Checker, Flow, LoopTargets, address};
+use super::{Checker, Flow, LoopTargets, Site, address};
 use crate::syntax::{BinaryOp, CompareOp, Expr, Statement, StatementKind};
 
 /// A `for` or `while` statement, as its parts need it.
@@ -107,7 +107,8 @@ impl Checker<'_> {
         let outer = self.frame.copy;
         (0..length).try_for_each(|position| {
             self.spend(1)?;
-            self.frame.copy = self.copy_of(address(of.statement), position as usize);
+            let site = Site::Iteration { statement: address(of.statement), position: position as usize };
+            self.frame.copy = self.copy_of(site);
             // Without a `break` there is no outer scope, and nothing reads the region's number.
             let done = bind(self, Value::Int(position)).and_then(|()| self.iteration(of, usize::MAX));
             self.frame.copy = outer;

@@ -94,6 +94,21 @@ fn address<T>(node: &T) -> usize {
     std::ptr::from_ref(node).addr()
 }
 
+/// What tells one inlined or unrolled copy, or one new array, from the others in the same code.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Site {
+    /// The kernel, before its first call.
+    Start,
+    /// A call expression, by its address.
+    Call(usize),
+    /// A method such as `__add__`, which no call expression names, by the steps spent before it.
+    SpecialMethod { steps: usize },
+    /// One iteration of an unrolled loop, whose statement has this address.
+    Iteration { statement: usize, position: usize },
+    /// Every declaration of CUDA's `extern __shared__` array.
+    ExternShared,
+}
+
 /// Where `break` and `continue` go, as positions among the open regions.
 #[derive(Clone, Copy)]
 struct LoopTargets {
@@ -126,8 +141,8 @@ struct Checker<'p> {
     regions: Vec<Region>,
     /// The conditions that lead here and that are known to differ within a workgroup.
     splits: Vec<divergence::Split>,
-    /// The call expression being lowered.
-    site: usize,
+    /// The call being lowered.
+    site: Site,
     /// The blocks that are being built, outermost first. What is appended to one precedes the blocks inside it.
     open_blocks: Vec<Block>,
     depth: usize,
@@ -143,7 +158,7 @@ struct Checker<'p> {
     analyses: FxHashMap<Callee, Rc<Analysis>>,
     globals: FxHashMap<(Callee, usize), Value>,
     computed: FxHashMap<Callee, Value>,
-    copies: FxHashMap<(CopyId, usize, usize), CopyId>,
+    copies: FxHashMap<(CopyId, Site), CopyId>,
     /// What earlier passes found at the head of each loop, so that nested loops do not start over.
     loop_heads: FxHashMap<(CopyId, usize), Vec<Shape>>,
 }
@@ -171,7 +186,7 @@ impl<'p> Checker<'p> {
             calls: vec![callee],
             regions: Vec::new(),
             splits: Vec::new(),
-            site: 0,
+            site: Site::Start,
             open_blocks: vec![Block::ENTRY],
             depth: 0,
             steps: 0,
@@ -242,10 +257,10 @@ impl<'p> Checker<'p> {
         Ok(())
     }
 
-    /// The copy of the code at `node` that is the `number`th within the current one.
-    fn copy_of(&mut self, node: usize, number: usize) -> CopyId {
+    /// The copy of the code at a site within the current one.
+    fn copy_of(&mut self, site: Site) -> CopyId {
         let next = self.copies.len() + 1;
-        *self.copies.entry((self.frame.copy, node, number)).or_insert(next)
+        *self.copies.entry((self.frame.copy, site)).or_insert(next)
     }
 }
 

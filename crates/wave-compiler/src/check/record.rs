@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::call::Arguments;
 use super::value::{Form, Unit, Value};
-use super::{Checker, Flow};
+use super::{Checker, Flow, Site};
 use crate::syntax::{BinaryOp, UnaryOp};
 use crate::{Method, Record};
 
@@ -85,8 +85,7 @@ impl Checker<'_> {
         let Value::Function(callee) = self.value_of(&method.function, Unit::User)? else {
             bail!("`{name}` is not a plain function");
         };
-        // It has no call site to tell it from other calls, so it gets a number that no node's address can be.
-        self.site = 2 * self.steps + 1;
+        self.site = Site::SpecialMethod { steps: self.steps };
         let positional = [value].into_iter().chain(other).cloned().collect();
         self.inline(callee, Arguments { positional, keywords: Vec::new() }).map(Some)
     }
