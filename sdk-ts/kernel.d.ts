@@ -41,124 +41,232 @@ declare global {
   var f32: WaveType<f32>;
   var f64: WaveType<f64>;
 
-  /** The thread's position in the whole launch. */
-  function threadId(axis?: WaveAxis): i32;
-  /** The thread's position in its workgroup. */
-  function localId(axis?: WaveAxis): i32;
-  /** The workgroup's position in the launch. */
-  function workgroupId(axis?: WaveAxis): i32;
-  /** Threads in a workgroup. */
-  function workgroupSize(axis?: WaveAxis): i32;
-  /** Workgroups in the launch. */
-  function gridSize(axis?: WaveAxis): i32;
-  /** The thread's position in its wave. */
-  function laneId(): i32;
-  /** The wave's position in its workgroup. */
-  function waveId(): i32;
-  /** Lanes in a wave, which depends on the device. */
-  function waveWidth(): i32;
-  /** Waves in a workgroup. */
-  function numWaves(): i32;
-
-  /** An array for the workgroup, undefined at first. */
-  function shared<T = f32>(shape: number | readonly [number], type?: WaveType<T>): T[];
-  function shared<T = f32>(shape: readonly [number, number], type?: WaveType<T>): T[][];
-  function shared<T = f32>(shape: readonly [number, number, number], type?: WaveType<T>): T[][][];
-  /** An array for the thread, undefined at first. */
-  function privateArray<T = f32>(shape: number | readonly [number], type?: WaveType<T>): T[];
-  function privateArray<T = f32>(shape: readonly [number, number], type?: WaveType<T>): T[][];
-  function privateArray<T = f32>(shape: readonly [number, number, number], type?: WaveType<T>): T[][][];
-  /** Waits for the workgroup's threads, and orders their accesses. */
-  function barrier(): void;
-  /** Waits for the wave's lanes, and orders their accesses. */
-  function waveBarrier(): void;
-  /** With an atomic, orders this thread's accesses for others. */
-  function fence(scope?: WaveScope): void;
-
-  // Atomics return the old value.
-  function atomicAdd(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
-  function atomicSub(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
-  function atomicMin(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
-  function atomicMax(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
-  function atomicAnd(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
-  function atomicOr(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
-  function atomicXor(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
-  function atomicExchange(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
-  function atomicCas(array: WaveElements, index: WaveIndex, expected: number, value: number, scope?: WaveScope): number;
-
-  // A shuffle from an inactive or absent lane gives 0.
-  function waveShuffle(value: number, lane: number): number;
-  function waveShuffleUp(value: number, delta: number): number;
-  function waveShuffleDown(value: number, delta: number): number;
-  function waveShuffleXor(value: number, mask: number): number;
-  function waveBroadcast(value: number, lane?: number): number;
-  /** One bit for each lane. */
-  function waveBallot(condition: boolean): u64;
-  function waveAny(condition: boolean): boolean;
-  function waveAll(condition: boolean): boolean;
-  /** The sum over the lanes before this one. */
-  function wavePrefixSum(value: number): number;
-  function waveReduceAdd(value: number): number;
-  function waveReduceMin(value: number): number;
-  function waveReduceMax(value: number): number;
-  function workgroupReduceAdd(value: number): number;
-  function workgroupReduceMin(value: number): number;
-  function workgroupReduceMax(value: number): number;
-
-  /** The same bits as another type of the same size. */
-  function bitcast<T>(value: number, type: WaveType<T>): T;
-  /** `a * b + c`, rounded once. */
-  function fma(a: number, b: number, c: number): number;
-  /** The quotient, rounded up. */
-  function cdiv(a: number, b: number): number;
-  function popcount(value: number): number;
-  function clz(value: number): number;
-  /** Unlike `max` and `min`, these two keep a NaN. */
-  function maximum(a: number, b: number): number;
-  function minimum(a: number, b: number): number;
-  function max(a: number, b: number): number;
-  function min(a: number, b: number): number;
-  function abs(x: number): number;
-  function floor(x: number): number;
-  function ceil(x: number): number;
-  function trunc(x: number): number;
-  function sqrt(x: number): number;
-  function rsqrt(x: number): number;
-  function cbrt(x: number): number;
-  function exp(x: number): number;
-  function exp2(x: number): number;
-  function expm1(x: number): number;
-  function log(x: number): number;
-  function log2(x: number): number;
-  function log10(x: number): number;
-  function log1p(x: number): number;
-  function sin(x: number): number;
-  function cos(x: number): number;
-  function tan(x: number): number;
-  function asin(x: number): number;
-  function acos(x: number): number;
-  function atan(x: number): number;
-  function sinh(x: number): number;
-  function cosh(x: number): number;
-  function tanh(x: number): number;
-  function asinh(x: number): number;
-  function acosh(x: number): number;
-  function atanh(x: number): number;
-  function erf(x: number): number;
-  function erfc(x: number): number;
-  function pow(a: number, b: number): number;
-  function atan2(a: number, b: number): number;
-  function hypot(a: number, b: number): number;
-  function copysign(a: number, b: number): number;
-  function fmod(a: number, b: number): number;
   /** Fails the launch, naming this line, unless the condition holds. */
   function assert(condition: boolean, message?: string): void;
 
+  // generated from the compiler's table: declarations
+  /** This thread's position in the whole launch. */
+  function threadId(axis?: WaveAxis): i32;
+  /** This thread's position in its workgroup. */
+  function localId(axis?: WaveAxis): i32;
+  /** The position of this thread's workgroup in the grid. */
+  function workgroupId(axis?: WaveAxis): i32;
+  /** The number of threads in a workgroup along an axis. */
+  function workgroupSize(axis?: WaveAxis): i32;
+  /** The number of workgroups along an axis. */
+  function gridSize(axis?: WaveAxis): i32;
+  /** This thread's position in its wave. */
+  function laneId(): i32;
+  /** The position of this thread's wave in its workgroup. */
+  function waveId(): i32;
+  /** The lanes in a wave on this device: 8, 16, 32 or 64. */
+  function waveWidth(): i32;
+  /** The number of waves in a workgroup. */
+  function numWaves(): i32;
+  /** An array that the workgroup shares, undefined at first. The shape must be known at compile time. */
+  function shared<T = f32>(shape: number | readonly [number], dtype?: WaveType<T>): T[];
+  function shared<T = f32>(shape: readonly [number, number], dtype?: WaveType<T>): T[][];
+  function shared<T = f32>(shape: readonly [number, number, number], dtype?: WaveType<T>): T[][][];
+  /** An array of this thread's own, undefined at first. The shape must be known at compile time. */
+  function privateArray<T = f32>(shape: number | readonly [number], dtype?: WaveType<T>): T[];
+  function privateArray<T = f32>(shape: readonly [number, number], dtype?: WaveType<T>): T[][];
+  function privateArray<T = f32>(shape: readonly [number, number, number], dtype?: WaveType<T>): T[][][];
+  /** Waits for the whole workgroup, and makes its earlier writes visible. Threads that have returned count. */
+  function barrier(): void;
+  /** Waits for the active lanes of the wave, and makes their earlier writes visible. */
+  function waveBarrier(): void;
+  /** Orders this thread's earlier accesses before its later ones, as the threads of `scope` see them. */
+  function fence(scope?: WaveScope): void;
+  /** Adds to an element, atomically, and returns its old value. */
+  function atomicAdd(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
+  /** Subtracts from an element, atomically, and returns its old value. */
+  function atomicSub(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
+  /** Lowers an element to `value` if that is less, atomically, and returns its old value. */
+  function atomicMin(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
+  /** Raises an element to `value` if that is greater, atomically, and returns its old value. */
+  function atomicMax(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
+  /** Applies `&=` to an element, atomically, and returns its old value. */
+  function atomicAnd(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
+  /** Applies `|=` to an element, atomically, and returns its old value. */
+  function atomicOr(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
+  /** Applies `^=` to an element, atomically, and returns its old value. */
+  function atomicXor(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
+  /** Replaces an element, atomically, and returns its old value. */
+  function atomicExchange(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
+  /** Replaces an element with `new` if it equals `expected`, atomically, and returns its old value. */
+  function atomicCas(array: WaveElements, index: WaveIndex, expected: number, value: number, scope?: WaveScope): number;
+  /** The value that another lane holds. An inactive or absent lane gives 0. */
+  function waveShuffle(value: number, lane: number): number;
+  /** The value of the lane `delta` below this one. An inactive or absent lane gives 0. */
+  function waveShuffleUp(value: number, delta: number): number;
+  /** The value of the lane `delta` above this one. An inactive or absent lane gives 0. */
+  function waveShuffleDown(value: number, delta: number): number;
+  /** The value of lane `lane_id() ^ mask`. An inactive or absent lane gives 0. */
+  function waveShuffleXor(value: number, mask: number): number;
+  /** One lane's value, given to the whole wave. */
+  function waveBroadcast(value: number, lane?: number): number;
+  /** A `u64` with a bit set for each active lane whose condition is true. */
+  function waveBallot(condition: boolean): u64;
+  /** Whether the condition is true in any active lane. */
+  function waveAny(condition: boolean): boolean;
+  /** Whether the condition is true in every active lane. */
+  function waveAll(condition: boolean): boolean;
+  /** The sum over the active lanes below this one, which is left out. */
+  function wavePrefixSum(value: number): number;
+  /** The sum over the active lanes of the wave, given to each of them. */
+  function waveReduceAdd(value: number): number;
+  /** The least value over the active lanes of the wave, given to each of them. */
+  function waveReduceMin(value: number): number;
+  /** The greatest value over the active lanes of the wave, given to each of them. */
+  function waveReduceMax(value: number): number;
+  /** The sum over the workgroup, given to each thread. It is also a barrier. */
+  function workgroupReduceAdd(value: number): number;
+  /** The least value over the workgroup, given to each thread. It is also a barrier. */
+  function workgroupReduceMin(value: number): number;
+  /** The greatest value over the workgroup, given to each thread. It is also a barrier. */
+  function workgroupReduceMax(value: number): number;
+  /** The same bits, read as another type of the same width. */
+  function bitcast<T>(x: number, dtype: WaveType<T>): T;
+  /** The number of bits that are set. */
+  function popcount(x: number): number;
+  /** The number of zero bits above the highest that is set. */
+  function clz(x: number): number;
+  /** The upper half of the product, taken at twice the width. */
+  function mulHi(x: number, y: number): number;
+  /** The absolute value. */
+  function abs(x: number): number;
+  /** The absolute value, as a float. */
+  function fabs(x: number): number;
+  /** -1, 0 or 1. */
+  function sign(x: number): number;
+  /** `x` with the sign of `y`. */
+  function copysign(x: number, y: number): number;
+  /** The lesser value, skipping a NaN. */
+  function fmin(x: number, y: number): number;
+  /** The greater value, skipping a NaN. */
+  function fmax(x: number, y: number): number;
+  /** The lesser value, or NaN if either is NaN. */
+  function minimum(x: number, y: number): number;
+  /** The greater value, or NaN if either is NaN. */
+  function maximum(x: number, y: number): number;
+  /** `x`, held between two limits. */
+  function clip(x: number, low: number, high: number): number;
+  /** The greatest whole number not above `x`, in the type of `x`. */
+  function floor(x: number): number;
+  /** The least whole number not below `x`, in the type of `x`. */
+  function ceil(x: number): number;
+  /** The whole part, in the type of `x`. */
+  function trunc(x: number): number;
+  /** The nearest whole number, with ties to even, in the type of `x`. */
+  function rint(x: number): number;
+  /** `x / y`, rounded up. In Python it works on the host too. */
+  function cdiv(x: number, y: number): number;
+  /** The remainder of `x / y`, with the sign of `x`. */
+  function fmod(x: number, y: number): number;
+  /** `x * y + z`, rounded once. */
+  function fma(x: number, y: number, z: number): number;
+  /** Whether `x` is a NaN. */
+  function isnan(x: number): boolean;
+  /** Whether `x` is an infinity. */
+  function isinf(x: number): boolean;
+  /** Whether `x` is neither a NaN nor an infinity. */
+  function isfinite(x: number): boolean;
+  /** Whether the sign bit is set, as it is in -0.0. */
+  function signbit(x: number): boolean;
+  /** The float next to `x` in the direction of `y`. */
+  function nextafter(x: number, y: number): number;
+  /** `x * 2 ** n`. */
+  function ldexp(x: number, n: number): number;
+  /** `(m, n)` such that `x == m * 2 ** n`, with the size of `m` from 0.5 up to 1. */
+  function frexp(x: number): [number, number];
+  /** The fraction and the whole part, both with the sign of `x`. */
+  function modf(x: number): [number, number];
+  /** The square root, correctly rounded. */
+  function sqrt(x: number): number;
+  /** `1 / sqrt(x)`. */
+  function rsqrt(x: number): number;
+  /** The cube root. */
+  function cbrt(x: number): number;
+  /** The square root of the sum of the squares, with no overflow on the way. */
+  function hypot(...sides: number[]): number;
+  /** `x ** y`. */
+  function pow(x: number, y: number): number;
+  /** `e ** x`. */
+  function exp(x: number): number;
+  /** `2 ** x`. */
+  function exp2(x: number): number;
+  /** `exp(x) - 1`, accurate near 0. */
+  function expm1(x: number): number;
+  /** The natural logarithm, or that to a given base. */
+  function log(x: number, base?: number): number;
+  /** The logarithm to base 2. */
+  function log2(x: number): number;
+  /** The logarithm to base 10. */
+  function log10(x: number): number;
+  /** `log(1 + x)`, accurate near 0. */
+  function log1p(x: number): number;
+  /** The sine of an angle in radians. */
+  function sin(x: number): number;
+  /** The cosine of an angle in radians. */
+  function cos(x: number): number;
+  /** The tangent of an angle in radians. */
+  function tan(x: number): number;
+  /** The inverse sine, in radians. */
+  function asin(x: number): number;
+  /** The inverse cosine, in radians. */
+  function acos(x: number): number;
+  /** The inverse tangent, in radians. */
+  function atan(x: number): number;
+  /** The angle of the point `(x, y)`, from -pi to pi. */
+  function atan2(y: number, x: number): number;
+  /** The hyperbolic sine. */
+  function sinh(x: number): number;
+  /** The hyperbolic cosine. */
+  function cosh(x: number): number;
+  /** The hyperbolic tangent. */
+  function tanh(x: number): number;
+  /** The inverse hyperbolic sine. */
+  function asinh(x: number): number;
+  /** The inverse hyperbolic cosine. */
+  function acosh(x: number): number;
+  /** The inverse hyperbolic tangent. */
+  function atanh(x: number): number;
+  /** The error function. */
+  function erf(x: number): number;
+  /** `1 - erf(x)`, accurate for large `x`. */
+  function erfc(x: number): number;
+  /** The gamma function. It is computed in `f64`. */
+  function gamma(x: number): number;
+  /** The logarithm of the gamma function's magnitude. It is computed in `f64`. */
+  function lgamma(x: number): number;
+  /** An angle in radians, converted to degrees. */
+  function degrees(x: number): number;
+  /** An angle in degrees, converted to radians. */
+  function radians(x: number): number;
+  /** The original WAVE's spelling of `thread_id(0)`. */
+  function threadIdX(): i32;
+  /** The original WAVE's spelling of `thread_id(1)`. */
+  function threadIdY(): i32;
+  /** The original WAVE's spelling of `thread_id(2)`. */
+  function threadIdZ(): i32;
+  /** The original WAVE's spelling of `workgroup_id(0)`. */
+  function workgroupIdX(): i32;
+  /** The original WAVE's spelling of `workgroup_size(0)`. */
+  function workgroupSizeX(): i32;
+  /** The least value. */
+  function min(...values: number[]): number;
+  /** The greatest value. */
+  function max(...values: number[]): number;
   /** Numbers that depend only on a seed and a counter. */
   var random: {
+    /** 32 random bits, as a `u32`. */
+    bits(seed: number, counter: number): u32;
+    /** An `f32` drawn evenly from 0 up to, but not including, 1. */
     uniform(seed: number, counter: number): f32;
+    /** An `f32` from the normal distribution with mean 0 and standard deviation 1. */
     normal(seed: number, counter: number): f32;
   };
+  // end
 }
 
 // One by one, because `export = globalThis` clashes with Node's own declarations.
@@ -175,6 +283,8 @@ export import f16 = globalThis.f16;
 export import bf16 = globalThis.bf16;
 export import f32 = globalThis.f32;
 export import f64 = globalThis.f64;
+export import assert = globalThis.assert;
+// generated from the compiler's table: exports
 export import threadId = globalThis.threadId;
 export import localId = globalThis.localId;
 export import workgroupId = globalThis.workgroupId;
@@ -214,21 +324,38 @@ export import workgroupReduceAdd = globalThis.workgroupReduceAdd;
 export import workgroupReduceMin = globalThis.workgroupReduceMin;
 export import workgroupReduceMax = globalThis.workgroupReduceMax;
 export import bitcast = globalThis.bitcast;
-export import fma = globalThis.fma;
-export import cdiv = globalThis.cdiv;
 export import popcount = globalThis.popcount;
 export import clz = globalThis.clz;
-export import maximum = globalThis.maximum;
-export import minimum = globalThis.minimum;
-export import max = globalThis.max;
-export import min = globalThis.min;
+export import mulHi = globalThis.mulHi;
 export import abs = globalThis.abs;
+export import fabs = globalThis.fabs;
+export import sign = globalThis.sign;
+export import copysign = globalThis.copysign;
+export import fmin = globalThis.fmin;
+export import fmax = globalThis.fmax;
+export import minimum = globalThis.minimum;
+export import maximum = globalThis.maximum;
+export import clip = globalThis.clip;
 export import floor = globalThis.floor;
 export import ceil = globalThis.ceil;
 export import trunc = globalThis.trunc;
+export import rint = globalThis.rint;
+export import cdiv = globalThis.cdiv;
+export import fmod = globalThis.fmod;
+export import fma = globalThis.fma;
+export import isnan = globalThis.isnan;
+export import isinf = globalThis.isinf;
+export import isfinite = globalThis.isfinite;
+export import signbit = globalThis.signbit;
+export import nextafter = globalThis.nextafter;
+export import ldexp = globalThis.ldexp;
+export import frexp = globalThis.frexp;
+export import modf = globalThis.modf;
 export import sqrt = globalThis.sqrt;
 export import rsqrt = globalThis.rsqrt;
 export import cbrt = globalThis.cbrt;
+export import hypot = globalThis.hypot;
+export import pow = globalThis.pow;
 export import exp = globalThis.exp;
 export import exp2 = globalThis.exp2;
 export import expm1 = globalThis.expm1;
@@ -242,6 +369,7 @@ export import tan = globalThis.tan;
 export import asin = globalThis.asin;
 export import acos = globalThis.acos;
 export import atan = globalThis.atan;
+export import atan2 = globalThis.atan2;
 export import sinh = globalThis.sinh;
 export import cosh = globalThis.cosh;
 export import tanh = globalThis.tanh;
@@ -250,10 +378,16 @@ export import acosh = globalThis.acosh;
 export import atanh = globalThis.atanh;
 export import erf = globalThis.erf;
 export import erfc = globalThis.erfc;
-export import pow = globalThis.pow;
-export import atan2 = globalThis.atan2;
-export import hypot = globalThis.hypot;
-export import copysign = globalThis.copysign;
-export import fmod = globalThis.fmod;
-export import assert = globalThis.assert;
+export import gamma = globalThis.gamma;
+export import lgamma = globalThis.lgamma;
+export import degrees = globalThis.degrees;
+export import radians = globalThis.radians;
+export import threadIdX = globalThis.threadIdX;
+export import threadIdY = globalThis.threadIdY;
+export import threadIdZ = globalThis.threadIdZ;
+export import workgroupIdX = globalThis.workgroupIdX;
+export import workgroupSizeX = globalThis.workgroupSizeX;
+export import min = globalThis.min;
+export import max = globalThis.max;
 export import random = globalThis.random;
+// end

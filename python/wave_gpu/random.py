@@ -1,3 +1,4 @@
+# Generated from crates/wave-compiler/src/check/intrinsics/table.rs. Do not edit.
 """Counter-based random numbers for kernels. A result depends only on the seed and the counter, on every device."""
 
 from ._errors import outside_kernel

@@ -263,8 +263,10 @@ test("the compiler knows every function that kernel.d.ts declares", async () => 
   assert.ok(signatures.length > 50);
   const unknown = [];
   for (const [, name, parameters] of signatures) {
-    const required = [...parameters.matchAll(/(\w+): (\w+)/g)];
-    const args = required.map(([, parameter, type]) => (parameter === "shape" ? "4" : samples[type]));
+    const required = [...parameters.matchAll(/(\.\.\.)?(\w+): (\w+)/g)];
+    const args = required.flatMap(([, spread, parameter, type]) =>
+      Array(spread ? 2 : 1).fill(parameter === "shape" ? "4" : samples[type]),
+    );
     await compile(`function k(a: i32[]): void { const r = ${name}(${args}); }`).catch((cause) =>
       unknown.push(cause.message),
     );

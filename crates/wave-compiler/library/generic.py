@@ -65,7 +65,7 @@ def cdiv(x, y):
     return x // y + (x % y != 0)
 
 
-def isclose(a, b, rel_tol=1e-9, abs_tol=0.0):
+def isclose(a, b, rel_tol, abs_tol):
     a, b = float(a), float(b)
     return a == b or (
         math.isfinite(a) and math.isfinite(b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
@@ -90,13 +90,13 @@ def store_items(view, items):
         view[i] = item
 
 
-def total(items, start=0):
+def total(items, start):
     for item in items:
         start += item
     return start
 
 
-def product(items, start=1):
+def product(items, start):
     for item in items:
         start *= item
     return start

@@ -24,6 +24,7 @@ use wave_ir::{Function, with_deep_stack};
 use wave_isa::limits::{FILE_INSTRUCTIONS, KERNELS};
 use wave_isa::{Binary, Module, Summary, Version};
 
+pub use check::intrinsics;
 pub use options::{Language, Options};
 pub use program::{ArgumentType, Closure, Constant, Method, Program, Record, Table};
 pub use wave_diagnostic::{CompileError, Place};

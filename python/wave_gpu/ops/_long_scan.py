@@ -12,6 +12,7 @@ from .._intrinsics import (
     atomic_add,
     atomic_exchange,
     barrier,
+    bitcast,
     lane_id,
     local_id,
     num_waves,
@@ -24,7 +25,7 @@ from .._intrinsics import (
     workgroup_reduce_add,
 )
 from .._kernel import kernel
-from .._maths import bitcast, cdiv
+from .._maths import cdiv
 from ._arrays import Array, device_of, scratch
 
 THREADS = 256

@@ -22,7 +22,7 @@ mod expression;
 mod flow;
 mod fold;
 mod integers;
-mod intrinsics;
+pub mod intrinsics;
 mod iteration;
 mod join;
 mod library;

@@ -5,8 +5,8 @@ use wave_isa::DType::{self, BF16, F16, F32, F64, I32, I64, U32, U64};
 use super::types::{BOOL, Type, common, promoted};
 use super::{Global, Operand, Parser};
 use crate::Constant;
-use crate::construct::signatures::{self, Signature};
-use crate::construct::{Result, fail, undefined};
+use crate::construct::{Result, fail, signatures, undefined};
+use crate::intrinsics::{self, Kind, Returns};
 use crate::syntax::{BinaryOp, Expr, ExprKind, Span, StatementKind};
 
 enum Meaning {
@@ -292,18 +292,21 @@ impl Parser<'_> {
             let values = self.converted(vec![mask, value, lane, width], [U32, dtype, I32, I32])?;
             return Ok(number(span.routine(&format!("warp_shuffle{kind}"), values), dtype));
         }
-        // `sinf` and `__sinf` are `sin` for floats alone.
-        let plain = |name| match name {
-            "nearbyint" => Some(("rint", Signature::Floats)),
-            "round" => Some((name, Signature::Floats)),
-            "labs" | "llabs" => Some(("abs", Signature::Numbers)),
-            _ => signatures::of(name).map(|signature| (name, signature)),
+        let plain = |name| {
+            let found = signatures::of(match name {
+                // `round` has the types of `rint`, and a routine of its own.
+                "nearbyint" | "round" => "rint",
+                "labs" | "llabs" => "abs",
+                _ => name,
+            });
+            found.map(|intrinsic| (name, intrinsic))
         };
+        // `sinf` and `__sinf` are `sin` for floats alone.
         let single = name.trim_start_matches("__").strip_suffix('f').and_then(plain);
         match (plain(name), single) {
-            (Some((name, signature)), _) => self.intrinsic(name, signature, None, arguments, span),
-            (_, Some((name, signature @ (Signature::Floats | Signature::Indexed)))) => {
-                self.intrinsic(name, signature, Some(F32), arguments, span)
+            (Some((name, intrinsic)), _) => self.intrinsic(name, intrinsic, None, arguments, span),
+            (_, Some((name, intrinsic))) if intrinsic.takes(Kind::Float) => {
+                self.intrinsic(name, intrinsic, Some(F32), arguments, span)
             }
             _ => self.unknown(name, start),
         }
@@ -341,13 +344,13 @@ impl Parser<'_> {
     fn intrinsic(
         &mut self,
         name: &str,
-        signature: Signature,
+        intrinsic: &intrinsics::Intrinsic,
         forced: Option<DType>,
         mut arguments: Vec<Operand>,
         span: Span,
     ) -> Result<Operand> {
-        if signature == Signature::Atomic {
-            self.require_count(name, arguments.len(), 3 + usize::from(name == "atomic_cas"), span)?;
+        if intrinsic.returns == Some(Returns::Element) {
+            self.require_count(name, arguments.len(), intrinsic.required_count(), span)?;
             let (pointer, index) = (arguments.remove(0), arguments.remove(0));
             let pointer = self.offset(BinaryOp::Add, pointer, index, span)?;
             return self.atomic(name, pointer, arguments, "device", span);
@@ -356,24 +359,27 @@ impl Parser<'_> {
         let types = numbers.iter().map(|&(_, dtype)| promoted(dtype));
         let as_float = |dtype: DType| forced.unwrap_or(if dtype.is_float() { dtype } else { F64 });
         // The result, and how many of the arguments take its type.
-        let (result, alike) = match signature {
-            Signature::Position => (Some(self.index_type), 0),
-            Signature::Numbers => (types.reduce(common), usize::MAX),
-            Signature::Floats => (types.map(as_float).reduce(common), usize::MAX),
-            Signature::Indexed if name == "ldexp" => (types.map(as_float).next(), 1),
-            Signature::Indexed => (numbers.first().map(|number| number.1), 0),
-            Signature::Gives(_) if matches!(name, "popcount" | "clz") => (Some(I32), 0),
-            Signature::Gives(dtype) => (Some(dtype), 0),
-            Signature::Effect | Signature::Atomic => (None, 0),
-            Signature::Special => fail!(self, span, "C++ kernels do not have `{name}`"),
+        let (result, alike) = match (intrinsic.returns, intrinsic.takes(Kind::Float)) {
+            (Some(Returns::Nothing), _) => (None, 0),
+            (Some(Returns::Position), _) => (Some(self.index_type), 0),
+            (Some(Returns::Count), _) => (Some(I32), 0),
+            (Some(Returns::Fixed(dtype)), _) => (Some(dtype), 0),
+            (Some(Returns::Common), false) => (types.reduce(common), usize::MAX),
+            (Some(Returns::Common), true) => (types.map(as_float).reduce(common), usize::MAX),
+            (Some(Returns::First), false) => (numbers.first().map(|number| number.1), 0),
+            (Some(Returns::First), true) => (types.map(as_float).next(), 1),
+            _ => fail!(self, span, "C++ kernels do not have `{name}`"),
         };
         let values = numbers.into_iter().enumerate().map(|(position, (value, _))| match result {
             Some(dtype) if position < alike => value.cast(dtype),
             _ => value,
         });
         let values = values.collect::<Vec<_>>();
-        let value =
-            if name == "round" { span.routine("round_away", values) } else { signatures::call(span, name, values) };
+        let value = if name == "round" {
+            span.routine("round_away", values)
+        } else {
+            signatures::call(span, name, intrinsic, values)
+        };
         Ok(match result {
             Some(dtype) => number(value, dtype),
             None => Operand::of(value, Type::Void),

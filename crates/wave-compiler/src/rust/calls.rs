@@ -5,8 +5,8 @@ use wave_isa::DType;
 use super::tokens::{place, whole};
 use super::types::{Access, Kind, Type};
 use super::{Global, Rust, Typed, name_of, number_named};
-use crate::construct::signatures::{self, Signature};
-use crate::construct::{Result, fail, undefined};
+use crate::construct::{Result, fail, signatures, undefined};
+use crate::intrinsics::{self, Intrinsic, Returns};
 use crate::syntax::{BinaryOp, Expr, Span, UnaryOp};
 
 /// The methods that are intrinsics under another name.
@@ -84,14 +84,14 @@ impl Rust {
         match (&*name, generics, signatures::of(&name)) {
             ("shared" | "private" | "bitcast", ..) => self.generic_call(&name, generics, call, at),
             (_, Some(generics), _) => fail!(self, whole(generics), "`{name}` takes no generic arguments"),
-            (_, _, Some(Signature::Atomic)) => self.atomic(&name, call, at),
+            (_, _, Some(atomic)) if atomic.returns == Some(Returns::Element) => self.atomic(atomic, call, at),
             ("fence", ..) => {
                 let scope = call.args.iter().map(|scope| self.scope(scope)).collect::<Result<Vec<_>>>()?;
                 Ok(Typed { value: at.intrinsic("fence", scope), ty: self.types.unit() })
             }
-            (_, _, Some(signature)) => {
+            (_, _, Some(intrinsic)) => {
                 let arguments = self.operands(&call.args)?;
-                self.intrinsic(&name, signature, arguments, at)
+                self.intrinsic(&name, intrinsic, arguments, at)
             }
             (_, _, None) => {
                 let known = self.globals.keys().map(String::as_str).chain(signatures::names().map(|name| name as &str));
@@ -146,9 +146,9 @@ impl Rust {
         }
     }
 
-    fn atomic(&mut self, name: &str, call: &syn::ExprCall, at: Span) -> Result<Typed> {
+    fn atomic(&mut self, atomic: &Intrinsic, call: &syn::ExprCall, at: Span) -> Result<Typed> {
         let given: Vec<_> = call.args.iter().collect();
-        let count = if name == "atomic_cas" { 4 } else { 3 };
+        let (name, count) = (atomic.name, atomic.required_count());
         if !(count..=count + 1).contains(&given.len()) {
             fail!(self, at, "`{name}` takes {count} arguments, but was given {}", given.len();
                 "they start with the array and the index");
@@ -182,20 +182,25 @@ impl Rust {
         Ok(ty)
     }
 
-    fn intrinsic(&mut self, name: &str, signature: Signature, arguments: Vec<Typed>, at: Span) -> Result<Typed> {
-        let ty = match signature {
-            Signature::Position => self.types.add(Kind::Usize),
-            Signature::Numbers | Signature::Floats => self.common(&arguments, signature == Signature::Floats)?,
-            Signature::Indexed => self.common(&arguments[..arguments.len().min(1)], name == "ldexp")?,
-            Signature::Gives(dtype) => self.types.number(dtype),
-            Signature::Special => {
+    fn intrinsic(&mut self, name: &str, intrinsic: &Intrinsic, arguments: Vec<Typed>, at: Span) -> Result<Typed> {
+        let are_floats = intrinsic.takes(intrinsics::Kind::Float);
+        let ty = match intrinsic.returns {
+            Some(Returns::Nothing) => self.types.unit(),
+            Some(Returns::Position) => self.types.add(Kind::Usize),
+            Some(Returns::Count) => self.types.number(DType::U32),
+            Some(Returns::Fixed(dtype)) => self.types.number(dtype),
+            Some(Returns::Common) => self.common(&arguments, are_floats)?,
+            Some(Returns::First) => self.common(&arguments[..arguments.len().min(1)], are_floats)?,
+            Some(pair @ (Returns::TwoFloats | Returns::FloatAndExponent)) => {
                 let float = self.common(&arguments, true)?;
-                let second = if name == "frexp" { self.types.number(DType::I32) } else { float };
+                let second = if pair == Returns::TwoFloats { float } else { self.types.number(DType::I32) };
                 self.types.add(Kind::Tuple(vec![float, second]))
             }
-            Signature::Effect | Signature::Atomic => self.types.unit(),
+            Some(Returns::Element | Returns::Named | Returns::Array) | None => {
+                fail!(self, at, "Rust kernels do not have `{name}`")
+            }
         };
-        Ok(self.converted(signatures::call(at, name, values(arguments)), ty))
+        Ok(self.converted(signatures::call(at, name, intrinsic, values(arguments)), ty))
     }
 
     /// A call such as `f32::from_bits(x)` or `f32::sqrt(x)`.
@@ -309,10 +314,14 @@ impl Rust {
             _ => {
                 let renamed = RENAMED.iter().find(|names| names.0 == name).map_or(name, |names| names.1);
                 return match signatures::of(renamed) {
-                    Some(signature @ (Signature::Numbers | Signature::Floats | Signature::Gives(_)))
-                        if is_integer || is_float =>
+                    Some(intrinsic)
+                        if (is_integer || is_float)
+                            && matches!(
+                                intrinsic.returns,
+                                Some(Returns::Common | Returns::Count | Returns::Fixed(_))
+                            ) =>
                     {
-                        self.intrinsic(renamed, signature, arguments, at)
+                        self.intrinsic(renamed, intrinsic, arguments, at)
                     }
                     _ => fail!(self, at, "in a kernel, `{}` has no method `{name}`", self.types.describe(ty)),
                 };

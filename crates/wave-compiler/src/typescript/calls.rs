@@ -7,8 +7,8 @@ use wave_isa::DType;
 
 use super::expression::{division, promoted};
 use super::{Global, Type, TypeScript, place, snake_case, typed_array};
-use crate::construct::signatures::{self, Signature};
-use crate::construct::{Result, fail, undefined};
+use crate::construct::{Result, fail, signatures, undefined};
+use crate::intrinsics::Returns;
 use crate::syntax::{Expr, ExprKind, Span, StatementKind};
 
 /// The functions of `Math` that are intrinsics of the same name.
@@ -175,7 +175,8 @@ impl TypeScript {
             _ => {}
         }
         let snake = snake_case(path);
-        if let (Some(Signature::Atomic), Some(array)) = (signatures::of(&snake), given.first()) {
+        let intrinsic = signatures::of(&snake);
+        if let (Some(Returns::Element), Some(array)) = (intrinsic.and_then(|it| it.returns), given.first()) {
             self.require_writable(array)?;
         }
         let mut values = self.operands(given)?;
@@ -206,7 +207,7 @@ impl TypeScript {
             }
             _ if path.starts_with("Math.") => fail!(self, at, "kernels have no `{path}` of {} arguments", values.len()),
             (_, 1) if let Some(dtype) = DType::from_name(path) => values.remove(0).cast(dtype),
-            _ if signatures::of(&snake).is_some() => signatures::call(at, &snake, values),
+            _ if let Some(intrinsic) = intrinsic => signatures::call(at, &snake, intrinsic, values),
             _ => return self.unknown(path, name),
         })
     }

@@ -1,6 +1,7 @@
 //! The compiler's interface, messages and limits. What kernels compute is tested from Python, against Python.
 
 mod errors;
+mod generated;
 mod interface;
 mod limits;
 mod narrowing;

@@ -2,19 +2,10 @@
 
 use wave_isa::{DType, Op};
 
-use super::numbers::required_dtype;
-use super::{Intrinsic, rust};
 use crate::check::convert::{for_integer, for_width};
 use crate::check::value::{Scalar, Value, with_article};
 use crate::check::{Checker, Flow};
 use crate::syntax::CompareOp;
-
-pub(super) static ALL: &[Intrinsic] = &[
-    rust("w", "bitcast", "x dtype", |c, a| c.bitcast(&a[0], required_dtype(&a[1])?)),
-    rust("w", "popcount", "x", |c, a| c.count_bits([Op::Bitcount, Op::Lbitcount], &a[0])),
-    rust("w", "clz", "x", |c, a| c.count_bits([Op::Clz, Op::Lclz], &a[0])),
-    rust("w", "mul_hi", "x y", |c, a| c.mul_hi(a)),
-];
 
 impl Checker<'_> {
     /// A number with a width: a plain integer has the one that it acts as beside a typed one, and must fit in it.
@@ -31,8 +22,7 @@ impl Checker<'_> {
         self.convert(value, dtype)
     }
 
-    fn bitcast(&mut self, value: &Value, to: DType) -> Flow<Value> {
-        self.require_number(value)?;
+    pub(super) fn bitcast(&mut self, value: &Value, to: DType) -> Flow<Value> {
         // A plain number has no width of its own, and takes the one that is asked for.
         let from = match (value.dtype().filter(|_| !value.is_plain_integer()), value.is_float(), to.size()) {
             (Some(dtype), ..) => dtype,
@@ -54,8 +44,7 @@ impl Checker<'_> {
     }
 
     /// Counts within the width of the value's own type.
-    fn count_bits(&mut self, forms: [Op; 2], value: &Value) -> Flow<Value> {
-        self.require_integer(value)?;
+    pub(super) fn count_bits(&mut self, forms: [Op; 2], value: &Value) -> Flow<Value> {
         let value = self.with_width(value)?;
         let own = Some(self.mix_as_in_c([&value]).integer()?).filter(|&dtype| dtype != DType::Bool);
         let Scalar { dtype, id, .. } = self.convert(&value, own.unwrap_or(DType::I32))?;
@@ -67,8 +56,7 @@ impl Checker<'_> {
     }
 
     /// The upper half of the full product.
-    fn mul_hi(&mut self, factors: &[Value]) -> Flow<Value> {
-        factors.iter().try_for_each(|factor| self.require_integer(factor))?;
+    pub(super) fn mul_hi(&mut self, factors: &[Value]) -> Flow<Value> {
         let factors = [self.with_width(&factors[0])?, self.with_width(&factors[1])?];
         let dtype = self.mix_as_in_c(&factors).integer()?;
         if dtype.size() < 4 {

@@ -1,9 +1,8 @@
-//! Python's functions on sequences, and `print`.
+//! Python's functions on sequences.
 
 use wave_isa::DType;
 
 use super::numbers::required_dtype;
-use super::{Intrinsic, generic, rust};
 use crate::check::iteration::text;
 use crate::check::promote::Kind;
 use crate::check::value::{Form, Value};
@@ -11,38 +10,8 @@ use crate::check::{Checker, Flow};
 use crate::limits;
 use crate::syntax::CompareOp;
 
-pub(super) static ALL: &[Intrinsic] = &[
-    rust("b", "range", "*", |c, a| c.range(a[0].as_tuple().unwrap_or_default())),
-    rust("b", "len", "x", |c, a| c.length(&a[0])),
-    rust("b", "enumerate", "iterable start?", |c, a| {
-        let start = or(&a[1], Value::Int(0));
-        c.require_integer(&start)?;
-        Ok(Value::group(Form::Enumerate, vec![a[0].clone(), c.plain(start)?]))
-    }),
-    rust("b", "zip", "* strict?", |c, a| c.zip(a[0].as_tuple().unwrap_or_default(), &or(&a[1], Value::None))),
-    rust("b", "reversed", "sequence", |_, a| Ok(Value::group(Form::Reversed, a.into()))),
-    rust("b", "tuple", "iterable", |c, a| c.collect_tuple(&a[0])),
-    generic("b", "sum", "iterable start?", "total"),
-    generic("m", "prod", "iterable start?", "product"),
-    generic("b", "any", "iterable", "any_of"),
-    generic("b", "all", "iterable", "all_of"),
-    rust("b", "print", "* sep? end? flush?", |c, a| {
-        let (items, separator) = (a[0].as_tuple().unwrap_or_default(), or(&a[1], text(" ")));
-        let mut parts: Vec<_> = items.iter().flat_map(|item| [separator.clone(), item.clone()]).skip(1).collect();
-        parts.push(or(&a[2], text("\n")));
-        c.print(&parts).map(|()| Value::None)
-    }),
-    rust("n", "array", "object dtype?", |c, a| c.constant_array(&a[0], &a[1])),
-    rust("w", "const", "*", |_, _| bail!("`const` is an annotation, as in `size: wave_gpu.const`")),
-];
-
-/// An optional argument, or its default.
-pub(super) fn or(argument: &Value, default: Value) -> Value {
-    if matches!(argument, Value::Absent | Value::None) { default } else { argument.clone() }
-}
-
 impl Checker<'_> {
-    fn range(&mut self, arguments: &[Value]) -> Flow<Value> {
+    pub(super) fn range(&mut self, arguments: &[Value]) -> Flow<Value> {
         if let Some(float) = arguments.iter().find(|argument| argument.is_float()) {
             bail!("`range` needs integers, not {}", float.describe(); "divide with `//`, or convert with `int(x)`");
         }
@@ -81,7 +50,7 @@ impl Checker<'_> {
         bounds.iter().enumerate().map(plain).collect()
     }
 
-    fn zip(&mut self, sequences: &[Value], strict: &Value) -> Flow<Value> {
+    pub(super) fn zip(&mut self, sequences: &[Value], strict: &Value) -> Flow<Value> {
         let lengths = sequences.iter().map(|sequence| self.length(sequence)).collect::<Flow<Vec<_>>>()?;
         let is_strict = self.truth(strict)?;
         for pair in lengths.windows(2) {
@@ -95,7 +64,7 @@ impl Checker<'_> {
         Ok(if sequences.is_empty() { Value::tuple(Vec::new()) } else { Value::group(Form::Zip, sequences.into()) })
     }
 
-    fn collect_tuple(&mut self, sequence: &Value) -> Flow<Value> {
+    pub(super) fn collect_tuple(&mut self, sequence: &Value) -> Flow<Value> {
         let length = self.length(sequence)?;
         match self.known_integer(&length) {
             Some(length) if length <= limits::TUPLE_ITEMS as i128 => {
@@ -107,7 +76,7 @@ impl Checker<'_> {
         }
     }
 
-    fn constant_array(&mut self, items: &Value, dtype: &Value) -> Flow<Value> {
+    pub(super) fn constant_array(&mut self, items: &Value, dtype: &Value) -> Flow<Value> {
         fn has_float(value: &Value) -> bool {
             value.is_float() || value.as_tuple().is_some_and(|items| items.iter().any(has_float))
         }
@@ -119,7 +88,8 @@ impl Checker<'_> {
             // To NumPy, Python's own types have 64 bits.
             Value::Intrinsic(builtin) if builtin.name == "float" => DType::F64,
             Value::Intrinsic(builtin) if builtin.name == "int" => DType::I64,
-            _ => required_dtype(&or(dtype, Value::DType(numpy_default)))?,
+            Value::None => numpy_default,
+            _ => required_dtype(dtype)?,
         };
         match self.tabulate(items, Some(element))? {
             Some(view) => Ok(view.into_value()),

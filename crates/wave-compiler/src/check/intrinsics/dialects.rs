@@ -1,9 +1,10 @@
 //! What the other languages need, and `library/dialects.py` cannot say.
 
-use wave_isa::{Capabilities, DType};
+use wave_isa::{Capabilities, DType, Op};
 
+use super::Lowering::Rust;
 use super::numbers::required_dtype;
-use super::{Intrinsic, rust};
+use super::signature::{Intrinsic, rows};
 use crate::check::iteration::text;
 use crate::check::value::{Form, Unit, Value};
 use crate::check::view::View;
@@ -11,29 +12,29 @@ use crate::check::{Checker, Flow};
 use crate::limits;
 use crate::syntax::{BinaryOp, CompareOp};
 
-pub(super) static ALL: &[Intrinsic] = &[
-    rust("w", "_with_length", "array axis length", |c, a| c.with_length(&a[0], &a[1], &a[2])),
-    rust("w", "_is_known", "x", |c, a| Ok(c.boolean(c.precedes(&a[0], 0)).into())),
-    rust("w", "_step_by", "items step", |c, a| {
+pub(super) static ALL: &[Intrinsic] = rows! {
+    [Wave] _with_length(array, axis, length) => Rust(|c, a| c.with_length(&a[0], &a[1], &a[2]));
+    [Wave] _is_known(x) => Rust(|c, a| Ok(c.boolean(c.precedes(&a[0], 0)).into()));
+    [Wave] _step_by(items, step) => Rust(|c, a| {
         let Some([start, stop, Value::Int(1)]) = a[0].parts(Form::Range) else {
             bail!("kernels take `step_by` only directly after a range")
         };
         let moves = c.compare(CompareOp::Greater, &a[1], &Value::Int(0))?;
         c.require(moves, &[text("the step of a range must not be zero")])?;
         Ok(Value::group(Form::Range, vec![start.clone(), stop.clone(), a[1].clone()]))
-    }),
-    rust("w", "_is_float", "x", |c, a| c.require_number(&a[0]).map(|()| c.boolean(a[0].is_float()).into())),
-    rust("w", "_is_literal", "x", |c, a| Ok(c.boolean(a[0].as_float().is_some()).into())),
-    rust("w", "_checks", "", |c, _| Ok(c.boolean(c.frame.rules.checks_operands).into())),
-    rust("w", "_is_plain", "x", |c, a| Ok(c.boolean(a[0].is_plain_integer()).into())),
-    rust("w", "_like", "model x", |c, a| c.convert_to(&a[1], c.mix(&a[..1]).operation()?).map(Value::from)),
+    });
+    [Wave] _is_float(x) => Rust(|c, a| c.require_number(&a[0]).map(|()| c.boolean(a[0].is_float()).into()));
+    [Wave] _is_literal(x) => Rust(|c, a| Ok(c.boolean(a[0].as_float().is_some()).into()));
+    [Wave] _checks() => Rust(|c, _| Ok(c.boolean(c.frame.rules.checks_operands).into()));
+    [Wave] _is_plain(x) => Rust(|c, a| Ok(c.boolean(a[0].is_plain_integer()).into()));
+    [Wave] _like(model, x) => Rust(|c, a| c.convert_to(&a[1], c.mix(&a[..1]).operation()?).map(Value::from));
     // A number that is ready for JavaScript's arithmetic, in which no integer of up to 32 bits wraps.
-    rust("w", "_promoted", "x", |c, a| match a[0].is_integral() {
+    [Wave] _promoted(x) => Rust(|c, a| match a[0].is_integral() {
         true => c.int(&a[0]),
         false => c.require_number(&a[0]).map(|()| a[0].clone()),
-    }),
+    });
     // No index counts from the end. A `number` may be one, but a quotient is too seldom whole.
-    rust("w", "_index", "x is_quotient", |c, a| match a[0] {
+    [Wave] _index(x, is_quotient) => Rust(|c, a| match a[0] {
         Value::Int(..0) => c.alone(&a[0]).map(Value::from),
         _ if a[0].dtype() == Some(DType::F64) && c.known_integer(&a[1]) == Some(0) => {
             c.library(Unit::Dialects, "whole_index", &a[..1])
@@ -41,18 +42,18 @@ pub(super) static ALL: &[Intrinsic] = &[
         _ if a[0].is_float() => bail!("an index must be an integer, not {}", a[0].describe();
             "divide with `Math.floor(a / b)`, or convert with `i32(x)`"),
         _ => c.require_integer(&a[0]).map(|()| a[0].clone()),
-    }),
+    });
     // JavaScript's `/`. A quotient of literals that is whole can still size an array.
-    rust("w", "_divide", "x y", |c, a| match (&a[0], &a[1]) {
+    [Wave] _divide(x, y) => Rust(|c, a| match (&a[0], &a[1]) {
         (&Value::Int(x), &Value::Int(y)) if x.checked_rem(y) == Some(0) => Ok(Value::Int(x / y)),
         (x, y) if x.is_integral() && y.is_integral() && x.dtype().or(y.dtype()).is_some() => {
             let x = c.convert(x, DType::F64)?;
             c.binary(BinaryOp::Divide, &x.into(), y)
         }
         (x, y) => c.binary(BinaryOp::Divide, x, y),
-    }),
+    });
     // JavaScript's `**`. A power of integers is a float unless it is sure to be whole and to fit in 64 bits.
-    rust("w", "_power", "x y", |c, a| {
+    [Wave] _power(x, y) => Rust(|c, a| {
         let is_big = |side: &Value| {
             side.is_integral() && !side.is_plain_integer() && side.dtype().is_some_and(|dtype| dtype.size() == 8)
         };
@@ -68,21 +69,27 @@ pub(super) static ALL: &[Intrinsic] = &[
             false => a[0].clone(),
         };
         c.binary(BinaryOp::Power, &base, &a[1])
-    }),
-    rust("w", "_element_type", "array", |_, a| match View::of(&a[0]) {
+    });
+    [Wave] _element_type(array) => Rust(|_, a| match View::of(&a[0]) {
         Some(view) => Ok(Value::DType(view.memory.element())),
         None => bail!("{} has no elements that can be changed", a[0].describe();
             "make an array with `privateArray(length, f32)`"),
-    }),
-    rust("w", "_quotient", "x y", |c, a| c.binary(BinaryOp::Quotient, &a[0], &a[1])),
-    rust("w", "_needs_wave_32", "", |c, _| {
+    });
+    [Wave] _quotient(x, y) => Rust(|c, a| c.binary(BinaryOp::Quotient, &a[0], &a[1]));
+    [Wave] _needs_wave_32() => Rust(|c, _| {
         c.kernel().capabilities |= Capabilities::WAVE_32;
         Ok(Value::None)
-    }),
-    rust("w", "_extern_shared", "shape dtype", |c, a| c.extern_shared(&a[0], required_dtype(&a[1])?)),
-    rust("w", "_padded", "rows shape", |c, a| c.padded(&a[0], a[1].as_tuple().unwrap_or_default())),
-    rust("w", "_distance", "left right", |c, a| c.distance(&a[0], &a[1])),
-];
+    });
+    [Wave] _extern_shared(shape, dtype) => Rust(|c, a| c.extern_shared(&a[0], required_dtype(&a[1])?));
+    [Wave] _padded(rows, shape) => Rust(|c, a| c.padded(&a[0], a[1].as_tuple().unwrap_or_default()));
+    [Wave] _distance(left, right) => Rust(|c, a| c.distance(&a[0], &a[1]));
+    [Wave] _fast_div(x, y) => Rust(|c, a| c.single(Op::FastDiv, a));
+    [Wave] _fast_sin(x) => Rust(|c, a| c.single(Op::FastSin, a));
+    [Wave] _fast_cos(x) => Rust(|c, a| c.single(Op::FastCos, a));
+    [Wave] _fast_exp2(x) => Rust(|c, a| c.single(Op::FastExp2, a));
+    [Wave] _fast_log2(x) => Rust(|c, a| c.single(Op::FastLog2, a));
+    [Wave] _fast_tanh(x) => Rust(|c, a| c.single(Op::FastTanh, a));
+};
 
 impl Checker<'_> {
     /// Nested tuples of a shape, with zeros where the rows give nothing.

@@ -3,27 +3,16 @@
 use wave_isa::{DType, Op};
 
 use super::real::{GREATER, LESSER, MAX, MIN, Real};
-use super::{Intrinsic, generic, rust};
 use crate::check::convert::for_integer;
 use crate::check::promote::Kind;
 use crate::check::value::{Unit, Value};
 use crate::check::{Checker, Flow};
 use crate::syntax::CompareOp;
 
-pub(super) static ALL: &[Intrinsic] = &[
-    rust("b", "min", "*", |c, a| c.builtin_extreme(false, &a[0])),
-    rust("b", "max", "*", |c, a| c.builtin_extreme(true, &a[0])),
-    rust("wn", "fmin", "x y", |c, a| c.extreme(false, &MIN, a)),
-    rust("wn", "fmax", "x y", |c, a| c.extreme(true, &MAX, a)),
-    generic("wn", "minimum", "x y", "minimum"),
-    generic("wn", "maximum", "x y", "maximum"),
-    generic("wn", "clip", "x low high", "clip"),
-];
-
 impl Checker<'_> {
     /// `min` or `max`, of several arguments or of the items of one. Python's keep the first unless a later one beats
     /// it, and those of the other languages skip any NaN.
-    fn builtin_extreme(&mut self, is_max: bool, arguments: &Value) -> Flow<Value> {
+    pub(super) fn builtin_extreme(&mut self, is_max: bool, arguments: &Value) -> Flow<Value> {
         let of_floats = if self.is_python() { [&LESSER, &GREATER] } else { [&MIN, &MAX] }[usize::from(is_max)];
         match arguments.as_tuple().unwrap_or_default() {
             [one] if let Some(items) = one.as_tuple() => self.extreme(is_max, of_floats, items),
@@ -35,7 +24,7 @@ impl Checker<'_> {
         }
     }
 
-    fn extreme(&mut self, is_max: bool, of_floats: &'static Real, numbers: &[Value]) -> Flow<Value> {
+    pub(super) fn extreme(&mut self, is_max: bool, of_floats: &'static Real, numbers: &[Value]) -> Flow<Value> {
         self.spend(numbers.len())?;
         numbers.iter().try_for_each(|number| self.require_number(number))?;
         let Some((first, rest)) = numbers.split_first() else { bail!("there must be at least one value") };

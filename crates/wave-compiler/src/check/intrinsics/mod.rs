@@ -1,11 +1,14 @@
 //! The functions that kernels are given: `wave_gpu`'s own, and those of `math`, NumPy and Python that they know.
 
 mod bits;
+mod borrowed;
 mod builtins;
 mod dialects;
 mod extremes;
 mod numbers;
 mod real;
+mod signature;
+mod table;
 mod threads;
 
 use std::sync::LazyLock;
@@ -18,17 +21,10 @@ use super::value::{Unit, Value};
 use super::{Checker, DIALECTS, Flow, library};
 
 pub(super) use self::real::{CEIL, FLOOR, FMA, FMOD, POW, RINT, Real, TRUNC};
+pub use self::signature::{Group, Intrinsic, Kind, Literal, Module, Parameter, Returns};
+pub use self::table::GROUPS;
 
-/// A function that is built in.
-pub(super) struct Intrinsic {
-    pub name: &'static str,
-    /// The modules that have it, by their initials in [`MODULES`].
-    modules: &'static str,
-    /// Names, each with a `?` if it may be left out. A first `*` gathers the positional arguments into a tuple.
-    parameters: &'static str,
-    lowering: Lowering,
-}
-
+/// How a call becomes instructions. It is given one argument for each parameter.
 enum Lowering {
     Rust(fn(&mut Checker<'_>, &[Value]) -> Flow<Value>),
     /// The routine of this name in a library.
@@ -36,34 +32,31 @@ enum Lowering {
     Real(&'static Real),
 }
 
-const MODULES: [(char, &str); 4] = [('b', "builtins"), ('w', "wave_gpu"), ('m', "math"), ('n', "numpy")];
-
-const fn rust(
-    modules: &'static str,
-    name: &'static str,
-    parameters: &'static str,
-    lower: fn(&mut Checker<'_>, &[Value]) -> Flow<Value>,
-) -> Intrinsic {
-    Intrinsic { name, modules, parameters, lowering: Lowering::Rust(lower) }
+const fn core(routine: &'static str) -> Lowering {
+    Lowering::Routine(Unit::Core, routine)
 }
 
-const fn core(modules: &'static str, name: &'static str, parameters: &'static str, routine: &'static str) -> Intrinsic {
-    Intrinsic { name, modules, parameters, lowering: Lowering::Routine(Unit::Core, routine) }
+const fn generic(routine: &'static str) -> Lowering {
+    Lowering::Routine(Unit::Generic, routine)
 }
 
-const fn generic(
-    modules: &'static str,
-    name: &'static str,
-    parameters: &'static str,
-    routine: &'static str,
-) -> Intrinsic {
-    Intrinsic { name, modules, parameters, lowering: Lowering::Routine(Unit::Generic, routine) }
+const fn real(function: &'static Real) -> Lowering {
+    Lowering::Real(function)
 }
 
-fn all() -> impl Iterator<Item = &'static Intrinsic> {
-    [bits::ALL, builtins::ALL, dialects::ALL, extremes::ALL, numbers::ALL, real::ALL, threads::ALL]
-        .into_iter()
-        .flatten()
+/// `wave_gpu`'s functions.
+pub fn own() -> impl Iterator<Item = &'static Intrinsic> + Clone {
+    GROUPS.iter().flat_map(|group| group.intrinsics)
+}
+
+/// Every intrinsic, those of other modules and those that only the libraries call included.
+pub fn all() -> impl Iterator<Item = &'static Intrinsic> + Clone {
+    own().chain(borrowed::ALL).chain(dialects::ALL)
+}
+
+/// The intrinsics that Rust, C++ and TypeScript kernels can name too.
+pub fn in_every_language() -> impl Iterator<Item = &'static Intrinsic> + Clone {
+    all().filter(|intrinsic| intrinsic.returns.is_some())
 }
 
 /// NumPy's spellings, and the plain ones that they stand for.
@@ -85,13 +78,14 @@ const NUMPY_NAMES: [(&str, &str); 15] = [
     ("asarray", "array"),
 ];
 
-fn find(module: char, name: &str) -> Option<Value> {
-    static BY_NAME: LazyLock<FxHashMap<(char, &str), &Intrinsic>> = LazyLock::new(|| {
-        all().flat_map(|intrinsic| intrinsic.modules.chars().map(move |at| ((at, intrinsic.name), intrinsic))).collect()
+fn find(module: Module, name: &str) -> Option<Value> {
+    static BY_NAME: LazyLock<FxHashMap<(Module, &str), &Intrinsic>> = LazyLock::new(|| {
+        all().flat_map(|intrinsic| intrinsic.modules.iter().map(move |&at| ((at, intrinsic.name), intrinsic))).collect()
     });
-    let name = NUMPY_NAMES.iter().find(|names| module == 'n' && names.0 == name).map_or(name, |names| names.1);
+    let name =
+        NUMPY_NAMES.iter().find(|names| module == Module::NumPy && names.0 == name).map_or(name, |names| names.1);
     let number = match name {
-        _ if module == 'b' => None,
+        _ if module == Module::Builtins => None,
         "pi" => Some(std::f64::consts::PI),
         "tau" => Some(std::f64::consts::TAU),
         "e" => Some(std::f64::consts::E),
@@ -99,14 +93,14 @@ fn find(module: char, name: &str) -> Option<Value> {
         "nan" => Some(f64::NAN),
         _ => None,
     };
-    let dtype = dtype_named(name).filter(|_| matches!(module, 'w' | 'n')).map(Value::DType);
+    let dtype = dtype_named(name).filter(|_| matches!(module, Module::Wave | Module::NumPy)).map(Value::DType);
     let function = BY_NAME.get(&(module, name)).map(|&intrinsic| Value::Intrinsic(intrinsic));
     function.or(dtype).or(number.map(super::fold::float))
 }
 
-fn split(path: &str) -> Option<(char, &str)> {
+fn split(path: &str) -> Option<(Module, &str)> {
     let (module, name) = path.split_once('.')?;
-    Some((MODULES.iter().find(|known| known.1 == module)?.0, name))
+    Some((Module::ALL.into_iter().find(|known| known.name() == module)?, name))
 }
 
 /// Whether kernels know what a full path names.
@@ -124,11 +118,11 @@ pub(super) fn builtin(path: &str) -> Flow<Value> {
     if let Some(value) = find(module, name) {
         return Ok(value);
     }
-    let known = all().filter(|intrinsic| intrinsic.modules.contains(module)).map(|intrinsic| intrinsic.name);
+    let known = all().filter(|intrinsic| intrinsic.modules.contains(&module)).map(|intrinsic| intrinsic.name);
     match (name, closest(name, known)) {
         ("zeros" | "ones" | "empty" | "array" | "full" | "list", _) => bail!("`{shown}` cannot be used in a kernel";
             "make an array with `wave_gpu.private(shape, dtype)`, or pass one in"),
-        _ if name.starts_with("random.") && module == 'n' => {
+        _ if name.starts_with("random.") && module == Module::NumPy => {
             bail!("`{shown}` cannot be used in a kernel"; "use `wave_gpu.random.uniform(seed, counter)`")
         }
         (_, Some(close)) => bail!("`{shown}` cannot be used in a kernel"; "did you mean `{close}`?"),
@@ -139,17 +133,12 @@ pub(super) fn builtin(path: &str) -> Flow<Value> {
 /// What a name means when nothing defines it: one of Python's builtins, or else one of ours.
 pub(super) fn unimported(name: &str) -> Option<Value> {
     // A misspelt variable must not turn into a constant such as `e`.
-    find('b', name).or_else(|| find('w', name)).filter(|value| !value.is_number())
+    find(Module::Builtins, name).or_else(|| find(Module::Wave, name)).filter(|value| !value.is_number())
 }
 
 /// The names under `wave_gpu` that a kernel may call, such as `thread_id` and `random.uniform`.
 pub(crate) fn intrinsic_names() -> Vec<&'static str> {
-    let is_public = |name: &&str| !name.starts_with('_') && *name != "const";
-    all()
-        .filter(|intrinsic| intrinsic.modules.contains('w'))
-        .map(|intrinsic| intrinsic.name)
-        .filter(is_public)
-        .collect()
+    own().map(|intrinsic| intrinsic.name).collect()
 }
 
 /// The candidate that a name is most likely a misspelling of.
@@ -161,20 +150,43 @@ pub(crate) fn closest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>)
 
 impl Checker<'_> {
     pub(super) fn intrinsic(&mut self, intrinsic: &'static Intrinsic, mut given: Arguments) -> Flow<Value> {
-        let written: Vec<_> = intrinsic.parameters.split_whitespace().collect();
-        if written.first() == Some(&"*") {
-            given.positional = vec![Value::tuple(given.positional)];
+        let mut arguments = Vec::new();
+        if let Some(parameter) = &intrinsic.variadic {
+            given.positional.iter().try_for_each(|argument| self.require_kind(argument, parameter.kind))?;
+            arguments.push(Value::tuple(std::mem::take(&mut given.positional)));
         }
-        let parameters: Vec<_> = written.iter().map(|name| (name.trim_end_matches('?'), true, true)).collect();
-        let arguments = given.bind(intrinsic.name, &parameters)?;
-        let is_missing = |(name, value): &(&&str, &Value)| matches!(value, Value::Absent) && !name.ends_with('?');
-        if let Some((name, _)) = written.iter().zip(&arguments).find(is_missing) {
-            bail!("`{}` was not given `{name}`", intrinsic.name; "it takes ({})", written.join(", ").replace('?', "=..."));
+        let accepted: Vec<_> = intrinsic.parameters.iter().map(|parameter| (parameter.name, true, true)).collect();
+        for (parameter, argument) in intrinsic.parameters.iter().zip(given.bind(intrinsic.name, &accepted)?) {
+            arguments.push(match (argument, parameter.default) {
+                (Value::Absent | Value::None, Some(default)) => default.into(),
+                (Value::Absent, None) => bail!("`{}` was not given `{}`", intrinsic.name, parameter.name;
+                    "it takes ({})", intrinsic.parameter_list()),
+                (argument, _) => self.require_kind(&argument, parameter.kind).map(|()| argument)?,
+            });
         }
         match intrinsic.lowering {
             Lowering::Rust(lower) => lower(self, &arguments),
             Lowering::Routine(unit, routine) => self.library(unit, routine, &arguments),
             Lowering::Real(function) => self.real(function, &arguments),
+        }
+    }
+
+    fn require_kind(&self, argument: &Value, kind: Kind) -> Flow<()> {
+        match kind {
+            Kind::Number | Kind::Float => self.require_number(argument),
+            Kind::Integer => self.require_integer(argument),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl From<Literal> for Value {
+    fn from(literal: Literal) -> Self {
+        match literal {
+            Literal::None => Self::None,
+            Literal::Int(number) => Self::Int(number),
+            Literal::Float(number) => Self::Float(number),
+            Literal::Text(text) => Self::Str(text.into()),
         }
     }
 }

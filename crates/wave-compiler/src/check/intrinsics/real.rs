@@ -2,12 +2,12 @@
 
 use wave_isa::{DType, Op};
 
-use super::{Intrinsic, Lowering, generic, rust};
 use crate::check::convert::for_width;
 use crate::check::promote::at_least_32_bits;
 use crate::check::value::{Scalar, Unit, Value};
 use crate::check::weak::Step;
 use crate::check::{Checker, Flow, fold, library};
+use crate::syntax::BinaryOp;
 
 /// A function whose result has the float type that its arguments have together, or no type yet if they have none.
 pub(in crate::check) struct Real {
@@ -46,95 +46,31 @@ pub(in crate::check) static TRUNC: Real =
     Real { fold: |x| x[0].trunc(), routine: Routine::Exact([Op::Ftrunc, Op::Dtrunc]) };
 pub(in crate::check) static RINT: Real =
     Real { fold: |x| x[0].round_ties_even(), routine: Routine::Exact([Op::Fround, Op::Dround]) };
-static SQRT: Real = Real { fold: |x| x[0].sqrt(), routine: Routine::Exact([Op::Fsqrt, Op::Dsqrt]) };
-static RSQRT: Real = Real { fold: |x| 1.0 / x[0].sqrt(), routine: Routine::Core("rsqrt", Some(Op::FastRsqrt)) };
-static COPYSIGN: Real = Real { fold: |x| x[0].copysign(x[1]), routine: Routine::Core("copysign", None) };
+pub(super) static SQRT: Real = Real { fold: |x| x[0].sqrt(), routine: Routine::Exact([Op::Fsqrt, Op::Dsqrt]) };
+pub(super) static RSQRT: Real =
+    Real { fold: |x| 1.0 / x[0].sqrt(), routine: Routine::Core("rsqrt", Some(Op::FastRsqrt)) };
+pub(super) static COPYSIGN: Real = Real { fold: |x| x[0].copysign(x[1]), routine: Routine::Core("copysign", None) };
 static HYPOT: Real = Real { fold: |x| libm::hypot(x[0], x[1]), routine: Routine::Maths("hypot") };
 static LOG: Real = Real { fold: |x| libm::log(x[0]), routine: Routine::Maths("log") };
+pub(super) static GAMMA: Real = Real { fold: |x| libm::tgamma(x[0]), routine: Routine::Core("gamma", None) };
+pub(super) static LOG_GAMMA: Real = Real { fold: |x| libm::lgamma(x[0]), routine: Routine::Core("log_gamma", None) };
+pub(super) static REMAINDER: Real =
+    Real { fold: |x| libm::remainder(x[0], x[1]), routine: Routine::Core("remainder", None) };
 
-const fn real(modules: &'static str, name: &'static str, parameters: &'static str, of: &'static Real) -> Intrinsic {
-    Intrinsic { name, modules, parameters, lowering: Lowering::Real(of) }
+impl Real {
+    pub(super) const fn maths(name: &'static str, fold: fn(&[f64]) -> f64) -> Self {
+        Self { fold, routine: Routine::Maths(name) }
+    }
 }
 
-/// A function of the maths library, which has the same name in `libm`.
+/// A function of the maths library, which has the same name in `libm`, and the positions of its arguments.
 macro_rules! maths {
-    ($name:ident $parameters:literal $($at:literal)+) => {
-        real("wmn", stringify!($name), $parameters,
-            &Real { fold: |x| libm::$name($(x[$at]),+), routine: Routine::Maths(stringify!($name)) })
+    ($name:ident $($at:literal)+) => {
+        super::real(&const { super::Real::maths(stringify!($name), |x| libm::$name($(x[$at]),+)) })
     };
-    ($name:ident) => { maths!($name "x" 0) };
+    ($name:ident) => { maths!($name 0) };
 }
-
-pub(super) static ALL: &[Intrinsic] = &[
-    real("wmn", "sqrt", "x", &SQRT),
-    real("w", "rsqrt", "x", &RSQRT),
-    real("wm", "fma", "x y z", &FMA),
-    real("wmn", "fabs", "x", &ABS),
-    real("wmn", "copysign", "x y", &COPYSIGN),
-    real("m", "fmod", "x y", &FMOD),
-    rust("m", "pow", "x y", |c, a| {
-        let base = c.float_beside(&a[0], &a[1])?;
-        c.binary(crate::syntax::BinaryOp::Power, &base, &a[1])
-    }),
-    rust("wmn", "log", "x base?", |c, a| {
-        if matches!(a[1], Value::Absent) {
-            return c.real(&LOG, &a[..1]);
-        }
-        let logarithm = c.float_beside(&a[0], &a[1]).and_then(|x| c.real(&LOG, &[x]))?;
-        let base = c.float_beside(&a[1], &a[0]).and_then(|base| c.real(&LOG, &[base]))?;
-        c.binary(crate::syntax::BinaryOp::Divide, &logarithm, &base)
-    }),
-    maths!(exp),
-    maths!(exp2),
-    maths!(expm1),
-    maths!(log2),
-    maths!(log10),
-    maths!(log1p),
-    maths!(sin),
-    maths!(cos),
-    maths!(tan),
-    maths!(asin),
-    maths!(acos),
-    maths!(atan),
-    maths!(atan2 "y x" 0 1),
-    maths!(sinh),
-    maths!(cosh),
-    maths!(tanh),
-    maths!(asinh),
-    maths!(acosh),
-    maths!(atanh),
-    maths!(erf),
-    maths!(erfc),
-    rust("wmn", "hypot", "*", |c, a| {
-        let sides = a[0].as_tuple().unwrap_or_default();
-        let first = c.real(&ABS, &[sides.first().cloned().unwrap_or(Value::Float(0.0))])?;
-        sides.iter().skip(1).try_fold(first, |length, side| c.real(&HYPOT, &[length, side.clone()]))
-    }),
-    real(
-        "m",
-        "remainder",
-        "x y",
-        &Real { fold: |x| libm::remainder(x[0], x[1]), routine: Routine::Core("remainder", None) },
-    ),
-    real("wm", "gamma", "x", &Real { fold: |x| libm::tgamma(x[0]), routine: Routine::Core("gamma", None) }),
-    real("wm", "lgamma", "x", &Real { fold: |x| libm::lgamma(x[0]), routine: Routine::Core("log_gamma", None) }),
-    rust("wmn", "nextafter", "x y", |c, a| c.next_after(a)),
-    maths!(cbrt),
-    rust("wmn", "ldexp", "x n", |c, a| c.ldexp(&a[0], &a[1])),
-    rust("wmn", "frexp", "x", |c, a| c.frexp(&a[0])),
-    generic("wmn", "degrees", "x", "degrees"),
-    generic("wmn", "radians", "x", "radians"),
-    generic("wmn", "modf", "x", "modf"),
-    rust("w", "random.bits", "seed counter", |c, a| c.random("random_bits", a)),
-    rust("w", "random.uniform", "seed counter", |c, a| c.random("random_uniform", a)),
-    rust("w", "random.normal", "seed counter", |c, a| c.random("random_normal", a)),
-    rust("w", "_fast_div", "x y", |c, a| c.single(Op::FastDiv, a)),
-    rust("w", "_fast_sin", "x", |c, a| c.single(Op::FastSin, a)),
-    rust("w", "_fast_cos", "x", |c, a| c.single(Op::FastCos, a)),
-    rust("w", "_fast_exp2", "x", |c, a| c.single(Op::FastExp2, a)),
-    rust("w", "_fast_log2", "x", |c, a| c.single(Op::FastLog2, a)),
-    rust("w", "_fast_tanh", "x", |c, a| c.single(Op::FastTanh, a)),
-];
+pub(super) use maths;
 
 impl Checker<'_> {
     pub(in crate::check) fn real(&mut self, function: &'static Real, arguments: &[Value]) -> Flow<Value> {
@@ -168,14 +104,14 @@ impl Checker<'_> {
     }
 
     /// An instruction on `f32`.
-    fn single(&mut self, op: Op, arguments: &[Value]) -> Flow<Value> {
+    pub(super) fn single(&mut self, op: Op, arguments: &[Value]) -> Flow<Value> {
         let ids =
             arguments.iter().map(|argument| Ok(self.convert(argument, DType::F32)?.id)).collect::<Flow<Vec<_>>>()?;
         Ok(Scalar::new(DType::F32, self.op(op, &ids)).into())
     }
 
     /// A number as a float of the type that it has together with another.
-    fn float_beside(&mut self, value: &Value, other: &Value) -> Flow<Value> {
+    pub(super) fn float_beside(&mut self, value: &Value, other: &Value) -> Flow<Value> {
         self.require_number(value).and(self.require_number(other))?;
         match self.mix([value, other]) {
             mix if mix.gives_plain_float() => self.float(value),
@@ -185,9 +121,22 @@ impl Checker<'_> {
         }
     }
 
+    pub(super) fn logarithm(&mut self, x: &Value, base: &Value) -> Flow<Value> {
+        if matches!(base, Value::None) {
+            return self.real(&LOG, std::slice::from_ref(x));
+        }
+        let of_x = self.float_beside(x, base).and_then(|x| self.real(&LOG, &[x]))?;
+        let of_base = self.float_beside(base, x).and_then(|base| self.real(&LOG, &[base]))?;
+        self.binary(BinaryOp::Divide, &of_x, &of_base)
+    }
+
+    pub(super) fn hypot(&mut self, sides: &[Value]) -> Flow<Value> {
+        let first = self.real(&ABS, &[sides.first().cloned().unwrap_or(Value::Float(0.0))])?;
+        sides.iter().skip(1).try_fold(first, |length, side| self.real(&HYPOT, &[length, side.clone()]))
+    }
+
     /// A step in the operands' own type, even if that is a half.
-    fn next_after(&mut self, operands: &[Value]) -> Flow<Value> {
-        operands.iter().try_for_each(|operand| self.require_number(operand))?;
+    pub(super) fn next_after(&mut self, operands: &[Value]) -> Flow<Value> {
         if let (Some(x), Some(y)) = (operands[0].as_float(), operands[1].as_float()) {
             return Ok(fold::float(libm::nextafter(x, y)));
         }
@@ -196,9 +145,7 @@ impl Checker<'_> {
         self.core("next_after", &operands)
     }
 
-    fn ldexp(&mut self, x: &Value, exponent: &Value) -> Flow<Value> {
-        self.require_number(x)?;
-        self.require_integer(exponent)?;
+    pub(super) fn ldexp(&mut self, x: &Value, exponent: &Value) -> Flow<Value> {
         if let (Some(x), &Value::Int(exponent)) = (x.as_float(), exponent) {
             return Ok(fold::float(libm::ldexp(x, exponent.clamp(-4096, 4096) as i32)));
         }
@@ -211,8 +158,7 @@ impl Checker<'_> {
         Ok(self.convert(&result, dtype)?.into())
     }
 
-    fn frexp(&mut self, x: &Value) -> Flow<Value> {
-        self.require_number(x)?;
+    pub(super) fn frexp(&mut self, x: &Value) -> Flow<Value> {
         if let Some((fraction, exponent)) = x.as_float().map(libm::frexp) {
             return Ok(Value::tuple(vec![fold::float(fraction), Value::Int(exponent.into())]));
         }
@@ -222,10 +168,5 @@ impl Checker<'_> {
         parts[0] = self.convert(&parts[0], dtype)?.into();
         parts[1] = self.plain(parts[1].clone())?;
         Ok(Value::tuple(parts))
-    }
-
-    fn random(&mut self, routine: &str, arguments: &[Value]) -> Flow<Value> {
-        arguments.iter().try_for_each(|argument| self.require_integer(argument))?;
-        self.library(Unit::Maths, routine, arguments)
     }
 }
