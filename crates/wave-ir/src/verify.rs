@@ -7,6 +7,7 @@
 
 use wave_isa::{AtomicOp, Type};
 
+use crate::print::Printer;
 use crate::{Block, Exit, Function, Inst, Operation, Value};
 
 /// Checks a function. The error names the instruction at fault, and ends with the whole function.
@@ -35,7 +36,7 @@ impl<'a> Verifier<'a> {
 
     fn uses(&self, values: &[Value]) -> Result<(), String> {
         match values.iter().find(|value| !self.visible[value.index()] && self.function.constant(**value).is_none()) {
-            Some(value) => Err(format!("v{} is not visible", value.0)),
+            Some(value) => Err(format!("{} is not visible", Printer::of(self.function).value(*value))),
             None => Ok(()),
         }
     }
@@ -45,17 +46,18 @@ impl<'a> Verifier<'a> {
         let function = self.function;
         let data = &function[block];
         if std::mem::replace(&mut self.seen[block.index()], true) {
-            return Err(format!("b{} is held twice", block.0));
+            return Err("a block is held twice".to_owned());
         }
         data.params.iter().for_each(|param| self.visible[param.index()] = true);
         let mut falls_through = true;
         for inst in &data.insts {
             let own = self.uses(&inst.args).and_then(|()| self.signature(inst));
-            own.map_err(|cause| format!("{}: {cause}", function.headline(inst)))?;
+            own.map_err(|cause| format!("{}: {cause}", Printer::of(function).headline(inst)))?;
             falls_through &= self.inner_blocks(inst)?;
             inst.results.iter().for_each(|result| self.visible[result.index()] = true);
         }
-        self.exit(&data.exit, results, falls_through).map_err(|cause| format!("{:?}: {cause}", data.exit))?;
+        let exit = self.exit(&data.exit, results, falls_through);
+        exit.map_err(|cause| format!("{}: {cause}", Printer::of(function).exit(&data.exit)))?;
         let defined = data.params.iter().chain(data.insts.iter().flat_map(|inst| &inst.results));
         defined.for_each(|value| self.visible[value.index()] = false);
         Ok(())

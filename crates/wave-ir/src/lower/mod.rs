@@ -17,12 +17,12 @@ mod wave;
 
 use wave_isa::{Array, AtomicOp, DType, Op, ReduceOp, ValidKernel};
 
-pub use coarsen::{Eagerness, choose_coarsening};
-use converge::converge;
+pub use coarsen::{Eagerness, choose_coarsening, coarsen};
+pub use converge::converge;
 pub use expand::{expand, primitives};
 pub use magnitudes::Narrower;
 use magnitudes::lift_narrowed;
-use masks::lower_waves;
+pub use masks::lower_waves;
 pub use reports::lower_reports;
 pub use specialise::specialise;
 
@@ -101,7 +101,7 @@ pub trait Target {
 pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> Result<Function, TranslateError> {
     let mut function = optimise(&specialise(&lift_narrowed(kernel, &variant.magnitudes)?, target, variant), 2);
     function = match variant.coarsening {
-        Some(plan) => coarsen::coarsen(&function, kernel, plan)
+        Some(plan) => coarsen(&function, kernel, plan)
             .ok_or_else(|| TranslateError::new(kernel, "its threads cannot be coarsened as the variant asks"))?,
         None if target.unrolls_loops() => isolate_guarded_loads(&hoist_checks(&function)),
         None => isolate_guarded_loads(&unroll_partly(&function)),

@@ -17,5 +17,4 @@ pub(crate) use narrow::{Plan as NarrowingPlan, has_narrow_form};
 pub use optimise::{optimise, remove_dead_code, straighten};
 pub use rewrite::{Jump, Pass, Rewriter};
 pub(crate) use uniformity::Uniformity;
-pub use unroll::hoist_checks;
-pub(crate) use unroll::unroll_partly;
+pub use unroll::{hoist_checks, unroll_partly};

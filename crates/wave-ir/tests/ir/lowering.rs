@@ -1,36 +1,15 @@
 //! Random divergent kernels give the emulator's results once lowered, for each kind of target.
 
-use wave_emu::{Options, Program};
+use wave_ir::Function;
 use wave_ir::abi::Variant;
-use wave_ir::lower::{AtomicSupport, Presence, Target, lower};
-use wave_isa::launch::{Argument, Arguments, Geometry, View};
-use wave_isa::{Array, AtomicOp};
+use wave_ir::lower::{Presence, lower};
+use wave_isa::launch::Geometry;
 
-use crate::{kernel, lanes};
-
-struct Model(u32, Presence);
-
-impl Target for Model {
-    fn wave_width(&self) -> u32 {
-        self.0
-    }
-
-    fn needs_members(&self) -> bool {
-        self.1 == Presence::Any
-    }
-
-    fn unrolls_loops(&self) -> bool {
-        false
-    }
-
-    fn presence(&self) -> Presence {
-        self.1
-    }
-
-    fn atomic(&self, _: &Array, _: AtomicOp) -> AtomicSupport {
-        AtomicSupport::Native
-    }
-}
+use crate::kernel;
+use crate::lanes::{self, Machine};
+use crate::launch::Launch;
+use crate::model::Model;
+use crate::parse::parse;
 
 /// Writes assembly in which `r0` is the thread, `r1` gathers a hash, and `r8` onwards count loops.
 struct Writer {
@@ -126,37 +105,35 @@ impl Writer {
     }
 }
 
-#[allow(unsafe_code)]
-fn emulate(program: &Program, threads: u32, wave_width: u32) -> Vec<u32> {
-    let mut out = vec![0u32; threads as usize];
-    let mut view = View { address: out.as_mut_ptr() as u64, ..View::default() };
-    (view.shape[0], view.strides[0]) = (threads.into(), 1);
-    let (geometry, arguments) = (Geometry::whole([1; 3], [threads, 1, 1]), [Argument::Array(view)]);
-    // SAFETY: `out` outlives the run.
-    let outcome =
-        unsafe { program.run(&geometry, Arguments::Named(&arguments), Options { wave_width, ..Options::default() }) };
-    assert!(matches!(outcome, Ok(_) | Err(wave_emu::Error::Fault(_))));
-    out
+/// One workgroup, with an element of `out` for each thread.
+fn launch(threads: u32) -> Launch {
+    Launch { geometry: Geometry::whole([1; 3], [threads, 1, 1]), values: vec![vec![0; threads as usize]] }
+}
+
+/// Gives `out`. What runs is the function as its text reads back, so this also shows that the text leaves nothing out.
+fn run(function: &Function, target: &Model, threads: u32) -> Vec<u64> {
+    let function = &parse(&function.to_string()).unwrap();
+    lanes::run(&Machine { function, target, is_expanded: true }, &launch(threads)).0.values.remove(0)
 }
 
 fn agrees(model: Model, threads: u32, seeds: std::ops::Range<u64>) {
     for seed in seeds {
         // Where hardware decides which lanes are together, there is nothing here to model it by.
-        let is_modelled = |line: &&str| model.1 != Presence::Barriers || !line.contains("wave_");
+        let is_modelled = |line: &&str| model.presence != Presence::Barriers || !line.contains("wave_");
         let source = Writer::kernel(seed).split('|').filter(is_modelled).collect::<Vec<_>>().join("|");
         let kernel = kernel(&source);
         let variant = Variant { workgroup: Some([threads, 1, 1]), ..Variant::general(&kernel) };
         let function = lower(&kernel, &model, &variant).unwrap();
-        let expected = emulate(&Program::new(kernel), threads, model.0);
-        assert_eq!(lanes::run(&function, &model, threads as usize, expected.len()), expected, "seed {seed}");
+        let expected = launch(threads).emulate(&kernel, model.wave_width).values.remove(0);
+        assert_eq!(run(&function, &model, threads), expected, "seed {seed}");
     }
 }
 
 #[test]
 fn explicit_masks_name_exactly_the_active_lanes() {
-    agrees(Model(8, Presence::Any), 20, 0..40);
-    agrees(Model(32, Presence::Any), 32, 60..70);
-    agrees(Model(64, Presence::Any), 70, 80..85);
+    agrees(Model::new(8, Presence::Any), 20, 0..40);
+    agrees(Model::new(32, Presence::Any), 32, 60..70);
+    agrees(Model::new(64, Presence::Any), 70, 80..85);
 }
 
 #[test]
@@ -166,7 +143,7 @@ fn a_partly_unrolled_loop_runs_each_iteration_once_even_at_the_limits() {
             ".param out, u32[:] | global_id r0, 0 | mov r2, {start} | iadd r3, r2, r0 | mov r4, {step} | mov r5, 31
             loop | icmp_ge p0, r2, r3 | break p0 | imad r1, r1, r5, r2 | iadd r2, r2, r4 | endloop | store out, r0, r1"
         ));
-        let model = Model(8, Presence::Any);
+        let model = Model::new(8, Presence::Any);
         let function = lower(
             &kernel,
             &model,
@@ -176,19 +153,19 @@ fn a_partly_unrolled_loop_runs_each_iteration_once_even_at_the_limits() {
         let hash = |length| {
             (start..start + length).step_by(step).fold(0u32, |hash, i| hash.wrapping_mul(31).wrapping_add(i as u32))
         };
-        assert_eq!(lanes::run(&function, &model, 20, 20), (0..20).map(hash).collect::<Vec<_>>());
+        assert_eq!(run(&function, &model, 20), (0..20).map(hash).map(u64::from).collect::<Vec<_>>());
     }
 }
 
 #[test]
 fn threads_that_have_ended_still_reach_barriers() {
-    agrees(Model(8, Presence::Barriers), 20, 100..130);
+    agrees(Model::new(8, Presence::Barriers), 20, 100..130);
 }
 
 #[test]
 fn every_lane_reaches_every_wave_operation() {
-    agrees(Model(8, Presence::BarriersAndWaves), 20, 200..230);
-    agrees(Model(64, Presence::BarriersAndWaves), 64, 240..243);
+    agrees(Model::new(8, Presence::BarriersAndWaves), 20, 200..230);
+    agrees(Model::new(64, Presence::BarriersAndWaves), 64, 240..243);
 }
 
 #[test]

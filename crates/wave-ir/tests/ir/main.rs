@@ -1,8 +1,12 @@
 //! The IR, through its public interface.
 
+mod filetests;
 mod lanes;
+mod launch;
 mod lowering;
-mod optimiser;
+mod model;
+mod parse;
+mod text;
 mod tuning;
 
 use std::sync::Arc;
