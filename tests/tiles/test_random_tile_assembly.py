@@ -44,7 +44,7 @@ def union(*axes):
 class Program:
     """Writes each instruction as text, and as a step on a dictionary of arrays with a dimension for each axis.
 
-    An odd seed keeps to what the copy engine and `cp.async` take: aligned `f16` factors, in plain views.
+    An odd seed keeps to what TMA and `cp.async` take: aligned `f16` factors, in plain views.
     """
 
     def __init__(self, seed, groups):

@@ -30,7 +30,7 @@ pub(crate) fn print(
         let (size, most) = (layout.size(), syntax.argument_bytes);
         return Err(refuse(format!("its arguments take {size} bytes, and {} allows {most}", syntax.name)));
     }
-    let lowered = wave_tile::lower(kernel, &dialect, dialect.matrix_units(), variant)?.function;
+    let lowered = wave_lower::lower(kernel, &dialect, dialect.matrix_units(), variant)?.function;
     // Metal has no `goto`, and structured code is what all three compilers keep converged best.
     let function = remove_dead_code(&flatten_exits(&lowered, |_| true));
     let holds = |wanted: fn(Operation) -> bool| function.blocks_holding(|inst| wanted(inst.operation))[0];

@@ -10,8 +10,8 @@ use wave_isa::scalar::read_parameter;
 use wave_isa::{Convention, ParamKind, Special, Storage, limits};
 
 use crate::machine::{Hooks, Machine};
+use crate::regroup::regroup;
 use crate::step::Provided;
-use crate::tiling::regroup;
 use crate::{Error, Options, Program, Stats, WAVE_WIDTHS};
 
 /// How often the cancel hook is asked.
@@ -95,8 +95,8 @@ impl<'a> Launch<'a> {
         let is_watched = in_order || options.stats || options.instruction_limit.is_some();
         let declared =
             if kernel.summary().cooperates { Geometry::whole(geometry.grid, geometry.workgroup) } else { *geometry };
-        let free_lanes = program.free_lanes.filter(|_| !is_watched);
-        let geometry = free_lanes.and_then(|lanes| regroup(&declared, lanes, options.threads)).unwrap_or(declared);
+        let preferred_lanes = program.preferred_lanes.filter(|_| !is_watched);
+        let geometry = preferred_lanes.and_then(|lanes| regroup(&declared, lanes, options.threads)).unwrap_or(declared);
         let (lanes, workgroups) = (product(geometry.workgroup), product(geometry.grid));
         let mut launch = Self {
             program,

@@ -28,9 +28,9 @@ mod memory;
 mod options;
 mod program;
 mod registers;
+mod regroup;
 mod schedule;
 mod step;
-mod tiling;
 
 pub use error::{AccessKind, Error, Finding, Location, Site};
 pub use lanes::vector_extension;

@@ -10,7 +10,7 @@ use crate::decode::{Code, decode};
 use crate::lanes::Loops;
 use crate::launch::Launch;
 use crate::memory::zeroed;
-use crate::tiling::free_lanes;
+use crate::regroup::preferred_lanes;
 use crate::{Error, Options, Stats};
 
 /// A decoded kernel. It can be launched any number of times, from any number of threads.
@@ -19,16 +19,16 @@ pub struct Program {
     pub(crate) kernel: Arc<ValidKernel>,
     pub(crate) code: Code,
     pub(crate) loops: Loops,
-    /// See [`free_lanes`].
-    pub(crate) free_lanes: Option<usize>,
+    /// See [`preferred_lanes`].
+    pub(crate) preferred_lanes: Option<usize>,
 }
 
 impl Program {
     /// Decodes a kernel.
     pub fn new(kernel: Arc<ValidKernel>) -> Self {
         let loops = Loops::best();
-        let program = Self { code: decode(&kernel, loops), kernel, loops, free_lanes: None };
-        Self { free_lanes: free_lanes(&program), ..program }
+        let program = Self { code: decode(&kernel, loops), kernel, loops, preferred_lanes: None };
+        Self { preferred_lanes: preferred_lanes(&program), ..program }
     }
 
     /// The kernel that it was decoded from.

@@ -1,4 +1,4 @@
-//! Instructions of matrix units and copy engines. Lowering a tile kernel makes them, for a target that has them.
+//! Instructions of matrix units, asynchronous copies and TMA. Lowering a tile kernel makes them.
 //!
 //! Each acts on memory or involves a whole wave, so no pass moves, merges or drops one.
 
@@ -7,7 +7,7 @@ use wave_isa::DType;
 use crate::ArrayId;
 use crate::abi::Units;
 
-/// An operand of [`Intrinsic::GroupMma`] in shared memory: panels of swizzled rows, one after another.
+/// An operand of [`Intrinsic::WarpgroupMma`] in shared memory: panels of swizzled rows, one after another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Panels {
     /// Where they are.
@@ -47,35 +47,35 @@ pub enum Intrinsic {
     CommitCopies,
     /// Waits until at most this many of the thread's groups of copies are unfinished.
     AwaitCopies(u8),
-    /// `offset, count →`: makes a `u64` a transaction barrier, whose phases each take this many arrivals.
-    InitSignal(ArrayId),
-    /// `offset →`: arrives at a transaction barrier. With a second argument its phase also awaits that many bytes.
-    Signal(ArrayId),
-    /// `offset, parity →`: waits for the end of a transaction barrier's phase.
-    AwaitSignal(ArrayId),
-    /// `offset to, offset of a barrier, positions… →`: starts the copy engine on a box of a tensor map.
-    LoadTensor {
+    /// `offset, count →`: makes a `u64` an mbarrier, whose phases each take this many arrivals.
+    MbarrierInit(ArrayId),
+    /// `offset →`: arrives at an mbarrier. With a second argument its phase also awaits that many bytes.
+    MbarrierArrive(ArrayId),
+    /// `offset, parity →`: waits for the end of an mbarrier's phase.
+    MbarrierWait(ArrayId),
+    /// `offset to, offset of a barrier, positions… →`: starts a TMA copy of a box of a tensor map.
+    TmaLoad {
         /// A shared array.
         to: ArrayId,
-        /// The transaction barriers.
-        signals: ArrayId,
+        /// The mbarriers.
+        mbarriers: ArrayId,
         /// A position among the kernel's tensor maps.
         map: u8,
     },
-    /// `offset from, positions… →`: the reverse of [`Intrinsic::LoadTensor`], as one group of stores.
-    StoreTensor {
+    /// `offset from, positions… →`: the reverse of [`Intrinsic::TmaLoad`], as one group of stores.
+    TmaStore {
         /// A shared array.
         from: ArrayId,
         /// A position among the kernel's tensor maps.
         map: u8,
     },
     /// Waits until at most this many of the thread's groups of stores have yet to read shared memory.
-    AwaitStores(u8),
-    /// Orders the thread's accesses to shared memory before those of the copy engine and of `GroupMma`.
-    FenceEngines,
-    /// `A…, B…, F32 of C… → F32 of D…`: four waves multiply blocks of 64 rows, in steps of 16, and wait for that.
+    AwaitTmaStores(u8),
+    /// Orders the thread's accesses to shared memory before those of TMA and of `WarpgroupMma`.
+    FenceAsyncProxy,
+    /// `A…, B…, F32 of C… → F32 of D…`: a warpgroup multiplies blocks of 64 rows, in steps of 16, and waits for that.
     /// A has an offset, or else four words, for each step of each block; B has an offset for each step.
-    GroupMma {
+    WarpgroupMma {
         /// The type of A and B.
         element: DType,
         /// The columns.
@@ -87,10 +87,10 @@ pub enum Intrinsic {
         /// B.
         b: Panels,
     },
-    /// Four waves give up registers, down to this many for each thread.
+    /// A warpgroup gives up registers, down to this many for each thread.
     GiveRegisters(u8),
-    /// Four waves take registers, up to this many for each thread.
+    /// A warpgroup takes registers, up to this many for each thread.
     TakeRegisters(u8),
     /// `number →`: one of 16 barriers, each for this many threads.
-    PartialBarrier(u16),
+    NamedBarrier(u16),
 }

@@ -3,7 +3,7 @@
 use wave_ir::ArrayId;
 use wave_ir::abi::Source;
 use wave_isa::{Storage, Type, limits};
-use wave_tile::{Lowered, TensorMap};
+use wave_lower::{Lowered, TensorMap};
 
 use crate::Program;
 use crate::printer::{Printer, class, emit};
@@ -21,7 +21,7 @@ impl Printer<'_> {
         self.statement(".reg .pred %true, %false");
         self.statement("mov.pred %true, 1; mov.pred %false, 0");
         let (outside, dynamic_shared_bytes) = self.declare_arrays(!lowered.tensor_maps.is_empty());
-        if self.variant.starts_early {
+        if self.variant.dependent_launch {
             self.statement("griddepcontrol.wait");
         }
 
@@ -45,7 +45,7 @@ impl Printer<'_> {
     }
 
     /// Puts each array's address in its base register. Gives the declarations that go outside the entry, and the bytes
-    /// of shared memory that the launch provides. The copy engine's swizzle counts from a multiple of 1024 bytes.
+    /// of shared memory that the launch provides. TMA's swizzle counts from a multiple of 1024 bytes.
     fn declare_arrays(&mut self, has_tensors: bool) -> (String, u32) {
         let alignment = if has_tensors { 1024 } else { 16 };
         let (function, entry) = (self.function, self.entry.clone());

@@ -1,4 +1,4 @@
-//! Tensor cores, asynchronous copies and the tensor copy engine.
+//! Tensor cores, asynchronous copies and TMA.
 
 use std::collections::HashSet;
 
@@ -32,7 +32,7 @@ impl Printer<'_> {
 
     /// A tensor map, and a position in it.
     fn in_tensor(&mut self, map: u8, positions: &[Value]) -> String {
-        let (address, offset) = (self.temporary(Type::I64), usize::from(map) * wave_tile::TensorMap::BYTES);
+        let (address, offset) = (self.temporary(Type::I64), usize::from(map) * wave_lower::TensorMap::BYTES);
         emit!(self, "mov.b64 {address}, {}$tensors; cvta.param.u64 {address}, {address}", self.entry);
         emit!(self, "add.s64 {address}, {address}, {offset}");
         format!("[{address}, {}]", self.registers(positions))
@@ -44,7 +44,7 @@ impl Printer<'_> {
         let function = self.function;
         function.walk(Block::ENTRY, &mut |body, data| {
             for (at, inst) in data.insts.iter().enumerate().filter(|_| data.exit.target() == Some(body)) {
-                let (Operation::Intrinsic(Intrinsic::GroupMma { .. }), Exit::Continue(_, next)) =
+                let (Operation::Intrinsic(Intrinsic::WarpgroupMma { .. }), Exit::Continue(_, next)) =
                     (inst.operation, &data.exit)
                 else {
                     continue;
@@ -101,16 +101,16 @@ impl Printer<'_> {
             }
             Intrinsic::CommitCopies => "cp.async.commit_group".into(),
             Intrinsic::AwaitCopies(groups) => format!("cp.async.wait_group {groups}"),
-            Intrinsic::InitSignal(array) => {
+            Intrinsic::MbarrierInit(array) => {
                 format!("mbarrier.init.shared.b64 {}, {}", self.at(array, args[0]), self.name(args[1]))
             }
-            Intrinsic::Signal(array) => match (self.at(array, args[0]), args.get(1)) {
+            Intrinsic::MbarrierArrive(array) => match (self.at(array, args[0]), args.get(1)) {
                 (address, None) => format!("mbarrier.arrive.shared.b64 _, {address}"),
                 (address, Some(&bytes)) => {
                     format!("mbarrier.arrive.expect_tx.shared.b64 _, {address}, {}", self.name(bytes))
                 }
             },
-            Intrinsic::AwaitSignal(array) => {
+            Intrinsic::MbarrierWait(array) => {
                 let (address, parity) = (self.at(array, args[0]), self.name(args[1]));
                 let ended = self.temporary(Type::Pred);
                 let label = format!("$await{}", self.counts[0]);
@@ -118,26 +118,26 @@ impl Printer<'_> {
                     "{label}: mbarrier.try_wait.parity.shared.b64 {ended}, {address}, {parity}; @!{ended} bra {label}"
                 )
             }
-            Intrinsic::LoadTensor { to, signals, map } => {
-                let (to, signal, from) =
-                    (self.at(to, args[0]), self.at(signals, args[1]), self.in_tensor(map, &args[2..]));
+            Intrinsic::TmaLoad { to, mbarriers, map } => {
+                let (to, mbarrier, from) =
+                    (self.at(to, args[0]), self.at(mbarriers, args[1]), self.in_tensor(map, &args[2..]));
                 let form = "shared::cluster.global.mbarrier::complete_tx::bytes";
-                format!("cp.async.bulk.tensor.{}d.{form} {to}, {from}, {signal}", args.len() - 2)
+                format!("cp.async.bulk.tensor.{}d.{form} {to}, {from}, {mbarrier}", args.len() - 2)
             }
-            Intrinsic::StoreTensor { from, map } => {
+            Intrinsic::TmaStore { from, map } => {
                 let (rank, from, to) = (args.len() - 1, self.at(from, args[0]), self.in_tensor(map, &args[1..]));
                 format!(
                     "cp.async.bulk.tensor.{rank}d.global.shared::cta.bulk_group {to}, {from}; cp.async.bulk.commit_group"
                 )
             }
-            Intrinsic::AwaitStores(groups) => format!("cp.async.bulk.wait_group.read {groups}"),
-            Intrinsic::FenceEngines => "fence.proxy.async.shared::cta".into(),
-            Intrinsic::GroupMma { element, columns, steps, a, b } => {
+            Intrinsic::AwaitTmaStores(groups) => format!("cp.async.bulk.wait_group.read {groups}"),
+            Intrinsic::FenceAsyncProxy => "fence.proxy.async.shared::cta".into(),
+            Intrinsic::WarpgroupMma { element, columns, steps, a, b } => {
                 return self.group_mma(inst, element, columns.into(), steps.into(), a, b);
             }
             Intrinsic::GiveRegisters(count) => format!("setmaxnreg.dec.sync.aligned.u32 {count}"),
             Intrinsic::TakeRegisters(count) => format!("setmaxnreg.inc.sync.aligned.u32 {count}"),
-            Intrinsic::PartialBarrier(threads) => format!("barrier.sync.aligned {}, {threads}", self.name(args[0])),
+            Intrinsic::NamedBarrier(threads) => format!("barrier.sync.aligned {}, {threads}", self.name(args[0])),
         };
         self.statement(&statement);
     }

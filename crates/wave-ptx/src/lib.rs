@@ -27,7 +27,7 @@ pub struct Program {
     /// The shared memory that a launch must ask for.
     pub dynamic_shared_bytes: u32,
     /// If there are any, the entry has a second parameter: a `CUtensorMap` for each.
-    pub tensor_maps: Vec<wave_tile::TensorMap>,
+    pub tensor_maps: Vec<wave_lower::TensorMap>,
 }
 
 /// Translates one kernel for launches of one variant, on a GPU of compute capability `sm` (90 for 9.0).

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use wave_ir::abi::{Layout, Source, Variant};
 use wave_ir::{Block, Function, Input, Inst, Operation, TranslateError, Value, with_deep_stack};
 use wave_isa::{Op, ReduceOp, Shuffle, Special, Type, ValidKernel};
-use wave_tile::CUDA_PARAMETER_BYTES;
+use wave_lower::CUDA_PARAMETER_BYTES;
 
 use crate::Program;
 use crate::arithmetic::{self, Form};
@@ -32,7 +32,7 @@ pub(crate) fn print(
         return Err(TranslateError::new(kernel, cause));
     }
     with_deep_stack(|| {
-        let lowered = wave_tile::lower(kernel, &target, Some(crate::matrix_units(target.sm, false)), variant)?;
+        let lowered = wave_lower::lower(kernel, &target, Some(crate::matrix_units(target.sm, false)), variant)?;
         let mut printer = Printer::new(&lowered.function, &layout, variant, entry);
         printer.block(Block::ENTRY, &[], None).map_err(|cause| TranslateError::new(kernel, cause))?;
         Ok(printer.into_program(&lowered))
@@ -85,7 +85,7 @@ impl<'a> Printer<'a> {
             is_used: vec![false; function.value_count()],
             is_accessed: vec![false; arrays],
             // The previous kernel may still be writing, and ptxas moves read-only loads above the wait for it.
-            is_unchanging: vec![variant.disjoint && !variant.starts_early; arrays],
+            is_unchanging: vec![variant.disjoint && !variant.dependent_launch; arrays],
             loops: Vec::new(),
         };
         function.walk(Block::ENTRY, &mut |_, data| {

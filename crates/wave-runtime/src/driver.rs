@@ -74,8 +74,8 @@ pub trait Driver: Send + Sync {
         false
     }
 
-    /// Whether a launch costs less if its variant [starts early](Variant::starts_early).
-    fn starts_early(&self) -> bool {
+    /// Whether it has [programmatic dependent launch](Variant::dependent_launch), which costs less to queue.
+    fn has_dependent_launch(&self) -> bool {
         false
     }
 

@@ -97,8 +97,8 @@ impl Kernel {
         if let Some(narrower) = self.0.narrower.get_or_init(|| Narrower::of(code)) {
             variant.magnitudes = narrower.magnitudes(geometry, arguments);
         }
-        variant.starts_early = is_brief(code, geometry) && device.driver().starts_early();
-        variant.turned = long_axis(geometry.grid.map(u64::from), &device.info().limits).map(|axis| axis as u8);
+        variant.dependent_launch = is_launch_bound(code, geometry) && device.driver().has_dependent_launch();
+        variant.swapped_axis = long_axis(geometry.grid.map(u64::from), &device.info().limits).map(|axis| axis as u8);
         self.program_for(device, &(variant, coarsening))
     }
 
@@ -126,7 +126,7 @@ impl Kernel {
         };
         if variants >= VARIANTS && kind.0.tiles.is_none() {
             let workgroup = if device.driver().fixes_workgroup() { kind.0.workgroup } else { self.0.general.workgroup };
-            let general = (Variant { workgroup, turned: kind.0.turned, ..self.0.general }, None);
+            let general = (Variant { workgroup, swapped_axis: kind.0.swapped_axis, ..self.0.general }, None);
             if *kind != general {
                 return self.program_for(device, &general);
             }
@@ -154,7 +154,7 @@ fn is_large(geometry: &Geometry) -> bool {
 }
 
 /// Whether queueing a launch takes about as long as running it.
-fn is_brief(code: &ValidKernel, geometry: &Geometry) -> bool {
+fn is_launch_bound(code: &ValidKernel, geometry: &Geometry) -> bool {
     !code.summary().repeats && threads(geometry) < MANY_THREADS
 }
 

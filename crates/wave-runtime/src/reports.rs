@@ -159,7 +159,7 @@ pub(crate) struct Loaded {
     /// The address of the report buffer, or 0 if the program does not use it.
     pub report: u64,
     coarsening: Option<Coarsening>,
-    turned: Option<u8>,
+    swapped_axis: Option<u8>,
     program: Option<Box<dyn Program>>,
 }
 
@@ -171,7 +171,14 @@ impl Loaded {
         }
         let program = Some(device.driver().load(source, variant)?);
         if device.is_emulator() {
-            return Ok(Self { device: device.clone(), id: 0, report: 0, coarsening: None, turned: None, program });
+            return Ok(Self {
+                device: device.clone(),
+                id: 0,
+                report: 0,
+                coarsening: None,
+                swapped_axis: None,
+                program,
+            });
         }
         let report = if summary.can_fault || summary.prints { reports.buffer(device)? } else { 0 };
         let mut programs = lock(&reports.programs);
@@ -180,14 +187,21 @@ impl Loaded {
         let id = id.ok_or_else(|| Error::Device(format!("{device} has too many kernels loaded")))?;
         programs.last_id = id;
         programs.kernels.insert(id, source.kernel().clone());
-        Ok(Self { device: device.clone(), id, report, coarsening: variant.coarsening, turned: variant.turned, program })
+        Ok(Self {
+            device: device.clone(),
+            id,
+            report,
+            coarsening: variant.coarsening,
+            swapped_axis: variant.swapped_axis,
+            program,
+        })
     }
 
     /// What the device is to launch, so that this program runs a launch's threads.
     #[inline]
     pub fn geometry(&self, launch: Geometry) -> Geometry {
         let mut geometry = self.coarsening.map_or(launch, |coarsening| coarsening.geometry(launch));
-        if let Some(axis) = self.turned {
+        if let Some(axis) = self.swapped_axis {
             geometry.grid.swap(0, axis.into());
         }
         geometry

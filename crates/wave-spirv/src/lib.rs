@@ -95,7 +95,7 @@ fn add_kernel(
     let variant = Variant { workgroup: Some(workgroup), ..*variant };
     let lowering = target::Lowering::new(target, kernel);
     with_deep_stack(|| {
-        let lowered = wave_tile::lower(kernel, &lowering, None, &variant)?.function;
+        let lowered = wave_lower::lower(kernel, &lowering, None, &variant)?.function;
         let function = flatten_exits(&exact::expand(&lowered, target), |_| true);
         let shape = emit::Shape {
             workgroup: lowered.fixed_workgroup.unwrap_or(workgroup),

@@ -13,7 +13,7 @@ pub(crate) struct Scope<'a> {
     pub owner: Option<(usize, &'a Instruction)>,
 }
 
-/// An `mma`, turned so that `a` has the rows.
+/// An `mma`, with its operands ordered so that `a` has the rows.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Product {
     pub a: Value,
@@ -39,7 +39,7 @@ pub(crate) struct Analysis<'a> {
     pub products: Vec<Product>,
     /// Whether one product's result is an operand of another, as in attention.
     pub is_chained: bool,
-    pub is_turned: bool,
+    pub operands_swapped: bool,
 }
 
 impl<'a> Analysis<'a> {
@@ -53,7 +53,7 @@ impl<'a> Analysis<'a> {
             definitions: vec![(0, None); program.types.len()],
             products: Vec::new(),
             is_chained: false,
-            is_turned: false,
+            operands_swapped: false,
         };
         this.enter(Scope { body: &program.body, owner: None });
         this.find_products();
@@ -224,11 +224,11 @@ impl<'a> Analysis<'a> {
     }
 
     /// Exchanges the rows and the columns of every product.
-    pub fn turn(&mut self) {
+    pub fn swap_operands(&mut self) {
         for product in &mut self.products {
             *product = Product { a: product.b, b: product.a, rows: product.columns, columns: product.rows, ..*product };
         }
-        self.is_turned = !self.is_turned;
+        self.operands_swapped = !self.operands_swapped;
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &'a Instruction> + use<'a> {

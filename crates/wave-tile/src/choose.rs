@@ -3,6 +3,7 @@
 use wave_ir::abi::{Schedule, Units};
 use wave_isa::tile::{AXES, Axes, EXTENT, Extent, Operation, View, members};
 
+use crate::blocking::{Blocking, HOPPER, HOPPER_CHAINED, MATRIX, MATRIX_CHAINED, PLAIN, PLAIN_CHAINED};
 use crate::fragments::Unit;
 use crate::launch::Known;
 use crate::machine::Machine;
@@ -14,51 +15,8 @@ const THREAD_ELEMENT_BITS: u8 = 4;
 /// The most registers that accumulators may take, of the 255 that a thread has.
 const HELD_REGISTERS: usize = 168;
 
-/// Tile sizes for products, as base 2 logarithms, and the share of the device's peak that they reach.
-#[derive(Clone, Copy)]
-struct Blocking {
-    rows: u8,
-    columns: u8,
-    depth: u8,
-    threads: u8,
-    stages: u8,
-    efficiency: f64,
-}
-
-const fn blocking(rows: u8, columns: u8, depth: u8, threads: u8, stages: u8, efficiency: f64) -> Blocking {
-    Blocking { rows, columns, depth, threads, stages, efficiency }
-}
-
-const HOPPER: &[Blocking] = &[
-    blocking(7, 8, 6, 8, 4, 1.0),
-    blocking(7, 7, 6, 8, 6, 0.88),
-    blocking(7, 6, 6, 8, 8, 0.62),
-    blocking(6, 7, 6, 7, 8, 0.6),
-    blocking(6, 6, 7, 7, 8, 0.42),
-    blocking(6, 5, 7, 7, 8, 0.25),
-];
-const HOPPER_CHAINED: &[Blocking] =
-    &[blocking(7, 7, 7, 8, 3, 1.0), blocking(7, 6, 6, 8, 4, 0.85), blocking(6, 6, 6, 7, 4, 0.55)];
-const MATRIX: &[Blocking] = &[
-    blocking(7, 7, 5, 7, 4, 1.0),
-    blocking(7, 6, 5, 7, 4, 0.8),
-    blocking(6, 6, 5, 7, 4, 0.6),
-    blocking(5, 5, 6, 7, 4, 0.3),
-];
-const MATRIX_CHAINED: &[Blocking] =
-    &[blocking(7, 6, 6, 8, 2, 1.0), blocking(6, 6, 6, 7, 2, 0.9), blocking(6, 5, 5, 7, 2, 0.7)];
-/// The first is for NVIDIA alone, whose threads can have 255 registers.
-const PLAIN: &[Blocking] = &[
-    blocking(8, 7, 3, 8, 2, 1.06),
-    blocking(7, 7, 4, 8, 2, 1.0),
-    blocking(7, 6, 4, 7, 2, 0.9),
-    blocking(6, 6, 4, 8, 2, 0.65),
-    blocking(5, 5, 5, 8, 2, 0.3),
-];
-const PLAIN_CHAINED: &[Blocking] = &[blocking(6, 6, 6, 8, 1, 1.0), blocking(5, 5, 5, 8, 1, 0.6)];
-
-/// Whether products should be turned: `wgmma` takes 64 rows at least, and far fewer columns.
-pub(crate) fn should_turn(known: &Known, machine: &Machine) -> bool {
+/// Whether products should swap A and B: `wgmma` takes 64 rows at least, and far fewer columns.
+pub(crate) fn should_swap_operands(known: &Known, machine: &Machine) -> bool {
     let (analysis, sizes) = (known.analysis, known.sizes());
     let size = |axes: Axes| members(axes).map(|axis| sizes[usize::from(axis)]).max().unwrap_or(1);
     machine.units == Some(Units::Hopper)
@@ -147,7 +105,7 @@ impl Chooser<'_> {
             threads: 1 << threads.min(most).max(least).ilog2(),
             stages: if program.stages == 0 { stages } else { program.stages.min(8) },
             units: self.units,
-            turned: self.known.analysis.is_turned,
+            operands_swapped: self.known.analysis.operands_swapped,
             shared_bytes: machine.shared_bytes,
             persistent: false,
             arrays: self.known.analysis.arrays,
@@ -172,9 +130,11 @@ impl Chooser<'_> {
         timed.into_iter().map(|(_, schedule)| schedule).collect()
     }
 
-    /// A schedule, and the time that it should take: its rounds over the compute units, by the work of one tile.
+    /// A schedule, and the time that it should take: the waves of workgroups that cover the grid, by one's work.
     fn for_products(&self, blocking: &Blocking) -> (f64, Schedule) {
         let products = &self.known.analysis.products;
+        let [rows, columns, depth, threads] =
+            [blocking.rows, blocking.columns, blocking.depth, blocking.threads].map(|size| size.ilog2() as u8);
         let mut wanted: [Option<(u8, u8)>; AXES] = [None; AXES];
         let mut want = |axes: Axes, bits: u8, least: u8| {
             if let Some(axis) = members(axes).max_by_key(|&axis| self.sizes[usize::from(axis)]) {
@@ -183,10 +143,10 @@ impl Chooser<'_> {
         };
         let least = if self.units.is_some() { 4 } else { 0 };
         let least_rows = if self.units == Some(Units::Hopper) { 6 } else { least };
-        products.iter().for_each(|each| want(each.rows, blocking.rows, least_rows));
-        products.iter().for_each(|each| want(1 << each.depth, blocking.depth, least));
+        products.iter().for_each(|each| want(each.rows, rows, least_rows));
+        products.iter().for_each(|each| want(1 << each.depth, depth, least));
         // Splitting the last columns of a chain would repeat all the work before them.
-        let columns = if self.known.analysis.is_chained { 8 } else { blocking.columns };
+        let columns = if self.known.analysis.is_chained { 8 } else { columns };
         products.iter().for_each(|each| want(each.columns, columns, least));
         let mut extents = [0; AXES];
         for axis in self.axes() {
@@ -203,12 +163,12 @@ impl Chooser<'_> {
             }
             Some(Units::Hopper) if bits(products[0].rows) > 6 => 8,
             Some(Units::Cdna | Units::Rdna3 | Units::Apple) => tile_bits.saturating_sub(4).clamp(6, 8),
-            _ => blocking.threads.max(tile_bits.saturating_sub(7)).min(tile_bits.max(6)),
+            _ => threads.max(tile_bits.saturating_sub(7)).min(tile_bits.max(6)),
         };
-        let rounds = self.known.groups(&extents).div_ceil(self.machine.compute_units.max(1).into());
+        let grid_waves = self.known.groups(&extents).div_ceil(self.machine.compute_units.max(1).into());
         let split = self.split_axes();
         let work = 2f64.powi(bits(split).into()) / blocking.efficiency;
-        (rounds as f64 * work, self.schedule(extents, thread_bits, blocking.stages))
+        (grid_waves as f64 * work, self.schedule(extents, thread_bits, blocking.stages))
     }
 
     /// The axes that are shared out among workgroups.

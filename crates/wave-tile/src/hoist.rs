@@ -10,7 +10,7 @@ pub(crate) fn is_pure(kernel: &ValidKernel, arrays: &[ArrayFacts], instruction: 
     use Operation::*;
     match &instruction.operation {
         Load(view) => {
-            arrays[usize::from(view.array)].is_apart && !kernel.summary().access[usize::from(view.array)].writes
+            arrays[usize::from(view.array)].is_unaliased && !kernel.summary().access[usize::from(view.array)].writes
         }
         Constant(_) | Param(_) | Dim { .. } | Extent(_) | Coordinate(_) | Apply(_) | Map(_) | Broadcast | Pad(_) => {
             true

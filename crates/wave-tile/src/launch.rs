@@ -7,7 +7,7 @@ use wave_isa::tile::{AXES, Extent, Instruction, Operation, Value};
 use wave_isa::{ParamKind, ValidKernel, tile};
 
 use crate::analysis::Analysis;
-use crate::choose::{choose, should_turn};
+use crate::choose::{choose, should_swap_operands};
 use crate::hoist::hoisted;
 use crate::machine::Machine;
 
@@ -66,8 +66,8 @@ pub fn plan(kernel: &ValidKernel, machine: &Machine, arguments: &[Argument]) -> 
     }
     let program = hoisted(kernel, &arrays)?;
     let mut analysis = Analysis::of(kernel, &program, &arrays);
-    if should_turn(&Known { analysis: &analysis, arguments: Some(arguments) }, machine) {
-        analysis.turn();
+    if should_swap_operands(&Known { analysis: &analysis, arguments: Some(arguments) }, machine) {
+        analysis.swap_operands();
     }
     let known = Known { analysis: &analysis, arguments: Some(arguments) };
     if known.groups(&[0; AXES]) == 0 && analysis.groups().any(|group| known.is_empty(group.args[0])) {
@@ -78,9 +78,9 @@ pub fn plan(kernel: &ValidKernel, machine: &Machine, arguments: &[Argument]) -> 
     if groups > i32::MAX as u64 {
         return Err(format!("its grid has {groups} positions, and the most is {}", i32::MAX));
     }
-    // A Hopper workgroup fills its multiprocessor, so one that stays can load a tile while it stores the last.
-    let stays = schedule.units == Some(Units::Hopper) && !analysis.is_uneven();
-    let workgroups = groups.min(if stays { machine.compute_units } else { machine.workgroups }.into());
+    // A Hopper workgroup fills its multiprocessor, so a persistent one overlaps a tile's loads with the last epilogue.
+    let persists = schedule.units == Some(Units::Hopper) && !analysis.is_uneven();
+    let workgroups = groups.min(if persists { machine.compute_units } else { machine.workgroups }.into());
     schedule.persistent = workgroups < groups;
     let geometry = Geometry::whole([workgroups as u32, 1, 1], [threads, 1, 1]);
     let variant =
@@ -219,7 +219,7 @@ fn known_bits(
     values
 }
 
-fn facts(kernel: &ValidKernel, array: usize, rank: usize, view: &View, is_apart: bool) -> ArrayFacts {
+fn facts(kernel: &ValidKernel, array: usize, rank: usize, view: &View, is_unaliased: bool) -> ArrayFacts {
     // The stride of an axis with one element is never used.
     let axes = 0..rank;
     let long = || axes.clone().filter(|&axis| view.shape[axis] > 1);
@@ -232,6 +232,6 @@ fn facts(kernel: &ValidKernel, array: usize, rank: usize, view: &View, is_apart:
         row_alignment: row_alignment as u8,
         length_alignment: unit.map_or(0, |axis| view.shape[axis].trailing_zeros().min(row_alignment) as u8),
         ascends: axes.clone().all(|axis| view.shape[axis] > 0) && long().all(|axis| view.strides[axis] > 0),
-        is_apart,
+        is_unaliased,
     }
 }

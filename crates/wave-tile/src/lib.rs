@@ -4,6 +4,7 @@
 //! every tile a layout, and writes the thread-level function that a translator prints.
 
 mod analysis;
+mod blocking;
 mod choose;
 mod emit;
 mod fragments;
@@ -33,13 +34,13 @@ use crate::emit::Shuffles;
 pub struct Lowered {
     /// Its code. That of a tile kernel has a fixed workgroup.
     pub function: Function,
-    /// What each launch must describe to the copy engine.
+    /// What each launch must describe to TMA.
     pub tensor_maps: Vec<TensorMap>,
-    /// How many workgroups should fit in a compute unit's registers, if that matters.
+    /// The occupancy to compile for, if that matters: the workgroups that should fit in a compute unit's registers.
     pub occupancy: Option<u32>,
 }
 
-/// Lowers any kernel, as [`wave_ir::lower::lower`] does one without tiles. `units` serve a variant with no schedule.
+/// Lowers a tile kernel. `units` serve a variant with no schedule.
 /// Call it under [`with_deep_stack`](wave_ir::with_deep_stack).
 pub fn lower(
     kernel: &ValidKernel,
@@ -47,10 +48,6 @@ pub fn lower(
     units: Option<Units>,
     variant: &Variant,
 ) -> Result<Lowered, TranslateError> {
-    if kernel.tiles.is_none() {
-        let function = wave_ir::lower::lower(kernel, target, variant)?;
-        return Ok(Lowered { function, tensor_maps: Vec::new(), occupancy: None });
-    }
     // Every thread takes the same way through a tile program, so its shuffles and barriers need no lowering.
     let lowered = build(kernel, target.wave_width(), units, variant, Shuffles::Raw)?;
     let function = optimise(&expand(&lowered.function, target), 1);
@@ -79,8 +76,8 @@ fn build(
         };
         let program = hoist::hoisted(kernel, &schedule.arrays)?;
         let mut analysis = analysis::Analysis::of(kernel, &program, &schedule.arrays);
-        if schedule.turned {
-            analysis.turn();
+        if schedule.operands_swapped {
+            analysis.swap_operands();
         }
         emit::emit(&plan::Plan::new(&analysis, schedule, wave_width)?, shuffles)
     };

@@ -26,7 +26,7 @@ impl Placement {
     }
 
     /// Panels of rows of up to 128 bytes, whose 16-byte pieces are permuted so that the same piece of eight rows meets
-    /// no bank twice. The copy engine writes this form, and `wgmma` reads it. Elements take `2^log_size` bytes.
+    /// no bank twice. TMA writes this form, and `wgmma` reads it. Elements take `2^log_size` bytes.
     pub fn panels(along: &[u8], across: &[u8], log_size: usize) -> Self {
         let (row, outer) = along.split_at(along.len().min(7 - log_size));
         let order = row.iter().chain(across).chain(outer);

@@ -14,8 +14,8 @@ use crate::staging::Stagings;
 
 /// The most elements of one tile that a thread may hold.
 const MOST_ELEMENTS: usize = 256;
-/// Waves in one `wgmma`, as bits.
-pub(crate) const GROUP_WAVE_BITS: usize = 2;
+/// The waves of a warpgroup, which runs one `wgmma`, as bits.
+pub(crate) const WARPGROUP_WAVE_BITS: usize = 2;
 
 /// A matrix instruction, and the first coordinate bit of the m, n and k that it runs along.
 #[derive(Clone, Copy, Debug)]
@@ -180,7 +180,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The bits of the vectors that are wholly inside a view or wholly outside it, even at its edge.
-    pub fn unbroken(&self, view: &View) -> usize {
+    pub fn whole_vector_bits(&self, view: &View) -> usize {
         self.contiguous(view).map_or(0, |(span, bits)| {
             let end = span.end.map_or(u8::MAX, |end| self.alignment(end));
             bits.min(self.analysis.facts(view).length_alignment.min(end).into())
@@ -307,7 +307,7 @@ impl<'a> Plan<'a> {
         if self.is_hopper() {
             let is_one_axis = |axes: Axes| members(axes).filter(|&axis| self.shape.extent(axis) > 1).count() == 1;
             let columns = self.shape.bits(product.columns) & accumulator.registers();
-            let waves = &accumulator.threads[self.lane_bits..][..GROUP_WAVE_BITS];
+            let waves = &accumulator.threads[self.lane_bits..][..WARPGROUP_WAVE_BITS];
             let suits = matrix.is_some_and(|matrix| waves == [matrix.bit(Bit::M(4)), matrix.bit(Bit::M(5))])
                 && [product.rows, product.columns].into_iter().all(is_one_axis)
                 && self.shape.bits(product.batch) == 0

@@ -10,8 +10,8 @@ use crate::placement::Placement;
 use crate::plan::{Matrix, Method, Plan};
 use crate::{CUDA_PARAMETER_BYTES, TensorMap};
 
-/// The copy engine's limits: the axes of an array, and the length of a box along each.
-const TENSOR_RANK: usize = 5;
+/// TMA's limits: the axes of an array, and the length of a box along each.
+const TMA_RANK: usize = 5;
 const BOX_LENGTH: u32 = 256;
 /// Swizzles repeat after this many bytes, so on Hopper each array starts at a multiple of it.
 const HOPPER_ALIGNMENT: u32 = 1024;
@@ -25,8 +25,8 @@ pub(crate) enum Feed {
     Prefetched,
     /// The threads start copies some iterations ahead.
     Asynchronous,
-    /// Waves of their own run ahead, and drive the copy engine.
-    Tensor,
+    /// Waves of their own run ahead, and drive TMA.
+    Tma,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,14 +73,14 @@ impl Stagings {
             this.operands.push([a, Some(b)]);
         }
         if plan.is_hopper() {
-            this.feed_by_tensors(plan)?;
+            this.feed_by_tma(plan)?;
         } else {
             (0..plan.analysis.scopes.len()).for_each(|scope| this.feed_ahead(plan, scope));
         }
         let alignment = if plan.is_hopper() { HOPPER_ALIGNMENT } else { 16 };
         let bytes = |each: &Staging| u64::from(each.pitch()) * u64::from(each.stages) * each.element.size() as u64;
         let staged: u64 = this.all.iter().map(|each| bytes(each).next_multiple_of(alignment.into())).sum();
-        // On Hopper the transaction barriers take one more array, and the exchange's own is rounded up.
+        // On Hopper the mbarriers take one more array, and the exchange's own is rounded up.
         let used = staged + if plan.is_hopper() { u64::from(HOPPER_ALIGNMENT) } else { 0 };
         let least_spare = (8 * plan.schedule.threads).next_multiple_of(alignment);
         let most = plan.schedule.shared_bytes;
@@ -127,7 +127,7 @@ impl Stagings {
             && ahead.iter().all(|(staging, view)| {
                 let vector = 4 - staging.element.size().ilog2() as usize;
                 staging.element == analysis.element(view)
-                    && plan.unbroken(view) == vector
+                    && plan.whole_vector_bits(view) == vector
                     && plan.contiguous(view).is_some_and(|(span, _)| {
                         plan.shape.field(span.axis).take(vector).eq(staging.along.iter().copied().take(vector))
                     })
@@ -140,7 +140,7 @@ impl Stagings {
         }
     }
 
-    fn feed_by_tensors(&mut self, plan: &Plan) -> Result<(), String> {
+    fn feed_by_tma(&mut self, plan: &Plan) -> Result<(), String> {
         let analysis = plan.analysis;
         let arguments = abi::Layout::of(analysis.kernel).size().next_multiple_of(TensorMap::BYTES);
         if arguments + analysis.views().count() * TensorMap::BYTES > CUDA_PARAMETER_BYTES {
@@ -149,15 +149,15 @@ impl Stagings {
         for staging in &mut self.all {
             let in_loop = analysis.is_in_loop(analysis.scope_of(staging.value));
             match analysis.as_load(staging.value) {
-                Some(view) if suits_copy_engine(plan, view) && is_known_ahead(plan, staging.value) => {
-                    staging.feed = Feed::Tensor;
+                Some(view) if suits_tma(plan, view) && is_known_ahead(plan, staging.value) => {
+                    staging.feed = Feed::Tma;
                     staging.stages = if in_loop { plan.schedule.stages.into() } else { 1 };
                 }
-                Some(_) if in_loop => return Err("a load does not suit the copy engine".into()),
+                Some(_) if in_loop => return Err("a load does not suit TMA".into()),
                 _ => {}
             }
         }
-        // A group of waves must read whole panels of an operand whose rows are shared out.
+        // A warpgroup must read whole panels of an operand whose rows are shared out.
         for (method, [_, b]) in plan.methods.iter().zip(&self.operands) {
             let splits_row = |b: &Staging| {
                 b.along[..b.row_bits()].iter().any(|&bit| method.accumulator.holder(bit) >= Some(plan.lane_bits))
@@ -166,9 +166,9 @@ impl Stagings {
                 return Err("a product does not suit wgmma".into());
             }
         }
-        let rings = self.all.iter().filter(|each| each.feed == Feed::Tensor).map(|each| each.stages).sum::<u32>();
+        let rings = self.all.iter().filter(|each| each.feed == Feed::Tma).map(|each| each.stages).sum::<u32>();
         if !(1..=HOPPER_ALIGNMENT / 16).contains(&rings) {
-            return Err("it has no loads, or too many, for the copy engine".into());
+            return Err("it has no loads, or too many, for TMA".into());
         }
         Ok(())
     }
@@ -201,8 +201,8 @@ fn stays_in_registers(plan: &Plan, product: &Product, method: &Method) -> bool {
     first_operand(plan, product, method).is_some_and(|layout| plan.home(product.a) == Some(layout))
 }
 
-/// Whether the copy engine can move a view: a box of one or two axes, bounded by the array alone.
-pub(crate) fn suits_copy_engine(plan: &Plan, view: &View) -> bool {
+/// Whether TMA can move a view: a box of one or two axes, bounded by the array alone.
+pub(crate) fn suits_tma(plan: &Plan, view: &View) -> bool {
     let is_plain = |index: &Index| match *index {
         Index::Span(span) => span.end.is_none(),
         Index::At(value) => plan.bits(value) == 0,
@@ -212,7 +212,7 @@ pub(crate) fn suits_copy_engine(plan: &Plan, view: &View) -> bool {
     plan.analysis.element(view).size() << vector == 16
         && plan.analysis.facts(view).ascends
         && view.mask.is_none()
-        && view.indices.len() <= TENSOR_RANK
+        && view.indices.len() <= TMA_RANK
         && view.indices.iter().all(is_plain)
         && plan.shape.extent(inner.axis) >= 16
         && (3..=BOX_LENGTH.ilog2()).contains(&outer.count_ones())

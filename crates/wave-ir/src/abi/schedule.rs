@@ -9,7 +9,7 @@ pub enum Units {
     Turing,
     /// NVIDIA sm_80 and later: also `bf16` and `cp.async`.
     Ampere,
-    /// NVIDIA sm_90a: also `wgmma` and the tensor copy engine.
+    /// NVIDIA sm_90a: also `wgmma` and the Tensor Memory Accelerator (TMA).
     Hopper,
     /// AMD CDNA 2 and 3: MFMA, in waves of 64.
     Cdna,
@@ -31,7 +31,7 @@ pub struct ArrayFacts {
     /// It is not empty, and its strides are positive.
     pub ascends: bool,
     /// It shares no memory with another array, unless the kernel only reads both.
-    pub is_apart: bool,
+    pub is_unaliased: bool,
 }
 
 /// The choices and facts for which a tile kernel is lowered.
@@ -45,11 +45,11 @@ pub struct Schedule {
     pub stages: u8,
     /// The matrix units to use.
     pub units: Option<Units>,
-    /// Whether products take for their rows what would otherwise be their columns.
-    pub turned: bool,
+    /// Whether products swap A and B, and so compute their transposes.
+    pub operands_swapped: bool,
     /// The most shared memory to use.
     pub shared_bytes: u32,
-    /// Whether a workgroup may have to run more than one position of the kernel's grid.
+    /// Whether it is a persistent kernel, whose workgroups may each run more than one position of the kernel's grid.
     pub persistent: bool,
     /// By array.
     pub arrays: [ArrayFacts; tile::ARRAYS],

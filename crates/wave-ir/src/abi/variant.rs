@@ -29,15 +29,15 @@ pub struct Variant {
     /// Every offset and extent is at least [`Variant::HEADROOM`] away from the limits of the index type.
     pub headroom: bool,
     /// No array argument is empty.
-    pub occupied: bool,
+    pub non_empty: bool,
     /// The 64-bit arithmetic that a launch of these magnitudes could do in 32 bits, this one can too.
     pub magnitudes: Magnitudes,
-    /// The device may start it before the previous launch's writes have landed, so it must first wait for them.
-    pub starts_early: bool,
+    /// Programmatic dependent launch: it may start before the previous launch's writes land, and must wait for them.
+    pub dependent_launch: bool,
     /// How each thread of the device stands for several of the launch, whose geometry must then be changed to suit.
     pub coarsening: Option<Coarsening>,
     /// An axis of the grid that is too long for the device, and so trades places with x in what the device launches.
-    pub turned: Option<u8>,
+    pub swapped_axis: Option<u8>,
     /// For a tile kernel, how to lower it. Without one, the translator picks one that suits any launch.
     pub tiles: Option<Schedule>,
 }
@@ -55,11 +55,11 @@ impl Variant {
             unit_stride: Default::default(),
             disjoint: false,
             headroom: is_flat,
-            occupied: false,
+            non_empty: false,
             magnitudes: Magnitudes::default(),
-            starts_early: false,
+            dependent_launch: false,
             coarsening: None,
-            turned: None,
+            swapped_axis: None,
             tiles: None,
         }
     }
@@ -69,7 +69,7 @@ impl Variant {
         let ragged = if kernel.summary().cooperates { [false; 3] } else { geometry.ragged() };
         let mut variant = Self { workgroup: Some(geometry.workgroup), ragged, ..Self::general(kernel) };
         let Arguments::Named(arguments) = arguments else { return variant };
-        (variant.headroom, variant.occupied) = (true, true);
+        (variant.headroom, variant.non_empty) = (true, true);
         variant.disjoint = kernel.overlapping(arguments).iter().all(|&arrays| arrays == 0);
         let limit = (kernel.index_type.mask() >> 1) as i64 - Self::HEADROOM;
         for (array, rank, view) in kernel.views(arguments) {
@@ -79,7 +79,7 @@ impl Variant {
             let reach = view.reach(rank);
             variant.headroom &= -limit < reach.start && reach.end < limit;
             variant.headroom &= view.shape[..rank].iter().all(|&extent| extent < limit);
-            variant.occupied &= !reach.is_empty();
+            variant.non_empty &= !reach.is_empty();
         }
         variant
     }

@@ -12,7 +12,7 @@ mod magnitudes;
 mod masks;
 mod reports;
 mod specialise;
-mod turn;
+mod swap_axes;
 mod wave;
 
 use wave_isa::{Array, AtomicOp, DType, Op, ReduceOp, ValidKernel};
@@ -108,5 +108,5 @@ pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> R
     };
     let function = optimise(&expand(&lower_waves(function, target), target), 1);
     let (function, fault_scope) = lower_reports(&function, kernel);
-    Ok(turn::turn_grid(converge(function, target, fault_scope), variant.turned))
+    Ok(swap_axes::swap_grid_axes(converge(function, target, fault_scope), variant.swapped_axis))
 }

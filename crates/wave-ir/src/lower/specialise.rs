@@ -20,7 +20,7 @@ pub(super) fn specialise_for(function: &Function, wave_width: u32, pads_waves: b
     builder.function.alignment = variant.coarsening.map(|plan| plan.alignment).unwrap_or_default();
     let spare = if variant.headroom { Variant::HEADROOM.into() } else { 0 };
     builder.function.extents =
-        Some(Range::new(variant.occupied.into(), Range::full(function.kernel.index_type).high - spare));
+        Some(Range::new(variant.non_empty.into(), Range::full(function.kernel.index_type).high - spare));
     if pads_waves {
         stop_padding(builder, wave_width);
     }

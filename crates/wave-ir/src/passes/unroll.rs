@@ -7,6 +7,7 @@ use wave_isa::Op;
 use super::{Pass, Rewriter};
 use crate::{Block, Exit, Function, Inst, Operation, Value, Values};
 
+/// Iterations in one trip of the unrolled loop.
 const COPIES: u64 = 4;
 /// The longest body that is unrolled, and the longest that is copied once to be rid of its checks.
 const MOST_UNROLLED: usize = 64;

@@ -147,7 +147,7 @@ fn a_split_kernel_borrows_memory_only_for_another_librarys_capture() {
 }
 
 #[test]
-fn only_brief_launches_start_early_and_only_where_the_driver_can() {
+fn only_launch_bound_kernels_get_dependent_launch_where_the_driver_has_it() {
     if !is_child() {
         let launches = |version, sm| {
             let mut calls = calls(&[("STAND_IN_VERSION", version), ("WAVE_PTX_SM", sm)]);

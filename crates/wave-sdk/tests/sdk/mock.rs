@@ -301,9 +301,9 @@ impl Program for Loaded {
         let kernel = self.code.kernel();
         let mut geometry = *call.geometry;
         assert!(geometry.grid[1..].iter().all(|&groups| groups <= 65_535), "the grid is too tall");
-        geometry.grid.swap(0, self.variant.turned.unwrap_or(0).into());
+        geometry.grid.swap(0, self.variant.swapped_axis.unwrap_or(0).into());
         let suitable = [Variant::general(kernel), Variant::for_launch(kernel, &geometry, &call.arguments)];
-        let loaded = Variant { turned: None, magnitudes: Default::default(), ..self.variant };
+        let loaded = Variant { swapped_axis: None, magnitudes: Default::default(), ..self.variant };
         assert!(suitable.contains(&loaded), "launched as another variant");
         self.mock.state().last_workgroup = geometry.workgroup;
         let (code, signature) = (Arc::downgrade(&self.code), (call.report, call.tag));

@@ -114,10 +114,11 @@ impl Emitter<'_> {
                 Along::At(_) => {}
             }
         }
-        let is_one_step = layout.count() == 1 << vector.len() && plan.unbroken(view) >= vector.len();
+        let is_one_step = layout.count() == 1 << vector.len() && plan.whole_vector_bits(view) >= vector.len();
         let is_interior = if is_one_step { self.builder.truth(false) } else { self.is_interior(&reaches) };
         self.branch(is_interior, |this, is_interior| {
-            let within = set_of(vector.iter().copied().take(if is_interior { widest } else { plan.unbroken(view) }));
+            let within =
+                set_of(vector.iter().copied().take(if is_interior { widest } else { plan.whole_vector_bits(view) }));
             let mut gathered = Vec::new();
             for first in subsets(layout.registers() & !within) {
                 let (mut offset, mut is_inside) = (base, this.builder.truth(true));
@@ -198,7 +199,7 @@ impl Emitter<'_> {
 
     pub(super) fn store(&mut self, view: &View, value: tile::Value) {
         let (array, tile) = (ArrayId(view.array.into()), self.for_writing(view, value));
-        if self.store_by_engine(view, &tile) {
+        if self.tma_store(view, &tile) {
             return;
         }
         self.prepare(view, tile.layout);

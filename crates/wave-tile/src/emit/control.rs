@@ -63,7 +63,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Builds a counted loop. `body` maps what it carries, of which the first `results` are given at the end. The
-    /// state of the copy engine's rings is carried too.
+    /// state of TMA's rings is carried too.
     pub(super) fn repeat(
         &mut self,
         first: Progress,

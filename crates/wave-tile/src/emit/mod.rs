@@ -105,7 +105,7 @@ pub(crate) fn emit(plan: &Plan, shuffles: Shuffles) -> Result<Lowered, String> {
         hopper: None,
         faults,
     };
-    let tensor_maps = if plan.is_hopper() { emitter.both_roles() } else { emitter.grid() };
+    let tensor_maps = if plan.is_hopper() { emitter.warp_specialised() } else { emitter.grid() };
     if emitter.is_too_large() {
         return Err("it is too large, for the size of its tiles".into());
     }
@@ -113,6 +113,7 @@ pub(crate) fn emit(plan: &Plan, shuffles: Shuffles) -> Result<Lowered, String> {
     let function: Function = emitter.builder.finish();
     debug_assert_eq!(wave_ir::verify(&function), Ok(()));
     // Left alone, a compiler spends registers on a block of `fma` until only one workgroup fits.
+    // Room for 512 threads leaves each 128 of a compute unit's 64 Ki registers: twice the most that it holds.
     let is_plain_block = plan.methods.iter().any(|method| method.matrix.is_none()) && plan.held_registers() <= 64;
     let occupancy = if plan.is_hopper() { Some(1) } else { is_plain_block.then(|| (512 / plan.workgroup()).max(1)) };
     Ok(Lowered { function, tensor_maps, occupancy })

@@ -37,7 +37,7 @@ impl Pending {
             let is_own = |view: &&View| view.array == array;
             let repeats = analysis.views().filter(is_own).count() > 1
                 || analysis.views_in_loops().filter(is_own).any(|view| !is_on_lattice(view));
-            !analysis.arrays[usize::from(array)].is_apart || access.writes && repeats
+            !analysis.arrays[usize::from(array)].is_unaliased || access.writes && repeats
         });
         Self { contended: contended.collect(), ..Self::default() }
     }
@@ -62,7 +62,7 @@ impl Emitter<'_> {
     pub(super) fn barrier(&mut self) {
         if self.plan.is_hopper() {
             let number = self.builder.word(1);
-            self.builder.intrinsic(Intrinsic::PartialBarrier(self.plan.schedule.threads as u16), &[number], &[]);
+            self.builder.intrinsic(Intrinsic::NamedBarrier(self.plan.schedule.threads as u16), &[number], &[]);
         } else {
             self.builder.effect(Operation::Barrier, &[]);
         }

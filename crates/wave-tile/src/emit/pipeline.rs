@@ -46,7 +46,7 @@ impl<'a> Emitter<'a> {
                     self.before_write(self.staged[at].0);
                     self.write_stage(at, &tile);
                 }
-                Feed::Tensor => self.await_tensor(at),
+                Feed::Tma => self.await_tma_load(at),
                 Feed::Prefetched | Feed::Asynchronous => {}
             }
         }
@@ -63,7 +63,7 @@ impl<'a> Emitter<'a> {
         let (tile, is_owner) = (Tile::new(tile.layout, values), self.is_owner(&tile.layout));
         self.when(is_owner, |this| this.write_shared(this.place(at), &tile, &tile.layout, 0));
         if self.plan.is_hopper() {
-            self.builder.intrinsic(Intrinsic::FenceEngines, &[], &[]);
+            self.builder.intrinsic(Intrinsic::FenceAsyncProxy, &[], &[]);
         }
     }
 

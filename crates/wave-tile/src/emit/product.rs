@@ -32,7 +32,7 @@ impl Emitter<'_> {
         stagings.into_iter().flatten().for_each(|staging| self.before_read(self.staged[staging].0));
         self.builder.locate(instruction.location);
         let values = match (method.matrix, plan.schedule.units) {
-            (Some(matrix), Some(Units::Hopper)) => self.group_product(product, &matrix, stagings, &sums),
+            (Some(matrix), Some(Units::Hopper)) => self.warpgroup_product(product, &matrix, stagings, &sums),
             (Some(matrix), Some(units)) => self.wave_product(units, product, &matrix, stagings, &sums),
             _ => self.plain_product(product, stagings.map(Option::unwrap_or_default), &sums),
         };

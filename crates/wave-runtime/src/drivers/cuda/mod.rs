@@ -5,7 +5,7 @@ mod context;
 mod graphs;
 mod module;
 mod program;
-mod tensors;
+mod tensor_maps;
 
 use std::ffi::c_int;
 use std::ops::Deref;
@@ -26,7 +26,7 @@ use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure, environm
 /// Turing.
 const OLDEST_SM: u32 = 75;
 /// Hopper has programmatic dependent launch, and from CUDA 12.3 a graph can capture it.
-const EARLY_START: (u32, c_int) = (90, 12_030);
+const DEPENDENT_LAUNCH_SINCE: (u32, c_int) = (90, 12_030);
 
 static OWNER: Owner = Owner::new("CUDA");
 static API: OnceLock<Result<Api, String>> = OnceLock::new();
@@ -151,8 +151,8 @@ impl Card for Cuda {
         Ok(Box::new(program::load(&self.context, self.sm, source, variant)?))
     }
 
-    fn starts_early(&self) -> bool {
-        self.sm >= EARLY_START.0 && self.version >= EARLY_START.1
+    fn has_dependent_launch(&self) -> bool {
+        self.sm >= DEPENDENT_LAUNCH_SINCE.0 && self.version >= DEPENDENT_LAUNCH_SINCE.1
     }
 
     fn graphs(&self) -> Option<&dyn Graphs> {

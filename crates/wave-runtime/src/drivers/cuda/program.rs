@@ -12,15 +12,16 @@ use zerocopy::IntoBytes;
 use super::api::{self, Handle, LaunchAttribute, LaunchConfig};
 use super::context::Context;
 use super::module::Module;
-use super::tensors::Tensor;
+use super::tensor_maps::Tensor;
 use crate::Result;
 use crate::cache::Cache;
 use crate::driver::{Call, Program, Queue, Source};
 use crate::drivers::common::{cannot_load, pack};
 use crate::drivers::cuda_like::{Calls, call, stream};
 
-/// Lets a kernel start before the previous one's memory is flushed, which spares the driver a barrier.
-static START_EARLY: LaunchAttribute = {
+/// Programmatic dependent launch: a kernel may start before the previous one's memory is flushed, which spares the
+/// driver a barrier.
+static DEPENDENT_LAUNCH: LaunchAttribute = {
     let mut value = [0; 16];
     value[0] = 1;
     LaunchAttribute { id: api::LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, padding: 0, value }
@@ -76,7 +77,7 @@ pub struct Function {
     layout: Layout,
     tensors: Vec<Tensor>,
     dynamic_shared_bytes: u32,
-    starts_early: bool,
+    dependent_launch: bool,
 }
 
 pub fn load(context: &Arc<Context>, sm: u32, source: &Source, variant: &Variant) -> Result<Function> {
@@ -85,11 +86,11 @@ pub fn load(context: &Arc<Context>, sm: u32, source: &Source, variant: &Variant)
         Some(image) => image,
         None => Image::translate(source.kernel(), sm, variant).inspect(|image| cache.put(&key, &image.to_bytes()))?,
     };
-    Function::new(context, source.kernel(), &image, variant.starts_early)
+    Function::new(context, source.kernel(), &image, variant.dependent_launch)
 }
 
 impl Function {
-    fn new(context: &Arc<Context>, kernel: &ValidKernel, image: &Image, starts_early: bool) -> Result<Self> {
+    fn new(context: &Arc<Context>, kernel: &ValidKernel, image: &Image, dependent_launch: bool) -> Result<Self> {
         let (api, module) = (context.enter()?, Module::load(context, kernel, &image.ptx)?);
         let (layout, dynamic_shared_bytes) = (Layout::of(kernel), image.dynamic_shared_bytes);
         let tensors = image.tensor_maps.iter().filter_map(|map| Tensor::new(kernel, map)).collect();
@@ -102,7 +103,7 @@ impl Function {
             // SAFETY: the function is loaded.
             unsafe { call!(api, cuFuncSetAttribute(function, attribute, dynamic_shared_bytes as c_int)) }?;
         }
-        Ok(Self { module, function, layout, tensors, dynamic_shared_bytes, starts_early })
+        Ok(Self { module, function, layout, tensors, dynamic_shared_bytes, dependent_launch })
     }
 }
 
@@ -117,9 +118,15 @@ impl Program for Function {
         let (shared_bytes, stream, parameters) = (self.dynamic_shared_bytes, stream(queue), parameters.as_mut_ptr());
         // SAFETY: the entry takes a block of the layout's size and then any tensor maps, which the driver copies.
         unsafe {
-            if let Some(launch) = api.cuLaunchKernelEx.filter(|_| self.starts_early) {
-                let config =
-                    LaunchConfig { grid, block, shared_bytes, stream, attributes: &START_EARLY, attribute_count: 1 };
+            if let Some(launch) = api.cuLaunchKernelEx.filter(|_| self.dependent_launch) {
+                let config = LaunchConfig {
+                    grid,
+                    block,
+                    shared_bytes,
+                    stream,
+                    attributes: &DEPENDENT_LAUNCH,
+                    attribute_count: 1,
+                };
                 return api.check("cuLaunchKernelEx", launch(&config, self.function, parameters, null_mut()));
             }
             call!(

@@ -35,7 +35,7 @@ pub trait Card: Send + Sync + 'static {
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>>;
 
-    fn starts_early(&self) -> bool {
+    fn has_dependent_launch(&self) -> bool {
         false
     }
 
@@ -136,8 +136,8 @@ impl<C: Card> Driver for Gpu<C> {
         true
     }
 
-    fn starts_early(&self) -> bool {
-        self.card.starts_early()
+    fn has_dependent_launch(&self) -> bool {
+        self.card.has_dependent_launch()
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -16,6 +16,7 @@ use crate::{Error, Result, ensure};
 const ALIGNMENT: u64 = 64;
 /// Larger allocations have blocks of their own. The others take slots, of a power of two, in slabs of one slot size.
 const LARGEST_SLOT: u64 = 1 << 20;
+/// A slab has at least this many slots, and this many bytes.
 const SLAB_SLOTS: u64 = 16;
 const SMALLEST_SLAB: u64 = 2 << 20;
 

@@ -2,7 +2,7 @@
 
 mod adapter;
 mod events;
-mod fusion;
+mod fma_probe;
 mod heap;
 mod instance;
 mod process;
@@ -133,7 +133,7 @@ impl Vulkan {
 
     fn target(&self) -> Result<Target> {
         let gpu = self.gpu()?;
-        self.target.get(|| fusion::measured_target(gpu))
+        self.target.get(|| fma_probe::measured_target(gpu))
     }
 }
 

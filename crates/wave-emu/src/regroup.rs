@@ -1,4 +1,4 @@
-//! Cuts a launch into the groups of threads that run together.
+//! Regroups a launch's threads into those that the emulator runs together.
 //!
 //! Those are its workgroups, unless the kernel cannot tell. Then long rows along x serve better: each step is shared by
 //! more lanes, and ids and addresses are consecutive throughout.
@@ -18,7 +18,7 @@ const LONG_ROW: u64 = 128;
 const GROUPS_PER_THREAD: u64 = 8;
 
 /// The most lanes that suit a kernel, if it does not depend on how its threads are grouped.
-pub(crate) fn free_lanes(program: &Program) -> Option<usize> {
+pub(crate) fn preferred_lanes(program: &Program) -> Option<usize> {
     use Special::*;
     let (kernel, steps) = (&program.kernel, &program.code.steps);
     let reads_its_place = kernel.code.iter().any(|instruction| {

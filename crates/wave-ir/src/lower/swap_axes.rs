@@ -8,7 +8,7 @@ use wave_isa::Special;
 use crate::{Function, Input, Operation};
 
 /// This comes last, since coarsening, global ids and fault reports all read those registers.
-pub fn turn_grid(mut function: Function, axis: Option<u8>) -> Function {
+pub fn swap_grid_axes(mut function: Function, axis: Option<u8>) -> Function {
     let Some(axis) = axis.map(usize::from) else { return function };
     let pairs = [Special::WORKGROUP_ID, Special::GRID_SIZE]
         .map(|triple| [(triple[0], triple[axis]), (triple[axis], triple[0])]);

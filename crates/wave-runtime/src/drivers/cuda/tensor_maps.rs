@@ -1,4 +1,4 @@
-//! Describing arrays to Hopper's tensor copy engine, which each launch does anew.
+//! Tensor maps, which describe arrays to Hopper's TMA. Each launch encodes them anew.
 
 use std::ffi::c_int;
 
@@ -30,7 +30,7 @@ impl Tensor {
     pub fn describe(&self, api: &Api, arguments: &Arguments) -> Result<Descriptor> {
         let argument = if let Arguments::Named(arguments) = arguments { arguments.get(self.param) } else { None };
         let (Some(encode), Some(Argument::Array(view))) = (api.cuTensorMapEncodeTiled, argument) else {
-            return Err(Error::Device("the tensor copy engine needs CUDA 12".into()));
+            return Err(Error::Device("TMA needs CUDA 12".into()));
         };
         let (mut lengths, mut strides, mut boxed) = ([0; limits::RANK], [0; limits::RANK], [0; limits::RANK]);
         for (at, &(axis, length)) in self.axes.iter().enumerate() {

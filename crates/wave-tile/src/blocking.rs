@@ -1,0 +1,71 @@
+//! The block sizes that products choose among, by kind of matrix unit.
+//!
+//! Large blocks reuse their operands best, and small ones fill a device that would otherwise idle. The planner takes
+//! the one with the least `waves of workgroups × elements of a block / efficiency`.
+//!
+//! Treat the efficiencies as estimates: no recorded measurement or benchmark derives them, and none was checked on an
+//! AMD or Apple GPU. To test one, pin its extents with constraints, and time a product that fills the device.
+
+/// A tile configuration for a product. Its sizes are powers of two.
+#[derive(Clone, Copy)]
+pub(crate) struct Blocking {
+    /// M.
+    pub rows: u16,
+    /// N. Chained products ignore it.
+    pub columns: u16,
+    /// K, for one iteration.
+    pub depth: u16,
+    /// The threads that hold the block, unless the matrix unit or a larger tile decides.
+    pub threads: u16,
+    /// The depth of the pipeline, as far as shared memory allows.
+    pub stages: u8,
+    /// The throughput of a compute unit, relative to the other rows of its table.
+    pub efficiency: f64,
+}
+
+/// `wgmma`, fed by TMA. A warpgroup takes 64 rows, so 128 rows have two consumers.
+pub(crate) const HOPPER: &[Blocking] = &[
+    Blocking { rows: 128, columns: 256, depth: 64, threads: 256, stages: 4, efficiency: 1.0 },
+    Blocking { rows: 128, columns: 128, depth: 64, threads: 256, stages: 6, efficiency: 0.88 },
+    Blocking { rows: 128, columns: 64, depth: 64, threads: 256, stages: 8, efficiency: 0.62 },
+    Blocking { rows: 64, columns: 128, depth: 64, threads: 128, stages: 8, efficiency: 0.6 },
+    Blocking { rows: 64, columns: 64, depth: 128, threads: 128, stages: 8, efficiency: 0.42 },
+    Blocking { rows: 64, columns: 32, depth: 128, threads: 128, stages: 8, efficiency: 0.25 },
+];
+
+/// The same, where one product's result is an operand of the next, as in attention.
+pub(crate) const HOPPER_CHAINED: &[Blocking] = &[
+    Blocking { rows: 128, columns: 128, depth: 128, threads: 256, stages: 3, efficiency: 1.0 },
+    Blocking { rows: 128, columns: 64, depth: 64, threads: 256, stages: 4, efficiency: 0.85 },
+    Blocking { rows: 64, columns: 64, depth: 64, threads: 128, stages: 4, efficiency: 0.55 },
+];
+
+/// Every other matrix unit: `mma.sync`, MFMA, WMMA and `simdgroup_matrix`.
+pub(crate) const MATRIX: &[Blocking] = &[
+    Blocking { rows: 128, columns: 128, depth: 32, threads: 128, stages: 4, efficiency: 1.0 },
+    Blocking { rows: 128, columns: 64, depth: 32, threads: 128, stages: 4, efficiency: 0.8 },
+    Blocking { rows: 64, columns: 64, depth: 32, threads: 128, stages: 4, efficiency: 0.6 },
+    Blocking { rows: 32, columns: 32, depth: 64, threads: 128, stages: 4, efficiency: 0.3 },
+];
+
+/// The same, for chained products.
+pub(crate) const MATRIX_CHAINED: &[Blocking] = &[
+    Blocking { rows: 128, columns: 64, depth: 64, threads: 256, stages: 2, efficiency: 1.0 },
+    Blocking { rows: 64, columns: 64, depth: 64, threads: 128, stages: 2, efficiency: 0.9 },
+    Blocking { rows: 64, columns: 32, depth: 32, threads: 128, stages: 2, efficiency: 0.7 },
+];
+
+/// A block of `fma` in each thread. The first is for NVIDIA alone, whose threads can have 255 registers.
+pub(crate) const PLAIN: &[Blocking] = &[
+    Blocking { rows: 256, columns: 128, depth: 8, threads: 256, stages: 2, efficiency: 1.06 },
+    Blocking { rows: 128, columns: 128, depth: 16, threads: 256, stages: 2, efficiency: 1.0 },
+    Blocking { rows: 128, columns: 64, depth: 16, threads: 128, stages: 2, efficiency: 0.9 },
+    Blocking { rows: 64, columns: 64, depth: 16, threads: 256, stages: 2, efficiency: 0.65 },
+    Blocking { rows: 32, columns: 32, depth: 32, threads: 256, stages: 2, efficiency: 0.3 },
+];
+
+/// The same, for chained products.
+pub(crate) const PLAIN_CHAINED: &[Blocking] = &[
+    Blocking { rows: 64, columns: 64, depth: 64, threads: 256, stages: 1, efficiency: 1.0 },
+    Blocking { rows: 32, columns: 32, depth: 32, threads: 256, stages: 1, efficiency: 0.6 },
+];
