@@ -84,6 +84,10 @@ class CompiledKernel(Launchable):
         self.parameters = tuple(parameters)
         return self
 
+    def _wider(self, arguments: tuple[Any, ...]) -> "CompiledKernel | None":
+        """What to launch in place of a tile kernel whose 32 bits are too few for these arguments. A binary has none."""
+        return None
+
     def __repr__(self) -> str:
         return f"<CompiledKernel {self.name}({', '.join(self.parameters)})>"
 

@@ -36,6 +36,15 @@ class _Binary(NamedTuple):
     signature: Signature
 
 
+class _Widening(CompiledKernel):
+    """Launches a tile kernel's binary, or its twin with 64-bit indices if the arguments need that."""
+
+    owner: "CompiledTileKernel"
+
+    def _wider(self, arguments: tuple[Any, ...]) -> CompiledKernel | None:
+        return self.owner._wider(arguments)
+
+
 class CompiledTileKernel:
     """A tile kernel under some options. A call launches it, and may give `stream=`.
 
@@ -49,6 +58,8 @@ class CompiledTileKernel:
     def _build(self, earlier: _Binary | None) -> None:
         source = self._source
         self._binary = source._build(self._options, source._parameters, earlier)
+        self._launch = _Widening(self._binary.kernel.module, 0)
+        self._launch.owner = self
         self._widened: dict[bool, CompiledKernel] = {}
         self._guards = guards_of(source.function, *(getattr(each, "apply_fn", None) for each in source.constraints))
 
@@ -79,14 +90,13 @@ class CompiledTileKernel:
     def __call__(self, /, *arguments: Any, stream: Any = None, **keywords: Any) -> None:
         if keywords or len(arguments) != self._count:
             arguments = self._bind(arguments, keywords)
-        kernel = (self._binary if self._guards.hold() else self._current()).kernel
+        if not self._guards.hold():
+            self._build(self._binary)
         try:
-            kernel(*arguments) if stream is None else kernel(*arguments, stream=stream)
-        except ValueError as error:
+            self._launch(*arguments) if stream is None else self._launch(*arguments, stream=stream)
+        except ValueError:
             self._require_ranks(arguments)
-            if (wider := self._wider(error, arguments)) is None:
-                raise
-            wider(*arguments, stream=stream)
+            raise
 
     def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
         binder, name = self._source._binder, self._binary.signature.name
@@ -107,15 +117,14 @@ class CompiledTileKernel:
                 complaint = f"has shape {tuple(shape)}, but its dimensions are {names(wanted.dims)}"
                 raise ValueError(f"kernel '{signature.name}': argument '{name}' {complaint}") from None
 
-    def _wider(self, error: ValueError, arguments: tuple[Any, ...]) -> CompiledKernel | None:
-        """The kernel with 64-bit indices, and perhaps `int` arguments, if a launch failed for want of them."""
+    def _wider(self, arguments: tuple[Any, ...]) -> CompiledKernel | None:
+        """The kernel with 64-bit indices, and perhaps `int` arguments, for a launch that 32 bits do not suit."""
         parameters, options = self._source._parameters, self._options
         integers = {
             name: each for name, each in zip(parameters, arguments, strict=True) if parameters[name] == Plain(i32)
         }
         is_long = any(is_index(each) and not LEAST <= each <= MOST for each in integers.values())
-        # Only the launch sees the strides, on which the need for wider indices also depends.
-        if not is_long and (options.index_type is not None or "too large for i32 indices" not in str(error)):
+        if not is_long and options.index_type is not None:
             return None
         if is_long not in self._widened:
             parameters = {**parameters, **dict.fromkeys(integers if is_long else (), Plain(i64))}

@@ -13,8 +13,8 @@ use pyo3::types::{PyBytes, PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 use smallvec::SmallVec;
 use wave_sdk::compiler::ArgumentType;
-use wave_sdk::isa::Type;
-use wave_sdk::{Arg, Dims, Kernel, Launch, needs_wide_indices};
+use wave_sdk::isa::{Param, ParamKind, Type};
+use wave_sdk::{Arg, DType, Dims, Kernel, Launch, Scalar, needs_wide_indices};
 
 pub use self::lent::{meet_cupy, meet_torch};
 pub use self::signature::extents;
@@ -66,7 +66,8 @@ impl Specialisation {
     }
 }
 
-/// The base of the classes whose call is a launch. One for a function must have `_resolve` and `_explain`.
+/// The base of the classes whose call is a launch. One for a function must have `_resolve` and `_explain`, and one
+/// for a compiled kernel `_wider`.
 #[pyclass(frozen, subclass, module = "wave_gpu._native")]
 pub struct Launcher {
     signature: Signature,
@@ -168,6 +169,8 @@ impl Launcher {
             let mut reader = reader_for(&settings)?;
             let values = launcher.read_for_binary(&slots, &mut reader)?;
             let args: Args = values.iter().map(Value::to_arg).collect();
+            let wider = Self::wider(this, kernel, arguments, &args)?;
+            let kernel = wider.as_ref().unwrap_or(kernel);
             return run(this.py(), kernel, &values, &args, &launch_of(&settings, reader.chosen_stream()), &reader);
         }
         let bound = launcher.signature.bind(arguments, keywords, &mut settings)?;
@@ -180,6 +183,31 @@ impl Launcher {
         let launch = launch_of(&settings, reader.chosen_stream());
         let specialisation = Self::specialise(this, &values, &args, &launch)?;
         run(this.py(), &specialisation.get().kernel, &values, &args, &launch, &reader)
+    }
+
+    /// The twin that Python offers for a compiled kernel, if an array or a number is too large for its 32 bits.
+    #[inline]
+    fn wider(
+        this: &Bound<'_, Self>,
+        kernel: &Kernel,
+        arguments: &Bound<'_, PyTuple>,
+        args: &[Arg<'_>],
+    ) -> PyResult<Option<Kernel>> {
+        let code = kernel.code();
+        let is_too_large = |(arg, param): (&Arg, &Param)| match arg {
+            Arg::Array(array) => array.layout().needs_wide_indices() && code.index_type == Type::I32,
+            &Arg::Scalar(Scalar::Int(value)) => {
+                i32::try_from(value).is_err() && param.kind == ParamKind::Scalar(DType::I32)
+            }
+            _ => false,
+        };
+        if code.tiles.is_none() || !args.iter().zip(&code.params).any(is_too_large) {
+            return Ok(None);
+        }
+        let twin: Option<Bound<Self>> = this.call_method1("_wider", (arguments,))?.extract()?;
+        Ok(twin.and_then(
+            |twin| if let Target::Compiled(kernel) = &twin.get().target { Some(kernel.clone()) } else { None },
+        ))
     }
 
     /// Values that were compiled in may be given or left out.
