@@ -57,9 +57,12 @@ CONSTANTS = {
     "NOT_READY": "hipErrorNotReady",
     "STREAM_DEFAULT": "hipStreamDefault",
     "STREAM_NON_BLOCKING": "hipStreamNonBlocking",
+    "STREAM_CAPTURE_STATUS_NONE": "hipStreamCaptureStatusNone",
     "EVENT_DEFAULT": "hipEventDefault",
     "EVENT_DISABLE_TIMING": "hipEventDisableTiming",
 }
+OVERLOADED = {"hipMallocAsync": "static_cast<hipError_t (*)(void**, std::size_t, hipStream_t)>"}
+"""The header keeps these functions' C++ overloads, so a cast picks the exported one."""
 FIELDS = {
     "name": "name",
     "memory_bytes": "totalGlobalMem",
@@ -81,7 +84,7 @@ def claims_about_functions(api):
         r"^    (?:\w+ = cu\w+ \| )?(\w+)\(([^()]*)\) -> (.*);", api, re.MULTILINE
     ):
         types = [c_type(rust) for rust in [result, *parameters.split(",")] if rust.strip()]
-        yield f"Declared<{', '.join(types)}>::is(::{name})"
+        yield f"Declared<{', '.join(types)}>::is({OVERLOADED.get(name, '')}(::{name}))"
 
 
 def claims_about_constants(api):

@@ -1,11 +1,14 @@
 """Long loops over few tiles, which the planner shares among workgroups."""
 
+import functools
+
 import numpy as np
 import pytest
 from tile_support import K, M, N, close, gemm_of, normal, run
 
 import wave_gpu as wg
 import wave_gpu.lang as wl
+import wave_gpu.ops
 
 pytestmark = pytest.mark.pytorch
 
@@ -29,14 +32,43 @@ def sum_of(**options):
     return total
 
 
-def test_a_long_sum_is_split_unless_it_is_reproducible(many_units):
-    if many_units.compute_units < 2:
-        pytest.skip("the device reports one compute unit")
+def test_a_long_sum_is_split_unless_it_was_saved_whole(device):
     # Each tile adds 16, which one running sum of 2^30 rounds away, and a part's own sum keeps.
     x = np.full(1 << 20, 1 / 64, np.float32)
     x[0] = 2**30
-    assert run(sum_of(reproducible=True), x, shape=(1,)) == 2**30
-    assert 2**30 + 2**12 < run(sum_of(), x, shape=(1,)) <= 2**30 + 2**14 + 2**10
+    for reproducible in False, True:
+        assert 2**30 + 2**12 < run(sum_of(reproducible=reproducible), x, shape=(1,)) <= 2**30 + 2**14 + 2**10
+    text = sum_of(reproducible=True).compile().module.disassemble()
+    saved = wg.load(wg.compile(text.replace(".split\n", ""), "asm").to_bytes())
+    assert run(saved["total"], x, shape=(1,)) == 2**30
+    with pytest.raises(wg.CompileError, match="only a reproducible program is marked as split"):
+        wg.compile(text.replace(".reproducible\n", ""), "asm")
+
+
+@pytest.mark.parametrize(
+    ("operation", "shapes"),
+    [
+        (wg.ops.sum, [(300_001,)]),
+        (functools.partial(wg.ops.sum, dim=0), [(140_001, 64)]),
+        (wg.ops.matmul, [(9, 4001), (4001, 20)]),
+    ],
+    ids=["whole", "columns in clusters", "product in clusters"],
+)
+def test_reproducible_parts_follow_from_the_shapes_alone(device, operation, shapes):
+    arrays = [normal(*shape) for shape in shapes]
+    found = operation(*arrays, reproducible=True)
+    exact = [each.astype(np.float64) for each in arrays]
+    close(found, exact[0] @ exact[1] if len(exact) == 2 else exact[0].sum(0), 1e-3)
+    for width, threads in (8, 1), (64, 3):
+        with wg.device("emulator", wave_width=width, threads=threads):
+            assert operation(*map(np.asfortranarray, arrays), reproducible=True).tobytes() == found.tobytes()
+
+
+def test_long_sums_keep_their_digits_on_one_core(emulator):
+    tenths = np.broadcast_to(np.float32(0.1), (1 << 24,))
+    assert wg.ops.sum(tenths) == pytest.approx(float(tenths[0]) * 2**24, rel=1e-6)
+    row = tenths[: 1 << 17]
+    assert wg.ops.matmul(row, np.ones_like(row)) == pytest.approx(float(row[0]) * 2**17, rel=2e-5)
 
 
 def test_sums_and_extremes_of_a_few_long_rows(many_units):

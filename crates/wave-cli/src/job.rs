@@ -82,12 +82,13 @@ impl Job {
         &mut self,
         kernel: Arc<ValidKernel>,
         geometry: &Geometry,
+        arguments: &[Argument],
         options: wave_emu::Options,
     ) -> Result<wave_emu::Stats, wave_emu::Error> {
-        let (program, arguments) = (wave_emu::Program::new(kernel), self.arguments());
+        let program = wave_emu::Program::new(kernel);
         match &self.inputs {
             Inputs::Flat(registers) => program.run_flat(geometry, &mut self.memory, registers, options),
-            Inputs::Named(_) => program.run_named(geometry, &mut self.memory, &arguments, options),
+            Inputs::Named(_) => program.run_named(geometry, &mut self.memory, arguments, options),
         }
     }
 

@@ -11,7 +11,7 @@ use wave_isa::launch::{Arguments, Geometry};
 use wave_isa::{Binary, ValidKernel};
 
 use crate::cache::Key;
-pub use crate::launch::emulated_tiles;
+pub use crate::launch::{EmulatedTiles, emulated_tiles};
 use crate::{DeviceInfo, Result};
 
 /// The driver's handle of a queue of work that runs in order.
@@ -135,11 +135,6 @@ pub trait Queues: Send + Sync {
     /// Whether another library's stream handle can stand as a [`Queue`].
     fn takes_foreign(&self) -> bool {
         true
-    }
-
-    /// Whether [`Queues::lend_to_capture`] can tell that another library is capturing a queue.
-    fn sees_captures(&self) -> bool {
-        false
     }
 
     /// If another library is capturing this queue, calls `enqueue` with the address of memory that will belong to that

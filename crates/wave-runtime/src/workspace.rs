@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use rustc_hash::FxHashMap;
 use wave_tile::TICKET_BYTES;
 
-use crate::driver::{Driver, Queue, Queues};
+use crate::driver::{Driver, Queue};
 use crate::{Buffer, Device, Error, Result, Stream, lock};
 
 /// Small workspaces are not worth growing.
@@ -31,12 +31,6 @@ impl Workspaces {
 }
 
 impl Device {
-    /// Whether work on a stream can have a workspace. Another library may be capturing its own stream, and only some
-    /// drivers can tell.
-    pub(crate) fn has_workspace(&self, stream: Option<&Stream>) -> bool {
-        !stream.is_some_and(Stream::is_foreign) || self.driver().queues().is_some_and(Queues::sees_captures)
-    }
-
     /// Calls `launch` with the address of a workspace, and with the buffer that its command must keep, if any.
     pub(crate) fn with_workspace(
         &self,

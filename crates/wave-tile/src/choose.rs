@@ -27,7 +27,11 @@ pub(crate) fn should_swap_operands(known: &Known, machine: &Machine) -> bool {
 /// A schedule that fits, and the threads of its workgroups.
 pub(crate) fn choose(known: &Known, device: &Machine) -> Result<(Schedule, u32), String> {
     let analysis = known.analysis;
-    let machine = if analysis.program.reproducible { Machine::least(device.wave_width, None) } else { *device };
+    let machine = if analysis.program.reproducible {
+        Machine::for_reproducible(analysis.program, device.wave_width)
+    } else {
+        *device
+    };
     let has_unit = |units: &Units| analysis.products.iter().any(|each| Unit::of(*units, each.element).is_some());
     let mut chooser = Chooser {
         known,

@@ -1,6 +1,7 @@
 //! What scheduling needs to know of a device.
 
 use wave_ir::abi::Units;
+use wave_isa::tile::Program;
 
 /// The facts about a device that a schedule depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,9 +20,18 @@ pub struct Machine {
     pub units: Option<Units>,
 }
 
+/// The compute units that a split by shape is meant to fill: an H100's. Saved programs' bits depend on it.
+pub(crate) const NOMINAL_UNITS: u32 = 132;
+
 impl Machine {
-    /// What every device with these waves and units has. A reproducible program is scheduled for this one.
+    /// What every device with these waves and units has.
     pub fn least(wave_width: u32, units: Option<Units>) -> Self {
         Self { wave_width, threads: 256, shared_bytes: 32 << 10, compute_units: 32, workgroups: 65_535, units }
+    }
+
+    /// What a reproducible program is scheduled for, whatever the device has.
+    pub(crate) fn for_reproducible(program: &Program, wave_width: u32) -> Self {
+        let least = Self::least(wave_width, None);
+        if program.split { Self { compute_units: NOMINAL_UNITS, ..least } } else { least }
     }
 }

@@ -152,7 +152,7 @@ fn a_product_is_the_same_in_any_number_of_parts() {
         let terms = (0..k).map(|at| words[(row * k + at) as usize] * words[(256 + at * n + column) as usize]);
         expected[(768 + row * n + column) as usize] = 2 * (7 + terms.sum::<i32>());
     }
-    for parts in [1, 3, 9] {
+    for parts in [1, 3, 9, 14] {
         assert_eq!(run(PRODUCT, parts, &words, &arguments), expected, "{parts} parts");
     }
 }
@@ -205,6 +205,7 @@ fn a_loop_that_does_more_than_accumulate_stays_whole() {
         (step, "%scaled: f32 = fmul %sum, %part\n%next: f32 = fadd %sum, %scaled"),
         ("yield", "%stop: bool = fcmp_gt %part, 9.0\ntile_break %stop, 0.0\nyield"),
         ("yield", "tile_store x[0], %part\nyield"),
+        ("yield", "tile_store x[K(%k0)], %x\nyield"),
         ("%total: f32 =", "tile_atomic_add out[], 1.0\n%total: f32 ="),
         (
             "%total: f32 = tile_for 0",
@@ -255,8 +256,58 @@ fn chosen(source: &str, machine: &Machine, shapes: &[&[i64]]) -> Option<(u64, u3
     let arguments: Vec<Argument> = shapes.iter().zip(1..).map(|(shape, at)| array(at << 40, shape)).collect();
     let kernel = kernel(source);
     let whole = wave_tile::plan(&kernel, machine, &arguments).unwrap().unwrap();
-    let split = Split::of(&kernel).unwrap().plan(&kernel, machine, &arguments, &whole)?;
+    let split = Split::of(&kernel).unwrap().plan(&kernel, machine, &arguments, &whole).unwrap()?;
     Some((split.launch.groups, split.parts))
+}
+
+fn product_of_halves() -> String {
+    let halves =
+        PRODUCT.replace("i32[:, :]", "f16[:, :]").replace("c, f16", "c, f32").replace("i32[M, N]", "f32[M, N]");
+    let halves = halves.replace("i32[M, K]", "f16[M, K]").replace("i32[N, K]", "f16[N, K]");
+    halves.replace("iadd %total", "fadd %total").replace("prefer 4", "auto").replace("prefer 8", "auto")
+}
+
+/// Saved programs' bits depend on these numbers.
+#[test]
+fn a_reproducible_program_has_the_same_parts_on_every_machine() {
+    let marked = |source: &str| source.replace(".tiles", ".tiles\n.reproducible\n.split");
+    let (sum, product) = (marked(SUM), marked(&product_of_halves()));
+    let narrow = Machine { wave_width: 8, threads: 256, compute_units: 1, ..SMALL };
+    for machine in [H100, narrow, Machine::least(64, Some(Units::Cdna))] {
+        let of_sum = |length: i64| chosen(&sum, &machine, &[&[length], &[]]).map(|(_, parts)| parts);
+        assert_eq!([1 << 15, 1 << 16, 1 << 22, 1 << 27].map(of_sum), [None, Some(4), Some(256), Some(2112)]);
+        let of_product = |[m, n, k]: [i64; 3]| chosen(&product, &machine, &[&[m, k], &[k, n], &[m, n]]);
+        let shapes = [[128, 128, 1 << 16], [768, 768, 1 << 15], [1024, 1024, 1 << 15], [64, 64, 512]];
+        assert_eq!(shapes.map(of_product), [Some((132, 132)), Some((108, 3)), None, None]);
+    }
+}
+
+#[test]
+fn a_loop_may_store_where_its_iterations_cannot_meet() {
+    let copying = SUM.replace("auto", "32").replace(".tiles", ".param copy, f32[:]\n.tiles");
+    let copying = copying.replace("yield", "tile_store copy[K(%k0)], %x\nyield");
+    let mut words: Vec<i32> = (0..512).map(|at| (at as f32).to_bits() as i32).collect();
+    let found = run(&copying, 3, &words, &[array(0, &[200]), array(800, &[]), array(1024, &[200])]);
+    words.copy_within(..200, 256);
+    words[200] = 19_900f32.to_bits() as i32;
+    assert_eq!(found, words);
+
+    let (original, x) = (kernel(&copying), array(1 << 30, &[1 << 20]));
+    let is_split = |copy: Argument| {
+        let arguments = [x, array(0, &[]), copy];
+        let whole = wave_tile::plan(&original, &H100, &arguments).unwrap().unwrap();
+        Split::of(&original).unwrap().plan(&original, &H100, &arguments, &whole).unwrap().is_some()
+    };
+    let repeated = Argument::Array(View { address: 256, shape: [1 << 20; _], ..View::default() });
+    assert_eq!(
+        [array(256, &[1 << 20]), array((1 << 30) + 4, &[1 << 20]), repeated].map(is_split),
+        [true, false, false]
+    );
+    for (right, wrong) in
+        [("copy[K(%k0)]", "copy[K(0)]"), ("%k, %bk,", "%k, 16,"), (".tiles", ".tiles\n.reproducible\n.split")]
+    {
+        assert!(Split::of(&kernel(&copying.replace(right, wrong))).is_none(), "{wrong}");
+    }
 }
 
 #[test]
@@ -264,13 +315,11 @@ fn the_planner_splits_only_where_tiles_are_few_and_loops_long() {
     let (groups, _) = chosen(SUM, &H100, &[&[1 << 26], &[]]).unwrap();
     assert!(groups >= 2 * 132, "{groups}");
     assert_eq!(chosen(SUM, &H100, &[&[10_000], &[]]), None);
-    assert_eq!(chosen(SUM, &Machine { compute_units: 1, ..SMALL }, &[&[1 << 26], &[]]), None);
+    let one_core = Machine { compute_units: 1, ..SMALL };
+    assert_eq!(chosen(SUM, &one_core, &[&[1 << 16], &[]]), None);
+    assert!(chosen(SUM, &one_core, &[&[1 << 26], &[]]).is_some(), "one running sum would lose digits");
 
-    let halves =
-        PRODUCT.replace("i32[:, :]", "f16[:, :]").replace("c, f16", "c, f32").replace("i32[M, N]", "f32[M, N]");
-    let halves =
-        halves.replace(", K] =", ", K]=").replace("i32[M, K]=", "f16[M, K] =").replace("i32[N, K]=", "f16[N, K] =");
-    let halves = halves.replace("iadd %total", "fadd %total").replace("prefer 4", "auto").replace("prefer 8", "auto");
+    let halves = product_of_halves();
     let product = |m, n, k| chosen(&halves, &H100, &[&[m, k], &[k, n], &[m, n]]);
     let (groups, parts) = product(128, 128, 1 << 16).unwrap();
     assert!((64..=132).contains(&groups) && parts > 4, "{groups} workgroups in {parts} parts");

@@ -349,7 +349,7 @@ class Program:
         """The kernel's text, after its `header`. With `has_lines`, it refers to the lines of the user's code."""
         code = _live(self._blocks[0].lines, {size.name for _, size in self._axes.values()})
         hints = [f".{hint} {number}" for hint, number in (("waves", waves), ("stages", stages)) if number]
-        lines = [*self._messages, ".tiles", *hints, *[".reproducible"] * reproducible]
+        lines = [*self._messages, ".tiles", *hints, *[".reproducible", ".split"] * reproducible]
         lines += [f".axis {name}, {size}, {axis.extent}" for axis, (name, size) in self._axes.items()]
         lines += [f".file {_quoted(file)}" for file in dict.fromkeys(at.file_name for at, _ in code) if has_lines]
         lines += [f"\n.function {name}\n{text}" for text, name in self._functions.items()]

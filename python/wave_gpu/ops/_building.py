@@ -40,16 +40,6 @@ def grid(tiled: Iterable[str], single: Sequence[str] = ()) -> list[Any]:
     return tiles + [wl.WorkgroupConstraint(dim, 1) for dim in symbols(single[::-1])]
 
 
-def own_part(dim: wl.Expr) -> dict[str, Any]:
-    """The bounds of a loop over this workgroup's share of a dimension, which those along `PART` divide among them."""
-    size, part = wl.i32(wl.tile_size(dim)), wl.i32(wl.tile_start(wl.sym.PART))
-    # No position past the dimension's end is formed, since it might not fit in an i32.
-    tiles = (dim - 1) // size + 1
-    share = wl.cdiv(tiles, wl.sym.PART)
-    first, last = wl.minimum(part * share, tiles - 1), wl.minimum((part + 1) * share, tiles) - 1
-    return {"start": first * size, "until": wl.select(part * share < tiles, last * size + 1, 0)}
-
-
 def build(
     body: Callable[..., None], annotations: Sequence[Any], constraints: Iterable[Any] = (), **options: Any
 ) -> Launch:
@@ -64,19 +54,11 @@ def build(
     signature = inspect.Signature([inspect.Parameter(name, kind, annotation=each) for name, each in present.items()])
     traced.__name__ = body.__name__
     vars(traced).update(__signature__=signature)
-    compiled = wl.wave(constraints, **options)(traced).compile()
-    narrow, takes_all = compiled.kernel, len(present) == len(names)
-
-    def launch(*arguments: Any) -> None:
-        given = arguments if takes_all else [each for each in arguments if each is not None]
-        try:
-            return narrow(*given)
-        except ValueError:
-            pass
-        # This call widens the indices if that was the trouble, and otherwise says what was.
-        compiled(*given)
-
-    return launch
+    # Nothing that an operation's kernel refers to changes, so its launches skip the guards.
+    launch = wl.wave(constraints, **options)(traced).compile()._launch
+    if len(present) == len(names):
+        return launch
+    return lambda *arguments: launch(*[each for each in arguments if each is not None])
 
 
 def working_type(dtype: DType) -> DType:

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from .. import lang as wl
 from .._dtypes import DType
-from .._maths import cdiv
 from ._activations import as_text, with_limits
-from ._arrays import Array, Shape, are_contiguous, element_type, empty, scratch, viewed
+from ._arrays import Array, Shape, are_contiguous, element_type, empty, viewed
 from ._building import (
     Dims,
     Launch,
@@ -22,17 +21,10 @@ from ._building import (
     is_approximate,
     memory,
     numbered,
-    own_part,
     plan_cache,
     working_type,
 )
 from ._results import deliver, target
-from ._sums import Operand, add_up, unchanged
-
-_TILE = 64
-_TILES = 128
-"""A product with far fewer tiles of that size would leave a device idle, so it is split along its depth."""
-_PART_DEPTH = 1024
 
 
 class _Plan(NamedTuple):
@@ -44,7 +36,6 @@ class _Plan(NamedTuple):
     b: Shape
     out: Shape
     launch: Launch
-    parts: int
 
 
 class _Tail(NamedTuple):
@@ -59,13 +50,7 @@ def matmul(a: Array, b: Array, out: Array, reproducible: bool) -> Array:
     can_fold = len(a.shape) > 2 and are_contiguous(a)
     plan = _plan_matmul(a.shape, b.shape, a.dtype, b.dtype, can_fold, reproducible)
     written = target(out, (a, b), plan.shape, plan.dtype, can_fold)
-    a, b, view = viewed(a, plan.a), viewed(b, plan.b), viewed(written, plan.out)
-    if plan.parts == 1:
-        plan.launch(a, b, view)
-    else:
-        partials = scratch(a, (plan.parts, *plan.out), working := working_type(plan.dtype))
-        plan.launch(a, b, partials)
-        add_up(unchanged, [Operand(partials, ("N", *numbered("A", len(plan.out))))], view, working, reproducible)
+    plan.launch(viewed(a, plan.a), viewed(b, plan.b), viewed(written, plan.out))
     return deliver(written, out)
 
 
@@ -98,7 +83,7 @@ def _plan_matmul(a: Shape, b: Shape, a_type: Any, b_type: Any, can_fold: bool, r
     right = b if len(b) > 1 else (*b, 1)
     if a[-1] != right[-2]:
         raise ValueError(f"matmul: a of shape {tuple(a)} cannot multiply b of shape {tuple(b)}")
-    plan = _plan(a, right, ("K", "N"), dtype, None, can_fold, reproducible)
+    plan = _plan(a, right, ("K", "N"), dtype, _Tail(), can_fold, reproducible)
     return plan if len(b) > 1 else plan._replace(shape=plan.shape[:-1])
 
 
@@ -123,9 +108,7 @@ def _plan_linear(
     return _plan(x, weight, ("N", "K"), dtype, tail, can_fold, reproducible)
 
 
-def _plan(
-    a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail | None, can_fold: bool, reproducible: bool
-) -> _Plan:
+def _plan(a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail, can_fold: bool, reproducible: bool) -> _Plan:
     batch, columns = broadcast_batch("matmul", a=a[:-2], b=b[:-2]), b[b_matrix.index("N") - 2]
     shape = (*batch, *a[-2:-1], columns)
     # A stack of matrices that all meet the same one is a single tall matrix.
@@ -133,14 +116,8 @@ def _plan(
         a, batch = (math.prod(a[:-1]), a[-1]), tuple(b[:-2])
     names = numbered("B", len(batch))
     (a_batch, a_dims), (b_batch, b_dims) = aligned(a[:-2], batch, names), aligned(b[:-2], batch, names)
-    tiles = math.prod(batch) * cdiv(a[-2], _TILE) * cdiv(columns, _TILE)
-    parts = min(_TILES // max(tiles, 1), a[-1] // _PART_DEPTH)
-    # Fewer parts would not repay the kernel that adds them.
-    if tail is not None or parts < 4 or len(batch) > 5:
-        parts = 1
-    split = ("PART",) * (parts > 1)
-    launch = _kernel((*a_dims, "M", "K"), b_dims + b_matrix, split + names, dtype, tail or _Tail(), reproducible)
-    return _Plan(shape, dtype, (*a_batch, *a[-2:]), (*b_batch, *b[-2:]), (*batch, a[-2], columns), launch, parts)
+    launch = _kernel((*a_dims, "M", "K"), b_dims + b_matrix, names, dtype, tail, reproducible)
+    return _Plan(shape, dtype, (*a_batch, *a[-2:]), (*b_batch, *b[-2:]), (*batch, a[-2], columns), launch)
 
 
 @functools.cache
@@ -148,7 +125,7 @@ def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, 
     dims, working, approximate = (*batch, "M", "N"), working_type(dtype), is_approximate(dtype, reproducible)
 
     def product(a: Any, b: Any, out: Any, bias: Any, kept: Any) -> None:
-        @wl.iterate(wl.sym.K, init_args=[filled(dims, working)], **(own_part(wl.sym.K) if "PART" in batch else {}))
+        @wl.iterate(wl.sym.K, init_args=[filled(dims, working)])
         def total(partial: wl.Tile) -> wl.Tile:
             return wl.mma(wl.read(a), wl.read(b), partial)
 
@@ -159,12 +136,7 @@ def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, 
             result = wl.elementwise(as_text(with_limits(tail.activation, approximate).value), result)
         wl.write(result, out)
 
-    annotations = [
-        memory(a_dims, dtype),
-        memory(b_dims, dtype),
-        memory(dims, working if "PART" in batch else dtype),
-        memory(("N",), tail.bias),
-    ]
+    annotations = [memory(a_dims, dtype), memory(b_dims, dtype), memory(dims, dtype), memory(("N",), tail.bias)]
     annotations.append(memory(dims, dtype) if tail.keeps_input else None)
     return build(product, annotations, grid("NM", batch), use_fast_math=approximate, reproducible=reproducible)
 

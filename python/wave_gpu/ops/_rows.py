@@ -39,13 +39,13 @@ class Rows(NamedTuple):
     def reader(self, memory: Any) -> Callable[[], wl.Tile]:
         return self.shared(lambda: wl.cast(wl.read(memory), self.working))
 
-    def sums(self, *terms: Callable[[], wl.Tile], **bounds: Any) -> list[wl.Tile]:
+    def sums(self, *terms: Callable[[], wl.Tile]) -> list[wl.Tile]:
         """The sum of each term along the row, in one pass."""
         if self.is_held:
             return [wl.sum(term(), dim=N) for term in terms]
 
         # Each position of the tile keeps its own sum, so that threads need only meet at the end.
-        @wl.iterate(N, init_args=[filled(self.dims, self.working) for _ in terms], **bounds)
+        @wl.iterate(N, init_args=[filled(self.dims, self.working) for _ in terms])
         def partials(*before: wl.Tile) -> list[wl.Tile]:
             return [partial + term() for partial, term in zip(before, terms, strict=True)]
 

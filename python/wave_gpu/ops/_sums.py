@@ -8,16 +8,11 @@ from typing import Any, NamedTuple
 from .. import lang as wl
 from .._dtypes import DType, DTypeLike, as_dtype, i32, i64
 from ._arrays import Array, Shape, accept, are_contiguous, element_type, permute, scratch, viewed
-from ._building import LONGEST, Dims, Launch, axis_of, build, filled, grid, memory, own_part, plan_cache, working_type
+from ._building import LONGEST, Dims, Launch, axis_of, build, filled, memory, plan_cache, working_type
 from ._long_scan import cumsum_rows
 from ._results import compact, deliver, target
 from ._rows import N, Rows, arrange
 
-_PART_ELEMENTS = 1 << 14
-"""The least that a workgroup adds up before a sum is split among several."""
-_WORKGROUPS = 4096
-"""Enough to fill any device."""
-_TILE_COLUMNS = 128
 _LONG_ROW = 4096
 """A longer row's cumulative sum is shared among workgroups."""
 
@@ -117,33 +112,20 @@ def add_up(
     term: Callable[..., wl.Tile], operands: Sequence[Operand], out: Array, working: DType, reproducible: bool
 ) -> None:
     """Sums a function of the operands along `N`. The first has every axis, and `out` all of those but `N`."""
-    arrays = [each.array for each in operands]
     facts = tuple([(each.dims, each.array.dtype) for each in operands])
-    parts, launch = _plan_sum(term, arrays[0].shape, facts, out.dtype, working, reproducible)
-    if parts == 1:
-        launch(out, *arrays)
-        return
-    partials = scratch(arrays[0], (*out.shape[:-1], parts, *out.shape[-1:]), working)
-    launch(partials, *arrays)
-    others = tuple([dim for dim in operands[0].dims if dim != "N"])
-    add_up(unchanged, [Operand(partials, (*others[:-1], "N", *others[-1:]))], out, working, reproducible)
+    _plan_sum(term, facts, out.dtype, working, reproducible)(out, *[each.array for each in operands])
 
 
 @plan_cache
 def _plan_sum(
     term: Callable[..., wl.Tile],
-    shape: Shape,
     operands: tuple[tuple[Dims, Any], ...],
     out_type: Any,
     working: DType,
     reproducible: bool,
-) -> tuple[int, Launch]:
-    dims = operands[0][0]
-    length, columns = shape[dims.index("N")], 1 if dims[-1] == "N" else min(shape[-1], _TILE_COLUMNS)
-    groups = math.prod(shape) // max(length * columns, 1)
-    parts = max(1, min(length * columns // _PART_ELEMENTS, _WORKGROUPS // max(groups, 1)))
+) -> Launch:
     typed = tuple((own, element_type(dtype)) for own, dtype in operands)
-    return parts, _sum_kernel(term, typed, element_type(out_type), working, parts > 1, reproducible)
+    return _sum_kernel(term, typed, element_type(out_type), working, reproducible)
 
 
 @functools.cache
@@ -152,20 +134,16 @@ def _sum_kernel(
     operands: tuple[tuple[Dims, DType], ...],
     out_type: DType,
     working: DType,
-    is_split: bool,
     reproducible: bool,
 ) -> Launch:
     rows = Rows(operands[0][0], False, working)
 
     def add_up(out: Any, a: Any, b: Any, c: Any, d: Any) -> None:
         readers = [rows.reader(each) for each in (a, b, c, d) if each is not None]
-        bounds = own_part(N) if is_split else {}
-        wl.write(rows.sums(lambda: term(*(read() for read in readers)), **bounds)[0], out)
+        wl.write(rows.sums(lambda: term(*(read() for read in readers)))[0], out)
 
-    others = rows.others
-    out = memory((*others[:-1], "PART", *others[-1:]), working) if is_split else memory(others, out_type)
-    annotations = [out, *(memory(*each) for each in operands), *[None] * (4 - len(operands))]
-    return build(add_up, annotations, grid(others[::-1], ["PART"] * is_split), reproducible=reproducible)
+    annotations = [memory(rows.others, out_type), *(memory(*each) for each in operands), *[None] * (4 - len(operands))]
+    return build(add_up, annotations, rows.constraints(), reproducible=reproducible)
 
 
 def cumsum(x: Array, dim: int, dtype: DType, out: Array, reproducible: bool, reverse: bool = False) -> Array:

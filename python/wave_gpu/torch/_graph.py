@@ -100,7 +100,7 @@ class Graph:
         types = [name for name in BY_NAME if name != "f64" or "f64" in device.capabilities]
         options = self.options
         lowered = lower(self.module, fakes, Builder(self.device, options.reproducible), types)
-        steps = schedule(lowered)
+        steps = schedule(lowered, options.reproducible)
         launches: dict[Step, tuple[Source, Any]] = {}
         kernels, fallbacks = [], []
         for step in steps:

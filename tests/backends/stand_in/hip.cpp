@@ -123,6 +123,8 @@ Status hipFree(void* address) {
     machine::release(address);
     return SUCCESS;
 }
+Status hipMallocAsync(void** address, std::size_t bytes, Stream* /*on*/) { return hipMalloc(address, bytes); }
+Status hipFreeAsync(void* address, Stream* /*on*/) { return hipFree(address); }
 Status hipMemGetInfo(std::size_t* free, std::size_t* total) { return give(free, *total = MEMORY_BYTES); }
 Status hipMemcpyHtoD(void* to, const void* from, std::size_t bytes) { return copy(to, from, bytes, nullptr); }
 Status hipMemcpyDtoH(void* to, void* from, std::size_t bytes) { return copy(to, from, bytes, nullptr); }
@@ -166,6 +168,7 @@ Status hipStreamCreateWithFlags(Stream** stream, unsigned /*flags*/) {
 }
 Status hipStreamSynchronize(Stream* stream) { return here(stream); }
 Status hipStreamQuery(Stream* stream) { return here(stream); }
+Status hipStreamIsCapturing(Stream* /*stream*/, int* status) { return give(status, 0); }
 Status hipStreamWaitEvent(Stream* stream, Event* /*event*/, unsigned /*flags*/) { return here(stream); }
 
 Status hipEventCreateWithFlags(Event** event, unsigned /*flags*/) { return give(event, new Event{current_device, {}}); }

@@ -7,4 +7,4 @@ pub(crate) use parse::read;
 pub(crate) use print::print;
 
 /// The directives that only a tile kernel has, after its `.tiles`.
-pub(crate) const DIRECTIVES: [&str; 5] = [".axis", ".function", ".reproducible", ".waves", ".stages"];
+pub(crate) const DIRECTIVES: [&str; 6] = [".axis", ".function", ".reproducible", ".split", ".waves", ".stages"];

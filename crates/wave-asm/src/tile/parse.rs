@@ -84,7 +84,7 @@ impl<'a> Reader<'a, '_> {
 
     fn directive(&mut self, token: Token<'a>) -> Parsed {
         let directive = token.keyword();
-        if [".reproducible", ".waves", ".stages", ".tiles"].contains(&directive.as_str()) {
+        if [".reproducible", ".split", ".waves", ".stages", ".tiles"].contains(&directive.as_str()) {
             if directive == ".tiles" || self.draft.has_set(&directive) {
                 return Err(token.span.error(format!("this kernel already has {token}")));
             }
@@ -92,6 +92,7 @@ impl<'a> Reader<'a, '_> {
         }
         match directive.as_str() {
             ".reproducible" => self.program.reproducible = true,
+            ".split" => self.program.split = true,
             ".waves" => self.program.waves = self.lexer.take()?.count("the number of waves", 255)? as u8,
             ".stages" => self.program.stages = self.lexer.take()?.count("the number of stages", 255)? as u8,
             ".axis" => self.axis(token)?,

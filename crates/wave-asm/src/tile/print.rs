@@ -20,8 +20,10 @@ pub(crate) fn print(out: &mut Printer, kernel: &Kernel, program: &Program, spell
         };
         out.directive(format!(".axis {}, {}, {extent}", spell_name(&axis.name), name(axis.size)));
     }
-    if program.reproducible {
-        out.directive(".reproducible".into());
+    for (directive, is_set) in [(".reproducible", program.reproducible), (".split", program.split)] {
+        if is_set {
+            out.directive(directive.into());
+        }
     }
     for (directive, hint) in [(".waves", program.waves), (".stages", program.stages)] {
         if hint != 0 {

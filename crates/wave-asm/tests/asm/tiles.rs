@@ -37,6 +37,7 @@ const ALL: &str = r#".kernel "all of it"
 .axis K, %m, 4
 .axis K, %m, auto
 .reproducible
+.split
 .waves 2
 .stages 3
 .function twice

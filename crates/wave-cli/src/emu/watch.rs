@@ -12,7 +12,7 @@ use wave_runtime::{Device, message};
 use super::flags::Arguments;
 use crate::Outcome;
 use crate::files::Output;
-use crate::job::Job;
+use crate::job::{Job, allocate};
 
 const DEFAULT_INSTRUCTION_LIMIT: u64 = 10_000_000;
 
@@ -35,11 +35,17 @@ pub fn emulate(
     device: &Device,
     out: &mut Output,
 ) -> Outcome {
-    let threads = match job.geometry {
-        Some(geometry) => Some((kernel.clone(), geometry)),
-        None => emulated_tiles(kernel, device, &job.arguments())?,
+    let (mut arguments, own_bytes) = (job.arguments(), job.memory.len());
+    let (kernel, geometry) = &match job.geometry {
+        Some(geometry) => (kernel.clone(), geometry),
+        None => {
+            let Some(tiles) = emulated_tiles(kernel, device, &arguments)? else { return Ok(()) };
+            if let Some(split) = tiles.split {
+                arguments.extend(split.arguments(allocate(&mut job.memory, split.workspace_bytes as usize)? as u64));
+            }
+            (tiles.kernel, tiles.geometry)
+        }
     };
-    let Some((kernel, geometry)) = &threads else { return Ok(()) };
     let log = Log(RefCell::new((&mut *out, Ok(()))));
     let mut print = |print: Print| log.write(format_args!("{}", message::render(kernel, &print.filled)));
     let mut texts = vec![None; if flags.trace { kernel.code.len() } else { 0 }];
@@ -68,7 +74,8 @@ pub fn emulate(
         trace: if flags.trace { Some(&mut trace) } else { None },
         dump_registers: if flags.dump_regs { Some(&mut dump) } else { None },
     };
-    let outcome = job.emulate(kernel.clone(), geometry, options);
+    let outcome = job.emulate(kernel.clone(), geometry, &arguments, options);
+    job.memory.truncate(own_bytes);
     log.0.into_inner().1?;
     let stats = outcome.map_err(|error| describe(&error, kernel))?;
     if flags.stats {

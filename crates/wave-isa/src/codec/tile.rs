@@ -9,12 +9,13 @@ use crate::tile::{self, Axis, Body, Extent, Field, Index, Instruction, Program, 
 use crate::{FormatError, Kernel, LineTable, Location, Op, Part, limits};
 
 const REPRODUCIBLE: u32 = 1;
+const SPLIT: u32 = 2;
 /// In place of a span's end or a view's mask.
 const NO_VALUE: u16 = u16::MAX;
 
 pub(super) fn read_program(mut reader: Reader) -> Coded<Program> {
     let (flags, waves, stages) = (reader.u32()?, reader.u8()?, reader.u8()?);
-    require!(flags & !REPRODUCIBLE == 0, "tile flags {flags:#x} need a newer release of WAVE");
+    require!(flags & !(REPRODUCIBLE | SPLIT) == 0, "tile flags {flags:#x} need a newer release of WAVE");
     let axes = reader.list("tile axes", tile::AXES, |reader| {
         let (name, size) = (reader.text()?, read_value(reader)?);
         let extent = match reader.u8()? {
@@ -34,7 +35,8 @@ pub(super) fn read_program(mut reader: Reader) -> Coded<Program> {
     let mut decoder = Decoder { types: Vec::new(), instructions: 0 };
     let body = decoder.body(&mut reader, 1)?;
     reader.finish()?;
-    Ok(Program { axes, types: decoder.types, functions, body, reproducible: flags != 0, waves, stages })
+    let (reproducible, split) = (flags & REPRODUCIBLE != 0, flags & SPLIT != 0);
+    Ok(Program { axes, types: decoder.types, functions, body, reproducible, split, waves, stages })
 }
 
 fn read_function(reader: &mut Reader) -> Coded<Kernel> {
@@ -151,7 +153,7 @@ pub(super) fn write_program(program: &Program) -> Coded<Writer> {
     let mut body = Encoder { program, numbers: HashMap::new(), out: Writer::default() };
     body.body(&program.body)?;
     let mut head = Encoder { out: Writer::default(), numbers: body.numbers, program };
-    head.out.u32(if program.reproducible { REPRODUCIBLE } else { 0 });
+    head.out.u32(if program.reproducible { REPRODUCIBLE } else { 0 } | if program.split { SPLIT } else { 0 });
     head.out.0.extend([program.waves, program.stages]);
     head.out.count(program.axes.len());
     for axis in &program.axes {

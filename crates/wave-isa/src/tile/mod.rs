@@ -46,6 +46,8 @@ pub struct Program {
     pub body: Body,
     /// Whether every device must give the same bits: no matrix units, and a schedule that ignores the device.
     pub reproducible: bool,
+    /// Whether a reproducible program's reduction is split among workgroups, in parts that follow from its shapes.
+    pub split: bool,
     /// A hint: the waves of a workgroup, or 0.
     pub waves: u8,
     /// A hint: how many iterations' loads are in flight, or 0.

@@ -35,6 +35,7 @@ fn declarations(kernel: &Kernel, program: &Program) -> Checked {
         kernel.registers == 0 && kernel.spill_slots == 0 && kernel.workgroup == [0; 3],
         "a tile kernel declares no registers, spill slots or workgroup size"
     );
+    require!(program.reproducible || !program.split, "only a reproducible program is marked as split");
     for array in &kernel.arrays {
         require!(array.is_argument(), "a tile kernel's arrays are all arguments, and {:?} is not one", array.name);
     }

@@ -18,7 +18,7 @@ pub use geometry::{Dims, Launch, needs_wide_indices};
 pub(crate) use rules::Rules;
 pub use signature::Parameter;
 pub(crate) use tiles::Plans;
-pub use tiles::emulated_tiles;
+pub use tiles::{EmulatedTiles, emulated_tiles};
 
 use self::arguments::{Checked, flat_view};
 use self::staging::Staged;

@@ -28,8 +28,8 @@ struct Planned {
     split: Option<SplitLaunch>,
 }
 
-/// A plan for a device, and whether it could have had a workspace. An empty launch has no plan.
-type Entry = (Device, bool, Option<Arc<Planned>>);
+/// A plan for a device. An empty launch has no plan.
+type Entry = (Device, Option<Arc<Planned>>);
 
 /// How a tile kernel has been launched.
 pub(crate) struct Plans {
@@ -51,7 +51,7 @@ impl Plans {
         arguments: &[Argument],
         buffers: &[&Buffer],
     ) -> Result<()> {
-        let Some(planned) = self.find(kernel, device, device.has_workspace(stream), arguments)? else { return Ok(()) };
+        let Some(planned) = self.find(kernel, device, arguments)? else { return Ok(()) };
         let submit = |arguments: &[Argument], buffers: &[&Buffer]| {
             let (program, values) = (planned.program.clone(), Values::Named(arguments.into()));
             device.submit(stream, buffers, Command::Launch { program, geometry: planned.geometry, values })
@@ -63,50 +63,41 @@ impl Plans {
         })
     }
 
-    fn find(
-        &self,
-        kernel: &Kernel,
-        device: &Device,
-        may_split: bool,
-        arguments: &[Argument],
-    ) -> Result<Option<Arc<Planned>>> {
+    fn find(&self, kernel: &Kernel, device: &Device, arguments: &[Argument]) -> Result<Option<Arc<Planned>>> {
         let key = self.keys.of_launch(kernel.code(), arguments);
         let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
-        let suits = |entry: &&Entry| entry.0 == *device && entry.1 == may_split;
-        if let Some((.., planned)) = known.get(&key).into_iter().flatten().find(suits) {
+        if let Some((_, planned)) = known.get(&key).into_iter().flatten().find(|entry| entry.0 == *device) {
             return Ok(planned.clone());
         }
         drop(known);
-        let planned = self.plan(kernel, device, may_split, arguments)?.map(Arc::new);
+        let planned = self.plan(kernel, device, arguments)?.map(Arc::new);
         let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
         if known.len() >= PLANS {
             known.clear();
         }
-        known.entry(key).or_default().push((device.clone(), may_split, planned.clone()));
+        known.entry(key).or_default().push((device.clone(), planned.clone()));
         Ok(planned)
     }
 
-    fn plan(
-        &self,
-        kernel: &Kernel,
-        device: &Device,
-        may_split: bool,
-        arguments: &[Argument],
-    ) -> Result<Option<Planned>> {
+    fn plan(&self, kernel: &Kernel, device: &Device, arguments: &[Argument]) -> Result<Option<Planned>> {
         let Some(whole) = plan_whole(kernel.code(), device, arguments)? else { return Ok(None) };
         let form = self.split.get_or_init(|| {
             let split = Split::of(kernel.code())?;
             let kernel = Kernel::all(split.binary()).pop()?;
             Some((split, kernel))
         });
-        let chosen = form.as_ref().filter(|_| may_split).and_then(|(form, split_kernel)| {
-            let split = form.plan(kernel.code(), &device.machine(), arguments, &whole)?;
-            Some((split_kernel, split.launch, Some(split)))
-        });
-        let (kernel, launch, split) = chosen.unwrap_or((kernel, whole, None));
+        let (kernel, launch, split) = match form {
+            Some((form, split_kernel))
+                if let Some(split) = plan_split(kernel.code(), form, device, arguments, &whole)? =>
+            {
+                (split_kernel, split.launch, Some(split))
+            }
+            _ => (kernel, whole, None),
+        };
         if crate::environment::flag("WAVE_LOG_TILES")? {
+            let parts = split.as_ref().map_or_else(String::new, |split| format!(", in {} parts", split.parts));
             // A closed pipe must not fail the launch.
-            let _ = writeln!(std::io::stderr(), "{}", launch.describe(kernel.code()));
+            let _ = writeln!(std::io::stderr(), "{}{parts}", launch.describe(kernel.code()));
         }
         let program = kernel.program_for(device, &(launch.variant, None))?;
         Ok(Some(Planned { geometry: launch.geometry, program, split }))
@@ -117,19 +108,50 @@ fn plan_whole(kernel: &ValidKernel, device: &Device, arguments: &[Argument]) -> 
     if let Some(complaint) = wave_tile::unmet_requirement(kernel, arguments) {
         return Err(Error::Value(format!("kernel '{}': {}", kernel.name, message::render(kernel, &complaint))));
     }
-    wave_tile::plan(kernel, &device.machine(), arguments)
-        .map_err(|cause| Error::Value(format!("kernel '{}' cannot run on {device}: {cause}", kernel.name)))
+    wave_tile::plan(kernel, &device.machine(), arguments).map_err(|cause| unfit(kernel, device, &cause))
 }
 
-/// The thread-level kernel that an emulator runs for a tile kernel and arguments that suit its parameters, and the
-/// threads that run it. `None` if the launch is empty. This is for tools that drive the emulator themselves.
+fn plan_split(
+    kernel: &ValidKernel,
+    form: &Split,
+    device: &Device,
+    arguments: &[Argument],
+    whole: &wave_tile::Launch,
+) -> Result<Option<SplitLaunch>> {
+    form.plan(kernel, &device.machine(), arguments, whole).map_err(|cause| unfit(kernel, device, &cause))
+}
+
+fn unfit(kernel: &ValidKernel, device: &Device, cause: &str) -> Error {
+    Error::Value(format!("kernel '{}' cannot run on {device}: {cause}", kernel.name))
+}
+
+/// What an emulator runs for a tile kernel.
+pub struct EmulatedTiles {
+    /// The thread-level kernel.
+    pub kernel: Arc<ValidKernel>,
+    /// Its threads.
+    pub geometry: Geometry,
+    /// If it is split, the workspace that it needs and the arguments that follow the tile kernel's.
+    pub split: Option<SplitLaunch>,
+}
+
+/// For arguments that suit the kernel's parameters. `None` if the launch is empty. This is for tools that drive the
+/// emulator themselves.
 pub fn emulated_tiles(
     kernel: &ValidKernel,
     emulator: &Device,
     arguments: &[Argument],
-) -> Result<Option<(Arc<ValidKernel>, Geometry)>> {
-    let Some(launch) = plan_whole(kernel, emulator, arguments)? else { return Ok(None) };
-    Ok(Some((as_threads(kernel, emulator.info().wave_width, &launch.variant)?, launch.geometry)))
+) -> Result<Option<EmulatedTiles>> {
+    let Some(whole) = plan_whole(kernel, emulator, arguments)? else { return Ok(None) };
+    let form = Split::of(kernel);
+    let (kernel, launch, split) = match &form {
+        Some(form) if let Some(split) = plan_split(kernel, form, emulator, arguments, &whole)? => {
+            (form.kernel(), split.launch, Some(split))
+        }
+        _ => (kernel, whole, None),
+    };
+    let kernel = as_threads(kernel, emulator.info().wave_width, &launch.variant)?;
+    Ok(Some(EmulatedTiles { kernel, geometry: launch.geometry, split }))
 }
 
 impl Device {

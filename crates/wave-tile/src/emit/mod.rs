@@ -110,11 +110,14 @@ pub(crate) fn emit(plan: &Plan, shuffles: Shuffles) -> Result<Lowered, String> {
         return Err("it is too large, for the size of its tiles".into());
     }
     emitter.faults.report(&mut emitter.builder);
+    let has_fence = emitter.has_fence();
     let function: Function = emitter.builder.finish();
     debug_assert_eq!(wave_ir::verify(&function), Ok(()));
     // Left alone, a compiler spends registers on a block of `fma` until only one workgroup fits.
     // Room for 512 threads leaves each 128 of a compute unit's 64 Ki registers: twice the most that it holds.
-    let is_plain_block = plan.methods.iter().any(|method| method.matrix.is_none()) && plan.held_registers() <= 64;
+    // A split product, which has fences, is planned for one workgroup on each.
+    let is_plain_block =
+        plan.methods.iter().any(|method| method.matrix.is_none()) && plan.held_registers() <= 64 && !has_fence;
     let occupancy = if plan.is_hopper() { Some(1) } else { is_plain_block.then(|| (512 / plan.workgroup()).max(1)) };
     Ok(Lowered { function, tensor_maps, occupancy })
 }

@@ -1,15 +1,18 @@
 //! Finds a loop whose iterations may be shared out.
 
-use wave_isa::tile::{Body, Fold, Instruction, Operation, Program, Value};
+use wave_isa::tile::{Body, Fold, Index, Instruction, Operation, Program, Value, View};
 
 use super::flow::accumulation;
 
-/// A loop of the outermost body that carries only accumulations, with no write before it or in it. Its bounds are
-/// known at launch, so that the parts can be counted.
+/// A loop of the outermost body that carries only accumulations, with no write before it. Its bounds are known at
+/// launch, so that the parts can be counted.
 pub(super) struct Candidate {
     pub position: usize,
     pub accumulators: Vec<Accumulator>,
     pub has_products: bool,
+    /// The arrays that it stores to, each iteration at places of its own.
+    pub stored: Vec<u8>,
+    pub loops_again: bool,
 }
 
 pub(super) struct Accumulator {
@@ -20,7 +23,7 @@ pub(super) struct Accumulator {
 }
 
 pub(super) fn find(program: &Program) -> Option<Candidate> {
-    if program.reproducible {
+    if program.reproducible && !program.split {
         return None;
     }
     let mut uses = vec![0; program.types.len()];
@@ -29,8 +32,12 @@ pub(super) fn find(program: &Program) -> Option<Candidate> {
         instruction.operands().into_iter().chain(yields).for_each(|value| uses[value.index()] += 1);
     });
     let finder = Finder { program, uses, is_known: known_at_launch(program) };
-    let before_writes = program.body.code.iter().take_while(|instruction| !holds(instruction, is_effect));
-    before_writes.enumerate().find_map(|(position, instruction)| finder.candidate(position, instruction))
+    let code = &program.body.code;
+    let to_first_write = code.iter().position(|each| holds(each, is_effect)).map_or(code.len(), |at| at + 1);
+    code[..to_first_write]
+        .iter()
+        .enumerate()
+        .find_map(|(position, instruction)| finder.candidate(position, instruction))
 }
 
 /// By value: whether it is a scalar of the outermost body that the host can compute.
@@ -74,7 +81,44 @@ impl Finder<'_> {
             Some(Accumulator { op, folds: self.folds(result, op) })
         });
         let accumulators = accumulators.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())?;
-        Some(Candidate { position, accumulators, has_products: holds(instruction, |inner| *inner == Operation::Mma) })
+        let mut later = self.program.body.code[position + 1..].iter();
+        Some(Candidate {
+            position,
+            accumulators,
+            has_products: holds(instruction, |inner| *inner == Operation::Mma),
+            stored: self.stored(instruction, body)?,
+            loops_again: later.any(|each| holds(each, |inner| matches!(inner, Operation::For(_)))),
+        })
+    }
+
+    /// The arrays that a loop writes, if its iterations may do so in any order. That also depends on where the arrays
+    /// lie, which a reproducible program's parts may not.
+    fn stored(&self, instruction: &Instruction, body: &Body) -> Option<Vec<u8>> {
+        let mut effects = Vec::new();
+        body.walk(&mut |each| effects.extend(is_effect(&each.operation).then(|| each.operation.clone())));
+        let stored = effects.iter().map(|effect| match effect {
+            Operation::Store(view) if !self.program.reproducible => (self.is_only_access(view)
+                && self.tiles_with(view, body.params[0], instruction.args[2]))
+            .then_some(view.array),
+            _ => None,
+        });
+        stored.collect()
+    }
+
+    fn is_only_access(&self, view: &View) -> bool {
+        let mut count = 0;
+        self.program.body.walk(&mut |each| {
+            count += usize::from(each.operation.view().is_some_and(|other| other.array == view.array));
+        });
+        count == 1
+    }
+
+    /// Whether a view moves on by one whole tile in each iteration.
+    fn tiles_with(&self, view: &View, counter: Value, step: Value) -> bool {
+        let step = self.program.body.code.iter().find(|each| each.results == [step]).map(|each| &each.operation);
+        view.indices.iter().any(|index| {
+            matches!(index, Index::Span(span) if span.start == counter && step == Some(&Operation::Extent(span.axis)))
+        })
     }
 
     /// The instruction of a body that is alone in reading a value, and its position.

@@ -10,6 +10,7 @@ use super::accumulation::{Candidate, known_at_launch};
 use super::{Split, validated};
 
 const INDEX: TileType = TileType { element: DType::I32, axes: 0 };
+const TRUTH: TileType = TileType { element: DType::Bool, axes: 0 };
 
 /// One accumulator on its way through the workspace.
 struct Partial {
@@ -26,7 +27,7 @@ struct Partial {
 pub(super) fn rewrite(original: &Kernel, program: &Program, candidate: &Candidate) -> Option<Split> {
     let added = candidate.accumulators.len() + 1;
     if original.arrays.len() + added > tile::ARRAYS
-        || original.params.len() + added >= limits::PARAMS
+        || original.params.len() + added + 2 > limits::PARAMS
         || program.axes.len() == tile::AXES
     {
         return None;
@@ -41,6 +42,7 @@ pub(super) fn rewrite(original: &Kernel, program: &Program, candidate: &Candidat
     let rest = out.lift_from_rest(program, candidate);
 
     let parts_at = out.param("split.parts", ParamKind::Scalar(DType::I32));
+    let cluster_at = out.param("split.cluster", ParamKind::Scalar(DType::I32));
     let tickets = out.array("split.tickets", DType::I32, 1);
     let tile = out.position_in_grid();
     let parts = out.emit(Operation::Param(parts_at), &[], INDEX);
@@ -66,25 +68,47 @@ pub(super) fn rewrite(original: &Kernel, program: &Program, candidate: &Candidat
 
     // Products have few, large parts. Other reductions have many small ones, which are best read several at a time.
     let part_axis = (!candidate.has_products).then_some(program.axes.len() as u8);
-    let place = Place { tile, zero: out.index(0), part_axis };
-    for (partial, last) in partials.iter().zip(finals) {
-        let folded = out.fold(partial, last);
-        out.effect(Operation::Store(place.view(partial, Index::At(part))), &[folded]);
-    }
-    out.effect(Operation::Fence, &[]);
-    let (ticket, one) = (View { array: tickets, indices: vec![Index::At(tile)], mask: None }, out.index(1));
-    let before = out.emit(Operation::Atomic(ticket.clone(), AtomicOp::Add), &[one], INDEX);
-    let taken = out.apply(Op::Iadd, &[before, one]);
-    let is_last = out.apply(Op::IcmpEq, &[taken, parts]);
-    let finish = out.body(Vec::new(), |out| {
-        out.effect(Operation::Fence, &[]);
-        // The fences order what came before the tickets were taken, so a plain store would race with the taking.
-        out.emit(Operation::Atomic(ticket, AtomicOp::Exchange), &[place.zero], INDEX);
-        out.combine(&partials, &place, parts);
-        out.code.extend(rest);
-        Vec::new()
+    let place = Place { tickets, zero: out.index(0), one: out.index(1), part_axis };
+    let cluster = out.emit(Operation::Param(cluster_at), &[], INDEX);
+    let last_part = out.apply(Op::Isub, &[parts, place.one]);
+    let last_cluster = out.apply(Op::Udiv, &[last_part, cluster]);
+    let clusters = out.apply(Op::Iadd, &[last_cluster, place.one]);
+    let own = out.apply(Op::Udiv, &[part, cluster]);
+    let before = out.apply(Op::Imul, &[own, cluster]);
+    let within = out.apply(Op::Isub, &[part, before]);
+
+    // Each tile has a row for each cluster, and a last row for their totals. Without clusters it has only that one.
+    let has_clusters = out.apply(Op::IcmpGt, &[cluster, place.one]);
+    let cluster_rows = out.apply(Op::Select, &[has_clusters, clusters, place.zero]);
+    let rows = out.apply(Op::Iadd, &[cluster_rows, place.one]);
+    let [own_row, last_row] = [own, cluster_rows].map(|row| out.apply(Op::Imad, &[tile, rows, row]));
+    let [row, slot] = [[own_row, last_row], [within, part]].map(|[a, b]| out.apply(Op::Select, &[has_clusters, a, b]));
+    let folded: Vec<Value> = partials.iter().zip(finals).map(|(partial, last)| out.fold(partial, last)).collect();
+    out.store(&partials, &place, row, slot, &folded);
+
+    let in_cluster = out.body(Vec::new(), |out| {
+        let left = out.apply(Op::Isub, &[parts, before]);
+        let count = out.apply(Op::Imin, &[left, cluster]);
+        vec![out.when_last(&place, own_row, count, |out| {
+            let totals = out.combine(&partials, &place, own_row, count);
+            out.store(&partials, &place, last_row, own, &totals);
+        })]
     });
-    out.effect(Operation::If(Box::new([finish, Body::default()])), &[is_last]);
+    let alone = out.body(Vec::new(), |out| vec![out.emit(Operation::Constant(1), &[], TRUTH)]);
+    let has_total = out.emit(Operation::If(Box::new([in_cluster, alone])), &[has_clusters], TRUTH);
+    out.when(has_total, |out| {
+        out.when_last(&place, last_row, clusters, |out| {
+            for (partial, total) in partials.iter().zip(out.combine(&partials, &place, last_row, clusters)) {
+                let initial = out.fold(partial, partial.initial);
+                out.push(
+                    partial.op.operation(program.ty(partial.result).element),
+                    &[initial, total],
+                    &[partial.result],
+                );
+            }
+            out.code.extend(rest);
+        });
+    });
 
     let mut axes = program.axes.clone();
     axes.extend(part_axis.map(|_| Axis { name: "split.part".into(), size: parts, extent: Extent::Auto }));
@@ -92,7 +116,16 @@ pub(super) fn rewrite(original: &Kernel, program: &Program, candidate: &Candidat
     out.kernel.tiles = Some(Box::new(Program { axes, types: out.types, functions, body, ..*program }));
     let partials = partials.into_iter().map(|partial| (program.ty(partial.result), partial.order)).collect();
     let binary = validated(out.kernel)?;
-    Some(Split { binary, original_loop: candidate.position, shared_loop, iterations, partials, part_axis })
+    Some(Split {
+        binary,
+        original_loop: candidate.position,
+        shared_loop,
+        iterations,
+        partials,
+        part_axis,
+        stored: candidate.stored.clone(),
+        loops_again: candidate.loops_again,
+    })
 }
 
 /// A partial tile's axes in the order of the first store, so that one layout suits both.
@@ -106,18 +139,19 @@ fn storage_order(ty: TileType, rest: &[Instruction]) -> Vec<u8> {
     order
 }
 
-/// Where one position of the original grid keeps its parts.
+/// Where parts meet. Those that are combined together share a row of the workspace, and its ticket.
 struct Place {
-    tile: Value,
+    tickets: u8,
     zero: Value,
+    one: Value,
     part_axis: Option<u8>,
 }
 
 impl Place {
     /// Parts that are read together lie together.
-    fn view(&self, partial: &Partial, part: Index) -> View {
+    fn view(&self, partial: &Partial, row: Value, part: Index) -> View {
         let spans = partial.order.iter().map(|&axis| Index::Span(Span { axis, start: self.zero, end: None }));
-        let mut indices: Vec<Index> = [Index::At(self.tile)].into_iter().chain(spans).collect();
+        let mut indices: Vec<Index> = [Index::At(row)].into_iter().chain(spans).collect();
         indices.insert(if self.part_axis.is_some() { indices.len() } else { 1 }, part);
         View { array: partial.array, indices, mask: None }
     }
@@ -259,28 +293,58 @@ impl Writer {
             .fold(value, |value, fold| self.emit(fold.operation.clone(), &[value], self.types[fold.results[0].index()]))
     }
 
-    /// Defines each accumulator's result, from its initial value and all the parts.
-    fn combine(&mut self, partials: &[Partial], place: &Place, parts: Value) {
+    fn when(&mut self, condition: Value, fill: impl FnOnce(&mut Self)) {
+        let then = self.body(Vec::new(), |out| {
+            fill(out);
+            Vec::new()
+        });
+        self.effect(Operation::If(Box::new([then, Body::default()])), &[condition]);
+    }
+
+    /// Takes one of `count` tickets, and says whether it was the last. If so, `fill` sees what the others stored.
+    fn when_last(&mut self, place: &Place, row: Value, count: Value, fill: impl FnOnce(&mut Self)) -> Value {
+        let ticket = View { array: place.tickets, indices: vec![Index::At(row)], mask: None };
+        self.effect(Operation::Fence, &[]);
+        let before = self.emit(Operation::Atomic(ticket.clone(), AtomicOp::Add), &[place.one], INDEX);
+        let taken = self.apply(Op::Iadd, &[before, place.one]);
+        let is_last = self.apply(Op::IcmpEq, &[taken, count]);
+        self.when(is_last, |out| {
+            out.effect(Operation::Fence, &[]);
+            // The fences order what came before the tickets were taken, so a plain store would race with the taking.
+            out.emit(Operation::Atomic(ticket, AtomicOp::Exchange), &[place.zero], INDEX);
+            fill(out);
+        });
+        is_last
+    }
+
+    fn store(&mut self, partials: &[Partial], place: &Place, row: Value, slot: Value, values: &[Value]) {
+        for (partial, &value) in partials.iter().zip(values) {
+            self.effect(Operation::Store(place.view(partial, row, Index::At(slot))), &[value]);
+        }
+    }
+
+    /// Each accumulator's total over the first slots of a row.
+    fn combine(&mut self, partials: &[Partial], place: &Place, row: Value, count: Value) -> Vec<Value> {
         let widened = |out: &Self, partial: &Partial| {
             let ty = out.types[partial.result.index()];
             TileType { axes: ty.axes | place.part_axis.map_or(0, |axis| 1 << axis), ..ty }
         };
         let step = match place.part_axis {
             Some(axis) => self.emit(Operation::Extent(axis), &[], INDEX),
-            None => self.index(1),
+            None => place.one,
         };
-        let (mut args, mut params, mut totals) = (vec![place.zero, parts, step], vec![self.fresh(INDEX)], Vec::new());
+        let (mut args, mut params, mut totals) = (vec![place.zero, count, step], vec![self.fresh(INDEX)], Vec::new());
         for partial in partials {
             let ty = widened(self, partial);
             args.push(self.identity(partial.op, ty));
             params.push(self.fresh(ty));
             totals.push(self.fresh(ty));
         }
-        let span = place.part_axis.map(|axis| Span { axis, start: params[0], end: Some(parts) });
+        let span = place.part_axis.map(|axis| Span { axis, start: params[0], end: Some(count) });
         let body = self.body(params.clone(), |out| {
             let yields = partials.iter().zip(&params[1..]).map(|(partial, &so_far)| {
                 let (ty, index) = (widened(out, partial), span.map_or(Index::At(params[0]), Index::Span));
-                let mut read = out.emit(Operation::Load(place.view(partial, index)), &[], ty);
+                let mut read = out.emit(Operation::Load(place.view(partial, row, index)), &[], ty);
                 if let Some(span) = span {
                     let fill = out.identity(partial.op, TileType { axes: 0, ..ty });
                     read = out.emit(Operation::Pad(span), &[read, fill], ty);
@@ -290,13 +354,10 @@ impl Writer {
             yields.collect()
         });
         self.push(Operation::For(body), &args, &totals);
-        for (partial, mut total) in partials.iter().zip(totals) {
-            let ty = self.types[partial.result.index()];
-            if let Some(axis) = place.part_axis {
-                total = self.emit(Operation::Reduce(partial.op, axis), &[total], ty);
-            }
-            let initial = self.fold(partial, partial.initial);
-            self.push(partial.op.operation(ty.element), &[initial, total], &[partial.result]);
-        }
+        let Some(axis) = place.part_axis else { return totals };
+        let reduced = partials.iter().zip(totals).map(|(partial, total)| {
+            self.emit(Operation::Reduce(partial.op, axis), &[total], self.types[partial.result.index()])
+        });
+        reduced.collect()
     }
 }

@@ -9,11 +9,10 @@ import torch
 
 from ..._dtypes import BY_NAME
 from ..._errors import WaveError
-from ..._maths import cdiv
 from ...ops._arrays import torch_type
 from . import expr
 from .expr import Axis, Expr, Index, cast, contiguous, identity, make, unflatten, where, widened
-from .tensors import WHOLE_ROW, Call, Domain, Storage, Unsupported, View, dense_strides
+from .tensors import Call, Domain, Storage, Unsupported, View, dense_strides
 
 Element: TypeAlias = Callable[[list[Index]], Expr]
 Term: TypeAlias = Callable[[list[Index], list[Index]], Expr]
@@ -26,9 +25,6 @@ LARGEST = 2**31 - 1
 # These choose the order of summation, so none may depend on the device.
 _SERIAL_DEPTH = 16
 _SERIAL_WINDOW = 256
-_ENOUGH_WORKGROUPS = 132
-_LEAST_PRODUCT_DEPTH = 512
-_COLUMN_PART = 128
 
 _MOST_COST = 100
 _MOST_READS = 16
@@ -124,11 +120,15 @@ class Builder:
             zeros = [expr.ZERO] * len(extents)
             return self.tensor(shape, dtype, lambda at: term(at, zeros) if depth else identity(kind, dtype))
 
-        def body(address: Index, step: Index) -> Expr:
-            return cast(term(unflatten(address, shape), unflatten(step, extents)), dtype)
+        is_serial, inner = inner is None or kind == "multiply" or depth <= _SERIAL_DEPTH, inner or 1
+        batch = results // inner if inner > 1 else 1
+        domain = Domain("serial" if is_serial else "reduction", batch, results // batch, 1, depth, inner > 1)
 
-        is_serial = inner is None or kind == "multiply"
-        storage = self._reduction(kind, dtype, results, depth, inner or 1, is_serial, body)
+        def element(address: Index) -> Expr:
+            terms = term(unflatten(address, shape), unflatten(domain.along(Axis.DEPTH), extents))
+            return make("reduce", dtype, (cast(terms, dtype),), kind)
+
+        storage = self._storage(dtype, results, element, domain)
         return View(storage, tuple(shape), contiguous(shape))
 
     def windowed(self, kind: str, dtype: str, extents: Sequence[int], term: Term) -> View:
@@ -140,32 +140,6 @@ class Builder:
         stored = [shape[axis] for axis in order]
         total = self.gathered(kind, dtype, stored, extents, lambda at, k: term([at[each] for each in back], k), inner)
         return total.permuted(back)
-
-    def _reduction(
-        self, kind: str, dtype: str, results: int, depth: int, inner: int, is_serial: bool, body: Callable[..., Expr]
-    ) -> Storage:
-        is_serial = is_serial or depth <= _SERIAL_DEPTH
-        part = depth if is_serial else _part_length(results, depth, inner)
-        if part == depth:
-            batch = results // inner if inner > 1 else 1
-            domain = Domain("serial" if is_serial else "reduction", batch, results // batch, 1, depth, inner > 1)
-            step = domain.along(Axis.DEPTH)
-            return self._storage(dtype, results, lambda at: make("reduce", dtype, (body(at, step),), kind), domain)
-
-        # Few long reductions would leave most of a GPU idle, so parts of each are reduced first.
-        count = cdiv(depth, part)
-
-        def in_part(address: Index, step: Index) -> Expr:
-            outer, which, within = unflatten(address, (results // inner, count, inner))
-            step, inside = (which * part + step).within(depth)
-            return where(inside, body(outer * inner + within, step), identity(kind, dtype))
-
-        partial = self._reduction(kind, dtype, results * count, part, inner, False, in_part)
-
-        def of_part(address: Index, which: Index) -> Expr:
-            return partial.at((address // inner * count + which) * inner + address % inner)
-
-        return self._reduction(kind, dtype, results, count, inner, False, of_part)
 
     def reduced(self, kind: str, view: View, axes: Sequence[int], dtype: str) -> View:
         """A reduction that keeps its axes, with one element each."""
@@ -212,18 +186,10 @@ class Builder:
             return self.gathered(
                 "add", total, shape, [depth], lambda at, k: left(at[0], at[1], *k) * right(at[0], at[2], *k), inner
             )
-        most = min(_ENOUGH_WORKGROUPS // (batch * cdiv(rows, 128) * cdiv(columns, 128)), depth // _LEAST_PRODUCT_DEPTH)
-        count = next((each for each in range(most, 1, -1) if depth % (each * 8) == 0), 1)
-        domain = Domain("matmul", batch * count, rows, columns, depth // count)
-        outer, which = unflatten(domain.along(Axis.BATCH), (batch, count))
-        k = which * domain.depth + domain.along(Axis.DEPTH)
-        operands = left(outer, domain.along(Axis.ROW), k), right(outer, domain.along(Axis.COLUMN), k)
-        sums = make("dot", total, operands, dtype)
-        parts = (batch, count, rows, columns)
-        partial = View(self._storage(total, domain.results, lambda _: sums, domain), parts, contiguous(parts))
-        if count == 1:
-            return partial.without([1])
-        return self.gathered("add", total, shape, [count], lambda at, k: partial.at([at[0], *k, *at[1:]]))
+        domain = Domain("matmul", batch, rows, columns, depth)
+        outer, row, column, k = map(domain.along, Axis)
+        sums = make("dot", total, (left(outer, row, k), right(outer, column, k)), dtype)
+        return View(self._storage(total, domain.results, lambda _: sums, domain), shape, contiguous(shape))
 
     def mended(self, sums: View, depth: int, term: Callable[[list[Index], Index], Expr]) -> View:
         """The sums, with each that is NaN taken again from its terms, by a thread that is otherwise idle."""
@@ -294,12 +260,3 @@ def _draw_seed(device: torch.device, reproducible: bool) -> torch.Tensor:
             "a CUDA graph cannot capture random numbers in reproducible mode: each replay would repeat them"
         )
     return torch.randint(2**63 - 1, (), device="cpu" if reproducible else device).to(device)
-
-
-def _part_length(results: int, depth: int, inner: int) -> int:
-    """How many terms a workgroup takes of each reduction."""
-    workgroups, wanted = (results, WHOLE_ROW // 2) if inner == 1 else (cdiv(results, 64), _COLUMN_PART)
-    if depth <= 2 * wanted or workgroups >= 2 * _ENOUGH_WORKGROUPS:
-        return depth
-    near = sorted(range(wanted // 2, 2 * wanted), key=lambda each: abs(each - wanted))
-    return next((each for each in near if depth % each == 0), wanted)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from .expr import CHECKS, Expr, Index, rounded, walk
+from .expr import CHECKS, Axis, Expr, Index, rounded, walk
 from .lowering import Lowered
 from .tensors import Call, Domain, Opaque, Storage, leaves
 
@@ -12,6 +12,10 @@ _MOST_RESULTS = 16
 _MOST_LOADS = 32
 _NEIGHBOURS = 4
 """How many of the latest readers of a tensor a new reader tries to join."""
+_ENOUGH_WORKGROUPS = 264
+"""Two for each compute unit of a large GPU. Fusion changes the order of sums, so it may not depend on the device."""
+_TILE_COLUMNS = 64
+_SHORT_COLUMN = 256
 
 
 @dataclass(eq=False)
@@ -19,6 +23,7 @@ class Kernel:
     """Tensors that one launch computes."""
 
     domain: Domain
+    reproducible: bool
     members: dict[Storage, tuple[Index, Expr]] = field(default_factory=dict)
     """The address of each that the kernel visits, and the value there."""
     loads: set[Expr] = field(default_factory=set)
@@ -43,6 +48,8 @@ class Kernel:
                 value = self._resolve(storage.define(address), {})
             except _OutOfReach:
                 continue
+            if self._prevents_split(address, value):
+                continue
             parts = walk([value])
             loads = {each for each in parts if each.op == "load"}
             if self.members:
@@ -56,6 +63,15 @@ class Kernel:
                 self.loads |= loads
                 return True
         return False
+
+    def _prevents_split(self, address: Index, value: Expr) -> bool:
+        """Whether a tensor would leave a few long reductions to a few workgroups.
+
+        The planner splits only a kernel's first loop, and in a reproducible kernel only if that stores nothing.
+        """
+        if not _needs_split(self.domain):
+            return False
+        return value.level > 0 or self.reproducible if address.axes & Axis.DEPTH else value.level > 1
 
     def _resolve(self, expr: Expr, known: dict[Expr, Expr]) -> Expr:
         """The expression with loads only from memory that earlier steps have written."""
@@ -78,7 +94,7 @@ class Kernel:
             return self.place(storage, beside)
         if storage.domain.style not in ("serial", "reduction") or self.domain.rows == storage.domain.results:
             return False
-        wider = Kernel(storage.domain)
+        wider = Kernel(storage.domain, self.reproducible)
         if not (all(map(wider.place, self.members)) and wider.place(storage, beside)):
             return False
         self.domain, self.members, self.loads = wider.domain, wider.members, wider.loads
@@ -90,6 +106,14 @@ class Kernel:
         inlined = (part for member in self.members for part in member.parts() if not part.is_buffer)
         parts = sorted([*self.members, *inlined], key=lambda part: part.serial)
         return list({part.node: part.operator for part in parts}.values())
+
+
+def _needs_split(domain: Domain) -> bool:
+    if domain.style != "reduction" or domain.is_whole:
+        return False
+    if domain.is_across:
+        return domain.depth > _SHORT_COLUMN and domain.results < _ENOUGH_WORKGROUPS * _TILE_COLUMNS
+    return domain.results < _ENOUGH_WORKGROUPS
 
 
 class _OutOfReach(Exception):
@@ -112,9 +136,9 @@ def _needs(storage: Storage) -> list[Storage]:
     return storage.reads() + ([storage.base] if storage.base else [])
 
 
-def schedule(lowered: Lowered) -> list[Step]:
+def schedule(lowered: Lowered, reproducible: bool) -> list[Step]:
     """The steps that give a graph's outputs."""
-    scheduler = _Scheduler()
+    scheduler = _Scheduler(reproducible)
     for work in _live(lowered):
         if isinstance(work, Call):
             scheduler.add_call(work)
@@ -147,7 +171,8 @@ def _live(lowered: Lowered) -> list[Storage | Call]:
 
 
 class _Scheduler:
-    def __init__(self) -> None:
+    def __init__(self, reproducible: bool) -> None:
+        self.reproducible = reproducible
         self.before: dict[Step, list[Step]] = {}
         """The steps that each one waits for."""
         self.makers: dict[Value, Step] = {}
@@ -181,7 +206,7 @@ class _Scheduler:
                 self.before[kernel] += others
                 break
         else:
-            kernel = Kernel(storage.domain or Domain("pointwise", rows=storage.size))
+            kernel = Kernel(storage.domain or Domain("pointwise", rows=storage.size), self.reproducible)
             is_placed = kernel.place(storage)
             assert is_placed
             self.before[kernel] = makers

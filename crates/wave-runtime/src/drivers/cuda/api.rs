@@ -35,8 +35,6 @@ pub const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
 pub const MODULE_LAZY_LOADING: c_int = 2;
-pub const STREAM_PER_THREAD: Handle = Handle(2);
-pub const STREAM_CAPTURE_STATUS_NONE: c_int = 0;
 pub const STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
 pub const LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: c_int = 6;
 
@@ -100,8 +98,6 @@ function_table!(Own {
     cuCtxPopCurrent_v2(*mut Handle) -> Status;
     cuThreadExchangeStreamCaptureMode(*mut c_int) -> Status;
     cuPointerGetAttribute(*mut c_void, c_int, u64) -> Status;
-    cuMemAllocAsync(*mut u64, usize, Handle) -> Status;
-    cuMemFreeAsync(u64, Handle) -> Status;
     cuModuleLoadDataEx(*mut Handle, *const c_void, c_uint, *mut c_int, *mut *mut c_void) -> Status;
     cuModuleUnload(Handle) -> Status;
     cuModuleGetFunction(*mut Handle, Handle, *const c_char) -> Status;
@@ -111,7 +107,6 @@ function_table!(Own {
     ) -> Status;
     cuStreamDestroy_v2(Handle) -> Status;
     cuStreamBeginCapture_v2(Handle, c_int) -> Status;
-    cuStreamIsCapturing(Handle, *mut c_int) -> Status;
     cuStreamEndCapture(Handle, *mut Handle) -> Status;
     cuGraphInstantiateWithFlags(*mut Handle, Handle, u64) -> Status;
     cuGraphLaunch(Handle, Handle) -> Status;

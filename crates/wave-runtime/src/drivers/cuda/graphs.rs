@@ -1,4 +1,4 @@
-//! CUDA's graphs: our own, and those that other libraries capture.
+//! CUDA's graphs.
 
 use std::sync::{Arc, Mutex};
 
@@ -10,21 +10,6 @@ use crate::drivers::cuda_like::{Calls, Graphs, STREAM_NON_BLOCKING, call, stream
 use crate::{Result, lock};
 
 impl Graphs for Cuda {
-    /// The handle of the per-thread stream names a different queue in each thread, so it borrows memory too.
-    fn lend_to_capture(&self, queue: Queue, bytes: u64, enqueue: &dyn Fn(u64) -> Result<()>) -> Result<bool> {
-        let (api, stream, mut status, mut address) = (self.context.enter()?, stream(queue), 0, 0);
-        // SAFETY: a queue is a live stream of this context, and the pointers are to locals. The memory is freed in the
-        // stream's order, after its only use.
-        unsafe {
-            call!(api, cuStreamIsCapturing(stream, &mut status))?;
-            if status == api::STREAM_CAPTURE_STATUS_NONE && stream != api::STREAM_PER_THREAD {
-                return Ok(false);
-            }
-            call!(api, cuMemAllocAsync(&mut address, bytes as usize, stream))?;
-            enqueue(address).and(call!(api, cuMemFreeAsync(address, stream))).map(|()| true)
-        }
-    }
-
     /// The stream is non-blocking and the mode relaxed, so that other threads may go on using the default stream.
     fn build(&self, enqueue: &dyn Fn(Queue) -> Result<()>) -> Result<Box<dyn Replay>> {
         let api = self.context.enter()?;

@@ -22,6 +22,8 @@ impl Status {
 
 pub const STREAM_DEFAULT: c_uint = 0;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
+pub const STREAM_PER_THREAD: Handle = Handle(2);
+pub const STREAM_CAPTURE_STATUS_NONE: c_int = 0;
 pub const EVENT_DEFAULT: c_uint = 0;
 pub const EVENT_DISABLE_TIMING: c_uint = 2;
 
@@ -74,6 +76,8 @@ common_functions! {
     synchronize = cuCtxSynchronize | hipDeviceSynchronize() -> Status;
     allocate = cuMemAlloc_v2 | hipMalloc(*mut u64, usize) -> Status;
     free = cuMemFree_v2 | hipFree(u64) -> Status;
+    allocate_async = cuMemAllocAsync | hipMallocAsync(*mut u64, usize, Handle) -> Status;
+    free_async = cuMemFreeAsync | hipFreeAsync(u64, Handle) -> Status;
     memory_info = cuMemGetInfo_v2 | hipMemGetInfo(*mut usize, *mut usize) -> Status;
     upload = cuMemcpyHtoD_v2 | hipMemcpyHtoD(u64, *const c_void, usize) -> Status;
     download = cuMemcpyDtoH_v2 | hipMemcpyDtoH(*mut c_void, u64, usize) -> Status;
@@ -85,6 +89,7 @@ common_functions! {
     stream_create = cuStreamCreate | hipStreamCreateWithFlags(*mut Handle, c_uint) -> Status;
     stream_synchronize = cuStreamSynchronize | hipStreamSynchronize(Handle) -> Status;
     stream_query = cuStreamQuery | hipStreamQuery(Handle) -> Status;
+    stream_is_capturing = cuStreamIsCapturing | hipStreamIsCapturing(Handle, *mut c_int) -> Status;
     stream_wait_event = cuStreamWaitEvent | hipStreamWaitEvent(Handle, Handle, c_uint) -> Status;
     event_create = cuEventCreate | hipEventCreateWithFlags(*mut Handle, c_uint) -> Status;
     event_destroy = cuEventDestroy_v2 | hipEventDestroy(Handle) -> Status;

@@ -44,10 +44,8 @@ pub trait Card: Send + Sync + 'static {
     }
 }
 
-/// The methods of [`Queues`] that need the vendor's graphs.
+/// The method of [`Queues`] that needs the vendor's graphs.
 pub trait Graphs {
-    fn lend_to_capture(&self, queue: Queue, bytes: u64, enqueue: &dyn Fn(u64) -> Result<()>) -> Result<bool>;
-
     fn build(&self, enqueue: &dyn Fn(Queue) -> Result<()>) -> Result<Box<dyn Replay>>;
 }
 

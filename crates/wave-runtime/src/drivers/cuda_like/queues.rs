@@ -15,12 +15,19 @@ impl<C: Card> Queues for Gpu<C> {
         Ok(Queue(self.card.enter()?.create_stream(api::STREAM_DEFAULT)?.0 as u64))
     }
 
-    fn sees_captures(&self) -> bool {
-        self.card.graphs().is_some()
-    }
-
+    /// The handle of the per-thread stream names a different queue in each thread, so it borrows memory too.
     fn lend_to_capture(&self, queue: Queue, bytes: u64, enqueue: &dyn Fn(u64) -> Result<()>) -> Result<bool> {
-        self.card.graphs().map_or(Ok(false), |graphs| graphs.lend_to_capture(queue, bytes, enqueue))
+        let (api, stream, mut status, mut address) = (self.card.enter()?, stream(queue), 0, 0);
+        // SAFETY: a queue is a live stream of this device, and the pointers are to locals. The memory is freed in the
+        // stream's order, after its only use.
+        unsafe {
+            call!(api, common.stream_is_capturing(stream, &mut status))?;
+            if status == api::STREAM_CAPTURE_STATUS_NONE && stream != api::STREAM_PER_THREAD {
+                return Ok(false);
+            }
+            call!(api, common.allocate_async(&mut address, bytes as usize, stream))?;
+            enqueue(address).and(call!(api, common.free_async(address, stream))).map(|()| true)
+        }
     }
 
     fn wait_for_queue(&self, queue: Queue) -> Result<()> {
