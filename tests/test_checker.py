@@ -235,7 +235,7 @@ def test_a_reduction_over_a_partial_last_wave_is_fine(checker):
 
 @pytest.mark.parametrize("opt_level", [0, 2])
 def test_only_a_zero_divisor_that_is_reached_is_reported(checker, opt_level):
-    @wg.kernel(opt_level=opt_level)
+    @wg.kernel(opt_level=opt_level, bounds_check=False)
     def divide(divisors, out, careful):
         i = wg.thread_id()
         divisor = divisors[i]

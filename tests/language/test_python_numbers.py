@@ -367,3 +367,149 @@ def test_min_and_max_treat_a_nan_as_python_does(device):
     rows = [(a, b) for a in (math.nan, -0.0, 0.0, 2.0) for b in (math.nan, -0.0, 0.0, 2.0)]
     actual = apply(extremes, *(column(each, "f32") for each in zip(*rows, strict=True)), out="f32", width=4)
     assert_same(actual, [extremes(*row) for row in rows])
+
+
+@pytest.mark.parametrize("seed", [0x1747B28C, 0x9747B28C])
+def test_a_32_bit_hash_stays_one(device, seed):
+    def work(out, data, seed, i):
+        out[0] = ((data[0] ^ seed) * 5) >> 16
+        h = data[0] + (i * 0x9E3779B9 & 0xFFFFFFFF)
+        out[1] = (h * 0x85EBCA6B) >> 13
+        h = seed
+        for k in range(i):
+            h = (h ^ data[0]) * 16777619 + k
+        out[2] = h >> 7
+
+    with np.errstate(over="ignore"):
+        same_as_python(work, np.zeros(3, np.int64), np.uint32([2]), seed, 3)
+
+
+def factorial(n):
+    product = 1
+    for k in range(1, n + 1):
+        product *= k
+    return product
+
+
+def fibonacci(n):
+    a, b = 0, 1
+    for _ in range(n):
+        a, b = b, a + b
+    return a
+
+
+def scrambled(n):
+    return n * 0x9E3779B97F4A7C15 & 0xFFFF_FFFF_FFFF_FFFF
+
+
+@pytest.mark.parametrize(
+    ("function", "fits", "overflows"),
+    [
+        (lambda n: 1 / factorial(n), 20, 21),
+        (lambda n: fibonacci(n) * 1.0, 91, 93),
+        (lambda n: 1 / n**4, -55_108, 55_109),
+        (lambda n: n * n * n % 1000, -(2**21), 2**21),
+        (lambda n: n * n * n > 0, 2**21 - 1, 2**22),
+        (lambda n: (3 << n) // 5, 61, 62),
+        (lambda n: (1 << n) * 1.0, 62, 64),
+        (lambda n: (n * n * n) >> 40 & 0xFFFFFFFF, 2**20, 2**30),
+        (lambda n: (scrambled(1) >> n) - 200 < 0, 55, 56),
+        (lambda n: scrambled(n) + 0x9E3779B97F4A7C15 > 5, 2, 1),
+        (lambda n: -scrambled(n) / 4, 2, 1),
+    ],
+)
+def test_an_integer_past_64_bits_is_an_error_where_it_would_show(device, function, fits, overflows):
+    def work(out, n):
+        out[0] = function(n)
+
+    same_as_python(work, np.zeros(1), fits, rtol=1e-15)
+    with pytest.raises(wg.KernelError, match="64 bits"):
+        once(work, np.zeros(1), overflows)
+
+
+def test_the_low_bits_of_a_larger_integer_are_right(device):
+    def work(out, n):
+        out[0] = factorial(n) & 0xFFFFFFFF
+        out[1] = (n * 0x9E3779B97F4A7C15) >> 56 & 0xFF
+        out[2] = fibonacci(4 * n) % 2**40
+        out[3] = (scrambled(n) - 2**63) // 3
+
+    same_as_python(work, np.zeros(4, np.int64), 30)
+
+
+def test_close_arguments_keep_their_difference(device):
+    def work(out, seconds, t0, t1, beta):
+        out[0], out[1], out[2] = t1 - t0, t1 > t0, 1 - beta
+        out[3], out[4] = seconds[0] - t0, seconds[0] - 1.7e9
+
+    for t0 in (1.7e9, 1700000063.75, -1700000064.5):
+        arguments = np.zeros(5, np.float32), np.int32([int(t0) + 30]), t0, t0 + 0.25, 0.99999
+        same_as_python(work, *arguments, rtol=1e-6)
+    assert not uses_f64(work, *arguments)
+
+
+def test_rounded_roots_and_logarithms_of_integers(device):
+    def work(out, n):
+        out[0], out[1] = int(math.sqrt(n)), math.ceil(math.sqrt(n))
+        out[2], out[3] = int(math.log2(n)), math.ceil(math.log2(n))
+        out[4], out[5] = math.floor(math.log10(n)), math.ceil(math.log10(n))
+
+    for n in (1, 2, 24990000, 46340**2 - 1, 46340**2, 46340**2 + 1, 2**29 - 1, 2**29 + 1, 9999999, 10**7, 2**45 - 1):
+        same_as_python(work, np.zeros(6, np.int32), n)
+
+
+def lowest(out, data, _):
+    best = math.inf
+    for each in data:
+        best = min(best, each)
+    out[0] = best
+
+
+def in_millis(out, data, _):
+    out[0] = int(data[0] * 1e3)
+
+
+def energy(out, _, h):
+    out[0] = h**2 / (8 * 1e-30) * 1e37
+
+
+@pytest.mark.parametrize("work", [lowest, in_millis, energy])
+def test_what_f32_cannot_give_is_an_error(device, work):
+    arguments = np.zeros(1, np.int64), np.int32([123456789]), 6.626e-24
+    if work is energy:
+        arguments = np.zeros(1, np.float32), *arguments[1:]
+    with pytest.raises(wg.KernelError, match="default_float"):
+        once(work, *arguments)
+    expected = copy.deepcopy(arguments)
+    work(*expected)
+    once(work, *arguments, default_float="f64")
+    np.testing.assert_allclose(arguments[0], expected[0], rtol=1e-7)
+
+
+def test_a_typed_quotient_by_zero_is_numpys(device):
+    def work(out, whole, a, b):
+        for i in range(len(a)):
+            out[i] = np.floor(a[i] / b[i])
+            whole[i] = a[i] / b[i]
+
+    a, b, out, whole = np.int32([7, -7, 0, -7]), np.int32([0, 0, 0, 2]), np.zeros(4, np.float32), np.zeros(4, np.int8)
+    once(work, out, whole, a, b)
+    np.testing.assert_array_equal(out, [np.inf, -np.inf, np.nan, -4])
+    assert whole.tolist() == [127, -128, 0, -3]
+
+
+def test_the_int_of_a_float_must_fit_its_array(device):
+    def work(out, x):
+        out[0] = int(x[0])
+
+    with pytest.raises(wg.KernelError, match="does not fit"):
+        once(work, np.zeros(1, np.int32), np.float32([3e9]))
+
+
+def test_a_random_draw_takes_no_digits_from_f64(device):
+    def work(out, start):
+        out[0] = start + 1e-12 * wg.random.normal(1, 2)
+
+    out = np.zeros(1)
+    once(work, out, 100.1)
+    assert out[0] == pytest.approx(100.1, rel=1e-12)

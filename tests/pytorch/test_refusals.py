@@ -80,6 +80,7 @@ def test_a_bad_value_is_an_error(function, message):
         (lambda x: torch.full_like(x, 300, dtype=torch.int8), "without overflow"),
         (lambda x: x.char().clamp(max=300), "without overflow"),
         (lambda x: (x > 0) - 1, "bool"),
+        (lambda x: F.one_hot(x.int(), 3), "LongTensor"),
         (lambda x: x[:0].max(), "numel"),
         (lambda x: x.long().softmax(0), "not implemented for"),
         (lambda x: F.logsigmoid(x.long()), "not implemented for"),
@@ -91,6 +92,11 @@ def test_a_bad_number_or_type_is_refused_as_in_eager(function, message):
     for each in (function, compiled(function)):
         with pytest.raises(RuntimeError, match=message):
             each(torch.ones(3))
+
+
+def test_the_greatest_half_is_a_bound_that_eager_takes():
+    x = torch.tensor([-torch.inf, 1, torch.inf], dtype=torch.float16)
+    assert compiled(lambda x: x.clamp(-65504, 65504), fallback=False)(x).tolist() == [-65504, 1, 65504]
 
 
 @pytest.mark.staging

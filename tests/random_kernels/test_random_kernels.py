@@ -90,7 +90,7 @@ def ordinary_kernel(line):
 @pytest.mark.parametrize(
     ("line", "wrong"),
     [
-        ("integers[t, 0] = count * 100_000", "integers[t, 0] = wg.i32(count * 100_000)"),
+        ("integers[t, 0] = count * 10**9", "integers[t, 0] = wg.i32(count * 10**9)"),
         ("floats[t, 0] = t * alpha", "floats[t, 0] = wg.f32(t * alpha)"),
         ("near[t, 0] = math.sin(alpha)", "near[t, 0] = math.sin(wg.f32(alpha))"),
         ("integers[t, 0] = count // t", "integers[t, 0] = count // (t or 1)"),

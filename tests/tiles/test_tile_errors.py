@@ -67,6 +67,7 @@ def row_sums(x, y):
 
 
 TRACING = "use `wl.select` or `wl.conditional`, and `&`, `|` and `~` for `and`, `or` and `not`"
+NAMES = "use `wl.select` or `wl.conditional`; `{} in [{}]` compares their names"
 MMA = "the accumulator has all the operands' dimensions but one, which both of them have"
 BY_NAME = "dimensions go by name, as in `dim=N`"
 MISTAKES = [
@@ -117,10 +118,10 @@ MISTAKES = [
         lambda x, y: wl.elementwise("def f(a):\n    print(a)\n    return a", wl.read(x)),
         "a function of elements cannot print",
     ),
-    (lambda x, y: 1 if M == N else 0, f"`M == N` has no value while the kernel is traced | {TRACING}"),
+    (lambda x, y: 1 if M == N else 0, f"`M == N` has no value while the kernel is traced | {NAMES.format('M', 'N')}"),
     (
         lambda x, y: 1 if x.shape[1] != y.shape[0] else 0,
-        f"`N != M` has no value while the kernel is traced | {TRACING}",
+        f"`N != M` has no value while the kernel is traced | {NAMES.format('N', 'M')}",
     ),
     (
         lambda x, y: wl.iterate(N)(lambda: wl.write(wl.sum(wl.self_index(N / 2)), y)),

@@ -134,6 +134,21 @@ def test_nothing_is_traced_again_without_cause(emulator):
     assert len(traces) == 1
 
 
+def test_only_the_entry_that_is_read_is_guarded(emulator):
+    traces, settings = [], {"gain": 2.0, "losses": []}
+
+    def value():
+        traces.append(None)
+        return settings["gain"]
+
+    kernel = filling(value)
+    assert first(kernel) == 2
+    settings["losses"].append(1.0)
+    assert (first(kernel), len(traces)) == (2, 1)
+    settings["gain"] = 5.0
+    assert first(kernel) == 5
+
+
 def test_options_stay_as_they_were_given(emulator, monkeypatch):
     options = wl.WaveCompileOptions(subs={M: 3})
     compiled = wl.wave_compile(options, filling(lambda: gained(M)))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from tile_support import K, M, N, Row, instructions, normal, run
 
+import wave_gpu as wg
 import wave_gpu.lang as wl
 
 F = wl.sym.F
@@ -249,3 +250,72 @@ def test_a_half_with_a_plain_number(device):
     x = np.full(70_000, 100, np.float16)
     cases = [(lambda x, _, dt: x / N, 100 / 70_000), (lambda x, _, dt: x * (dt / N) * 1000, 1e4 / 70_000)]
     agree(cases, x, np.float32, rtol=1e-3)
+
+
+def one_number(body, x, dtype, constraints=()):
+    """What a function of a row gives, once stored."""
+
+    @wl.wave(constraints)
+    def kernel(a: wl.Memory[N, x.dtype.type], out: wl.Memory[dtype]):
+        wl.write(body(a), out)
+
+    return run(kernel, x, shape=(), dtype=dtype).item()
+
+
+@pytest.mark.parametrize(
+    ("x", "start", "step"),
+    [
+        (np.uint32([1, 3, 2]), -1, lambda best, v, pick: pick(v > best, v, best)),
+        (np.int32([5, 2, 3]), 10**18, lambda best, v, pick: pick(v < best, v, best)),
+        (np.int64([10**10] * 3), 0, lambda total, v, pick: total + np.int32(1) + v),
+        (np.int64([1700000000123000]), 0.0, lambda total, v, pick: total + v / 1000),
+    ],
+)
+def test_a_plain_start_takes_a_type_that_holds_it(device, x, start, step):
+    def body(a):
+        return wl.iterate(N, init_args=[start])(lambda before: step(before, wl.max(wl.read(a)), wl.select))
+
+    expected = start
+    for v in x:
+        expected = step(expected, v, lambda holds, a, b: a if holds else b)
+    assert one_number(body, x, np.int64, [wl.TilingConstraint(N, 1)]) == expected
+
+
+@pytest.mark.parametrize(("dtype", "otherwise"), [(np.uint8, -1), (np.uint32, -1), (np.float16, -1e9)])
+def test_a_plain_else_return_keeps_its_value(device, dtype, otherwise):
+    def body(a):
+        return wl.conditional(N > 100, else_return=otherwise)(lambda: wl.max(wl.read(a)))
+
+    assert one_number(body, np.ones(3, dtype), np.int64) == otherwise
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "expected"),
+    [
+        (lambda a: wl.sum(wl.read(a)) / N, np.int32([100000001, 100000003, 100000005]), 100000003),
+        (lambda a: wl.cast(wl.max(wl.read(a)) / 3, wl.i32), np.int32([2**31 - 1]), (2**31 - 1) // 3),
+        (lambda a: wl.sum(wl.read(a)) - wl.max(wl.read(a)), np.int32([2**30] * 4), 3 * 2**30),
+        (lambda a: wl.max(wl.cumsum(wl.read(a)) - wl.read(a)), np.int32([2**30] * 4), 3 * 2**30),
+        (lambda a: wl.max(wl.select(wl.read(a) > 0, wl.read(a), N * 50001)), np.float16([1, 0]), 100002),
+        (lambda a: wl.cdiv(wl.max(wl.read(a)), 3), np.int32([-(2**31)]), -(2**31 // 3)),
+        (lambda a: wl.read(a, at={N: -1}), np.int32([1, 2, 3]), 3),
+    ],
+)
+def test_an_integer_result_is_exact(device, body, x, expected):
+    assert one_number(body, x, np.int64) == expected
+
+
+@pytest.mark.parametrize("body", [lambda x: wl.select(x > 1, x, N * 10**9), lambda x: -x % (N * 10**9)])
+def test_a_plain_integer_is_not_cut_to_a_typed_one(device, body):
+    with pytest.raises(wg.KernelError, match="does not fit in i32"):
+        one_number(lambda a: wl.max(body(wl.read(a))), np.ones(4, np.int32), np.int64)
+
+
+def test_a_maximum_that_is_added_keeps_its_nan(device):
+    @wl.wave
+    def add_greatest(a: Row, total: wl.Memory[wl.f32]):
+        wl.atomic_add(wl.max(wl.read(a)), total)
+
+    total = np.zeros((), np.float32)
+    add_greatest(np.float32([1, np.nan, 3]), total)
+    assert np.isnan(total)

@@ -77,6 +77,38 @@ def order_with_double(n, bits):
     return math.nan if (exponent == 0x7FF) & (fraction != 0) else order
 
 
+def order_of_doubles(a, b):
+    """The same for two f64."""
+    size_a, size_b = wg.i64(a << 1 >> 1), wg.i64(b << 1 >> 1)
+    rank_a, rank_b = -size_a if wg.i64(a) < 0 else size_a, -size_b if wg.i64(b) < 0 else size_b
+    return math.nan if max(size_a, size_b) > 0x7FF << 52 else wg.f32(rank_a > rank_b) - wg.f32(rank_a < rank_b)
+
+
+def double_rounding_error(bits):
+    """What rounding to f32 takes from the f64 with these bits, or 0 if no normal f32 scales that."""
+    high, low = wg.u32(bits >> 32), wg.u32(bits)
+    exponent, lost = wg.i32(high >> 20) & 0x7FF, wg.i32(low & 0x1FFF_FFFF)
+    rounds_up = lost + wg.i32(low >> 29 & 1) > 1 << 28
+    unit = wg.bitcast(high & 0x8000_0000 | wg.u32(exponent - (1075 - 127)) << 23, wg.f32)
+    is_scaled = (exponent > 1075 - 127) & (exponent <= 1023 + 127)
+    return wg.f32(lost - (1 << 29) if rounds_up else lost) * unit if is_scaled else 0.0
+
+
+def integer_rounding_error(n):
+    """What rounding to f32 takes from an integer of 32 bits. Both of its parts are exact as floats."""
+    low = n & 0xFF
+    return (wg.f32(n - low) - wg.f32(n)) + wg.f32(low)
+
+
+def kept_range(product, a, b):
+    """Whether a product or a quotient is a normal f32, or else has an operand that is not."""
+    return is_normal(product) | (not (is_normal(a) & is_normal(b)))
+
+
+def is_normal(x):
+    return (abs(x) >= 2.0**-126) & (abs(x) < math.inf)
+
+
 def float_divmod(a, b):
     """Python's rule, with what IEEE division gives where the divisor is zero."""
     rest = wg.fmod(a, b)
@@ -106,14 +138,10 @@ def small_power(x, exponent):
         return math.inf if x == -math.inf else wg.sqrt(x + 0.0)
     if exponent == -1.0:
         return 1.0 / x
-    return constant_power(x, int(exponent))
-
-
-def constant_power(x, exponent):
-    if exponent <= 1:
-        return x if exponent == 1 else x.dtype(1)
-    root = constant_power(x, exponent // 2)
-    return root * root * x if exponent % 2 else root * root
+    if exponent <= 1.0:
+        return x if exponent == 1.0 else x.dtype(1)
+    square = x * x
+    return square if exponent == 2.0 else square * (x if exponent == 3.0 else square)
 
 
 def power_step(x, y, must_fit):

@@ -57,6 +57,42 @@ def nearest_quotient(x, y):
     return floor + ((to_ceiling < to_floor) | ((to_ceiling == to_floor) & ((floor & 1) != 0)))
 
 
+def root_below(n):
+    """Below 2**44, the square root in f32 is within 1 of it."""
+    assert n >= 0, "math domain error"
+    if n >= 1 << 44:
+        return math.isqrt(n)
+    root = int(wg.i32(wg.sqrt(wg.f32(n))))
+    return root - (root * root > n) + (root * (root + 2) < n)
+
+
+def root_above(n):
+    root = root_below(n)
+    return root + (root * root < n)
+
+
+def log2_below(n):
+    assert n > 0, "math domain error"
+    return 63 - wg.clz(wg.u64(n))
+
+
+def log2_above(n):
+    assert n > 0, "math domain error"
+    return 64 - wg.clz(wg.u64(n - 1))
+
+
+def log10_below(n):
+    assert n > 0, "math domain error"
+    digits = 0
+    while n >= 10:
+        n, digits = n // 10, digits + 1
+    return digits
+
+
+def log10_above(n):
+    return 0 if n == 1 else log10_below(n - 1) + 1
+
+
 def divide_with_remainder(x, y):
     return x // y, x % y
 

@@ -122,7 +122,8 @@ pub enum ArgumentType {
     },
     /// A number of this type.
     Scalar(DType),
-    /// A Python `int`: passed as the first of `i32`, `i64` and `u64` that holds it, its arithmetic has 64 bits.
+    /// A Python `int`, with the first of `i32`, `u32`, `i64` and `u64` that holds it. Its arithmetic has 64 bits, and a
+    /// `u32` is passed as an `i64`.
     Int(DType),
     /// A Python `float`: passed as `f64`, it takes the type of what it meets.
     Float,

@@ -72,6 +72,7 @@ fn integer(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
 pub fn width_of(integer: i128) -> DType {
     match integer {
         _ if i32::try_from(integer).is_ok() => DType::I32,
+        _ if u32::try_from(integer).is_ok() => DType::U32,
         _ if i64::try_from(integer).is_ok() => DType::I64,
         _ => DType::U64,
     }

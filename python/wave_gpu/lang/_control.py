@@ -4,11 +4,13 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._dtypes import bool as boolean, i32, i64
+import numpy as np
+
+from .._dtypes import DType, bool as boolean, f32, f64, i32, i64, u64
 from ._graph import Body, Loop, Node, record, recording
 from ._location import Location, here, mistake
 from ._symbols import Expr, Symbol, as_expr, names
-from ._tiles import Operand, Tile, converted, describe, is_float, leaf, node_of, operand_of
+from ._tiles import Operand, Tile, converted, describe, is_float, is_size, leaf, node_of, operand_of
 
 
 def _several(values: Any) -> list[Any]:
@@ -16,36 +18,50 @@ def _several(values: Any) -> list[Any]:
 
 
 def _yields(returned: Any, like: list[Node], what: str, location: Location) -> list[Node]:
-    """A body's results, which must suit the values that they replace. Those that are plain may take their types."""
+    """A body's results, which must suit the values that they replace."""
     values = _several(returned)
     if len(values) != len(like):
         raise location.error(f"the body returns {len(values)} values, but {what} has {len(like)}")
-    nodes = list(map(_meeting, map(operand_of, values), like))
+    nodes = list(map(operand_of, values))
     for position, (new, old) in enumerate(zip(nodes, like, strict=True)):
-        takes_type = old.is_plain and is_float(new.dtype) == is_float(old.dtype)
-        if not (new.dtype is old.dtype or takes_type) or not set(new.dims) <= set(old.dims):
+        takes_type = new.is_plain and (is_float(old.dtype) or not is_float(new.dtype))
+        if not (new.dtype is old.dtype or old.is_plain or takes_type) or not set(new.dims) <= set(old.dims):
             raise location.error(f"the body returns {describe(new)}, but {what}[{position}] is {describe(old)}")
     return nodes
 
 
-def _meeting(new: Node, old: Node) -> Node:
-    """A plain value in the type of the one that it replaces. Only an integer stays plain."""
-    if not new.is_plain or (old.is_plain and not is_float(old.dtype) and not is_float(new.dtype)):
-        return new
-    return converted(new, new.dtype if is_float(new.dtype) and not is_float(old.dtype) else old.dtype)
+def _joined(given: Node, new: Node) -> DType | None:
+    """The type that holds both a value and the one that replaces it, or `None` for a plain integer."""
+    if not given.is_plain:
+        return given.dtype
+    if is_float(new.dtype) or is_float(given.dtype):
+        return f64 if f64 in (given.dtype, new.dtype) else f32
+    if new.is_plain:
+        return None
+    limits = np.iinfo(i32.dtype if new.dtype is boolean else new.dtype.dtype)
+    if given.kind == "constant":
+        fits = limits.min <= given.detail <= limits.max
+    else:
+        fits = new.dtype.itemsize == 8 or (new.dtype is i32 and is_size(given))
+    if not fits and new.dtype is u64:
+        raise given.location.error(f"no integer type holds both u64 and {given.detail}", "cast it")
+    return i64 if not fits else new.dtype if new.dtype.itemsize >= 4 else i32
 
 
-def _like(old: Node, new: Node) -> Node:
-    """A value in the type of the one that replaces it."""
-    return old if new.is_plain else converted(old, new.dtype)
+def _wider(a: DType | None, b: DType | None) -> DType | None:
+    return max(a, b, key=lambda each: (0, 0) if each is None else (1 + is_float(each), each.itemsize))
+
+
+def _as(node: Node, dtype: DType | None) -> Node:
+    return node if dtype is None else converted(node, dtype)
 
 
 def _results(node: Node, body: Body, like: list[Node], location: Location) -> Any:
     node.body, node.location = body, location
-    tiles = [
-        Tile(record("result", old.dims, old.dtype, [node], detail=position, is_plain=old.is_plain))
-        for position, old in enumerate(like)
-    ]
+    tiles = []
+    for position, (old, new) in enumerate(zip(like, body.yields, strict=True)):
+        tiles.append(Tile(record("result", old.dims, old.dtype, [node], detail=position, is_plain=old.is_plain)))
+        tiles[-1]._node.is_sum = new.is_sum
     return tuple(tiles) if len(tiles) > 1 else tiles[0] if tiles else None
 
 
@@ -86,17 +102,21 @@ def iterate(
             inspect.signature(function).bind(*first)
         except TypeError:
             raise location.error(f"the body must take one parameter for each of the {len(first)} init_args") from None
-        with recording() as body:
-            body.carried = [
-                record("carried", old.dims, old.dtype, detail=at, is_plain=old.is_plain) for at, old in enumerate(first)
-            ]
-            yields = _yields(function(*map(Tile, body.carried)), given, "init_args", location)
-            # A plain float has been carried in the default float.
-            body.yields = [
-                converted(new, old.dtype) if is_float(old.dtype) else new
-                for new, old in zip(yields, first, strict=True)
-            ]
-        initial = list(map(_like, first, body.yields))
+        initial = first
+        # A plain value takes the type that the body gives it, and the body must then see it in that type.
+        while True:
+            with recording() as body:
+                body.carried = [
+                    record("carried", old.dims, old.dtype, detail=at, is_plain=old.is_plain)
+                    for at, old in enumerate(initial)
+                ]
+                yields = _yields(function(*map(Tile, body.carried)), given, "init_args", location)
+                before = [None if old.is_plain else old.dtype for old in initial]
+                types = list(map(_wider, before, map(_joined, given, yields)))
+                if types == before:
+                    body.yields = list(map(_as, yields, types))
+                    break
+            initial = list(map(_as, given, types))
         if loop.condition is not None:
             _check_while(loop.dim, loop.condition, body, location)
         node = record("loop", (), i32, initial, exprs=[each for each in bounds if each is not None], detail=loop)
@@ -129,8 +149,10 @@ def conditional(
 
     def trace(function: Callable[[], Any]) -> Any:
         with recording() as body:
-            body.yields = _yields(function(), otherwise, "else_return", location)
-        others = list(map(_like, otherwise, body.yields))
+            yields = _yields(function(), otherwise, "else_return", location)
+            types = list(map(_joined, otherwise, yields))
+            body.yields = list(map(_as, yields, types))
+        others = list(map(_as, otherwise, types))
         return _results(record("branch", (), i32, [test, *others]), body, others, location)
 
     return trace

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._dtypes import DTypeLike, bool as boolean, i32, i64
+from .._dtypes import DTypeLike, bool as boolean, f32, i32, i64
 from ._formulas import Formula, formula_of_source
 from ._graph import Node, record
 from ._location import mistake
@@ -71,9 +71,11 @@ def select(cond: Operand, if_true: Operand, if_false: Operand) -> Tile:
     joined = apply("{0} + {1}" if has_float else "{0} | {1}", if_true, if_false)._node
     if joined.is_plain and not has_float:
         return index_tile(build("select", leaf(Tile(condition)), leaf(if_true), leaf(if_false)))
-    arms = [_as_plain_float(arm) if joined.is_plain else node_of(arm, joined.dtype) for arm in (if_true, if_false)]
+    has_integer = any(not is_literal(arm) and not is_float(operand_of(arm).dtype) for arm in (if_true, if_false))
+    dtype = f32 if has_integer and has_float and joined.dtype.itemsize == 2 else joined.dtype
+    arms = [_as_plain_float(arm) if joined.is_plain else node_of(arm, dtype) for arm in (if_true, if_false)]
     operands = [condition, *arms]
-    return Tile(record("map", union(operands), joined.dtype, operands, op="select", is_plain=joined.is_plain))
+    return Tile(record("map", union(operands), dtype, operands, op="select", is_plain=joined.is_plain))
 
 
 def _as_plain_float(value: Any) -> Node:

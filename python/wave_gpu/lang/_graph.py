@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, TypeAlias
 
-from .._dtypes import DType, f32
+from .._dtypes import DType, f32, i64
 from ._location import Location, here, mistake
 from ._symbols import Expr
 from ._types import MemoryType
@@ -117,6 +117,8 @@ class Node:
     body: Body | None = None
     is_checked: bool = False
     """For an access, whether an index that comes from memory must be inside the array."""
+    is_sum: bool = False
+    """Whether it is a plain integer that comes from a sum, and so keeps its 64 bits beside a typed one."""
     divides_integers: bool = False
     """Whether it is `a / b` of integers, which can be rounded exactly."""
     typed: dict[DType, "Node"] = field(default_factory=dict)
@@ -191,6 +193,8 @@ def record(
     if not (bodies := _open_bodies.get()):
         raise mistake("tiles exist only inside a tile kernel", "decorate the function with `@wl.wave`")
     node = Node(kind, tuple(dims), dtype, tuple(args), tuple(exprs), detail, op, here(), bodies[-1], is_plain)
+    if is_plain and dtype is i64:
+        node.is_sum = (kind in ("reduce", "scan") and op == "add") or any(each.is_sum for each in node.inputs())
     bodies[-1].nodes.append(node)
     return node
 

@@ -7,7 +7,6 @@ code can reach, each attribute that the code names anywhere. The code of other i
 import dis
 import functools
 import inspect
-import itertools
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -24,6 +23,7 @@ _FIXED: Final = sys.stdlib_module_names | {"wave_gpu"}
 _INSTALLED: Final = {"site-packages", "dist-packages"}
 _ATTRIBUTES: Final = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
 _VARIABLES: Final = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
+_CONSTANTS: Final = ("LOAD_CONST", "LOAD_SMALL_INT")
 _MEASURES: Final = ("shape", "dtype", "ndim", "size")
 _CONSTRUCTORS: Final = ("__init__", "__new__", "__post_init__")
 _MISSING: Final = object()
@@ -39,6 +39,17 @@ def guards_of(function: object, *others: object) -> Guards:
 
 def _package(module: object) -> str:
     return str(module).partition(".")[0]
+
+
+def _is_subscript(step: dis.Instruction) -> bool:
+    return step.opname == "BINARY_SUBSCR" or (step.opname, step.argrepr) == ("BINARY_OP", "[]")
+
+
+def _entry(whole: Any, key: Any) -> Any:
+    try:
+        return whole[key]
+    except LookupError:
+        return _MISSING
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:
@@ -132,12 +143,14 @@ class _Search:
             if defaults := getattr(function, name):
                 self.guards.attribute(function, name, defaults)
                 self.follow([defaults])
-        variables: set[str] = set()
+        keys: dict[str, list[Any]] = {}
+        """For each variable, the constant that subscripts it at each use, or `_MISSING`."""
         for code in _codes(function.__code__):
             texts = {each for each in code.co_consts if isinstance(each, str) and each.isidentifier()}
             self._attributes |= texts  # For `getattr`.
             self._read_whole |= texts
-            for step, following in itertools.pairwise(dis.get_instructions(code)):
+            steps = list(dis.get_instructions(code))
+            for step, following, third in zip(steps, steps[1:], [*steps[2:], steps[-1]], strict=False):
                 if step.opname == "IMPORT_NAME":
                     self.follow(map(sys.modules.get, [step.argval, step.argval.partition(".")[0]]))
                 elif step.opname in (*_ATTRIBUTES, *_VARIABLES):
@@ -146,8 +159,28 @@ class _Search:
                     if step.opname in _ATTRIBUTES:
                         self._attributes.add(step.argval)
                     elif step.opname != "LOAD_DEREF" or step.argval in function.__code__.co_freevars:
-                        variables.add(step.argval)
-        self._pending += ((look_up(function, name, self.guards), name) for name in variables)
+                        is_subscripted = following.opname in _CONSTANTS and _is_subscript(third)
+                        keys.setdefault(step.argval, []).append(following.argval if is_subscripted else _MISSING)
+        for name, used in keys.items():
+            value = look_up(function, name, self.guards)
+            if _MISSING in used or not self._parts(value, used):
+                self._pending.append((value, name))
+
+    def _parts(self, whole: Any, keys: list[Any]) -> bool:
+        """Guards only some entries of a container, if it has them, so that its size costs a call nothing."""
+        if type(whole) not in (dict, list, np.ndarray):
+            return False
+        try:
+            parts = {key: whole[key] for key in keys}
+        except (LookupError, TypeError):
+            return False
+        if isinstance(whole, np.ndarray):
+            before = {key: snapshot(np.asarray(part)) for key, part in parts.items()}
+            self.guards.check(lambda: all(snapshot(np.asarray(whole[key])) == before[key] for key in before))
+        else:
+            self.guards.check(lambda: all(_entry(whole, key) is part for key, part in parts.items()))
+            self.follow(parts.values())
+        return True
 
     def _attribute(self, holder: Any, name: str) -> None:
         """No property is run: the code of the user's own is read instead."""

@@ -265,7 +265,7 @@ class Lowering:
 
         def is_atomic(user: Node) -> bool:
             passes_on = user.kind in ("loop", "result") or user.op in (node.op, "cast")
-            return user.kind == "atomic" or (
+            return (user.kind == "atomic" and node.op.startswith(user.op)) or (
                 passes_on and bool(self._users[user]) and all(map(is_atomic, self._users[user]))
             )
 

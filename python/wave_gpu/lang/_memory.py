@@ -55,17 +55,27 @@ def _indices(
     return tuple(in_tile), indices
 
 
+def _index(index: Any, memory: Buffer, axis: int) -> Expr:
+    """As in any kernel, a negative constant counts from the end."""
+    found, length = leaf(index), memory.type.lengths[axis]
+    if (found.number or 0) >= 0:
+        return found
+    return found + (Expr("length", payload=(memory.name, axis)) if length is None else length)
+
+
 def _indices_at(memory: Buffer, at: Any) -> list[Expr]:
     if isinstance(at, Sequence):
         if len(at) != len(memory.shape):
             raise mistake(f"`at` has {len(at)} indices, but `{memory.name}` has {names(memory.shape)}")
-        return [leaf(index) for index in at]
+        return [_index(index, memory, axis) for axis, index in enumerate(at)]
     if at is not None and not isinstance(at, Mapping):
         raise mistake(f"`at` is a dictionary by dimension, or a list, not {type(at).__name__}")
     given = dict(zip(distinct_dims(list(at or ())), (at or {}).values(), strict=True))
     for dim in given.keys() - set(distinct_dims(memory.shape)):
         raise mistake(f"`at` names {dim}, but `{memory.name}` has {names(memory.shape)}")
-    return [leaf(given[dim]) if dim in given else _position(dim) for dim in memory.shape]
+    return [
+        _index(given[dim], memory, axis) if dim in given else _position(dim) for axis, dim in enumerate(memory.shape)
+    ]
 
 
 def _dynamic_value(

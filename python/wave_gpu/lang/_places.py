@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Final
 
-from .._dtypes import DType, u64
+from .._dtypes import DType, i32, u64
 from ._constraints import AUTO
 from ._doubts import Check, Doubts, merged, used_where
 from ._formulas import Element, Formula
@@ -20,6 +20,9 @@ from ._values import Axis, Bound, Value, is_natural
 _DIVISOR: Final = Formula.calling("f", 1, 'def f(x):\n    assert x != 0, "integer division by zero"\n    return x')
 _SIGNED: Final = Formula.calling(
     "f", 1, 'def f(x):\n    assert x < 2**63, f"{x} is too large for an index"\n    return x'
+)
+_FITS: Final = Formula.calling(
+    "f", 1, 'def f(x):\n    assert x == wg.i32(x), f"{x} does not fit in i32, the other operand\'s type"\n    return x'
 )
 
 
@@ -87,7 +90,12 @@ class Places:
             doubts[1:] = [used_where(program, *each) for each in zip(doubts[1:], conditions, strict=False)]
         if op in DIVISIONS and self._may_be_zero(args[1]):
             doubts.append(self._doubt(_DIVISOR, self.arithmetic.value(args[1])))
-        return self.arithmetic.apply(op, *args), merged(program, doubts)
+        result = self.arithmetic.apply(op, *args)
+        if op in ("select", "//", "%") and result.dtype is i32 and not all(arg.fits for arg in args):
+            whole = [arg if arg.expr.is_condition else self.arithmetic.cast(arg, None) for arg in args]
+            if not (exact := self.arithmetic.apply(op, *whole)).fits:
+                doubts.append(self._doubt(_FITS, self.arithmetic.wide(exact)))
+        return result, merged(program, doubts)
 
     def _of_node(self, node: Node) -> tuple[Integer, Doubts]:
         found, doubts = self.values[node], self.doubts.get(node, {})

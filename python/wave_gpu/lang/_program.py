@@ -288,7 +288,7 @@ class Program:
         are_natural = is_natural(a) and is_natural(b)
         if op == "cdiv":
             # Read as unsigned, the sum of two sizes cannot wrap.
-            return self._integers("udiv", a + (b - 1), b) if are_natural else self.integer(-(-a // b))
+            return self._integers("udiv", a + (b - 1), b) if are_natural else self.integer(a // b + (a % b != 0))
         if (divisor := b.number) is not None and divisor > 0 and divisor & (divisor - 1) == 0:
             return self._integers("and", a, b - 1) if op == "%" else self._integers("sar", a, divisor.bit_length() - 1)
         truncated = self._integers(("u" if are_natural else "i") + ("mod" if op == "%" else "div"), a, b)

@@ -204,6 +204,9 @@ class _TestOfValue(Expr):
     __slots__ = ()
 
     def __bool__(self) -> NoReturn:
+        if all(arg.op == "symbol" for arg in self.args):
+            a, b = self.args
+            raise undecided(f"`{self}`", f"use `wl.select` or `wl.conditional`; `{a} in [{b}]` compares their names")
         raise undecided(f"`{self}`")
 
 

@@ -190,6 +190,13 @@ def is_plain_float(node: Node) -> bool:
     return node.is_plain and is_float(node.dtype)
 
 
+def is_size(node: Node) -> bool:
+    """Whether a plain integer is a symbol or a position, and not computed from them."""
+    return node.kind in ("position", "tile_start", "tile_size") or (
+        node.kind == "index" and node.exprs[0].op == "symbol"
+    )
+
+
 def _computed_in(node: Node, dtype: DType) -> Node:
     """A plain float, with every step that leads to it done in `f32` or `f64`."""
 
@@ -233,6 +240,8 @@ def converted(node: Node, dtype: DType) -> Node:
         return node
     if node.kind == "constant":
         return constant(node.detail, dtype, node.dims)
+    if node.divides_integers and dtype.dtype.kind in "iu":
+        return apply(f"wg.{dtype}({node.detail.code})", *map(Tile, node.args))._node
     if is_plain_float(node):
         wanted = dtype if dtype in (f32, f64) else f32 if is_float(dtype) else node.dtype
         return converted(_computed_in(node, wanted), dtype)
@@ -311,8 +320,15 @@ def index_kind(value: Any) -> DType | None:
     return boolean if isinstance(value, bool) else i32 if type(value) is int and value in _I32 else None
 
 
+def _beside_sum(value: Any) -> Any:
+    is_narrow = isinstance(value, Tile) and value.dtype.dtype.kind in "iu" and value.dtype.itemsize < 8
+    return as_plain(value) if is_narrow else value
+
+
 def operate(op: str, a: Any, b: Any) -> Tile:
     """A binary operator. On indices it stays an expression, in which an access can find consecutive positions."""
+    if op not in COMPARISONS and any(isinstance(each, Tile) and each._node.is_sum for each in (a, b)):
+        a, b = map(_beside_sum, (a, b))
     kinds = index_kind(a), index_kind(b)
     if op in ("<<", ">>") and kinds[0] is i32 and type(b) is int and b in range(31):
         return operate("*" if op == "<<" else "//", a, 1 << b)

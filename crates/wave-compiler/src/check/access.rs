@@ -232,7 +232,7 @@ impl Checker<'_> {
                 if value.as_tuple().is_some() { "store_items" } else { self.require_number(value).map(|()| "fill")? };
             return self.library(Unit::Generic, routine, &[view.clone().into_value(), value.clone()]).map(drop);
         }
-        let element = self.convert(value, view.memory.element())?;
+        let element = self.storable(value, view.memory.element())?;
         let element = self.stored(element);
         let done = self.with_array(view, |this, array| {
             let offset = this.offset_in(array, &view.offset)?;

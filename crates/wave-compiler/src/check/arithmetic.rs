@@ -35,6 +35,10 @@ impl Checker<'_> {
         match (op, value) {
             (UnaryOp::Invert, &Value::Int(value)) => return Ok(Value::Int(!value)),
             (UnaryOp::Negate, &Value::Int(_)) => return self.binary(Subtract, &Value::Int(0), value),
+            (UnaryOp::Negate | UnaryOp::Invert, Value::Scalar(Scalar { plain: Some(DType::U64), .. })) => {
+                let from = Value::Int(if op == UnaryOp::Negate { 0 } else { -1 });
+                return self.binary(Subtract, &from, value);
+            }
             (UnaryOp::Negate, &Value::Float(value)) => return Ok(Value::Float(-value)),
             (UnaryOp::Negate, Value::Weak(_)) => return Ok(self.plain_float(Step::Negate, std::slice::from_ref(value))),
             (_, Value::Scalar(_)) => {}

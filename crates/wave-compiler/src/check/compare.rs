@@ -2,14 +2,12 @@
 
 use std::cmp::Ordering;
 
-use wave_ir::Input;
 use wave_isa::{DType, Op};
 
 use super::convert::{for_integer, for_width};
 use super::promote::{at_least_32_bits, holds, range_of};
 use super::rounding::Rounding;
 use super::value::{Form, Scalar, Value};
-use super::weak::Step;
 use super::{Checker, Flow, divergence};
 use crate::syntax::CompareOp::{self, *};
 
@@ -132,6 +130,12 @@ impl Checker<'_> {
             _ if let (Some(a), Some(b)) = (a.as_float(), b.as_float()) => {
                 Ok(self.boolean(holds_for(op, a.partial_cmp(&b))))
             }
+            _ if self.mix([a, b]).real() == DType::F32
+                && let (Some(a), Some(b)) = (self.argument_bits(a), self.argument_bits(b)) =>
+            {
+                let order = self.core("order_of_doubles", &[a, b])?;
+                self.compare_floats(op, &order, &Value::Float(0.0), DType::F32)
+            }
             _ => self.compare_floats(op, a, b, self.mix([a, b]).real()),
         }
     }
@@ -163,14 +167,12 @@ impl Checker<'_> {
         let is_below = self.compare(Less, integer, &Value::Int(-exact_to))?;
         let is_rounded = self.select(is_above.id, is_above.id, is_below.id);
         let is_exact = self.builder.function.constant(is_rounded) == Some(0);
-        if let &Value::Weak(weak) = float
-            && let (&Step::Parameter(number), _) = self.weak.recipe(weak)
-            && dtype == DType::F32
+        if dtype == DType::F32
             && !(is_exact && self.known_integer(integer).is_some())
+            && let Some(bits) = self.argument_bits(float)
         {
             // An `f32` would round the argument, and an `f64` needs a device that has them.
-            let bits = Scalar::new(DType::U64, self.builder.input(Input::Param(number, DType::U64)));
-            let order = self.core("order_with_double", &[integer.clone(), bits.into()])?;
+            let order = self.core("order_with_double", &[integer.clone(), bits])?;
             return self.compare_floats(op, &order, &Value::Float(0.0), DType::F32);
         }
         let (rounded, float) = (self.convert(integer, dtype)?.into(), self.convert(float, dtype)?.into());
@@ -192,7 +194,7 @@ impl Checker<'_> {
         Ok(Scalar::new(DType::Bool, self.select(is_in_doubt, on_a_tie, as_floats.id)))
     }
 
-    fn divides_safely(&self, dividend: &Value, divisor: &Value) -> bool {
+    pub(super) fn divides_safely(&self, dividend: &Value, divisor: &Value) -> bool {
         let was_checked = dividend.is_plain_integer() && divisor.is_plain_integer() && self.is_python();
         self.known_integer(divisor).map_or(was_checked, |known| known != 0)
     }
@@ -215,6 +217,8 @@ impl Checker<'_> {
 
     /// Exact, whatever the two types.
     fn compare_integers(&mut self, op: CompareOp, a: &Value, b: &Value) -> Flow<Scalar> {
+        self.need_whole(a);
+        self.need_whole(b);
         let (a, b) = (&self.unwidened(a), &self.unwidened(b));
         let [left, right] = [a, b].map(|side| match (self.known_integer(side), side.dtype()) {
             (Some(value), _) => value..=value,
@@ -224,7 +228,10 @@ impl Checker<'_> {
         let possible = [Ordering::Less, Ordering::Equal, Ordering::Greater].into_iter();
         let outcomes = possible.filter(|ordering| (lowest..=highest).contains(ordering));
         let outcomes: Vec<_> = outcomes.map(|ordering| holds_for(op, Some(ordering))).collect();
-        if outcomes.iter().all(|&outcome| outcome == outcomes[0]) {
+        // A plain `u64` may have gone below zero, which is checked only if it is read.
+        let is_unsure = [a, b].iter().any(|side| side.is_plain_integer() && side.dtype() == Some(DType::U64));
+        let is_zero = [&left, &right].contains(&&(0..=0));
+        if outcomes.iter().all(|&outcome| outcome == outcomes[0]) && !(is_unsure && is_zero) {
             return Ok(self.boolean(outcomes[0]));
         }
         let has_both = |&dtype: &DType| {

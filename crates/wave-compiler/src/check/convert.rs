@@ -5,7 +5,6 @@ use wave_isa::scalar::{decode_float, decode_integer, encode_float};
 use wave_isa::{DType, Op, Type};
 
 use super::promote::{Kind, holds, range_of};
-use super::rounding::Rounding;
 use super::value::{Form, Scalar, Value};
 use super::{Checker, Flow};
 
@@ -178,13 +177,12 @@ impl Checker<'_> {
             _ if !to.is_float()
                 && let Some(sides) = self.as_quotient(value) =>
             {
-                let exact = self.round_quotient(Rounding::TowardZero, sides)?;
-                let (least, greatest) = range_of(to).into_inner();
-                let raised = self.integer_extreme(true, &exact, &Value::Int(least))?;
-                let saturated = self.integer_extreme(false, &raised, &Value::Int(greatest.min(i64::MAX.into())))?;
-                return self.convert(if to == DType::U64 { &raised } else { &saturated }, to);
+                return self.cast_quotient(sides, to);
             }
             Value::Scalar(scalar) => {
+                if to.is_float() {
+                    self.need_whole(value);
+                }
                 let source = match self.unwidened(value) {
                     Value::Scalar(narrow) if scalar.dtype != to => narrow,
                     _ => scalar,

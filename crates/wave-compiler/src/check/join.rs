@@ -198,6 +198,7 @@ impl Checker<'_> {
             (Shape::Number(mix), Value::Absent) => ids.push(self.constant(mix.joined()?.dtype, 0).id),
             (Shape::Number(mix), _) => {
                 let dtype = mix.joined()?.dtype;
+                self.require_unrounded(value, dtype)?;
                 let carried = match dtype.is_integer() && self.frame.rules.has_plain_numbers() {
                     true if self.may_outgrow(value, dtype) => self.fitted(value, dtype, "its type on another path")?,
                     _ => self.convert(value, dtype)?,

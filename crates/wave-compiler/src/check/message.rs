@@ -65,6 +65,7 @@ impl Checker<'_> {
     }
 
     fn field(&mut self, out: &mut Composed, value: &Value, format: &str) -> Flow<()> {
+        self.need_whole(value);
         let scalar = match *value {
             Value::Float(exact) if f64::from(exact as f32) != exact => self.convert(value, DType::F64)?,
             _ => self.alone(&self.unwidened(value))?,

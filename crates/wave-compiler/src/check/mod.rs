@@ -17,6 +17,7 @@ mod arithmetic;
 mod call;
 mod compare;
 mod convert;
+mod digits;
 mod divergence;
 mod expression;
 mod flow;
@@ -30,6 +31,7 @@ mod liveness;
 mod loops;
 mod message;
 mod names;
+mod overflow;
 mod plain;
 mod promote;
 mod record;
@@ -150,6 +152,7 @@ struct Checker<'p> {
     /// The rules of the user's own functions.
     rules: Rules,
     weak: WeakFloats,
+    unbounded: overflow::Unbounded,
     /// The integers whose quotient each of these floats is.
     quotients: FxHashMap<wave_ir::Value, [Value; 2]>,
     declarations: Declarations,
@@ -192,6 +195,7 @@ impl<'p> Checker<'p> {
             steps: 0,
             rules,
             weak: WeakFloats::default(),
+            unbounded: Default::default(),
             quotients: FxHashMap::default(),
             declarations: Declarations::default(),
             made: Vec::new(),

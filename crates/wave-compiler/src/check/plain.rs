@@ -53,6 +53,20 @@ impl Checker<'_> {
         self.convert(value, dtype)
     }
 
+    /// A store casts, but not a plain integer that has outgrown an `i64`, nor the `int` of a float that is too large.
+    pub(super) fn storable(&mut self, value: &Value, element: DType) -> Flow<Scalar> {
+        let &Value::Scalar(Scalar { id, plain: Some(_), .. }) = value else { return self.convert(value, element) };
+        let was_float = |op| self.builder.function.defined_by(id, Operation::Pure(op)).is_some();
+        match element {
+            DType::I32 if [Op::CvtI64F32, Op::CvtI64F64].into_iter().any(was_float) => {
+                return self.fitted(value, element, "the array's type");
+            }
+            DType::I64 => self.need_whole(value),
+            _ => {}
+        }
+        self.convert(value, element)
+    }
+
     pub(super) fn require_within(&mut self, value: &Value, (least, greatest): (i128, i128), what: &str) -> Flow<()> {
         let above = self.compare(CompareOp::GreaterEqual, value, &Value::Int(least))?;
         let below = self.compare(CompareOp::LessEqual, value, &Value::Int(greatest))?;

@@ -197,7 +197,10 @@ impl Mix {
             }
             (signed, unsigned) => [signed, unsigned],
         };
-        let dtype = typed.into_iter().chain([self.plain]).flatten().reduce(promote);
+        // Only a `u32` takes in a plain integer that needs all of its 32 bits.
+        let is_wider = self.plain == Some(DType::U32) && self.has_typed_integer() && typed != [None, self.plain];
+        let dtype =
+            typed.into_iter().chain([if is_wider { Some(DType::I64) } else { self.plain }]).flatten().reduce(promote);
         let Some((least, greatest)) = self.integers else { return Ok(dtype.unwrap_or(DType::Bool)) };
         let dtype = dtype.unwrap_or(DType::I32);
         let has_literals = |dtype| range_of(dtype).contains(&least) && range_of(dtype).contains(&greatest);

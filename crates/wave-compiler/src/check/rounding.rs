@@ -3,13 +3,13 @@
 use wave_isa::{DType, Op};
 
 use super::convert::for_width;
-use super::intrinsics::{CEIL, FLOOR, RINT, Real, TRUNC};
+use super::intrinsics::{CEIL, FLOOR, LOG2, LOG10, RINT, Real, SQRT, TRUNC};
 use super::iteration::text;
 use super::promote::{Kind, range_of};
 use super::value::{Scalar, Unit, Value};
 use super::weak::Step;
 use super::{Checker, Flow};
-use crate::syntax::BinaryOp;
+use crate::syntax::{BinaryOp, CompareOp};
 
 #[derive(Clone, Copy)]
 pub(super) enum Rounding {
@@ -72,11 +72,58 @@ impl Checker<'_> {
         }
     }
 
+    /// The same where a zero divisor is no error: it counts as 1. Also gives whether the divisor was another.
+    fn round_any_quotient(&mut self, rounding: Rounding, [a, b]: [Value; 2]) -> Flow<(Value, Scalar)> {
+        if self.divides_safely(&a, &b) {
+            return Ok((self.round_quotient(rounding, [a, b])?, self.boolean(true)));
+        }
+        let is_finite = self.truth(&b)?;
+        let is_zero = self.not(is_finite).into();
+        let divisor = self.binary(BinaryOp::Or, &b, &is_zero)?;
+        Ok((self.round_quotient(rounding, [a, divisor])?, is_finite))
+    }
+
+    /// A cast of a quotient to an integer type. It saturates, as that of any float does.
+    pub(super) fn cast_quotient(&mut self, sides: [Value; 2], to: DType) -> Flow<Scalar> {
+        let (exact, is_finite) = self.round_any_quotient(Rounding::TowardZero, sides)?;
+        let (least, greatest) = range_of(to).into_inner();
+        let raised = self.integer_extreme(true, &exact, &Value::Int(least))?;
+        let saturated = self.integer_extreme(false, &raised, &Value::Int(greatest.min(i64::MAX.into())))?;
+        let mut result = self.convert(if to == DType::U64 { &raised } else { &saturated }, to)?;
+        for (op, limit) in [(CompareOp::Less, least), (CompareOp::Greater, greatest)] {
+            let (is_that_way, limit) = (self.compare(op, &exact, &Value::Int(0))?, self.constant(to, limit as u64));
+            let of_infinity = self.select(is_that_way.id, limit.id, result.id);
+            result.id = self.select(is_finite.id, result.id, of_infinity);
+        }
+        Ok(result)
+    }
+
+    /// The rounded square root or base-2 logarithm of an integer, where an `f32` could land on the wrong side.
+    fn round_function(&mut self, rounding: Rounding, value: &Value) -> Flow<Option<Value>> {
+        let Value::Weak(weak) = *value else { return Ok(None) };
+        let (Step::Real(function), [operand]) = self.weak.recipe(weak) else { return Ok(None) };
+        let routine = match rounding {
+            _ if self.frame.rules.default_float != DType::F32 => return Ok(None),
+            Rounding::Down | Rounding::TowardZero if function.is(&SQRT) => "root_below",
+            Rounding::Up if function.is(&SQRT) => "root_above",
+            Rounding::Down | Rounding::TowardZero if function.is(&LOG2) => "log2_below",
+            Rounding::Up if function.is(&LOG2) => "log2_above",
+            Rounding::Down | Rounding::TowardZero if function.is(&LOG10) => "log10_below",
+            Rounding::Up if function.is(&LOG10) => "log10_above",
+            _ => return Ok(None),
+        };
+        let Some(integer) = self.as_integer(operand) else { return Ok(None) };
+        self.int(&integer).and_then(|integer| self.library(Unit::Generic, routine, &[integer])).map(Some)
+    }
+
     /// Rounds a float to a whole number that is still a float. An integer is one already.
     pub(super) fn whole(&mut self, rounding: Rounding, value: &Value) -> Flow<Value> {
         match self.as_quotient(value) {
             _ if value.is_integral() => Ok(value.clone()),
-            Some(sides) => self.round_quotient(rounding, sides).and_then(|integer| self.float(&integer)),
+            Some(sides) => match self.round_any_quotient(rounding, sides)? {
+                (integer, is_finite) if self.bits(is_finite) == Some(1) => self.float(&integer),
+                (integer, is_finite) => self.binary(BinaryOp::Divide, &integer, &is_finite.into()),
+            },
             None => self.real(rounding.of_floats(), std::slice::from_ref(value)),
         }
     }
@@ -85,6 +132,7 @@ impl Checker<'_> {
     pub(super) fn rounded(&mut self, rounding: Rounding, value: &Value) -> Flow<Value> {
         match self.as_quotient(value) {
             Some(sides) => self.round_quotient(rounding, sides),
+            None if let Some(exact) = self.round_function(rounding, value)? => Ok(exact),
             None => self.whole(rounding, value).and_then(|whole| self.int(&whole)),
         }
     }
@@ -97,6 +145,7 @@ impl Checker<'_> {
             Value::Scalar(Scalar { dtype: DType::I64 | DType::U64, .. }) => return Ok(value.clone()),
             _ if value.is_integral() => return self.plain(value.clone()),
             _ if let Some(sides) = self.as_quotient(value) => return self.round_quotient(Rounding::TowardZero, sides),
+            _ if let Some(exact) = self.round_function(Rounding::TowardZero, value)? => return Ok(exact),
             Value::Weak(weak) => self.materialize_for_integer(weak)?,
             _ => self.alone(value).map(|scalar| self.widen(scalar))?,
         };
@@ -107,6 +156,9 @@ impl Checker<'_> {
         let below = self.op(for_width(float.dtype, [Op::FcmpLt, Op::DcmpLt]), &[float.id, bounds[1].id]);
         let fits = Scalar::new(DType::Bool, self.op(Op::Pand, &[above, below]));
         self.require_operand(fits, &[text("cannot convert "), float.into(), text(" to an integer of 64 bits")])?;
+        if matches!(value, Value::Weak(_)) {
+            self.require_whole_digits(float)?;
+        }
         let beside_typed = if value.dtype() == Some(DType::F64) { DType::I64 } else { DType::I32 };
         self.convert_to(&float.into(), Kind::plain(beside_typed)).map(Value::from)
     }

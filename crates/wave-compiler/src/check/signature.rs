@@ -58,7 +58,7 @@ fn lower(
     checker.choose_default_float();
     let done = done.and_then(|()| checker.block(&function.body));
     finished(checker.placed(function.span, done))?;
-    Ok(checker.builder.finish())
+    Ok(checker.unbounded.check(checker.builder.finish()))
 }
 
 fn check_options(options: &Options) -> Flow<()> {
@@ -210,6 +210,10 @@ impl Checker<'_> {
                 let id = self.builder.input(Input::Param(number, dtype));
                 self.loaded(dtype, id).into()
             }
+            ArgumentType::Int(DType::U32) => match self.argument(name, &ArgumentType::Int(DType::I64))? {
+                Value::Scalar(scalar) => Scalar { plain: scalar.plain.and(Some(DType::U32)), ..scalar }.into(),
+                other => other,
+            },
             ArgumentType::Int(dtype) if dtype.is_integer() => {
                 let typed = self.argument(name, &ArgumentType::Scalar(dtype))?;
                 self.plain(typed)?

@@ -42,6 +42,15 @@ struct Recipe {
     home: Block,
     /// Whether it computes with an integer that is not a literal.
     has_integer: bool,
+    /// Whether it is a product of arguments and literals alone, of which another such is made.
+    is_factor: bool,
+}
+
+impl Recipe {
+    fn is_product_of_arguments(&self) -> bool {
+        use BinaryOp::{Divide, Multiply, Power};
+        matches!(self.step, Step::Binary(Multiply | Divide | Power)) && self.newest.is_none()
+    }
 }
 
 #[derive(Default)]
@@ -73,7 +82,13 @@ impl Checker<'_> {
         });
         let (newest, has_integer) = needs.fold((None, false), |all, one| (all.0.max(one.0), all.1 | one.1));
         let home = if newest.is_some() { self.builder.current() } else { Block::ENTRY };
-        self.weak.recipes.push(Recipe { step, operands: operands.into(), newest, home, has_integer });
+        let recipe = Recipe { step, operands: operands.into(), newest, home, has_integer, is_factor: false };
+        for operand in operands.iter().filter(|_| recipe.is_product_of_arguments()) {
+            if let Value::Weak(Weak(at)) = *operand {
+                self.weak.recipes[at].is_factor = self.weak.recipes[at].is_product_of_arguments();
+            }
+        }
+        self.weak.recipes.push(recipe);
         Value::Weak(Weak(self.weak.recipes.len() - 1))
     }
 
@@ -116,7 +131,8 @@ impl Checker<'_> {
             }
             let here = self.builder.current();
             self.builder.switch_to(if goes_home { home } else { here });
-            let scalar = self.follow(&step, operands, dtype);
+            let scalar = self.follow(&step, operands.clone(), dtype);
+            let scalar = scalar.and_then(|scalar| self.keep_digits(weak, &operands, scalar));
             self.builder.switch_to(here);
             if goes_home {
                 self.weak.followed.insert((weak, dtype), scalar?)
@@ -125,6 +141,19 @@ impl Checker<'_> {
             };
         }
         unreachable!("the loop returns when the wanted value is done")
+    }
+
+    /// Mends or checks a step that was done in `f32`. `operands` are its own, once followed.
+    fn keep_digits(&mut self, weak: Weak, operands: &[Value], result: Scalar) -> Flow<Scalar> {
+        let Recipe { step, operands: given, is_factor, .. } = self.weak.recipes[weak.0].clone();
+        match step {
+            _ if result.dtype != DType::F32 => Ok(result),
+            Step::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract)) if self.may_cancel(&given) => {
+                self.compensate(op, &given, result)
+            }
+            _ if is_factor => self.require_in_range(&result.into(), operands).map(|()| result),
+            _ => Ok(result),
+        }
     }
 
     fn follow(&mut self, step: &Step, mut operands: Vec<Value>, dtype: DType) -> Flow<Scalar> {

@@ -6,6 +6,7 @@ mod liveness;
 mod loops;
 mod narrow;
 mod optimise;
+pub mod overflow;
 mod rewrite;
 mod uniformity;
 mod unroll;

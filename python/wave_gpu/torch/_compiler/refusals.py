@@ -29,5 +29,5 @@ def _sample(operand: Any) -> Any:
     if isinstance(operand, View):
         shape = [2 if axis == operand.rank - 1 else 1 for axis in range(operand.rank)]
         return torch.ones(shape, dtype=TORCH_TYPES[operand.dtype], device="cpu")
-    # An odd number is zero in no type. A zero divisor is the kernel's to report, since eager lets it pass on a GPU.
-    return operand | 1 if type(operand) is int else operand
+    # A divisor that is zero in some type is the kernel's to report, since eager lets it pass on a GPU.
+    return operand | 1 if type(operand) is int and operand % 256 == 0 else operand

@@ -32,6 +32,7 @@ impl Checker<'_> {
             return rest.iter().try_fold(first.clone(), |best, next| self.integer_extreme(is_max, &best, next));
         }
         let mix = self.mix(numbers);
+        numbers.iter().try_for_each(|number| self.require_unrounded(number, mix.real()))?;
         let is_plain = mix.gives_plain_float() || numbers.iter().all(|number| number.as_float().is_some());
         let first = if is_plain { first.clone() } else { self.convert(first, mix.real())?.into() };
         rest.iter().try_fold(first, |best, next| self.real(of_floats, &[best, next.clone()]))
@@ -41,6 +42,8 @@ impl Checker<'_> {
         if let (&Value::Int(a), &Value::Int(b)) = (a, b) {
             return Ok(Value::Int(if is_max { a.max(b) } else { a.min(b) }));
         }
+        self.need_whole(a);
+        self.need_whole(b);
         let is_u64 = |side: &Value| match self.known_integer(side) {
             Some(known) if side.dtype().is_none() => known > i64::MAX.into(),
             _ => side.dtype() == Some(DType::U64),

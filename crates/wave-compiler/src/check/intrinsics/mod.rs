@@ -20,7 +20,7 @@ use super::names::dtype_named;
 use super::value::{Unit, Value};
 use super::{Checker, DIALECTS, Flow, library};
 
-pub(super) use self::real::{CEIL, FLOOR, FMA, FMOD, POW, RINT, Real, TRUNC};
+pub(super) use self::real::{CEIL, FLOOR, FMA, FMOD, LOG2, LOG10, POW, RINT, Real, SQRT, TRUNC};
 pub use self::signature::{Group, Intrinsic, Kind, Literal, Module, Parameter, Returns};
 pub use self::table::GROUPS;
 

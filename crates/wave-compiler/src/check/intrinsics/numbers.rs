@@ -28,6 +28,7 @@ impl Checker<'_> {
     pub(super) fn on_integers(&mut self, routine: &str, arguments: &[Value]) -> Flow<Value> {
         arguments.iter().try_for_each(|argument| self.require_integer(argument))?;
         let arguments = arguments.iter().map(|argument| self.int(argument)).collect::<Flow<Vec<_>>>()?;
+        arguments.iter().for_each(|argument| self.need_whole(argument));
         let result = self.core(routine, &arguments)?;
         match result.dtype() {
             Some(_) if !self.mix(&arguments).gives_plain_float() => Ok(result),
@@ -93,6 +94,7 @@ impl Checker<'_> {
         match *value {
             Value::Int(literal) => Ok(Value::Int(literal.saturating_abs())),
             _ if value.is_integral() => {
+                self.need_whole(value);
                 let scalar @ Scalar { dtype, id, .. } = self.convert_to(value, self.mix([value]).arithmetic()?)?;
                 let id = if dtype.is_signed() { self.op(for_width(dtype, [Op::Iabs, Op::Labs]), &[id]) } else { id };
                 Ok(Scalar { plain: scalar.plain, ..self.wrap(dtype, id) }.into())

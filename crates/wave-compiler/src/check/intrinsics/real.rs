@@ -46,11 +46,13 @@ pub(in crate::check) static TRUNC: Real =
     Real { fold: |x| x[0].trunc(), routine: Routine::Exact([Op::Ftrunc, Op::Dtrunc]) };
 pub(in crate::check) static RINT: Real =
     Real { fold: |x| x[0].round_ties_even(), routine: Routine::Exact([Op::Fround, Op::Dround]) };
-pub(super) static SQRT: Real = Real { fold: |x| x[0].sqrt(), routine: Routine::Exact([Op::Fsqrt, Op::Dsqrt]) };
+pub(in crate::check) static SQRT: Real = Real { fold: |x| x[0].sqrt(), routine: Routine::Exact([Op::Fsqrt, Op::Dsqrt]) };
 pub(super) static RSQRT: Real =
     Real { fold: |x| 1.0 / x[0].sqrt(), routine: Routine::Core("rsqrt", Some(Op::FastRsqrt)) };
 pub(super) static COPYSIGN: Real = Real { fold: |x| x[0].copysign(x[1]), routine: Routine::Core("copysign", None) };
 static HYPOT: Real = Real { fold: |x| libm::hypot(x[0], x[1]), routine: Routine::Maths("hypot") };
+pub(in crate::check) static LOG2: Real = Real { fold: |x| libm::log2(x[0]), routine: Routine::Maths("log2") };
+pub(in crate::check) static LOG10: Real = Real { fold: |x| libm::log10(x[0]), routine: Routine::Maths("log10") };
 static LOG: Real = Real { fold: |x| libm::log(x[0]), routine: Routine::Maths("log") };
 pub(super) static GAMMA: Real = Real { fold: |x| libm::tgamma(x[0]), routine: Routine::Core("gamma", None) };
 pub(super) static LOG_GAMMA: Real = Real { fold: |x| libm::lgamma(x[0]), routine: Routine::Core("log_gamma", None) };
@@ -60,6 +62,10 @@ pub(super) static REMAINDER: Real =
 impl Real {
     pub(super) const fn maths(name: &'static str, fold: fn(&[f64]) -> f64) -> Self {
         Self { fold, routine: Routine::Maths(name) }
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
     }
 }
 
@@ -101,6 +107,12 @@ impl Checker<'_> {
             }
         };
         Ok(self.convert(&result, dtype)?.into())
+    }
+
+    /// A random float. As an `f32`, it would take the digits from the plain floats that it meets.
+    pub(super) fn draw(&mut self, routine: &str, arguments: &[Value]) -> Flow<Value> {
+        let drawn = self.library(Unit::Maths, routine, arguments)?;
+        self.convert(&drawn, self.frame.rules.default_float).map(Value::from)
     }
 
     /// An instruction on `f32`.

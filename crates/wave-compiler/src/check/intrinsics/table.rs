@@ -9,7 +9,7 @@ use wave_isa::{AtomicOp, Op, Order, ReduceOp, Shuffle, Special};
 
 use super::Lowering::{Routine, Rust};
 use super::numbers::required_dtype;
-use super::real::{ABS, COPYSIGN, FMA, GAMMA, LOG_GAMMA, MAX, MIN, RSQRT, SQRT, maths};
+use super::real::{ABS, COPYSIGN, FMA, GAMMA, LOG_GAMMA, LOG2, LOG10, MAX, MIN, RSQRT, SQRT, maths};
 use super::signature::{Group, Intrinsic, rows};
 use super::threads::scope;
 use super::{core, generic, real};
@@ -178,10 +178,10 @@ static BITS: &[Intrinsic] = rows! {
 static RANDOM: &[Intrinsic] = rows! {
     /// 32 random bits, as a `u32`.
     [Wave] random.bits(seed: Integer, counter: Integer) -> Fixed(U32) => Routine(Unit::Maths, "random_bits");
-    /// An `f32` drawn evenly from 0 up to, but not including, 1.
-    [Wave] random.uniform(seed: Integer, counter: Integer) -> Fixed(F32) => Routine(Unit::Maths, "random_uniform");
-    /// An `f32` from the normal distribution with mean 0 and standard deviation 1.
-    [Wave] random.normal(seed: Integer, counter: Integer) -> Fixed(F32) => Routine(Unit::Maths, "random_normal");
+    /// A float drawn evenly from 0 up to, but not including, 1.
+    [Wave] random.uniform(seed: Integer, counter: Integer) -> Fixed(F32) => Rust(|c, a| c.draw("random_uniform", a));
+    /// A float from the normal distribution with mean 0 and standard deviation 1.
+    [Wave] random.normal(seed: Integer, counter: Integer) -> Fixed(F32) => Rust(|c, a| c.draw("random_normal", a));
 };
 
 static ARITHMETIC: &[Intrinsic] = rows! {
@@ -258,9 +258,9 @@ static MATHS: &[Intrinsic] = rows! {
     /// The natural logarithm, or that to a given base.
     [Wave, Math, NumPy] log(x: Float, base: Float = None) -> Common => Rust(|c, a| c.logarithm(&a[0], &a[1]));
     /// The logarithm to base 2.
-    [Wave, Math, NumPy] log2(x: Float) -> Common => maths!(log2);
+    [Wave, Math, NumPy] log2(x: Float) -> Common => real(&LOG2);
     /// The logarithm to base 10.
-    [Wave, Math, NumPy] log10(x: Float) -> Common => maths!(log10);
+    [Wave, Math, NumPy] log10(x: Float) -> Common => real(&LOG10);
     /// `log(1 + x)`, accurate near 0.
     [Wave, Math, NumPy] log1p(x: Float) -> Common => maths!(log1p);
     /// The sine of an angle in radians.
