@@ -60,6 +60,9 @@ def is_inside(i, n):
         (lambda i, n: 10 <= i < n, 1000, 990),
         (lambda i, n: i < n and i % 100 == 99, 1000, 10),
         (lambda i, n: i < n and wg.local_id() == 0, 1000, 4),
+        (lambda i, n: i * n < 1.0, 2**-10, 1024),
+        (lambda i, n: n[0] + i * n[1] < n[2], (1.0, 0.25, 101.0), 400),
+        (lambda i, n: i < n and wg.grid_size() > 0, 1000, 1000),
         (is_inside, 1000, 1000),
     ],
 )
@@ -124,6 +127,141 @@ def test_a_guard_in_another_language(device, lang, source):
     assert hits[0] == 1000
 
 
+def loads_a_weight_first(total, w, n):
+    weight = w[wg.thread_id() % len(w)]
+    if wg.thread_id() < n:
+        wg.atomic_add(total, 0, weight)
+
+
+def loads_by_a_quotient_first(total, w, n):
+    weight = w[wg.thread_id() // 500]
+    if wg.thread_id() < n:
+        wg.atomic_add(total, 0, weight)
+
+
+def fills_bins(total, w, n):
+    wg.atomic_add(total, wg.thread_id() % 4, 1 if wg.thread_id() < n else 0)
+
+
+def fills_bins_by_data(total, w, n):
+    wg.atomic_add(total, w[wg.thread_id() % 4], 1 if wg.thread_id() < n else 0)
+
+
+def selects_by_a_float(total, w, n):
+    wg.atomic_add(total, 0, 1 if (wg.thread_id() + 0.5) / n < 1.0 else 0)
+
+
+def reads_the_grid_beside_a_loop(total, w, n):
+    if wg.thread_id() < n:
+        for k in range(w[0]):
+            wg.atomic_add(total, k, min(wg.grid_size(), 1))
+
+
+@pytest.mark.parametrize(
+    "count",
+    [
+        loads_a_weight_first,
+        loads_by_a_quotient_first,
+        fills_bins,
+        fills_bins_by_data,
+        selects_by_a_float,
+        reads_the_grid_beside_a_loop,
+    ],
+)
+def test_a_guard_is_no_mask_if_further_threads_could_run(device, kernel, count):
+    count, total, w = kernel(count), ints(4), np.ones(4, np.int32)
+    with pytest.raises(ValueError, match="size="):
+        count(total, w, 1000)
+    count(total, w, 1000, size=1024)
+    assert total.sum() == 1000
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_rules_hold_in_a_long_kernel(device, dtype):
+    harmonics = tuple(range(1, 25))
+
+    def series(x):
+        total = 0.0
+        for k in harmonics:
+            total += math.sin(k * x) / k
+        return total
+
+    def guards_first(out, n):
+        if wg.thread_id() < n:
+            wg.atomic_add(out, 0, series(wg.thread_id() / n))
+
+    def guards_last(out, n):
+        if series(wg.thread_id() / n) < 9 and wg.thread_id() < 1000:
+            wg.atomic_add(out, 0, 1)
+
+    def pads(out, n):
+        wg.barrier()
+        if series(wg.thread_id() % 7 / n) < 9:
+            wg.atomic_add(out, 0, 1)
+
+    def races(out, n):
+        out[int(series(out.shape[0] / n) > 9)] += 1
+
+    out = np.zeros(2, dtype)
+    for refused in (guards_first, guards_last, pads):
+        with pytest.raises(ValueError, match="size"):
+            wg.kernel(refused)(out, 1000)
+    with pytest.raises(wg.KernelError, match="race"):
+        wg.kernel(races)(out, 1000)
+    wg.kernel(guards_first)(out, 2)
+    assert out[0] == pytest.approx(series(0.5), rel=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "name", ["exp", "expm1", "log1p", "sin", "tan", "atan", "tanh", "sinh", "asinh", "erf", "erfc", "gamma", "lgamma"]
+)
+def test_a_comparison_in_the_maths_library_is_no_guard(device, dtype, name):
+    function = getattr(math, name)
+
+    @wg.kernel
+    def add_up(total, start, step):
+        wg.atomic_add(total, 0, function(start + wg.thread_id() * step))
+
+    for step in (0.125, -0.125):
+        total = np.zeros(4, dtype)
+        add_up(total, 0.5, step)
+        assert total[0] == pytest.approx(sum(function(0.5 + i * step) for i in range(4)), rel=1e-5)
+
+
+def test_threads_that_are_shared_out_by_the_grid_need_no_size(device, kernel):
+    @kernel
+    def unrolled(hits, n):
+        for turn in (0, 1, 2, 3):
+            if wg.thread_id() + turn * wg.grid_size() * wg.workgroup_size() < n:
+                wg.atomic_add(hits, 0, 1)
+
+    @kernel
+    def guarded(hits, n):
+        if wg.thread_id() < n:
+            for _ in range(wg.thread_id(), n, wg.grid_size() * wg.workgroup_size()):
+                wg.atomic_add(hits, 0, 1)
+
+    for count in (unrolled, guarded):
+        hits = ints(1)
+        count(hits, 1000)
+        assert hits[0] == 1000
+
+
+def masks_at_a_clamped_index(a, n):
+    j = min(wg.thread_id(), len(a) - 1)
+    a[j] = 1 if j < n else 0
+
+
+def masks_a_sum(a, n):
+    wg.atomic_add(a, wg.thread_id() // 2 * 2 + wg.thread_id() % 2, 1 if wg.thread_id() < n else 0)
+
+
+def has_a_float_bound(a, n):
+    if wg.thread_id() / n < 1.0:
+        a[wg.thread_id()] = 1
+
+
 def masks(a, n):
     i = wg.thread_id()
     a[i] = 1 if i < n else 0
@@ -173,6 +311,9 @@ def strides_to_the_bound(a, n):
     "fill",
     [
         masks,
+        masks_at_a_clamped_index,
+        masks_a_sum,
+        has_a_float_bound,
         masks_rows,
         also_checks_the_length,
         takes_the_lesser,
@@ -186,6 +327,17 @@ def test_a_large_argument_that_asks_for_no_more_threads(device, kernel, fill):
     a = ints(8)
     kernel(fill)(a, 1000)
     assert a.tolist() == [1] * 8
+
+
+def test_a_mask_without_bounds_checks(device):
+    @wg.kernel(bounds_check=False)
+    def add_up(x, total, n):
+        value = x[2 * (wg.thread_id() // 2)]
+        wg.atomic_add(total, 0, value if wg.thread_id() < n else 0)
+
+    total = ints(1)
+    add_up(np.ones(8, np.int32), total, 1000)
+    assert total[0] == 8
 
 
 # Axes and workgroups
@@ -361,6 +513,9 @@ def test_a_kernel_that_never_tests_its_position_needs_whole_workgroups(device, k
         lambda x, n: x[wg.local_id()] if wg.local_id() < n else 0,
         lambda x, n: x[wg.local_id()] if wg.local_id() < 100 else 0,
         lambda x, n: 1 if wg.thread_id() < 100 * x[0] else 0,
+        lambda x, n: 0 if wg.thread_id() >= n else x[wg.thread_id()],
+        lambda x, n: x[wg.thread_id()] if n - wg.thread_id() > 0 else 0,
+        lambda x, n: x[wg.thread_id() - 1] if 0 < wg.thread_id() < n else int(wg.thread_id() == 0),
         lambda x, n: min(max(n - wg.thread_id(), 0), 1),
     ],
 )
@@ -374,6 +529,57 @@ def test_each_test_of_the_position_allows_any_size(device, kernel, value):
     total = ints(1)
     add_up(np.ones(1024, np.int32), total, 100, size=100)
     assert total[0] == 100
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        lambda x, i, n: x[i] - x[i - 1] if i > 0 else 0,
+        lambda x, i, n: x[i] - x[i - 1] if i > 0 else x[i],
+        lambda x, i, n: 0 if i < n else x[i] - x[i - n],
+        lambda x, i, n: x[i] - x[max(i - 1, 0)],
+        lambda x, i, n: x[i] * (i > 0),
+        lambda x, i, n: 1 if i >= n else 0,
+        lambda x, i, n: x[i] if wg.lane_id() < n else 0,
+        lambda x, i, n: x[i] if i % 32 >= n else 0,
+    ],
+)
+def test_a_test_that_lets_extra_threads_work_is_no_bound(device, kernel, value):
+    @kernel
+    def add_up(x, total, n):
+        part = wg.wave_reduce_add(value(x, wg.thread_id(), n))
+        if wg.lane_id() == 0:
+            wg.atomic_add(total, 0, part)
+
+    with pytest.raises(ValueError, match="whole workgroups"):
+        add_up(np.arange(1024, dtype=np.int32), ints(1), 4, size=100)
+
+
+@pytest.mark.parametrize("position", [lambda: wg.lane_id(), lambda: wg.thread_id() % 32], ids=["lane", "remainder"])
+@pytest.mark.parametrize("length", [20, 24])
+def test_a_test_of_the_lane_bounds_one_wave(device, position, length):
+    @wg.kernel(threads=32)
+    def add_up(out, x, n):
+        lane = position()
+        part = wg.wave_reduce_add(x[lane] if lane < n else 0)
+        if lane == 0:
+            wg.atomic_add(out, 0, part)
+
+    out = ints(1)
+    add_up(out, np.ones(length, np.int32), 20)
+    assert out[0] == 20
+
+
+def test_further_waves_may_repeat_the_first(device, kernel):
+    @kernel
+    def add_up(out, x, n):
+        part = wg.wave_reduce_add(x[wg.lane_id()] if wg.lane_id() < n else 0)
+        if wg.lane_id() == 0:
+            out[0] = part
+
+    out = ints(1)
+    add_up(out, np.ones(20, np.int32), 20)
+    assert out[0] == 20
 
 
 def test_each_axis_needs_a_test_of_its_own(device):
@@ -455,6 +661,54 @@ def indexes_by_a_remainder(x, out, n):
     out[wg.thread_id() % n] += 1
 
 
+def indexes_by_a_remainder_written_out(x, out, n):
+    out[wg.thread_id() - wg.thread_id() // n * n] += 1
+
+
+def indexes_by_a_step_of_zero(x, out, n):
+    out[wg.thread_id() * (n - 37)] += 1
+
+
+def indexes_by_a_sum_of_positions(x, out, n):
+    out[wg.local_id() + wg.workgroup_id()] += 1
+
+
+def indexes_by_a_product(x, out, n):
+    out[wg.local_id() * wg.workgroup_id()] += 1
+
+
+def adds_to_a_distant_element_too(x, out, n):
+    if wg.thread_id() < 500:
+        out[wg.thread_id()] += 1
+        out[wg.thread_id() + n] -= 1
+
+
+def spreads_in_a_loop(x, out, n):
+    for k in range(n):
+        out[wg.thread_id() + k] += x[k]
+
+
+def spreads_in_an_outer_loop(x, out, n):
+    for k in range(n):
+        for j in range(n):
+            out[wg.thread_id() + k] += x[j]
+
+
+def updates_all_later_elements(x, out, n):
+    for j in range(wg.thread_id() + 1, n):
+        out[j] -= x[wg.thread_id()]
+
+
+def strides_by_the_workgroups(x, out, n):
+    for j in range(wg.thread_id(), len(out), wg.grid_size()):
+        out[j] += 1
+
+
+def takes_the_greatest_of_neighbours(x, out, n):
+    for k in range(n):
+        out[wg.thread_id() + k] = max(out[wg.thread_id() + k], x[wg.thread_id()])
+
+
 def adds_to_a_neighbour_too(x, out, n):
     if wg.thread_id() < n:
         out[wg.thread_id()] += 1
@@ -498,6 +752,16 @@ def adds_in_shared_memory(x, out, n):
         indexes_by_one_loaded_value,
         indexes_by_a_quotient,
         indexes_by_a_remainder,
+        indexes_by_a_remainder_written_out,
+        indexes_by_a_step_of_zero,
+        indexes_by_a_sum_of_positions,
+        indexes_by_a_product,
+        adds_to_a_distant_element_too,
+        spreads_in_a_loop,
+        spreads_in_an_outer_loop,
+        updates_all_later_elements,
+        strides_by_the_workgroups,
+        takes_the_greatest_of_neighbours,
         adds_to_a_neighbour_too,
         adds_through_a_variable,
         adds_once_for_each_workgroup,
@@ -547,6 +811,72 @@ def test_a_race_is_judged_by_the_arguments_of_each_launch(device):
     for n in (2, 3, 2, 1):
         with pytest.raises(wg.KernelError, match="race") if n == 3 else contextlib.nullcontext():
             wg.kernel(multiplies_under_a_guard)(out, out, n)
+
+
+def test_a_thread_that_faults_is_not_said_to_race(device, kernel):
+    @kernel
+    def transposed(a):
+        a[wg.thread_id(1), wg.thread_id(0)] += 1
+
+    @kernel
+    def alone(a):
+        assert wg.thread_id(0) + wg.thread_id(1) == 0
+        a[0, 0] += 1
+
+    for mistaken, error in ((transposed, IndexError), (alone, AssertionError)):
+        with pytest.raises(error):
+            mistaken(ints(4, 3), size=(4, 3))
+            wg.synchronize()
+
+
+def test_an_array_whose_elements_are_one_is_not_updated(device):
+    @wg.kernel
+    def bump(a):
+        a[wg.thread_id()] += 1
+
+    one = ints(1)
+    with pytest.raises(wg.KernelError, match="race"):
+        bump(np.lib.stride_tricks.as_strided(one, (8,), (0,)))
+    assert one[0] == 0
+
+
+def clamps_its_index(x, out, n):
+    j = min(wg.thread_id(), n)
+    out[j] = max(out[j], 1)
+
+
+def clamps_both_indices(x, out, n):
+    j = min(wg.thread_id(), n)
+    if out[j] < x[j + 1]:
+        out[j] = x[j + 1]
+
+
+def raises_neighbours_alike(x, out, n):
+    for j in range(wg.thread_id(), min(wg.thread_id() + 3, len(x))):
+        out[j] = max(out[j], x[j] + 1)
+
+
+def spreads_once(x, out, n):
+    for k in range(n):
+        out[wg.thread_id() + k] += 1
+
+
+def spreads_until_the_data_says(x, out, n):
+    for k in range(9):
+        out[wg.thread_id() + k] += 1
+        if x[k] == 0:
+            break
+
+
+def spreads_in_turns(x, out, n):
+    for k in range(n + 1):
+        out[wg.thread_id() ^ k] += 1 - k
+        wg.barrier()
+
+
+def updates_its_own_run(x, out, n):
+    for j in range(4 * wg.thread_id(), min(4 * wg.thread_id() + 4, len(out))):
+        out[j] += 1
 
 
 def first_thread(x, out, n):
@@ -663,6 +993,13 @@ def never_loops(x, out, n):
 @pytest.mark.parametrize(
     "right",
     [
+        clamps_its_index,
+        clamps_both_indices,
+        raises_neighbours_alike,
+        spreads_once,
+        spreads_until_the_data_says,
+        spreads_in_turns,
+        updates_its_own_run,
         first_thread,
         chosen_thread,
         only_one_passes,

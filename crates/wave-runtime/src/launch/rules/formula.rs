@@ -4,15 +4,16 @@ use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::{FxHashMap, FxHasher};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use wave_ir::{ArrayId, Input, Operation};
 use wave_isa::launch::{Argument, Geometry, Thread, View};
 use wave_isa::scalar::read_parameter;
 use wave_isa::{Op, ParamKind, Special, ValidKernel};
 
 use super::terms::{Id, Kind, Terms};
+use super::trace::Check;
 
-/// A rule gives up on a kernel sooner than evaluate more.
+/// Past this many steps a formula computes no more numbers: they are unknown, as data is.
 const MOST_STEPS: usize = 2048;
 
 /// A launch whose arguments suit its kernel's parameters.
@@ -81,6 +82,21 @@ pub fn any_may_hold(results: &Results, conditions: &[Slot]) -> bool {
     conditions.iter().any(|&condition| results[condition] != Some(0))
 }
 
+/// A [`Check`] in a formula.
+pub struct CheckSlots([Slot; 3]);
+
+impl CheckSlots {
+    /// Whether the thread may get there, and would then fault.
+    pub fn fails(&self, results: &Results) -> bool {
+        let [reached, index, extent] = self.0.map(|slot| results[slot]);
+        reached != Some(0) && index.zip(extent).is_some_and(|(index, extent)| index >= extent)
+    }
+
+    pub fn is_reached(&self, results: &Results) -> bool {
+        results[self.0[0]] == Some(1)
+    }
+}
+
 /// Some terms and all that they are computed from, in order.
 #[derive(Default)]
 pub struct Formula {
@@ -89,26 +105,43 @@ pub struct Formula {
 }
 
 impl Formula {
-    /// Where a term's value will be, or `None` if the formula has grown too long.
-    pub fn add(&mut self, terms: &Terms, id: Id) -> Option<Slot> {
+    /// Where a term's value will be. Add first what matters most, since the formula may be full.
+    pub fn add(&mut self, terms: &Terms, id: Id) -> Slot {
         if let Some(slot) = self.find(id) {
-            return Some(slot);
+            return slot;
         }
         let term = &terms[id];
-        let operands = if matches!(term.kind, Kind::Element(_) | Kind::Unknown(_)) { &[] } else { &term.operands[..] };
-        let operands = operands.iter().map(|&operand| self.add(terms, operand)).collect::<Option<_>>()?;
-        let slot = Some(self.steps.len()).filter(|&slot| slot < MOST_STEPS)?;
-        self.steps.push((term.kind, operands));
-        self.slots.insert(id, slot);
-        Some(slot)
+        // Logic is always kept, so that `i < n and unknown` is still false past the bound.
+        let is_dropped = self.steps.len() >= MOST_STEPS && !term.operands.is_empty() && !term.is_logic();
+        let kind = if is_dropped { Kind::Unknown(id) } else { term.kind };
+        let operands = if matches!(kind, Kind::Element(_) | Kind::Unknown(_)) { &[] } else { &term.operands[..] };
+        let mut slots: SmallVec<_> = smallvec![0; operands.len()];
+        // The shallowest operand goes first, so that a long one does not crowd it out.
+        let mut order: SmallVec<[_; 4]> = (0..operands.len()).collect();
+        order.sort_unstable_by_key(|&position| terms[operands[position]].sources.depth);
+        for position in order {
+            slots[position] = self.add(terms, operands[position]);
+        }
+        self.slots.insert(id, self.steps.len());
+        self.steps.push((kind, slots));
+        self.steps.len() - 1
     }
 
-    /// The same for several terms, with no slot twice.
-    pub fn add_all(&mut self, terms: &Terms, ids: impl IntoIterator<Item = Id>) -> Option<Vec<Slot>> {
-        let mut slots: Vec<_> = ids.into_iter().map(|id| self.add(terms, id)).collect::<Option<_>>()?;
-        slots.sort_unstable();
-        slots.dedup();
-        Some(slots)
+    /// The same for several terms, the shallowest first, with no slot twice.
+    pub fn add_all(&mut self, terms: &Terms, ids: impl IntoIterator<Item = Id>) -> Vec<Slot> {
+        let mut ids = Vec::from_iter(ids);
+        ids.sort_unstable_by_key(|&id| (terms[id].sources.depth, id));
+        ids.dedup();
+        ids.into_iter().map(|id| self.add(terms, id)).collect()
+    }
+
+    /// The same for those checks whose outcome does not depend on data.
+    pub fn add_checks<'a>(&mut self, terms: &Terms, checks: impl Iterator<Item = &'a Check>) -> Vec<CheckSlots> {
+        let mut checks: Vec<_> =
+            checks.filter(|check| !terms[check.index].sources.data && !terms[check.extent].sources.data).collect();
+        checks.sort_by_key(|check| terms[check.index].sources.depth.max(terms[check.extent].sources.depth));
+        let add = |check: &Check| CheckSlots([check.reached, check.index, check.extent].map(|id| self.add(terms, id)));
+        checks.into_iter().map(add).collect()
     }
 
     pub fn find(&self, id: Id) -> Option<Slot> {
@@ -124,13 +157,18 @@ impl Formula {
 
     /// Runs it for a thread. Each `assumed` condition has the value given, or none, whatever its operands are.
     pub fn evaluate(&self, launch: &Situation<'_>, thread: &Thread, assumed: &[(Slot, Option<bool>)]) -> Results {
+        self.evaluate_with(|input| launch.read(input, thread), assumed)
+    }
+
+    /// The same, with the inputs that `read` knows.
+    pub fn evaluate_with(&self, read: impl Fn(Input) -> Option<u64>, assumed: &[(Slot, Option<bool>)]) -> Results {
         let mut results = Results::new();
         for (slot, (kind, operands)) in self.steps.iter().enumerate() {
             let operand = |position: usize| results[operands[position]];
             let result = match *kind {
                 _ if let Some(&(_, truth)) = assumed.iter().find(|(own, _)| *own == slot) => truth.map(u64::from),
                 Kind::Constant(bits) => Some(bits),
-                Kind::Input(input) => launch.read(input, thread),
+                Kind::Input(input) => read(input),
                 Kind::Apply(operation) => apply(operation, operands.len(), operand),
                 Kind::Carried(_) => operand(0),
                 Kind::Element(_) | Kind::Unknown(_) => None,

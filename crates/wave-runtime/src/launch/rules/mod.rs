@@ -5,6 +5,7 @@
 //! threads that show it, and the way in which a test was written does not matter.
 
 mod formula;
+mod padding;
 mod races;
 mod size;
 mod terms;
@@ -15,8 +16,9 @@ use std::sync::OnceLock;
 use wave_isa::{Convention, ValidKernel};
 
 pub(super) use self::formula::Situation;
+use self::padding::Padding;
 use self::races::Races;
-use self::size::{Guards, Padding, is_elementwise};
+use self::size::{Guards, is_elementwise, strides};
 use self::trace::Trace;
 use crate::Result;
 
@@ -83,9 +85,8 @@ impl Traced {
             let Ok(function) = wave_ir::lift(kernel) else { return Self::default() };
             let (trace, summary) = (Trace::of(&function, kernel.summary()), kernel.summary());
             Self {
-                // A grid-stride loop covers its range with any number of threads.
-                guards: (!summary.reads_grid).then(|| Guards::of(&trace)).flatten(),
-                padding: summary.cooperates.then(|| Padding::of(&trace)).flatten(),
+                guards: (!summary.reads_grid || !strides(&trace)).then(|| Guards::of(&trace)).flatten(),
+                padding: summary.cooperates.then(|| Padding::of(&trace)),
                 races: Races::of(&trace),
                 is_elementwise: !summary.cooperates && !summary.repeats && is_elementwise(&trace),
             }

@@ -3,14 +3,16 @@
 //! A race is reported only with two threads that are sure to make it. What depends on data, such as `counts[keys[i]]`
 //! or an update under `if keys[i] == wanted`, may be right, and is left to the emulator's checker.
 
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
-use wave_ir::{ArrayId, Operation};
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
+use smallvec::{SmallVec, smallvec};
+use wave_ir::{ArrayId, Input, Operation};
 use wave_isa::launch::{Geometry, Thread};
 use wave_isa::scalar::decode_integer;
 use wave_isa::{DType, Op, Type};
 
-use super::formula::{Formula, Passed, Situation, Slot};
+use super::formula::{CheckSlots, Formula, Passed, Situation, Slot};
 use super::terms::{Coordinates, GROUP, Id, Kind, LOCAL, Sources, Terms, along, is_conversion, is_extreme};
 use super::trace::{Access, Action, Trace};
 use crate::error::thread_name;
@@ -19,6 +21,7 @@ use crate::{Failure, KernelError, Result, SourceLine};
 /// The stores that are looked at, so that a long unrolled kernel takes linear time.
 const MOST_UPDATES: usize = 64;
 const MOST_PERIODS: usize = 4;
+const MOST_RIVALS: usize = 4;
 
 /// How a term depends on the old value of an element.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,8 +43,6 @@ struct Update {
     spans_barrier: bool,
     /// Whether it loses an update even between threads that bring the same value.
     accumulates: bool,
-    /// The coordinates that the new value depends on.
-    value_varies: Coordinates,
     offset_sources: Sources,
     /// Computes the offset and the periods.
     place: Formula,
@@ -52,40 +53,56 @@ struct Update {
     reached: Slot,
     /// The conditions in the path that compare with the old value, as in `if x > best[0]`. They may go either way.
     contests: Vec<Slot>,
+    /// In the path: the checks above it. A thread that fails one has an error of its own.
+    checks: Vec<CheckSlots>,
+    /// In the path, unless it accumulates: the [ingredients] of the new value.
+    ingredients: Vec<(Option<ArrayId>, Slot)>,
 }
 
 pub struct Races {
     updates: Vec<Update>,
-    /// The coordinates in which every update's offset is linear; none if an array is updated at two offsets.
-    linear: Coordinates,
+    /// The coordinates in which every update's offset is one-to-one; none if two updates of an array differ in how.
+    distinct: Coordinates,
+    /// The arrays that are updated.
+    arrays: SmallVec<[ArrayId; 4]>,
     /// Launches where no threads share an element, and those where the threads that do are kept from updating it.
     passed: [Passed; 2],
 }
 
 impl Races {
     pub fn of(trace: &Trace) -> Option<Self> {
-        let (mut updates, mut examined) = (Vec::new(), 0);
-        let (mut offsets, mut has_two_offsets) = (FxHashMap::default(), false);
+        let (mut updates, mut examined) = (Vec::new(), [0; 2]);
+        let (mut owners, mut distinct) = (FxHashMap::default(), along(0));
         // For each element, its latest loads with no barrier between them.
         let mut loads: FxHashMap<(ArrayId, Id), (u32, Vec<Id>)> = FxHashMap::default();
         for access in &trace.accesses {
-            let element = (access.array, access.offset);
+            let (element, examined) =
+                ((access.array, access.offset), &mut examined[usize::from(access.is_second_iteration)]);
             match (access.action, loads.get_mut(&element)) {
                 (Action::Load(old), Some((barriers, earlier))) if *barriers == access.barriers => earlier.push(old),
                 (Action::Load(old), _) => _ = loads.insert(element, (access.barriers, vec![old])),
-                (Action::Store(new), Some((barriers, old))) if examined < MOST_UPDATES => {
-                    examined += 1;
-                    has_two_offsets |= *offsets.entry(access.array).or_insert(access.offset) != access.offset;
-                    updates.extend(Update::of(&trace.terms, access, old, new, *barriers != access.barriers));
+                (Action::Store(new), Some((barriers, old))) if *examined < MOST_UPDATES => {
+                    *examined += 1;
+                    let Some(update) = Update::of(trace, access, old, new, *barriers != access.barriers) else {
+                        continue;
+                    };
+                    let owner = owning_part(&trace.terms, access.offset);
+                    distinct &= match *owners.entry(access.array).or_insert(owner) == owner {
+                        true => trace.terms[owner].sources.distinct | if access.is_shared { GROUP } else { 0 },
+                        false => 0,
+                    };
+                    updates.push(update);
                 }
                 _ => {}
             }
         }
-        let linear = |update: &Update| update.offset_sources.linear | if update.is_shared { GROUP } else { 0 };
+        if updates.is_empty() {
+            return None;
+        }
         let places = updates.iter().map(|update| &update.place);
         Some(Self {
-            linear: updates.iter().map(linear).reduce(|all, own| all & own)?
-                & if has_two_offsets { 0 } else { LOCAL | GROUP },
+            distinct,
+            arrays: owners.into_keys().collect(),
             passed: [Passed::new(places.clone()), Passed::new(places.chain(updates.iter().map(|update| &update.path)))],
             updates,
         })
@@ -99,31 +116,42 @@ impl Races {
             varying |=
                 along(axis) & (if workgroup[axis] > 1 { LOCAL } else { 0 } | if grid[axis] > 1 { GROUP } else { 0 });
         }
-        if varying & !(self.linear & along(0)) == 0 {
+        let is_broadcast = |&array: &ArrayId| {
+            launch
+                .view(array)
+                .is_some_and(|(rank, view)| (0..rank).any(|axis| view.strides[axis] == 0 && view.shape[axis] > 1))
+        };
+        if varying & !self.distinct == 0 && !self.arrays.iter().any(is_broadcast) {
             return Ok(());
         }
         let mut race = None;
-        _ = self.passed[0].or_test(launch, size, || self.find_pair(launch, |_, _| true).is_none())
+        _ = self.passed[0].or_test(launch, size, || self.find_pair(launch, |_, _| Some(None)).is_none())
             || self.passed[1].or_test(launch, size, || {
-                race = self.find_pair(launch, |update, thread| update.is_reached(launch, thread));
+                race = self.find_pair(launch, |update, thread| update.brought_by(launch, thread).map(Some));
                 race.is_none()
             });
         race.map_or(Ok(()), |pair| Err(describe(launch, pair).into()))
     }
 
-    /// Two updates that take part, and would spoil each other.
+    /// Two updates that would spoil each other. `brings` has a value for the threads that take part.
     fn find_pair(
         &self,
         launch: &Situation<'_>,
-        takes_part: impl Fn(&Update, &Thread) -> bool,
+        brings: impl Fn(&Update, &Thread) -> Option<Option<u64>>,
     ) -> Option<[Probe<'_>; 2]> {
         let mut probes = SmallVec::<[Probe; 64]>::new();
+        let start = |update: &Update| Some((update.array, update.offset_of(launch, 0)?));
+        let starts: SmallVec<[_; 8]> = self.updates.iter().filter_map(start).collect();
         for update in &self.updates {
-            let threads = update.threads_to_try(launch).into_iter().map(|global| launch.thread(global));
-            probes.extend(threads.filter(|thread| takes_part(update, thread)).map(|thread| Probe {
-                update,
-                thread,
-                offset: update.place.evaluate(launch, &thread, &[])[update.offset],
+            let threads = update.threads_to_try(launch, &starts).into_iter().map(|global| launch.thread(global));
+            probes.extend(threads.filter_map(|thread| {
+                let brings = brings(update, &thread)?;
+                Some(Probe {
+                    update,
+                    thread,
+                    brings,
+                    offset: update.place.evaluate(launch, &thread, &[])[update.offset],
+                })
             }));
         }
         let element = |probe: &Probe| (probe.update.array, probe.offset);
@@ -143,6 +171,8 @@ struct Probe<'a> {
     update: &'a Update,
     thread: Thread,
     offset: Option<u64>,
+    /// A hash of the ingredients of its value, if they were computed.
+    brings: Option<u64>,
 }
 
 impl Probe<'_> {
@@ -157,17 +187,21 @@ impl Probe<'_> {
         let is_one_offset = self.offset.is_some() || std::ptr::eq(own, theirs) && !unstable && varies & differing == 0;
         let is_ordered = own.barriers != theirs.barriers || own.spans_barrier || theirs.spans_barrier;
         let can_interleave = if differing & GROUP == 0 { differing != 0 && !is_ordered } else { !own.is_shared };
-        let loses = |update: &Update| update.accumulates || update.value_varies & differing != 0;
-        is_one_offset && can_interleave && (loses(own) || loses(theirs))
+        let may_differ = match (self.brings, other.brings) {
+            (Some(a), Some(b)) => a != b,
+            _ => !own.ingredients.is_empty() || !theirs.ingredients.is_empty(),
+        };
+        is_one_offset && can_interleave && (own.accumulates || theirs.accumulates || may_differ)
     }
 }
 
 impl Update {
-    fn of(terms: &Terms, store: &Access, old: &[Id], new: Id, spans_barrier: bool) -> Option<Self> {
+    fn of(trace: &Trace, store: &Access, old: &[Id], new: Id, spans_barrier: bool) -> Option<Self> {
+        let terms = &trace.terms;
         let uses = uses_of(terms, old, new.max(store.reached));
         let use_of = |id: Id| uses.get(&id).copied().unwrap_or(Use::None);
         let (mut place, mut path) = (Formula::default(), Formula::default());
-        let (offset, reached) = (place.add(terms, store.offset)?, path.add(terms, store.reached)?);
+        let (offset, reached) = (place.add(terms, store.offset), path.add(terms, store.reached));
 
         let is_contest = |&id: &Id| {
             let is_rival = |side: Id| use_of(side) == Use::None && terms[side].sources.varies != 0;
@@ -185,16 +219,19 @@ impl Update {
             terms[id].operands.last().copied().filter(|&last| divides && terms[last].sources.varies == 0)
         };
         let periods = [place.terms(), path.terms()].concat().into_iter().filter_map(period).take(MOST_PERIODS);
+        let accumulates = use_of(new) == Use::Accumulates;
+        let ingredients = if accumulates { Vec::new() } else { ingredients(terms, old, new) };
         Some(Self {
             array: store.array,
             is_shared: store.is_shared,
             instruction: store.instruction,
             barriers: store.barriers,
             spans_barrier,
-            accumulates: use_of(new) == Use::Accumulates,
-            value_varies: terms[new].sources.varies,
+            accumulates,
             offset_sources: terms[store.offset].sources,
-            periods: place.add_all(terms, periods)?,
+            periods: place.add_all(terms, periods),
+            checks: path.add_checks(terms, trace.checks[..store.checks].iter()),
+            ingredients: ingredients.into_iter().map(|(array, id)| (array, path.add(terms, id))).collect(),
             place,
             offset,
             path,
@@ -203,11 +240,27 @@ impl Update {
         })
     }
 
+    /// Its offset for a thread along x.
+    fn offset_of(&self, launch: &Situation<'_>, id: u64) -> Option<i128> {
+        let offset = self.place.evaluate(launch, &launch.thread([id, 0, 0]), &[])[self.offset]?;
+        Some(decode_offset(launch, offset))
+    }
+
+    /// The threads along x that would come to where other updates start, if its offset went on as it begins.
+    fn meetings(&self, launch: &Situation<'_>, starts: &[(ArrayId, i128)]) -> Option<SmallVec<[u64; MOST_RIVALS]>> {
+        let first = self.offset_of(launch, 0)?;
+        let step = self.offset_of(launch, 1)? - first;
+        let rivals = starts.iter().filter(|&&(array, start)| array == self.array && start != first);
+        let ids = rivals.filter_map(|(_, start)| u64::try_from((start - first).checked_div(step)?).ok());
+        Some(ids.take(MOST_RIVALS).collect())
+    }
+
     /// Threads at the edges of waves, workgroups and the launch, on lines through its first thread and its middle one.
-    fn threads_to_try(&self, launch: &Situation<'_>) -> SmallVec<[[u64; 3]; 128]> {
+    fn threads_to_try(&self, launch: &Situation<'_>, starts: &[(ArrayId, i128)]) -> SmallVec<[[u64; 3]; 128]> {
+        let meetings = self.meetings(launch, starts).unwrap_or_default();
         let (size, wave) = (launch.geometry.size, u64::from(launch.wave_width));
         let first = self.place.evaluate(launch, &Thread::default(), &[]);
-        let periods = self.periods.iter().filter_map(|&period| first[period]);
+        let periods = self.periods.iter().filter_map(|&period| first[period]).chain(meetings.iter().copied());
         let mut probes = SmallVec::new();
         for axis in (0..3).filter(|&axis| size[axis] > 1) {
             let (width, last) = (u64::from(launch.geometry.workgroup[axis]), size[axis] - 1);
@@ -223,12 +276,62 @@ impl Update {
         probes
     }
 
-    fn is_reached(&self, launch: &Situation<'_>, thread: &Thread) -> bool {
-        [true, false][..if self.contests.is_empty() { 1 } else { 2 }].iter().any(|&outcome| {
+    /// A hash of the ingredients of a thread's value, if it is sure to get here.
+    fn brought_by(&self, launch: &Situation<'_>, thread: &Thread) -> Option<u64> {
+        let evaluate = |&outcome: &bool| {
             let assumed: SmallVec<[_; 4]> = self.contests.iter().map(|&contest| (contest, Some(outcome))).collect();
-            self.path.evaluate(launch, thread, &assumed)[self.reached] == Some(1)
-        })
+            self.path.evaluate(launch, thread, &assumed)
+        };
+        let mut outcomes = [true, false][..if self.contests.is_empty() { 1 } else { 2 }].iter().map(evaluate);
+        let results = outcomes.find(|results| {
+            results[self.reached] == Some(1)
+                && !self.checks.iter().any(|check| check.is_reached(results) && check.fails(results))
+        })?;
+        let mut hasher = FxHasher::default();
+        for &(array, slot) in &self.ingredients {
+            // What is too long to compute is taken to be the thread's own.
+            (array, results[slot].ok_or(thread.global)).hash(&mut hasher);
+        }
+        Some(hasher.finish())
     }
+}
+
+/// What the host can compute of a new value that varies with the thread, apart from the `old` one, each with the array
+/// that it indexes. Threads that agree in these write the same value.
+fn ingredients(terms: &Terms, old: &[Id], new: Id) -> Vec<(Option<ArrayId>, Id)> {
+    let (mut pending, mut seen, mut found) = (vec![(None, new)], FxHashSet::default(), Vec::new());
+    while let Some(entry @ (_, id)) = pending.pop() {
+        let term = &terms[id];
+        if term.sources.varies == 0 || old.contains(&id) || !seen.insert(entry) {
+            continue;
+        }
+        if term.sources.data {
+            let array = if let Kind::Element(array) = term.kind { Some(array) } else { None };
+            pending.extend(term.operands.iter().map(|&operand| (array, operand)));
+        } else {
+            found.push(entry);
+        }
+    }
+    found
+}
+
+/// The part of an offset that gives each thread a slice of its own, as the row does in `a[i, k]`, or else all of it.
+fn owning_part(terms: &Terms, offset: Id) -> Id {
+    let stride = |id: Id| if let Kind::Input(Input::Stride(_, axis)) = terms.bare(id).kind { Some(axis) } else { None };
+    let (mut pending, mut axes, mut owner): (SmallVec<[_; 8]>, _, _) = (smallvec![offset], 0u64, offset);
+    while let Some(id) = pending.pop() {
+        let term = &terms[id];
+        let factors = if term.is_product() { &term.operands[..] } else { &[id] };
+        match factors.iter().find_map(|&factor| stride(factor)) {
+            None if term.is_sum() => pending.extend_from_slice(&term.operands),
+            Some(axis) if axes & 1 << axis == 0 => {
+                axes |= 1 << axis;
+                owner = if term.sources.distinct != 0 { id } else { owner };
+            }
+            _ => return offset,
+        }
+    }
+    owner
 }
 
 #[cold]
@@ -251,12 +354,15 @@ fn describe(launch: &Situation<'_>, pair @ [_, last]: [Probe<'_>; 2]) -> KernelE
     KernelError::new(kernel, last.update.instruction, last.thread, Failure::Diagnosis { description })
 }
 
+fn decode_offset(launch: &Situation<'_>, offset: u64) -> i128 {
+    decode_integer(offset, if launch.kernel.index_type.is_wide() { DType::I64 } else { DType::I32 })
+}
+
 /// An offset as indices, where an array's axes do not interleave.
 fn indices(launch: &Situation<'_>, array: ArrayId, offset: u64) -> String {
     let Some((rank, view)) = launch.view(array) else { return offset.to_string() };
-    let dtype = if launch.kernel.index_type.is_wide() { DType::I64 } else { DType::I32 };
     // Counting from the lowest address makes every stride positive.
-    let mut rest = (decode_integer(offset, dtype) - i128::from(view.reach(rank).start)).unsigned_abs();
+    let mut rest = (decode_offset(launch, offset) - i128::from(view.reach(rank).start)).unsigned_abs();
     let (mut axes, mut indices) = (Vec::from_iter(0..rank), vec![String::new(); rank]);
     axes.sort_by_key(|&axis| (view.shape[axis] <= 1, std::cmp::Reverse(view.strides[axis].unsigned_abs())));
     for axis in axes {

@@ -1,13 +1,16 @@
-//! Launches whose threads are not those that the kernel expects: too few by default, or too many in whole workgroups.
+//! Launches that have too few threads, because their size is the default.
 
+use std::cell::LazyCell;
+
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
+use wave_ir::Operation;
 use wave_isa::scalar::{decode_float, decode_integer};
 use wave_isa::{DType, Op, Type};
 
-use super::formula::{Formula, Passed, Results, Situation, Slot, any_may_hold};
-use super::terms::{GROUP, Id, LOCAL, Order, Sources, Term, Terms, along, is_extreme};
-use super::trace::{Access, Action, Trace};
-use crate::launch::geometry::AXES;
+use super::formula::{CheckSlots, Formula, Passed, Results, Situation, Slot, any_may_hold};
+use super::terms::{GROUP, Id, Kind, LOCAL, Order, Term, Terms, along};
+use super::trace::{Action, Trace};
 use crate::{Result, ensure};
 
 /// A comparison of the thread's position along x with something that the launch settles.
@@ -27,50 +30,96 @@ pub struct Guards {
     /// Computes the bounds alone, which is all that a right launch needs.
     short: Formula,
     long: Formula,
-    /// Whether each side of each branch is taken.
+    /// Whether each side is taken, of each branch that depends on a bound.
     sides: Vec<Slot>,
-    /// Whether each thing that has an effect is reached.
-    effects: Vec<Slot>,
-    /// The same for accesses whose index is the thread's own, and for those whose index is linear in its id.
-    own_accesses: Vec<Slot>,
-    linear_accesses: Vec<Slot>,
+    /// Whether each store is reached, each whose index varies with the thread, and each other thing that has an effect.
+    stores: Vec<Slot>,
+    own_stores: Vec<Slot>,
+    other_effects: Vec<Slot>,
+    /// The checks of indices that vary with the thread.
+    checks: Vec<CheckSlots>,
+    /// Whether each access is reached whose index follows the id, and has no check that the host can compute.
+    unchecked: Vec<Slot>,
     /// Tests that pick scattered threads, as `i % 3 == 0` and random draws do. Some thread may pass each.
     chances: Vec<Slot>,
     passed: [Passed; 2],
 }
 
-/// Whether each of the chosen accesses is reached.
-fn reaching(trace: &Trace, is_chosen: impl Fn(&Access, Sources) -> bool) -> impl Iterator<Item = Id> {
-    let chosen = trace.accesses.iter().filter(move |access| is_chosen(access, trace.terms[access.offset].sources));
-    chosen.map(|access| access.reached)
+/// The conditions that decide whether a thread has an effect, or adds anything to a sum.
+fn deciding(trace: &Trace) -> FxHashSet<Id> {
+    let terms = &trace.terms;
+    let is_select = |id: Id| terms[id].kind == Kind::Apply(Operation::Select);
+    let may_be_zero = |&&id: &&Id| is_select(id) && terms[id].operands[1..].contains(&Terms::FALSE);
+    let mut pending: Vec<_> = trace.reaching(|access, _| !matches!(access.action, Action::Load(_))).collect();
+    pending.extend(&trace.other_effects);
+    pending.extend(trace.summands.iter().filter(may_be_zero).map(|&id| terms[id].operands[0]));
+    let mut found = FxHashSet::default();
+    while let Some(id) = pending.pop() {
+        if found.insert(id) && (terms[id].is_logic() || is_select(id)) {
+            pending.extend(&terms[id].operands);
+        }
+    }
+    found
+}
+
+/// The comparisons that may be bounds, the simplest first, and whether each is against an argument.
+fn find_bounds(trace: &Trace) -> Vec<(Id, Order, bool)> {
+    let (terms, decisive, mut bounds) = (&trace.terms, LazyCell::new(|| deciding(trace)), Vec::new());
+    for (id, term) in terms.iter().filter(|(_, term)| !term.sources.data && !term.sources.carried) {
+        let Some(order) = term.as_order() else { continue };
+        let sides = [order.lesser, order.greater].map(|side| terms[side].sources);
+        let Some(moving) = sides.iter().position(|side| side.follows & along(0) & GROUP != 0) else { continue };
+        let is_against_argument = !sides[moving].argument && sides[1 - moving].argument;
+        // The maths library is full of comparisons of floats, which only choose a value.
+        if is_against_argument || order.dtype.is_integer() || decisive.contains(&id) {
+            bounds.push((id, order, is_against_argument));
+        }
+    }
+    bounds.sort_by_key(|&(id, ..)| terms[id].sources.depth);
+    bounds
 }
 
 impl Guards {
     pub fn of(trace: &Trace) -> Option<Self> {
-        let (terms, mut short, mut long) = (&trace.terms, Formula::default(), Formula::default());
-        let mut bounds = Vec::new();
-        for (id, term) in terms.iter().filter(|(_, term)| !term.sources.data && !term.sources.carried) {
-            let Some(Order { dtype, lesser, greater }) = term.as_order() else { continue };
-            let sides = [lesser, greater].map(|side| terms[side].sources);
-            let Some(moving) = sides.iter().position(|side| side.follows & along(0) & GROUP != 0) else { continue };
-            let is_against_argument = !sides[moving].argument && sides[1 - moving].argument;
-            // The maths library is full of the other comparisons of floats.
-            if is_against_argument || dtype.is_integer() {
-                let slots = [short.add(terms, id)?, short.add(terms, lesser)?, short.add(terms, greater)?];
-                bounds.push(Bound { dtype, slots, condition: long.add(terms, id)?, is_against_argument });
-            }
-        }
-        if bounds.is_empty() {
+        // Where every thread takes an element of its own, there can be no more threads than elements.
+        let mut by_id = trace.reaching(|access, offset| !access.is_shared && offset.distinct == along(0));
+        if by_id.any(|reached| reached == Terms::TRUE) {
             return None;
         }
-        let writes = reaching(trace, |access, _| !matches!(access.action, Action::Load(_)));
+        let found = find_bounds(trace);
+        if found.is_empty() {
+            return None;
+        }
+        let (terms, mut short, mut long) = (&trace.terms, Formula::default(), Formula::default());
         let own = along(0) & LOCAL;
-        let own_accesses = reaching(trace, |access, offset| !access.is_shared && offset.varies & own != 0);
-        let linear_accesses = reaching(trace, |access, offset| !access.is_shared && offset.linear & own != 0);
-        let sides = long.add_all(terms, trace.sides.iter().copied())?;
-        let effects = long.add_all(terms, writes.chain(trace.other_effects.iter().copied()))?;
-        let (own_accesses, linear_accesses) =
-            (long.add_all(terms, own_accesses)?, long.add_all(terms, linear_accesses)?);
+        // The simplest bound goes first, and then the checks, which are what lets a right launch through.
+        long.add(terms, found[0].0);
+        let checks = long.add_checks(terms, trace.checks.iter().filter(|check| terms[check.index].sources.varies != 0));
+        let bound = |&(id, Order { dtype, lesser, greater }, is_against_argument): &(Id, Order, bool)| {
+            let slots = [id, lesser, greater].map(|id| short.add(terms, id));
+            Bound { dtype, slots, condition: long.add(terms, id), is_against_argument }
+        };
+        let bounds = found.iter().map(bound).collect();
+
+        let has_checks = trace.checks.iter().any(|check| check.index != Terms::FALSE);
+        let unchecked = trace
+            .reaching(|access, offset| !access.is_shared && offset.follows & own != 0 && (offset.data || !has_checks));
+        let stores = trace.reaching(|access, _| matches!(access.action, Action::Store(_)));
+        let own_stores = trace.reaching(|access, offset| {
+            matches!(access.action, Action::Store(_)) && !access.is_shared && offset.varies & own != 0
+        });
+        let atomics = trace.reaching(|access, _| access.action == Action::Atomic);
+        let other_effects = long.add_all(terms, atomics.chain(trace.other_effects.iter().copied()));
+        let (stores, own_stores) = (long.add_all(terms, stores), long.add_all(terms, own_stores));
+        let unchecked = long.add_all(terms, unchecked);
+
+        let mut is_bounded = vec![false; terms.iter().count()];
+        found.iter().for_each(|&(id, ..)| is_bounded[id] = true);
+        for (id, term) in terms.iter() {
+            is_bounded[id] |= term.operands.iter().any(|&operand| is_bounded[operand]);
+        }
+        let bounded = trace.sides.iter().filter(|&&(condition, _)| is_bounded[condition]);
+        let sides = long.add_all(terms, bounded.flat_map(|&(_, sides)| sides));
         let is_chance = |&id: &Id| {
             let Term { operands, sources, .. } = &terms[id];
             let compares =
@@ -80,14 +129,16 @@ impl Guards {
         };
         let chances = long.terms().into_iter().filter(is_chance).filter_map(|id| long.find(id)).collect();
         let passed = [Passed::new([&short]), Passed::new([&long])];
-        Some(Self { bounds, short, long, sides, effects, own_accesses, linear_accesses, chances, passed })
+        Some(Self { bounds, short, long, sides, stores, own_stores, other_effects, checks, unchecked, chances, passed })
     }
 
     #[inline]
     pub fn check(&self, launch: &Situation<'_>, largest: u64) -> Result<()> {
-        let size = [largest, 1, 1];
-        let is_enough = self.passed[0].or_test(launch, size, || self.bounds_ahead(launch, largest).is_empty())
-            || self.passed[1].or_test(launch, size, || !self.misses_work(launch, largest));
+        // A kernel that reads the grid's size may count on the threads that fill out its last workgroup.
+        let threads = if launch.kernel.summary().reads_grid { launch.geometry.size[0] } else { largest };
+        let size = [threads, 1, 1];
+        let is_enough = self.passed[0].or_test(launch, size, || self.bounds_ahead(launch, threads).is_empty())
+            || self.passed[1].or_test(launch, size, || !self.misses_work(launch, threads));
         ensure!(
             is_enough,
             Value,
@@ -130,20 +181,35 @@ impl Guards {
             let within = self.long.evaluate(launch, &thread, &assumed);
             assumed.extend(ahead.iter().map(|&(bound, holds)| (bound.condition, Some(!holds))));
             let beyond = self.long.evaluate(launch, &thread, &assumed);
-            // Where threads index arrays whatever the bound says, as in `y[i] = x[i] if i < n else 0`, it is a mask.
-            let is_mask = any_may_hold(&beyond, &self.own_accesses);
-            let arrays_decide = any_may_hold(&within, &self.linear_accesses)
-                && !ahead.iter().any(|(bound, _)| bound.is_against_argument);
+            // Where it would fault whatever the bound says, as in `y[i] = x[i] if i < n else 0`, the bound is a mask.
+            let is_mask = self.faults(&beyond);
+            let arrays_decide = self.faults(&within) && !ahead.iter().any(|(bound, _)| bound.is_against_argument);
             if is_mask || arrays_decide {
                 return false;
             }
             let is_guard = self.sides.iter().any(|&side| within[side] != Some(0) && beyond[side] == Some(0));
-            if is_guard && any_may_hold(&within, &self.effects) {
+            // The same goes for stores, if it would store whatever the bound says.
+            let stores = any_may_hold(&within, &self.stores) && !any_may_hold(&beyond, &self.own_stores);
+            if is_guard && (stores || any_may_hold(&within, &self.other_effects)) {
                 return true;
             }
         }
         false
     }
+
+    /// Whether a thread past the arrays may index one of them out of range.
+    fn faults(&self, results: &Results) -> bool {
+        self.checks.iter().any(|check| check.fails(results)) || any_may_hold(results, &self.unchecked)
+    }
+}
+
+/// Whether threads share out a range by the grid's size, in a loop or unrolled, and so cover it however few they are.
+pub fn strides(trace: &Trace) -> bool {
+    let is_shared_out = |&side: &Id| trace.terms[side].sources.grid && trace.terms[side].sources.follows != 0;
+    let is_test = |term: &Term| {
+        term.as_order().is_some_and(|order| order.dtype.is_integer()) && term.operands.iter().any(is_shared_out)
+    };
+    trace.loops_by_grid || trace.terms.iter().any(|(_, term)| is_test(term))
 }
 
 /// Whether every thread indexes an array by its id, and none compares that id with anything. A thread past the largest
@@ -152,79 +218,6 @@ pub fn is_elementwise(trace: &Trace) -> bool {
     let is_test = |term: &Term| {
         term.as_order().is_some() && term.operands.iter().any(|&side| trace.terms[side].sources.follows != 0)
     };
-    let mut by_id = reaching(trace, |access, offset| !access.is_shared && offset.linear & along(0) == along(0));
+    let mut by_id = trace.reaching(|access, offset| !access.is_shared && offset.follows & along(0) == along(0));
     by_id.any(|reached| reached == Terms::TRUE) && !trace.terms.iter().any(|(_, term)| is_test(term))
-}
-
-/// Finds work that the threads which fill out the last workgroup would do as if they belonged to the launch.
-pub struct Padding {
-    /// The axes along which the kernel compares its position with a bound that may be the launch's.
-    is_tested: [bool; 3],
-    formula: Formula,
-    /// Comparisons of the position in the workgroup with constants. Most are steps of a reduction.
-    local_tests: Vec<Slot>,
-    /// Whether each thing is reached that one more thread would change the result by doing.
-    work: Vec<Slot>,
-    passed: Passed,
-}
-
-impl Padding {
-    pub fn of(trace: &Trace) -> Option<Self> {
-        let (terms, mut formula) = (&trace.terms, Formula::default());
-        let is_test = |term: &Term| term.as_order().is_some() || term.op().is_some_and(is_extreme);
-        let (mut tested, mut local_tests) = (0, Vec::new());
-        for (id, term) in terms.iter().filter(|(_, term)| is_test(term)) {
-            let follows = term.operands.iter().fold(0, |all, &operand| all | terms[operand].sources.follows);
-            let Sources { argument, extent, data, .. } = term.sources;
-            tested |= if argument || extent || data { follows } else { follows & GROUP };
-            local_tests.extend((follows & LOCAL != 0 && term.as_order().is_some()).then_some(id));
-        }
-        let accesses = reaching(trace, |access, offset| match access.action {
-            Action::Atomic => true,
-            _ if access.is_shared => false,
-            Action::Load(_) => offset.varies != 0,
-            Action::Store(value) => offset.varies | terms[value].sources.varies != 0,
-        });
-        Some(Self {
-            is_tested: [0, 1, 2].map(|axis| tested & along(axis) != 0),
-            local_tests: formula.add_all(terms, local_tests)?,
-            work: formula.add_all(terms, accesses.chain(trace.other_effects.iter().copied()))?,
-            passed: Passed::new([&formula]),
-            formula,
-        })
-    }
-
-    #[inline]
-    pub fn check(&self, launch: &Situation<'_>, size: [u64; 3]) -> Result<()> {
-        let mut untested = (0..3).filter(|&axis| size[axis] < launch.geometry.size[axis] && !self.is_tested[axis]);
-        let mut axis = 0;
-        let is_harmless = untested.clone().next().is_none()
-            || self.passed.or_test(launch, size, || {
-                untested
-                    .find(|&axis| self.works_past(launch, axis, size[axis]))
-                    .inspect(|&found| axis = found)
-                    .is_none()
-            });
-        ensure!(
-            is_harmless,
-            Value,
-            "kernel '{}' cooperates, so whole workgroups run: {} threads along {} for a size of {}. It never tests its \
-             position, so the extra threads would work too: guard them, as in `if thread_id() >= n: return`, or make \
-             the size a multiple of {}",
-            launch.kernel.name,
-            launch.geometry.size[axis],
-            AXES[axis],
-            size[axis],
-            launch.geometry.workgroup[axis]
-        );
-        Ok(())
-    }
-
-    fn works_past(&self, launch: &Situation<'_>, axis: usize, size: u64) -> bool {
-        let [last, extra] = [size - 1, size].map(|id| {
-            let global = std::array::from_fn(|own| if own == axis { id } else { 0 });
-            self.formula.evaluate(launch, &launch.thread(global), &[])
-        });
-        self.local_tests.iter().all(|&test| last[test] == extra[test]) && any_may_hold(&extra, &self.work)
-    }
 }

@@ -42,8 +42,14 @@ pub struct Sources {
     pub varies: Coordinates,
     /// Those that it rises or falls with, as `i // 4` does.
     pub follows: Coordinates,
-    /// Those that it is linear in.
-    pub linear: Coordinates,
+    /// Those along x that it is one-to-one in, whatever the arguments are, if no stride is zero.
+    pub distinct: Coordinates,
+    /// It may fall as they rise, as `n - i` does.
+    pub falls: bool,
+    /// It depends on the number of workgroups.
+    pub grid: bool,
+    /// The longest chain of operations that leads to it.
+    pub depth: u32,
     pub argument: bool,
     pub extent: bool,
     pub carried: bool,
@@ -70,6 +76,19 @@ pub struct Order {
 impl Term {
     pub fn op(&self) -> Option<Op> {
         if let Kind::Apply(Operation::Pure(op)) = self.kind { Some(op) } else { None }
+    }
+
+    pub fn is_sum(&self) -> bool {
+        matches!(self.op(), Some(Op::Iadd | Op::Ladd))
+    }
+
+    pub fn is_product(&self) -> bool {
+        matches!(self.op(), Some(Op::Imul | Op::Lmul))
+    }
+
+    /// Whether it joins or negates conditions.
+    pub fn is_logic(&self) -> bool {
+        matches!(self.op(), Some(Op::Pand | Op::Por | Op::Pnot))
     }
 
     pub fn as_order(&self) -> Option<Order> {
@@ -100,32 +119,34 @@ pub fn is_conversion(op: Op) -> bool {
     op.info().category == wave_isa::Category::Conversion
 }
 
-/// Which of an operation's operands its result follows, and whether it is linear in them.
-fn followed(operation: Operation) -> (std::ops::Range<usize>, bool) {
+/// Which of an operation's operands its result follows.
+fn followed(operation: Operation) -> std::ops::Range<usize> {
     use Op::*;
     match operation {
-        Operation::Pure(Iadd | Isub | Imul | Imad | Ineg | Ladd | Lsub | Lmul | Lneg) => (0..3, true),
-        Operation::Low | Operation::Pack | Operation::Pure(Shl | Lshl | CvtI64I32 | CvtI64U32) => (0..1, true),
-        Operation::Pure(Idiv | Udiv | Ldiv | Uldiv | Shr | Sar | Lshr | Lsar | Fdiv | Ddiv | FastDiv) => (0..1, false),
-        Operation::Pure(Fadd | Fsub | Fmul | Fma | Fneg | Ffloor | Dadd | Dsub | Dmul | Dma | Dneg | Dfloor) => {
-            (0..3, false)
-        }
-        Operation::Pure(op) if is_extreme(op) || is_conversion(op) => (0..3, false),
-        Operation::Select => (1..3, false),
-        _ => (0..0, false),
+        Operation::Pure(Iadd | Isub | Imul | Imad | Ineg | Ladd | Lsub | Lmul | Lneg) => 0..3,
+        Operation::Low | Operation::Pack | Operation::Pure(Shl | Lshl) => 0..1,
+        Operation::Pure(Idiv | Udiv | Ldiv | Uldiv | Shr | Sar | Lshr | Lsar | Fdiv | Ddiv | FastDiv) => 0..1,
+        Operation::Pure(Fadd | Fsub | Fmul | Fma | Fneg | Ffloor | Dadd | Dsub | Dmul | Dma | Dneg | Dfloor) => 0..3,
+        Operation::Pure(op) if is_extreme(op) || is_conversion(op) => 0..3,
+        Operation::Select => 1..3,
+        _ => 0..0,
     }
+}
+
+fn changes_width(kind: Kind) -> bool {
+    matches!(kind, Kind::Apply(Operation::Low | Operation::Pack | Operation::Pure(Op::CvtI64I32 | Op::CvtI64U32)))
 }
 
 impl Sources {
     fn of_input(input: Input) -> Self {
-        let position = |set| Self { varies: set, follows: set, linear: set, ..Self::default() };
+        let position = |set| Self { varies: set, follows: set, distinct: set & along(0), ..Self::default() };
         match input {
             Input::GlobalId(axis) => position(along(axis.into())),
             Input::Special(Special::LaneId | Special::WaveId) => Self { varies: LOCAL, ..Self::default() },
             Input::Special(register) => match register.axis() {
                 Some(axis) if register == Special::THREAD_ID[axis] => position(along(axis) & LOCAL),
                 Some(axis) if register == Special::WORKGROUP_ID[axis] => position(along(axis) & GROUP),
-                _ => Self::default(),
+                _ => Self { grid: Special::GRID_SIZE.contains(&register), ..Self::default() },
             },
             Input::Param(..) => Self { argument: true, ..Self::default() },
             _ => Self { extent: true, ..Self::default() },
@@ -181,14 +202,69 @@ impl Terms {
         if a == Self::FALSE { b } else { self.add(Kind::Apply(Operation::Pure(Op::Por)), &[a, b]) }
     }
 
+    /// A term without the conversions between 32 and 64 bits around it.
+    pub fn bare(&self, id: Id) -> &Term {
+        if changes_width(self[id].kind) { self.bare(self[id].operands[0]) } else { &self[id] }
+    }
+
+    fn is_register(&self, id: Id, register: Special) -> bool {
+        self.bare(id).kind == Kind::Input(Input::Special(register))
+    }
+
+    /// Whether a term is a number of workgroups along x, in threads.
+    pub fn is_in_threads(&self, id: Id, workgroups: Special) -> bool {
+        let product = self.bare(id);
+        let has = |register| product.operands.iter().any(|&factor| self.is_register(factor, register));
+        product.is_product() && has(workgroups) && has(Special::WORKGROUP_SIZE[0])
+    }
+
+    fn distinct(&self, kind: Kind, operands: &[Id]) -> Coordinates {
+        use Op::*;
+        let moves = |id: Id| self[id].sources.varies & along(0) != 0;
+        let (op, moving, other) = match (kind, operands) {
+            (Kind::Carried(_) | Kind::Apply(Operation::Pure(Ineg | Lneg)), &[a]) => return self[a].sources.distinct,
+            (_, &[a, ..]) if changes_width(kind) => return self[a].sources.distinct,
+            (Kind::Apply(Operation::Pure(op)), &[a, b]) if moves(a) => (op, a, b),
+            (Kind::Apply(Operation::Pure(op)), &[a, b]) => (op, b, a),
+            _ => return 0,
+        };
+        let is_id = |start, local| {
+            self.is_in_threads(start, Special::WORKGROUP_ID[0]) && self.is_register(local, Special::THREAD_ID[0])
+        };
+        match (op, self.bare(other).kind) {
+            (Iadd | Ladd, _) if is_id(moving, other) || is_id(other, moving) => along(0),
+            _ if moves(other) => 0,
+            (Imul | Lmul, Kind::Constant(1..) | Kind::Input(Input::Stride(..)))
+            | (Shl | Lshl, Kind::Constant(_))
+            | (Iadd | Isub | Ladd | Lsub, _) => self[moving].sources.distinct,
+            _ => 0,
+        }
+    }
+
+    /// Whether an operation turns round the direction of the operand at this position.
+    fn reverses(&self, kind: Kind, operands: &[Id], position: usize) -> bool {
+        use Op::*;
+        let has_negative = |sign: u32| {
+            operands.iter().any(|&factor| matches!(self[factor].kind, Kind::Constant(bits) if bits >> sign & 1 != 0))
+        };
+        match kind {
+            Kind::Apply(Operation::Pure(Ineg | Lneg | Fneg | Dneg)) => true,
+            Kind::Apply(Operation::Pure(Isub | Lsub | Fsub | Dsub)) => position == 1,
+            Kind::Apply(Operation::Pure(Imul | Imad | Idiv | Fmul | Fma | Fdiv)) => has_negative(31),
+            Kind::Apply(Operation::Pure(Lmul | Ldiv | Dmul | Dma | Ddiv)) => has_negative(63),
+            _ => false,
+        }
+    }
+
     fn sources(&self, kind: Kind, operands: &[Id]) -> Sources {
-        let (followed, is_linear) = match kind {
+        let followed = match kind {
             Kind::Input(input) => return Sources::of_input(input),
             Kind::Apply(operation) => followed(operation),
-            Kind::Carried(_) => (0..1, true),
-            _ => (0..0, false),
+            Kind::Carried(_) => 0..1,
+            _ => 0..0,
         };
         let mut sources = Sources {
+            distinct: self.distinct(kind, operands),
             carried: matches!(kind, Kind::Carried(_)),
             data: matches!(kind, Kind::Element(_) | Kind::Unknown(_)),
             unstable: matches!(kind, Kind::Unknown(_)),
@@ -198,8 +274,10 @@ impl Terms {
             sources.varies |= operand.varies;
             if followed.contains(&position) {
                 sources.follows |= operand.follows;
-                sources.linear |= if is_linear { operand.linear } else { 0 };
             }
+            sources.falls |= operand.varies != 0 && (operand.falls || self.reverses(kind, operands, position));
+            sources.grid |= operand.grid;
+            sources.depth = sources.depth.max(operand.depth + 1);
             sources.argument |= operand.argument;
             sources.extent |= operand.extent;
             sources.carried |= operand.carried;
