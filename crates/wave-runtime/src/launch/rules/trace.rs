@@ -199,10 +199,13 @@ impl Tracer<'_> {
         self.barriers += u32::from(self.barriers != barriers);
         let carried = self.terms_of(&data.params);
         let Open { breaks, continues, leaks, may_wait, .. } = self.open.pop().expect("it was pushed above");
-        let sources = |&id: &Id| self.trace.terms[id].sources;
-        let steps_by_grid = |values: &Ids| values.iter().map(sources).any(|next| next.grid && next.carried);
+        let terms = &self.trace.terms;
+        let steps_by_grid = |&next: &Id| {
+            let Sources { grid, carried, unstable, .. } = terms[next].sources;
+            grid && carried && (terms.bare(next).is_sum() || !unstable)
+        };
         self.trace.loops_by_grid |=
-            continues.iter().any(|(reached, values)| sources(reached).grid || steps_by_grid(values));
+            continues.iter().any(|(reached, values)| terms[*reached].sources.grid || values.iter().any(steps_by_grid));
         if is_unordered && !may_wait && self.may_race_with_next(accesses, &continues) {
             self.second_iteration(body, &continues);
         }
