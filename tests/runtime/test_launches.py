@@ -216,20 +216,21 @@ def test_a_default_of_none_makes_an_array_optional(device):
 @pytest.mark.parametrize(
     ("value", "doubled"),
     [
-        (2**31 - 1, -2),
-        (-(2**31), 0),
+        (2**31 - 1, 2**32 - 2),
+        (-(2**31), -(2**32)),
         (2**31, 2**32),
         (-(2**31) - 1, -(2**32) - 2),
-        (2**62, -(2**63)),
-        (2**63 + 1, 2),
-        (np.uint8(200), 144),
-        (np.int16(20000), -25536),
+        (np.int32(2**31 - 1), -2),
+        (np.int64(2**62), -(2**63)),
+        (np.uint64(2**63 + 1), 2),
+        (np.uint8(200), 400),
+        (np.int16(20000), 40000),
         (np.uint32(2**31 + 1), 2),
         (np.int64(2**31 - 1), 2**32 - 2),
         (enum.IntEnum("Colour", "red green").green, 4),
     ],
 )
-def test_an_integer_wraps_at_the_width_of_its_type(device, value, doubled):
+def test_only_a_typed_integer_of_32_or_64_bits_wraps(device, value, doubled):
     @wg.kernel
     def double(out, n):
         out[0] = n + n
@@ -322,7 +323,7 @@ def test_annotations_convert_numbers_and_check_arrays(device):
 
     out, source = wg.zeros(1, "f64"), wg.ones(1, "i32")
     typed(out, source, 200, 2)
-    assert out[0] == 1 + 144 + 2
+    assert out[0] == 1 + 400 + 2
     for arguments, error, name in [
         ((wg.zeros(1), source, 1, 1), TypeError, "out"),
         ((wg.zeros((1, 1), "f64"), source, 1, 1), TypeError, "out"),
