@@ -161,7 +161,7 @@ def test_a_thread_keeps_what_it_stored_before_its_fault(device):
 def strided_hash(a, ranges, shift, out):
     i = wg.thread_id()
     for k in range(ranges[i, 0], ranges[i, 1], ranges[i, 2]):
-        out[i] = out[i] * 31 + a[k + shift]
+        out[i] = out[i] * 31 + a[wg.i32(k + shift)]
 
 
 @pytest.mark.parametrize("shift", [0, -3, 2**31 - 1, 40 - 2**31, 10 - 2**31])

@@ -82,7 +82,7 @@ def test_hundreds_of_checks_in_a_row(device, meets):
 def test_the_magnitude_of_the_least_narrow_integer_wraps(device, dtype, level):
     @wg.kernel(opt_level=level)
     def fifth(a, out):
-        out[wg.thread_id()] = abs(a[wg.thread_id()]) // 5
+        out[wg.thread_id()] = a.dtype(abs(a[wg.thread_id()])) // 5
 
     a, out = np.array([np.iinfo(dtype).min, -7, 7], dtype), np.zeros(3, np.int64)
     fifth(a, out)

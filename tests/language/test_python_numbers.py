@@ -513,3 +513,13 @@ def test_a_random_draw_takes_no_digits_from_f64(device):
     out = np.zeros(1)
     once(work, out, 100.1)
     assert out[0] == pytest.approx(100.1, rel=1e-12)
+
+
+@pytest.mark.parametrize("n", [-7, 2**30, 2**31 - 1])
+def test_a_fault_names_the_whole_index(device, n):
+    def work(a, n):
+        a[n * 2 + wg.thread_id()] = 1
+
+    with pytest.raises(IndexError) as error:
+        once(work, np.zeros(5), n)
+    assert (error.value.index, error.value.extent) == (2 * n, 5)

@@ -138,5 +138,5 @@ def test_sums_at_and_past_the_range_of_i32(cuda):
     assert ops.sum(x).item() == 3 * 2**30
     assert ops.sum(x.reshape(-1)[: 2**31 - 1]).item() == 2**31 - 1
     assert ops.cumsum(x.reshape(-1), dtype="u8")[-3:].to_list() == [254, 255, 0]
-    with pytest.raises(ValueError, match="at most 2147483647"):
+    with pytest.raises(ValueError, match=r"fewer than 2\^31"):
         ops.sum(x.reshape(-1))

@@ -96,7 +96,7 @@ class Watcher:
         if function in DIVISIONS and values[1] == 0:
             if function is not operator.truediv and integers:
                 raise MustRaise("an integer zero divisor")
-            if function is operator.truediv and is_integer(values[1]) and self.all_plain:
+            if function is operator.truediv and integers and self.all_plain:
                 raise MustRaise("a plain zero divisor")
         elif function in (operator.lshift, operator.rshift) and values[1] < 0:
             raise (MustRaise if self.all_plain else Open)("a negative shift")

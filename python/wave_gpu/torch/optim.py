@@ -83,9 +83,12 @@ class _Stepping:
         for group, parameter in updated:
             if parameter.grad.layout != torch.strided or not parameter.is_floating_point():
                 raise TypeError(f"{type(self).__name__} needs real parameters with dense gradients")
-            for name in ("capturable", "differentiable", "fused"):
+            for name in ("differentiable", "fused"):
                 if group.get(name):
                     raise ValueError(f"wave_gpu's {type(self).__name__} does not take {name}=True")
+            # Dynamo sets `capturable` by itself, so only a real capture is refused.
+            if group.get("capturable") and parameter.is_cuda and torch.cuda.is_current_stream_capturing():
+                raise ValueError(f"wave_gpu's {type(self).__name__} counts steps on the host, and cannot be captured")
         with torch.no_grad():
             for group, parameter in updated:
                 self._update(group, parameter)
@@ -103,8 +106,6 @@ def _launch(kernel: wg.Kernel, gradients: torch.Tensor, updated: dict[str, torch
     for name, each in updated.items():
         if not each.is_contiguous():
             each.copy_(flat[name].view(each.shape))
-    # Autograd must notice if it has saved the old weights.
-    torch.autograd.graph.increment_version(updated["weights"])
 
 
 def _power(base: float, exponent: int) -> float:

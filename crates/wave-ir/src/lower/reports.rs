@@ -3,7 +3,7 @@
 //! A failed check breaks out of a scope around the whole kernel, to one handler that records it and halts. So each
 //! check costs a comparison and a branch, and the handler's code appears once.
 
-use wave_isa::{AtomicOp, Op, Scope, Special, Type, ValidKernel};
+use wave_isa::{Action, AtomicOp, Op, Scope, Special, Type, ValidKernel};
 
 use crate::abi::{self, report};
 use crate::passes::{Pass, Rewriter};
@@ -18,13 +18,13 @@ pub fn lower_reports(function: &Function, kernel: &ValidKernel) -> (Function, Op
     let mut shared_words = None;
     function.walk(Block::ENTRY, &mut |_, data| {
         for inst in data.insts.iter().filter(|inst| inst.operation.can_fault()) {
-            let words: usize =
-                reported(inst, &inst.args).iter().map(|&value| function.ty(value).words() as usize).sum();
+            let words_of = |&value| if was_narrowed(kernel, inst) { 2 } else { function.ty(value).words() as usize };
+            let words: usize = reported(inst, &inst.args).iter().map(words_of).sum();
             shared_words = shared_words.max((words <= SHARED_WORDS).then_some(words));
         }
     });
     let mut rewriter = Rewriter::new(function, false);
-    let mut reports = Reports { buffer: abi::report_buffer(kernel), handler: None };
+    let mut reports = Reports { kernel, buffer: abi::report_buffer(kernel), handler: None };
     let Some(words) = shared_words else { return (rewriter.run(&mut reports), None) };
     let (scope, _) = rewriter.builder.open_loop(&[], false);
     reports.handler = Some((scope, words));
@@ -42,13 +42,20 @@ fn reported<'v>(inst: &Inst, args: &'v [Value]) -> &'v [Value] {
     if matches!(inst.operation, Operation::Assert(_) | Operation::Require) { &args[1..] } else { args }
 }
 
-struct Reports {
+/// Whether a check of 64 bits is done in 32 for this launch. The host reads its report as the binary has it.
+fn was_narrowed(kernel: &ValidKernel, inst: &Inst) -> bool {
+    let original = kernel.code.get(inst.origin as usize).map(|instruction| instruction.op.action());
+    matches!((original, inst.operation), (Some(Action::Check(was)), Operation::Check { index, .. }) if was.size() > index.size())
+}
+
+struct Reports<'k> {
+    kernel: &'k ValidKernel,
     buffer: ArrayId,
     /// The scope to break, and the words of values that it takes.
     handler: Option<(Block, usize)>,
 }
 
-impl Pass for Reports {
+impl Pass for Reports<'_> {
     fn inst<'a>(&mut self, rewriter: &mut Rewriter<'a>, inst: &'a Inst) {
         if !inst.operation.can_fault() && !matches!(inst.operation, Operation::Print(_)) {
             return rewriter.copy(self, inst);
@@ -56,7 +63,16 @@ impl Pass for Reports {
         let args = rewriter.args(inst);
         let record = |builder: &mut Builder| -> Values {
             let position = builder.word(inst.origin);
-            [position].into_iter().chain(reported(inst, &args).iter().flat_map(|&value| builder.words(value))).collect()
+            let words = reported(inst, &args).iter().flat_map(|&value| {
+                let value = match inst.operation {
+                    Operation::Check { index, .. } if was_narrowed(self.kernel, inst) => {
+                        builder.pure(if index.is_signed() { Op::CvtI64I32 } else { Op::CvtI64U32 }, &[value])
+                    }
+                    _ => value,
+                };
+                builder.words(value)
+            });
+            [position].into_iter().chain(words).collect()
         };
         let builder = &mut rewriter.builder;
         let (condition, fails_when) = match inst.operation {
@@ -83,7 +99,7 @@ impl Pass for Reports {
     }
 }
 
-impl Reports {
+impl Reports<'_> {
     fn offset(&self, builder: &mut Builder, position: usize) -> Value {
         builder.constant(builder.function.offset_type(self.buffer), position as u64)
     }

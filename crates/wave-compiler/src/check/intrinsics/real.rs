@@ -46,7 +46,8 @@ pub(in crate::check) static TRUNC: Real =
     Real { fold: |x| x[0].trunc(), routine: Routine::Exact([Op::Ftrunc, Op::Dtrunc]) };
 pub(in crate::check) static RINT: Real =
     Real { fold: |x| x[0].round_ties_even(), routine: Routine::Exact([Op::Fround, Op::Dround]) };
-pub(in crate::check) static SQRT: Real = Real { fold: |x| x[0].sqrt(), routine: Routine::Exact([Op::Fsqrt, Op::Dsqrt]) };
+pub(in crate::check) static SQRT: Real =
+    Real { fold: |x| x[0].sqrt(), routine: Routine::Exact([Op::Fsqrt, Op::Dsqrt]) };
 pub(super) static RSQRT: Real =
     Real { fold: |x| 1.0 / x[0].sqrt(), routine: Routine::Core("rsqrt", Some(Op::FastRsqrt)) };
 pub(super) static COPYSIGN: Real = Real { fold: |x| x[0].copysign(x[1]), routine: Routine::Core("copysign", None) };
