@@ -261,9 +261,9 @@ declare global {
   var random: {
     /** 32 random bits, as a `u32`. */
     bits(seed: number, counter: number): u32;
-    /** An `f32` drawn evenly from 0 up to, but not including, 1. */
+    /** A float drawn evenly from 0 up to, but not including, 1. */
     uniform(seed: number, counter: number): f32;
-    /** An `f32` from the normal distribution with mean 0 and standard deviation 1. */
+    /** A float from the normal distribution with mean 0 and standard deviation 1. */
     normal(seed: number, counter: number): f32;
   };
   // end

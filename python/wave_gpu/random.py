@@ -12,10 +12,10 @@ def bits(seed: int, counter: int) -> int:
 
 
 def uniform(seed: int, counter: int) -> float:
-    """An `f32` drawn evenly from 0 up to, but not including, 1."""
+    """A float drawn evenly from 0 up to, but not including, 1."""
     raise outside_kernel("random.uniform")
 
 
 def normal(seed: int, counter: int) -> float:
-    """An `f32` from the normal distribution with mean 0 and standard deviation 1."""
+    """A float from the normal distribution with mean 0 and standard deviation 1."""
     raise outside_kernel("random.normal")
