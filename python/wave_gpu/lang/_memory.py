@@ -6,7 +6,7 @@ from typing import Any
 from .._dtypes import bool as boolean, i32, i64
 from ._graph import Buffer, Kind, Node, nodes_in, record
 from ._location import mistake
-from ._symbols import Expr, names
+from ._symbols import Expr, build, names
 from ._tiles import Operand, Tile, describe, leaf, node_of, union
 from ._types import IndexMapping, distinct_dims
 
@@ -60,7 +60,7 @@ def _index(index: Any, memory: Buffer, axis: int) -> Expr:
     found, length = leaf(index), memory.type.lengths[axis]
     if (found.number or 0) >= 0:
         return found
-    return found + (Expr("length", payload=(memory.name, axis)) if length is None else length)
+    return build("+", found, Expr("length", payload=(memory.name, axis)) if length is None else length)
 
 
 def _indices_at(memory: Buffer, at: Any) -> list[Expr]:
