@@ -55,8 +55,10 @@ def _guard_offsets(graph: Any) -> None:
 
 
 def checked_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
-    """Traced, PyTorch's own checks its classes with a fallback or, in some versions, not at all."""
-    if num_classes <= 0 or tensor.dtype != torch.int64:
+    """Traced, PyTorch's own checks its classes with a fallback or, in some versions, neither them nor their type."""
+    if tensor.dtype != torch.int64:
+        raise RuntimeError(f"one_hot needs a LongTensor of classes, not {tensor.dtype}")
+    if num_classes <= 0:
         return one_hot(tensor, num_classes)
     classes = torch.arange(num_classes, device=tensor.device)
     return (classes.index_select(0, tensor.reshape(-1)).view(*tensor.shape, 1) == classes).long()
