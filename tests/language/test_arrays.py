@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from kernels import INTEGERS, column, widest, zeros
+from rowwise import INTEGERS, column, widest, zeros
 
 import wave_gpu as wg
 

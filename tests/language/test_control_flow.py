@@ -2,10 +2,10 @@
 
 import functools
 
-import kernels
 import numpy as np
 import pytest
-from kernels import NUMPY, agrees_with_python, apply, both_ways, column, widest, zeros
+import rowwise
+from rowwise import NUMPY, agrees_with_python, apply, both_ways, column, widest, zeros
 
 import wave_gpu as wg
 
@@ -249,7 +249,7 @@ def count_and_last(start, stop, step):
 
 @pytest.mark.parametrize("dtype", ["i8", "i32", "u32", "i64", "u64"])
 def test_ranges_at_the_limits_of_their_type(device, dtype):
-    apply = functools.partial(kernels.apply, index_type="i64") if dtype == "u32" else kernels.apply
+    apply = functools.partial(rowwise.apply, index_type="i64") if dtype == "u32" else rowwise.apply
     info = np.iinfo(NUMPY[dtype])
     low, high, big = info.min, info.max, info.max // 3 + 1
     rows = [(high - 5, high, 1), (high - 9, high, 4), (low, high, big), (high, high, 2), (0, high, high), (5, 2, 3)]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from kernels import NUMPY, assert_same, column, zeros
+from rowwise import NUMPY, assert_same, column, zeros
 
 import wave_gpu as wg
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from kernels import FLOATS, INTEGERS, NUMPY, apply, assert_same, both_ways, column, fold, widest
+from rowwise import FLOATS, INTEGERS, NUMPY, apply, assert_same, both_ways, column, fold, widest
 
 import wave_gpu as wg
 

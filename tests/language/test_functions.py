@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from kernels import agrees_with_python, apply, column, zeros
+from rowwise import agrees_with_python, apply, column, zeros
 
 import wave_gpu as wg
 

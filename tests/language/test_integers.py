@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from kernels import INTEGERS, NUMPY, apply, both_ways, column, edges, fold, wrap
+from rowwise import INTEGERS, NUMPY, apply, both_ways, column, edges, fold, wrap
 
 import wave_gpu as wg
 

@@ -6,7 +6,7 @@ import operator
 
 import numpy as np
 import pytest
-from kernels import apply, assert_same, column, edges
+from rowwise import apply, assert_same, column, edges
 
 import wave_gpu as wg
 

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from kernels import FLOATS, INTEGERS, NUMPY, apply, assert_same, both_ways, column, fold
+from rowwise import FLOATS, INTEGERS, NUMPY, apply, assert_same, both_ways, column, fold
 
 import wave_gpu as wg
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from kernels import apply, column, type_of, zeros
+from rowwise import apply, column, type_of, zeros
 
 import wave_gpu as wg
 
