@@ -8,6 +8,8 @@ class WaveError(RuntimeError):
 class CompileError(WaveError):
     """Source that cannot be compiled. The text shows the line, a caret under the cause, and a hint."""
 
+    problem: str = ""
+    """What is wrong, without the place or the hint."""
     file: str | None = None
     line: int | None = None
     column: int | None = None

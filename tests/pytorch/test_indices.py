@@ -7,17 +7,21 @@ import random
 from wave_gpu.torch._compiler.expr import Axis, contiguous, flatten, unflatten, variable
 
 
-def evaluate(expr, values):
-    args = [evaluate(each, values) for each in expr.args]
-    match expr.op:
-        case "variable":
-            return values[expr.detail[0]]
-        case "index":
-            return sum(map(operator.mul, args, expr.detail[0])) + expr.detail[1]
-        case "clamp":
-            return min(max(args[0], 0), expr.detail - 1)
-    divisor, modulus = expr.detail
-    return args[0] // divisor % modulus if modulus else args[0] // divisor
+OPERATORS = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "min": min,
+    "max": max,
+}
+
+
+def evaluate(index, values):
+    if index.args:
+        return OPERATORS[index.op](*(evaluate(each, values) for each in index.args))
+    return values[index.tags] if index.op == "variable" else index.number
 
 
 def test_simplifying_keeps_values_and_bounds():
@@ -37,7 +41,7 @@ def test_simplifying_keeps_values_and_bounds():
                 ]
             )
         index, expected = known[-1]
-        assert [evaluate(index, {Axis.ROW: a, Axis.DEPTH: b}) for a, b in points] == expected
+        assert [evaluate(index.detail, {Axis.ROW: a, Axis.DEPTH: b}) for a, b in points] == expected
         assert index.low <= min(expected) and max(expected) <= index.high
 
 

@@ -8,6 +8,7 @@
 mod check;
 mod construct;
 mod cpp;
+pub mod element;
 mod height;
 pub mod limits;
 mod link;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 
 use wave_ir::{Function, with_deep_stack};
 use wave_isa::limits::{FILE_INSTRUCTIONS, KERNELS};
-use wave_isa::{Binary, Module, Summary, Version};
+use wave_isa::{Binary, Kernel, Module, Summary, Version};
 
 pub use check::intrinsics;
 pub use options::{Language, Options};
@@ -134,16 +135,18 @@ fn lower_file(
 }
 
 fn emit(kernels: Vec<(Function, Options)>) -> Result<Binary, CompileError> {
-    let kernels = kernels.into_iter().map(|(function, options)| {
-        debug_assert_eq!(wave_ir::verify(&function), Ok(()));
-        let name = function.kernel.name.clone();
-        let mut kernel = wave_emit::emit_kernel(function, options.opt_level, options.max_registers)
-            .map_err(|cause| CompileError::new(format!("kernel `{name}`: {cause}")))?;
-        if options.threads.is_none() && !Summary::of(&kernel).sees_workgroups {
-            kernel.workgroup = [0; 3];
-        }
-        Ok(kernel)
-    });
-    let module = Module { version: Version::V2, kernels: kernels.collect::<Result<_, CompileError>>()? };
+    let kernels = kernels.into_iter().map(|(function, options)| emit_kernel(function, &options));
+    let module = Module { version: Version::V2, kernels: kernels.collect::<Result<_, _>>()? };
     Binary::from_module(&module).map_err(|error| CompileError::new(error.to_string()))
+}
+
+fn emit_kernel(function: Function, options: &Options) -> Result<Kernel, CompileError> {
+    debug_assert_eq!(wave_ir::verify(&function), Ok(()));
+    let name = function.kernel.name.clone();
+    let mut kernel = wave_emit::emit_kernel(function, options.opt_level, options.max_registers)
+        .map_err(|cause| CompileError::new(format!("kernel `{name}`: {cause}")))?;
+    if options.threads.is_none() && !Summary::of(&kernel).sees_workgroups {
+        kernel.workgroup = [0; 3];
+    }
+    Ok(kernel)
 }

@@ -29,6 +29,13 @@ pub struct Closure {
     pub returns: Option<Constant>,
 }
 
+impl Closure {
+    /// A function with no surroundings, to which only the libraries' names mean anything.
+    pub fn alone(function: Arc<Function>) -> Self {
+        Self { function, globals: Vec::new(), defaults: Vec::new(), annotations: Vec::new(), returns: None }
+    }
+}
+
 /// A value that is known before the kernel is compiled. Its `Display` is close to Python's `repr`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Constant {

@@ -13,6 +13,9 @@ use wave_isa::source::{UNDECODED, UNDECODED_MESSAGE};
 
 use crate::{CompileError, Constant, Language, limits};
 
+/// Stands for the file of a function that comes from none.
+pub(crate) const BUILT: &str = "<built>";
+
 /// A file, or the part of one that holds a function.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Source {
@@ -101,10 +104,10 @@ impl fmt::Debug for Span {
     }
 }
 
-/// A position in [`Function::locals`].
-pub(crate) type Slot = usize;
+/// A variable of a function, by its number. The parameters come first.
+pub type Slot = usize;
 
-/// A kernel or a helper. Two are equal when they are the same part of the same text.
+/// A kernel or a helper. Two are equal when they are the same part of the same text, or were built alike.
 #[derive(Debug)]
 pub struct Function {
     /// Its name.
@@ -124,6 +127,20 @@ pub struct Function {
 }
 
 impl Function {
+    /// A Python function that was built, and has no text. It has so many slots, the parameters among them.
+    pub fn built(name: &str, parameters: Vec<String>, slots: usize, body: Vec<Statement>) -> Self {
+        let source = Source::new("", BUILT, 1, Language::Python).expect("no text is too long");
+        let variables = (parameters.len()..slots).map(|slot| format!("v{slot}"));
+        let (locals, span) = (parameters.iter().cloned().chain(variables).collect(), Span::default());
+        let parameters = parameters.into_iter().map(|name| Parameter { name, span, positional: true, keyword: true });
+        Self { name: name.into(), source, span, parameters: parameters.collect(), locals, free_names: Vec::new(), body }
+    }
+
+    /// What tells it from any other.
+    fn identity(&self) -> impl Eq + Hash {
+        (self.span, &self.source, self.source.text.is_empty().then_some((&self.name, &self.locals, &self.body)))
+    }
+
     /// The analysis of a function keeps a bit for each variable at each branch.
     pub(crate) fn require_few_variables(&self) -> Result<(), CompileError> {
         if self.locals.len() > limits::VARIABLES {
@@ -136,7 +153,7 @@ impl Function {
 
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        self.span == other.span && self.source == other.source
+        self.identity() == other.identity()
     }
 }
 
@@ -144,7 +161,7 @@ impl Eq for Function {}
 
 impl Hash for Function {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.span, &self.source).hash(state);
+        self.identity().hash(state);
     }
 }
 
@@ -162,15 +179,17 @@ pub struct Parameter {
 }
 
 /// A statement and its place.
-#[derive(Debug)]
-pub(crate) struct Statement {
+#[derive(Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Statement {
     pub kind: StatementKind,
     pub span: Span,
 }
 
 /// What a statement does.
-#[derive(Debug)]
-pub(crate) enum StatementKind {
+#[derive(Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum StatementKind {
     Evaluate(Expr),
     /// Evaluates the value, then gives it to each target in order.
     Assign {
@@ -212,15 +231,17 @@ pub(crate) enum StatementKind {
 }
 
 /// An expression and its place.
-#[derive(Clone, Debug)]
-pub(crate) struct Expr {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Expr {
     pub kind: ExprKind,
     pub span: Span,
 }
 
 /// What an expression computes.
-#[derive(Clone, Debug)]
-pub(crate) enum ExprKind {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum ExprKind {
     Literal(Constant),
     Local(Slot),
     /// A position in [`Function::free_names`].
@@ -263,8 +284,9 @@ pub(crate) enum ExprKind {
 }
 
 /// An argument of a call.
-#[derive(Clone, Debug)]
-pub(crate) enum Argument {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Argument {
     Positional(Expr),
     /// A tuple, whose items are positional arguments.
     Spread(Expr),
@@ -272,16 +294,18 @@ pub(crate) enum Argument {
 }
 
 /// A part of formatted text.
-#[derive(Clone, Debug)]
-pub(crate) enum FormatPart {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum FormatPart {
     Text(String),
     /// A value and its Python format specification.
     Value(Expr, String),
 }
 
 /// An operator with one operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum UnaryOp {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum UnaryOp {
     Plus,
     Negate,
     Invert,
@@ -289,8 +313,9 @@ pub(crate) enum UnaryOp {
 }
 
 /// An operator with two operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum BinaryOp {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum BinaryOp {
     Add,
     Subtract,
     Multiply,
@@ -332,8 +357,9 @@ impl BinaryOp {
 }
 
 /// A link of a comparison.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum CompareOp {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum CompareOp {
     Equal,
     NotEqual,
     Less,

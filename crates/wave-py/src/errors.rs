@@ -47,6 +47,7 @@ pub fn convert(py: Python<'_>, error: Error) -> PyResult<PyErr> {
 }
 
 fn describe_compile_error(error: &CompileError, details: &Bound<'_, PyDict>) -> PyResult<&'static str> {
+    details.set_item("problem", &error.message)?;
     details.set_item("hint", &error.hint)?;
     if let Some(place) = &error.place {
         details.set_item("file", &place.file)?;

@@ -5,12 +5,12 @@
 #![allow(unsafe_code, reason = "a binding passes other libraries' memory by address")]
 
 mod array;
+mod build;
 mod device;
 mod diagnostic;
 mod dlpack;
 mod errors;
 mod exchange;
-mod formula;
 mod guards;
 mod host;
 mod interpreter;
@@ -26,9 +26,9 @@ mod _native {
     #[pymodule_export]
     use crate::{
         array::{Array, from_capsule, from_cuda_address},
+        build::{Axis, Call, ElementFunction, Formula, Index, Integer, KernelBuilder, Span, TileBuilder, Value, View},
         device::{Capture, Device, Event, Graph, Stream, synchronize_all},
         diagnostic::compile_error,
-        formula::FormulaFacts,
         guards::Guards,
         host::HostArray,
         interpreter::fail_at_exit,

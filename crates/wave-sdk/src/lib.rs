@@ -23,6 +23,7 @@
 
 pub mod array;
 mod buffer;
+pub mod build;
 mod compile;
 pub mod kernel;
 mod module;

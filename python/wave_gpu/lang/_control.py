@@ -126,10 +126,14 @@ def iterate(
 
 
 def _check_while(dim: Expr, condition: Expr, body: Body, location: Location) -> None:
-    carried = [each.payload for each in condition.leaves() if each.op == "carried"]
-    for position in carried:
-        if position not in range(len(body.carried)) or body.carried[position].dtype not in (i32, i64, boolean):
-            raise location.error(f"GET_ITER_ARG({position}) must be an integer or a bool among the init_args")
+    carried = [each for each in condition.leaves() if each.op == "carried"]
+    for each in carried:
+        if (position := each.label[1]) not in range(len(body.carried)) or body.carried[position].dtype not in (
+            i32,
+            i64,
+            boolean,
+        ):
+            raise location.error(f"{each} must be an integer or a bool among the init_args")
     if not carried and not any(node.kind == "set_symbol" and node.detail == dim for node in body.nodes):
         raise location.error("this loop never moves on", f"call `wl.set_symbol({dim}, next)` in its body")
 

@@ -1,12 +1,17 @@
 """Operations on each element. Operands meet by the names of their dimensions, and any may be a number."""
 
+import functools
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._dtypes import DTypeLike, bool as boolean, f32, i32, i64
-from ._formulas import Formula, formula_of_source
+from .._errors import CompileError
+from .._formulas import X, Y, fn, intrinsic
+from .._native import ElementFunction, Formula
+from .._resolve import Resolver, unwrap
 from ._graph import Node, record
-from ._location import mistake
+from ._location import mistake, placed
 from ._symbols import Expr, as_expr, as_quotient, build, comparison, is_index, names
 from ._tiles import (
     Operand,
@@ -40,7 +45,7 @@ def cast(x: Operand, dtype: DTypeLike) -> Tile:
 
 def bitcast(x: Operand, dtype: DTypeLike) -> Tile:
     """The same bits, read as another type of the same width."""
-    return apply(f"wg.bitcast({{0}}, wg.{element_type(dtype)})", x)
+    return apply(fn.bitcast(X, element_type(dtype)), x)
 
 
 def broadcast(x: Operand, target_shape: Sequence[Expr]) -> Tile:
@@ -68,7 +73,7 @@ def select(cond: Operand, if_true: Operand, if_false: Operand) -> Tile:
         return index_tile(build("select", leaf(Tile(condition)), leaf(if_true), leaf(if_false)))
     # The operands join as in a sum, where a plain one takes the other's type. `|` keeps a narrow integer's too.
     has_float = any(is_float(operand_of(arm).dtype) for arm in (if_true, if_false))
-    joined = apply("{0} + {1}" if has_float else "{0} | {1}", if_true, if_false)._node
+    joined = apply(X + Y if has_float else X | Y, if_true, if_false)._node
     if joined.is_plain and not has_float:
         return index_tile(build("select", leaf(Tile(condition)), leaf(if_true), leaf(if_false)))
     has_integer = any(not is_literal(arm) and not is_float(operand_of(arm).dtype) for arm in (if_true, if_false))
@@ -80,7 +85,7 @@ def select(cond: Operand, if_true: Operand, if_false: Operand) -> Tile:
 
 def _as_plain_float(value: Any) -> Node:
     node = operand_of(float(value) if is_literal(value) else value)
-    return node if is_float(node.dtype) else apply("{0} * 1.0", value)._node
+    return node if is_float(node.dtype) else apply(X * 1.0, value)._node
 
 
 def elementwise(function: Callable[..., Any] | str, *operands: Operand) -> Tile:
@@ -88,11 +93,18 @@ def elementwise(function: Callable[..., Any] | str, *operands: Operand) -> Tile:
 
     The function may also be text: a `lambda`, or source whose last `def` is meant.
     """
-    if isinstance(function, str):
-        return apply(formula_of_source(function, len(operands)), *operands)
-    if not callable(function):
-        raise mistake(f"elementwise takes a function first, not {type(function).__name__}")
-    return apply(Formula(function), *operands)
+    if isinstance(function, Formula):
+        return apply(function, *operands)
+    resolver = Resolver()
+    if not isinstance(function, str):
+        if (origin := unwrap(function)) is None:
+            raise mistake(f"elementwise takes a function first, not {type(function).__name__}")
+        resolver.add(origin)
+    try:
+        written = ElementFunction(textwrap.dedent(function).strip() if isinstance(function, str) else resolver.closures)
+    except CompileError as error:
+        raise placed(error) from None
+    return apply(written, *operands)
 
 
 def self_index(dim: Expr, dtype: "DTypeLike | type[int]" = int, elements_per_thread: object = None) -> Tile:
@@ -118,18 +130,31 @@ def apply_expr(values: Operand | Sequence[Operand], fn: Callable[..., Any]) -> T
     return result if isinstance(result, Tile) else index_tile(leaf(result))
 
 
-def _rounded(x: Operand, of_floats: str, of_quotients: str) -> Tile:
+def _rounded(x: Operand, of_floats: Formula, of_quotients: Callable[[Formula], Formula]) -> Tile:
     """A quotient of integers is rounded exactly, to an integer."""
     node = operand_of(x)
     if node.divides_integers:
-        return apply(Formula(f"{of_quotients}({node.detail.code})", "import math"), *map(Tile, node.args))
+        return apply(of_quotients(node.detail), *map(Tile, node.args))
     return apply(of_floats, Tile(node))
 
 
+def _truncated(number: Formula) -> Formula:
+    return Formula.call("builtins.int", number)
+
+
+def _rounded_away(quotient: Formula) -> Formula:
+    a, b = map(_truncated, quotient.args)
+    return _truncated((2 * a + fn.sign(a) * fn.abs(b)) / (2 * b))
+
+
 def _function(
-    name: str, summary: str, code: str | None = None, count: int = 1, of_quotients: str = ""
+    name: str,
+    summary: str,
+    given: Formula | None = None,
+    count: int = 1,
+    of_quotients: Callable[[Formula], Formula] | None = None,
 ) -> Callable[..., Tile]:
-    formula = code or f"wg.{name}({', '.join(f'{{{position}}}' for position in range(count))})"
+    formula = intrinsic(name, count) if given is None else given
 
     def function(*operands: Operand) -> Tile:
         if len(operands) != count:
@@ -153,7 +178,7 @@ log1p = _function("log1p", "log(1 + x), accurate near 0.")
 sqrt = _function("sqrt", "The square root.")
 rsqrt = _function("rsqrt", "1 / sqrt(x).")
 cbrt = _function("cbrt", "The cube root.")
-reciprocal = _function("reciprocal", "1 / x.", "1 / {0}")
+reciprocal = _function("reciprocal", "1 / x.", 1 / X)
 sin = _function("sin", "The sine.")
 cos = _function("cos", "The cosine.")
 tan = _function("tan", "The tangent.")
@@ -163,74 +188,78 @@ atan = _function("atan", "The inverse tangent.")
 sinh = _function("sinh", "The hyperbolic sine.")
 cosh = _function("cosh", "The hyperbolic cosine.")
 tanh = _function("tanh", "The hyperbolic tangent.")
-tanh_approx = _function("tanh_approx", "`tanh`, which `use_fast_math` makes approximate.", "wg.tanh({0})")
+tanh_approx = _function("tanh_approx", "`tanh`, which `use_fast_math` makes approximate.", fn.tanh(X))
 asinh = _function("asinh", "The inverse hyperbolic sine.")
 acosh = _function("acosh", "The inverse hyperbolic cosine.")
 atanh = _function("atanh", "The inverse hyperbolic tangent.")
 erf = _function("erf", "The error function.")
 erfc = _function("erfc", "1 - erf(x), accurate for large x.")
-sigmoid = _function("sigmoid", "1 / (1 + exp(-x)).", "1 / (1 + wg.exp(-{0}))")
-softsign = _function("softsign", "x / (1 + abs(x)).", "{0} / (1 + abs({0}))")
-trunc = _function("trunc", "Rounds toward zero.", of_quotients="int")
+sigmoid = _function("sigmoid", "1 / (1 + exp(-x)).", 1 / (1 + fn.exp(-X)))
+softsign = _function("softsign", "x / (1 + abs(x)).", X / (1 + fn.abs(X)))
+trunc = _function("trunc", "Rounds toward zero.", of_quotients=_truncated)
 roundeven = _function(
-    "roundeven", "Rounds to the nearest whole number, and a tie to the even one.", "wg.rint({0})", of_quotients="round"
+    "roundeven",
+    "Rounds to the nearest whole number, and a tie to the even one.",
+    fn.rint(X),
+    of_quotients=functools.partial(Formula.call, "builtins.round"),
 )
 round = _function(
     "round",
     "Rounds to the nearest whole number, and a tie away from zero.",
-    "wg.trunc({0}) + wg.sign({0}) if abs({0} - wg.trunc({0})) == 0.5 else wg.rint({0})",
+    fn.abs(X - fn.trunc(X)).equals(0.5).select(fn.trunc(X) + fn.sign(X), fn.rint(X)),
+    of_quotients=_rounded_away,
 )
 isnan = _function("isnan", "Whether it is a NaN.")
 isinf = _function("isinf", "Whether it is infinite.")
 isfinite = _function("isfinite", "Whether it is neither infinite nor a NaN.")
-powf = _function("powf", "x to the power y.", "{0} ** {1}", 2)
+powf = _function("powf", "x to the power y.", X**Y, 2)
 atan2 = _function("atan2", "The angle of the point (x, y), given y first.", count=2)
-remf = _function("remf", "The remainder, with the sign of the dividend.", "wg.fmod({0}, {1})", 2)
+remf = _function("remf", "The remainder, with the sign of the dividend.", fn.fmod(X, Y), 2)
 hypot = _function("hypot", "sqrt(x * x + y * y), without overflow.", count=2)
 copysign = _function("copysign", "The magnitude of x with the sign of y.", count=2)
-fmax = _function("fmax", "The greater, skipping a NaN.", "wg.fmax({0}, {1})", 2)
-fmin = _function("fmin", "The lesser, skipping a NaN.", "wg.fmin({0}, {1})", 2)
+fmax = _function("fmax", "The greater, skipping a NaN.", count=2)
+fmin = _function("fmin", "The lesser, skipping a NaN.", count=2)
 fma = _function("fma", "a * b + c, rounded once.", count=3)
 clip = _function("clip", "x, held between two bounds.", count=3)
 
 
-def _on_symbols_or_tiles(op: str, code: str, a: Any, b: Any) -> Any:
+def _on_symbols_or_tiles(op: str, name: str, a: Any, b: Any) -> Any:
     if is_index(a) and is_index(b):
         return build(op, a, b)
     # As an `i32`, the extreme of one and a plain integer might wrap.
     is_mixed = op != "cdiv" and len({operand_of(each).is_plain for each in (a, b) if not is_literal(each)}) == 2
     if index_kind(a) is index_kind(b) is i32:
         return index_tile(build(op, *(leaf(as_plain(each) if is_mixed else each) for each in (a, b))))
-    return apply(code, a, b)
+    return apply(intrinsic(name, 2), a, b)
 
 
 def maximum(a: Operand, b: Operand) -> Any:
     """The greater, or a NaN if there is one. Of two symbols, it is an expression."""
-    return _on_symbols_or_tiles("max", "wg.maximum({0}, {1})", a, b)
+    return _on_symbols_or_tiles("max", "maximum", a, b)
 
 
 def minimum(a: Operand, b: Operand) -> Any:
     """The lesser, or a NaN if there is one. Of two symbols, it is an expression."""
-    return _on_symbols_or_tiles("min", "wg.minimum({0}, {1})", a, b)
+    return _on_symbols_or_tiles("min", "minimum", a, b)
 
 
 def cdiv(a: Operand, b: Operand) -> Any:
     """`a / b` on integers, rounded up. Of two symbols, it is an expression."""
-    return _on_symbols_or_tiles("cdiv", "wg.cdiv({0}, {1})", a, b)
+    return _on_symbols_or_tiles("cdiv", "cdiv", a, b)
 
 
 def floor(x: Operand) -> Any:
     """Rounds down. `floor(M / 4)` is an expression."""
     if isinstance(x, Expr):
         return build("//", *as_quotient(x))
-    return _rounded(x, "wg.floor({0})", "math.floor")
+    return _rounded(x, fn.floor(X), functools.partial(Formula.call, "math.floor"))
 
 
 def ceil(x: Operand) -> Any:
     """Rounds up. `ceil(M / 4)` is an expression."""
     if isinstance(x, Expr):
         return build("cdiv", *as_quotient(x))
-    return _rounded(x, "wg.ceil({0})", "math.ceil")
+    return _rounded(x, fn.ceil(X), functools.partial(Formula.call, "math.ceil"))
 
 
 def _comparison(name: str, op: str) -> Callable[[Operand, Operand], Any]:

@@ -1,5 +1,7 @@
 """What tracing records: a kernel's maths over named dimensions, before any constraint applies."""
 
+import itertools
+import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,9 +9,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, TypeAlias
 
-from .._dtypes import DType, f32, i64
+from .._dtypes import DType, bool as boolean, f32, i64
 from ._location import Location, here, mistake
-from ._symbols import Expr
+from ._symbols import Expr, leaf_of
 from ._types import MemoryType
 
 Kind: TypeAlias = Literal[
@@ -19,7 +21,7 @@ Kind: TypeAlias = Literal[
     "tile_start",  # detail: a dimension
     "tile_size",  # detail: a dimension
     "index",  # exprs: an integer or a condition
-    "map",  # detail: a `Formula`
+    "map",  # detail: a `Formula` or an `ElementFunction`
     "alias",  # its argument, under these dimensions
     "read",  # detail: a `Buffer`; exprs: an index for each of its axes; args: a mask, or nothing
     "write",  # as a read, with the value as the first argument
@@ -101,7 +103,7 @@ class Body:
 
 @dataclass(eq=False, repr=False)
 class Node:
-    """One operation, and its result. In an expression, a leaf whose operator is `node` stands for one."""
+    """One operation, and its result."""
 
     kind: Kind
     dims: tuple[Expr, ...]
@@ -123,6 +125,13 @@ class Node:
     """Whether it is `a / b` of integers, which can be rounded exactly."""
     typed: dict[DType, "Node"] = field(default_factory=dict)
     """For a plain float, the same computed in each type that it has met."""
+    serial: int = field(default_factory=itertools.count().__next__)
+
+    @property
+    def leaf(self) -> Expr:
+        """What stands for it in an expression."""
+        _named[self.serial] = self
+        return leaf_of("node", "a tile", self.serial, self.dtype is boolean)
 
     def in_exprs(self) -> list["Node"]:
         """The nodes that its expressions name."""
@@ -136,9 +145,19 @@ class Node:
         return "a tile"
 
 
+_named: weakref.WeakValueDictionary[int, Node] = weakref.WeakValueDictionary()
+
+
+def node_for(leaf: Expr) -> Node:
+    """The node that a leaf of the kind `node` stands for."""
+    if (node := _named.get(leaf.label[1])) is None:
+        raise mistake("this expression holds a tile of another kernel")
+    return node
+
+
 def nodes_in(exprs: Sequence[Expr]) -> list[Node]:
     """The nodes that some expressions name."""
-    return [leaf.payload for expr in exprs for leaf in expr.leaves() if leaf.op == "node"]
+    return [node_for(leaf) for expr in exprs for leaf in expr.leaves() if leaf.op == "node"]
 
 
 _open_bodies: ContextVar[tuple[Body, ...]] = ContextVar("open_bodies", default=())

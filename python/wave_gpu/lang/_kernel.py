@@ -10,16 +10,15 @@ from typing import Any, Final, NamedTuple, NoReturn, overload
 from .._dtypes import DType, as_dtype, bool as boolean, f32, f64, i32, i64, is_element_type, u64
 from .._errors import CompileError
 from .._kernel import _enclosing_scope
-from .._module import CompiledKernel, Module, compile as compile_source
+from .._module import CompiledKernel, Module
 from .._resolve import annotations_of
 from ._constraints import Constraint
 from ._graph import Body, Buffer, prune, record, recording
 from ._guards import guards_of
-from ._integers import LEAST, MOST
-from ._location import Location, here, mistake
+from ._location import Location, here, mistake, placed
 from ._lowering import Lowering
 from ._options import WaveCompileOptions
-from ._program import Program, header
+from ._program import LEAST, MOST, Program
 from ._schedule import Schedule
 from ._signature import Annotation, Signature
 from ._symbols import is_index, names
@@ -31,7 +30,6 @@ _REMEMBERED: Final = 1024
 
 
 class _Binary(NamedTuple):
-    asm: str
     kernel: CompiledKernel
     signature: Signature
 
@@ -81,7 +79,7 @@ class CompiledTileKernel:
     @property
     def asm(self) -> str:
         """The assembly text."""
-        return self._current().asm
+        return self.module.disassemble()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the `.wbin`."""
@@ -192,29 +190,19 @@ class TileKernel:
             if node.kind == "parameter" and node.dtype is f64 and isinstance(parameters[node.detail], Plain):
                 signature.parameters[node.detail] = Plain(f64)
         schedule = Schedule(body, users, self.constraints, signature, options.reproducible)
-        program = Program(self._location, options.use_fast_math)
-        lowering = Lowering(program, signature, schedule, users)
-        lowering.body(body)
         if reads and not schedule.written:
             raise self._location.error(f"kernel '{name}' writes nothing", "store its result with `wl.write`")
-        program.location = self._location
-        lowering.finish()
-        declared = {
-            name: (
-                each if isinstance(each, DType) else each.dtype,
-                len(each.dims) if isinstance(each, MemoryType) else None,
-            )
-            for name, each in signature.parameters.items()
-        }
-        asm = header(name, declared, options.index_type == i64)
-        asm += program.text(bool(options.reproducible), options.waves, options.stages or options.multi_buffer_count)
-        if earlier and earlier.asm == asm:
-            return earlier
+        program = Program(name, signature, self._location, options.use_fast_math, body.default_float)
         try:
-            return _Binary(asm, compile_source(asm, "asm", filename=f"<{name}>")[name], signature)
+            lowering = Lowering(program, signature, schedule, users)
+            lowering.body(body)
+            program.location = self._location
+            lowering.finish()
+            hints = options.waves or 0, options.stages or options.multi_buffer_count or 0
+            module = Module(program.finish(bool(options.reproducible), options.index_type == i64, *hints))
         except CompileError as error:
-            problem = str(error).partition("\n")[0].partition(": ")[2]
-            raise self._location.error(f"kernel '{name}' cannot be assembled: {problem}") from error
+            raise placed(error, program.location) from None
+        return earlier if earlier and earlier.kernel.module == module else _Binary(module[name], signature)
 
     def _trace(self, signature: Signature) -> Body:
         with recording(Body(default_float=_default_float(signature.parameters.values()))) as body:

@@ -57,6 +57,11 @@ def is_users_comparison(frame: FrameType) -> bool:
     return frame.f_globals.get("__package__") != __package__ and opcode == dis.opmap["COMPARE_OP"]
 
 
+def placed(error: CompileError, location: Location | None = None) -> CompileError:
+    """An error of the builder's, on the user's line unless it has a place of its own."""
+    return (location or here()).error(error.problem, error.hint) if error.file is None else error
+
+
 def mistake(problem: str, hint: str | None = None) -> CompileError:
     """An error on the user's present line."""
     return here().error(problem, hint)

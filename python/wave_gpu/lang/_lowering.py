@@ -1,26 +1,23 @@
 """Translates a traced kernel, under its schedule, to a tile program."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Final
 
 import numpy as np
 
-from .._dtypes import DType, bool as boolean, f64, i32, i64
+from .._dtypes import DType, bool as boolean, i32, i64
+from .._formulas import X, Y, Z
+from .._native import Axis, Formula, Index, Integer, Value
 from ._doubts import Check, merged, used_where
-from ._formulas import Element, Formula
 from ._graph import Body, Loop, Node, nodes_in
-from ._integers import LEAST, MOST, Integer
-from ._places import Place, Places
-from ._program import Program
+from ._places import TRUE, Bound, Place, Places
+from ._program import LEAST, MOST, Program
 from ._schedule import Schedule
 from ._signature import Signature
-from ._symbols import WORKGROUPS, Expr, as_expr, build
+from ._symbols import GET_ITER_ARG, WORKGROUPS, Expr
 from ._tiles import is_float, union
-from ._values import Axis, Value, axes_of, is_natural
 from ._views import Views
-
-_LEAVES: Final = 16
 
 
 class Lowering:
@@ -31,10 +28,12 @@ class Lowering:
     ) -> None:
         self._program, self._signature, self._schedule, self._users = program, signature, schedule, users
         self._places = Places(program, signature, schedule)
-        self._values, self._doubts, self._arithmetic = self._places.values, self._places.doubts, self._places.arithmetic
+        self._values, self._doubts = self._places.values, self._places.doubts
         self._results: dict[Node, list[Value]] = {}
         self._views = Views(program, self._places, schedule)
         self._while_bodies: dict[Expr, Body] = {}
+        self._zero_beyond: dict[Value, frozenset[Bound]] = {}
+        """For some values, the bounds from which on their elements are zero already."""
 
     def body(self, body: Body) -> None:
         """Translates each node with the method that is named after its kind."""
@@ -43,26 +42,27 @@ class Lowering:
             self._require_present_tiles(node)
             if node.kind != "carried" and not self._is_fused(node):
                 if (value := getattr(self, f"_{node.kind}")(node)) is not None:
+                    self._program.join(self._program.axes_of(value.index))
                     self._values[node] = value
 
     def finish(self) -> None:
         """Writes what the kernel needs of its arguments, so that every launch checks it."""
-        program, places, signature = self._program, self._places, self._signature
+        program, signature = self._program, self._signature
+
+        def at_launch(expr: Expr) -> Integer:
+            return self._places.integer(signature.resolve(expr))
+
         for condition, message in signature.all_requirements():
-            if (
-                signature.is_known(condition)
-                and (holds := places.integer(signature.resolve(condition)).expr).number != 1
-            ):
-                numbers = {each: places.integer(signature.resolve(each)) for each in message if isinstance(each, Expr)}
-                pieces = [each if isinstance(each, str) else self._arithmetic.value(numbers[each]) for each in message]
-                program.require(program.condition(holds), pieces)
+            if signature.is_known(condition) and (holds := at_launch(condition).index).number != 1:
+                pieces = [each if isinstance(each, str) else program.integer_value(at_launch(each)) for each in message]
+                program.require(holds, pieces)
 
     def _require_present_tiles(self, node: Node) -> None:
         """Each trip would take the whole of a value from before its loop, so a sum would follow the tile size."""
         if not (loops := self._places.inner):
             return
         for value in map(self._values.get, [*node.args, *node.in_exprs()]):
-            for axis in () if value is None else axes_of(value.expr):
+            for axis in () if value is None else self._program.axes_of(value.index):
                 if axis.dim in loops and axis is not loops[axis.dim].axis:
                     raise self._program.mixed(axis.dim)
         for dim in (dim for dim in node.dims if dim.is_fraction and dim not in loops):
@@ -76,36 +76,35 @@ class Lowering:
         """A node's value, with at least these axes. A plain integer has 32 bits if those hold it, or else `dtype`."""
         if node.kind == "constant" and not node.is_plain:
             return self._program.constant(node.detail, node.dtype, axes)
-        found = self._values[node]
+        program, found = self._program, self._values[node]
         if node.is_plain and dtype is i64:
-            found = self._arithmetic.wide(found if isinstance(found, Integer) else self._arithmetic.of(found, True))
-        return self._program.broadcast(self._arithmetic.value(found) if isinstance(found, Integer) else found, axes)
+            found = program.wide(found if isinstance(found, Integer) else program.integer_of(found, is_plain=True))
+        value = program.integer_value(found) if isinstance(found, Integer) else found
+        wider = program.broadcast(value, program.join([*value.axes, *axes]))
+        if value in self._zero_beyond:
+            self._zero_beyond[wider] = self._zero_beyond[value]
+        return wider
 
-    def _settle(self, node: Node, where: Expr | None = None) -> None:
+    def _settle(self, node: Node, where: Index = TRUE) -> None:
         """Makes the checks that a value awaits, since it is used here."""
         if doubts := self._doubts.get(node):
-            mask = self._views.mask if where is None else self._views.mask & where
-            self._places.settle(doubts, dict.fromkeys([*node.dims, *self._views.mask_dims]), mask)
+            self._places.settle(doubts, dict.fromkeys([*node.dims, *self._views.mask_dims]), self._views.mask & where)
 
     def _constant(self, node: Node) -> Integer | None:
         """An index is folded into expressions, and any other constant is made where it is used."""
         if node.dtype is boolean:
-            return Integer.constant(bool(node.detail))
+            return Integer(bool(node.detail))
         if node.dtype in (i32, i64):
-            return Integer.constant(node.detail, None if node.is_plain else node.dtype)
+            return self._program.cast(node.detail, None if node.is_plain else node.dtype)
         if not is_float(node.dtype):
             self._values[node] = self._value(node)
         return None
 
     def _parameter(self, node: Node) -> Value | Integer:
-        value = self._places.parameter(node.detail)
+        value = self._program.scalars[node.detail]
         if node.is_plain:
-            return self._arithmetic.of(value, is_plain=True)
-        return (
-            value
-            if value.dtype is node.dtype
-            else self._program.map(Formula(f"wg.{node.dtype}({{0}})"), [value], node.dtype)
-        )
+            return self._program.integer_of(value, is_plain=True)
+        return value if value.dtype is node.dtype else self._program.map(X.cast(node.dtype), [value], node.dtype)
 
     def _position(self, node: Node) -> Integer:
         place = self._places[node.detail]
@@ -120,10 +119,7 @@ class Lowering:
 
     def _index(self, node: Node) -> Integer:
         found, self._doubts[node] = self._places.doubtful(node.exprs[0])
-        if node.dtype is not boolean:
-            found = self._arithmetic.cast(found, None if node.is_plain else node.dtype)
-        # An expression is a tree, which sharing would let grow without bound.
-        return self._arithmetic.computed(found) if len(list(found.expr.leaves())) > _LEAVES else found
+        return found if node.dtype is boolean else self._program.cast(found, None if node.is_plain else node.dtype)
 
     def _alias(self, node: Node) -> Value | Integer:
         self._doubts[node] = self._places.doubts_of(node.args)
@@ -146,33 +142,29 @@ class Lowering:
         if node.op == "select":
             condition, *arms = map(self._value, node.args)
             own, first, second = (self._doubts.get(arg, {}) for arg in node.args)
-            chosen = used_where(program, first, condition.expr), used_where(program, second, ~condition.expr)
-            self._doubts[node] = merged(program, [own, *chosen])
+            chosen = used_where(program, first, condition.index), used_where(program, second, ~condition.index)
+            self._doubts[node] = merged([own, *chosen])
             return program.select(condition, *arms)
         if node.op in ("minimum", "maximum") and all(arg.dtype is node.dtype for arg in node.args):
-            self._doubts[node], op = self._places.doubts_of(node.args), self._combining(node)
-            mnemonic = f"tile_{op}" if op == node.op else f"{'d' if node.dtype is f64 else 'f'}{op}"
-            return program.pure(mnemonic, list(map(self._value, node.args)), node.dtype)
-        formula: Formula = node.detail
+            self._doubts[node] = self._places.doubts_of(node.args)
+            return program.combine(self._combining(node), *map(self._value, node.args))
         operands: list[Node] = []
-        texts = []
+        terms = []
         keeps_zero = node.op == "cast" or (node.op in ("+", "-", "*") and len(node.args) == 2)
         for arg in node.args:
-            parts, code = (arg.args, f"({arg.detail.code})") if self._is_fused(arg) else ((arg,), "{0}")
-            texts.append(code.format(*(f"{{{len(operands) + position}}}" for position in range(len(parts)))))
+            parts, term = (arg.args, arg.detail) if self._is_fused(arg) else ((arg,), X)
+            terms.append(term(*map(Formula.operand, range(len(operands), len(operands) + len(parts)))))
             operands += parts
             keeps_zero &= len(parts) == 2 or not self._is_fused(arg)
-        if isinstance(formula.code, str):
-            formula = formula._replace(code=formula.code.format(*texts))
+        function = node.detail(*terms) if isinstance(node.detail, Formula) else node.detail
         values = [self._value(operand) for operand in operands]
-        elements = [Element(value.dtype, operand.is_plain) for value, operand in zip(values, operands, strict=True)]
-        function, can_fail = program.function(formula, elements, node.dtype)
+        call = program.function(function, values, node.dtype, [operand.is_plain for operand in operands])
         self._doubts[node] = self._places.doubts_of(operands)
-        if can_fail:
-            self._doubts[node][Check(function, tuple(values), node.location)] = as_expr(True)
-        result = program.call(function, values, node.dtype)
-        if keeps_zero:
-            result.zero_beyond = frozenset.intersection(*(value.zero_beyond for value in values))
+        if call.can_fail:
+            self._doubts[node][Check(call, node.location)] = TRUE
+        result = program.call(call)
+        if keeps_zero and all(value in self._zero_beyond for value in values):
+            self._zero_beyond[result] = frozenset.intersection(*(self._zero_beyond[value] for value in values))
         return result
 
     def _read(self, node: Node) -> Value:
@@ -180,35 +172,33 @@ class Lowering:
             raise node.location.error(
                 f"a dynamic value whose mapping moves it cannot come from `{node.detail.name}`, which the kernel writes"
             )
-        view, axes, bounds = self._views.view(node, node.args)
-        value = self._program.load(view, node.dtype, axes)
-        value.zero_beyond = bounds
+        view, bounds = self._views.view(node, node.args)
+        value = self._program.load(view)
+        self._zero_beyond[value] = bounds
         return value
 
     def _write(self, node: Node) -> Value | None:
         program = self._program
-        view, axes, _ = self._views.view(node, node.args[1:])
+        view, _ = self._views.view(node, node.args[1:])
         value = self._value(node.args[0])
         written = used_where(program, self._places.doubts_of(node.args[:1]), self._views.own_mask(node.args[1:]))
-        self._places.settle(
-            merged(program, [self._doubts.pop(node), written]), self._views.dims_of(node), self._views.mask
-        )
+        self._places.settle(merged([self._doubts.pop(node), written]), self._views.dims_of(node), self._views.mask)
         for axis in value.axes:
-            if axis not in axes:
+            if axis not in view.axes:
                 raise program.mixed(axis.dim)
-        atomic = None if node.kind == "write" else node.op
-        if atomic and self._users.get(node):
-            return program.atomic(atomic, view, value, axes)
-        is_first = as_expr(True)
+        if node.kind == "atomic" and self._users.get(node):
+            return program.atomic(node.op, view, value)
+        is_first = TRUE
         for group in self._schedule.first_only.get(node, ()):
-            is_first &= self._places.integer(WORKGROUPS[group]).expr == 0
-        if is_first.number:
-            program.store(view, value, atomic)
+            is_first &= Index.apply("==", self._places.integer(WORKGROUPS[group]).index, 0)
+        if not is_first.number:
+            program.begin_if(is_first)
+        if node.kind == "atomic":
+            program.atomic(node.op, view, value)
         else:
-            condition = program.condition(is_first)
-            with program.block() as block:
-                program.store(view, value, atomic)
-            program.branch(condition, (), block)
+            program.store(view, value)
+        if not is_first.number:
+            program.end_if([], [])
         return None
 
     _atomic = _write
@@ -230,9 +220,9 @@ class Lowering:
         if place.axis is not axis or places.is_full(place):
             return value
         if axis is None:
-            return program.select(program.condition(places.inside(place)), value, program.constant(fill, value.dtype))
+            return program.select(places.inside(place), value, program.constant(fill, value.dtype))
         bound = places.bound(place)
-        if fill == 0 and bound in value.zero_beyond:
+        if fill == 0 and bound in self._zero_beyond.get(value, ()):
             return value
         return program.pad(program.span(*bound), value, fill)
 
@@ -240,7 +230,7 @@ class Lowering:
         """Passes on the doubts of operands whose elements are combined along a dimension."""
         doubts = self._places.unpadded(self._places.doubts_of(operands), [node.detail])
         parts = [{check._replace(gathered=check.gathered | {node.detail}): used} for check, used in doubts.items()]
-        self._doubts[node] = merged(self._program, [*parts, self._places.doubts_of(others)])
+        self._doubts[node] = merged([*parts, self._places.doubts_of(others)])
 
     def _terms(self, node: Node) -> tuple[Value, Axis | None]:
         """What a reduction or a scan combines."""
@@ -249,7 +239,7 @@ class Lowering:
         value, axis = self._along(source, node.detail, _identity(node.op, self._value(source).dtype))
         are_bytes = source.kind == "map" and source.op == "cast" and source.args[0].dtype.itemsize == 1
         if node.is_plain and node.op == "add" and not are_bytes and not self._needs_only_low_bits(node):
-            value = self._arithmetic.wide(self._arithmetic.of(value, is_plain=True))
+            value = self._program.wide(self._program.integer_of(value, is_plain=True))
         return value, axis
 
     def _needs_only_low_bits(self, node: Node) -> bool:
@@ -286,23 +276,23 @@ class Lowering:
         c = self._value(node.args[2])
         axes = [each for each in program.join([*a.axes, *b.axes, *c.axes]) if each is not axis]
         if axis is None:
-            return program.map(Formula(f"wg.{c.dtype}({{0}}) * wg.{c.dtype}({{1}}) + {{2}}"), [a, b, c], c.dtype)
+            return program.map(X.cast(c.dtype) * Y.cast(c.dtype) + Z, [a, b, c], c.dtype)
         a = program.broadcast(a, [each for each in axes if each not in b.axes])
         return program.mma(a, b, self._value(node.args[2], axes))
 
     def _scalar(self, expr: Expr) -> Integer:
         found, doubts = self._places.doubtful(expr)
-        for axis in axes_of(found.expr):
+        for axis in self._program.axes_of(found.index):
             raise self._program.location.error(f"one number is needed here, but the value varies along {axis.dim}")
         self._places.settle(doubts, [*union(nodes_in([expr])), *self._views.mask_dims], self._views.mask)
         return found
 
-    def _bound(self, expr: Expr) -> Expr:
-        return self._arithmetic.saturated(self._scalar(expr))
+    def _bound(self, expr: Expr) -> Index:
+        return self._program.saturated(self._scalar(expr))
 
     def _set_symbol(self, node: Node) -> None:
-        given = self._arithmetic.apply("+", self._scalar(node.exprs[0]), 0)
-        value = self._arithmetic.computed(self._arithmetic.cast(given, None))
+        program = self._program
+        value = program.settled(program.cast(program.apply("+", self._scalar(node.exprs[0]), 0), None))
         if node.detail not in self._places.counters:
             self._places.set_symbols[node.detail] = value
         elif self._while_bodies[node.detail] is node.owner:
@@ -336,7 +326,7 @@ class Lowering:
         for parameter, value in zip(body.carried, carried, strict=True):
             # A plain integer is carried in the type that the body gives it, and computed with as any other.
             is_narrow = parameter.is_plain and value.dtype not in (i32, i64)
-            self._values[parameter] = self._arithmetic.of(value, is_plain=True) if is_narrow else value
+            self._values[parameter] = program.integer_of(value, is_plain=True) if is_narrow else value
         self.body(body)
         program.location = node.location
         following = []
@@ -344,14 +334,14 @@ class Lowering:
             self._settle(result)
             new = self._value(result, old.axes, old.dtype)
             if place.dim in parameter.dims and not self._places.is_full(place):
-                new = program.select(program.condition(self._places.inside(place)), new, old)
+                new = program.select(self._places.inside(place), new, old)
             following.append(new)
         return following
 
     def _counted_loop(self, node: Node, loop: Loop, body: Body) -> list[Value]:
         program, places, tiling = self._program, self._places, self._schedule.tilings[loop.dim]
         outer, (axis, step) = places.outer(loop.dim), places.loop_axis(loop.dim)
-        tile, arithmetic = places.step(axis, step), self._arithmetic
+        tile = places.step(axis, step)
         start = outer.start + self._bound(tiling.start)
         # A dimension that the workgroup holds alone has no cap, and one that is split ends with the workgroup's part.
         caps = [outer.start + places.step(outer.axis, outer.step)] if loop.dim in self._schedule.splits else []
@@ -359,60 +349,52 @@ class Lowering:
         stops = [places.size(loop.dim), *caps] + ([] if loop.until is None else [self._bound(loop.until)])
         if tiling.trips is not None:
             self._signature.require_whole(tiling.trips)
-            length = arithmetic.apply("*", self._scalar(tiling.trips), places.step_of(axis, step))
-            stops.append(arithmetic.saturated(arithmetic.apply("+", length, Integer(start, LEAST, MOST))))
+            length = program.apply("*", self._scalar(tiling.trips), places.step_of(axis, step))
+            stops.append(program.saturated(program.apply("+", length, Integer(start, (LEAST, MOST)))))
         if loop.start is not None:
             first = self._scalar(loop.start)
             # A start past every position empties the loop, and stays as aligned as any other.
-            start = build("max", start, arithmetic.narrowed(first, LEAST))
-            stops += (
-                [] if first.fits else [arithmetic.apply("select", arithmetic.apply(">", first, MOST), LEAST, MOST).expr]
-            )
+            start = Index.apply("max", start, program.narrowed(first, LEAST))
+            if not first.fits:
+                stops.append(program.apply("select", program.apply(">", first, MOST), LEAST, MOST).index)
         is_regular = start.number == 0
         if caps and loop.start is None and loop.end is None and tiling.start.number == 0:
             most = axis.most if axis and (step is None or step.number == axis.most) else None if axis else 1
             if most and outer.step is not None and (outer.step % most).number == 0 and not self._is_placed(loop.dim):
                 caps, is_regular = [], True
         initial = self._initial(node, loop.dim, axis)
-        head = [program.integer(each) for each in (start, _least(stops), tile * loop.step)]
-        with program.block() as block, places.scope():
-            counter, *carried = program.loop_parameters(initial)
-            counter.is_natural = is_natural(start)
+        counter, carried = program.begin_loop([start, _least(stops), tile * loop.step], initial)
+        with places.scope():
             place = places.place(loop.dim, axis, counter, step, is_regular)
             if axis is None:
                 place.covers = places.size(loop.dim)
             elif caps:
                 place.cap = _least(caps if place.cap is None else [*caps, place.cap])
-            program.give(self._trip(node, body, place, carried))
-        return program.loop(head, initial, [counter, *carried], block)
+            return program.end_loop(self._trip(node, body, place, carried))
 
     def _is_placed(self, dim: Expr) -> bool:
         return self._schedule.splits[dim].offset is not None
 
     def _while_loop(self, node: Node, loop: Loop, body: Body) -> list[Value]:
         assert loop.condition is not None
-        program, places, arithmetic = self._program, self._places, self._arithmetic
+        program, places = self._program, self._places
         axis, step = places.loop_axis(loop.dim)
-        first = program.integer(as_expr(0) if loop.start is None else self._bound(loop.start))
+        first = program.integer(0 if loop.start is None else self._bound(loop.start))
         initial = [*self._initial(node, loop.dim, axis), first]
-        head = [program.constant(each, i32) for each in (0, MOST, 1)]
         offset = places.outer(loop.dim).start + self._bound(self._schedule.tilings[loop.dim].start)
         self._while_bodies[loop.dim] = body
-        with program.block() as block, places.scope():
-            counter, *carried = program.loop_parameters(initial)
-            places.counters[loop.dim] = arithmetic.of(carried[-1], is_plain=True)
+        _, carried = program.begin_loop([0, MOST, 1], initial)
+        with places.scope():
+            places.counters[loop.dim] = program.integer_of(carried[-1], is_plain=True)
             for at, (value, parameter) in enumerate(zip(carried, body.carried, strict=False)):
                 if not is_float(value.dtype):
-                    places.counters[Expr("carried", payload=at)] = arithmetic.of(value, parameter.is_plain)
+                    places.counters[GET_ITER_ARG(at)] = program.integer_of(value, parameter.is_plain)
             goes_on = self._scalar(loop.condition)
-            is_done = program.condition(
-                ~goes_on.expr if goes_on.expr.is_condition else arithmetic.apply("==", goes_on, 0).expr
-            )
-            program.leave(is_done, carried)
-            start = program.integer(offset + carried[-1].expr * places.step(axis, step))
+            is_done = ~goes_on.index if goes_on.index.is_condition else program.apply("==", goes_on, 0).index
+            program.break_if(is_done, carried)
+            start = program.integer(offset + carried[-1].index * places.step(axis, step))
             following = self._trip(node, body, places.place(loop.dim, axis, start, step, False), carried[:-1])
-            program.give([*following, program.integer(arithmetic.saturated(places.counters[loop.dim]))])
-        return program.loop(head, initial, [counter, *carried], block)
+            return program.end_loop([*following, program.integer(program.saturated(places.counters[loop.dim]))])
 
     def _branch(self, node: Node) -> None:
         assert node.body is not None
@@ -421,19 +403,16 @@ class Lowering:
         otherwise = [self._value(each, places.axes(each.dims), each.dtype) for each in node.args[1:]]
         self._settle(node.args[0])
         for each in node.args[1:]:
-            self._settle(each, ~condition.expr)
+            self._settle(each, ~condition.index)
         before = self._views.mask, self._views.mask_dims
         self._views.mask_dims += node.args[0].dims
         if condition.axes:
-            self._views.mask &= condition.expr
+            self._views.mask &= condition.index
             taken = self._arm(node, node.body, otherwise)
             results = [program.select(condition, new, old) for new, old in zip(taken, otherwise, strict=True)]
         else:
-            with program.block() as first:
-                program.give(self._arm(node, node.body, otherwise))
-            with program.block() as second:
-                program.give(otherwise)
-            results = program.branch(condition, otherwise, *[first, second][: 1 + bool(otherwise)])
+            program.begin_if(condition)
+            results = program.end_if(self._arm(node, node.body, otherwise), otherwise)
         self._views.mask, self._views.mask_dims = before
         self._results[node] = results
 
@@ -446,8 +425,8 @@ class Lowering:
         return [self._value(new, old.axes, old.dtype) for new, old in zip(body.yields, like, strict=True)]
 
 
-def _least(exprs: list[Expr]) -> Expr:
-    return exprs[0] if len(exprs) == 1 else build("min", exprs[0], _least(exprs[1:]))
+def _least(indices: list[Index]) -> Index:
+    return functools.reduce(lambda rest, first: Index.apply("min", first, rest), reversed(indices))
 
 
 def _identity(op: str, dtype: DType) -> float:

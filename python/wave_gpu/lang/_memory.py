@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._dtypes import bool as boolean, i32, i64
-from ._graph import Buffer, Kind, Node, nodes_in, record
+from ._graph import Buffer, Kind, Node, node_for, nodes_in, record
 from ._location import mistake
-from ._symbols import Expr, build, names
+from ._symbols import Expr, build, leaf_of, names
 from ._tiles import Operand, Tile, describe, leaf, node_of, union
 from ._types import IndexMapping, distinct_dims
 
 
 def _position(dim: Expr) -> Expr:
-    return Expr("node", payload=record("position", [dim], i64, detail=dim, is_plain=True))
+    return record("position", [dim], i64, detail=dim, is_plain=True).leaf
 
 
 def _buffer(memory: Any) -> Buffer:
@@ -60,7 +60,7 @@ def _index(index: Any, memory: Buffer, axis: int) -> Expr:
     found, length = leaf(index), memory.type.lengths[axis]
     if (found.number or 0) >= 0:
         return found
-    return build("+", found, Expr("length", payload=(memory.name, axis)) if length is None else length)
+    return build("+", leaf_of("length", memory.name, axis) if length is None else length, found)
 
 
 def _indices_at(memory: Buffer, at: Any) -> list[Expr]:
@@ -89,13 +89,13 @@ def _dynamic_value(
         raise mistake(f"a dynamic value is {describe(node)}, but its mapping has {names(own or in_tile)}")
     if all(in_tile.get(dim) == index for dim, index in places.items()):
         return leaf(value)
-    return leaf(Tile(_moved(node, {dim: index.subs(known) for dim, index in places.items()})))
+    return leaf(Tile(_moved(node, {dim: index.subs(known) for dim, index in places.items()}, {})))
 
 
-def _moved(node: Node, places: dict[Expr, Expr]) -> Node:
+def _moved(node: Node, places: dict[Expr, Expr], done: dict[Node, Node]) -> Node:
     """Computes a tile again at other positions, since a tile cannot be indexed."""
-    if not node.dims:
-        return node
+    if not node.dims or node in done:
+        return done.get(node, node)
     if node.kind == "position":
         index = places[node.detail]
         return record("index", union(nodes_in([index])), i64, exprs=[index], is_plain=True)
@@ -106,11 +106,11 @@ def _moved(node: Node, places: dict[Expr, Expr]) -> Node:
         )
 
     def move(each: Expr) -> Expr:
-        return Expr("node", (), _moved(each.payload, places), each.is_condition) if each.op == "node" else each
+        return _moved(node_for(each), places, done).leaf if each.op == "node" else each
 
-    args, exprs = [_moved(arg, places) for arg in node.args], [expr.rewrite(move) for expr in node.exprs]
+    args, exprs = [_moved(arg, places, done) for arg in node.args], [expr.rewrite(move) for expr in node.exprs]
     dims = union([*args, *nodes_in(exprs)])
-    return record(
+    done[node] = record(
         node.kind,
         dims,
         node.dtype,
@@ -120,6 +120,7 @@ def _moved(node: Node, places: dict[Expr, Expr]) -> Node:
         op="again" if node.kind == "read" else node.op,
         is_plain=node.is_plain,
     )
+    return done[node]
 
 
 def _access(

@@ -1,5 +1,6 @@
 """How a tile kernel is compiled."""
 
+import graphlib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -68,8 +69,7 @@ class WaveCompileOptions:
                 )
             if (symbol := _symbol("subs", key)) not in dynamic:
                 values[symbol] = as_expr(value) if is_index(value) else value
-        for symbol in values:
-            _require_acyclic(values, [symbol])
+        _require_acyclic(values)
         return values
 
     def _key(self) -> Hashable:
@@ -85,12 +85,12 @@ def _symbol(option: str, key: object) -> Expr:
     return key
 
 
-def _require_acyclic(values: dict[Expr, Any], path: list[Expr]) -> None:
-    if isinstance(value := values.get(path[-1]), Expr):
-        for symbol in value.leaves():
-            if symbol in path:
-                raise ValueError(f"subs defines {symbol} in terms of itself")
-            _require_acyclic(values, [*path, symbol])
+def _require_acyclic(values: dict[Expr, Any]) -> None:
+    needs = {symbol: list(value.leaves()) for symbol, value in values.items() if isinstance(value, Expr)}
+    try:
+        graphlib.TopologicalSorter(needs).prepare()
+    except graphlib.CycleError as error:
+        raise ValueError(f"subs defines {error.args[1][0]} in terms of itself") from None
 
 
 def set_default_run_config(options: WaveCompileOptions) -> WaveCompileOptions:

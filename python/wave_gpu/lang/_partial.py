@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from .._formulas import X
 from ._graph import Body, Node
 from ._symbols import Expr
 from ._tiles import is_float
@@ -95,7 +96,7 @@ class Parts:
         if partial == {"add"}:
             is_sum = node.op in ("+", "-") and len(parts) == 2 and "whole" not in parts
             is_scaled = node.op == "*" and parts.count("add") == 1
-            is_divided = node.op == "/" and node.detail.code.startswith("{0}") and "add" not in parts[1:]
+            is_divided = node.op == "/" and node.detail.args[0] == X and "add" not in parts[1:]
             if is_sum or is_scaled or is_divided:
                 return "add"
         return "other"

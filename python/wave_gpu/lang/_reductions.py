@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import ParamSpec, TypeAlias
 
 from .._dtypes import DType, bool as boolean, f32, f64, i32, i64
+from .._formulas import X, Y, intrinsic
 from ._graph import Node, record
 from ._location import mistake
 from ._symbols import Expr, as_expr, names
@@ -64,7 +65,7 @@ def _finish(name: str, op: str, found: Node, init: Operand | None, source: DType
             hint = "pass the dimension as `dim=`" if isinstance(init, Expr) else _ELEMENTWISE.get(name)
             raise mistake(f"{name} gives {describe(found)}, which cannot take in an init of {describe(start)}", hint)
         first = init if is_literal(init) and not is_float(source) else Tile(start)
-        formula = "{0} + {1}" if op == "add" else f"wg.{'f' * (op in ('min', 'max'))}{op}({{0}}, {{1}})"
+        formula = X + Y if op == "add" else intrinsic(f"f{op}" if op in ("min", "max") else op, 2)
         found = apply(formula, first, Tile(found), op="+" if op == "add" else op)._node
         suits = (
             given.dtype is source

@@ -147,7 +147,7 @@ class Schedule:
         found: dict[Expr, Node] = {}
         for node in self._body.walk():
             if node.kind in ("set_symbol", "loop"):
-                carried = [node.args[leaf.payload] for leaf in _leaves(node.exprs) if leaf.op == "carried"]
+                carried = [node.args[leaf.label[1]] for leaf in _leaves(node.exprs) if leaf.op == "carried"]
                 found.update((dim, node) for value in [*node.in_exprs(), *carried] for dim in value.dims)
         return found
 

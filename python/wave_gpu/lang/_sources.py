@@ -6,9 +6,9 @@ A loop's bounds, a condition or a symbol that is set may differ along a dimensio
 from collections.abc import Hashable, Iterable
 from typing import Final, NamedTuple, TypeAlias
 
-from ._graph import Body, Node, nodes_in
+from ._graph import Body, Node, node_for, nodes_in
 from ._signature import Signature
-from ._symbols import Expr
+from ._symbols import GET_ITER_ARG, Expr
 
 Origins: TypeAlias = frozenset[Hashable]
 """Dimensions, a `Start` for each `tile_start`, and `_LOADED`."""
@@ -46,7 +46,7 @@ class Sources:
     """The origins of a kernel's effects and indices."""
 
     def __init__(self, body: Body, signature: Signature) -> None:
-        self._values = signature.values
+        self._signature = signature
         self._origins: dict[Node, Origins] = {}
         self._results: dict[Node, list[Origins]] = {}
         self.effects: dict[Node, Effect] = {}
@@ -55,13 +55,10 @@ class Sources:
         self._follow(body, {}, _NONE, _NONE)
 
     def _of(self, expr: Expr, symbols: dict[Expr, Origins]) -> Origins:
-        def of_leaf(leaf: Expr) -> Origins:
-            if leaf.op == "node" or leaf in symbols:
-                return self._origins[leaf.payload] if leaf.op == "node" else symbols[leaf]
-            given = self._values.get(leaf)
-            return self._of(given, symbols) if isinstance(given, Expr) else _NONE
-
-        return _union(map(of_leaf, expr.leaves()))
+        leaves = self._signature.reached(expr, hidden=symbols)
+        return _union(
+            self._origins[node_for(each)] if each.op == "node" else symbols.get(each, _NONE) for each in leaves
+        )
 
     def _deciding(self, exprs: Iterable[Expr], symbols: dict[Expr, Origins]) -> Origins:
         """The origins of some expressions, with their own dimensions."""
@@ -104,7 +101,7 @@ class Sources:
             self._origins.update(zip(body.carried, carried, strict=True))
             inner = {**symbols, dim: counter} if is_while else dict(symbols)
             pairs = enumerate(zip(carried, node.args, strict=True))
-            named = {Expr("carried", payload=at): origins.union(arg.dims) for at, (origins, arg) in pairs}
+            named = {GET_ITER_ARG(at): origins.union(arg.dims) for at, (origins, arg) in pairs}
             trips = (self._deciding(node.exprs, inner | named) | self._of(dim, symbols | inner)) - {_LOADED, dim}
             self._follow(body, inner, around | trips, iterated | {dim})
             following = [old | self._origins[new] for old, new in zip(carried, body.yields, strict=True)]

@@ -1,49 +1,22 @@
-"""Symbols, and the integer expressions made from them."""
+"""Symbols and their expressions, as a kernel's author sees them. The algebra is the builder's."""
 
 import functools
 import operator
 import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Final, NoReturn, TypeAlias
 
 import numpy as np
 
 from .._dtypes import DType
 from .._errors import CompileError
-from .._maths import cdiv
-from ._location import is_users_comparison, mistake
+from .._native import Index
+from ._location import is_users_comparison, mistake, placed
 
-DIVISIONS: Final[dict[str, Callable[[int, int], int]]] = {
-    "/": operator.floordiv,
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "cdiv": cdiv,
-}
-COMPARISONS: Final[dict[str, Callable[[Any, Any], Any]]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
-FOLDS: Final[dict[str, Callable[..., Any]]] = {
-    **DIVISIONS,
-    **COMPARISONS,
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "not": operator.not_,
-    "min": min,
-    "max": max,
-    "select": lambda condition, a, b: a if condition else b,
-}
-
-
-_KEEP_FRACTIONS: Final = ("+", "-", "*", "%", "min", "max")
+DIVISIONS: Final = ("/", "//", "%", "cdiv")
+COMPARISONS: Final = ("==", "!=", "<", "<=", ">", ">=")
+_NAMED: Final = 1
+"""The tag of a `Symbol`."""
 
 
 def _on_tiles(op: str, a: Any, b: Any) -> Any:
@@ -55,7 +28,7 @@ def _on_tiles(op: str, a: Any, b: Any) -> Any:
 def _operator(op: str, reflected: bool = False) -> Callable[["Expr", Any], Any]:
     def method(self: "Expr", other: Any) -> Any:
         a, b = (other, self) if reflected else (self, other)
-        if is_index(other) and op in FOLDS:
+        if is_index(other) and op not in ("<<", ">>", "**"):
             return build(op, a, b)
         if is_index(other) or isinstance(other, float | np.floating):
             return _on_tiles(op, a, b)
@@ -65,7 +38,7 @@ def _operator(op: str, reflected: bool = False) -> Callable[["Expr", Any], Any]:
 
 
 def _compare(op: str, expr: "Expr", other: Any) -> Any:
-    if isinstance(other, Expr) and (expr._key == other._key or not _asks_for_values()):
+    if isinstance(other, Expr) and (expr._index == other._index or not _asks_for_values()):
         return build(op, expr, other)
     return comparison(op, expr, other)
 
@@ -82,7 +55,7 @@ def _asks_for_values() -> bool:
 def comparison(op: str, expr: "Expr", other: Any) -> Any:
     """A comparison of values, on which Python cannot branch."""
     found = _operator(op)(expr, other)
-    return _TestOfValue(op, found.args, is_condition=True) if isinstance(found, Expr) and found.op == op else found
+    return _TestOfValue(found._index) if isinstance(found, Expr) and found.op == op else found
 
 
 class Expr:
@@ -92,13 +65,11 @@ class Expr:
     its truth says whether two expressions are written alike.
     """
 
-    __slots__ = ("_hash", "_key", "args", "is_condition", "op", "payload")
+    __slots__ = ("_index",)
     __array_ufunc__ = None
 
-    def __init__(self, op: str, args: tuple["Expr", ...] = (), payload: Any = None, is_condition: bool = False) -> None:
-        self.op, self.args, self.payload, self.is_condition = op, args, payload, is_condition
-        self._key: Hashable = (op, payload, is_condition, *(arg._key for arg in args))
-        self._hash: int = hash((op, payload, *(arg._hash for arg in args)))
+    def __init__(self, index: Index) -> None:
+        self._index = index
 
     __add__, __radd__ = _operator("+"), _operator("+", True)
     __sub__, __rsub__ = _operator("-"), _operator("-", True)
@@ -148,47 +119,58 @@ class Expr:
         return build("not", self) if self.is_condition else build("-", -1, self)
 
     def __hash__(self) -> int:
-        return self._hash
+        return hash(self._index)
 
     def __bool__(self) -> bool:
-        if self.op == "number":
-            return bool(self.payload)
         if self.op in ("==", "!="):
-            return (self.args[0]._key == self.args[1]._key) == (self.op == "==")
-        raise undecided(f"`{self}`")
+            a, b = self._index.args
+            return (a == b) == (self.op == "==")
+        if self.number is None:
+            raise undecided(f"`{self}`")
+        return bool(self.number)
 
     def __repr__(self) -> str:
-        if not self.args:
-            return str(self.payload)
-        if self.op.isalpha():
-            return f"{self.op}({', '.join(map(repr, self.args))})"
-        return f" {self.op} ".join(f"({arg})" if arg.args and not arg.op.isalpha() else repr(arg) for arg in self.args)
+        return repr(self._index)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Expr, (self.op, self.args, self.payload, self.is_condition)
+        parts = {part: position for position, part in enumerate(self._index.parts())}
+        return _restored, ([(each.op, each.number, each.label, [parts[arg] for arg in each.args]) for each in parts],)
+
+    @property
+    def op(self) -> str:
+        """Its operator, or `number`, or the kind of leaf that it is."""
+        return self._index.op
+
+    @property
+    def args(self) -> tuple["Expr", ...]:
+        return tuple(map(expr_of, self._index.args))
+
+    @property
+    def label(self) -> tuple[str, int]:
+        """A leaf's name and number."""
+        return self._index.label
 
     @property
     def number(self) -> int | None:
         """Its value, if it is a constant."""
-        return self.payload if self.op == "number" else None
+        return self._index.number
+
+    @property
+    def is_condition(self) -> bool:
+        return self._index.is_condition
 
     @property
     def is_fraction(self) -> bool:
         """Whether it depends on the exact result of a `/`."""
-        return self.op == "/" or (self.op in _KEEP_FRACTIONS and any(arg.is_fraction for arg in self.args))
+        return self._index.is_fraction
 
     def leaves(self) -> Iterator["Expr"]:
-        """Everything in it but operators and numbers."""
-        if not self.args and self.op != "number":
-            yield self
-        for arg in self.args:
-            yield from arg.leaves()
+        """Everything in it but operators and numbers, once each."""
+        return map(expr_of, self._index.symbols())
 
     def rewrite(self, leaf: Callable[["Expr"], "Expr"]) -> "Expr":
         """The expression with each leaf replaced."""
-        if self.args:
-            return build(self.op, *(arg.rewrite(leaf) for arg in self.args))
-        return self if self.op == "number" else leaf(self)
+        return expr_of(self._index.substitute({each._index: leaf(each)._index for each in self.leaves()}))
 
     def subs(self, values: Mapping["Expr", "ExprLike"]) -> "Expr":
         """The expression with some symbols replaced."""
@@ -223,10 +205,30 @@ class Symbol(Expr):
     __slots__ = ()
 
     def __init__(self, name: str) -> None:
-        super().__init__("symbol", payload=name)
+        super().__init__(Index.symbol("symbol", name, tags=_NAMED))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Symbol, (self.payload,)
+
+def expr_of(index: Index) -> Expr:
+    return Symbol(index.label[0]) if index.op == "symbol" else Expr(index)
+
+
+def leaf_of(kind: str, name: str, number: int = 0, is_condition: bool = False) -> Expr:
+    """What stands for something other than a symbol, such as the `length` of an array's axis."""
+    return Expr(Index.symbol(kind, name, number, is_condition=is_condition))
+
+
+def has_symbols(expr: Expr) -> bool:
+    return bool(expr._index.tags & _NAMED)
+
+
+def _restored(steps: list[tuple[str, int | None, tuple[str, int], list[int]]]) -> Expr:
+    parts: list[Expr] = []
+    for op, number, label, args in steps:
+        if args or number is not None:
+            parts.append(build(op, *(parts[each] for each in args)) if args else as_expr(number))
+        else:
+            parts.append(Symbol(label[0]) if op == "symbol" else leaf_of(op, *label))
+    return parts[-1]
 
 
 class _Symbols:
@@ -239,12 +241,12 @@ class _Symbols:
 
 
 sym: Final = _Symbols()
-WORKGROUPS: Final = tuple(Expr("workgroup", payload=f"WORKGROUP_{axis}") for axis in range(8))
+WORKGROUPS: Final = tuple(leaf_of("workgroup", f"WORKGROUP_{axis}") for axis in range(8))
 
 
 def GET_ITER_ARG(position: int) -> Expr:
     """In a loop's `condition`, the carried value at this position."""
-    return Expr("carried", payload=operator.index(position))
+    return leaf_of("carried", f"GET_ITER_ARG({position})", operator.index(position) % 2**64)
 
 
 def is_index(value: object) -> bool:
@@ -258,46 +260,24 @@ def as_expr(value: Any) -> Expr:
         return value
     if not is_index(value):
         raise mistake(f"expected a symbol or an integer, not {type(value).__name__}")
-    is_condition = isinstance(value, bool)
-    return Expr("number", payload=value if is_condition else operator.index(value), is_condition=is_condition)
+    try:
+        return Expr(Index(value if isinstance(value, bool) else operator.index(value)))
+    except CompileError as error:
+        raise placed(error) from None
 
 
 def build(op: str, *operands: Any) -> Expr:
     """Applies an operator, and folds what is constant, apart from a fraction or a division by zero."""
-    args = tuple(map(as_expr, operands))
-    numbers = [arg.number for arg in args]
-    if op in DIVISIONS and numbers[1] == 0:
-        return Expr(op, args)
-    if None not in numbers:
-        return Expr(op, args) if op == "/" and FOLDS["%"](*numbers) else as_expr(FOLDS[op](*numbers))
-    is_logic = op in ("&", "|", "^") and all(arg.is_condition for arg in args)
-    if is_logic and op != "^":
-        for known, other in (args, args[::-1]):
-            if known.number is not None:
-                return other if known.number == (op == "&") else known
-    elif not any(arg.is_condition for arg in args) and (simpler := _identity(op, args, numbers)) is not None:
-        return simpler
-    return Expr(op, args, is_condition=is_logic or op == "not" or op in COMPARISONS)
+    return expr_of(Index.apply(op, *(as_expr(each)._index for each in operands)))
 
 
 def as_quotient(expr: Expr) -> tuple[Expr, Expr]:
     """A numerator and a denominator that hold no `/`."""
-    op, parts = expr.op, [as_quotient(arg) for arg in expr.args]
-    if op != "/" and all(denominator.number == 1 for _, denominator in parts):
-        is_same = all(numerator is arg for (numerator, _), arg in zip(parts, expr.args, strict=True))
-        return expr if is_same else build(op, *(numerator for numerator, _ in parts)), ONE
-    (a, b), (c, d) = parts[-2:]
-    if op in ("*", "/"):
-        return (a * c, b * d) if op == "*" else (a * d, b * c)
-    if op in ("+", "-", "%", "//", "cdiv"):
-        return build(op, a * d, c * b), ONE if op in ("//", "cdiv") else b * d
-    if op in COMPARISONS:
-        sign = build("select", b * d < 0, -1, 1)
-        return build(op, a * d * sign, c * b * sign), ONE
-    if op in ("min", "max", "select"):
-        is_first = parts[0][0] if op == "select" else floored(build("<" if op == "min" else ">", *expr.args))
-        return build("select", is_first, a, c), build("select", is_first, b, d)
-    raise mistake(f"`{op}` needs integers, and `{expr}` has a fraction", "divide with `//`")
+    try:
+        numerator, denominator = expr._index.as_quotient()
+    except CompileError as error:
+        raise placed(error) from None
+    return expr_of(numerator), expr_of(denominator)
 
 
 def floored(expr: Expr) -> Expr:
@@ -306,51 +286,7 @@ def floored(expr: Expr) -> Expr:
     return numerator if denominator.number == 1 else build("//", numerator, denominator)
 
 
-def _identity(op: str, args: tuple[Expr, ...], numbers: list[int | None]) -> Expr | None:
-    match op, *numbers:
-        case ("+" | "-", _, 0) | ("*" | "/", _, 1):
-            return args[0]
-        case ("//" | "cdiv" | "%", _, 1) if not args[0].is_fraction:
-            return as_expr(0) if op == "%" else args[0]
-        case ("+", 0, _) | ("*", 1, _):
-            return args[1]
-        case ("*", _, 0) | ("*", 0, _):
-            return as_expr(0)
-        case ("min" | "max", _, _) if args[0] == args[1]:
-            return args[0]
-    return None
-
-
-ONE: Final = as_expr(1)
-
-
-def terms(expr: Expr) -> dict[Expr, int]:
-    """An expression as a sum of multiples. The constant is a multiple of `ONE`."""
-    found: dict[Expr, int] = {}
-
-    def add(part: Expr, factor: int) -> None:
-        if part.number is not None:
-            found[ONE] = found.get(ONE, 0) + factor * part.number
-        elif part.op in ("+", "-"):
-            add(part.args[0], factor)
-            add(part.args[1], factor if part.op == "+" else -factor)
-        elif part.op == "*" and (scale := part.args[1].number) is not None:
-            add(part.args[0], factor * scale)
-        elif part.op == "*" and (scale := part.args[0].number) is not None:
-            add(part.args[1], factor * scale)
-        else:
-            found[part] = found.get(part, 0) + factor
-
-    add(expr, 1)
-    return {term: factor for term, factor in found.items() if factor}
-
-
-def total(parts: Mapping[Expr, int]) -> Expr:
-    """The inverse of `terms`."""
-    result = as_expr(0)
-    for term, factor in parts.items():
-        result = result + term * factor if factor > 0 else result - term * -factor
-    return result
+ONE: Final = Expr(Index(1))
 
 
 def names(dims: Any) -> str:

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, Final, NoReturn, TypeAlias
 import numpy as np
 
 from .._dtypes import BFloat16, DType, as_dtype, bf16, bool as boolean, f32, f64, i32, i64, u64
+from .._errors import CompileError
+from .._formulas import X, Y
+from .._native import ElementFunction, Formula
 from ._advice import missing
-from ._formulas import Element, Formula, literal
-from ._graph import Buffer, Node, default_float, is_visible, record, require_visible
-from ._location import mistake
-from ._symbols import COMPARISONS, Expr, as_expr, build, is_index, names, undecided
+from ._graph import Buffer, Node, default_float, is_visible, node_for, record, require_visible
+from ._location import mistake, placed
+from ._symbols import COMPARISONS, Expr, as_expr, build, expr_of, is_index, names, undecided
 from ._types import distinct_dims, element_type
 
 _I32: Final = range(-(1 << 31), 1 << 31)
@@ -64,16 +66,16 @@ class Tile:
     __hash__ = object.__hash__
 
     def __neg__(self) -> "Tile":
-        return index_tile(-leaf(self)) if index_kind(self) is i32 else apply("-{0}", self)
+        return index_tile(-leaf(self)) if index_kind(self) is i32 else apply(-X, self)
 
     def __pos__(self) -> "Tile":
         return self
 
     def __abs__(self) -> "Tile":
-        return apply("abs({0})", self)
+        return apply(abs(X), self)
 
     def __invert__(self) -> "Tile":
-        return index_tile(~leaf(self)) if index_kind(self) else apply("~{0}", self)
+        return index_tile(~leaf(self)) if index_kind(self) else apply(~X, self)
 
     def __bool__(self) -> NoReturn:
         raise undecided("a tile")
@@ -217,8 +219,12 @@ def _computed_in(node: Node, dtype: DType) -> Node:
 
 
 def _exactly(fraction: Expr) -> Tile:
-    a, b = fraction.args
-    return apply(f"{fraction.op}({{0}}, {{1}})", a, b) if fraction.op.isalpha() else operate(fraction.op, a, b)
+    done: dict[Expr, Tile] = {}
+    for part in (expr_of(each) for each in fraction._index.parts() if each.is_fraction):
+        a, b = (done.get(arg, arg) for arg in part.args)
+        is_extreme = part.op in ("min", "max")
+        done[part] = apply(Formula.call(f"builtins.{part.op}", X, Y), a, b) if is_extreme else operate(part.op, a, b)
+    return done[fraction]
 
 
 def union(nodes: Iterable[Node]) -> tuple[Expr, ...]:
@@ -241,18 +247,18 @@ def converted(node: Node, dtype: DType) -> Node:
     if node.kind == "constant":
         return constant(node.detail, dtype, node.dims)
     if node.divides_integers and dtype.dtype.kind in "iu":
-        return apply(f"wg.{dtype}({node.detail.code})", *map(Tile, node.args))._node
+        return apply(node.detail.cast(dtype), *map(Tile, node.args))._node
     if is_plain_float(node):
         wanted = dtype if dtype in (f32, f64) else f32 if is_float(dtype) else node.dtype
         return converted(_computed_in(node, wanted), dtype)
     if node.is_plain and dtype in (i32, i64):
         return _as_index(node, dtype)
-    return record("map", node.dims, dtype, [node], detail=Formula(f"wg.{dtype}({{0}})"), op="cast")
+    return record("map", node.dims, dtype, [node], detail=X.cast(dtype), op="cast")
 
 
 def _as_index(node: Node, dtype: DType) -> Node:
     """A cast through which an access can still find consecutive positions."""
-    return record("index", node.dims, dtype, exprs=[Expr("node", payload=node)], op="cast")
+    return record("index", node.dims, dtype, exprs=[node.leaf], op="cast")
 
 
 def as_plain(value: Any) -> Tile:
@@ -271,43 +277,47 @@ def leaf(value: Any) -> Expr:
         raise mistake(f"an index is an integer, not {describe(node)}", "convert it with `wl.cast(x, wl.i32)`")
     if node.kind == "map" and node.op == "cast" and node.dtype is i64 and node.args[0].dtype is i32:
         node = _as_index(node.args[0], i64)
-    return Expr("node", payload=node, is_condition=node.dtype is boolean)
+    return node.leaf
 
 
-def _index_types(expr: Expr) -> set[DType]:
-    if expr.op == "node" and not expr.is_condition and not expr.payload.is_plain:
-        return {i32 if np.can_cast(expr.payload.dtype.dtype, np.int32) else i64}
-    return set() if expr.is_condition else set().union(*map(_index_types, expr.args[expr.op == "select" :]))
+def _index_types(whole: Expr) -> set[DType]:
+    """The types of the tiles that an expression computes with, leaving aside its conditions."""
+    counted, types = {whole._index}, set()
+    for part in reversed(whole._index.parts()):
+        if part in counted and not part.is_condition:
+            counted.update(part.args[part.op == "select" :])
+            if part.op == "node" and not (node := node_for(Expr(part))).is_plain:
+                types.add(i32 if np.can_cast(node.dtype.dtype, np.int32) else i64)
+    return types
 
 
 def index_tile(expr: Expr) -> Tile:
     """An expression's value. It is plain unless a tile in it has a type."""
-    nodes = [require_visible(each.payload) for each in expr.leaves() if each.op == "node"]
+    nodes = [require_visible(node_for(each)) for each in expr.leaves() if each.op == "node"]
     types = {boolean} if expr.is_condition else _index_types(expr)
     dtype = next(iter(types)) if len(types) == 1 else i64
     return Tile(record("index", union(nodes), dtype, exprs=[expr], is_plain=not types))
 
 
-def apply(code: str | Formula, *operands: Any, op: str = "") -> Tile:
-    """A formula of each element. Numbers of Python's own become its literals."""
-    formula = (Formula(code) if isinstance(code, str) else code)._replace(default_float=default_float())
-    nodes: list[Node] = []
-    if isinstance(formula.code, str) and not all(map(is_literal, operands)):
-        texts = []
-        for operand in operands:
-            texts.append(literal(operand) if is_literal(operand) else f"{{{len(nodes)}}}")
-            nodes += [] if is_literal(operand) else [operand_of(operand)]
-        formula = formula._replace(code=formula.code.format(*texts))
-    else:
-        nodes = [operand_of(operand) for operand in operands]
+def apply(function: Formula | ElementFunction, *operands: Any, op: str = "") -> Tile:
+    """A function of each element. Numbers of Python's own become a formula's literals."""
+    takes_literals = isinstance(function, Formula) and not all(map(is_literal, operands))
+    nodes = [operand_of(each) for each in operands if not (takes_literals and is_literal(each))]
     # A plain integer's width is found later, and changes no type.
-    elements = [Element(i32 if node.is_plain and node.dtype is i64 else node.dtype, node.is_plain) for node in nodes]
-    (dtype, is_plain), doubles = formula.typing(elements)
+    elements = [(i32 if node.is_plain and node.dtype is i64 else node.dtype, node.is_plain) for node in nodes]
+    try:
+        if isinstance(function, Formula) and len(nodes) < len(operands):
+            remaining = map(Formula.operand, range(len(nodes)))
+            function = function(*(each if is_literal(each) else next(remaining) for each in operands))
+        dtype, is_plain, doubles = function.typing(elements, default_float())
+    except CompileError as error:
+        # A hint speaks of the kernel language, in which only a user's own function is written.
+        raise (mistake(error.problem) if isinstance(function, Formula) else placed(error)) from None
     if not (is_plain and is_float(dtype)):
         for position, node in enumerate(nodes):
             if is_plain_float(node):
                 nodes[position] = converted(node, f64 if position in doubles else f32)
-    return Tile(record("map", union(nodes), dtype, nodes, detail=formula, op=op, is_plain=is_plain))
+    return Tile(record("map", union(nodes), dtype, nodes, detail=function, op=op, is_plain=is_plain))
 
 
 def index_kind(value: Any) -> DType | None:
@@ -335,7 +345,7 @@ def operate(op: str, a: Any, b: Any) -> Tile:
     is_arithmetic = op in ("+", "-", "*", "//", "%") or op in COMPARISONS
     if kinds[0] is kinds[1] and kinds[0] and (op in ("&", "|", "^") or (is_arithmetic and kinds[0] is i32)):
         return index_tile(build(op, leaf(a), leaf(b)))
-    result = apply(f"{{0}} {op} {{1}}", a, b, op=op)
+    result = apply(X.apply(op, Y), a, b, op=op)
     has_float = any(isinstance(each, float) for each in (a, b)) or any(is_float(arg.dtype) for arg in result._node.args)
     result._node.divides_integers = op == "/" and not has_float
     return result

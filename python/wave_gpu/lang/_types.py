@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from .._dtypes import DType, as_dtype, i32
 from ._location import mistake
-from ._symbols import Expr, ExprLike, as_expr, is_index, names
+from ._symbols import Expr, ExprLike, as_expr, is_index, leaf_of, names
 
 MOST_AXES: Final = 8
 
@@ -129,9 +129,9 @@ class IndexMapping:
     @staticmethod
     def iterator(position: int) -> Expr:
         """One of a mapping's iterators."""
-        return Expr("iterator", payload=f"iterator({position})")
+        return leaf_of("iterator", f"iterator({position})")
 
     @staticmethod
     def dynamic_val(position: int) -> Expr:
         """The tile at this position of an access's `mapping_dynamic_vals`."""
-        return Expr("dynamic", payload=f"dynamic_val({position})")
+        return leaf_of("dynamic", f"dynamic_val({position})")

@@ -7,8 +7,11 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+from .._formulas import X, Y, Z, fn
+from .._native import Formula
+
 Step: TypeAlias = Callable[..., Any]
-"""Applies an expression of the kernel language to the operands that `{0}`, `{1}` and so on stand for."""
+"""Applies a formula to its operands."""
 Function: TypeAlias = Callable[[Step, Any], Any]
 
 _GAIN = 2 * math.sqrt(2 / math.pi)
@@ -29,26 +32,26 @@ class Activation(NamedTuple):
 
 
 def _relu(step: Step, x: Any) -> Any:
-    return step("0 if {0} < 0 else {0}", x)
+    return step((X < 0).select(0, X), x)
 
 
 def _sigmoid(step: Step, x: Any) -> Any:
-    return step("1 / (1 + wg.exp(-{0}))", x)
+    return step(1 / (1 + fn.exp(-X)), x)
 
 
 def _sigmoid_slope(step: Step, x: Any) -> Any:
-    return step("{0} * (1 - {0})", _sigmoid(step, x))
+    return step(X * (1 - X), _sigmoid(step, x))
 
 
 def _tanh_slope(step: Step, x: Any) -> Any:
-    return step("4 * {0}", _sigmoid_slope(step, step("2 * {0}", x)))
+    return step(4 * X, _sigmoid_slope(step, step(2 * X, x)))
 
 
 def _gated(gate: Function, gate_slope: Function) -> Activation:
     """`x * gate(x)`."""
     return Activation(
-        lambda step, x: step("{0} * {1}", x, gate(step, x)),
-        lambda step, x: step("{0} * {1} + {2}", x, gate_slope(step, x), gate(step, x)),
+        lambda step, x: step(X * Y, x, gate(step, x)),
+        lambda step, x: step(X * Y + Z, x, gate_slope(step, x), gate(step, x)),
     )
 
 
@@ -58,37 +61,37 @@ def gelu(distribution: Function) -> Activation:
 
 
 def _normal_density(step: Step, x: Any) -> Any:
-    return step(f"{{0}} * {1 / math.sqrt(2 * math.pi)}", step("wg.exp({0} * {0} * -0.5)", x))
+    return step(X * (1 / math.sqrt(2 * math.pi)), step(fn.exp(X * X * -0.5), x))
 
 
 def _normal_distribution(step: Step, x: Any) -> Any:
-    return step(f"0.5 * wg.erfc({{0}} * {-math.sqrt(0.5)})", x)
+    return step(0.5 * fn.erfc(X * -math.sqrt(0.5)), x)
 
 
 def _fitted_tail(step: Step, x: Any) -> tuple[Any, Any]:
     """The distance from the mean, and the share of the normal distribution that lies beyond it on one side."""
-    distance = step(f"wg.fmin(abs({{0}}), {_TAIL_END})", x)
-    power = step(f"{{0}} * {_TAIL[0]} + {_TAIL[1]}", distance)
+    distance = step(fn.fmin(abs(X), _TAIL_END), x)
+    power = step(X * _TAIL[0] + _TAIL[1], distance)
     for coefficient in _TAIL[2:]:
-        power = step(f"{{0}} * {{1}} + {coefficient}", power, distance)
-    return distance, step("wg.exp2({0})", power)
+        power = step(X * Y + coefficient, power, distance)
+    return distance, step(fn.exp2(X), power)
 
 
 def _fitted_distribution(step: Step, x: Any) -> Any:
-    return step("{1} if {0} < 0 else 1 - {1}", x, _fitted_tail(step, x)[1])
+    return step((X < 0).select(Y, 1 - Y), x, _fitted_tail(step, x)[1])
 
 
 def _fitted_gelu(step: Step, x: Any) -> Any:
-    return step("{0} - {1} * {2}", _relu(step, x), *_fitted_tail(step, x))
+    return step(X - Y * Z, _relu(step, x), *_fitted_tail(step, x))
 
 
 def gelu_as_in_pytorch(step: Step, x: Any) -> Any:
     """The fitted GELU, but NaN at minus infinity."""
-    return step("({0} + abs({0})) - {1} * {2}", step("{0} * 0.5", x), *_fitted_tail(step, x))
+    return step((X + abs(X)) - Y * Z, step(X * 0.5, x), *_fitted_tail(step, x))
 
 
 def _doubled_tanh_argument(step: Step, x: Any) -> Any:
-    return step("{0} * {1}", x, step(f"{{0}} * {_CUBIC} + {_GAIN}", step("{0} * {0}", x)))
+    return step(X * Y, x, step(X * _CUBIC + _GAIN, step(X * X, x)))
 
 
 def _tanh_gate(step: Step, x: Any) -> Any:
@@ -97,17 +100,17 @@ def _tanh_gate(step: Step, x: Any) -> Any:
 
 
 def _tanh_gate_slope(step: Step, x: Any) -> Any:
-    inner_slope = step(f"{{0}} * {3 * _CUBIC} + {_GAIN}", step("{0} * {0}", x))
-    return step("{0} * {1}", _sigmoid_slope(step, _doubled_tanh_argument(step, x)), inner_slope)
+    inner_slope = step(X * (3 * _CUBIC) + _GAIN, step(X * X, x))
+    return step(X * Y, _sigmoid_slope(step, _doubled_tanh_argument(step, x)), inner_slope)
 
 
 _ACTIVATIONS = {
-    "relu": Activation(_relu, lambda step, x: step("{0}.dtype(not {0} <= 0)", x)),
+    "relu": Activation(_relu, lambda step, x: step((X <= 0).is_false().cast_like(X), x)),
     "gelu": gelu(_normal_distribution),
     "gelu_tanh": _gated(_tanh_gate, _tanh_gate_slope),
     "silu": _gated(_sigmoid, _sigmoid_slope),
     "sigmoid": Activation(_sigmoid, _sigmoid_slope),
-    "tanh": Activation(lambda step, x: step("wg.tanh({0})", x), _tanh_slope),
+    "tanh": Activation(lambda step, x: step(fn.tanh(X), x), _tanh_slope),
 }
 _GELU_FOR_HALVES = gelu(_fitted_distribution)._replace(value=_fitted_gelu)
 
@@ -122,15 +125,15 @@ def with_limits(name: str, is_approximate: bool) -> Activation:
     value, slope = activation_named(name, is_approximate)
     is_gated = name in ("gelu", "gelu_tanh", "silu") and value is not _fitted_gelu
     return Activation(
-        (lambda step, x: value(step, step(f"wg.maximum({{0}}, {-_SATURATED})", x))) if is_gated else value,
-        lambda step, x: slope(step, step(f"wg.clip({{0}}, {-_SATURATED}, {_SATURATED})", x)),
+        (lambda step, x: value(step, step(fn.maximum(X, -_SATURATED), x))) if is_gated else value,
+        lambda step, x: slope(step, step(fn.clip(X, -_SATURATED, _SATURATED), x)),
     )
 
 
-def as_text(function: Function) -> str:
-    """A function in the form that `wl.elementwise` takes."""
-    body = function(lambda template, *operands: f"({template.format(*operands)})", "x")
-    return f"lambda x: {body}"
+def as_formula(function: Function) -> Formula:
+    """A function in a form that `wl.elementwise` takes."""
+    formula: Formula = function(Formula.__call__, X)
+    return formula
 
 
 def require_activation(name: object) -> None:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from .. import lang as wl
 from .._dtypes import DType, bool as boolean, f64
+from .._formulas import X, fn
+from .._native import Formula
 from ._arrays import Array, Shape, element_type, empty, permute, scratch, viewed
 from ._building import (
     Dims,
@@ -225,7 +227,7 @@ def _weighing(variant: _Variant, scale: wl.Tile) -> Callable[[wl.Tile, wl.Tile, 
     if not variant.is_scaled_late:
         return lambda scores, peak, top: (wl.exp(scores - finite(top)), wl.exp(peak - finite(top)))
     gain = scale * math.log2(math.e)
-    steeper, limit = wl.elementwise("lambda x: wg.ldexp(x.dtype(1), wg.frexp(x)[1])", gain), _VAST / gain
+    steeper, limit = wl.elementwise(fn.ldexp(Formula(1).cast_like(X), fn.frexp(X).item(1)), gain), _VAST / gain
 
     def weigh(scores: wl.Tile, peak: wl.Tile, top: wl.Tile) -> tuple[wl.Tile, wl.Tile]:
         before, now = (wl.select(wl.abs(each) < limit, gain, steeper) for each in (peak, top))

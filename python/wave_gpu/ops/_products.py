@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .. import lang as wl
 from .._dtypes import DType
-from ._activations import as_text, with_limits
+from ._activations import as_formula, with_limits
 from ._arrays import Array, Shape, are_contiguous, element_type, empty, viewed
 from ._building import (
     Dims,
@@ -133,7 +133,7 @@ def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, 
         if kept is not None:
             wl.write(result, kept)
         if tail.activation is not None:
-            result = wl.elementwise(as_text(with_limits(tail.activation, approximate).value), result)
+            result = wl.elementwise(as_formula(with_limits(tail.activation, approximate).value), result)
         wl.write(result, out)
 
     annotations = [memory(a_dims, dtype), memory(b_dims, dtype), memory(dims, dtype), memory(("N",), tail.bias)]
@@ -144,7 +144,7 @@ def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, 
 @functools.cache
 def _slope_kernel(rank: int, dtype: DType, activation: str, reproducible: bool) -> Launch:
     approximate = is_approximate(dtype, reproducible)
-    slope = as_text(with_limits(activation, approximate).slope)
+    slope = as_formula(with_limits(activation, approximate).slope)
 
     def activation_backward(grad: Any, kept: Any, out: Any) -> None:
         slopes = wl.elementwise(slope, wl.cast(wl.read(kept), working_type(dtype)))

@@ -19,12 +19,12 @@ from . import _report
 from ._compiler import wrapper
 from ._compiler.builder import Builder
 from ._compiler.lowering import addresses_storage, lower, name_of
+from ._compiler.plan import Launch
 from ._compiler.rehearsal import rehearse
 from ._compiler.schedule import Step, schedule
-from ._compiler.source import Source
 from ._compiler.tensors import Call
-from ._compiler.threads import print_threads
-from ._compiler.tiles import print_tiles
+from ._compiler.threads import build_threads
+from ._compiler.tiles import build_tiles
 from ._report import Fallback, FallbackError, GraphReport, KernelReport
 
 Program = Callable[[list[Any]], Sequence[Any]]
@@ -101,17 +101,16 @@ class Graph:
         options = self.options
         lowered = lower(self.module, fakes, Builder(self.device, options.reproducible), types)
         steps = schedule(lowered, options.reproducible)
-        launches: dict[Step, tuple[Source, Any]] = {}
+        launches: dict[Step, Launch] = {}
         kernels, fallbacks = [], []
         for step in steps:
             if not isinstance(step, Call):
                 if step.domain.is_tiled:
-                    source = print_tiles(step, options.reproducible, options.fast_math)
+                    launches[step] = build_tiles(step, options.reproducible, options.fast_math)
                 else:
-                    source = print_threads(step, options.fast_math)
-                kernel = wrapper.compiled(source.text, source.language, source.fast_math)
-                launches[step] = source, kernel
-                kernels.append(KernelReport(source.name, tuple(step.operators), source.text, kernel.module))
+                    launches[step] = build_threads(step, options.fast_math)
+                kernel = launches[step].kernel
+                kernels.append(KernelReport(kernel.name, tuple(step.operators), kernel.module))
             elif step.fallback:
                 fallbacks.append(Fallback(step.operator, step.fallback))
             elif step.operator:
@@ -122,7 +121,7 @@ class Graph:
             rehearse(steps, launches, device)
         elif device.backend == "sycl":
             # Its compiler takes seconds to start.
-            device.precompile(*{id(kernel): kernel.module for _, kernel in launches.values()}.values())
+            device.precompile(*dict.fromkeys(each.kernel.module for each in launches.values()))
         return program
 
     def _in_pytorch(self, cause: Any) -> Program:

@@ -20,9 +20,13 @@ class KernelReport:
     name: str
     operators: tuple[str, ...]
     """The operators that it computes, after decomposition. Views are left out."""
-    source: str = field(default="", repr=False)
     module: Module | None = field(default=None, repr=False)
-    """Its binary. A custom operator, or an operation of `wave_gpu.ops`, has neither this nor source here."""
+    """Its binary. A custom operator, or an operation of `wave_gpu.ops`, has none here."""
+
+    @property
+    def source(self) -> str:
+        """The binary's assembly text."""
+        return self.module.disassemble() if self.module else ""
 
 
 @dataclass(frozen=True)

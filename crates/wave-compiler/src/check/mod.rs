@@ -19,6 +19,7 @@ mod compare;
 mod convert;
 mod digits;
 mod divergence;
+mod element;
 mod expression;
 mod flow;
 mod fold;
@@ -59,6 +60,7 @@ use self::weak::WeakFloats;
 use crate::syntax::{Function, Span};
 use crate::{CompileError, Language, Options, Program, limits};
 
+pub(crate) use self::element::{lower_element, type_element};
 pub(crate) use self::intrinsics::{closest, intrinsic_names, is_builtin};
 pub(crate) use self::library::DIALECTS;
 pub(crate) use self::names::dtype_named;

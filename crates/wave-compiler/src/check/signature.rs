@@ -120,7 +120,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn choose_default_float(&mut self) {
+    pub(super) fn choose_default_float(&mut self) {
         let is_double = |array: &Array| array.is_argument() && array.element == DType::F64;
         let of_the_data = if self.kernel().arrays.iter().any(is_double) { DType::F64 } else { DType::F32 };
         if self.rules.has_plain_numbers() {
@@ -203,7 +203,7 @@ impl Checker<'_> {
         Ok((parameters.len() - 1) as u8)
     }
 
-    fn argument(&mut self, name: &str, argument: &ArgumentType) -> Flow<Value> {
+    pub(super) fn argument(&mut self, name: &str, argument: &ArgumentType) -> Flow<Value> {
         Ok(match *argument {
             ArgumentType::Scalar(dtype) => {
                 let number = self.add_parameter(name, ParamKind::Scalar(dtype))?;

@@ -155,6 +155,8 @@ impl File<'_> {
                 self.assignment(std::slice::from_ref(&**target), value)?;
             }
             Stmt::AnnAssign(_) => return Ok(()),
+            // No name can refer to it, but the text of a function of elements may be just that.
+            Stmt::Expr(ast::StmtExpr { value, .. }) if let Py::Lambda(lambda) = &**value => self.lambda("lambda", lambda)?,
             Stmt::FunctionDef(source) => {
                 self.define(&source.name, ItemKind::Function(Box::new(self.function(source)?)))
             }

@@ -63,14 +63,13 @@ impl Pass for Reports<'_> {
         let args = rewriter.args(inst);
         let record = |builder: &mut Builder| -> Values {
             let position = builder.word(inst.origin);
-            let words = reported(inst, &args).iter().flat_map(|&value| {
-                let value = match inst.operation {
-                    Operation::Check { index, .. } if was_narrowed(self.kernel, inst) => {
-                        builder.pure(if index.is_signed() { Op::CvtI64I32 } else { Op::CvtI64U32 }, &[value])
-                    }
-                    _ => value,
-                };
-                builder.words(value)
+            let words = reported(inst, &args).iter().flat_map(|&value| match inst.operation {
+                Operation::Check { index, .. } if was_narrowed(self.kernel, inst) => {
+                    let high =
+                        if index.is_signed() { builder.with_constant(Op::Sar, value, 31) } else { builder.word(0) };
+                    vec![value, high]
+                }
+                _ => builder.words(value),
             });
             [position].into_iter().chain(words).collect()
         };

@@ -107,7 +107,7 @@ pub struct TileType {
 }
 
 /// A sequence of instructions.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Body {
     /// For a loop, the counter and then the carried values.
     pub params: Vec<Value>,
@@ -118,7 +118,7 @@ pub struct Body {
 }
 
 /// One tile instruction.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Instruction {
     /// What it does.
     pub operation: Operation,
@@ -131,7 +131,7 @@ pub struct Instruction {
 }
 
 /// The positions from `start` on along an axis. All its values are `i32` scalars.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Span {
     /// The tile's axis.
     pub axis: u8,
@@ -142,7 +142,7 @@ pub struct Span {
 }
 
 /// The positions that an access takes along one axis of an array.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Index {
     /// Consecutive ones.
     Span(Span),
@@ -152,7 +152,7 @@ pub enum Index {
 
 /// The elements of an array argument that a tile stands for. One whose position is outside the array, or is left
 /// out by a span or the mask, reads as zero and is not written. The view's axes are those of its indices and mask.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct View {
     /// A position in the kernel's arrays.
     pub array: u8,
@@ -163,7 +163,7 @@ pub struct View {
 }
 
 /// How elements are combined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fold {
     /// As a wave reduction does, whose minimum and maximum skip a NaN.
     Simple(ReduceOp),
@@ -196,7 +196,7 @@ impl Fold {
 /// What a tile instruction does. Each lists its arguments, then its results.
 ///
 /// A workgroup's accesses take effect in the order of its instructions.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
     /// `→ tile`, every element of which has these register bits.
     Constant(u64),

@@ -9,6 +9,7 @@ import torch
 
 from ..._dtypes import BY_NAME
 from ..._errors import WaveError
+from ..._formulas import intrinsic
 from ...ops._arrays import torch_type
 from . import expr
 from .expr import Axis, Expr, Index, cast, contiguous, identity, make, unflatten, where, widened
@@ -86,7 +87,7 @@ class Builder:
         if max(size, domain.depth if domain else 0) > LARGEST:
             raise Unsupported("it needs more than 2^31 - 1 elements")
         parts = expr.walk([define(domain.result_address if domain else expr.variable(Axis.ROW, size))])
-        if any(isinstance(each, Index) and max(each.high, -each.low) > LARGEST for each in parts):
+        if any(isinstance(each, Index) and not each.detail.fits for each in parts):
             raise Unsupported("its index arithmetic needs more than 32 bits")
         loaded = [each.detail for each in parts if each.op == "load"]
         cost = sum(each.op in ("call", "rough", "load") for each in parts) - len(loaded)
@@ -248,7 +249,7 @@ class Builder:
 
         def element(at: list[Index]) -> Expr:
             counter = cast(expr.flatten(at, strides), "i64") + first
-            return expr.call(f"wg.random.{distribution}({{0}}, {{1}})", dtype, seed.at([]), counter)
+            return expr.call(intrinsic(f"random.{distribution}", 2), dtype, seed.at([]), counter)
 
         return self.tensor(shape, dtype, element)
 

@@ -18,8 +18,8 @@ from ..._devices import Device
 from ..._errors import WaveError
 from ..._maths import cdiv
 from .builder import TORCH_TYPES
+from .plan import Launch
 from .schedule import Step
-from .source import Source
 from .tensors import Call, Storage, View
 
 _MOST_THREADS = 8
@@ -44,7 +44,7 @@ class _StandIn:
 
 
 @dataclass(frozen=True)
-class _Launch:
+class _Rehearsed:
     function: Callable[..., Any]
     arguments: tuple[Hashable, ...]
     threads: int | None
@@ -55,7 +55,7 @@ class _Launch:
         return functools.partial(self.function, *arguments, **({} if self.threads is None else {"size": self.threads}))
 
 
-def rehearse(steps: Sequence[Step], launches: dict[Step, tuple[Source, Any]], device: Device) -> None:
+def rehearse(steps: Sequence[Step], launches: dict[Step, Launch], device: Device) -> None:
     """For a graph on CUDA tensors. Whatever fails here is left for the real run to meet and report."""
     distinct = dict.fromkeys(_launches(steps, launches))
     # Work from other threads would spoil a capture of PyTorch's.
@@ -67,16 +67,16 @@ def rehearse(steps: Sequence[Step], launches: dict[Step, tuple[Source, Any]], de
             list(pool.map(functools.partial(_discarded, device), [each.bound_to(block) for each in distinct]))
 
 
-def _launches(steps: Sequence[Step], launches: dict[Step, tuple[Source, Any]]) -> Iterator[_Launch]:
+def _launches(steps: Sequence[Step], launches: dict[Step, Launch]) -> Iterator[_Rehearsed]:
     """Operators go first, since each has several large kernels."""
     for step in steps:
         if isinstance(step, Call) and step.on_device:
             yield _laid_out(step.function, step.args, None)
-    for source, kernel in launches.values():
-        yield _laid_out(kernel, source.arguments, source.threads)
+    for launch in launches.values():
+        yield _laid_out(launch.kernel, launch.arguments, launch.threads)
 
 
-def _laid_out(function: Callable[..., Any], arguments: Sequence[Any], threads: int | None) -> _Launch:
+def _laid_out(function: Callable[..., Any], arguments: Sequence[Any], threads: int | None) -> _Rehearsed:
     starts: dict[Storage, int] = {}
     end, placed = 0, []
     for each in arguments:
@@ -88,7 +88,7 @@ def _laid_out(function: Callable[..., Any], arguments: Sequence[Any], threads: i
             placed.append(_StandIn(starts[storage], dtype, each.shape, each.strides, each.offset))
         else:
             placed.append(each)
-    return _Launch(function, tuple(placed), threads, end)
+    return _Rehearsed(function, tuple(placed), threads, end)
 
 
 def _discarded(device: Device, launch: Callable[[], Any]) -> None:

@@ -1,101 +1,97 @@
-"""Prints a kernel whose threads do not cooperate, in the kernel language. Its arrays are whole storages."""
+"""Builds a kernel whose threads do not cooperate. Its arrays are whole storages."""
 
+import functools
+import operator
 from collections.abc import Iterable
 
-from .expr import CHECKS, Axis, Expr, identity, walk
+from ..._formulas import fn
+from ..._module import Module, options_of
+from ..._native import Formula, KernelBuilder
+from .expr import CHECKS, Axis, Expr, Index, identity, symbol_of, walk
+from .plan import COMBINED, Launch, Pass, Store, kernel_name, may_approximate, only_kernel, passes, scalar, stores_of
 from .schedule import Kernel
-from .source import COMBINED, Pass, Source, Store, kernel_name, literal, may_approximate, passes, scalar, stores_of
-from .tensors import Storage, View
+from .tensors import Domain, Storage, View
 
 
-def print_threads(kernel: Kernel, fast_math: bool) -> Source:
-    printer, stores = _Printer(kernel), stores_of(kernel)
+def build_threads(kernel: Kernel, fast_math: bool) -> Launch:
+    builder, stores = KernelBuilder(kernel_name(kernel)), stores_of(kernel)
+    threads = _Threads(builder, kernel.domain)
     for each in passes(stores):
-        printer.run(each)
-    name = kernel_name(kernel)
-    parameters = ", ".join(f"{array}: wg.{storage.dtype}[:]" for storage, array in printer.arrays.items())
-    text = "\n".join([f"def {name}({parameters}):", *printer.lines, ""])
-    arguments = [View(storage, (storage.size,), (1,)) for storage in printer.arrays]
+        threads.run(each)
     parts = walk(each.value for each in stores)
-    may_fail = any(each.op in CHECKS for each in parts)
-    return Source(name, text, "python", arguments, kernel.domain.results, fast_math or may_approximate(parts), may_fail)
+    # Every address is in range by construction, or has been checked.
+    module = Module(builder.finish(options_of(bounds_check=False, fast_math=fast_math or may_approximate(parts))))
+    arguments = [View(storage, (storage.size,), (1,)) for storage in threads.arrays]
+    return Launch(only_kernel(module), arguments, kernel.domain.results, any(each.op in CHECKS for each in parts))
 
 
-class _Printer:
-    def __init__(self, kernel: Kernel) -> None:
-        self.domain = kernel.domain
-        self.arrays: dict[Storage, str] = {}
-        self.names: dict[Expr, str] = {}
-        self.lines: list[str] = []
-        self.indent = "    "
-        self.write("t = wg.i32(wg.thread_id())")
+class _Threads:
+    def __init__(self, builder: KernelBuilder, domain: Domain) -> None:
+        self.builder, self.domain = builder, domain
+        self.arrays: dict[Storage, Formula] = {}
+        self.values: dict[Expr, Formula] = {}
+        thread = builder.variable(fn.thread_id().cast("i32"))
+        self.positions = {int(Axis.ROW): thread}
+        if domain.batch > 1:
+            self.positions[Axis.BATCH] = (thread.cast("u32") // domain.rows).cast("i32")
+            self.positions[Axis.ROW] = (thread.cast("u32") % domain.rows).cast("i32")
 
-    def write(self, line: str) -> None:
-        self.lines.append(self.indent + line)
-
-    def array(self, storage: Storage) -> str:
-        return self.arrays.setdefault(storage, f"a{len(self.arrays)}")
-
-    def assign(self, expr: Expr, text: str) -> None:
-        self.names[expr] = text if text.isidentifier() else f"v{len(self.lines)}"
-        if not text.isidentifier():
-            self.write(f"{self.names[expr]} = {text}")
+    def array(self, storage: Storage) -> Formula:
+        if storage not in self.arrays:
+            self.arrays[storage] = self.builder.array(f"a{len(self.arrays)}", storage.dtype)
+        return self.arrays[storage]
 
     def compute(self, roots: Iterable[Expr]) -> None:
-        for expr in walk(roots, self.names.__contains__):
-            if expr.op == "constant":
-                self.names[expr] = literal(expr)
-            elif expr.op == "variable":
-                self.assign(expr, self.position(expr.detail[0]))
-            elif expr.op == "load":
-                element = f"{self.array(expr.detail)}[{self.names[expr.args[0]]}]"
-                self.assign(expr, element if expr.dtype == expr.detail.dtype else f"wg.{expr.dtype}({element})")
-            elif expr.op == "check":
-                index = self.names[expr.args[0]]
-                self.write(
-                    f'assert 0 <= {index} < {expr.detail}, f"index {{{index}}} is out of range for size {expr.detail}"'
-                )
-                self.assign(expr, f"wg.i32({index})")
-            elif expr.op == "require":
-                value, condition = map(self.names.__getitem__, expr.args)
-                self.write(f"assert {condition}, {expr.detail!r}")
-                self.assign(expr, value)
-            else:
-                self.assign(expr, scalar(expr, self.names.__getitem__))
+        for expr in walk(roots, self.values.__contains__):
+            value = self.define(expr)
+            self.values[expr] = value if expr.op == "constant" else self.builder.variable(value)
 
-    def position(self, axis: Axis) -> str:
-        if axis == Axis.DEPTH:
-            return "wg.i32(r)"
-        if self.domain.batch == 1:
-            return "t"
-        return f"wg.i32(wg.u32(t) {'//' if axis == Axis.BATCH else '%'} {self.domain.rows})"
+    def define(self, expr: Expr) -> Formula:
+        operands = [self.values[each] for each in expr.args]
+        if isinstance(expr, Index):
+            axes = {each: self.positions[each.tags] for each in expr.detail.symbols() if each.op == "variable"}
+            return Formula.of_index(expr.detail, axes | dict(zip(map(symbol_of, expr.args), operands, strict=True)))
+        if expr.op == "load":
+            return self.array(expr.detail).item(*operands).cast(expr.dtype)
+        if expr.op == "check":
+            (index,), message = operands, f"index {{}} is out of range for size {expr.detail}"
+            return index.require((index >= 0).select(index < expr.detail, False), message).cast("i32")
+        if expr.op == "require":
+            return operands[0].require(operands[1], expr.detail)
+        return scalar(expr, self.values.__getitem__)
 
     def run(self, each: Pass) -> None:
         if each.reductions or each.inside:
-            self.compute(each.hoisted)
-            totals = {reduction: f"total{len(self.lines)}_{count}" for count, reduction in enumerate(each.reductions)}
-            for reduction, total in totals.items():
-                self.write(f"{total} = {literal(identity(reduction.detail, reduction.dtype))}")
-            if not each.inside and all(len(reduction.args) > 1 for reduction in totals):
-                self.write(f"if {' or '.join(self.names[reduction.args[1]] for reduction in totals)}:")
-                self.indent += "    "
-            self.write(f"for r in range({self.domain.depth}):")
-            outside, self.indent = dict(self.names), self.indent + "    "
-            for reduction, total in totals.items():
-                self.compute(reduction.args)
-                self.write(f"{total} = {COMBINED[reduction.detail].format(total, self.names[reduction.args[0]])}")
-            self.store(each.inside)
-            self.names, self.indent = outside | totals, "    "
+            self.loop(each)
         self.store(each.after)
+
+    def loop(self, each: Pass) -> None:
+        builder = self.builder
+        self.compute(each.hoisted)
+        totals = {
+            total: builder.variable(self.define(identity(total.detail, total.dtype))) for total in each.reductions
+        }
+        is_optional = not each.inside and all(len(total.args) > 1 for total in totals)
+        if is_optional:
+            builder.begin_if(functools.reduce(operator.or_, (self.values[total.args[1]] for total in totals)))
+        outside = dict(self.values)
+        self.positions[Axis.DEPTH] = builder.begin_loop(self.domain.depth).cast("i32")
+        for reduction, total in totals.items():
+            self.compute(reduction.args)
+            builder.assign(total, COMBINED[reduction.detail](total, self.values[reduction.args[0]]))
+        self.store(each.inside)
+        for _ in range(1 + is_optional):
+            builder.end()
+        self.values = outside | totals
 
     def store(self, stores: list[Store]) -> None:
         pairs = [each.value.args if each.value.op == "scatter" else (each.address, each.value) for each in stores]
         self.compute(part for pair in pairs for part in pair)
         for each, pair in zip(stores, pairs, strict=True):
-            array, address, value = self.array(each.storage), self.names[pair[0]], self.names[pair[1]]
+            array, address, value = self.array(each.storage), self.values[pair[0]], self.values[pair[1]]
             if each.value.op != "scatter" or not each.value.detail:
-                self.write(f"{array}[{address}] = {value}")
+                self.builder.assign(array.item(address), value)
             elif self.domain.depth > 1:
-                self.write(f"{array}[{address}] += {value}")
+                self.builder.assign(array.item(address), array.item(address) + value)
             else:
-                self.write(f"wg.atomic_add({array}, {address}, {value})")
+                self.builder.evaluate(fn.atomic_add(array, address, value))

@@ -8,7 +8,7 @@ import torch
 from torch._C._dynamo import guards
 from torch.utils._pytree import tree_leaves
 
-from ... import _interop, _module
+from ... import _interop
 from ..._array import WaveArray, array, empty
 from ..._devices import Device
 from ..._native import Array, HostArray
@@ -16,16 +16,9 @@ from ..._streams import Event
 from .._report import FallbackError
 from .builder import TORCH_TYPES
 from .lowering import Lowered
+from .plan import Launch
 from .schedule import Step, Value, inputs_of
-from .source import Source
 from .tensors import Call, Opaque, Storage, View, leaves, span
-
-
-@functools.lru_cache(maxsize=4096)
-def compiled(text: str, language: str, fast_math: bool) -> _module.CompiledKernel:
-    """The one kernel in a text. The layers of a model share theirs."""
-    # Every address is in range by construction, or has been checked.
-    return next(iter(_module.compile(text, language, bounds_check=False, fast_math=fast_math).values()))
 
 
 def _restrided(tensor: torch.Tensor, shape: Sequence[int], strides: Sequence[int]) -> torch.Tensor:
@@ -78,7 +71,7 @@ def _device_view(flat: WaveArray, shape: Sequence[int], strides: Sequence[int], 
 def write(
     lowered: Lowered,
     steps: Sequence[Step],
-    launches: dict[Step, tuple[Source, Any]],
+    launches: dict[Step, Launch],
     device: torch.device,
     runner: Device,
 ) -> tuple[str, Callable[[list[Any]], list[Any]]]:
@@ -104,7 +97,7 @@ def write(
         if isinstance(step, Call):
             writer.call(step)
         else:
-            writer.launch(*launches[step], step.stored)
+            writer.launch(launches[step], step.stored)
         writer.free([value for value in needs[count] if last_use[value] == count])
     writer.await_checks()
     writer.lines.append(f"return {writer.nested(lowered.outputs, writer.on_host)}")
@@ -239,17 +232,17 @@ class _Writer:
         else:
             self.receive(name, call.result, "" if call.on_device else call.operator)
 
-    def launch(self, source: Source, kernel: Any, stored: list[Storage]) -> None:
+    def launch(self, launch: Launch, stored: list[Storage]) -> None:
         for storage in stored:
             if storage.base is not None:
                 places = self.arrays if self.is_apart(storage) else self.tensors
                 name = self.on_device(View(storage.base, (storage.size,), (1,)))
                 places[storage] = {View(storage, (storage.size,), (1,)): self.assign(name)}
-        arguments = [self.on_device(each) for each in source.arguments]
-        if source.threads is not None:
-            arguments.append(f"size={source.threads}")
-        self.lines.append(f"{self.constant(kernel)}({', '.join(arguments)})  # {source.name}")
-        if source.may_fail and self.is_cuda:
+        arguments = [self.on_device(each) for each in launch.arguments]
+        if launch.threads is not None:
+            arguments.append(f"size={launch.threads}")
+        self.lines.append(f"{self.constant(launch.kernel)}({', '.join(arguments)})  # {launch.kernel.name}")
+        if launch.may_fail and self.is_cuda:
             self.lines.append("checked = mark()")
             self.is_checking = True
 

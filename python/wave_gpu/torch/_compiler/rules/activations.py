@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from ...._formulas import X, fn
 from ....ops._activations import Activation, Step, activation_named, gelu, gelu_as_in_pytorch
 from ..builder import Builder
 from ..expr import Expr, make
@@ -13,12 +14,12 @@ from .table import rule
 
 def _step(build: Builder) -> Step:
     op = "rough" if build.is_rough else "call"
-    return lambda template, *operands: make(op, operands[0].dtype, operands, template)
+    return lambda formula, *operands: make(op, operands[0].dtype, operands, formula)
 
 
 def _distribution_by_erf(step: Step, x: Any) -> Any:
     """PyTorch's own form. It loses the far tail, for which `erfc` would take several times the arithmetic."""
-    return step("wg.erf({0}) * 0.5 + 0.5", step(f"{{0}} * {math.sqrt(0.5)}", x))
+    return step(fn.erf(X) * 0.5 + 0.5, step(X * math.sqrt(0.5), x))
 
 
 def _gelu_form(build: Builder, approximation: str) -> Activation:

@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
+from ...._formulas import X, Y, fn
 from ..builder import Builder
-from ..expr import Expr, Index, call, cast, required, widened
+from ..expr import Expr, Index, call, cast, is_probability, required, widened
 from ..tensors import Unsupported, View
 from .elementwise import element
 from .table import rule
@@ -17,14 +18,14 @@ def _uniform(build: Builder, dtype: str) -> View:
     if dtype != "f64":
         return build.random("uniform", "f32", build.shape)
     high, low = (build.random("bits", "u32", build.shape) for _ in range(2))
-    joined = "(wg.f64({0} >> 5) * 2.0**26 + wg.f64({1} >> 6)) * 2.0**-53"
+    joined = ((X >> 5).cast("f64") * 2.0**26 + (Y >> 6).cast("f64")) * 2.0**-53
     return build.mapped(lambda *words: call(joined, dtype, *words), dtype, high, low)
 
 
 def _normal(build: Builder) -> View:
     if build.dtype != "f64":
         return build.random("normal", "f32", build.shape)
-    box_muller = f"wg.sqrt(-2 * wg.log(1 - {{0}})) * wg.cos({2 * math.pi} * {{1}})"
+    box_muller = fn.sqrt(-2 * fn.log(1 - X)) * fn.cos(2 * math.pi * Y)
     return build.mapped(
         lambda *pair: call(box_muller, "f64", *pair), "f64", *(_uniform(build, "f64") for _ in range(2))
     )
@@ -43,7 +44,7 @@ def _rand(build: Builder, *arguments: Any) -> View:
         return draws
     # Rounding to 16 bits must not give 1.
     levels = 2 ** _DIGITS[dtype]
-    return build.mapped(lambda x: call(f"wg.floor({{0}} * {levels}) / {levels}", "f32", x), dtype, draws)
+    return build.mapped(lambda x: call(fn.floor(X * levels) / levels, "f32", x), dtype, draws)
 
 
 @rule("randn", "randn_like")
@@ -63,7 +64,7 @@ def _bernoulli(build: Builder, x: View, chance: View | float, generator: Any) ->
     def outcome(at: list[Index]) -> Expr:
         p = element(chance, at, draws.dtype)
         if isinstance(chance, View):
-            p = required(p, call("0 <= {0} <= 1", "bool", p), "bernoulli: a probability is not from 0 to 1")
+            p = required(p, is_probability(p), "bernoulli: a probability is not from 0 to 1")
         return draws.at(at) < p
 
     return build.result(outcome)

@@ -1,12 +1,15 @@
 """Operators whose result at each position depends only on their operands there, and those with no operands."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
+from ...._formulas import X, Y, Z, fn, intrinsic
+from ...._native import Formula
 from ..builder import TORCH_TYPES, TYPE_NAMES, Builder
 from ..expr import FLOATS, Expr, Index, call, cast, required, rounded, where, widened
 from ..tensors import Unsupported, View
@@ -15,40 +18,49 @@ from .table import rule
 _FUNCTIONS = """acos acosh asin asinh atan atanh cos cosh erf erfc exp exp2 expm1 log log10 log1p log2 rsqrt sin sinh
     sqrt tan tanh""".split()
 _ARITHMETIC = {
-    **{name: f"wg.{name}({{0}})" for name in _FUNCTIONS},
-    **{name: f"wg.{name}({{0}}, {{1}})" for name in ("atan2", "copysign", "hypot")},
-    "prims.fma": "{0} * {1} + {2}",
-    "neg": "-{0}",
-    "abs": "abs({0})",
-    "reciprocal": "1 / {0}",
-    "relu": "0 if {0} < 0 else {0}",
-    "maximum": "wg.maximum({0}, {1})",
-    "minimum": "wg.minimum({0}, {1})",
-    "fmax": "wg.fmax({0}, {1})",
-    "fmin": "wg.fmin({0}, {1})",
-    "bitwise_and": "{0} & {1}",
-    "bitwise_or": "{0} | {1}",
-    "bitwise_xor": "{0} ^ {1}",
-    "bitwise_left_shift": "{0} << {1}",
-    "bitwise_right_shift": "{0} >> {1}",
-    "__lshift__": "{0} << {1}",
-    "__rshift__": "{0} >> {1}",
-    "logical_and": "{0} & {1}",
-    "logical_or": "{0} | {1}",
-    "logical_xor": "{0} != {1}",
-    "logical_not": "not {0}",
+    **{name: intrinsic(name) for name in _FUNCTIONS},
+    **{name: intrinsic(name, 2) for name in ("atan2", "copysign", "hypot", "maximum", "minimum", "fmax", "fmin")},
+    "prims.fma": X * Y + Z,
+    "neg": -X,
+    "abs": abs(X),
+    "reciprocal": 1 / X,
+    "relu": (X < 0).select(0, X),
+    "bitwise_and": X & Y,
+    "bitwise_or": X | Y,
+    "bitwise_xor": X ^ Y,
+    "bitwise_left_shift": X << Y,
+    "bitwise_right_shift": X >> Y,
+    "__lshift__": X << Y,
+    "__rshift__": X >> Y,
+    "logical_and": X & Y,
+    "logical_or": X | Y,
+    "logical_xor": X.differs(Y),
+    "logical_not": X.is_false(),
 }
 _TESTS = {
-    "eq": "{0} == {1}",
-    "ne": "{0} != {1}",
-    "lt": "{0} < {1}",
-    "le": "{0} <= {1}",
-    "gt": "{0} > {1}",
-    "ge": "{0} >= {1}",
-    "isnan": "{0} != {0}",
-    "isinf": "abs({0}) == math.inf",
+    "eq": X.equals(Y),
+    "ne": X.differs(Y),
+    "lt": X < Y,
+    "le": X <= Y,
+    "gt": X > Y,
+    "ge": X >= Y,
+    "isnan": X.differs(X),
+    "isinf": abs(X).equals(math.inf),
 }
 _ROUNDINGS = {"floor": "floor", "ceil": "ceil", "trunc": "trunc", "round.default": "rint"}
+_FLOOR_IS_BELOW = (X % Y).differs(0) & (X < 0).differs(Y < 0)
+"""Whether rounding a quotient of integers down differs from rounding it toward zero."""
+_POWERS: dict[float, Formula] = {
+    -2: 1 / (X * X),
+    -1: 1 / X,
+    -0.5: fn.rsqrt(X),
+    0.5: fn.sqrt(X),
+    0: X**0,
+    1: X**1,
+    2: X**2,
+    3: X**3,
+    4: X**4,
+}
 
 
 def element(operand: Any, at: Sequence[Index], dtype: str) -> Expr:
@@ -71,11 +83,11 @@ def applied(build: Builder, function: Callable[..., Expr], *operands: Any, keeps
     return build.result(lambda at: function(*(element(x, at, own) for x, own in zip(operands, types, strict=True))))
 
 
-def _arithmetic(template: str, build: Builder, *operands: Any) -> View:
-    return applied(build, functools.partial(call, template, widened(build.dtype)), *operands)
+def _arithmetic(formula: Formula, build: Builder, *operands: Any) -> View:
+    return applied(build, functools.partial(call, formula, widened(build.dtype)), *operands)
 
 
-def _test(template: str, build: Builder, *operands: Any) -> View:
+def _test(formula: Formula, build: Builder, *operands: Any) -> View:
     def like(operand: Any) -> Any:
         if not isinstance(operand, View):
             return operand
@@ -84,29 +96,29 @@ def _test(template: str, build: Builder, *operands: Any) -> View:
     dtype = TYPE_NAMES.get(torch.result_type(like(operands[0]), like(operands[-1])))
     if dtype is None:
         raise Unsupported("it takes a complex number")
-    return build.result(lambda at: call(template, "bool", *(rounded(element(x, at, dtype), dtype) for x in operands)))
+    return build.result(lambda at: call(formula, "bool", *(rounded(element(x, at, dtype), dtype) for x in operands)))
 
 
 def _rounding(name: str, build: Builder, x: View) -> View:
-    return _stepped(f"wg.{name}({{0}})" if x.dtype in FLOATS else "{0}", build, x)
+    return _stepped(intrinsic(name) if x.dtype in FLOATS else X, build, x)
 
 
-def _stepped(template: str, build: Builder, x: View) -> View:
+def _stepped(formula: Formula, build: Builder, x: View) -> View:
     """A function with jumps sees a half as eager would have stored it, since one more digit could cross a jump."""
     dtype = build.dtype
-    return applied(build, lambda x: call(template, x.dtype, rounded(x, dtype)), x)
+    return applied(build, lambda x: call(formula, x.dtype, rounded(x, dtype)), x)
 
 
-for _name, _template in _ARITHMETIC.items():
-    rule(_name)(functools.partial(_arithmetic, _template))
-for _name, _template in _TESTS.items():
-    rule(_name)(functools.partial(_test, _template))
+for _name, _formula in _ARITHMETIC.items():
+    rule(_name)(functools.partial(_arithmetic, _formula))
+for _name, _formula in _TESTS.items():
+    rule(_name)(functools.partial(_test, _formula))
 for _name, _function in _ROUNDINGS.items():
     rule(_name)(functools.partial(_rounding, _function))
 
 
-rule("frac")(functools.partial(_stepped, "{0} - wg.trunc({0})"))
-rule("sign")(functools.partial(_stepped, "wg.i32({0} > 0) - wg.i32({0} < 0)"))
+rule("frac")(functools.partial(_stepped, X - fn.trunc(X)))
+rule("sign")(functools.partial(_stepped, (X > 0).cast("i32") - (X < 0).cast("i32")))
 rule("mul")(lambda build, a, b: applied(build, operator.mul, a, b, keeps_digits=True))
 
 
@@ -125,15 +137,15 @@ def _subtract_from(build: Builder, a: Any, b: Any, alpha: Any) -> View:
     return _sum(operator.sub, build, b, a, alpha)
 
 
-def _whole_division(template: str, build: Builder, a: Any, b: Any, keeps_digits: bool = False) -> View:
+def _whole_division(formula: Formula, build: Builder, a: Any, b: Any, keeps_digits: bool = False) -> View:
     """A whole quotient or a remainder. Its operands are rounded, as in `_stepped`."""
     dtype = build.dtype
 
     def divided(x: Expr, y: Expr) -> Expr:
-        if dtype not in FLOATS and (y.op != "constant" or y.detail == "0"):
+        if dtype not in FLOATS and (y.op != "constant" or y.detail.number == 0):
             y = required(y, cast(y, "bool"), "integer division by zero")
         is_single = not isinstance(b, View) or (b.rank == 0 and b.dtype != dtype)
-        return call(template, x.dtype, rounded(x, dtype), y if is_single else rounded(y, dtype))
+        return call(formula, x.dtype, rounded(x, dtype), y if is_single else rounded(y, dtype))
 
     return applied(build, divided, a, b, keeps_digits=keeps_digits)
 
@@ -142,9 +154,8 @@ def _whole_division(template: str, build: Builder, a: Any, b: Any, keeps_digits:
 def _divide(build: Builder, a: Any, b: Any, mode: str | None = None) -> View:
     if mode is None:
         return applied(build, operator.truediv, a, b, keeps_digits=True)
-    toward_zero = "{0} // {1} + {0}.dtype({0} % {1} != 0 and ({0} < 0) != ({1} < 0))"
-    truncated = "wg.trunc({0} / {1})" if build.dtype in FLOATS else toward_zero
-    return _whole_division("{0} // {1}" if mode == "floor" else truncated, build, a, b, keeps_digits=True)
+    truncated = fn.trunc(X / Y) if build.dtype in FLOATS else X // Y + _FLOOR_IS_BELOW.cast_like(X)
+    return _whole_division(X // Y if mode == "floor" else truncated, build, a, b, keeps_digits=True)
 
 
 rule("floor_divide")(functools.partial(_divide, mode="floor"))
@@ -152,32 +163,29 @@ rule("floor_divide")(functools.partial(_divide, mode="floor"))
 
 @rule("remainder")
 def _remainder(build: Builder, a: Any, b: Any) -> View:
-    rest = _whole_division("{0} % {1}", build, a, b)
+    rest = _whole_division(X % Y, build, a, b)
     # PyTorch's zero has the sign of the dividend, and Python's that of the divisor.
-    return _arithmetic("wg.copysign({0}, {1}) if {0} == 0 else {0}", build, rest, a) if rest.dtype in FLOATS else rest
+    return _arithmetic(X.equals(0).select(fn.copysign(X, Y), X), build, rest, a) if rest.dtype in FLOATS else rest
 
 
 @rule("fmod")
 def _fmod(build: Builder, a: Any, b: Any) -> View:
-    whole = "{0} % {1} - ({1} if {0} % {1} != 0 and ({0} < 0) != ({1} < 0) else 0)"
-    return _whole_division("wg.fmod({0}, {1})" if build.dtype in FLOATS else whole, build, a, b)
+    whole = X % Y - _FLOOR_IS_BELOW.select(Y, 0)
+    return _whole_division(fn.fmod(X, Y) if build.dtype in FLOATS else whole, build, a, b)
 
 
 @rule("pow")
 def _power(build: Builder, base: Any, exponent: Any) -> View:
-    if not isinstance(exponent, View) and (exponent in (0, 1, 2, 3, 4) or build.dtype in FLOATS):
-        simple = {-2: "1 / ({0} * {0})", -1: "1 / {0}", -0.5: "wg.rsqrt({0})", 0.5: "wg.sqrt({0})"}
-        simple |= {each: f"{{0}} ** {each}" for each in range(5)}
-        if exponent in simple:
-            return _arithmetic(simple[exponent], build, base)
+    if not isinstance(exponent, View) and exponent in (_POWERS if build.dtype in FLOATS else range(5)):
+        return _arithmetic(_POWERS[exponent], build, base)
     if build.dtype not in FLOATS:
         raise Unsupported("it raises integers to a power that may be negative")
-    return _arithmetic("wg.pow({0}, {1})", build, base, exponent)
+    return _arithmetic(fn.pow(X, Y), build, base, exponent)
 
 
 @rule("bitwise_not")
 def _invert(build: Builder, x: View) -> View:
-    return _arithmetic("not {0}" if x.dtype == "bool" else "~{0}", build, x)
+    return _arithmetic(X.is_false() if x.dtype == "bool" else ~X, build, x)
 
 
 @rule("clamp", "hardtanh")
@@ -187,7 +195,7 @@ def _clamp(build: Builder, x: View, low: Any, high: Any) -> View:
     def clamped(value: Expr, *limits: Expr) -> Expr:
         # A value that equals a bound keeps its own sign of zero, and a bound that is NaN wins.
         for test, limit in zip(bounds, limits, strict=True):
-            value = call(f"{{1}} if ({{0}} {test} {{1}}) | ({{1}} != {{1}}) else {{0}}", value.dtype, value, limit)
+            value = call((X.apply(test, Y) | Y.differs(Y)).select(Y, X), value.dtype, value, limit)
         return value
 
     return applied(build, clamped, x, *bounds.values())
@@ -210,7 +218,7 @@ def _masked_fill(build: Builder, x: View, mask: View, value: Any) -> View:
 
 @rule("threshold_backward")
 def _threshold_backward(build: Builder, gradient: View, x: View, threshold: Any) -> View:
-    return _arithmetic("0 if {1} <= {2} else {0}", build, gradient, x, threshold)
+    return _arithmetic((Y <= Z).select(0, X), build, gradient, x, threshold)
 
 
 @rule("_to_copy", "clone", "prims.convert_element_type", "lift_fresh_copy")

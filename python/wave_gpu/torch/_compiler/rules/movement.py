@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ...._formulas import X
 from ..builder import Builder
 from ..expr import TRUE, ZERO, Expr, Index, call, checked, where
 from ..tensors import Unsupported, View
@@ -39,7 +40,7 @@ def _checked(value: Expr, x: View, axis: int, wraps: bool = False) -> Index:
 
 def _after(indices: Sequence[Index], value: Expr) -> Expr:
     """A value that keeps its indices' checks, even where the address has no use for them, as along an axis of 1."""
-    return call("{0}", value.dtype, value, *(atom for index in indices for atom in index.args if atom.op == "check"))
+    return call(X, value.dtype, value, *(check for index in indices for check in index.args))
 
 
 def _picked(build: Builder, x: View, source: Callable[[list[Index]], list[Index]]) -> View:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from ...._formulas import X, Y, fn
 from ..builder import Builder
 from ..expr import (
     FLOATS,
@@ -16,6 +17,7 @@ from ..expr import (
     contiguous,
     flatten,
     is_nan,
+    is_probability,
     required,
     rounded,
     unflatten,
@@ -88,7 +90,7 @@ def _moments(build: Builder, x: View, given: Any, correction: float | None, *_: 
     if not (_holds_halves(x) and count <= _EXACT_HALVES):
         error = _mean(build, distances, axes, dtype)
         mean = build.mapped(lambda rough, by: where(is_nan(by), rough, rough + by), dtype, mean, error)
-        less = "{0} if {0} == math.inf else wg.maximum({0} - {1}, 0)"
+        less = X.equals(math.inf).select(X, fn.maximum(X - Y, 0))
         squares = build.mapped(lambda total, by: call(less, dtype, total, by * by * count), dtype, squares, error)
     variance = build.mapped(lambda total: total / max(count - correction, 0), dtype, squares)
     return _shaped(build, variance, axes), _shaped(build, mean, axes)
@@ -157,16 +159,16 @@ def _softmax(build: Builder, x: View, axis: int, _: Any) -> View:
     axes, dtype, operator = _axes(x, axis), widened(build.dtype), build.operator
     greatest = build.reduced("max", x, axes, dtype)
     shifted = build.mapped(lambda each, top: cast(each, dtype) - top, dtype, x, greatest)
-    powers = build.mapped(lambda each: call("wg.exp({0})", dtype, each), dtype, shifted)
+    powers = build.mapped(lambda each: call(fn.exp(X), dtype, each), dtype, shifted)
     total = build.reduced("add", powers, axes, dtype)
     if operator == "aten._log_softmax":
-        return build.result(lambda at: shifted.at(at) - call("wg.log({0})", dtype, total.at(at)))
+        return build.result(lambda at: shifted.at(at) - call(fn.log(X), dtype, total.at(at)))
 
     def share(at: list[Index]) -> Expr:
-        value = powers.at(at) * call("1 / {0}", dtype, total.at(at))
+        value = powers.at(at) * call(1 / X, dtype, total.at(at))
         # The safe form gives zeros for a row that is all masked.
         is_safe = operator == "aten._safe_softmax"
-        return call("0 if {1} == -math.inf else {0}", dtype, value, greatest.at(at)) if is_safe else value
+        return call(Y.equals(-math.inf).select(0, X), dtype, value, greatest.at(at)) if is_safe else value
 
     return build.result(share)
 
@@ -177,9 +179,9 @@ def _binary_cross_entropy(build: Builder, x: View, target: View, weight: View | 
 
     def loss(at: list[Index]) -> Expr:
         p, wanted = rounded(x.at(at), x.dtype), rounded(target.at(at), x.dtype)
-        is_valid = call("0 <= {0} <= 1 and 0 <= {1} <= 1", "bool", p, wanted)
+        is_valid = is_probability(p) & is_probability(wanted)
         p = required(p, is_valid, "binary_cross_entropy: an input or a target is not from 0 to 1")
-        value = call("({1} - 1) * wg.fmax(wg.log1p(-{0}), -100) - {1} * wg.fmax(wg.log({0}), -100)", dtype, p, wanted)
+        value = call((Y - 1) * fn.fmax(fn.log1p(-X), -100) - Y * fn.fmax(fn.log(X), -100), dtype, p, wanted)
         return value if weight is None else value * weight.at(at)
 
     losses, axes = build.tensor(x.shape, dtype, loss, x.strides), _axes(x, None)

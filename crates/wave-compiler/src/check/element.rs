@@ -1,0 +1,85 @@
+//! Checks a function of single elements.
+
+use wave_ir::{Block, Function, Input, Operation};
+use wave_isa::DType;
+
+use super::call::Arguments;
+use super::value::{Scalar, Value};
+use super::view::View;
+use super::{Checker, Flow, Stop};
+use crate::element::{Element, Typing};
+use crate::{ArgumentType, CompileError, Options, Program};
+
+pub(crate) fn type_element(
+    program: &Program,
+    index: usize,
+    operands: &[Element],
+    options: &Options,
+) -> Result<Typing, CompileError> {
+    let mut checker = Checker::new(program, index, options);
+    let result = checker.apply(operands).and_then(|value| {
+        let Scalar { dtype, plain, .. } = checker.alone(&value)?;
+        let is_plain = plain == Some(DType::I32) || matches!(value, Value::Weak(_) | Value::Float(_));
+        Ok(Element { dtype, is_plain })
+    });
+    let (result, mut doubles, mut prints) = (finished(result)?, Vec::new(), false);
+    checker.builder.finish().walk(Block::ENTRY, &mut |_, data| {
+        for inst in &data.insts {
+            match inst.operation {
+                Operation::Input(Input::Param(position, DType::F64)) => doubles.push(position.into()),
+                Operation::Print(_) => prints = true,
+                _ => {}
+            }
+        }
+    });
+    if prints {
+        return Err(CompileError::new("a function of elements cannot print"));
+    }
+    Ok(Typing { result, doubles })
+}
+
+/// A kernel whose first parameter takes the result.
+pub(crate) fn lower_element(
+    program: &Program,
+    index: usize,
+    operands: &[Element],
+    result: DType,
+    options: &Options,
+) -> Result<Function, CompileError> {
+    let mut checker = Checker::new(program, index, options);
+    let stored = checker.argument("out", &ArgumentType::Array { element: result, rank: 0 }).and_then(|out| {
+        let value = checker.apply(operands)?;
+        let value = checker.convert(&value, result)?;
+        checker.store(&View::of(&out).expect("an array is a view"), &value.into())
+    });
+    finished(stored)?;
+    Ok(checker.unbounded.check(checker.builder.finish()))
+}
+
+fn finished<T>(flow: Flow<T>) -> Result<T, CompileError> {
+    flow.map_err(|stop| match stop {
+        Stop::Ended => CompileError::new("this function always fails"),
+        Stop::Error(error) => *error,
+    })
+}
+
+impl Checker<'_> {
+    /// Declares a parameter for each operand, and calls the function as a helper.
+    fn apply(&mut self, operands: &[Element]) -> Flow<Value> {
+        self.choose_default_float();
+        let mut positional = Vec::new();
+        for (position, &Element { dtype, is_plain }) in operands.iter().enumerate() {
+            let kind = match (is_plain, dtype.is_float()) {
+                (true, true) => ArgumentType::Float,
+                (true, false) if dtype.is_integer() => ArgumentType::Int(dtype),
+                _ => ArgumentType::Scalar(dtype),
+            };
+            positional.push(self.argument(&format!("x{position}"), &kind)?);
+        }
+        let callee = self.calls.remove(0);
+        match self.inline(callee, Arguments { positional, keywords: Vec::new() })? {
+            value if value.is_number() => Ok(value),
+            _ => bail!("a function of elements must return one number"),
+        }
+    }
+}
