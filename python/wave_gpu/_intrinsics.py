@@ -1,4 +1,4 @@
-# Generated from crates/wave-compiler/src/check/intrinsics/table.rs. Do not edit.
+# Generated from crates/wave-compiler/src/to_ssa/intrinsics/table.rs. Do not edit.
 """The functions that kernels call, for editors. The compiler knows each by name, and runs no body."""
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-# Generated from crates/wave-compiler/src/check/intrinsics/table.rs. Do not edit.
+# Generated from crates/wave-compiler/src/to_ssa/intrinsics/table.rs. Do not edit.
 """Counter-based random numbers for kernels. A result depends only on the seed and the counter, on every device."""
 
 from ._errors import outside_kernel

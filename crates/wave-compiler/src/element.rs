@@ -4,7 +4,7 @@ use wave_ir::with_deep_stack;
 use wave_isa::{DType, Kernel, LineTable};
 
 use crate::syntax::BUILT;
-use crate::{CompileError, Constant, Language, Options, Program, check, link};
+use crate::{CompileError, Constant, Language, Options, Program, link, to_ssa};
 
 /// The type of an operand or a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,13 +55,13 @@ impl ElementFunction {
     /// The types that it has for these operands.
     pub fn typing(&self, operands: &[Element], default_float: DType) -> Result<Typing, CompileError> {
         let options = Options { default_float: Some(default_float), ..Options::default() };
-        with_deep_stack(|| check::type_element(self.program()?, self.index, operands, &options)).map_err(unplaced)
+        with_deep_stack(|| to_ssa::type_element(self.program()?, self.index, operands, &options)).map_err(unplaced)
     }
 
     /// It in the form that a tile program holds. No operand may be a plain float, since each is read in one type.
     pub fn compile(&self, operands: &[Element], result: DType, options: &Options) -> Result<Kernel, CompileError> {
         let kernel = with_deep_stack(|| {
-            let function = check::lower_element(self.program()?, self.index, operands, result, options)?;
+            let function = to_ssa::lower_element(self.program()?, self.index, operands, result, options)?;
             crate::emit_kernel(function, options)
         });
         Ok(Kernel { workgroup: [0; 3], lines: LineTable::default(), ..kernel.map_err(unplaced)? })

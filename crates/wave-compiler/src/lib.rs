@@ -5,7 +5,6 @@
 //! which closes a [`Program`]; and [`compile`] turns the program and its argument types into a binary. All the inputs
 //! of [`compile`] are `Hash` and `Eq`, so together they are a cache key.
 
-mod check;
 mod construct;
 mod cpp;
 pub mod element;
@@ -17,6 +16,7 @@ mod program;
 mod python;
 mod rust;
 pub mod syntax;
+mod to_ssa;
 mod typescript;
 
 use std::sync::Arc;
@@ -25,9 +25,9 @@ use wave_ir::{Function, with_deep_stack};
 use wave_isa::limits::{FILE_INSTRUCTIONS, KERNELS};
 use wave_isa::{Binary, Kernel, Module, Summary, Version};
 
-pub use check::intrinsics;
 pub use options::{Language, Options};
 pub use program::{ArgumentType, Closure, Constant, Method, Program, Record, Table};
+pub use to_ssa::intrinsics;
 pub use wave_diagnostic::{CompileError, Place};
 
 /// Parses one Python `def`, with or without decorators and indentation, or one `lambda`.
@@ -47,7 +47,7 @@ pub fn compile(program: &Program, arguments: &[ArgumentType], options: &Options)
     if program.functions.is_empty() {
         return Err(CompileError::new("the program has no kernel"));
     }
-    with_deep_stack(|| emit(vec![(check::lower_kernel(program, 0, arguments, options)?, options.clone())]))
+    with_deep_stack(|| emit(vec![(to_ssa::lower_kernel(program, 0, arguments, options)?, options.clone())]))
 }
 
 /// Compiles every kernel of a file, whose parameters must be annotated. A decorator's settings override `options`.
@@ -77,7 +77,7 @@ pub fn dump_ir(source: &str, file_name: &str, language: Language, options: &Opti
 
 /// The names under `wave_gpu` that a kernel may call, such as `thread_id` and `random.uniform`.
 pub fn intrinsic_names() -> Vec<&'static str> {
-    check::intrinsic_names()
+    to_ssa::intrinsic_names()
 }
 
 fn parse_file(
@@ -122,7 +122,7 @@ fn lower_file(
     }
     let (mut kernels, mut values) = (Vec::new(), 0);
     for entry in &linked.kernels {
-        let mut lowered = check::lower_annotated(&linked.program, entry, options)?;
+        let mut lowered = to_ssa::lower_annotated(&linked.program, entry, options)?;
         // In Python `a[i]` of a matrix is a row, so there the rank must match.
         lowered.0.kernel.flattens = language != Language::Python;
         values += lowered.0.value_count();

@@ -143,7 +143,7 @@ impl Linker {
                 Some(library) => within(library),
                 None => {
                     let mut paths = self.open_modules.iter().rev().map(|module| format!("{module}.{dotted}"));
-                    let known = paths.find(|path| crate::check::is_builtin(path) || path == "wave_gpu.kernel");
+                    let known = paths.find(|path| crate::to_ssa::is_builtin(path) || path == "wave_gpu.kernel");
                     known.map_or(Constant::Undefined, |path| Constant::Builtin(path.into()))
                 }
             },

@@ -223,7 +223,7 @@ pub(crate) fn definition(
 /// The error for a name that means nothing.
 pub(crate) fn undefined<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> CompileError {
     let error = CompileError::new(format!("`{name}` is not defined"));
-    match crate::check::closest(name, known) {
+    match crate::to_ssa::closest(name, known) {
         Some(close) => error.hint(format!("did you mean `{close}`?")),
         None => error,
     }

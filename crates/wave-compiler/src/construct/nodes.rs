@@ -79,7 +79,7 @@ impl Span {
 
     /// Calls a routine of `library/dialects.py`.
     pub(crate) fn routine(self, name: &str, arguments: impl Into<Vec<Expr>>) -> Expr {
-        self.builtin(&format!("{}{name}", crate::check::DIALECTS), arguments)
+        self.builtin(&format!("{}{name}", crate::to_ssa::DIALECTS), arguments)
     }
 
     /// Prints formatted text, with no line ending of its own.

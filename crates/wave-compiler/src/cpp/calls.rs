@@ -61,7 +61,7 @@ fn fixed(name: &str) -> Option<(&'static [DType], DType, Meaning)> {
 
 fn constant(name: &str) -> Option<(Constant, DType)> {
     let limit = |dtype, is_greatest| {
-        let (least, greatest) = crate::check::range_of(dtype).into_inner();
+        let (least, greatest) = crate::to_ssa::range_of(dtype).into_inner();
         (Constant::Int(if is_greatest { greatest } else { least }), dtype)
     };
     Some(match name {

@@ -6,9 +6,9 @@ use wave_isa::DType;
 
 use super::lexer::Kind;
 use super::{Global, Operand, Parser};
-use crate::check::promote;
 use crate::construct::{Result, fail};
 use crate::syntax::{Expr, Span};
+use crate::to_ssa::promote;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Type {
@@ -292,7 +292,7 @@ fn number(text: &str) -> Option<(crate::Constant, DType)> {
     let value = i128::from(u64::from_str_radix(digits, radix).ok()?);
     let is_allowed = |dtype: &DType| {
         let has_sign = if suffix.contains('u') { !dtype.is_signed() } else { dtype.is_signed() || radix != 10 };
-        has_sign && (dtype.size() == 8 || !suffix.contains('l')) && crate::check::range_of(*dtype).contains(&value)
+        has_sign && (dtype.size() == 8 || !suffix.contains('l')) && crate::to_ssa::range_of(*dtype).contains(&value)
     };
     let dtype = [DType::I32, DType::U32, DType::I64, DType::U64].into_iter().find(is_allowed)?;
     ["", "u", "l", "ll", "ul", "lu", "ull", "llu"].contains(&suffix).then_some((crate::Constant::Int(value), dtype))

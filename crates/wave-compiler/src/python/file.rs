@@ -156,7 +156,9 @@ impl File<'_> {
             }
             Stmt::AnnAssign(_) => return Ok(()),
             // No name can refer to it, but the text of a function of elements may be just that.
-            Stmt::Expr(ast::StmtExpr { value, .. }) if let Py::Lambda(lambda) = &**value => self.lambda("lambda", lambda)?,
+            Stmt::Expr(ast::StmtExpr { value, .. }) if let Py::Lambda(lambda) = &**value => {
+                self.lambda("lambda", lambda)?
+            }
             Stmt::FunctionDef(source) => {
                 self.define(&source.name, ItemKind::Function(Box::new(self.function(source)?)))
             }

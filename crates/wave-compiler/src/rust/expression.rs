@@ -5,9 +5,9 @@ use wave_isa::DType;
 use super::tokens::{place, whole};
 use super::types::{Access, Kind, Type};
 use super::{Rust, Typed, number_named};
-use crate::check::range_of;
 use crate::construct::{Result, fail};
 use crate::syntax::{BinaryOp, CompareOp, Expr, ExprKind, Span, UnaryOp};
+use crate::to_ssa::range_of;
 
 enum Operator {
     Arithmetic(BinaryOp),

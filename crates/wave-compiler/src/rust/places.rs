@@ -5,9 +5,9 @@ use wave_isa::DType;
 use super::tokens::{place, whole};
 use super::types::{Access, Kind, Type};
 use super::{Global, Rust, Typed, name_of, number_named};
-use crate::check::range_of;
 use crate::construct::{Result, fail, undefined};
 use crate::syntax::{BinaryOp, Expr, Span};
+use crate::to_ssa::range_of;
 
 /// Constants such as `f32::MAX` and `std::f64::consts::PI`, before they are rounded to their type.
 fn float_constant(dtype: DType, name: &str) -> Option<f64> {

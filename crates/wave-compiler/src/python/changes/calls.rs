@@ -5,7 +5,7 @@ use ruff_python_ast::{self as ast, Expr as Py};
 use super::flow::Flow;
 use super::held::Held;
 use super::survey::holder;
-use crate::check::{dtype_named, is_builtin};
+use crate::to_ssa::{dtype_named, is_builtin};
 
 /// Python's functions that keep nothing of their arguments.
 const READERS: &str = "abs all any bool bytes complex float format hash id int isinstance len pow print repr round str";

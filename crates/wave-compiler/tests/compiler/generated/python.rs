@@ -10,7 +10,7 @@ use super::Generated;
 /// The intrinsics that `_maths.py` implements for the host, in place of a stub.
 const ON_THE_HOST: [&str; 1] = ["cdiv"];
 
-const NOTICE: &str = "# Generated from crates/wave-compiler/src/check/intrinsics/table.rs. Do not edit.";
+const NOTICE: &str = "# Generated from crates/wave-compiler/src/to_ssa/intrinsics/table.rs. Do not edit.";
 
 fn annotation(parameter: &Parameter, intrinsic: &Intrinsic) -> String {
     let name = match parameter.kind {

@@ -4,12 +4,12 @@ use wave_ir::{Input, Operation};
 use wave_isa::{AtomicOp, DType, ReduceOp, Scope, Shuffle, Special, Storage, Type};
 
 use super::numbers::required_dtype;
-use crate::check::divergence::Spread;
-use crate::check::liveness::may_return;
-use crate::check::promote::{Kind, at_least_32_bits};
-use crate::check::value::{Scalar, Value};
-use crate::check::view::View;
-use crate::check::{Checker, Flow};
+use crate::to_ssa::divergence::Spread;
+use crate::to_ssa::liveness::may_return;
+use crate::to_ssa::promote::{Kind, at_least_32_bits};
+use crate::to_ssa::value::{Scalar, Value};
+use crate::to_ssa::view::View;
+use crate::to_ssa::{Checker, Flow};
 
 pub(super) fn scope(value: &Value) -> Flow<Scope> {
     match value {
@@ -112,7 +112,7 @@ impl Checker<'_> {
 
     pub(super) fn vote(&mut self, operation: Operation, condition: &Value, dtype: DType) -> Flow<Value> {
         let condition = self.truth(condition)?;
-        let id = self.builder.value(operation, &[condition.id], crate::check::convert::register(dtype));
+        let id = self.builder.value(operation, &[condition.id], crate::to_ssa::convert::register(dtype));
         Ok(Scalar::new(dtype, id).into())
     }
 

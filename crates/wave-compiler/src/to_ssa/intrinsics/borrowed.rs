@@ -4,9 +4,9 @@ use super::Lowering::Rust;
 use super::real::{FMOD, REMAINDER};
 use super::signature::{Intrinsic, rows};
 use super::{core, generic, real};
-use crate::check::rounding::Rounding::{Down, Nearest, Up};
-use crate::check::value::{Form, Value};
 use crate::syntax::{BinaryOp, UnaryOp};
+use crate::to_ssa::rounding::Rounding::{Down, Nearest, Up};
+use crate::to_ssa::value::{Form, Value};
 
 pub(super) static ALL: &[Intrinsic] = rows! {
     [Builtins] bool(x) => Rust(|c, a| c.truth(&a[0]).map(Value::from));

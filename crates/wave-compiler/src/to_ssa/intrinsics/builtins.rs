@@ -3,12 +3,12 @@
 use wave_isa::DType;
 
 use super::numbers::required_dtype;
-use crate::check::iteration::text;
-use crate::check::promote::Kind;
-use crate::check::value::{Form, Value};
-use crate::check::{Checker, Flow};
 use crate::limits;
 use crate::syntax::CompareOp;
+use crate::to_ssa::iteration::text;
+use crate::to_ssa::promote::Kind;
+use crate::to_ssa::value::{Form, Value};
+use crate::to_ssa::{Checker, Flow};
 
 impl Checker<'_> {
     pub(super) fn range(&mut self, arguments: &[Value]) -> Flow<Value> {
@@ -57,7 +57,7 @@ impl Checker<'_> {
             let (same, yes) = (self.compare(CompareOp::Equal, &pair[0], &pair[1])?, self.boolean(true));
             let id = self.select(is_strict.id, same.id, yes.id);
             self.require(
-                crate::check::value::Scalar { id, ..yes },
+                crate::to_ssa::value::Scalar { id, ..yes },
                 &[text("the arguments of `zip` differ in length")],
             )?;
         }

@@ -2,15 +2,15 @@
 
 use wave_isa::{DType, Op};
 
-use crate::check::convert::for_width;
-use crate::check::promote::at_least_32_bits;
-use crate::check::value::{Scalar, Unit, Value};
-use crate::check::weak::Step;
-use crate::check::{Checker, Flow, fold, library};
 use crate::syntax::BinaryOp;
+use crate::to_ssa::convert::for_width;
+use crate::to_ssa::promote::at_least_32_bits;
+use crate::to_ssa::value::{Scalar, Unit, Value};
+use crate::to_ssa::weak::Step;
+use crate::to_ssa::{Checker, Flow, fold, library};
 
 /// A function whose result has the float type that its arguments have together, or no type yet if they have none.
-pub(in crate::check) struct Real {
+pub(in crate::to_ssa) struct Real {
     /// Its value on literals.
     fold: fn(&[f64]) -> f64,
     routine: Routine,
@@ -25,10 +25,10 @@ enum Routine {
     Core(&'static str, Option<Op>),
 }
 
-pub(in crate::check) static FMA: Real =
+pub(in crate::to_ssa) static FMA: Real =
     Real { fold: |x| libm::fma(x[0], x[1], x[2]), routine: Routine::Exact([Op::Fma, Op::Dma]) };
-pub(in crate::check) static FMOD: Real = Real { fold: |x| libm::fmod(x[0], x[1]), routine: Routine::Maths("fmod") };
-pub(in crate::check) static POW: Real = Real { fold: |x| libm::pow(x[0], x[1]), routine: Routine::Maths("pow") };
+pub(in crate::to_ssa) static FMOD: Real = Real { fold: |x| libm::fmod(x[0], x[1]), routine: Routine::Maths("fmod") };
+pub(in crate::to_ssa) static POW: Real = Real { fold: |x| libm::pow(x[0], x[1]), routine: Routine::Maths("pow") };
 pub(super) static ABS: Real = Real { fold: |x| x[0].abs(), routine: Routine::Exact([Op::Fabs, Op::Dabs]) };
 pub(super) static MIN: Real =
     Real { fold: |x| wave_isa::scalar::min_f64(x[0], x[1]), routine: Routine::Exact([Op::Fmin, Op::Dmin]) };
@@ -38,22 +38,22 @@ pub(super) static LESSER: Real =
     Real { fold: |x| if x[1] < x[0] { x[1] } else { x[0] }, routine: Routine::Core("lesser", None) };
 pub(super) static GREATER: Real =
     Real { fold: |x| if x[1] > x[0] { x[1] } else { x[0] }, routine: Routine::Core("greater", None) };
-pub(in crate::check) static FLOOR: Real =
+pub(in crate::to_ssa) static FLOOR: Real =
     Real { fold: |x| x[0].floor(), routine: Routine::Exact([Op::Ffloor, Op::Dfloor]) };
-pub(in crate::check) static CEIL: Real =
+pub(in crate::to_ssa) static CEIL: Real =
     Real { fold: |x| x[0].ceil(), routine: Routine::Exact([Op::Fceil, Op::Dceil]) };
-pub(in crate::check) static TRUNC: Real =
+pub(in crate::to_ssa) static TRUNC: Real =
     Real { fold: |x| x[0].trunc(), routine: Routine::Exact([Op::Ftrunc, Op::Dtrunc]) };
-pub(in crate::check) static RINT: Real =
+pub(in crate::to_ssa) static RINT: Real =
     Real { fold: |x| x[0].round_ties_even(), routine: Routine::Exact([Op::Fround, Op::Dround]) };
-pub(in crate::check) static SQRT: Real =
+pub(in crate::to_ssa) static SQRT: Real =
     Real { fold: |x| x[0].sqrt(), routine: Routine::Exact([Op::Fsqrt, Op::Dsqrt]) };
 pub(super) static RSQRT: Real =
     Real { fold: |x| 1.0 / x[0].sqrt(), routine: Routine::Core("rsqrt", Some(Op::FastRsqrt)) };
 pub(super) static COPYSIGN: Real = Real { fold: |x| x[0].copysign(x[1]), routine: Routine::Core("copysign", None) };
 static HYPOT: Real = Real { fold: |x| libm::hypot(x[0], x[1]), routine: Routine::Maths("hypot") };
-pub(in crate::check) static LOG2: Real = Real { fold: |x| libm::log2(x[0]), routine: Routine::Maths("log2") };
-pub(in crate::check) static LOG10: Real = Real { fold: |x| libm::log10(x[0]), routine: Routine::Maths("log10") };
+pub(in crate::to_ssa) static LOG2: Real = Real { fold: |x| libm::log2(x[0]), routine: Routine::Maths("log2") };
+pub(in crate::to_ssa) static LOG10: Real = Real { fold: |x| libm::log10(x[0]), routine: Routine::Maths("log10") };
 static LOG: Real = Real { fold: |x| libm::log(x[0]), routine: Routine::Maths("log") };
 pub(super) static GAMMA: Real = Real { fold: |x| libm::tgamma(x[0]), routine: Routine::Core("gamma", None) };
 pub(super) static LOG_GAMMA: Real = Real { fold: |x| libm::lgamma(x[0]), routine: Routine::Core("log_gamma", None) };
@@ -80,7 +80,7 @@ macro_rules! maths {
 pub(super) use maths;
 
 impl Checker<'_> {
-    pub(in crate::check) fn real(&mut self, function: &'static Real, arguments: &[Value]) -> Flow<Value> {
+    pub(in crate::to_ssa) fn real(&mut self, function: &'static Real, arguments: &[Value]) -> Flow<Value> {
         arguments.iter().try_for_each(|argument| self.require_number(argument))?;
         if let Some(literals) = arguments.iter().map(Value::as_float).collect::<Option<Vec<_>>>() {
             return Ok(fold::float((function.fold)(&literals)));

@@ -3,11 +3,11 @@
 use wave_isa::{DType, Op};
 
 use super::real::ABS;
-use crate::check::convert::for_width;
-use crate::check::names::as_dtype;
-use crate::check::promote::range_of;
-use crate::check::value::{Scalar, Value};
-use crate::check::{Checker, Flow};
+use crate::to_ssa::convert::for_width;
+use crate::to_ssa::names::as_dtype;
+use crate::to_ssa::promote::range_of;
+use crate::to_ssa::value::{Scalar, Value};
+use crate::to_ssa::{Checker, Flow};
 
 pub(super) fn required_dtype(value: &Value) -> Flow<DType> {
     match as_dtype(value) {

@@ -13,10 +13,10 @@ use super::real::{ABS, COPYSIGN, FMA, GAMMA, LOG_GAMMA, LOG2, LOG10, MAX, MIN, R
 use super::signature::{Group, Intrinsic, rows};
 use super::threads::scope;
 use super::{core, generic, real};
-use crate::check::divergence::Spread;
-use crate::check::rounding::Rounding::{Down, Nearest, TowardZero, Up};
-use crate::check::value::{Unit, Value};
 use crate::syntax::BinaryOp;
+use crate::to_ssa::divergence::Spread;
+use crate::to_ssa::rounding::Rounding::{Down, Nearest, TowardZero, Up};
+use crate::to_ssa::value::{Unit, Value};
 
 /// `wave_gpu`'s functions, in the manual's order.
 pub static GROUPS: &[Group] = &[

@@ -3,11 +3,11 @@
 use wave_isa::{DType, Op};
 
 use super::real::{GREATER, LESSER, MAX, MIN, Real};
-use crate::check::convert::for_integer;
-use crate::check::promote::Kind;
-use crate::check::value::{Unit, Value};
-use crate::check::{Checker, Flow};
 use crate::syntax::CompareOp;
+use crate::to_ssa::convert::for_integer;
+use crate::to_ssa::promote::Kind;
+use crate::to_ssa::value::{Unit, Value};
+use crate::to_ssa::{Checker, Flow};
 
 impl Checker<'_> {
     /// `min` or `max`, of several arguments or of the items of one. Python's keep the first unless a later one beats
@@ -38,7 +38,7 @@ impl Checker<'_> {
         rest.iter().try_fold(first, |best, next| self.real(of_floats, &[best, next.clone()]))
     }
 
-    pub(in crate::check) fn integer_extreme(&mut self, is_max: bool, a: &Value, b: &Value) -> Flow<Value> {
+    pub(in crate::to_ssa) fn integer_extreme(&mut self, is_max: bool, a: &Value, b: &Value) -> Flow<Value> {
         if let (&Value::Int(a), &Value::Int(b)) = (a, b) {
             return Ok(Value::Int(if is_max { a.max(b) } else { a.min(b) }));
         }

@@ -2,10 +2,10 @@
 
 use wave_isa::{DType, Op};
 
-use crate::check::convert::{for_integer, for_width};
-use crate::check::value::{Scalar, Value, with_article};
-use crate::check::{Checker, Flow};
 use crate::syntax::CompareOp;
+use crate::to_ssa::convert::{for_integer, for_width};
+use crate::to_ssa::value::{Scalar, Value, with_article};
+use crate::to_ssa::{Checker, Flow};
 
 impl Checker<'_> {
     /// A number with a width: a plain integer has the one that it acts as beside a typed one, and must fit in it.

@@ -5,12 +5,12 @@ use wave_isa::{Capabilities, DType, Op};
 use super::Lowering::Rust;
 use super::numbers::required_dtype;
 use super::signature::{Intrinsic, rows};
-use crate::check::iteration::text;
-use crate::check::value::{Form, Unit, Value};
-use crate::check::view::View;
-use crate::check::{Checker, Flow};
 use crate::limits;
 use crate::syntax::{BinaryOp, CompareOp};
+use crate::to_ssa::iteration::text;
+use crate::to_ssa::value::{Form, Unit, Value};
+use crate::to_ssa::view::View;
+use crate::to_ssa::{Checker, Flow};
 
 pub(super) static ALL: &[Intrinsic] = rows! {
     [Wave] _with_length(array, axis, length) => Rust(|c, a| c.with_length(&a[0], &a[1], &a[2]));
