@@ -319,3 +319,34 @@ def test_a_maximum_that_is_added_keeps_its_nan(device):
     total = np.zeros((), np.float32)
     add_greatest(np.float32([1, np.nan, 3]), total)
     assert np.isnan(total)
+
+
+def reused(x):
+    for level in range(40):
+        x = (x * x + x + level) % 1009
+    return x
+
+
+def long_sum(x):
+    return sum((x + term) // 3 for term in range(1000))
+
+
+@pytest.mark.parametrize("function", [reused, long_sum])
+@pytest.mark.parametrize("place", ["value", "position", "size", "subs"])
+def test_a_large_expression_compiles_in_the_size_of_its_graph(device, function, place):
+    """As a tree, `reused` has 3^40 leaves."""
+    length = function(N) + 1
+
+    @wl.wave(subs={F: function(N)} if place == "subs" else {})
+    def kernel(
+        x: wl.Memory[N, wl.i32], sized: wl.Memory[length if place == "size" else K, wl.i32], y: wl.Memory[N, wl.i32]
+    ):
+        wl.write(
+            wl.cast(function(wl.self_index(N)) if place == "position" else F if place == "subs" else length - 1, wl.i32)
+            + wl.read(x),
+            y,
+        )
+
+    x, y = np.zeros(5, np.int32), np.zeros(5, np.int32)
+    kernel(x, np.zeros(function(5) + 1, np.int32), y)
+    assert y.tolist() == [function(each if place == "position" else 5) for each in range(5)]

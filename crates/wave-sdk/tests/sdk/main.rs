@@ -6,6 +6,7 @@ mod allocations;
 mod arguments;
 mod arrays;
 mod buffers;
+mod building;
 mod cache;
 #[cfg(target_os = "linux")]
 mod cuda;
