@@ -56,6 +56,8 @@ CASES = {
     "cumsum": plain_case("cumsum", 1),
     "long cumsum": plain_case("cumsum", 0, shape=(9000,)),
     "transpose": plain_case("transpose", 0, 2),
+    "sort": (lambda x: ops.sort(x, 1).values, lambda x: x.sort(1).values, [(3, 4, 5)]),
+    "topk": (lambda x: ops.topk(x, 2).values, lambda x: x.topk(2).values, [(3, 4, 5)]),
 }
 HALF_CASES = ["matmul", "gelu", "attention", "causal attention", "attention with wide heads", "softmax", "layer_norm"]
 

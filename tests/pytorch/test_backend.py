@@ -67,22 +67,22 @@ def test_a_long_chain(device):
 @pytest.mark.staging
 def test_an_operator_that_wave_lacks_runs_in_pytorch(device):
     def mixed(x):
-        return torch.fft.rfft(x.exp()).abs().sort().values * 2
+        return torch.fft.rfft(x.exp()).abs().mode().values * 2
 
     report = agrees(mixed, leaf(4, 8), options=WITH_FALLBACKS, tolerance=1e-4)
     reasons = {each.operator: each.reason for each in report.fallbacks}
-    assert reasons["aten.sort"] == "WAVE lacks this operator"
+    assert reasons["aten.mode"] == "WAVE lacks this operator"
     assert reasons["aten.abs"] == "the device has no torch.complex64"
     assert [graph.kind for graph in report.graphs] == ["forward", "backward"]
-    assert "  PyTorch    aten.sort: WAVE lacks this operator" in str(report).splitlines()
+    assert "  PyTorch    aten.mode: WAVE lacks this operator" in str(report).splitlines()
 
 
 @pytest.mark.parametrize("options", [{"reproducible": True}, {"fallback": False}], ids=str)
 def test_a_fallback_can_be_forbidden(options):
     with pytest.raises(
-        wave_gpu.torch.FallbackError, match=rf"aten.sort \(WAVE lacks this operator\).*{next(iter(options))}"
+        wave_gpu.torch.FallbackError, match=rf"aten.mode \(WAVE lacks this operator\).*{next(iter(options))}"
     ):
-        torch.compile(lambda x: x.sort().values, backend="wave", options=options)(torch.ones(3))
+        torch.compile(lambda x: x.mode().values, backend="wave", options=options)(torch.ones(3))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Matrix products, attention, norms and sums, as WAVE kernels that run on every device.
+"""Matrix products, attention, norms, sums and sorting, as WAVE kernels that run on every device.
 
 Arguments mean what they do in PyTorch, and may have any strides. The result is the same kind of array as the first
 argument, or goes to `out`. On tensors, each operation is differentiable and can be compiled. `reproducible=True` gives
@@ -7,14 +7,36 @@ the same bits on every device, without matrix units.
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from .._dtypes import DTypeLike
-from . import _attention, _norms, _products, _results, _softmax, _sums
+from .._dtypes import DTypeLike, i32, i64
+from . import _attention, _norms, _products, _results, _softmax, _sorting, _sums
 from ._activations import require_activation
 from ._arrays import Array, accept
+from ._sorting import search as _search
 
-__all__ = ["attention", "cumsum", "layer_norm", "linear", "matmul", "rms_norm", "softmax", "sum", "transpose"]
+__all__ = [
+    "argsort",
+    "attention",
+    "cumsum",
+    "layer_norm",
+    "linear",
+    "matmul",
+    "rms_norm",
+    "searchsorted",
+    "softmax",
+    "sort",
+    "sum",
+    "topk",
+    "transpose",
+]
+
+
+class Sorted(NamedTuple):
+    """Elements in order, and where each was along the axis, as `i64`."""
+
+    values: Array
+    indices: Array
 
 
 def _is_recorded(out: Array, *arrays: Array) -> bool:
@@ -209,3 +231,59 @@ def transpose(x: Array, dim0: int = -2, dim1: int = -1, *, out: Array = None) ->
     if _is_recorded(out, x):
         return _record("transpose", out, x, dim0, dim1)
     return _results.transpose(accept("x", x), dim0, dim1, out)
+
+
+def sort(x: Array, dim: int = -1, descending: bool = False, *, stable: bool = True, out: Any = None) -> Sorted:
+    """The elements along an axis in order, with NaN as the greatest, and their indices. It is always stable."""
+    return _first(x, None, dim, descending, out)
+
+
+def argsort(x: Array, dim: int = -1, descending: bool = False, *, stable: bool = True, out: Array = None) -> Array:
+    """The indices that `sort` gives."""
+    return _first(x, None, dim, descending, (None, out)).indices
+
+
+def topk(x: Array, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, *, out: Any = None) -> Sorted:
+    """The first `k` of what `sort` gives, descending if `largest`. They are in order, whatever `sorted` says."""
+    return _first(x, _sorting.count_of(k), dim, largest, out)
+
+
+def _first(x: Array, k: int | None, dim: int, descending: bool, out: Any) -> Sorted:
+    if out is None:
+        out = None, None
+    elif not isinstance(out, tuple | list) or len(out) != 2:
+        raise TypeError("out must be a pair of arrays, for the values and the indices")
+    if _is_recorded(out[0], x):
+        from ..torch import _operators
+
+        return Sorted(*_operators.call_first(x, k, dim, bool(descending), out))
+    # Autograd must hear that the indices are overwritten too.
+    _is_recorded(out[1], out[1])
+    return Sorted(*_sorting.first(accept("x", x), k, dim, bool(descending), out))
+
+
+def searchsorted(
+    sorted_sequence: Array,
+    values: Array,
+    *,
+    right: bool = False,
+    side: str | None = None,
+    out_int32: bool = False,
+    out: Array = None,
+) -> Array:
+    """How many elements of the sequence come before each value, counting its equals if `right` or `side="right"`.
+
+    The sequence is in the order of `sort` along its last axis. It has one axis, or the leading axes of `values`.
+    """
+    if side not in (None, "left", "right") or (right and side == "left"):
+        raise ValueError(f"searchsorted: side must be 'left' or 'right', and agree with right={right}, not {side!r}")
+    right = bool(right) or side == "right"
+    sorted_sequence, values = _detached(sorted_sequence), _detached(values)
+    if _is_recorded(out, sorted_sequence, values):
+        return _record("searchsorted", out, sorted_sequence, values, right, out_int32)
+    sequence, values = accept("sorted_sequence", sorted_sequence), accept("values", values)
+    return _search.searchsorted(sequence, values, right, i32 if out_int32 else i64, out)
+
+
+def _detached(array: Array) -> Array:
+    return array.detach() if getattr(array, "requires_grad", False) else array

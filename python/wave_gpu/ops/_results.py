@@ -1,7 +1,8 @@
 """Where an operation writes, and the copies that get it there."""
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import lang as wl
@@ -17,6 +18,7 @@ from ._arrays import (
     permute,
     repeats_elements,
     scratch,
+    viewed,
 )
 from ._building import Launch, axis_of, build, memory, numbered
 
@@ -67,6 +69,25 @@ def compact(array: Array, dtype: DType | None = None) -> Array:
     copied = scratch(array, array.shape, dtype or element_type(array.dtype))
     copy(array, copied)
     return copied
+
+
+def by_rows(work: Callable[..., None], axis: int, inputs: list[Array], outputs: list[Array]) -> None:
+    """Calls `work` with each array as a matrix whose rows run along the axis, through a copy where it must."""
+    rank = len(inputs[0].shape)
+    if axis < rank - 1:
+        order = [*range(axis), *range(axis + 1, rank), axis]
+        inputs, outputs = ([permute(each, order) for each in arrays] for arrays in (inputs, outputs))
+    elif rank == 2:
+        work(*inputs, *outputs)
+        return
+    written = [
+        each if are_contiguous(each) else scratch(each, each.shape, element_type(each.dtype)) for each in outputs
+    ]
+    rows = math.prod(inputs[0].shape[:-1])
+    work(*[viewed(each, (rows, each.shape[-1] if rank else 1)) for each in (*map(compact, inputs), *written)])
+    for source, out in zip(written, outputs, strict=True):
+        if source is not out:
+            copy(source, out)
 
 
 @functools.cache

@@ -6,9 +6,10 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from .._dtypes import as_dtype
-from ..ops import _attention as _flash, _norms, _products, _results, _softmax as _softmaxes, _sums
+from .._dtypes import as_dtype, i32, i64
+from ..ops import _attention as _flash, _norms, _products, _results, _softmax as _softmaxes, _sorting, _sums
 from ..ops._arrays import torch_type
+from ..ops._sorting import search
 from ._custom import Autocast, set_autocast
 
 
@@ -18,6 +19,10 @@ def call(name: str, out: Tensor | None, arguments: tuple[Any, ...]) -> Tensor:
         arguments = (*arguments[:-2], _summed_type(arguments[0], arguments[-2], out), arguments[-1])
     found = getattr(torch.ops.wave, name)(*arguments)
     result: Tensor = found[0] if name in ("linear", "attention") else found
+    return _delivered(result, out)
+
+
+def _delivered(result: Tensor, out: Tensor | None) -> Tensor:
     if out is None:
         return result
     if out.shape != result.shape or out.dtype != result.dtype:
@@ -267,3 +272,45 @@ def _transpose(x: Tensor, dim0: int, dim1: int) -> Tensor:
 @_gradient_of(_transpose, lambda _, x, *dims: dims)
 def _transpose_gradient(_: Sequence[bool], grad: Tensor, dim0: int, dim1: int) -> list[Any]:
     return [_transpose(grad, dim0, dim1)]
+
+
+def call_first(x: Tensor, k: int | None, dim: int, descending: bool, out: Sequence[Any]) -> list[Tensor]:
+    """Runs the operator behind `sort`, `argsort` and `topk`."""
+    axis, _ = _sorting.selected_shape("sort" if k is None else "topk", x.shape, k, dim)
+    values, indices = torch.ops.wave.first(x, k, axis, descending)
+    return [_delivered(values, out[0]), _delivered(indices, out[1])]
+
+
+def _first_results(x: Tensor, k: int | None, axis: int, _: bool) -> tuple[Tensor, Tensor]:
+    shape = _sorting.selected_shape("topk", x.shape, k, axis)[1]
+    return x.new_empty(shape), x.new_empty(shape, dtype=torch.int64)
+
+
+@_operator(_first_results)
+def _first(x: Tensor, k: int | None, axis: int, descending: bool) -> tuple[Tensor, Tensor]:
+    return _sorting.first(x, k, axis, descending)
+
+
+@_operator(lambda grad, indices, axis, shape: grad.new_empty(shape))
+def _first_backward(grad: Tensor, indices: Tensor, axis: int, shape: Sequence[int]) -> Tensor:
+    return cast(Tensor, _sorting.put_back(grad, indices, axis, tuple(shape)))
+
+
+@_gradient_of(_first, lambda _, indices, x, k, axis, __: (indices, axis, x.shape))
+def _first_gradient(_: Sequence[bool], grad: Tensor, *saved: Any) -> list[Any]:
+    return [_first_backward(grad, *saved)]
+
+
+@_gradient_of(_first_backward, lambda _, grad, indices, axis, __: (indices, axis))
+def _first_backward_gradient(_: Sequence[bool], grad: Tensor, indices: Tensor, axis: int) -> list[Any]:
+    return [grad.gather(axis, indices)]
+
+
+def _searchsorted_result(sequence: Tensor, values: Tensor, _: bool, out_int32: bool) -> Tensor:
+    search.require_searchable(sequence, values)
+    return values.new_empty(values.shape, dtype=torch.int32 if out_int32 else torch.int64)
+
+
+@_operator(_searchsorted_result)
+def _searchsorted(sequence: Tensor, values: Tensor, right: bool, out_int32: bool) -> Tensor:
+    return cast(Tensor, search.searchsorted(sequence, values, right, i32 if out_int32 else i64))

@@ -4,7 +4,34 @@ A rule takes a `Builder` and then every argument of the operator, in the order o
 storage for each result, which need not have the result's type or strides, or it raises `Unsupported`.
 """
 
-from . import activations, attention, draws, elementwise, movement, products, reductions, windows
+from . import (
+    activations,
+    attention,
+    draws,
+    elementwise,
+    histograms,
+    movement,
+    products,
+    reductions,
+    sampling,
+    scans,
+    sorting,
+    windows,
+)
 from .table import RULES
 
-__all__ = ["RULES", "activations", "attention", "draws", "elementwise", "movement", "products", "reductions", "windows"]
+__all__ = [
+    "RULES",
+    "activations",
+    "attention",
+    "draws",
+    "elementwise",
+    "histograms",
+    "movement",
+    "products",
+    "reductions",
+    "sampling",
+    "scans",
+    "sorting",
+    "windows",
+]

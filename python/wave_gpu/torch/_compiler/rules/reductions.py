@@ -25,6 +25,7 @@ from ..expr import (
     widened,
 )
 from ..tensors import WHOLE_ROW, Unsupported, View
+from .scans import running_sum
 from .table import rule
 
 REDUCE_NONE, REDUCE_MEAN = 0, 1
@@ -197,7 +198,7 @@ def _running_sum(build: Builder, x: View, axis: int, _: Any) -> View:
     if x.size == 0 or x.rank == 0 or x.shape[axis] == 1:
         return build.result(x.at)
     if x.shape[axis] > WHOLE_ROW:
-        raise Unsupported(f"it runs along more than {WHOLE_ROW} elements")
+        return running_sum(build, x, axis, dtype)
     order = [*(each for each in range(x.rank) if each != axis % x.rank), axis % x.rank]
     rows = x.permuted(order)
 
