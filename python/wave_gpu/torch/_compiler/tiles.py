@@ -207,8 +207,8 @@ class _Tiles:
 
     def store(self, stores: list[Store]) -> None:
         for each in stores:
-            self.compute([each.value])
-            self.program.store(self.strided(each.storage, each.address, _TILED), self.values[each.value])
+            value = self.value(each.value)
+            self.program.store(self.strided(each.storage, each.address, _TILED), value)
 
 
 def _steady_terms(index: _native.Index) -> Iterator[_native.Index]:
