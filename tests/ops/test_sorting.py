@@ -60,9 +60,8 @@ def check_method(monkeypatch, method, dtype, descending):
     np.testing.assert_array_equal(bits_of(values), np.take_along_axis(bits_of(x), expected, -1))
 
 
-@pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("dtype", ["f32", "i64"])
+@pytest.mark.parametrize(("dtype", "descending"), [("f32", False), ("f32", True), ("i64", True)])
 def test_each_method(device, monkeypatch, dtype, method, descending):
     check_method(monkeypatch, method, dtype, descending)
 

@@ -28,6 +28,7 @@ def test_ties_and_nans(device):
         return x.sort(stable=True, descending=True), middles, x.cummax(1), x.cummin(1), x.logcumsumexp(1)
 
     agrees(ordered, EDGES)
+    agrees(lambda x: (x.nanmedian(), x.cummax(0)), EDGES.repeat(1, 3).bfloat16())
 
 
 def test_empty_tensors(device):
@@ -77,7 +78,7 @@ def test_searches(device):
 
 def test_histograms(device):
     def histograms(x, y):
-        return x.histc(7), x.mT.histc(5000, -1, 1), y.histc(4, 0, 5), (x * 0).histc(3)
+        return x.histc(7), x.mT.histc(5000, -1, 1), y.histc(4, 0, 5), (x * 0).histc(3), (x * 0 + 1e20).histc(3)
 
     agrees(histograms, torch.randn(2, 2500), EDGES, tolerance=0)
 
@@ -114,9 +115,9 @@ def test_repeat_interleave_refuses_wrong_counts(device):
 def test_the_operations_of_ops_compile(device):
     def with_ops(x):
         values, indices = ops.sort(x, descending=True)
-        return values, indices, ops.topk(x, 2, 0), ops.searchsorted(-values, x)
+        return values, indices, ops.topk(x, len(x) // 2, 0), ops.searchsorted(-values, x)
 
-    agrees(with_ops, leaf(4, 30))
+    agrees(with_ops, leaf(4, 30), dynamic=True)
 
 
 def test_a_sampling_step(device):

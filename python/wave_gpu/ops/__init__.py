@@ -257,8 +257,9 @@ def _first(x: Array, k: int | None, dim: int, descending: bool, out: Any) -> Sor
         from ..torch import _operators
 
         return Sorted(*_operators.call_first(x, k, dim, bool(descending), out))
-    # Autograd must hear that the indices are overwritten too.
-    _is_recorded(out[1], out[1])
+    if out[1] is not None:
+        # Autograd must hear that the indices are overwritten too.
+        _is_recorded(out[1], out[1])
     return Sorted(*_sorting.first(accept("x", x), k, dim, bool(descending), out))
 
 

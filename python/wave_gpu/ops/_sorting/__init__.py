@@ -10,7 +10,7 @@ from ..._intrinsics import thread_id
 from ..._kernel import kernel
 from ..._maths import cdiv
 from .._arrays import Array, Shape, device_of, element_type, empty, overlaps, scratch
-from .._building import LONGEST, axis_of
+from .._building import LONGEST, axis_of, plan_cache
 from .._results import by_rows, deliver, target
 from . import bitonic, merge, radix, waves
 from .bitonic import TILE
@@ -38,15 +38,19 @@ def selected_shape(operation: str, shape: Shape, k: Any, dim: Any) -> tuple[int,
     return axis, (*shape[:axis], k, *shape[axis + 1 :]) if shape else ()
 
 
+_planned_shape = plan_cache(selected_shape)
+
+
 def count_of(k: Any) -> int:
-    if not hasattr(k, "__index__") or isinstance(k, bool):
+    if isinstance(k, bool) or not (isinstance(k, int) or hasattr(k, "__index__")):
         raise TypeError(f"topk: k must be an integer, not {type(k).__name__}")
+    # A traced size passes for an `int`, and stays symbolic.
     return k if isinstance(k, int) else operator.index(k)
 
 
 def first(x: Array, k: int | None, dim: int, descending: bool, out: Any = (None, None)) -> tuple[Array, Array]:
     """The first `k` elements along an axis, or else all, and their indices."""
-    axis, shape = selected_shape("sort" if k is None else "topk", x.shape, k, dim)
+    axis, shape = _planned_shape("sort" if k is None else "topk", x.shape, k, dim)
     values, indices = target(out[0], (x,), shape, element_type(x.dtype)), target(out[1], (x,), shape, i64)
     if out[0] is not None and out[1] is not None and 0 not in shape and overlaps(values, (indices,)):
         values = scratch(x, shape, element_type(x.dtype))

@@ -1,6 +1,7 @@
 """Sorting, order statistics and binary searches."""
 
 import functools
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -91,7 +92,11 @@ def _median(build: Builder, x: View, axis: int, *_: Any) -> list[View]:
     return [_one_of_each_row(build, each, axis, position) for each in ordered]
 
 
-rule("median.default", "nanmedian.default")(lambda build, x: _median(build, flattened(build, x), 0)[0])
+@rule("median.default", "nanmedian.default")
+def _median_of_all(build: Builder, x: View) -> View:
+    if x.size == 0 and x.dtype in FLOATS:
+        return build.result(lambda at: element(math.nan, at, x.dtype))
+    return _median(build, flattened(build, x), 0)[0]
 
 
 def _search(sequence: Array, values: Array, right: bool, is_narrow: bool, passes_nan: bool) -> list[Array]:
