@@ -1,4 +1,4 @@
-"""`wave_gpu.ops` beside PyTorch, which calls cuBLAS, FlashAttention-2 and cuDNN, and beside Triton."""
+"""`wave_gpu.ops` beside PyTorch, which calls cuBLAS, and beside Triton."""
 
 import functools
 from collections.abc import Callable
@@ -6,7 +6,6 @@ from collections.abc import Callable
 import torch
 from measuring import SETTINGS, Launch, Row, kernel_times
 from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from wave_gpu import ops
 
@@ -83,27 +82,6 @@ def dense_layer(size: int = 4096) -> Row:
     return row(f"GEMM + bias + GELU f16, {size}^3", works, operations=2 * size**3)
 
 
-def attention(head: int, causal: bool, batch: int = 4, heads: int = 16, length: int = 4096) -> Row:
-    q, k, v = (random(batch, heads, length, head, dtype=torch.float16) for _ in range(3))
-
-    def theirs(backend: SDPBackend, *inputs: torch.Tensor) -> torch.Tensor:
-        with sdpa_kernel(backend):
-            return functional.scaled_dot_product_attention(*inputs, is_causal=causal)
-
-    works = {
-        "WAVE": lambda: ops.attention(q, k, v, causal=causal),
-        "FlashAttention-2": lambda: theirs(SDPBackend.FLASH_ATTENTION, q, k, v),
-    }
-    if not SETTINGS.skips_slow_peers:
-        works["cuDNN"] = lambda: theirs(SDPBackend.CUDNN_ATTENTION, q, k, v)
-    check(
-        works,
-        torch.stack([theirs(SDPBackend.MATH, *each) for each in zip(q.float(), k.float(), v.float(), strict=True)]),
-    )
-    title = f"{'causal ' * causal}attention f16, {batch} x {heads} x {length} x {head}"
-    return row(title, works, operations=(2 if causal else 4) * batch * heads * length**2 * head)
-
-
 def softmax(length: int) -> Row:
     x = random(ELEMENTS // length, length)
     works = {"WAVE": lambda: ops.softmax(x), "PyTorch": lambda: x.softmax(-1)} | in_triton("softmax", x)
@@ -155,6 +133,4 @@ ROWS = {
     "gemm-odd": functools.partial(short_gemm, 1792, 2895, 2048),
     "gemm-thin": functools.partial(short_gemm, 16, 4096, 4096),
     "gemm-gelu": dense_layer,
-    "attention": functools.partial(attention, 128, causal=False),
-    "attention-causal": functools.partial(attention, 64, causal=True),
 }

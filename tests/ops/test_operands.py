@@ -94,6 +94,8 @@ def ones(*shape, dtype=np.float32):
         (lambda: ops.attention(ones(2, 3), ones(4, 3), ones(5, 3)), ValueError, "q, k and v must be"),
         (lambda: ops.attention(*[ones(2, 3)] * 3, ones(2, 3)), ValueError, "mask of shape"),
         (lambda: ops.attention(*[ones(2, 3)] * 3, ones(2, dtype=int)), TypeError, "mask must hold bools or"),
+        (lambda: ops.attention(*[ones(2, 3)] * 3, dropout=0.1), ValueError, "needs a seed"),
+        (lambda: ops.attention(*[ones(2, 3)] * 3, dropout=1.1, seed=0), ValueError, "must be from 0 to 1"),
         (lambda: ops.attention(ones(3, 1, 1), *[ones(2, 1, 1)] * 2, enable_gqa=True), ValueError, "must divide"),
         (lambda: ops.softmax(ones(3, dtype=np.int32)), TypeError, "x must hold f16, bf16, f32 or f64, not i32"),
         (lambda: ops.attention(ones(4, 1, 1), *[ones(2, 1, 1)] * 3, enable_gqa=True), ValueError, "mask has 2 heads"),

@@ -45,6 +45,7 @@ CASES = {
     "attention with wide heads": attention_case([(1, 200, 128)] * 3, causal=True),
     "masked attention": attention_case([(2, 9, 8), (2, 11, 8), (2, 11, 8), (9, 11)]),
     "grouped attention": attention_case([(4, 9, 8), (2, 11, 8), (2, 11, 8)], enable_gqa=True),
+    "attention with one key head": attention_case([(2, 3, 20, 8), (2, 1, 11, 8), (1, 1, 11, 8)], causal=True),
     "deep attention": attention_case([(1, 9, 300), (1, 11, 300), (1, 11, 20)], causal=True),
     "softmax": plain_case("softmax", 1),
     "long softmax": plain_case("softmax", -1, shape=(2, 9000)),
@@ -90,6 +91,27 @@ def test_values_and_gradients(torch_device, name):
 def test_gradients_of_halves(torch_device, name):
     ours, theirs, shapes = CASES[name]
     compare(ours, theirs, leaves(shapes, torch_device, torch.bfloat16), 2e-2)
+
+
+@pytest.mark.parametrize("batch", [110, 200])
+def test_gradients_of_shared_keys_in_a_large_batch(torch_device, batch):
+    """A workgroup then takes several heads, or a whole group."""
+    ours, theirs, shapes = attention_case([(batch, 8, 3, 4), *[(batch, 2, 3, 4)] * 2], causal=True, enable_gqa=True)
+    compare(ours, theirs, leaves(shapes, torch_device), 2e-5)
+
+
+def test_gradients_of_attention_with_dropout(torch_device):
+    inputs = leaves([(4, 70, 16), (2, 80, 16), (2, 80, 16), (70, 80)], torch_device, torch.float16)
+    dropping = functools.partial(ops.attention, causal=True, enable_gqa=True, dropout=0.25, seed=5)
+    # With the identity for values, the result is the weights.
+    zeros = [torch.zeros_like(each) for each in inputs]
+    kept = dropping(*zeros[:2], torch.eye(80).to(zeros[2])[None]).cpu() != 0
+
+    def theirs(q, k, v, mask):
+        scores = q @ k.repeat_interleave(2, 0).mT / 4 + mask + torch.full_like(mask, -torch.inf).triu(1)
+        return (scores.softmax(-1) * kept / 0.75) @ v.repeat_interleave(2, 0)
+
+    compare(dropping, theirs, inputs, 4e-3)
 
 
 def test_the_gradient_of_a_row_masked_by_a_large_number(device):
@@ -154,8 +176,8 @@ def test_gradcheck(torch_device, name):
     [
         ("matmul", [(2, 5, 6), (6, 7)], [False]),
         ("linear", [(2, 5, 6), (7, 6), (7,)], ["gelu", False]),
-        ("attention", [(2, 9, 8), (2, 11, 8), (2, 11, 8), (9, 11)], [False, None, False]),
-        ("attention", [(2, 3, 9, 8), (2, 3, 11, 8), (2, 3, 11, 4)], [None, True, None, False, True]),
+        ("attention", [(2, 9, 8), (2, 11, 8), (2, 11, 8), (9, 11)], [None, False, None, False, 0.0, False]),
+        ("attention", [(2, 4, 9, 8), (2, 2, 11, 8), (2, 2, 11, 4)], [None, None, True, None, True, 0.0, False, True]),
         ("softmax", [(3, 4, 5)], [1, False]),
         ("norm", [(3, 5)], [[5], None, None, 1e-5, True, False]),
         ("sum", [(3, 4, 5)], [[0, 2], False, torch.float32, False]),

@@ -363,7 +363,7 @@ class Places:
         """Whether the tile is known to have no padding."""
         if place.cap is not None or place.covers is None or not self._starts_inside(place):
             return False
-        return place.axis is None or bool(place.axis.most and (place.covers % place.axis.most).number == 0)
+        return place.axis is None or bool(place.axis.most and place.covers.remainder(place.axis.most).number == 0)
 
     def inside(self, place: Place) -> Index:
         """Whether each element is not padding."""

@@ -5,6 +5,7 @@ argument, or goes to `out`. On tensors, each operation is differentiable and can
 the same bits on every device, without matrix units.
 """
 
+import numbers
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -117,6 +118,8 @@ def attention(
     causal: bool = False,
     scale: float | None = None,
     enable_gqa: bool = False,
+    dropout: float = 0.0,
+    seed: "int | Array" = None,
     out: Array = None,
     reproducible: bool = False,
 ) -> Array:
@@ -126,34 +129,22 @@ def attention(
     - `causal`: query `i` sees only the keys up to `i`.
     - `scale`: `1 / sqrt(D)` unless given.
     - `enable_gqa`: each head of `k` and `v`, on the third axis from the end, serves several neighbouring ones of `q`.
+    - `dropout`: the chance that a weight is zeroed. The others are divided by `1 - dropout`.
+    - `seed`: decides which, and should be new at each call. It is an integer, or an `i64` array with no axes.
     """
-    is_recorded = _is_recorded(out, q, k, v, mask)
-    if not is_recorded:
-        q, k, v, mask = accept("q", q), accept("k", k), accept("v", v), _optional("mask", mask)
-    if enable_gqa:
-        return _grouped_attention(q, k, v, mask, out, causal=causal, scale=scale, reproducible=reproducible)
-    if is_recorded:
-        return _record("attention", out, q, k, v, mask, causal, scale, reproducible)
-    return _attention.forward(q, k, v, mask, causal, scale, reproducible, out)[0]
-
-
-def _grouped_attention(q: Array, k: Array, v: Array, mask: Array, out: Array, **settings: Any) -> Array:
-    """Splits the axis of heads in two, and broadcasts the keys and values along the second."""
-    if min(len(q.shape), len(k.shape), len(v.shape)) < 3 or not k.shape[-3] or q.shape[-3] % k.shape[-3]:
-        raise ValueError(f"attention: the heads of k {tuple(k.shape)} must divide those of q {tuple(q.shape)}")
-    heads, groups = q.shape[-3], k.shape[-3]
-    for name, array, allowed in (("v", v, groups), ("mask", mask, heads)):
-        if array is not None and len(array.shape) > 2 and array.shape[-3] not in (1, allowed):
-            raise ValueError(f"attention: {name} has {array.shape[-3]} heads, but must have {allowed} or 1")
-
-    def split(array: Array) -> Array:
-        if array is None or len(array.shape) < 3:
-            return array
-        pair = (groups, heads // groups) if array.shape[-3] == heads else (array.shape[-3], 1)
-        return array.reshape((*array.shape[:-3], *pair, *array.shape[-2:]))
-
-    result = attention(split(q), split(k), split(v), split(mask), out=split(out), **settings)
-    return result.reshape((*result.shape[:-4], heads, *result.shape[-2:])) if out is None else out
+    if not dropout:
+        seed = None
+    elif seed is None:
+        raise ValueError("attention: dropout needs a seed")
+    elif isinstance(seed, numbers.Integral):
+        seed = (int(seed) + 2**63) % 2**64 - 2**63
+    if _is_recorded(out, q, k, v, mask):
+        if isinstance(seed, int):
+            seed = q.new_full((), seed, dtype=sys.modules["torch"].int64)
+        return _record("attention", out, q, k, v, mask, seed, causal, scale, enable_gqa, dropout, reproducible)
+    q, k, v, mask = accept("q", q), accept("k", k), accept("v", v), _optional("mask", mask)
+    settings = _attention.Settings(causal, scale, enable_gqa, dropout, reproducible)
+    return _attention.forward(q, k, v, mask, seed, settings, out)[0]
 
 
 def softmax(x: Array, dim: int = -1, *, out: Array = None, reproducible: bool = False) -> Array:

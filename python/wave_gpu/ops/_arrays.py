@@ -206,6 +206,14 @@ def repeats_elements(array: Array) -> bool:
     return any(stride == 0 and extent > 1 for stride, extent in zip(library.strides(array), array.shape, strict=True))
 
 
+def repeated_axes(array: Array) -> tuple[bool, ...]:
+    """For each axis, whether all its positions are the same memory."""
+    strides = _LIBRARIES[type(array)].strides(array)
+    return tuple(
+        [extent == 1 or (stride == 0 and extent > 1) for stride, extent in zip(strides, array.shape, strict=True)]
+    )
+
+
 def _bounds(array: Array) -> tuple[int, int]:
     library = _LIBRARIES[type(array)]
     start = library.address(array)

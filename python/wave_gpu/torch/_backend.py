@@ -20,8 +20,8 @@ def backend(
     # These take seconds to import, which a program that compiles nothing is spared.
     from torch._dynamo.backends.common import aot_autograd
     from torch._functorch.partitioners import min_cut_rematerialization_partition
-    from torch.nn.attention import SDPBackend, sdpa_kernel
 
+    from ._attention import fused_attention
     from ._captured import prepare
     from ._decompositions import decompositions
     from ._graph import Graph, Options
@@ -50,8 +50,7 @@ def backend(
         partition_fn=min_cut_rematerialization_partition,
     )
     prepare(graph)
-    # Any attention that is left takes its plain form, since PyTorch's fused one is another operator on each device.
-    with sdpa_kernel(SDPBackend.MATH):
+    with fused_attention():
         compiled: Callable[..., Any] = trace(graph, inputs)
     return compiled
 

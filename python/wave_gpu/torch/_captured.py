@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch._dynamo.guards import GuardBuilder, install_guard
 from torch._dynamo.source import TensorProperty, TensorPropertySource
-from torch.nn.functional import one_hot, scaled_dot_product_attention
+from torch.nn.functional import one_hot
 
+from ._attention import redirect_attention
 from ._compiler.lowering import addresses_storage, name_of
-from ._operators import call
 
 _ONLY_FLOATS = frozenset(
     """binary_cross_entropy celu cross_entropy glu hardshrink hardsigmoid hardswish huber_loss lerp log_sigmoid
@@ -22,10 +22,10 @@ _ONLY_FLOATS = frozenset(
 def prepare(graph: Any) -> None:
     modules = [each for each in graph.modules() if isinstance(each, torch.fx.GraphModule)]
     for module in modules:
-        for theirs, ours in ((scaled_dot_product_attention, wave_attention), (one_hot, checked_one_hot)):
-            for node in module.graph.find_nodes(op="call_function", target=theirs):
-                node.target = ours
-                module.recompile()
+        redirect_attention(module)
+        for node in module.graph.find_nodes(op="call_function", target=one_hot):
+            node.target = checked_one_hot
+            module.recompile()
     nodes = [node for module in modules for node in module.graph.nodes]
     for node in nodes:
         _refuse_truncation(node)
@@ -62,27 +62,3 @@ def checked_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         return one_hot(tensor, num_classes)
     classes = torch.arange(num_classes, device=tensor.device)
     return (classes.index_select(0, tensor.reshape(-1)).view(*tensor.shape, 1) == classes).long()
-
-
-def wave_attention(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attn_mask: Tensor | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-) -> Tensor:
-    """The attention of `wave_gpu.ops`, whose scores never reach memory. What that lacks takes the plain form."""
-    inputs = [query, key, value]
-    is_plain = dropout_p == 0 and (attn_mask is None or not attn_mask.requires_grad)
-    if not (is_plain and all(each.dim() == 4 and each.numel() > 0 for each in inputs)):
-        is_plain = False
-    elif enable_gqa:
-        inputs[1:] = [each.repeat_interleave(query.shape[1] // each.shape[1], 1) for each in inputs[1:]]
-    if is_plain and inputs[0].shape[:2] == inputs[1].shape[:2] == inputs[2].shape[:2]:
-        if not isinstance(scale, torch.SymFloat):
-            return call("attention", None, (*inputs, attn_mask, is_causal, scale, False, True))
-    settings: dict[str, Any] = {"scale": scale, "enable_gqa": enable_gqa}
-    return scaled_dot_product_attention(query, key, value, attn_mask, dropout_p, is_causal, **settings)

@@ -144,16 +144,29 @@ def _linear_gradient(needed: Sequence[bool], grad: Tensor, *saved: Any) -> list[
     ]
 
 
+def _heads_like(like: Tensor, shape: Sequence[int], joins_heads: bool) -> Tensor:
+    return (
+        like.new_empty(shape[0], shape[2], shape[1], shape[3]).transpose(1, 2) if joins_heads else like.new_empty(shape)
+    )
+
+
 def _attention_results(
-    q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: Any, scale: Any, reproducible: Any, joins_heads: bool = False
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Any,
+    seed: Any,
+    causal: Any,
+    scale: Any,
+    enable_gqa: bool,
+    dropout: Any,
+    reproducible: Any,
+    joins_heads: bool = False,
 ) -> tuple[Tensor, ...]:
-    batch = torch.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
-    rows = (*batch, q.shape[-2])
-    if joins_heads:
-        out = q.new_empty((rows[0], rows[2], rows[1], v.shape[-1])).transpose(1, 2)
-    else:
-        out = q.new_empty((*rows, v.shape[-1]))
-    return out, *(q.new_empty(rows, dtype=torch.promote_types(q.dtype, torch.float32)) for _ in range(2))
+    leading = [(*each.shape[:-3], 1) if enable_gqa else each.shape[:-2] for each in (k, v)]
+    rows = (*torch.broadcast_shapes(q.shape[:-2], *leading), q.shape[-2])
+    kept = (q.new_empty(rows, dtype=torch.promote_types(q.dtype, torch.float32)) for _ in range(2))
+    return _heads_like(q, (*rows, v.shape[-1]), joins_heads), *kept
 
 
 @_operator(_attention_results, "lower")
@@ -162,36 +175,53 @@ def _attention(
     k: Tensor,
     v: Tensor,
     mask: Tensor | None,
+    seed: Tensor | None,
     causal: bool,
     scale: float | None,
+    enable_gqa: bool,
+    dropout: float,
     reproducible: bool,
     joins_heads: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    out, peaks, log_masses = _flash.forward_for_training(q, k, v, mask, causal, scale, reproducible, joins_heads)
+    settings = causal, scale, enable_gqa, dropout, reproducible
+    out, peaks, log_masses = _flash.forward_for_training(q, k, v, mask, seed, *settings, joins_heads)
     return out, peaks, log_masses
 
 
-@_operator(lambda _, *arguments: [_like(each) for each in arguments[: 3 + arguments[-1]]])
+def _attention_gradients(*arguments: Any) -> list[Tensor]:
+    of_mask, q, k, v, mask, *_, joins_heads = arguments[4:]
+    return [_heads_like(each, each.shape, joins_heads) for each in (q, k, v)] + ([_like(mask)] if of_mask else [])
+
+
+@_operator(_attention_gradients)
 def _attention_backward(
     grad: Tensor,
+    out: Tensor,
+    peaks: Tensor,
+    log_masses: Tensor,
+    of_mask: bool,
     q: Tensor,
     k: Tensor,
     v: Tensor,
     mask: Tensor | None,
-    out: Tensor,
-    peaks: Tensor,
-    log_masses: Tensor,
+    seed: Tensor | None,
     causal: bool,
     scale: float | None,
+    enable_gqa: bool,
+    dropout: float,
     reproducible: bool,
-    of_mask: bool,
+    joins_heads: bool,
 ) -> list[Tensor]:
-    return list(_flash.backward(grad, q, k, v, mask, out, peaks, log_masses, causal, scale, reproducible, of_mask))
+    settings = causal, scale, enable_gqa, dropout, reproducible
+    return list(_flash.backward(grad, out, peaks, log_masses, of_mask, q, k, v, mask, seed, *settings, joins_heads))
 
 
-@_gradient_of(_attention, lambda out, peaks, log_masses, *given: (*given[:4], out, peaks, log_masses, *given[4:-1]))
+@_gradient_of(_attention, lambda *everything: everything)
 def _attention_gradient(needed: Sequence[bool], grad: Tensor, *saved: Any) -> Any:
-    return _attention_backward(grad, *saved, needed[3])
+    results, (*arguments, joins_heads) = saved[:3], saved[3:]
+    # Gradients that are laid out as the projections were need no copy to reach them.
+    joins_heads = joins_heads and any(each.stride(1) < each.stride(2) for each in arguments[:3])
+    return _attention_backward(grad, *results, needed[3], *arguments, bool(joins_heads))
 
 
 @_operator(_like, torch.float32)

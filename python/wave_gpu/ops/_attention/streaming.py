@@ -1,0 +1,82 @@
+"""The forward pass: a block of queries goes along the keys, and keeps a running softmax."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+from ... import lang as wl
+from .._building import Launch, filled, grid
+from .._softmax import finite
+from .dropout import dropping
+from .scores import Weighing, last_key, masked, pairwise, weighing
+from .variant import D, Site, T, Variant
+
+
+class Running(NamedTuple):
+    """For each query: its greatest score so far, the sum of its weights, and that of its weighted values."""
+
+    peak: wl.Tile
+    mass: wl.Tile
+    mix: wl.Tile
+
+
+def nothing_seen(site: Site) -> Running:
+    variant = site.variant
+    lowest = filled(site.rows, variant.working, -math.inf)
+    return Running(lowest, variant.zeros(site.rows), variant.zeros(site.rows + "E"))
+
+
+def absorbed(site: Site, before: Running, scores: wl.Tile, v: Any, weigh: Weighing, drop: Any = None) -> Running:
+    """With one more block of keys."""
+    keys = wl.Symbol(site.keys)
+    top = wl.fmax(before.peak, wl.nanmax(scores, dim=keys))
+    weights, decay = weigh(scores, before.peak, top)
+    mass = wl.sum(weights, before.mass * decay, dim=keys)
+    rounded = wl.cast(drop(weights) if drop else weights, site.variant.dtype)
+    return Running(top, mass, wl.mma(rounded, site.read(v), before.mix * decay))
+
+
+def result_arrays(variant: Variant, keep: bool) -> list[Any]:
+    return [variant.array("QE"), *[variant.array("Q", variant.working) if keep else None] * 2]
+
+
+def finish(site: Site, whole: Running, weigh: Weighing, results: tuple[Any, ...], boost: wl.Tile | None = None) -> None:
+    """Writes what `result_arrays` describes."""
+    (peak, mass, mix), (out, peaks, log_masses) = whole, results
+    # The greatest weight counts as it was rounded, so that a query that sees one key gives exactly its value.
+    greatest, _ = weigh(peak, peak, peak)
+    factor = wl.reciprocal(mass - greatest + wl.cast(greatest, site.variant.dtype))
+    # As in PyTorch, a query that sees no key gives zeros.
+    site.write(mix * wl.select(mass == 0, 0.0, factor if boost is None else factor * boost), out)
+    if peaks is not None:
+        site.write(finite(peak), peaks)
+        site.write(wl.select(mass == 0, 0.0, wl.log2(mass / greatest)), log_masses)
+
+
+@functools.cache
+def forward_kernel(variant: Variant, keep: bool) -> Launch:
+    def attention(
+        q: Any,
+        k: Any,
+        v: Any,
+        mask: Any,
+        scale: wl.Tile,
+        seed: Any,
+        least: wl.Tile,
+        boost: wl.Tile,
+        out: Any,
+        peaks: Any,
+        log_masses: Any,
+    ) -> None:
+        site = Site(variant)
+        queries, weigh, drop = site.reader(q), weighing(variant, scale), dropping(site, seed, least)
+
+        @wl.iterate(T, nothing_seen(site), until=last_key(variant))
+        def whole(*before: wl.Tile) -> Running:
+            scores = masked(site, pairwise(site, queries, site.reader(k), D), scale, mask)
+            return absorbed(site, Running(*before), scores, v, weigh, drop)
+
+        finish(site, Running(*whole), weigh, (out, peaks, log_masses), boost)
+
+    annotations = [*variant.inputs(), *variant.dropout_inputs(), *result_arrays(variant, keep)]
+    return variant.build(attention, annotations, grid("QE" if variant.is_deep else "Q", variant.batch))
