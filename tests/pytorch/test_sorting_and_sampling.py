@@ -28,7 +28,10 @@ def test_ties_and_nans(device):
         return x.sort(stable=True, descending=True), middles, x.cummax(1), x.cummin(1), x.logcumsumexp(1)
 
     agrees(ordered, EDGES)
-    agrees(lambda x: (x.nanmedian(), x.cummax(0)), EDGES.repeat(1, 3).bfloat16())
+    agrees(
+        lambda x: (x.nanmedian(), x.cummax(0), torch.bucketize(x, torch.ones(1, device=x.device))),
+        EDGES.repeat(1, 3).bfloat16(),
+    )
 
 
 def test_empty_tensors(device):
