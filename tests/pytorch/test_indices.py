@@ -6,7 +6,6 @@ import random
 
 from wave_gpu.torch._compiler.expr import Axis, contiguous, flatten, unflatten, variable
 
-
 OPERATORS = {
     "+": operator.add,
     "-": operator.sub,

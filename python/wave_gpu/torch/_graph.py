@@ -99,7 +99,7 @@ class Graph:
         device = _device(_native.Device.open("ptx", self.device.index) if is_cuda else current_handle())
         types = [name for name in BY_NAME if name != "f64" or "f64" in device.capabilities]
         options = self.options
-        lowered = lower(self.module, fakes, Builder(self.device, options.reproducible), types)
+        lowered = lower(self.module, fakes, Builder(self.device, options.reproducible, device.capabilities), types)
         steps = schedule(lowered, options.reproducible)
         launches: dict[Step, Launch] = {}
         kernels, fallbacks = [], []

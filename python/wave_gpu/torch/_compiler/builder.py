@@ -1,7 +1,7 @@
 """What the rules build tensors with: elementwise definitions, reductions, matrix products and scatters."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -34,9 +34,10 @@ _MOST_READS = 16
 class Builder:
     """Holds the storages and calls of one graph."""
 
-    def __init__(self, device: torch.device, reproducible: bool) -> None:
+    def __init__(self, device: torch.device, reproducible: bool, capabilities: Collection[str]) -> None:
         self.device = device
         self.reproducible = reproducible
+        self.capabilities = capabilities
         self.calls: list[Call] = []
         self.operator = self.node = ""
         self.expected: Any = None
@@ -132,6 +133,22 @@ class Builder:
         storage = self._storage(dtype, results, element, domain)
         return View(storage, tuple(shape), contiguous(shape))
 
+    def ragged(self, kind: str, dtype: str, shape: Sequence[int], most: int, count: Element, term: Term) -> View:
+        """Like `gathered` along one axis, but each result has its own `count` of terms, which is at `most` so many.
+
+        A term past the count may be computed, and is then ignored.
+        """
+        if most == 0:
+            return self.tensor(shape, dtype, lambda _: identity(kind, dtype))
+        domain = Domain("serial", rows=math.prod(shape), depth=most)
+
+        def element(address: Index) -> Expr:
+            at, step = unflatten(address, shape), domain.along(Axis.DEPTH)
+            terms = where(step < count(at), cast(term(at, [step]), dtype), identity(kind, dtype))
+            return make("reduce", dtype, (terms, cast(count(at), "i32")), kind)
+
+        return View(self._storage(dtype, domain.rows, element, domain), tuple(shape), contiguous(shape))
+
     def windowed(self, kind: str, dtype: str, extents: Sequence[int], term: Term) -> View:
         """Like `gathered`, with the shape and the strides of the operator's first result."""
         shape, strides = self.shape, self._first.stride()
@@ -200,7 +217,8 @@ class Builder:
         def element(address: Index) -> Expr:
             at = unflatten(address, sums.shape)
             is_lost = expr.is_nan(sums.at(at))
-            again = make("reduce", dtype, (term(at, domain.along(Axis.DEPTH)), is_lost), "add")
+            count = where(is_lost, cast(depth, "i32"), 0)
+            again = make("reduce", dtype, (term(at, domain.along(Axis.DEPTH)), count), "add")
             return where(is_lost, again, sums.at(at))
 
         return View(self._storage(dtype, sums.size, element, domain), sums.shape, contiguous(sums.shape))
@@ -212,10 +230,12 @@ class Builder:
         colliding: Sequence[int],
         update: Callable[[list[Index]], tuple[list[Index], Expr]],
         accumulates: bool,
+        kind: str = "add",
     ) -> View:
         """A copy of `base`, changed by an update for each element of `shape`: where it goes, and its value.
 
-        Only updates that differ along the `colliding` axes may go to one element.
+        Only updates that differ along the `colliding` axes may go to one element. If it `accumulates`, they are taken
+        in as by a reduction of this `kind`.
         """
         dtype = base.dtype
         if accumulates:
@@ -225,8 +245,10 @@ class Builder:
             return copy
         if base.size == 0:
             raise Unsupported("it indexes an empty tensor")
-        # Atomics would make the order differ between runs.
-        serial = list(colliding) if self.reproducible else []
+        # With atomics the order differs between runs, which only integers do not feel.
+        feels_order = not accumulates or dtype in expr.FLOATS
+        has_atomic = kind != "multiply" and (dtype[1:] != "64" or "atomics_64" in self.capabilities)
+        serial = list(colliding) if (self.reproducible and feels_order) or (accumulates and not has_atomic) else []
         parallel = [axis for axis in range(len(shape)) if axis not in serial]
         sizes = [[shape[axis] for axis in each] for each in (parallel, serial)]
         domain = Domain("scatter", rows=math.prod(sizes[0]), depth=math.prod(sizes[1]))
@@ -234,7 +256,7 @@ class Builder:
         indices = dict(zip(parallel + serial, digits, strict=True))
         target, value = update([indices[axis] for axis in range(len(shape))])
         operands = expr.flatten(target, copy.strides), cast(value, widened(dtype))
-        effect = make("scatter", widened(dtype), operands, accumulates)
+        effect = make("scatter", widened(dtype), operands, kind if accumulates else None)
         storage = self._storage(dtype, copy.size, lambda _: effect, domain)
         storage.base = self.in_memory(copy).storage
         return replace(copy, storage=storage)

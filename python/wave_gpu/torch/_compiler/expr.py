@@ -11,14 +11,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ... import _native
-from ..._formulas import X, Y, Z
+from ..._formulas import X, Y, Z, fn
 from ..._native import Formula
 
 Number: TypeAlias = bool | int | float
 FLOATS = ("f16", "bf16", "f32", "f64")
 REDUCTIONS = ("reduce", "dot")
-CHECKS = ("check", "require")
-"""The operations that may fail, which only a thread-level kernel reports."""
+FAILING = ("check", "require")
+CHECKS = (*FAILING, "bounded")
+"""The operations that may fail or make an index of data, which only a thread-level kernel has."""
 
 
 class Axis(enum.IntFlag):
@@ -38,14 +39,15 @@ class Expr:
     | `constant` | | a literal |
     | `index` | the checks that it names | an index of the builder's, over axes and checks |
     | `check` | x | n: x is asserted to be from 0 to n - 1 |
+    | `bounded` | x | n: x is known to be from 0 to n - 1 |
     | `require` | x, a condition | the error's message, if the condition is false |
     | `call` | operands | a formula |
     | `rough` | operands | the same, where a device's approximations are good enough |
     | `load` | an address | a storage |
-    | `reduce` | x, and perhaps whether the result is needed | `add`, `min`, `max` or `multiply` |
+    | `reduce` | x, and perhaps how many terms matter | `add`, `min`, `max` or `multiply` |
     | `dot` | a, b | the type that they have in memory |
     | `scan` | x | |
-    | `scatter` | an address, x | whether it accumulates |
+    | `scatter` | an address, x | the kind of reduction that takes x in, or `None` to store it |
     """
 
     __slots__ = ("__weakref__", "args", "axes", "detail", "dtype", "level", "op", "serial")
@@ -195,6 +197,13 @@ def checked(value: Expr, size: int, wraps: bool = False) -> Index:
     value = cast(value, "i64")
     check = make("check", "i32", (where(value < 0, value + size, value) if wraps else value,), size)
     return _index(symbol_of(check), [check])
+
+
+def nearest(value: Expr, size: int) -> Index:
+    """The position from 0 to `size` - 1 that is nearest to a whole number from data. NaN gives 0."""
+    whole = call(fn.fmin(fn.fmax(X, 0), Y), "i32", cast(value, "i32"), constant(size - 1, "i32"))
+    bounded = make("bounded", "i32", (whole,), size)
+    return _index(symbol_of(bounded), [bounded])
 
 
 def required(value: Expr, condition: Expr, message: str) -> Expr:

@@ -1,13 +1,12 @@
 """Builds a kernel whose threads do not cooperate. Its arrays are whole storages."""
 
 import functools
-import operator
 from collections.abc import Iterable
 
 from ..._formulas import fn
 from ..._module import Module, options_of
 from ..._native import Formula, KernelBuilder
-from .expr import CHECKS, Axis, Expr, Index, identity, symbol_of, walk
+from .expr import FAILING, Axis, Expr, Index, identity, symbol_of, walk
 from .plan import COMBINED, Launch, Pass, Store, kernel_name, may_approximate, only_kernel, passes, scalar, stores_of
 from .schedule import Kernel
 from .tensors import Domain, Storage, View
@@ -22,7 +21,7 @@ def build_threads(kernel: Kernel, fast_math: bool) -> Launch:
     # Every address is in range by construction, or has been checked.
     module = Module(builder.finish(options_of(bounds_check=False, fast_math=fast_math or may_approximate(parts))))
     arguments = [View(storage, (storage.size,), (1,)) for storage in threads.arrays]
-    return Launch(only_kernel(module), arguments, kernel.domain.results, any(each.op in CHECKS for each in parts))
+    return Launch(only_kernel(module), arguments, kernel.domain.results, any(each.op in FAILING for each in parts))
 
 
 class _Threads:
@@ -56,6 +55,8 @@ class _Threads:
         if expr.op == "check":
             (index,), message = operands, f"index {{}} is out of range for size {expr.detail}"
             return index.require((index >= 0).select(index < expr.detail, False), message).cast("i32")
+        if expr.op == "bounded":
+            return operands[0]
         if expr.op == "require":
             return operands[0].require(operands[1], expr.detail)
         return scalar(expr, self.values.__getitem__)
@@ -73,9 +74,10 @@ class _Threads:
         }
         is_optional = not each.inside and all(len(total.args) > 1 for total in totals)
         if is_optional:
-            builder.begin_if(functools.reduce(operator.or_, (self.values[total.args[1]] for total in totals)))
+            count = functools.reduce(fn.fmax, (self.values[total.args[1]] for total in totals))
+            builder.begin_if(count > 0)
         outside = dict(self.values)
-        self.positions[Axis.DEPTH] = builder.begin_loop(self.domain.depth).cast("i32")
+        self.positions[Axis.DEPTH] = builder.begin_loop(count if is_optional else self.domain.depth).cast("i32")
         for reduction, total in totals.items():
             self.compute(reduction.args)
             builder.assign(total, COMBINED[reduction.detail](total, self.values[reduction.args[0]]))
@@ -89,9 +91,9 @@ class _Threads:
         self.compute(part for pair in pairs for part in pair)
         for each, pair in zip(stores, pairs, strict=True):
             array, address, value = self.array(each.storage), self.values[pair[0]], self.values[pair[1]]
-            if each.value.op != "scatter" or not each.value.detail:
+            if each.value.op != "scatter" or not (kind := each.value.detail):
                 self.builder.assign(array.item(address), value)
-            elif self.domain.depth > 1:
-                self.builder.assign(array.item(address), array.item(address) + value)
+            elif self.domain.depth > 1 or kind == "multiply":
+                self.builder.assign(array.item(address), COMBINED[kind](array.item(address), value))
             else:
-                self.builder.evaluate(fn.atomic_add(array, address, value))
+                self.builder.evaluate(getattr(fn, f"atomic_{kind}")(array, address, value))

@@ -25,6 +25,8 @@ _ARITHMETIC = {
     "abs": abs(X),
     "reciprocal": 1 / X,
     "relu": (X < 0).select(0, X),
+    "deg2rad": X * (math.pi / 180),
+    "rad2deg": X * (180 / math.pi),
     "bitwise_and": X & Y,
     "bitwise_or": X | Y,
     "bitwise_xor": X ^ Y,
@@ -119,6 +121,49 @@ for _name, _function in _ROUNDINGS.items():
 
 rule("frac")(functools.partial(_stepped, X - fn.trunc(X)))
 rule("sign")(functools.partial(_stepped, (X > 0).cast("i32") - (X < 0).cast("i32")))
+
+
+@rule("round.decimals")
+def _round_to(build: Builder, x: View, decimals: int) -> View:
+    if x.dtype not in FLOATS or abs(decimals) > (308 if x.dtype == "f64" else 38):
+        raise Unsupported("it rounds integers, or to a power of ten that the type lacks")
+    power = 10.0 ** abs(decimals)
+    return _stepped(fn.rint(X * power) / power if decimals >= 0 else fn.rint(X / power) * power, build, x)
+
+
+@rule("signbit")
+def _sign_bit(build: Builder, x: View) -> View:
+    return build.result(lambda at: call(fn.signbit(X) if x.dtype in FLOATS else X.cast("i64") < 0, "bool", x.at(at)))
+
+
+@rule("angle")
+def _angle(build: Builder, x: View) -> View:
+    return _arithmetic(X.differs(X).select(X, (X < 0).select(Y, 0)), build, x, math.pi)
+
+
+@rule("nextafter")
+def _next_after(build: Builder, x: View, towards: View) -> View:
+    dtype = build.dtype
+    return applied(build, lambda *pair: call(fn.nextafter(X, Y), dtype, *(cast(x, dtype) for x in pair)), x, towards)
+
+
+@rule("frexp.Tensor")
+def _split_exponent(build: Builder, x: View) -> list[View]:
+    def part(number: int, dtype: str) -> View:
+        return build.mapped(lambda each: call(fn.frexp(X).item(number), dtype, rounded(each, x.dtype)), dtype, x)
+
+    return [part(0, x.dtype), part(1, "i32")]
+
+
+@rule("ldexp")
+def _scale_by_power(build: Builder, x: View, exponent: View) -> View:
+    dtype = build.dtype
+    if exponent.dtype in FLOATS:
+        return _arithmetic(X * fn.exp2(Y), build, x, exponent)
+    scaled = fn.ldexp(X, fn.clip(Y.cast("i64"), -4096, 4096).cast("i32"))
+    return build.result(lambda at: call(scaled, widened(dtype), element(x, at, dtype), exponent.at(at)))
+
+
 rule("mul")(lambda build, a, b: applied(build, operator.mul, a, b, keeps_digits=True))
 
 
@@ -221,6 +266,11 @@ def _threshold_backward(build: Builder, gradient: View, x: View, threshold: Any)
     return _arithmetic((Y <= Z).select(0, X), build, gradient, x, threshold)
 
 
+@rule("hardshrink_backward", "softshrink_backward")
+def _shrink_backward(build: Builder, gradient: View, x: View, threshold: Any) -> View:
+    return _arithmetic((abs(Y) <= Z).select(0, X), build, gradient, x, threshold)
+
+
 @rule("_to_copy", "clone", "prims.convert_element_type", "lift_fresh_copy")
 def _convert(build: Builder, x: View, *_: Any) -> View:
     dtype = build.dtype
@@ -248,7 +298,7 @@ rule("scalar_tensor")(lambda build, value, *_: _filled(build, value))
 rule("full", "full_like", "fill")(lambda build, _, value, *__: _filled(build, value))
 rule("new_full")(lambda build, _, __, value, *___: _filled(build, value))
 rule("ones", "ones_like", "new_ones")(lambda build, *_: _filled(build, 1))
-rule("zeros", "zeros_like", "new_zeros", "zero")(lambda build, *_: _filled(build, 0))
+rule("zeros", "zeros_like", "new_zeros", "zero", "_efficientzerotensor")(lambda build, *_: _filled(build, 0))
 rule("empty", "empty_like", "new_empty", "empty_strided", "new_empty_strided", "empty_permuted")(
     lambda build, *_: _filled(build, 0)
 )

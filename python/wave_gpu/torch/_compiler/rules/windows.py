@@ -80,8 +80,8 @@ def _sliding(build: Builder, x: View, width: list[int], stride: list[int], *othe
 def _pooled(build: Builder, kind: str, dtype: str, x: View, windows: Windows, term: Callable[..., Expr]) -> View:
     """Reduces `term(result's indices, element's indices)` over each window."""
     rank = len(windows)
-    if x.size == 0 or x.dtype not in FLOATS:
-        raise Unsupported("it pools integers or an empty tensor")
+    if 0 in x.shape[1:] or (x.size == 0 and x.rank == rank + 1) or x.dtype not in FLOATS:
+        raise Unsupported("it pools integers or empty images")
 
     def inside(at: list[Index], offsets: list[Index]) -> Expr:
         place, is_covered = [], TRUE
@@ -97,8 +97,8 @@ def _pooled(build: Builder, kind: str, dtype: str, x: View, windows: Windows, te
 def _spread(build: Builder, gradient: View, windows: Windows, term: Callable[..., Expr]) -> View:
     """Sums `term(result's indices, element's indices)` over the windows that reach over each element."""
     rank = len(windows)
-    if gradient.size == 0:
-        raise Unsupported("it pools an empty tensor")
+    if 0 in gradient.shape[1:]:
+        raise Unsupported("it pools empty images")
 
     def covering(at: list[Index], steps: list[Index]) -> Expr:
         candidates = [each.last(index) - step for each, index, step in zip(windows, at[-rank:], steps, strict=True)]
