@@ -26,7 +26,7 @@ def test_the_judge_sees_a_bad_rule_forward_or_backward(python):
         from wave_gpu.torch._compiler.rules import RULES
         from wave_gpu.torch._compiler.tensors import Unsupported
 
-        tangent, missing, broken = RULES["aten.tan"], Mock(side_effect=Unsupported), Mock(side_effect=KeyError)
+        tangent, missing, broken = RULES["aten.tan"], Mock(side_effect=Unsupported("no")), Mock(side_effect=KeyError)
         for rules in {}, {"aten.sin": tangent}, {"aten.cos": tangent}, {"aten.cos": missing}, {"aten.sin": broken}:
             with patch.dict(RULES, rules):
                 print(judge("sin", Settings(samples=1)).verdict)

@@ -1,6 +1,7 @@
 """Shares the operators out among processes. One that dies or hangs costs only its operator."""
 
 import faulthandler
+import logging
 import multiprocessing
 import queue
 from collections.abc import Iterator, Sequence
@@ -59,6 +60,8 @@ def _judged(name: str, settings: Settings) -> Finding:
 
     from .judge import judge
 
+    # PyTorch logs a traceback for each call that it refuses.
+    logging.disable()
     torch.set_num_threads(1)
     faulthandler.dump_traceback_later(_MOST_SECONDS_FOR_A_SAMPLE * (settings.samples + 1), exit=True)
     try:
