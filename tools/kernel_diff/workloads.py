@@ -154,9 +154,19 @@ def graphs() -> Workloads:
         block, x = gpt2.Block().bfloat16(), tensor((gpt2.BATCH, gpt2.LENGTH, gpt2.WIDTH), "bf16")
         differentiate(compiled(block)(x), [x, *block.parameters()])
 
+    def convolutions(layout: str) -> None:
+        torch = importlib.import_module("torch")
+        # Channels, filters, taps, stride, padding, dilation and groups.
+        layers = (3, 64, 7, 2, 3), (64, 64, 3, 1, 1), (64, 128, 3, 2, 1), (128, 128, 7, 1, 3, 1, 128), (128, 256, 1)
+        network = torch.nn.Sequential(*(torch.nn.Conv2d(*each) for each in layers)).bfloat16()
+        x = tensor((32, 3, 112, 112), "bf16").detach().contiguous(memory_format=getattr(torch, layout))
+        differentiate(compiled(network.to(memory_format=getattr(torch, layout)))(x), [*network.parameters()])
+
     for dtype in "f32", "bf16":
         yield f"compile chain {dtype}", partial(chain, dtype)
     yield "compile gpt2 step", training_step
+    for layout in "channels_last", "contiguous_format":
+        yield f"compile convolutions {layout}", partial(convolutions, layout)
 
 
 def workloads() -> Workloads:
