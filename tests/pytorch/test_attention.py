@@ -26,6 +26,16 @@ def test_groups_three_axes_and_a_learned_mask():
     assert fused_calls(agrees(attend, leaf(2, 20, 4, 8), leaf(2, 9, 2, 8), leaf(2, 9, 2, 8), leaf(4, 20, 9))) == 2
 
 
+def test_the_result_can_be_viewed_as_in_eager_at_any_length():
+    def attend(x):
+        q = x.unflatten(-1, (2, 8)).permute(1, 2, 0, 3)
+        mixed = F.scaled_dot_product_attention(q, q, q, scale=0.2)
+        return mixed.permute(2, 0, 1, 3).view(-1, 16) if mixed.stride(2) > mixed.stride(0) else mixed
+
+    with torch.no_grad():
+        assert fused_calls(agrees(attend, leaf(21, 3, 16), dynamic=True)) == 1
+
+
 class Layers(nn.Module):
     def __init__(self):
         super().__init__()

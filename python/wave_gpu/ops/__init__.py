@@ -144,7 +144,7 @@ def attention(
         return _record("attention", out, q, k, v, mask, seed, causal, scale, enable_gqa, dropout, reproducible)
     q, k, v, mask = accept("q", q), accept("k", k), accept("v", v), _optional("mask", mask)
     settings = _attention.Settings(causal, scale, enable_gqa, dropout, reproducible)
-    return _attention.forward(q, k, v, mask, seed, settings, out)[0]
+    return _attention.forward(q, k, v, mask, seed, settings, out)
 
 
 def softmax(x: Array, dim: int = -1, *, out: Array = None, reproducible: bool = False) -> Array:

@@ -12,12 +12,15 @@ from torch import Tensor
 from torch.fx import Node
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
+from torch.utils._pytree import tree_leaves
 
 from ._operators import call
 
 _THEIRS = torch.ops.aten.scaled_dot_product_attention.default
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-_MOST_AXES = 8
+_MOST_AXES = 7
+_HEADS_INSIDE = 0, 2, 1, 3
 _PADDING_MASK = 1
 """The `mask_type` of a mask that has a row for each sequence of the batch."""
 
@@ -26,7 +29,7 @@ _PADDING_MASK = 1
 def fused_attention() -> Iterator[None]:
     """Tracing goes through Python's dispatcher, so this reaches calls that Dynamo does not look into."""
     before = dict(_THEIRS.py_kernels)
-    _THEIRS.py_kernels[_COMPOSITE] = wave_attention
+    _THEIRS.py_kernels[_COMPOSITE] = _dispatched
     _THEIRS._dispatch_cache.clear()
     try:
         # Any attention that is left takes its plain form, since PyTorch's fused one is another operator on each device.
@@ -38,32 +41,42 @@ def fused_attention() -> Iterator[None]:
 
 
 def redirect_attention(module: torch.fx.GraphModule) -> None:
-    """Changes the calls that would not reach `scaled_dot_product_attention`, or would copy its result."""
-    calls = functools.partial(module.graph.find_nodes, op="call_function")
-    for node in filter(_wants_heads_joined, calls(target=functional.scaled_dot_product_attention)):
-        node.target, node.kwargs = wave_attention, {**node.kwargs, "joins_heads": True}
-    for node in filter(_ignores_weights, calls(target=functional.multi_head_attention_forward)):
+    """Changes the calls that would not reach `scaled_dot_product_attention`, or whose layout matters."""
+
+    def calls(target: Any) -> list[Node]:
+        nodes = module.graph.find_nodes(op="call_function", target=target)
+        return [
+            node
+            for node in nodes
+            if "example_value" in node.meta and _is_plain(tree_leaves(node.meta["example_value"])[0])
+        ]
+
+    for node in calls(functional.scaled_dot_product_attention):
+        node.target, node.kwargs = _laid_out_attention, {**node.kwargs, "order": _order_of_axes(node)}
+    for node in filter(_ignores_weights, calls(functional.multi_head_attention_forward)):
         arguments = inspect.signature(node.target).bind(*node.args, **node.kwargs).arguments
         if arguments.get("need_weights", True):
             # With weights, the mask is used and `is_causal` is not.
             node.args, node.kwargs = (), {**arguments, "need_weights": False, "is_causal": False}
-    for node in filter(_ignores_weights, calls(target=torch._native_multi_head_attention)):
+    for node in filter(_ignores_weights, calls(torch._native_multi_head_attention)):
         node.target = self_attention
-    for node in calls(target=torch._transformer_encoder_layer_fwd):
+    for node in calls(torch._transformer_encoder_layer_fwd):
         node.target = encoder_layer
     module.recompile()
 
 
-def _wants_heads_joined(node: Node) -> bool:
-    """Whether every view that was traced of the result is still one, if each query's heads are neighbours."""
+def _order_of_axes(node: Node) -> tuple[int, ...]:
+    """An order in memory, outermost first, under which every view that was traced of the result is still one."""
     example = node.meta["example_value"]
-    return example.dim() == 4 and (all(map(_swaps_heads, node.users)) or not example.is_contiguous())
+    if example.dim() == 4 and all(map(_swaps_heads, node.users)):
+        return _HEADS_INSIDE
+    return tuple(example.dim_order())
 
 
 def _swaps_heads(node: Node) -> bool:
     name, axes = getattr(node.target, "__name__", node.target), node.args[1:]
     if name == "permute":
-        return axes in ((0, 2, 1, 3), ((0, 2, 1, 3),), ([0, 2, 1, 3],))
+        return axes in (_HEADS_INSIDE, (_HEADS_INSIDE,), (list(_HEADS_INSIDE),))
     return name == "transpose" and axes in ((1, 2), (2, 1), (-3, -2), (-2, -3))
 
 
@@ -74,7 +87,35 @@ def _ignores_weights(node: Node) -> bool:
     return all(map(is_of_result, node.users))
 
 
-def wave_attention(
+def _laid_out_attention(
+    query: Tensor, key: Tensor, value: Tensor, *arguments: Any, order: tuple[int, ...], **keywords: Any
+) -> Tensor:
+    if len(order) == 4 and order.index(2) < order.index(1) and _can_fuse(query, key, value):
+        result = _fused(query.dim() == key.dim() == value.dim(), query, key, value, *arguments, **keywords)
+    else:
+        result = functional.scaled_dot_product_attention(query, key, value, *arguments, **keywords)
+    return result.permute(order).contiguous().permute([order.index(axis) for axis in range(len(order))])
+
+
+def _dispatched(*arguments: Any, **keywords: Any) -> Tensor:
+    if _can_fuse(*arguments[:3]):
+        return _fused(False, *arguments, **keywords)
+    plain: Tensor = _THEIRS._op_dk(_COMPOSITE, *arguments, **keywords)
+    return plain
+
+
+def _can_fuse(query: Tensor, key: Tensor, value: Tensor) -> bool:
+    if not all(_is_plain(each) and each.dim() <= _MOST_AXES and each.numel() > 0 for each in (query, key, value)):
+        return False
+    return bool(key.shape[-3:-2] == value.shape[-3:-2])
+
+
+def _is_plain(x: Tensor) -> bool:
+    return x.is_floating_point() and not (x.is_nested or is_traceable_wrapper_subclass(x))
+
+
+def _fused(
+    joins_heads: bool,
     query: Tensor,
     key: Tensor,
     value: Tensor,
@@ -83,22 +124,10 @@ def wave_attention(
     is_causal: bool = False,
     scale: float | None = None,
     enable_gqa: bool = False,
-    joins_heads: bool = False,
 ) -> Tensor:
-    operands = query, key, value
-    if not all(map(_suits, operands)) or (enable_gqa and key.shape[-3] != value.shape[-3]):
-        plain: Tensor = _THEIRS._op_dk(
-            _COMPOSITE, *operands, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
-        )
-        return plain
     seed = _seed(query.device) if dropout_p else None
     settings = is_causal, None if scale is None else float(scale), enable_gqa, float(dropout_p), False
-    joins_heads = joins_heads and all(each.dim() == 4 for each in operands)
-    return call("attention", None, (*operands, attn_mask, seed, *settings, joins_heads))
-
-
-def _suits(x: Tensor) -> bool:
-    return not x.is_nested and x.is_floating_point() and 2 <= x.dim() <= _MOST_AXES and bool(x.numel() > 0)
+    return call("attention", None, (query, key, value, attn_mask, seed, *settings, joins_heads))
 
 
 def _seed(device: torch.device) -> Tensor:
@@ -131,7 +160,7 @@ def self_attention(
         # That operator hides a key wherever its mask is not zero.
         mask = (mask[:, None, None] if mask_type == _PADDING_MASK else mask) == 0
     q, k, v = (each.unflatten(-1, (heads, width // heads)).transpose(1, 2) for each in projected)
-    mixed = wave_attention(q, k, v, mask, joins_heads=True)
+    mixed = _laid_out_attention(q, k, v, mask, order=_HEADS_INSIDE)
     return functional.linear(mixed.transpose(1, 2).flatten(2), out_weight, out_bias), None
 
 
@@ -149,5 +178,7 @@ def encoder_layer(x: Tensor, width: int, heads: int, *rest: Any) -> Tensor:
 
     for branch, (weight, bias) in (attend, norms[:2]), (feed, norms[2:]):
         norm = functools.partial(functional.layer_norm, normalized_shape=(width,), weight=weight, bias=bias, eps=eps)
-        x = x + branch(norm(x)) if is_norm_first else norm(x + branch(x))
+        change = branch(norm(x) if is_norm_first else x)
+        x = x.to(change.dtype) + change
+        x = x if is_norm_first else norm(x)
     return x

@@ -10,7 +10,7 @@ from .._sums import sum_to_shape
 from . import dropout
 from .decoding import STATISTICS, decoding_kernel, joining_kernel
 from .gradients import gathers_together, key_kernel, offset_kernel, query_kernel
-from .planning import Settings, gradient_parts, plan_for
+from .planning import Plan, Settings, gradient_parts, plan_for
 from .streaming import forward_kernel
 
 __all__ = ["Settings", "backward", "forward", "forward_for_training"]
@@ -18,34 +18,37 @@ __all__ = ["Settings", "backward", "forward", "forward_for_training"]
 _HEADS_INSIDE: Final = 0, 2, 1, 3
 
 
-def forward(
-    q: Array, k: Array, v: Array, mask: Array, seed: Any, settings: Settings, out: Array = None, keep: bool = False
-) -> tuple[Array, ...]:
-    """The result and, with `keep`, each query's greatest score and the logarithm of its sum of weights.
-
-    `backward` needs the two apart: added, a large score would swallow the logarithm.
-    """
-    variant, shape, scale, _, cuts = plan_for(q, k, v, mask, seed, settings)
-    written = target(out, (q, k, v, mask), shape, variant.dtype)
-    kept = [empty(q, shape[:-1], variant.working) for _ in range(2)] if keep else (None, None)
-    if cuts > 1:
-        parts = scratch(q, (math.prod(shape[:-1]), cuts, shape[-1] + STATISTICS), variant.working)
-        decoding_kernel(variant, False, True)(q, k, v, mask, scale, parts, None, None, None)
-        joining_kernel(variant, keep)(parts, scale, written, *kept)
-    elif cuts:
-        decoding_kernel(variant, keep, False)(q, k, v, mask, scale, None, written, *kept)
-    else:
-        forward_kernel(variant, keep)(q, k, v, mask, scale, *dropout.arguments(settings.dropout, seed), written, *kept)
-    return deliver(written, out), *kept
+def forward(q: Array, k: Array, v: Array, mask: Array, seed: Any, settings: Settings, out: Array) -> Array:
+    plan = plan_for(q, k, v, mask, seed, settings)
+    written = target(out, (q, k, v, mask), plan.shape, plan.variant.dtype)
+    _attend(plan, (q, k, v, mask, plan.scale), dropout.arguments(settings.dropout, seed), (written, None, None))
+    return deliver(written, out)
 
 
 def forward_for_training(q: Array, k: Array, v: Array, mask: Array, seed: Array, *rest: Any) -> tuple[Array, ...]:
-    """What `forward` gives with `keep`. After the `Settings` comes whether each query's heads are to be neighbours."""
-    settings, joins_heads, out = Settings(*rest[:-1]), rest[-1], None
-    if joins_heads:
-        plan = plan_for(q, k, v, mask, seed, settings)
-        out = _empty(q, plan.shape, plan.variant.dtype, True)
-    return forward(q, k, v, mask, seed, settings, out, keep=True)
+    """The result, each query's greatest score, and the logarithm of its sum of weights.
+
+    `backward` needs the last two apart: added, a large score would swallow the logarithm. `rest` is the `Settings`, and
+    then whether each query's heads are to be neighbours in the result.
+    """
+    settings, joins_heads = Settings(*rest[:-1]), rest[-1]
+    plan = plan_for(q, k, v, mask, seed, settings)
+    kept = [empty(q, plan.shape[:-1], plan.variant.working) for _ in range(2)]
+    results = _empty(q, plan.shape, plan.variant.dtype, joins_heads), *kept
+    _attend(plan, (q, k, v, mask, plan.scale), dropout.arguments(settings.dropout, seed), results)
+    return results
+
+
+def _attend(plan: Plan, inputs: tuple[Any, ...], of_dropout: tuple[Any, ...], results: tuple[Array, ...]) -> None:
+    variant, shape, keep = plan.variant, plan.shape, results[1] is not None
+    if plan.parts > 1:
+        parts = scratch(inputs[0], (math.prod(shape[:-1]), plan.parts, shape[-1] + STATISTICS), variant.working)
+        decoding_kernel(variant, False, True)(*inputs, parts, None, None, None)
+        joining_kernel(variant, keep)(parts, plan.scale, *results)
+    elif plan.parts:
+        decoding_kernel(variant, keep, False)(*inputs, None, *results)
+    else:
+        forward_kernel(variant, keep)(*inputs, *of_dropout, *results)
 
 
 def backward(

@@ -12,6 +12,8 @@ from .variant import D, E, F, H, J, Q, Site, T, Variant, quotient
 
 P: Final = wl.Symbol("P")
 """The heads of the gradients of shared keys: a multiple of `J` that divides `H`."""
+G: Final = wl.Symbol("G")
+"""The heads of queries that each of those gathers."""
 _WIDEST_TOGETHER: Final = 128
 
 
@@ -156,9 +158,8 @@ def key_kernel(variant: Variant, of_keys: bool, of_values: bool) -> Launch:
 
         zeros = [variant.zeros(key_dims)] * of_keys + [variant.zeros(value_dims)] * of_values
         if variant.is_grouped:
-            start = wl.i32(wl.tile_start(P)) * wl.i32(quotient(H, P))
-            heads = wl.iterate(H, zeros, start=start, until=start + wl.i32(quotient(H, P)))
-            found = heads(functools.partial(of_head, own))
+            start = wl.i32(wl.tile_start(P)) * wl.i32(G)
+            found = wl.iterate(G, zeros)(lambda *so_far: of_head(own.moved({H: start + wl.tile_start(G)}), *so_far))
         else:
             found = of_head(own, *zeros)
         totals = found if len(zeros) > 1 else [found]
@@ -171,5 +172,5 @@ def key_kernel(variant: Variant, of_keys: bool, of_values: bool) -> Launch:
     wanted = (key_dims, of_keys), (value_dims, of_values)
     outputs = [memory((*batch, *dims), variant.dtype) if is_wanted else None for dims, is_wanted in wanted]
     constraints = [*grid("TF" if variant.is_deep else "T", batch), wl.TilingConstraint(Q, block or wl.AUTO)]
-    constraints += [wl.TilingConstraint(H, 1)] if variant.is_grouped else []
-    return variant.build(attention_grad_kv, [*_inputs(variant), *outputs], constraints)
+    constraints += [wl.TilingConstraint(G, 1)] if variant.is_grouped else []
+    return variant.build(attention_grad_kv, [*_inputs(variant), *outputs], constraints, subs={G: quotient(H, P)})

@@ -95,7 +95,7 @@ def _plan(
         settings.dropout > 0 and is_seed_in_memory,
         settings.reproducible,
     )
-    # The kernel that cuts the keys learns the size of the batch from the queries.
+    # The kernel that cuts the keys has only the queries to tell it the size of the batch.
     may_decode = q[:-2] == batch and 0 not in q[:-1] and not (variant.causal or variant.drops or variant.is_deep)
     parts = _parts(math.prod(batch) // group, group, queries, has_many_keys) if may_decode else 0
     return Plan(variant, (*batch, queries, value_features), scale, group, parts)
