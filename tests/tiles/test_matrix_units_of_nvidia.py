@@ -32,6 +32,23 @@ for seed in range(12):
 product_stored_to_many_arrays()
 wg.ops.transpose(half(1, 1)).astype("f32")
 """
+ATTENTION = """
+import wave_gpu as wg
+from wave_gpu.ops import _attention
+
+for head, length, causal, dropout in (64, 197, False, 0.1), (96, 512, False, 0), (256, 512, True, 0):
+    q, k = (wg.empty((4, heads, length, head), "bf16") for heads in (8, 2))
+    arguments = q, k, k, None, 0, causal, None, True, dropout, False, True
+    _attention.backward(q, *_attention.forward_for_training(*arguments), False, *arguments)
+"""
+GENERATION = """
+import wave_gpu as wg
+
+for batch in 1, 40:
+    for keys in [*range(1, 140), 1000, 5000]:
+        k = wg.empty((batch, 2, keys, 64), "f16")
+        wg.ops.attention(wg.empty((batch, 8, 1, 64), "f16"), k, k, enable_gqa=True)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -43,17 +60,22 @@ def driver(tmp_path_factory):
     return folder
 
 
+def log_of(script, driver, folder, sm):
+    """The schedules that a script gets. Each module that it loads is left in the folder."""
+    settings = {"LD_LIBRARY_PATH": driver, "STAND_IN_PTX": folder, "WAVE_PTX_SM": sm, "WAVE_BACKEND": "ptx"}
+    settings |= {"WAVE_LOG_TILES": 1, "WAVE_CACHE_SIZE": 0, "PYTHONPATH": os.pathsep.join([str(HERE), *sys.path])}
+    settings["STAND_IN_VERSION"] = 13000
+    environment = os.environ | {name: str(value) for name, value in settings.items()}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
 @pytest.mark.parametrize(
     ("sm", "units"), [(75, ["Turing"] * 3), (80, ["Ampere"] * 3), (90, ["Hopper", "Ampere", "Hopper"])]
 )
 def test_each_generation_gets_its_units(driver, ptxas, tmp_path, sm, units):
-    settings = {"LD_LIBRARY_PATH": driver, "STAND_IN_PTX": tmp_path, "WAVE_PTX_SM": sm, "WAVE_BACKEND": "ptx"}
-    settings |= {"WAVE_LOG_TILES": 1, "WAVE_CACHE_SIZE": 0, "PYTHONPATH": os.pathsep.join([str(HERE), *sys.path])}
-    settings["STAND_IN_VERSION"] = 13000
-    environment = os.environ | {name: str(value) for name, value in settings.items()}
-    done = subprocess.run([sys.executable, "-c", LAUNCHES], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert re.findall(r"(\w+) matrix units", done.stderr)[:3] == units
+    assert re.findall(r"(\w+) matrix units", log_of(LAUNCHES, driver, tmp_path, sm))[:3] == units
     files = sorted(tmp_path.glob("*.ptx"), key=lambda path: int(path.stem))
     assert len(files) >= 15
     for at, path in enumerate(files):
@@ -64,3 +86,15 @@ def test_each_generation_gets_its_units(driver, ptxas, tmp_path, sm, units):
         if at < 3 and units[at] == "Hopper":
             assert " 0 bytes spill stores" in assembled.stderr
             assert "serialized" not in assembled.stderr
+
+
+def test_attention_and_its_gradients_stay_on_hoppers_units(driver, tmp_path):
+    log = log_of(ATTENTION, driver, tmp_path, 90)
+    assert re.findall(r"attention(?:_grad_\w+)?: .* (\w+) matrix units", log) == ["Hopper"] * 10
+
+
+def test_a_growing_cache_of_keys_compiles_nothing(driver, tmp_path):
+    log = log_of(GENERATION, driver, tmp_path, 90)
+    assert set(re.findall(r"attention_decode: .* (\w+) matrix units", log)) == {"Hopper"}
+    # The small batch has its keys cut, and so a second kernel.
+    assert sum("attention" in path.read_text() for path in tmp_path.glob("*.ptx")) == 3
