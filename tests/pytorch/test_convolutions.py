@@ -8,6 +8,8 @@ from eager import compiled, home
 
 import wave_gpu.torch
 
+pytestmark = pytest.mark.usefixtures("device", "fresh_compiler")
+
 INF = math.inf
 
 
@@ -48,7 +50,7 @@ CASES = {
     "one tap, strided": Case((2, 16, 6, 5), 8, 1, 2, last=True),
     "patches": Case((2, 3, 9, 8), 16, 3, 2, 1),
     "patches, last": Case((2, 3, 8, 8), 8, 4, 4, last=True),
-    "gathered rows": Case((3, 20, 5, 6), 18, 3, 1, (1, 2), (1, 2)),
+    "padded rows": Case((3, 20, 5, 9), 18, 3, 1, (0, 2), (1, 2)),
     "gathered rows, grouped": Case((2, 32, 7, 6), 24, 3, 2, 1, groups=2, last=True),
     "boxes of samples": Case((60, 16, 3, 5), 16, 3, (1, 2), 1, last=True),
     "boxes of columns": Case((1, 16, 3, 64), 16, 3, 1, 1),

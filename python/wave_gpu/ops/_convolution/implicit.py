@@ -14,7 +14,7 @@ from ..._formulas import X, Y
 from ..._native import Axis, Index, Value
 from .._arrays import Array, Shape, element_type
 from .._building import Launch, plan_cache
-from . import mending
+from . import mending, padded
 from .program import Program, Slide, Windows, ceiling, new_result, product, quotient
 
 _ROWS = 64
@@ -32,6 +32,8 @@ class Tiling(NamedTuple):
     shares_taps: bool = False
     waves: int = 0
     most: tuple[int | None, int | None, int | None] = (None, None, None)
+    is_padded: bool = False
+    is_clipped: bool = False
 
 
 def convolve(
@@ -61,6 +63,8 @@ def _tiling(windows: Windows, is_back: bool, dtype: DType, shape: Shape, is_last
         return Tiling(rank)
     if dtype.itemsize == 2 and is_last and _fills(shape[0], _ROWS):
         return Tiling(0)
+    if dtype.itemsize == 2 and not windows.is_grouped and all(slide.stride == 1 for slide in windows.slides):
+        return Tiling(is_padded=True)
     return Tiling()
 
 
@@ -71,6 +75,8 @@ def _gradient_tiling(windows: Windows, dtype: DType, features: Shape, channels: 
     # Past the end of a line, zeros would multiply real pixels.
     if dtype.itemsize == 2 and windows.slides[-1].stride == 1 and features[rank] % (_ROWS // 2) == 0:
         return Tiling(rank, most=(None, None, math.gcd(features[rank], _ROWS)))
+    if dtype.itemsize == 2 and windows.slides[-1].stride == 1 and windows.taps[-1] <= 3 and features[rank] > 8:
+        return Tiling(rank, windows.taps[-1], most=(None, None, _ROWS), is_clipped=True)
     return Tiling()
 
 
@@ -79,7 +85,10 @@ def _plan(
     windows: Windows, is_back: bool, dtype: object, has_bias: bool, source: Shape, out: Shape, is_last: bool
 ) -> list[Launch]:
     element, area = element_type(dtype), slice(1, 1 + len(windows.slides))
-    launches = [_kernel(windows, is_back, element, has_bias, _tiling(windows, is_back, element, out, is_last))]
+    if (tiling := _tiling(windows, is_back, element, out, is_last)).is_padded:
+        launches = [padded.plan(windows, is_back, element, has_bias, source, out)]
+    else:
+        launches = [_kernel(windows, is_back, element, has_bias, tiling)]
     if is_back and mending.has_missing_terms(windows, out[area], source[area]):
         launches.append(mending.kernel(windows, element, has_bias))
     return launches
@@ -87,8 +96,14 @@ def _plan(
 
 @plan_cache
 def _plan_gradient(windows: Windows, dtype: object, features: Shape, channels: int) -> Launch:
-    element = element_type(dtype)
-    return _gradient_kernel(windows, element, _gradient_tiling(windows, element, features, channels))
+    element, rank, slide = element_type(dtype), len(windows.slides), windows.slides[-1]
+    tiling = _gradient_tiling(windows, element, features, channels)
+    kernel = _gradient_kernel(windows, element, tiling)
+    if not tiling.is_clipped:
+        return kernel
+    ends = [max(features[rank] + tap * slide.dilation - slide.padding, 0) for tap in range(slide.taps)]
+    parts = [(*[slice(None)] * rank, slice(end)) for end in ends]
+    return lambda image, *others: kernel(*[image[part] for part in parts], *others)
 
 
 class _Phase:
@@ -190,7 +205,8 @@ def _gradient_kernel(windows: Windows, dtype: DType, tiling: Tiling) -> Launch:
     """Each workgroup sums over all the pixels, and the planner splits that loop."""
     program = Program("convolution_weights", dtype)
     tiles, rank = program.tiles, len(windows.slides) + 2 + windows.is_grouped
-    channels = program.array("image", rank)[-1]
+    images = [f"image{member if tiling.is_clipped else 0}" for member in range(tiling.members)]
+    channels, *_ = [program.array(name, rank)[-1] for name in dict.fromkeys(images)]
     *sizes, filters = program.array("features", rank)
     program.array("out", rank)
     groups = [sizes.pop()] if windows.is_grouped else []
@@ -212,7 +228,7 @@ def _gradient_kernel(windows: Windows, dtype: DType, tiling: Tiling) -> Launch:
         )
         features = program.load("features", [sample, *at, *group, row])
         places = [[sample, *map(Slide.seen, windows.slides, at, taps), *group, column] for taps in members]
-        pixels = [program.load("image", place) for place in places]
+        pixels = list(map(program.load, images, places))
         return [tiles.mma(features, each, total) for each, total in zip(pixels, totals, strict=True)]
 
     totals = program.loop(product(counts), [program.zeros(rows, columns)] * len(members), step)

@@ -2,6 +2,9 @@
 
 A thread takes a strip of neighbouring rows, in one column, so each row that it loads serves several taps. Neighbouring
 threads take whichever of the channels and the columns are contiguous. The area needs at least two axes.
+
+Each operand comes with its axis of rows moved to the end. A strip's loads then share all but the last step of their
+addresses and bounds tests.
 """
 
 import functools
@@ -41,10 +44,10 @@ class Shaping(NamedTuple):
 def convolve(
     source: Array, weights: Array, bias: Array, shape: Shape, order: Shape, windows: Windows, is_back: bool
 ) -> list[Array]:
-    """As for implicit GEMM. `weights` has the axes `(*taps, source channels in a group, channels)`, and a wide type."""
+    """As for implicit GEMM. `weights` is wide, and was `(*taps, source channels in a group, channels)`."""
     result, out = new_result(source, shape, order)
     is_last = order[-1] == len(order) - 1
-    is_depthwise = weights.shape[-2] == 1 and source.shape[-1] == out.shape[-1]
+    is_depthwise = weights.shape[-3] == 1 and source.shape[-2] == out.shape[-1]
     launch = _plan(windows, is_back, source.dtype, bias is not None, out.shape, is_last, is_depthwise)
     launch(source, weights, out, *([] if bias is None else [bias]))
     return [result]
@@ -53,7 +56,7 @@ def convolve(
 def weight_gradient(image: Array, features: Array, shape: Shape, windows: Windows, is_last: bool) -> list[Array]:
     """Partial sums in a wide type, with the axes `(parts, filters, channels in a group, *taps)`."""
     out = empty(image, shape, working_type(element_type(image.dtype)))
-    is_depthwise = shape[2] == 1 and image.shape[-1] == features.shape[-1]
+    is_depthwise = shape[2] == 1 and image.shape[-2] == features.shape[-2]
     _plan_gradient(windows, image.dtype, features.shape, is_last, is_depthwise)(image, features, out)
     return [out]
 
@@ -65,8 +68,7 @@ def parts(windows: Windows, pixels: int, filters: int, per_group: int, is_last: 
     return min(_WORKGROUPS // workgroups, pixels // (_PART_PIXELS if is_last else 16 * _PART_PIXELS)) + 1
 
 
-def _shaping(stride: int, dtype: DType, shape: Shape, is_last: bool, is_depthwise: bool) -> Shaping:
-    rows, channels = shape[1], shape[-1]
+def _shaping(stride: int, dtype: DType, rows: int, channels: int, is_last: bool, is_depthwise: bool) -> Shaping:
     strip = 1 if rows == 1 else 4 if stride > 1 or rows <= 4 else 8
     if not is_last:
         return Shaping(strip, 1, 1, is_depthwise)
@@ -81,7 +83,7 @@ def _plan(
     windows: Windows, is_back: bool, dtype: object, has_bias: bool, out: Shape, is_last: bool, is_depthwise: bool
 ) -> Launch:
     element, stride = element_type(dtype), windows.slides[0].stride
-    shaping = _shaping(1 if is_back else stride, element, out, is_last, is_depthwise)
+    shaping = _shaping(1 if is_back else stride, element, out[1], out[-1], is_last, is_depthwise)
     if is_back:
         shaping = shaping._replace(strip=max(shaping.strip // stride, 1) * stride)
     return _kernel(windows, is_back, element, has_bias, shaping)
@@ -91,7 +93,7 @@ def _plan(
 def _plan_gradient(windows: Windows, dtype: object, features: Shape, is_last: bool, is_depthwise: bool) -> Launch:
     element = element_type(dtype)
     return _gradient_kernel(
-        windows, element, _shaping(windows.slides[0].stride, element, features, is_last, is_depthwise)
+        windows, element, _shaping(windows.slides[0].stride, element, features[-1], features[-2], is_last, is_depthwise)
     )
 
 
@@ -132,8 +134,8 @@ class _Strips(Program):
 def _kernel(windows: Windows, is_back: bool, dtype: DType, has_bias: bool, shaping: Shaping) -> Launch:
     program = _Strips("stencil_back" if is_back else "stencil", dtype)
     (down, *across), rank = windows.slides, len(windows.slides) + 2
-    _, *area, total = program.array("source", rank)
-    per_group = program.array("weights", rank, program.working)[-2]
+    _, *widths, total, height = program.array("source", rank)
+    per_group = program.array("weights", rank, program.working)[-3]
     strips, channels = program.cover(program.array("out", rank), shaping)
     sample, strip, *at = program.digits(program.shared_out(strips, program.count), program.sizes)
     top = strip * (shaping.strip // down.stride if is_back else shaping.strip * down.stride)
@@ -143,10 +145,10 @@ def _kernel(windows: Windows, is_back: bool, dtype: DType, has_bias: bool, shapi
         which, *taps = program.digits(counter, counts)
         columns = list(map(Slide.reached if is_back else Slide.seen, across, at, taps))
         channel, totals = program.source_channel(total, per_group, which), list(totals)
-        weights = [program.load("weights", [Index(tap), *taps, which, program.channel]) for tap in range(down.taps)]
+        weights = [program.load("weights", [*taps, which, program.channel, Index(tap)]) for tap in range(down.taps)]
         for offset, uses in _uses(down, shaping.strip, is_back).items():
-            pixels = program.load_widened("source", [sample, top + offset, *columns, channel])
-            exists = is_within([top + offset, *columns], area) if is_back else None
+            pixels = program.load_widened("source", [sample, *columns, channel, top + offset])
+            exists = is_within([*columns, top + offset], [*widths, height]) if is_back else None
             for row, tap in uses:
                 totals[row] = program.added(totals[row], pixels, weights[tap], exists)
         return totals
@@ -171,9 +173,10 @@ def _gradient_kernel(windows: Windows, dtype: DType, shaping: Shaping) -> Launch
     """A workgroup takes one column of a filter, or all of a small one, and one part of the strips."""
     program = _Strips("stencil_weights", dtype)
     tiles, (down, *across), rank = program.tiles, windows.slides, len(windows.slides) + 2
-    total, features = program.array("image", rank)[-1], program.array("features", rank)
+    total = program.array("image", rank)[-2]
+    samples, *others, height = program.array("features", rank)
     part_count, _, per_group, *_ = program.array("out", rank + 1, program.working)
-    strips, channels = program.cover(features, shaping)
+    strips, channels = program.cover([samples, height, *others], shaping)
     which, width = Index(0) if shaping.is_depthwise else tiles.group(per_group), math.prod(windows.taps[1:])
     numbers: list[Index | int] = [*range(width)] if down.taps * width <= _UNROLLED_TAPS else [tiles.group(width)]
     members = [program.digits(number, windows.taps[1:]) for number in numbers]
@@ -184,14 +187,14 @@ def _gradient_kernel(windows: Windows, dtype: DType, shaping: Shaping) -> Launch
         sample, strip, *at = program.digits(counter * tiles.extent(strips) + tiles.coordinate(strips), program.sizes)
         top, totals = strip * shaping.strip, list(totals)
         rows = [
-            program.load_widened("features", [sample, top + row, *at, program.channel]) for row in range(shaping.strip)
+            program.load_widened("features", [sample, *at, program.channel, top + row]) for row in range(shaping.strip)
         ]
         for member, taps in enumerate(members):
             columns = list(map(Slide.seen, across, at, taps))
             for offset, uses in _uses(down, shaping.strip, False).items():
-                pixels = program.load_widened("image", [sample, top * down.stride + offset, *columns, channel])
+                pixels = program.load_widened("image", [sample, *columns, channel, top * down.stride + offset])
                 for row, tap in uses:
-                    own, exists = member * down.taps + tap, top + row < features[1] if row else None
+                    own, exists = member * down.taps + tap, top + row < height if row else None
                     totals[own] = program.added(totals[own], pixels, rows[row], exists)
         return totals
 

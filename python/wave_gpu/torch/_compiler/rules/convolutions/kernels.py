@@ -45,6 +45,7 @@ def merged(view: View, start: int, end: int) -> View | None:
 
 
 def _moved_last(view: View) -> View:
+    """With its second axis at the end."""
     return view.permuted([0, *range(2, view.rank), 1])
 
 
@@ -151,7 +152,7 @@ def _stencil_windows(convolution: Convolution) -> Windows:
 
 def _stencil_operand(build: Builder, view: View, is_last: bool) -> View:
     view = by_pixels(build, view) if is_last else _moved_last(view)
-    return view if view.rank > 3 else replace(view, shape=(1, *view.shape), strides=(1, *view.strides))
+    return _moved_last(view if view.rank > 3 else replace(view, shape=(1, *view.shape), strides=(1, *view.strides)))
 
 
 def by_stencil(
@@ -167,6 +168,7 @@ def by_stencil(
         return weights.at([channel, which, *taps])
 
     table = build.tensor((*windows.taps, filters if is_back else channels, shape[1]), widened(x.dtype), weight)
+    table = table.permuted([*range(1, table.rank), 0])
     seen = (1,) * (x.rank == 3) + (shape[0], *shape[2:], shape[1])
     order = _order(len(seen), 1, is_last, 1 + (x.rank == 3))
     storage = _launched(build, stencil.convolve, [source, table, bias], seen, order, windows, is_back)
