@@ -57,6 +57,8 @@ fn what_fits_for_every_launch_is_narrowed_in_the_binary() {
         "steps = 0; while steps < n and a[steps] > 0: steps += 1; a[i] = steps // 3",
         "h = i; for k in range(n):;  h = (h * 747796405 + k) & 0xFFFFFFFF;  h ^= h >> 16; a[i] = h % 1000",
         "a[i] = float(i // 7 + i % 7) * 0.5",
+        // The sum of two `i32`s that are not negative fits a `u32`.
+        "low, high = 0, n; while low < high:;  middle = (low + high) // 2;  if a[middle] < i: low = middle + 1;  else: high = middle; a[i] = low",
     ];
     for body in bodies {
         let kernel = kernel(body);
@@ -73,7 +75,7 @@ fn the_rest_is_narrowed_for_the_launches_that_allow_it() {
         "while i < len(a):;  a[i] = 1;  i += grid_size() * n",
         "at = i; for k in range(100):;  a[at] = k;  at += 4 * n",
         "count = n; for k in range(n):;  if a[k] > 0: count += 1000; a[count] = 1",
-        "low, high = 0, n; while low < high:;  middle = (low + high) // 2;  if a[middle] < i: low = middle + 1;  else: high = middle; a[i] = low",
+        "low, high = 0, 2 * n; while low < high:;  middle = (low + high) // 2;  if a[middle] < i: low = middle + 1;  else: high = middle; a[i] = low",
         "for y in range(n):;  for x in range(n): a[(y * n + x) // 2] += wave_reduce_add(x) // 3",
     ];
     for body in bodies {
