@@ -58,7 +58,7 @@ modules += [stage.compile(words, all_shared), negate_across_a_barrier.compile(fl
 device.precompile(*modules)
 
 # Fills and copies of each width, at offsets that are no multiple of 4.
-for dtype in ("u1", "u2", "f4"):
+for dtype in (np.uint8, np.uint16, np.float32):
     array, expected = wg.zeros(11, dtype), np.zeros(11, dtype)
     for each in (array, expected):
         each[1:4] = 200
@@ -102,7 +102,7 @@ with pytest.raises(wg.DeviceError, match=f"needs {4 * all_shared + 16} bytes of 
     stage(words, all_shared + 4, grid=1)
 if device.backend == "metal":
     with pytest.raises(wg.DeviceError, match="needs the capability f64"):
-        in_double(floats)
+        in_double(floats, size=1)
 if device.backend in ("hip", "metal"):
     with pytest.raises(ValueError, match=r"fewer than 2\^32 threads"):
         count(shorts, size=2**32)
