@@ -3,6 +3,7 @@
 import math
 import operator
 import random
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -350,3 +351,82 @@ def test_a_large_expression_compiles_in_the_size_of_its_graph(device, function, 
     x, y = np.zeros(5, np.int32), np.zeros(5, np.int32)
     kernel(x, np.zeros(function(5) + 1, np.int32), y)
     assert y.tolist() == [function(each if place == "position" else 5) for each in range(5)]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, i, most: (most(x, 0) + most(x, 0)) // 3,
+        lambda x, i, most: (i + 2147483647) // 3,
+        lambda x, i, most: (x % 2000000000 + x % 2000000000) % 7,
+        lambda x, i, most: ((most(x, 0) + i) >> 1) // 5,
+    ],
+)
+def test_an_i32_sum_that_has_wrapped_is_divided_as_signed(device, function):
+    @wl.wave
+    def kernel(x: wl.Memory[N, wl.i32], y: wl.Memory[N, wl.i32]):
+        wl.write(function(wl.read(x), wl.self_index(N, wl.i32), wl.maximum), y)
+
+    x, y = np.int32([5, 2**31 - 1, 1999999999, 2**31 - 2, -7]), np.zeros(5, np.int32)
+    kernel(x, y)
+    assert y.tolist() == function(x, np.arange(5, dtype=np.int32), np.maximum).tolist()
+
+
+def floor_of(function, size):
+    @wl.wave
+    def kernel(y: wl.Memory[N, wl.i64]):
+        wl.write(wl.cast(wl.floor(function(N)), wl.i64), y)
+
+    y = np.zeros(size, np.int64)
+    kernel(y)
+    return y[0]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda n: sum(n / 1024 for _ in range(6)),
+        lambda n: sum((n + i) / n for i in range(4)),
+        lambda n: sum(n / (4 << i % 3) for i in range(40)),
+        lambda n: n / (n + 1) - (n + 2) / (n + 3),
+    ],
+)
+def test_a_sum_of_fractions_is_exact(device, function):
+    assert floor_of(function, 100_000) == math.floor(function(Fraction(100_000)))
+
+
+def test_a_common_denominator_past_64_bits_is_an_error(device):
+    def function(n):
+        return sum(n / (n + i) for i in range(5))
+
+    assert floor_of(function, 100) == math.floor(function(Fraction(100)))
+    with pytest.raises(wg.KernelError, match="64 bits"):
+        floor_of(function, 100_000)
+
+
+def test_elementwise_takes_intrinsics_and_types(device):
+    @wl.wave
+    def kernel(x: wl.Memory[N, wl.f32], y: wl.Memory[N, wl.f32]):
+        root = wl.elementwise(wg.sqrt, wl.elementwise(wg.maximum, wl.read(x), 4))
+        wl.write(wl.cast(wl.elementwise(wg.i32, wl.elementwise(math.hypot, root, 4.0)), wl.f32), y)
+
+    y = np.zeros(2, np.float32)
+    kernel(np.float32([-1, 10]), y)
+    assert y.tolist() == [int(math.hypot(2, 4)), int(math.hypot(10**0.5, 4))]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lambda x: x + wg.thread_id()", "cannot ask for a thread's position"),
+        ("def f(x):\n    wg.barrier()\n    return x", "cannot work with other threads"),
+        ("def f(x):\n    y = x\n    return z", "`z` is not defined, on line 3 of the function's text"),
+    ],
+)
+def test_mistakes_in_the_text_of_a_function(text, message):
+    def kernel(x: wl.Memory[N, wl.f32]):
+        wl.write(wl.elementwise(text, wl.read(x)), x)
+
+    with pytest.raises(wg.CompileError, match=message) as caught:
+        wl.wave(kernel).compile()
+    assert caught.value.line == kernel.__code__.co_firstlineno + 1

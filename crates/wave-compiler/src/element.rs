@@ -42,8 +42,7 @@ impl ElementFunction {
     /// A Python `lambda`, or the last `def` of some source.
     pub fn parse(text: &str) -> Result<Self, CompileError> {
         let items = with_deep_stack(|| crate::parse_file(text, BUILT, Language::Python, &Options::default()));
-        let items = items
-            .map_err(|error| CompileError::new(format!("the function's text is not Python: {}", error.message)))?;
+        let items = items.map_err(unplaced)?;
         let last = items.last().map(|item| item.name.clone()).unwrap_or_default();
         let linked = link::link(items, false);
         match linked.names.get(&last) {
@@ -76,7 +75,11 @@ impl ElementFunction {
 /// What has no file of its own is the caller's to place.
 fn unplaced(error: CompileError) -> CompileError {
     match &error.place {
-        Some(place) if place.file == BUILT => CompileError { place: None, callers: Vec::new(), ..error },
+        Some(place) if place.file == BUILT => {
+            let within =
+                if place.line > 1 { format!(", on line {} of the function's text", place.line) } else { String::new() };
+            CompileError { message: error.message + &within, place: None, callers: Vec::new(), ..error }
+        }
         _ => error,
     }
 }

@@ -4,8 +4,8 @@ A tile is computed whole, with its padding and with both sides of a `select`. So
 the conditions under which each element is used, and is made where the value has an effect.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from collections.abc import ItemsView, Iterable, Mapping, Sequence
+from typing import Final, NamedTuple
 
 from .._native import Axis, Call, Index
 from ._location import Location
@@ -25,18 +25,35 @@ class Check(NamedTuple):
         return [*program.axes_of(self.call), *program.axes_of(is_used)]
 
 
-Doubts: TypeAlias = dict[Check, Index]
-"""The checks that a value awaits, each with the elements for which it counts."""
+class Doubts:
+    """The checks that a value awaits, each with the elements for which it counts. Values share those of their parts."""
+
+    def __init__(self, own: Mapping[Check, Index] | None = None, parts: Sequence["Doubts"] = ()) -> None:
+        self._own, self._parts = own or {}, parts
+
+    def __bool__(self) -> bool:
+        return bool(self._own or self._parts)
+
+    def items(self) -> ItemsView[Check, Index]:
+        found: dict[Check, Index] = {}
+        seen, pending = set(), [self]
+        while pending:
+            if (doubts := pending.pop()) not in seen:
+                seen.add(doubts)
+                pending += reversed(doubts._parts)
+                for check, is_used in doubts._own.items():
+                    if found.setdefault(check, is_used) != is_used:
+                        found[check] |= is_used
+        return found.items()
+
+
+NO_DOUBTS: Final = Doubts()
 
 
 def merged(parts: Iterable[Doubts]) -> Doubts:
     """The doubts of a value that is made of several."""
-    found: Doubts = {}
-    for doubts in parts:
-        for check, is_used in doubts.items():
-            if found.setdefault(check, is_used) != is_used:
-                found[check] |= is_used
-    return found
+    distinct = list(dict.fromkeys(filter(None, parts)))
+    return distinct[0] if len(distinct) == 1 else Doubts(parts=distinct)
 
 
 def used_where(program: Program, doubts: Doubts, condition: Index) -> Doubts:
@@ -49,4 +66,4 @@ def used_where(program: Program, doubts: Doubts, condition: Index) -> Doubts:
             return is_used
         return is_used & condition
 
-    return {check: narrowed(check, is_used) for check, is_used in doubts.items()}
+    return Doubts({check: narrowed(check, is_used) for check, is_used in doubts.items()})

@@ -9,10 +9,10 @@ from .._dtypes import DTypeLike, bool as boolean, f32, i32, i64
 from .._errors import CompileError
 from .._formulas import X, Y, fn, intrinsic
 from .._native import ElementFunction, Formula
-from .._resolve import Resolver, unwrap
+from .._resolve import Resolver
 from ._graph import Node, record
 from ._location import mistake, placed
-from ._symbols import Expr, as_expr, as_quotient, build, comparison, is_index, names
+from ._symbols import Expr, as_expr, build, comparison, is_index, names
 from ._tiles import (
     Operand,
     Tile,
@@ -96,10 +96,17 @@ def elementwise(function: Callable[..., Any] | str, *operands: Operand) -> Tile:
     if isinstance(function, Formula):
         return apply(function, *operands)
     resolver = Resolver()
-    if not isinstance(function, str):
-        if (origin := unwrap(function)) is None:
+    match function if isinstance(function, str) else resolver.constant(function):
+        case ("Builtin", path):
+            return apply(Formula.call(path, *map(Formula.operand, range(len(operands)))), *operands)
+        case ("DType", name) if len(operands) == 1:
+            return cast(operands[0], name)
+        case ("Unsupported", what) if callable(function):
+            raise mistake(f"elementwise cannot apply {what}")
+        case ("Function", _):
+            pass
+        case _ if not isinstance(function, str):
             raise mistake(f"elementwise takes a function first, not {type(function).__name__}")
-        resolver.add(origin)
     try:
         written = ElementFunction(textwrap.dedent(function).strip() if isinstance(function, str) else resolver.closures)
     except CompileError as error:
@@ -251,14 +258,14 @@ def cdiv(a: Operand, b: Operand) -> Any:
 def floor(x: Operand) -> Any:
     """Rounds down. `floor(M / 4)` is an expression."""
     if isinstance(x, Expr):
-        return build("//", *as_quotient(x))
+        return build("//", x, 1)
     return _rounded(x, fn.floor(X), functools.partial(Formula.call, "math.floor"))
 
 
 def ceil(x: Operand) -> Any:
     """Rounds up. `ceil(M / 4)` is an expression."""
     if isinstance(x, Expr):
-        return build("cdiv", *as_quotient(x))
+        return build("cdiv", x, 1)
     return _rounded(x, fn.ceil(X), functools.partial(Formula.call, "math.ceil"))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from .._dtypes import DType, bool as boolean, i32, i64
 from .._formulas import X, Y, Z
 from .._native import Axis, Formula, Index, Integer, Value
-from ._doubts import Check, merged, used_where
+from ._doubts import NO_DOUBTS, Check, Doubts, merged, used_where
 from ._graph import Body, Loop, Node, nodes_in
 from ._places import TRUE, Bound, Place, Places
 from ._program import LEAST, MOST, Program
@@ -141,7 +141,7 @@ class Lowering:
         program = self._program
         if node.op == "select":
             condition, *arms = map(self._value, node.args)
-            own, first, second = (self._doubts.get(arg, {}) for arg in node.args)
+            own, first, second = (self._doubts.get(arg, NO_DOUBTS) for arg in node.args)
             chosen = used_where(program, first, condition.index), used_where(program, second, ~condition.index)
             self._doubts[node] = merged([own, *chosen])
             return program.select(condition, *arms)
@@ -159,9 +159,8 @@ class Lowering:
         function = node.detail(*terms) if isinstance(node.detail, Formula) else node.detail
         values = [self._value(operand) for operand in operands]
         call = program.function(function, values, node.dtype, [operand.is_plain for operand in operands])
-        self._doubts[node] = self._places.doubts_of(operands)
-        if call.can_fail:
-            self._doubts[node][Check(call, node.location)] = TRUE
+        own = Doubts({Check(call, node.location): TRUE}) if call.can_fail else NO_DOUBTS
+        self._doubts[node] = merged([self._places.doubts_of(operands), own])
         result = program.call(call)
         if keeps_zero and all(value in self._zero_beyond for value in values):
             self._zero_beyond[result] = frozenset.intersection(*(self._zero_beyond[value] for value in values))
@@ -229,7 +228,9 @@ class Lowering:
     def _gather_doubts(self, node: Node, operands: Sequence[Node], others: Sequence[Node] = ()) -> None:
         """Passes on the doubts of operands whose elements are combined along a dimension."""
         doubts = self._places.unpadded(self._places.doubts_of(operands), [node.detail])
-        parts = [{check._replace(gathered=check.gathered | {node.detail}): used} for check, used in doubts.items()]
+        parts = [
+            Doubts({check._replace(gathered=check.gathered | {node.detail}): used}) for check, used in doubts.items()
+        ]
         self._doubts[node] = merged([*parts, self._places.doubts_of(others)])
 
     def _terms(self, node: Node) -> tuple[Value, Axis | None]:

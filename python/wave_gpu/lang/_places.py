@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
-from .._dtypes import i32, u64
-from .._formulas import X
+from .._dtypes import i32, i64, u64
+from .._formulas import X, Y
 from .._native import Axis, Formula, Index, Integer, Value
 from ._constraints import AUTO
-from ._doubts import Check, Doubts, merged, used_where
+from ._doubts import NO_DOUBTS, Check, Doubts, merged, used_where
 from ._graph import Node, node_for
 from ._program import LEAST, MOST, Program
 from ._schedule import LARGEST_TILE, Schedule, Split
@@ -18,6 +18,7 @@ from ._symbols import DIVISIONS, WORKGROUPS, Expr, expr_of, floored
 
 TRUE: Final = Index(True)
 _ONE: Final = Index(1)
+_WIDEST: Final = -(1 << 63), (1 << 63) - 1
 _DIVISOR: Final = X.require(X.differs(0), "integer division by zero")
 _SIGNED: Final = X.require(X < 2**63, "{} is too large for an index")
 _FITS: Final = X.require(X.equals(X.cast(i32)), "{} does not fit in i32, the other operand's type")
@@ -75,21 +76,24 @@ class Places:
         for leaf in self._signature.reached(expr, hidden):
             given = self._signature.values.get(leaf, self._signature.sources.get(leaf))
             if leaf in self.counters and not as_size:
-                done[leaf._index] = self.counters[leaf], {}
+                done[leaf._index] = self.counters[leaf], NO_DOUBTS
             elif isinstance(given, Expr) and leaf not in self.set_symbols:
                 done[leaf._index] = self._translated(given, done)
         return self._translated(expr, done)
 
     def _translated(self, expr: Expr, done: dict[Index, tuple[Integer, Doubts]]) -> tuple[Integer, Doubts]:
         whole = floored(expr)._index
+        written = set(expr._index.parts()) if whole != expr._index else None
         for part in (each for each in whole.parts() if each not in done):
             if part.args:
                 done[part] = self._operation(part, *map(list, zip(*map(done.__getitem__, part.args), strict=True)))
+                if written is not None and part not in written:
+                    done[part] = self._without_wrapping(part, done)
             elif part.number is None:
                 leaf = expr_of(part)
-                done[part] = self._of_node(node_for(leaf)) if leaf.op == "node" else (self._leaf(leaf), {})
-            elif -(1 << 63) <= part.number < 1 << 63:
-                done[part] = Integer(part), {}
+                done[part] = self._of_node(node_for(leaf)) if leaf.op == "node" else (self._leaf(leaf), NO_DOUBTS)
+            elif _WIDEST[0] <= part.number <= _WIDEST[1]:
+                done[part] = Integer(part), NO_DOUBTS
             else:
                 raise self._program.location.error(f"index arithmetic has 64 bits, too few for {part}")
         return done[whole]
@@ -109,12 +113,22 @@ class Places:
                 doubts.append(self._doubt(_FITS, program.wide(exact)))
         return result, merged(doubts)
 
+    def _without_wrapping(self, part: Index, done: dict[Index, tuple[Integer, Doubts]]) -> tuple[Integer, Doubts]:
+        """Checks a step toward a common denominator, which the kernel's author cannot see."""
+        number, doubts = done[part]
+        if part.op not in ("+", "-", "*") or number.bounds != _WIDEST:
+            return number, doubts
+        program = self._program
+        operands = [program.wide(done[each][0]) for each in part.args]
+        call = program.function(X.apply(part.op, Y), operands, i64, plain=[True, True])
+        return number, merged([doubts, Doubts({Check(call, program.location): TRUE})])
+
     def _of_node(self, node: Node) -> tuple[Integer, Doubts]:
-        found, doubts = self.values[node], self.doubts.get(node, {})
+        found, doubts = self.values[node], self.doubts.get(node, NO_DOUBTS)
         if isinstance(found, Integer):
             return found, doubts
         if found.dtype is u64:
-            doubts = doubts | self._doubt(_SIGNED, found)
+            doubts = merged([doubts, self._doubt(_SIGNED, found)])
         return self._program.integer_of(found, node.is_plain), doubts
 
     def _may_be_zero(self, number: Integer) -> bool:
@@ -122,8 +136,8 @@ class Places:
         sizes = [place.covers for place in (*self._outer.values(), *self.inner.values())]
         return number.bounds[0] <= 0 <= number.bounds[1] and number.index not in sizes
 
-    def _doubt(self, formula: Formula, value: Value) -> Doubts:
-        return {Check(self._program.function(formula, [value], value.dtype), self._program.location): TRUE}
+    def _doubt(self, formula: Formula, *values: Value) -> Doubts:
+        return Doubts({Check(self._program.function(formula, values, values[0].dtype), self._program.location): TRUE})
 
     def _leaf(self, leaf: Expr) -> Integer:
         program = self._program
@@ -150,7 +164,7 @@ class Places:
 
     def doubts_of(self, nodes: Iterable[Node]) -> Doubts:
         """The checks that some values await."""
-        return merged(self.doubts.get(node, {}) for node in nodes)
+        return merged(self.doubts.get(node, NO_DOUBTS) for node in nodes)
 
     def checked(self, expr: Expr) -> Integer:
         """An expression that is used here, so that its checks are made."""
@@ -169,11 +183,13 @@ class Places:
     def unpadded(self, doubts: Doubts, dims: Iterable[Expr]) -> Doubts:
         """The same checks, but not for the padding along some dimensions."""
         dims = list(dims)
-        return {
-            check: is_used
-            & self.is_real([dim for dim in dims if dim not in check.gathered], check.axes(self._program, is_used))
-            for check, is_used in doubts.items()
-        }
+        return Doubts(
+            {
+                check: is_used
+                & self.is_real([dim for dim in dims if dim not in check.gathered], check.axes(self._program, is_used))
+                for check, is_used in doubts.items()
+            }
+        )
 
     def is_real(self, dims: Iterable[Expr], axes: Sequence[Axis]) -> Index:
         """Whether each element of a value with these axes stands for any that is not padding."""

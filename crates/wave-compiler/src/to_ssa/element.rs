@@ -22,18 +22,26 @@ pub(crate) fn type_element(
         let is_plain = plain == Some(DType::I32) || matches!(value, Value::Weak(_) | Value::Float(_));
         Ok(Element { dtype, is_plain })
     });
-    let (result, mut doubles, mut prints) = (finished(result)?, Vec::new(), false);
+    let (result, mut doubles, mut refused) = (finished(result)?, Vec::new(), None);
     checker.builder.finish().walk(Block::ENTRY, &mut |_, data| {
         for inst in &data.insts {
             match inst.operation {
                 Operation::Input(Input::Param(position, DType::F64)) => doubles.push(position.into()),
-                Operation::Print(_) => prints = true,
+                Operation::Input(Input::Param(..)) => {}
+                Operation::Print(_) => refused = Some("print"),
+                Operation::Input(_) => refused = Some("ask for a thread's position"),
+                ref other
+                    if other.is_wave()
+                        || matches!(other, Operation::Barrier | Operation::DivergentBarrier | Operation::Fence(..)) =>
+                {
+                    refused = Some("work with other threads")
+                }
                 _ => {}
             }
         }
     });
-    if prints {
-        return Err(CompileError::new("a function of elements cannot print"));
+    if let Some(what) = refused {
+        return Err(CompileError::new(format!("a function of elements cannot {what}")));
     }
     Ok(Typing { result, doubles })
 }

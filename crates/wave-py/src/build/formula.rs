@@ -138,10 +138,6 @@ methods! {
         Self(self.0.item(index.0))
     }
 
-    fn settled(&self) -> Self {
-        Self(self.0.settled())
-    }
-
     fn require(&self, condition: Self, message: &str) -> Self {
         Self(self.0.require(&condition.0, message))
     }

@@ -143,10 +143,6 @@ impl TileBuilder {
         self.builder.aligned(value.value, axis.axis);
     }
 
-    fn bind(&mut self, symbol: Index, value: Index) -> PyResult<()> {
-        self.builder.bind(&symbol.0, &value.0).or_raise()
-    }
-
     fn integer(&mut self, py: Python<'_>, index: Index) -> PyResult<Value> {
         self.make(py, |builder| builder.integer(&index.0))
     }

@@ -1,4 +1,4 @@
-//! Expressions of single elements. They mean what they would in a Python kernel.
+//! Expressions of single elements. Their types and operators are those of a Python kernel.
 
 use std::sync::{Arc, Mutex};
 
@@ -13,7 +13,8 @@ use crate::{CompileError, DType};
 /// The functions that `fast_math` leaves as they are.
 const EXACT: [&str; 5] = ["wave_gpu.abs", "wave_gpu.minimum", "wave_gpu.maximum", "builtins.min", "builtins.max"];
 
-/// An expression of operands. As in source, a product that is an operand of a sum is fused with it.
+/// An expression of operands. Equal parts are computed once. As in source, a product that is an operand of a sum is
+/// fused with it.
 pub type Formula = Graph<Form>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -31,7 +32,6 @@ pub enum Form {
     CastLike,
     Call(Arc<str>),
     Item,
-    Settled,
     /// The first operand, once the second has been asserted.
     Require(Arc<str>),
 }
@@ -83,7 +83,7 @@ impl Formula {
         Self::node(Form::Compare(op), &[self.clone(), other.into()])
     }
 
-    /// One of two values, as this condition is true or false.
+    /// One of two values, as this condition is true or false. Both are computed, as by NumPy's `where`.
     pub fn select(&self, then: impl Into<Self>, otherwise: impl Into<Self>) -> Self {
         Self::node(Form::Select, &[self.clone(), then.into(), otherwise.into()])
     }
@@ -101,11 +101,6 @@ impl Formula {
     /// An item of a tuple, or an element of an array.
     pub fn item(&self, index: impl Into<Self>) -> Self {
         Self::node(Form::Item, &[self.clone(), index.into()])
-    }
-
-    /// The same value, computed even where a [`Formula::select`] does not choose it, as in a statement of its own.
-    pub fn settled(&self) -> Self {
-        Self::node(Form::Settled, std::slice::from_ref(self))
     }
 
     /// The same value, but a fault unless the condition holds. In the message, `{}` stands for the value.

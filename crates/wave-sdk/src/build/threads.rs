@@ -186,7 +186,7 @@ impl Writer {
         let mut done: FxHashMap<&Formula, (Expr, usize)> = FxHashMap::default();
         for part in parts {
             let height = 1 + part.operands().iter().map(|operand| done[operand].1).max().unwrap_or(0);
-            let needs_name = uses.get(part) > Some(&1) || height > HEIGHT || *part.head() == Form::Settled;
+            let needs_name = uses.get(part) > Some(&1) || height > HEIGHT;
             // A product with a name would no longer be fused, so its factors get the names.
             let is_product = *part.head() == Form::Binary(BinaryOp::Multiply);
             let operands = part.operands().iter().map(|operand| done[operand].0.clone());
@@ -215,14 +215,16 @@ impl Writer {
             Form::Unary(op) => ExprKind::Unary(op, next()),
             Form::Binary(op) => ExprKind::Binary(op, next(), next()),
             Form::Compare(op) => ExprKind::Compare(next(), vec![(op, *next())]),
-            Form::Select => ExprKind::Conditional { condition: next(), then: next(), otherwise: next() },
+            Form::Select => {
+                let [condition, then, otherwise] = [(); 3].map(|()| Box::new(self.named(*next())));
+                ExprKind::Conditional { condition, then, otherwise }
+            }
             Form::Cast(dtype) => ExprKind::Cast(dtype, next()),
             Form::CastLike => {
                 let value = *next();
                 call(ExprKind::Attribute(next(), "dtype".into()), [value])
             }
             Form::Item => ExprKind::Index(next(), next()),
-            Form::Settled => next().kind,
             Form::Call(ref path) => call(builtin(path), operands),
             Form::Require(ref message) => {
                 let (value, condition) = (self.named(*next()), *next());

@@ -54,7 +54,7 @@ class _Threads:
             return self.array(expr.detail).item(*operands).cast(expr.dtype)
         if expr.op == "check":
             (index,), message = operands, f"index {{}} is out of range for size {expr.detail}"
-            return index.require((index >= 0).select(index < expr.detail, False), message).cast("i32")
+            return index.require((index >= 0) & (index < expr.detail), message).cast("i32")
         if expr.op == "bounded":
             return operands[0]
         if expr.op == "require":

@@ -90,13 +90,15 @@ class _Tiles:
         return self.index(expr.detail) if isinstance(expr, Index) else self.mapped(expr)
 
     def index(self, index: _native.Index) -> Value:
-        for variable in index.symbols():
-            axis = variable.tags
-            start = self.starts[axis]
-            self.program.bind(
-                variable, self.program.coordinate(self.axes[axis]) + start if axis in self.axes else start
-            )
-        return self.program.integer(index)
+        program, positions = self.program, {each: self.position(each.tags) for each in index.symbols()}
+        # Values have no bounds to show this.
+        for operand in (each for part in index.parts() if part.op in ("//", "%") for each in part.args):
+            if operand.bounds[0] >= 0 and operand.number is None:
+                program.natural(program.integer(operand.substitute(positions)))
+        return program.integer(index.substitute(positions))
+
+    def position(self, axis: int) -> _native.Index:
+        return self.program.coordinate(self.axes[axis]) + self.starts[axis] if axis in self.axes else self.starts[axis]
 
     def mapped(self, root: Expr) -> Value:
         def is_outside(expr: Expr) -> bool:
@@ -108,7 +110,7 @@ class _Tiles:
         self.compute(operands)
         formulas = {each: Formula.operand(position).cast(each.dtype) for position, each in enumerate(operands)}
         for expr in body:
-            formulas[expr] = scalar(expr, formulas.__getitem__).settled()
+            formulas[expr] = scalar(expr, formulas.__getitem__)
         return self.map(formulas[root], [self.values[each] for each in operands], root.dtype, may_approximate(body))
 
     def map(self, formula: Formula, operands: list[Value], dtype: str, is_rough: bool = False) -> Value:
@@ -213,11 +215,14 @@ class _Tiles:
 
 def _steady_terms(index: _native.Index) -> Iterator[_native.Index]:
     """The digits and bounds in an index that are the same all along the depth."""
-    for term, _ in index.terms()[0]:
-        if term.tags & Axis.DEPTH:
-            yield from (each for operand in term.args for each in _steady_terms(operand))
-        elif term.args:
-            yield term
+    pending, seen = [index], {index}
+    while pending:
+        for term, _ in pending.pop().terms()[0]:
+            if term.tags & Axis.DEPTH:
+                pending += [each for each in term.args if each not in seen]
+                seen.update(term.args)
+            elif term.args:
+                yield term
 
 
 def _owners(roots: list[Expr]) -> dict[Expr, Expr]:

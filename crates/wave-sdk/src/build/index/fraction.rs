@@ -24,21 +24,32 @@ impl Index {
     }
 }
 
+pub(super) fn gcd(a: i128, b: i128) -> i128 {
+    if a == 0 { b } else { gcd(b % a, a) }
+}
+
 fn applied(op: Operator, operands: &[Quotient]) -> Option<Quotient> {
     if op != Divide && operands.iter().all(|[_, denominator]| denominator.number() == Some(1)) {
         let numerators: Vec<Index> = operands.iter().map(|[numerator, _]| numerator.clone()).collect();
         return Some([Index::apply(op, &numerators), 1.into()]);
     }
     let [.., [a, b], [c, d]] = operands else { return None };
+    // The least common denominator that is plain to see, since a product of them all would soon pass 64 bits.
+    let [to_first, to_second] = match (b.number(), d.number()) {
+        _ if b == d => [1.into(), 1.into()],
+        (Some(b @ 1..), Some(d @ 1..)) => [d, b].map(|each| Index::from(each / gcd(b, d))),
+        _ => [d.clone(), b.clone()],
+    };
+    let (first, second, common) = (a * &to_first, c * to_second, b * to_first);
     let compared = |op| {
-        let sign = (b * d).with(Less, 0).select(-1, 1);
-        (a * d * &sign).with(op, c * b * &sign)
+        let sign = common.with(Less, 0).select(-1, 1);
+        (&first * &sign).with(op, &second * &sign)
     };
     let is_first = match op {
         Multiply => return Some([a * c, b * d]),
-        Divide => return Some([a * d, b * c]),
-        Add | Subtract | Modulo => return Some([(a * d).with(op, c * b), b * d]),
-        FloorDivide | CeilDivide => return Some([(a * d).with(op, c * b), 1.into()]),
+        Divide => return Some([first, second]),
+        Add | Subtract | Modulo => return Some([first.with(op, second), common]),
+        FloorDivide | CeilDivide => return Some([first.with(op, second), 1.into()]),
         _ if op.is_comparison() => return Some([compared(op), 1.into()]),
         Min => compared(Less),
         Max => compared(Greater),

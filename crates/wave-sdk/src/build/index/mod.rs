@@ -138,6 +138,11 @@ impl Index {
         Self::apply(Select, &[self.clone(), then.into(), otherwise.into()])
     }
 
+    /// The same index, in a form that says that it may have wrapped, so that no sum in it passes for natural.
+    pub(super) fn wrapped(&self) -> Self {
+        Self::node(Form::Apply(Multiply), &[self.clone(), 1.into()])
+    }
+
     /// Its value, if it is a constant. A truth is 0 or 1.
     pub fn number(&self) -> Option<i128> {
         match *self.head() {

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Index;
 use super::Operator::*;
+use super::fraction::gcd;
 
 /// Multiples of distinct terms, and a constant.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -188,8 +189,4 @@ impl Digit {
             _ => quotient,
         }
     }
-}
-
-fn gcd(a: i128, b: i128) -> i128 {
-    if a == 0 { b } else { gcd(b % a, a) }
 }

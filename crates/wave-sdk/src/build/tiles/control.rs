@@ -21,7 +21,7 @@ impl TileBuilder {
         let closed = self.open.pop_if(|_| has_outer).ok_or_else(|| CompileError::new("no loop or branch is open"))?;
         closed.keys.iter().for_each(|key| _ = self.known.remove(key));
         let results: Vec<_> = like.iter().map(|like| self.new_value(like.dtype, like.axes, self.depth())).collect();
-        let body = Body { yields: yields.iter().map(|value| value.number()).collect(), ..closed.body };
+        let body = Body { yields: yields.iter().map(|&value| self.number(value)).collect(), ..closed.body };
         self.push(self.depth(), holder(body), &closed.head, &results);
         Ok(results)
     }
@@ -34,7 +34,8 @@ impl TileBuilder {
         let counter = self.new_value(DType::I32, 0, depth);
         self.facts[counter.id as usize].is_natural = self.is_natural(start);
         let carried: Vec<_> = initial.iter().map(|first| self.new_value(first.dtype, first.axes, depth)).collect();
-        self.open[depth].body.params = [&counter].into_iter().chain(&carried).map(|value| value.number()).collect();
+        self.open[depth].body.params =
+            [&counter].into_iter().chain(&carried).map(|&value| self.number(value)).collect();
         Ok((counter, carried))
     }
 
@@ -58,7 +59,7 @@ impl TileBuilder {
 
     /// Closes a branch, and gives its own values if it was taken, or else the others.
     pub fn end_if(&mut self, own: &[Value], others: &[Value]) -> Built<Vec<Value>> {
-        let otherwise = Body { yields: others.iter().map(|value| value.number()).collect(), ..Body::default() };
+        let otherwise = Body { yields: others.iter().map(|&value| self.number(value)).collect(), ..Body::default() };
         self.end(own, others, |taken| Operation::If(Box::new([taken, otherwise])))
     }
 }

@@ -1,12 +1,12 @@
 //! Arithmetic on tiles.
 
 use wave_isa::scalar::encode_float;
-use wave_isa::tile::{Fold, Operation};
+use wave_isa::tile::{FUNCTIONS, Fold, Operation};
 use wave_isa::{Kernel, Op, Summary};
 
 use super::{Axis, Span, TileBuilder, Value};
 use crate::build::{Built, Element, Function, Index};
-use crate::{DType, Options, Scalar};
+use crate::{CompileError, DType, Options, Scalar};
 
 /// A function that has been compiled into a program, and its operands.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -77,6 +77,12 @@ impl TileBuilder {
             functions.push(Kernel::clone(&kernel));
             functions.len() - 1
         });
+        if position >= FUNCTIONS {
+            return Err(CompileError::new(format!(
+                "a kernel may apply at most {FUNCTIONS} different functions to its tiles"
+            ))
+            .hint("each number that is written into an operation makes another function: pass it in a tile instead"));
+        }
         let operands = operands.iter().map(|&(value, _)| value).collect();
         Ok(Call { function: position as u16, operands, result, can_fail: Summary::of(&kernel).can_fault })
     }

@@ -39,14 +39,6 @@ pub(super) fn logarithm(index: &Index) -> Option<i128> {
 }
 
 impl TileBuilder {
-    /// Gives a symbol a value for the rest of the present body.
-    pub fn bind(&mut self, symbol: &Index, value: &Index) -> Built<()> {
-        let value = self.integer(value)?;
-        self.facts[value.id as usize].is_natural |= symbol.bounds().0 >= 0;
-        self.remember(Key::Narrow(symbol.clone()), value, self.depth());
-        Ok(())
-    }
-
     /// An index as a `bool`.
     pub fn condition(&mut self, index: &Index) -> Built<Value> {
         self.value(&if index.is_condition() { index.clone() } else { index.with(NotEqual, 0) })

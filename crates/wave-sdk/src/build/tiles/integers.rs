@@ -91,7 +91,8 @@ impl TileBuilder {
         Ok(match number.index.number() {
             Some(known) => Integer::constant(known, dtype),
             None if dtype == Some(DType::I32) && !number.fits() => {
-                Integer { index: number.index.clone(), bounds: (LEAST, MOST), dtype, has_wrapped: true }
+                let index = if self.is_natural(&number.index) { number.index.wrapped() } else { number.index.clone() };
+                Integer { index, bounds: (LEAST, MOST), dtype, has_wrapped: true }
             }
             None if dtype != Some(DType::I32) && number.has_wrapped => Integer { dtype, ..self.settled(number)? },
             None => Integer { dtype, ..number.clone() },
@@ -212,13 +213,14 @@ impl TileBuilder {
         let size = page.number().filter(|&size| size > 0 && matches!(op, FloorDivide | Modulo))?;
         let (axis, start) = self.consecutive(index)?;
         let (Extent::Fixed(most) | Extent::Preferred(most)) = self.axes[axis.position()].extent else { return None };
+        let first = if self.is_natural(&start) && !self.is_natural(index) { start.wrapped() } else { start.clone() };
         let (most, sum) = (i128::from(most), start.sum());
         let is_aligned = |(term, factor): &(Index, i128)| {
             factor % most == 0 || term.value().is_some_and(|value| self.facts(value).aligned_to == Some(axis))
         };
         (size % most == 0 && sum.offset % most == 0 && sum.terms.iter().all(is_aligned)).then(|| match op {
-            Modulo => &start % size + (index - &start).sum().total(),
-            _ => start.with(op, size),
+            Modulo => &first % size + (index - &start).sum().total(),
+            _ => first.with(op, size),
         })
     }
 

@@ -73,8 +73,9 @@ impl TileBuilder {
 
     /// The positions from `start` on. Those from `end` on are padding.
     pub fn span(&mut self, axis: Axis, start: &Index, end: Option<&Index>) -> Built<Span> {
-        let (declared, start) = (self.declare(axis)?, self.integer(start)?.number());
-        let end = end.map(|end| self.integer(end)).transpose()?.map(Value::number);
+        let (declared, start) = (self.declare(axis)?, self.integer(start)?);
+        let end = end.map(|end| self.integer(end)).transpose()?;
+        let (start, end) = (self.number(start), end.map(|end| self.number(end)));
         Ok(Span { axis, positions: tile::Span { axis: declared, start, end } })
     }
 
@@ -85,11 +86,11 @@ impl TileBuilder {
             .iter()
             .map(|position| match *position {
                 Position::Span(span) => (tile::Index::Span(span.positions), span.axis.bit()),
-                Position::At(value) => (tile::Index::At(value.number()), value.axes),
+                Position::At(value) => (tile::Index::At(self.number(value)), value.axes),
             })
             .unzip();
         Ok(View {
-            elements: tile::View { array: array.0, indices, mask: mask.map(Value::number) },
+            elements: tile::View { array: array.0, indices, mask: mask.map(|mask| self.number(mask)) },
             dtype: self.kernel.arrays[usize::from(array.0)].element,
             axes: axes.into_iter().fold(mask.map_or(0, |mask| mask.axes), |all, axes| all | axes),
         })

@@ -7,6 +7,8 @@ mod indices;
 mod integers;
 mod memory;
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use rustc_hash::FxHashMap;
 use wave_isa::tile::{self, Extent, Instruction, Operation, TileType};
 use wave_isa::{Convention, Kernel, Location, Param, ParamKind};
@@ -21,6 +23,7 @@ use crate::{CompileError, DType};
 /// A tile, or with no axes a scalar. It belongs to the builder that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value {
+    owner: u32,
     pub(super) id: u32,
     pub(super) dtype: DType,
     /// A bit for each [`Axis`].
@@ -36,10 +39,6 @@ impl Value {
     /// The axes along which it may vary.
     pub fn axes(self) -> impl Iterator<Item = Axis> {
         Axis::among(self.axes)
-    }
-
-    fn number(self) -> tile::Value {
-        tile::Value(self.id)
     }
 }
 
@@ -105,7 +104,11 @@ struct Open {
 }
 
 /// A tile kernel under construction. It says what a workgroup does to tiles, and each launch chooses the threads.
+///
+/// # Panics
+/// Its methods do, on a value of another builder.
 pub struct TileBuilder {
+    id: u32,
     kernel: Kernel,
     program: tile::Program,
     axes: Vec<AxisState>,
@@ -118,7 +121,9 @@ pub struct TileBuilder {
 impl TileBuilder {
     /// A kernel that does nothing.
     pub fn new(name: impl Into<String>) -> Self {
+        static MADE: AtomicU32 = AtomicU32::new(0);
         Self {
+            id: MADE.fetch_add(1, Ordering::Relaxed),
             kernel: Kernel::new(name, Convention::Named),
             program: tile::Program::default(),
             axes: Vec::new(),
@@ -165,7 +170,7 @@ impl TileBuilder {
         while self.program.axes.iter().any(|other| other.name == name) {
             name += "_again";
         }
-        let size = self.integer(&size.unwrap_or(i32::MAX.into()))?.number();
+        let size = self.integer(&size.unwrap_or(i32::MAX.into())).map(|size| self.number(size))?;
         self.program.axes.push(tile::Axis { name, size, extent });
         Ok(*self.axes[axis.position()].declared.insert(self.program.axes.len() as u8 - 1))
     }
@@ -213,7 +218,12 @@ impl TileBuilder {
     }
 
     fn facts(&self, value: Value) -> Facts {
-        self.facts[value.id as usize]
+        self.facts[self.number(value).index()]
+    }
+
+    fn number(&self, value: Value) -> tile::Value {
+        assert_eq!(value.owner, self.id, "the value belongs to another builder");
+        tile::Value(value.id)
     }
 
     fn depth(&self) -> usize {
@@ -224,11 +234,11 @@ impl TileBuilder {
         let declared = Axis::among(axes).filter_map(|axis| self.axes[axis.position()].declared);
         self.program.types.push(TileType { element: dtype, axes: declared.fold(0, |bits, at| bits | 1 << at) });
         self.facts.push(Facts { depth, ..Facts::default() });
-        Value { id: self.facts.len() as u32 - 1, dtype, axes }
+        Value { owner: self.id, id: self.facts.len() as u32 - 1, dtype, axes }
     }
 
     fn push(&mut self, depth: usize, operation: Operation, args: &[Value], results: &[Value]) {
-        let [args, results] = [args, results].map(|values| values.iter().map(|value| value.number()).collect());
+        let [args, results] = [args, results].map(|values| values.iter().map(|&value| self.number(value)).collect());
         self.open[depth].body.code.push(Instruction { operation, args, results, location: self.location });
     }
 
