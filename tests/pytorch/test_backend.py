@@ -91,7 +91,7 @@ def test_a_fallback_can_be_forbidden(options):
         ({"options": {"reproducable": True}}, "'reproducable' is not an option"),
         ({"options": {"reproducible": "yes"}}, "must be True or False"),
         ({"options": {"reproducible": True, "fast_math": True}}, "cannot both be true"),
-        ({"mode": "max-autotune"}, "has no mode 'max-autotune'"),
+        ({"mode": "fastest"}, "'fastest' is not a mode"),
     ],
 )
 def test_bad_options(settings, message):
@@ -113,7 +113,7 @@ def test_dynamic_shapes(device):
         outcomes = [compiled(x), model(x) / shape[1]]
         gradients = [torch.autograd.grad(y.square().sum(), [x, *model.parameters()]) for y in outcomes]
         torch.testing.assert_close(*zip(outcomes, gradients, strict=True))
-    assert len(wave_gpu.torch.report().graphs) == 4
+    assert len(wave_gpu.torch.report().graphs) == 2
 
 
 def test_numbers_that_change_between_calls(device):

@@ -336,17 +336,12 @@ def long_sum(x):
 @pytest.mark.parametrize("place", ["value", "position", "size", "subs"])
 def test_a_large_expression_compiles_in_the_size_of_its_graph(device, function, place):
     """As a tree, `reused` has 3^40 leaves."""
-    length = function(N) + 1
+    length = function(N) + 1 if place == "size" else K
 
     @wl.wave(subs={F: function(N)} if place == "subs" else {})
-    def kernel(
-        x: wl.Memory[N, wl.i32], sized: wl.Memory[length if place == "size" else K, wl.i32], y: wl.Memory[N, wl.i32]
-    ):
-        wl.write(
-            wl.cast(function(wl.self_index(N)) if place == "position" else F if place == "subs" else length - 1, wl.i32)
-            + wl.read(x),
-            y,
-        )
+    def kernel(x: wl.Memory[N, wl.i32], sized: wl.Memory[length, wl.i32], y: wl.Memory[N, wl.i32]):
+        value = F if place == "subs" else function(wl.self_index(N) if place == "position" else N)
+        wl.write(wl.cast(value, wl.i32) + wl.read(x), y)
 
     x, y = np.zeros(5, np.int32), np.zeros(5, np.int32)
     kernel(x, np.zeros(function(5) + 1, np.int32), y)

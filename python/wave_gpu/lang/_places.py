@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
-from .._dtypes import i32, i64, u64
+from .._dtypes import bool as boolean, i32, u64
 from .._formulas import X, Y
 from .._native import Axis, Formula, Index, Integer, Value
 from ._constraints import AUTO
@@ -20,8 +20,8 @@ TRUE: Final = Index(True)
 _ONE: Final = Index(1)
 _WIDEST: Final = -(1 << 63), (1 << 63) - 1
 _DIVISOR: Final = X.require(X.differs(0), "integer division by zero")
-_SIGNED: Final = X.require(X < 2**63, "{} is too large for an index")
-_FITS: Final = X.require(X.equals(X.cast(i32)), "{} does not fit in i32, the other operand's type")
+_SIGNED: Final = X.require(X < 2**63, "{} is too large for an index", X)
+_FITS: Final = X.require(X.equals(X.cast(i32)), "{} does not fit in i32, the other operand's type", X)
 
 
 class Bound(NamedTuple):
@@ -120,7 +120,8 @@ class Places:
             return number, doubts
         program = self._program
         operands = [program.wide(done[each][0]) for each in part.args]
-        call = program.function(X.apply(part.op, Y), operands, i64, plain=[True, True])
+        # A comparison reads every bit of a plain integer, so the compiler checks that it has them.
+        call = program.function(X.apply(part.op, Y) < 0, operands, boolean, plain=[True, True])
         return number, merged([doubts, Doubts({Check(call, program.location): TRUE})])
 
     def _of_node(self, node: Node) -> tuple[Integer, Doubts]:

@@ -11,10 +11,18 @@ import torch
 from ._eager import watch_calls_of
 
 NAME = "wave"
+_REPLAYS = {
+    "default": False,
+    "lite": False,
+    "max-autotune-no-cudagraphs": False,
+    "max-autotune": True,
+    "reduce-overhead": True,
+}
+"""Whether each of PyTorch's modes uses CUDA graphs."""
 
 
 def backend(
-    graph: Any, inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None, mode: str | None = None
+    graph: Any, inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None, mode: str = "default"
 ) -> Callable[..., Any]:
     """What `torch.compile(model, backend="wave")` calls with each graph that it captures."""
     # These take seconds to import, which a program that compiles nothing is spared.
@@ -27,8 +35,8 @@ def backend(
     from ._graph import Graph, Options
 
     given, known = dict(options or {}), [each.name for each in dataclasses.fields(Options)]
-    if mode is not None:
-        raise ValueError(f"the wave backend has no mode {mode!r}; its options are {', '.join(known)}")
+    if mode not in _REPLAYS:
+        raise ValueError(f"{mode!r} is not a mode; they are {', '.join(_REPLAYS)}")
     for name, value in given.items():
         if name not in known:
             raise ValueError(f"{name!r} is not an option of the wave backend; they are {', '.join(known)}")
@@ -39,8 +47,14 @@ def backend(
             if given.setdefault(name, False):
                 raise ValueError(f"the options 'reproducible' and {name!r} cannot both be true")
 
-    def compiler(kind: str, module: Any, _: Sequence[Any]) -> Graph:
-        return Graph(module, kind, Options(**given))
+    def compiler(kind: str, module: Any, examples: Sequence[Any]) -> Callable[[list[Any]], Any]:
+        compiled = Graph(module, kind, Options(**given))
+        if not _REPLAYS[mode]:
+            return compiled
+        from ._replay import replayed
+
+        # Sizes are among the arguments, and each set of them has a recording of its own.
+        return replayed(compiled, [0 if isinstance(each, torch.SymInt) else each for each in examples])
 
     trace = aot_autograd(
         fw_compiler=functools.partial(compiler, "forward"),

@@ -1,7 +1,7 @@
-"""One traced graph, compiled when it is first called with each set of sizes."""
+"""One traced graph, compiled when it is first called."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,15 +22,18 @@ from ._compiler.lowering import addresses_storage, lower, name_of
 from ._compiler.plan import Launch
 from ._compiler.rehearsal import rehearse
 from ._compiler.schedule import Step, schedule
+from ._compiler.sizes import Guards
 from ._compiler.tensors import Call
 from ._compiler.threads import build_threads
 from ._compiler.tiles import build_tiles
+from ._compiler.traced import SYMBOLIC, Translation, numbers_of, origins_of
 from ._report import Fallback, FallbackError, GraphReport, KernelReport
 
-Program = Callable[[list[Any]], Sequence[Any]]
+Program = Callable[[list[Any]], Any]
 
-_MOST_PROGRAMS = 256
-_SYMBOLIC = torch.SymInt, torch.SymFloat, torch.SymBool
+_MOST_GENERAL = 16
+"""Of the programs that serve many sizes, which a call tries in turn."""
+_MOST_EXACT = 256
 
 
 @dataclass(frozen=True)
@@ -46,32 +49,49 @@ class Graph:
     def __init__(self, module: Any, kind: str, options: Options) -> None:
         self.module, self.kind, self.options = module, kind, options
         self._boxed_call = True
-        self.programs: dict[Any, Program] = {}
+        self.general: list[tuple[str | None, Program]] = []
+        self.exact: dict[Any, Program] = {}
         values = tree_leaves([node.meta.get("val") for node in module.graph.nodes])
         tensors = [each for each in values if isinstance(each, torch.Tensor)]
         self.device = next((each.device for each in tensors if each.is_cuda), torch.device("cpu"))
-        strided = [each for each in tensors if each.layout == torch.strided]
-        values += [number for each in strided for number in (*each.shape, *each.stride(), each.storage_offset())]
+        self.is_sized_by_data = any(map(_is_sized_by_data, module.graph.nodes))
+        self.checker: Device | None = None
+        """The device, once a kernel that may fail has been compiled for it."""
         self.reads_offsets = any(map(addresses_storage, module.graph.nodes))
-        self.is_dynamic = self.reads_offsets or any(isinstance(each, _SYMBOLIC) for each in values)
+        is_symbolic = any(isinstance(number, SYMBOLIC) for each in values for number in numbers_of(each).values())
+        self.is_dynamic = self.reads_offsets or is_symbolic
+        # A reproducible result may not depend on whether PyTorch has seen other sizes before.
+        is_general = is_symbolic and not (self.reads_offsets or options.reproducible)
+        self.origins = origins_of(module.graph.nodes) if is_general else None
         # No guard covers what a forward graph saved, and a fallback there may have given another shape than was traced.
         inputs = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
         self.unguarded = _forms(inputs) if kind == "backward" and not self.is_dynamic else None
 
-    def __call__(self, arguments: list[Any]) -> Sequence[Any]:
+    def __call__(self, arguments: list[Any]) -> Any:
         if not self.options.reproducible:
             return self._run(arguments)
         # The watch for eager operators is for what lies outside graphs.
         with _disable_current_modes():
             return self._run(arguments)
 
-    def _run(self, arguments: list[Any]) -> Sequence[Any]:
-        sizes = self._sizes(arguments)
-        key = _device(current_handle()).backend if self.device.type == "cpu" else None, sizes
-        if (program := self.programs.get(key)) is None:
-            if len(self.programs) >= _MOST_PROGRAMS:
-                del self.programs[next(iter(self.programs))]
-            program = self.programs[key] = self._compile(arguments, is_as_traced=sizes is None)
+    def await_checks(self) -> None:
+        """Raises the failure of a replay, in which the graph's own waits took no part."""
+        if self.checker and (event := wrapper.mark(self.checker)):
+            event.synchronize()
+
+    def _run(self, arguments: list[Any]) -> Any:
+        backend = _device(current_handle()).backend if self.device.type == "cpu" else None
+        for own, general in self.general:
+            if own == backend and (results := general(arguments)) is not None:
+                return results
+        key = backend, self._sizes(arguments)
+        if (program := self.exact.get(key)) is None:
+            if program := self._compile_general(arguments):
+                self.general.append((backend, program))
+            else:
+                if len(self.exact) >= _MOST_EXACT:
+                    del self.exact[next(iter(self.exact))]
+                program = self.exact[key] = self._compile_exact(arguments, is_as_traced=key[1] is None)
         return program(arguments)
 
     def _sizes(self, arguments: list[Any]) -> Any:
@@ -87,7 +107,19 @@ class Graph:
             ]
         )
 
-    def _compile(self, arguments: list[Any], is_as_traced: bool) -> Program:
+    def _compile_general(self, arguments: list[Any]) -> Program | None:
+        """The program for all sizes that pass the same guards as these, if the trace describes them."""
+        nodes = self.module.graph.nodes
+        if self.origins is None or len(self.general) == _MOST_GENERAL or self.is_sized_by_data:
+            return None
+        with (guards := Guards()).recording():
+            translation = Translation(guards, self.origins, arguments)
+            if not translation.matches([node.meta.get("val") for node in nodes if node.op == "placeholder"]):
+                return None
+            assumptions = wrapper.Assumptions(translation.origins, guards, self.kind == "backward")
+            return self._compile({node: node.meta.get("val") for node in nodes}, translation, assumptions)
+
+    def _compile_exact(self, arguments: list[Any], is_as_traced: bool) -> Program:
         nodes = self.module.graph.nodes
         if sized := next(filter(_is_sized_by_data, nodes), None):
             return self._in_pytorch(sized.target)
@@ -95,11 +127,16 @@ class Graph:
             fakes = {node: node.meta.get("val") for node in nodes} if is_as_traced else self._fakes(arguments)
         except (fake_tensor.DataDependentOutputException, fake_tensor.DynamicOutputShapeException) as error:
             return self._in_pytorch(error.func)
+        return self._compile(fakes, Translation(Guards(), {}, arguments), wrapper.Assumptions({}, Guards(), False))
+
+    def _compile(self, fakes: dict[Node, Any], translation: Translation, assumptions: wrapper.Assumptions) -> Program:
         is_cuda = self.device.type == "cuda"
         device = _device(_native.Device.open("ptx", self.device.index) if is_cuda else current_handle())
         types = [name for name in BY_NAME if name != "f64" or "f64" in device.capabilities]
         options = self.options
-        lowered = lower(self.module, fakes, Builder(self.device, options.reproducible, device.capabilities), types)
+        lowered = lower(
+            self.module, fakes, translation, Builder(self.device, options.reproducible, device.capabilities), types
+        )
         steps = schedule(lowered, options.reproducible)
         launches: dict[Step, Launch] = {}
         kernels, fallbacks = [], []
@@ -115,8 +152,10 @@ class Graph:
                 fallbacks.append(Fallback(step.operator, step.fallback))
             elif step.operator:
                 kernels.append(KernelReport("operator", (step.operator,)))
-        text, program = wrapper.write(lowered, steps, launches, self.device, device)
+        text, program = wrapper.write(lowered, steps, launches, self.device, device, assumptions)
         self._publish(kernels, fallbacks, text)
+        if any(each.may_fail for each in launches.values()):
+            self.checker = device
         if is_cuda:
             rehearse(steps, launches, device)
         elif device.backend == "sycl":

@@ -39,7 +39,7 @@ class Fallback:
 
 @dataclass(frozen=True)
 class GraphReport:
-    """One graph, for one set of sizes."""
+    """One compilation of a graph."""
 
     kind: str
     """`forward`, `backward` or `inference`."""

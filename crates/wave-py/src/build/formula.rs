@@ -138,8 +138,9 @@ methods! {
         Self(self.0.item(index.0))
     }
 
-    fn require(&self, condition: Self, message: &str) -> Self {
-        Self(self.0.require(&condition.0, message))
+    #[pyo3(signature = (condition, message, *shown))]
+    fn require(&self, condition: Self, message: &str, shown: Vec<Self>) -> Self {
+        Self(self.0.require(&condition.0, message, &inner(shown)))
     }
 
     #[pyo3(signature = (*operands))]

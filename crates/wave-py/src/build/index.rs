@@ -7,7 +7,7 @@ use pyo3::basic::CompareOp;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt};
-use wave_sdk::build::{self, Operator, Sum, Symbol};
+use wave_sdk::build::{self, Operator, Size, Sum, Symbol};
 
 use super::{Value, literal};
 use crate::errors::OrRaise;
@@ -40,8 +40,13 @@ fn all<'a>(indices: impl IntoIterator<Item = &'a build::Index>) -> Vec<Index> {
     indices.into_iter().cloned().map(Index).collect()
 }
 
-fn positive(divisor: i128) -> PyResult<i128> {
-    if divisor > 0 { Ok(divisor) } else { Err(PyValueError::new_err("the divisor must be positive")) }
+fn size(index: &Index) -> PyResult<Size> {
+    Size::of(&index.0).ok_or_else(|| PyTypeError::new_err(format!("`{}` is not a size", index.0)))
+}
+
+fn positive(divisor: &Index) -> PyResult<Size> {
+    let is_refused = divisor.0.bounds().1 <= 0;
+    if is_refused { Err(PyValueError::new_err("the divisor must be positive")) } else { size(divisor) }
 }
 
 #[pymethods]
@@ -52,9 +57,19 @@ impl Index {
     }
 
     #[staticmethod]
-    #[pyo3(signature = (kind, name, number = 0, *, is_condition = false, bounds = None, tags = 0))]
-    fn symbol(kind: &str, name: &str, number: u64, is_condition: bool, bounds: Option<(i64, i64)>, tags: u64) -> Self {
-        Self(Symbol { kind: kind.into(), name: name.into(), number, is_condition, bounds, tags }.into())
+    #[pyo3(signature = (kind, name, number = 0, *, is_condition = false, below = None, tags = 0))]
+    fn symbol(kind: &str, name: &str, number: u64, is_condition: bool, below: Option<Self>, tags: u64) -> Self {
+        let (kind, name, below) = (kind.into(), name.into(), below.map(|size| size.0));
+        Self(Symbol { kind, name, number, is_condition, below, tags, ..Symbol::default() }.into())
+    }
+
+    /// A symbol that is a size, of the kind `size`.
+    #[staticmethod]
+    fn size(name: &str, bounds: (i64, i64)) -> Self {
+        Self(
+            Symbol { kind: "size".into(), name: name.into(), is_size: true, bounds: Some(bounds), ..Symbol::default() }
+                .into(),
+        )
     }
 
     #[staticmethod]
@@ -64,10 +79,11 @@ impl Index {
         Ok(Self(build::Index::apply(operator(op, operands.len())?, &operands)))
     }
 
-    /// The sum of some multiples and a constant, in normal form.
+    /// The sum of some multiples and an offset, in normal form.
     #[staticmethod]
-    fn combination(multiples: Vec<(Self, i128)>, offset: i128) -> Self {
-        Self(Sum::of(multiples.iter().map(|(index, factor)| (&index.0, *factor)), offset).normal())
+    fn combination(multiples: Vec<(Self, Self)>, offset: Self) -> PyResult<Self> {
+        let multiples = multiples.iter().map(|(index, factor)| Ok((&index.0, size(factor)?)));
+        Ok(Self(Sum::of(multiples.collect::<PyResult<Vec<_>>>()?, size(&offset)?).normal()))
     }
 
     /// Its operator, or a symbol's kind, or `number` or `value`.
@@ -138,10 +154,19 @@ impl Index {
         self.0.as_quotient().map(|parts| parts.map(Self).into()).or_raise()
     }
 
-    /// It as a sum: each term with its factor, and the constant.
-    fn terms(&self) -> (Vec<(Self, i128)>, i128) {
+    /// It as a sum: each term with its factor, and the offset.
+    fn terms(&self) -> (Vec<(Self, Self)>, Self) {
         let Sum { terms, offset } = self.0.sum();
-        (terms.into_iter().map(|(term, factor)| (Self(term), factor)).collect(), offset)
+        (terms.into_iter().map(|(term, factor)| (Self(term), Self(factor.index()))).collect(), Self(offset.index()))
+    }
+
+    fn limits(&self) -> (Self, Self) {
+        self.0.limits().map(|limit| Self(limit.index())).into()
+    }
+
+    /// Whether it is known never to be negative.
+    fn is_natural(&self) -> bool {
+        self.0.limits()[0].is_natural()
     }
 
     /// It with like terms collected.
@@ -149,12 +174,12 @@ impl Index {
         Self(self.0.sum().total())
     }
 
-    fn quotient(&self, divisor: i128) -> PyResult<Self> {
-        Ok(Self(self.0.quotient(positive(divisor)?)))
+    fn quotient(&self, divisor: Self) -> PyResult<Self> {
+        Ok(Self(self.0.quotient(&positive(&divisor)?)))
     }
 
-    fn remainder(&self, divisor: i128) -> PyResult<Self> {
-        Ok(Self(self.0.remainder(positive(divisor)?)))
+    fn remainder(&self, divisor: Self) -> PyResult<Self> {
+        Ok(Self(self.0.remainder(&positive(&divisor)?)))
     }
 
     fn __add__(&self, other: Self) -> Self {

@@ -2,6 +2,7 @@
 
 use pyo3::prelude::*;
 use wave_sdk::build;
+use wave_sdk::compiler::ArgumentType;
 
 use super::{Formula, Type};
 use crate::interpreter::detached;
@@ -19,6 +20,10 @@ impl KernelBuilder {
 
     fn array(&mut self, name: &str, element: Type) -> Formula {
         Formula(self.0.array(name, element.0))
+    }
+
+    fn scalar(&mut self, name: &str, dtype: Type) -> Formula {
+        Formula(self.0.parameter(name, ArgumentType::Scalar(dtype.0)))
     }
 
     fn variable(&mut self, value: Formula) -> Formula {

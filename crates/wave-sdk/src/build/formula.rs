@@ -32,7 +32,7 @@ pub enum Form {
     CastLike,
     Call(Arc<str>),
     Item,
-    /// The first operand, once the second has been asserted.
+    /// The first operand, once the second has been asserted. The others stand in the message.
     Require(Arc<str>),
 }
 
@@ -103,9 +103,9 @@ impl Formula {
         Self::node(Form::Item, &[self.clone(), index.into()])
     }
 
-    /// The same value, but a fault unless the condition holds. In the message, `{}` stands for the value.
-    pub fn require(&self, condition: &Self, message: &str) -> Self {
-        Self::node(Form::Require(message.into()), &[self.clone(), condition.clone()])
+    /// The same value, but a fault unless the condition holds. Each `{}` in the message stands for one of `shown`.
+    pub fn require(&self, condition: &Self, message: &str, shown: &[Self]) -> Self {
+        Self::node(Form::Require(message.into()), &[&[self.clone(), condition.clone()], shown].concat())
     }
 
     /// It with these in place of its first operands.
@@ -126,7 +126,7 @@ impl Formula {
         *self.facts()
     }
 
-    /// An index that [fits](Index::fits), as an `i32`, given an `i32` for each of its symbols.
+    /// An index as an `i32`, given one for each of its symbols. Its arithmetic wraps.
     pub fn of_index(index: &Index, mut symbol: impl FnMut(&Index) -> Option<Self>) -> Built<Self> {
         let whole = index.fold(|part, operands: &[Self]| match (part.number(), part.operator(), operands) {
             (Some(number), ..) => Ok(Constant::Int(number).into()),
@@ -138,7 +138,10 @@ impl Formula {
             (_, Some(op @ (Operator::FloorDivide | Operator::Modulo)), [a, b]) => {
                 // Unsigned division needs no correction toward minus infinity.
                 let is_natural = part.operands().iter().all(|operand| operand.bounds().0 >= 0);
-                let a = if is_natural { a.cast(DType::U32) } else { a.clone() };
+                let unsigned = |each: &Self| {
+                    if is_natural && each.constant().is_none() { each.cast(DType::U32) } else { each.clone() }
+                };
+                let (a, b) = (unsigned(a), unsigned(b));
                 Ok(a.binary(if op == Operator::Modulo { Modulo } else { FloorDivide }, b).cast(DType::I32))
             }
             _ => symbol(part).ok_or_else(|| CompileError::new(format!("`{part}` has no value as an address"))),

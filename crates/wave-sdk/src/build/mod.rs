@@ -17,7 +17,7 @@ mod tiles;
 pub use formula::Formula;
 pub use function::Function;
 pub use graph::Graph;
-pub use index::{Index, Operator, Sum, Symbol};
+pub use index::{Index, Operator, Size, Sum, Symbol};
 pub use threads::KernelBuilder;
 pub use tiles::{Array, Axis, Call, Integer, Part, Position, Schedule, Span, TileBuilder, Value, View};
 pub use wave_compiler::element::{Element, Typing};

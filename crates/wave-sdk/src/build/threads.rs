@@ -228,14 +228,11 @@ impl Writer {
             Form::Call(ref path) => call(builtin(path), operands),
             Form::Require(ref message) => {
                 let (value, condition) = (self.named(*next()), *next());
-                let message = match message.split_once("{}") {
-                    Some((before, after)) => ExprKind::Format(vec![
-                        FormatPart::Text(before.into()),
-                        FormatPart::Value(value.clone(), String::new()),
-                        FormatPart::Text(after.into()),
-                    ]),
-                    None => ExprKind::Literal(Constant::Str(message.clone())),
-                };
+                let parts = message.split("{}").flat_map(|text| {
+                    let shown = operands.next().map(|each| FormatPart::Value(each, String::new()));
+                    [FormatPart::Text(text.into())].into_iter().chain(shown)
+                });
+                let message = ExprKind::Format(parts.collect());
                 self.push(StatementKind::Assert { condition, message: Some(expr(message)) });
                 value.kind
             }

@@ -1,6 +1,6 @@
 //! Kernels that are built from parts.
 
-use wave_sdk::build::{Built, Extent, Formula, Index, KernelBuilder, Operator, Schedule, Symbol, TileBuilder};
+use wave_sdk::build::{Built, Extent, Formula, Index, KernelBuilder, Operator, Schedule, Size, Symbol, TileBuilder};
 use wave_sdk::{Array, DType, Launch, Module, Options};
 
 use crate::{Random, emulator, ints, isolate, read};
@@ -49,38 +49,80 @@ fn a_part_that_is_used_twice_is_computed_once() {
 fn a_chain_may_be_longer_than_the_stack_is_deep() {
     let x = Index::from(Symbol { name: "x".into(), ..Symbol::default() });
     let chain = (0..100_000).fold(x.clone(), |sum, _| sum + &x);
-    assert_eq!(chain.sum().terms, [(x, 100_001)]);
+    assert_eq!(chain.sum().terms, [(x, 100_001.into())]);
     assert_eq!(chain.substitute(|leaf| leaf.symbol().map(|_| 3.into())).number(), Some(300_003));
     assert!(chain.to_string().len() < 1000);
 }
 
+fn size(name: &str) -> Index {
+    Symbol { name: name.into(), is_size: true, bounds: Some((2, 1 << 20)), ..Symbol::default() }.into()
+}
+
+fn position(name: &str, below: &Index) -> Index {
+    Symbol { name: name.into(), below: Some(below.clone()), ..Symbol::default() }.into()
+}
+
 #[test]
-fn the_normal_form_keeps_values_and_bounds() {
-    let symbol =
-        |name: &str, most| Index::from(Symbol { name: name.into(), bounds: Some((0, most)), ..Symbol::default() });
-    let (x, y, mut random) = (symbol("x", 11), symbol("y", 7), Random(0));
-    let points: Vec<(i128, i128)> = (0..96).map(|at| (at / 8, at % 8)).collect();
-    for _ in 0..200 {
-        let mut known = vec![(x.clone(), points.iter().map(|at| at.0).collect::<Vec<_>>())];
-        known.push((y.clone(), points.iter().map(|at| at.1).collect()));
-        for _ in 0..8 {
+fn the_normal_form_keeps_values_and_limits() {
+    let (m, n, mut random) = (size("m"), size("n"), Random(0));
+    let sizes =
+        [2.into(), 3.into(), 4.into(), 12.into(), m.clone(), n.clone(), &m + 1, &m * 2 + 2, &m * &n, &n * 3, &n - 1];
+    let pick = |random: &mut Random| sizes[random.below(sizes.len())].clone();
+    for _ in 0..300 {
+        let extents = [pick(&mut random) * pick(&mut random), pick(&mut random)];
+        let (x, y) = (position("x", &extents[0]), position("y", &extents[1]));
+        // Each index stands beside the same one, as it was written.
+        let mut known = vec![(x.clone(), x.clone()), (y.clone(), y.clone())];
+        for _ in 0..6 {
             let [(a, left), (b, right)] = [(); 2].map(|()| known[random.below(known.len())].clone());
-            let n = [2, 3, 4, 6, 8, 12][random.below(6)];
-            let (index, value): (_, fn(i128, i128, i128) -> i128) = match random.below(4) {
-                0 => ((a * n + b).sum().normal(), |a, b, n| a * n + b),
-                1 => ((a - b - n).sum().normal(), |a, b, n| a - b - n),
-                2 => (a.quotient(n), |a, _, n| a.div_euclid(n)),
-                _ => (a.remainder(n), |a, _, n| a.rem_euclid(n)),
-            };
-            known.push((index, left.iter().zip(right).map(|(&a, b)| value(a, b, n)).collect()));
+            let by = pick(&mut random);
+            let divisor = Size::of(&by).unwrap();
+            known.push(match random.below(6) {
+                0 => ((a * &by + b).sum().normal(), left * &by + right),
+                1 => ((a - b - &by).sum().normal(), left - right - by),
+                2 => (a.quotient(&divisor), left.with(Operator::FloorDivide, by)),
+                3 => (a.remainder(&divisor), left % by),
+                4 => ((a.quotient(&divisor) * &by + a.remainder(&divisor)).sum().normal(), left),
+                _ => (
+                    a.with(Operator::Max, 0).with(Operator::Min, &by),
+                    left.with(Operator::Max, 0).with(Operator::Min, by),
+                ),
+            });
         }
-        let (index, expected) = known.pop().unwrap();
-        for (&(a, b), expected) in points.iter().zip(expected) {
-            let found = index.substitute(|leaf| leaf.symbol().map(|_| if *leaf == x { a } else { b }.into()));
-            assert_eq!(found.number(), Some(expected), "{index}");
-            assert!((index.bounds().0..=index.bounds().1).contains(&expected), "{index}");
+        let (index, written) = known.pop().unwrap();
+        let limits = index.limits().map(|limit| limit.index());
+        for _ in 0..30 {
+            let mut values = vec![(m.clone(), 2 + random.below(4) as i128), (n.clone(), 2 + random.below(6) as i128)];
+            let value = |index: &Index, values: &[(Index, i128)]| {
+                index.substitute(|leaf| Some(values.iter().find(|each| each.0 == *leaf)?.1.into())).number().unwrap()
+            };
+            for (symbol, extent) in [&x, &y].into_iter().zip(&extents) {
+                let last = value(extent, &values) - 1;
+                values.push((symbol.clone(), [0, last, random.below(last as usize + 1) as i128][random.below(3)]));
+            }
+            let expected = value(&written, &values);
+            assert_eq!(value(&index, &values), expected, "{written} became {index}");
+            assert!(
+                (value(&limits[0], &values)..=value(&limits[1], &values)).contains(&expected),
+                "{index}: {limits:?}"
+            );
         }
     }
+}
+
+#[test]
+fn division_by_sizes_cancels() {
+    let (length, heads) = (size("length") + 1, size("heads"));
+    let address = position("at", &(&length * &heads * 64));
+    let [inner, middle, outer] = [64.into(), length.clone(), heads].map(|each| Size::of(&each).unwrap());
+    let stride = &inner * &middle;
+    let digits = [
+        address.quotient(&stride).remainder(&outer),
+        address.quotient(&inner).remainder(&middle),
+        address.remainder(&inner),
+    ];
+    assert_eq!(digits[0], address.with(Operator::FloorDivide, stride.index()));
+    assert_eq!((&digits[0] * &length * 64 + &digits[1] * 64 + &digits[2]).sum().normal(), address);
 }
 
 #[test]
@@ -89,7 +131,10 @@ fn threads_loop_branch_and_fail() {
     let mut kernel = KernelBuilder::new("triangular");
     let cell = kernel.array("numbers", DType::I32).item(Formula::call("wave_gpu.thread_id", &[]));
     let is_natural = cell.compare(wave_sdk::build::CompareOp::GreaterEqual, 0);
-    let (count, total) = (kernel.variable(&cell.require(&is_natural, "{} is negative")), kernel.variable(&0.into()));
+    let (count, total) = (
+        kernel.variable(&cell.require(&is_natural, "{} is negative", std::slice::from_ref(&cell))),
+        kernel.variable(&0.into()),
+    );
     kernel.begin_if(&count);
     let counter = kernel.begin_loop(&count);
     kernel.assign(&total, &(&total + counter + 1));

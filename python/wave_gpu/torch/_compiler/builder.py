@@ -13,7 +13,9 @@ from ..._formulas import intrinsic
 from ...ops._arrays import torch_type
 from . import expr
 from .expr import Axis, Expr, Index, cast, contiguous, identity, make, unflatten, where, widened
+from .sizes import LARGEST, hint, is_at_most
 from .tensors import Call, Domain, Storage, Unsupported, View, dense_strides
+from .traced import Traced
 
 Element: TypeAlias = Callable[[list[Index]], Expr]
 Term: TypeAlias = Callable[[list[Index], list[Index]], Expr]
@@ -21,7 +23,6 @@ Term: TypeAlias = Callable[[list[Index], list[Index]], Expr]
 
 TORCH_TYPES = {name: torch_type(name) for name in BY_NAME}
 TYPE_NAMES = {each: name for name, each in TORCH_TYPES.items()}
-LARGEST = 2**31 - 1
 
 # These choose the order of summation, so none may depend on the device.
 _SERIAL_DEPTH = 16
@@ -41,7 +42,7 @@ class Builder:
         self.calls: list[Call] = []
         self.operator = self.node = ""
         self.expected: Any = None
-        """The fake tensor, or those, that the operator being lowered gives."""
+        """The traced tensor, or those, that the operator being lowered gives."""
         self._seed: View | None = None
         self._draws = 0
 
@@ -62,7 +63,7 @@ class Builder:
 
     @property
     def _first(self) -> Any:
-        return self.expected if isinstance(self.expected, torch.Tensor) else self.expected[0]
+        return self.expected if isinstance(self.expected, Traced) else self.expected[0]
 
     def result(self, element: Element, like: Any = None) -> View:
         """The operator's first result, or the one `like` this, from a definition of its elements."""
@@ -85,15 +86,15 @@ class Builder:
     def _storage(self, dtype: str, size: int, define: Callable[[Index], Expr], domain: Domain | None = None) -> Storage:
         if size == 0:
             return Storage(dtype, 0)
-        if max(size, domain.depth if domain else 0) > LARGEST:
+        if size > LARGEST or (domain and domain.depth > LARGEST):
             raise Unsupported("it needs more than 2^31 - 1 elements")
         parts = expr.walk([define(domain.result_address if domain else expr.variable(Axis.ROW, size))])
-        if any(isinstance(each, Index) and not each.detail.fits for each in parts):
+        if any(isinstance(each, Index) and not each.fits() for each in parts):
             raise Unsupported("its index arithmetic needs more than 32 bits")
         loaded = [each.detail for each in parts if each.op == "load"]
         cost = sum(each.op in ("call", "rough", "load") for each in parts) - len(loaded)
         for operand in loaded:
-            is_repeated = domain is None and operand.size * 2 <= size
+            is_repeated = domain is None and hint(operand.size) * 2 <= hint(size)
             if is_repeated and operand.cost > 2 and operand.reads():
                 operand.is_buffer = True
         cost += sum(each.cost + 1 for each in loaded if not each.is_buffer)
@@ -122,7 +123,7 @@ class Builder:
             zeros = [expr.ZERO] * len(extents)
             return self.tensor(shape, dtype, lambda at: term(at, zeros) if depth else identity(kind, dtype))
 
-        is_serial, inner = inner is None or kind == "multiply" or depth <= _SERIAL_DEPTH, inner or 1
+        is_serial, inner = inner is None or kind == "multiply" or is_at_most(depth, _SERIAL_DEPTH), inner or 1
         batch = results // inner if inner > 1 else 1
         domain = Domain("serial" if is_serial else "reduction", batch, results // batch, 1, depth, inner > 1)
 
@@ -199,7 +200,7 @@ class Builder:
         """
         batch, rows, columns, depth = sizes
         shape, total = (batch, rows, columns), widened(dtype)
-        if min(rows, columns, depth) < 2 or batch == 0 or dtype not in expr.FLOATS:
+        if rows < 2 or columns < 2 or depth < 2 or batch == 0 or dtype not in expr.FLOATS:
             total = total if dtype in expr.FLOATS else "i64"
             return self.gathered(
                 "add", total, shape, [depth], lambda at, k: left(at[0], at[1], *k) * right(at[0], at[2], *k), inner

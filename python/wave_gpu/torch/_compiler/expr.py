@@ -13,6 +13,7 @@ import numpy as np
 from ... import _native
 from ..._formulas import X, Y, Z, fn
 from ..._native import Formula
+from .sizes import LARGEST, Real, Size, index_of, size_of
 
 Number: TypeAlias = bool | int | float
 FLOATS = ("f16", "bf16", "f32", "f64")
@@ -37,6 +38,7 @@ class Expr:
     | `op` | `args` | `detail` |
     |---|---|---|
     | `constant` | | a literal |
+    | `argument` | | a number that the host computes for each call |
     | `index` | the checks that it names | an index of the builder's, over axes and checks |
     | `check` | x | n: x is asserted to be from 0 to n - 1 |
     | `bounded` | x | n: x is known to be from 0 to n - 1 |
@@ -109,14 +111,33 @@ class Index(Expr):
 
     @property
     def low(self) -> int:
-        return self.detail.bounds[0]
+        return self.limits[0]
 
     @property
     def high(self) -> int:
-        return self.detail.bounds[1]
+        return self.limits[1]
+
+    @property
+    def limits(self) -> list[int]:
+        return [size_of(each) for each in self.detail.limits()]
+
+    @property
+    def terms(self) -> tuple[list[tuple[_native.Index, int]], int]:
+        """Each term with its stride, the greatest first, and the offset."""
+        terms, offset = self.detail.terms()
+        return [(term, size_of(stride)) for term, stride in terms], size_of(offset)
+
+    def fits(self) -> bool:
+        """Whether 32 bits give its value. A sum may wrap on the way, unless something then divides or compares it."""
+        if self.detail.fits:
+            return True
+        parts = self.detail.parts()
+        read = [self.detail, *(each for part in parts if part.op not in ("+", "-", "*") for each in part.args)]
+        limits = (map(size_of, each.limits()) for each in read if not each.fits)
+        return all(low >= -LARGEST and high <= LARGEST for low, high in limits)
 
     def __add__(self, other: "Index | int") -> "Index":  # type: ignore[override]
-        return flatten([self], [1], other) if isinstance(other, int) else flatten([self, other], [1, 1])
+        return flatten([self, other], [1, 1]) if isinstance(other, Index) else flatten([self], [1], other)
 
     def __sub__(self, other: "Index | int") -> "Index":  # type: ignore[override]
         return self + other * -1
@@ -125,10 +146,10 @@ class Index(Expr):
         return flatten([self], [factor])
 
     def __floordiv__(self, divisor: int) -> "Index":
-        return _index(self.detail.quotient(divisor), self.args)
+        return _index(self.detail.quotient(_positive(divisor)), self.args)
 
     def __mod__(self, divisor: int) -> "Index":
-        return _index(self.detail.remainder(divisor), self.args)
+        return _index(self.detail.remainder(_positive(divisor)), self.args)
 
     def within(self, size: int) -> tuple["Index", Expr]:
         """The nearest position from 0 to `size` - 1, and whether that is this one."""
@@ -136,9 +157,9 @@ class Index(Expr):
         if self.low < 0:
             nearest, inside = _native.Index.apply("max", nearest, 0), self >= 0
         if self.high >= size:
-            nearest, inside = _native.Index.apply("min", nearest, size - 1), inside & (self < size)
-        low, high = nearest.bounds
-        return position(low) if low == high and inside is not TRUE else _index(nearest, self.args), inside
+            nearest, inside = _native.Index.apply("min", nearest, index_of(size - 1)), inside & (self < size)
+        low, high = nearest.limits()
+        return _index(low if low == high and inside is not TRUE else nearest, self.args), inside
 
 
 _known: weakref.WeakValueDictionary[tuple[Any, ...], Expr] = weakref.WeakValueDictionary()
@@ -176,19 +197,30 @@ def _index(index: _native.Index, checks: Sequence[Expr] = ()) -> Index:
     return result
 
 
+def _positive(divisor: int) -> _native.Index:
+    if divisor <= 0:
+        raise ValueError(f"an index cannot be divided by {divisor}")
+    return index_of(divisor)
+
+
 def symbol_of(check: Expr) -> _native.Index:
     """What stands for a check's result in an index."""
-    return _native.Index.symbol("check", "index", check.serial, bounds=(0, check.detail - 1), tags=check.axes)
+    return _native.Index.symbol("check", "index", check.serial, below=index_of(check.detail), tags=check.axes)
+
+
+def argument(symbol: _native.Index) -> Expr:
+    """The value of a size that an index names."""
+    return make("argument", "i32", (), Size(symbol))
 
 
 def position(number: int) -> Index:
-    return _index(_native.Index(number))
+    return _index(index_of(number))
 
 
 def variable(axis: Axis, size: int) -> Index:
     """Each position from 0 to `size` - 1."""
     return (
-        _index(_native.Index.symbol("variable", str(axis.name), bounds=(0, size - 1), tags=axis)) if size > 1 else ZERO
+        _index(_native.Index.symbol("variable", str(axis.name), below=index_of(size), tags=axis)) if size > 1 else ZERO
     )
 
 
@@ -221,8 +253,10 @@ def is_probability(value: Expr) -> Expr:
 
 def flatten(indices: Sequence[Index], strides: Sequence[int], offset: int = 0) -> Index:
     """The address of an element."""
-    multiples = [(index.detail, stride) for index, stride in zip(indices, strides, strict=True)]
-    return _index(_native.Index.combination(multiples, offset), [check for index in indices for check in index.args])
+    multiples = [(index.detail, index_of(stride)) for index, stride in zip(indices, strides, strict=True)]
+    return _index(
+        _native.Index.combination(multiples, index_of(offset)), [check for index in indices for check in index.args]
+    )
 
 
 def unflatten(address: Index, shape: Sequence[int], strides: Sequence[int] | None = None) -> list[Index]:
@@ -236,7 +270,12 @@ def contiguous(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def constant(value: Number, dtype: str) -> Expr:
+def constant(value: Number | Size | Real, dtype: str) -> Expr:
+    is_whole = isinstance(value, Size) and (dtype == "i64" or (dtype == "i32" and abs(value) <= LARGEST))
+    if is_whole or (isinstance(value, Size | Real) and dtype in FLOATS):
+        return cast(make("argument", widened(dtype), (), value), dtype)
+    if isinstance(value, Size | Real):
+        value = int(value) if isinstance(value, Size) else float(value)
     if dtype in FLOATS:
         with np.errstate(over="ignore"):
             value = float(value)

@@ -7,16 +7,20 @@ from typing import Any
 
 import torch
 from torch.fx import Node
+from torch.utils._pytree import tree_map_only
 
 from ..._dtypes import BY_NAME
 from .._custom import is_wave_operator
-from .builder import LARGEST, TYPE_NAMES, Builder
+from .builder import TYPE_NAMES, Builder
 from .refusals import require_acceptance
 from .rules import RULES
+from .sizes import LARGEST, Real, Size, hint, structure
 from .tensors import Call, Opaque, Storage, Unsupported, View, dense_strides, is_dense, leaves, span
+from .traced import Traced, Translation
 
 _SHARED_COST = 40
 _SHARED_READS = 3
+_NUMBERS = int, float, Size, Real
 _ADDRESSING = ("as_strided", "as_strided_", "as_strided_copy", "as_strided_scatter")
 
 
@@ -31,9 +35,11 @@ class Lowered:
     outputs: list[Any]
 
 
-def lower(module: Any, fakes: dict[Node, Any], builder: Builder, types: Collection[str]) -> Lowered:
-    """`fakes` has each node's value, with every size known. `types` are the element types that the device has."""
-    return _Lowering(module, fakes, builder, types).run()
+def lower(
+    module: Any, fakes: dict[Node, Any], translation: Translation, builder: Builder, types: Collection[str]
+) -> Lowered:
+    """`fakes` has each node's value, as PyTorch traced it. `types` are the element types that the device has."""
+    return _Lowering(module, fakes, translation, builder, types).run()
 
 
 def name_of(target: Any) -> str:
@@ -56,8 +62,8 @@ def _viewed_node(node: Any) -> Node:
     return node
 
 
-def _fills_storage(fake: torch.Tensor) -> bool:
-    return is_dense(fake.shape, fake.stride()) and fake.untyped_storage().nbytes() == fake.numel() * fake.itemsize
+def _fills_storage(fake: Traced) -> bool:
+    return is_dense(fake.shape, fake.strides) and fake.storage.nbytes() == fake.numel() * fake.dtype.itemsize
 
 
 def _is_view(node: Node) -> bool:
@@ -72,8 +78,11 @@ def _has_effect(node: Node) -> bool:
 
 
 class _Lowering:
-    def __init__(self, module: Any, fakes: dict[Node, Any], builder: Builder, types: Collection[str]) -> None:
-        self.module, self.fakes, self.builder, self.types = module, fakes, builder, types
+    def __init__(
+        self, module: Any, fakes: dict[Node, Any], translation: Translation, builder: Builder, types: Collection[str]
+    ) -> None:
+        self.module, self.translated, self.builder, self.types = module, translation.of, builder, types
+        self.fakes = {node: self.translated(fake) for node, fake in fakes.items()}
         self.values: dict[Node, Any] = {}
         self.computed: dict[str, Any] = {}
         self.returned: set[Node] = set()
@@ -94,7 +103,9 @@ class _Lowering:
                 lowered.inputs.append(self.values[node])
             elif node.op == "get_attr":
                 held = operator.attrgetter(node.target)(self.module)
-                self.values[node] = self.given(held) if isinstance(held, torch.Tensor) else Opaque("it takes a graph")
+                self.values[node] = (
+                    self.given(self.translated(held)) if isinstance(held, torch.Tensor) else Opaque("it takes a graph")
+                )
                 lowered.constants.append((held, self.values[node]))
             else:
                 self.values[node] = self.value_of(node)
@@ -105,15 +116,15 @@ class _Lowering:
     def needs_its_storage(self, node: Node) -> bool:
         """Whether `as_strided` can see a layout that a kernel's result, which has no gaps, would lack."""
         fake = self.fakes.get(node)
-        return node in self.addressed and isinstance(fake, torch.Tensor) and not _fills_storage(fake)
+        return node in self.addressed and isinstance(fake, Traced) and not _fills_storage(fake)
 
-    def objection(self, fake: torch.Tensor) -> str | None:
+    def objection(self, fake: Traced) -> str | None:
         """Why kernels cannot take a tensor, if they cannot."""
         if TYPE_NAMES.get(fake.dtype) not in self.types:
             return f"the device has no {fake.dtype}"
-        if fake.device != self.builder.device and not (fake.device.type == "cpu" and fake.dim() == 0):
+        if fake.device != self.builder.device and not (fake.device.type == "cpu" and not fake.shape):
             return f"a tensor is on {fake.device}, and the graph on {self.builder.device}"
-        if fake.layout != torch.strided or fake.is_neg():
+        if not fake.is_plain:
             return "a tensor is sparse or negated"
         return "a tensor has more than 2^31 - 1 elements" if span(fake.shape, fake.stride()) > LARGEST else None
 
@@ -121,8 +132,8 @@ class _Lowering:
         """What stands for a value that no kernel makes."""
         if isinstance(fake, list | tuple):
             return [self.given(each) for each in fake]
-        if not isinstance(fake, torch.Tensor):
-            return fake if fake is None or isinstance(fake, int | float) else Opaque("it takes an object")
+        if not isinstance(fake, Traced):
+            return fake if fake is None or isinstance(fake, _NUMBERS) else Opaque("it takes an object")
         if objection := self.objection(fake):
             return Opaque(objection)
         shape, strides = tuple(fake.shape), tuple(fake.stride())
@@ -134,14 +145,17 @@ class _Lowering:
         args, kwargs = torch.fx.map_arg((node.args, node.kwargs), self.values.__getitem__)
         if node.target is operator.getitem and isinstance(args[0], list | tuple):
             return self.shared(node, args[0][args[1]])
-        if isinstance(fake, int | float) or name_of(node.target) == "aten._assert_tensor_metadata":
+        if isinstance(fake, _NUMBERS) or name_of(node.target) == "aten._assert_tensor_metadata":
             return fake
         if _is_view(node) and isinstance(args[0], View) and not self.is_misplaced(node, args[0]):
             before = self.fakes[node.args[0]]
             if args[0].strides != tuple(before.stride()):
                 # PyTorch's tensor has gaps and ours has none, so the view has other strides too.
-                before = torch.empty_strided(before.shape, args[0].strides, dtype=before.dtype, device="meta")
-                fake = node.target(before, *args[1:], **kwargs)
+                shape, strides, rest, named = tree_map_only(
+                    Size, int, (before.shape, args[0].strides, args[1:], kwargs)
+                )
+                dense = torch.empty_strided(shape, strides, dtype=before.dtype, device="meta")
+                before, fake = self.translated([dense, node.target(dense, *rest, **named)])
             if (view := self.viewed(args[0], before, fake)) is not None:
                 return view
         # Results that the caller gets must not share memory, even if they are equal.
@@ -160,20 +174,20 @@ class _Lowering:
         """Whether a view needs the offset of what PyTorch gives, which only running it tells."""
         return addresses_storage(node) and parent.storage.define is None and _viewed_node(node).op != "placeholder"
 
-    def viewed(self, parent: View, before: torch.Tensor, after: Any) -> Any:
+    def viewed(self, parent: View, before: Traced, after: Any) -> Any:
         """Whatever a view operator does, PyTorch has worked out the strides."""
         if isinstance(after, list | tuple):
             views = [self.viewed(parent, before, each) for each in after]
             return None if None in views else views
-        if after.dtype != before.dtype or after.is_neg() or after.numel() > LARGEST:
+        if after.dtype != before.dtype or not after.is_plain or after.numel() > LARGEST:
             return None
-        offset = parent.offset + after.storage_offset() - before.storage_offset() if after.numel() else 0
+        offset = parent.offset + after.offset - before.offset if after.numel() else 0
         if offset < 0 or offset + span(after.shape, after.stride()) > parent.storage.size:
             return None
         return View(parent.storage, tuple(after.shape), tuple(after.stride()), offset)
 
     def by_rule(self, node: Node, args: Any, kwargs: dict[str, Any]) -> Any:
-        target, fake, builder = node.target, self.fakes.get(node), self.builder
+        target, fake, builder = node.target, self.fakes[node], self.builder
         rule = RULES.get(str(target)) or RULES.get(name_of(target))
         if rule is None or not isinstance(target, torch._ops.OpOverload):
             raise Unsupported("it reads a tensor's storage" if addresses_storage(node) else "WAVE lacks this operator")
@@ -194,7 +208,7 @@ class _Lowering:
             return self.conformed(made, fake)
         return [view and self.conformed(view, each) for view, each in zip(made, expected, strict=True)]
 
-    def conformed(self, view: View, fake: torch.Tensor) -> View:
+    def conformed(self, view: View, fake: Traced) -> View:
         """A rule's result with PyTorch's type and strides, which the views that follow rely on, but with no gaps."""
         shape, strides = tuple(fake.shape), tuple(fake.stride())
         strides = strides if is_dense(shape, strides) else dense_strides(shape, strides)
@@ -221,7 +235,7 @@ class _Lowering:
         if not isinstance(value, View) or value.storage.is_buffer or _readers(node) < 2:
             return value
         storage = value.storage
-        large = [each for each in storage.reads() if each.size >= storage.size]
+        large = [each for each in storage.reads() if hint(each.size) >= hint(storage.size)]
         # The tail of a matrix product is stored anyway, so the rest of it may as well join it.
         is_tail = len(large) > 1 and any(map(_is_product, large)) and _bytes(storage) <= min(map(_bytes, large))
         storage.is_buffer = is_tail or len(large) >= _SHARED_READS or storage.cost > _SHARED_COST
@@ -249,7 +263,9 @@ def _bytes(storage: Storage) -> int:
 def _key(value: Any) -> str:
     """Text that is equal for equal arguments. It tells 0.0 from -0.0, and 1 from True."""
     if isinstance(value, View):
-        return f"<{value.storage.serial} {value.shape} {value.strides} {value.offset}>"
+        return f"<{value.storage.serial} {_key((value.shape, value.strides, value.offset))}>"
+    if isinstance(value, Size | Real):
+        return f"<size {hash(structure(value))}>"
     if isinstance(value, dict):
         value = list(value.items())
     if isinstance(value, list | tuple):

@@ -9,6 +9,7 @@ from ..._module import CompiledKernel, Module
 from ..._native import Formula
 from .expr import REDUCTIONS, Axis, Expr, Index, cast, walk
 from .schedule import Kernel
+from .sizes import Varying
 from .tensors import Storage, View
 
 COMBINED = {"add": X + Y, "multiply": X * Y, "min": fn.fmin(X, Y), "max": fn.fmax(X, Y)}
@@ -20,7 +21,7 @@ class Launch:
     """A kernel, and what to give it."""
 
     kernel: CompiledKernel
-    arguments: list[View]
+    arguments: list[View | Varying]
     threads: int | None = None
     may_fail: bool = False
 

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from .builder import TORCH_TYPES
+from .sizes import Real, Size, hint
 from .tensors import Unsupported, View
 
 _FILLING = ("value", "fill_value")
@@ -14,13 +15,13 @@ def require_acceptance(operator: Any, args: Any, kwargs: dict[str, Any], result:
     """Leaves an operator to PyTorch, whose error the caller then gets, if PyTorch refuses it on the CPU."""
     try:
         if operator is torch.ops.aten.scalar_tensor.default:
-            operator(*args, dtype=result.dtype, device="cpu")
+            operator(*map(hint, args), dtype=result.dtype, device="cpu")
         elif operator.namespace == "aten" and torch.Tag.pointwise in operator.tags:
             operator(*map(_sample, args), **{name: _sample(each) for name, each in kwargs.items()})
         else:
             for parameter, each in zip(operator._schema.arguments, args, strict=False):
-                if parameter.name in _FILLING and isinstance(each, int | float):
-                    torch.empty(2, dtype=result.dtype, device="cpu").fill_(each)
+                if parameter.name in _FILLING and isinstance(each, int | float | Size | Real):
+                    torch.empty(2, dtype=result.dtype, device="cpu").fill_(hint(each))
     except RuntimeError as error:
         raise Unsupported(f"eager refuses it: {error}") from None
 
@@ -29,5 +30,6 @@ def _sample(operand: Any) -> Any:
     if isinstance(operand, View):
         shape = [2 if axis == operand.rank - 1 else 1 for axis in range(operand.rank)]
         return torch.ones(shape, dtype=TORCH_TYPES[operand.dtype], device="cpu")
+    operand = hint(operand)
     # A divisor that is zero in some type is the kernel's to report, since eager lets it pass on a GPU.
     return operand | 1 if type(operand) is int and operand % 256 == 0 else operand

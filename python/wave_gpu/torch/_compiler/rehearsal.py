@@ -20,6 +20,7 @@ from ..._maths import cdiv
 from .builder import TORCH_TYPES
 from .plan import Launch
 from .schedule import Step
+from .sizes import hint
 from .tensors import Call, Storage, View
 
 _MOST_THREADS = 8
@@ -84,11 +85,11 @@ def _laid_out(function: Callable[..., Any], arguments: Sequence[Any], threads: i
             storage, dtype = each.storage.base or each.storage, TORCH_TYPES[each.dtype]
             if storage not in starts:
                 starts[storage] = end
-                end += cdiv(storage.size * dtype.itemsize, _ALIGNMENT) * _ALIGNMENT
-            placed.append(_StandIn(starts[storage], dtype, each.shape, each.strides, each.offset))
+                end += cdiv(hint(storage.size) * dtype.itemsize, _ALIGNMENT) * _ALIGNMENT
+            placed.append(_StandIn(starts[storage], dtype, *hint((each.shape, each.strides, each.offset))))
         else:
-            placed.append(each)
-    return _Rehearsed(function, tuple(placed), threads, end)
+            placed.append(hint(each))
+    return _Rehearsed(function, tuple(placed), hint(threads), end)
 
 
 def _discarded(device: Device, launch: Callable[[], Any]) -> None:

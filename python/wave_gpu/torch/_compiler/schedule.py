@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from .expr import CHECKS, Axis, Expr, Index, rounded, walk
 from .lowering import Lowered
+from .sizes import hint, is_at_most, structure
 from .tensors import Call, Domain, Opaque, Storage, leaves
 
 _MOST_RESULTS = 16
@@ -38,7 +39,7 @@ class Kernel:
         domain = self.domain
         if storage.domain is None:
             addresses = domain.addresses(storage.size)
-        elif storage.domain != domain or (self.members and domain.style in ("matmul", "scatter")):
+        elif not domain.is_same(storage.domain) or (self.members and domain.style in ("matmul", "scatter")):
             return False
         else:
             addresses = [domain.result_address] if domain.style == "scatter" else domain.addresses(storage.size)[:1]
@@ -92,7 +93,8 @@ class Kernel:
         """Like `place`, but an elementwise kernel may become the start of a reduction."""
         if self.domain.style != "pointwise" or storage.domain is None:
             return self.place(storage, beside)
-        if storage.domain.style not in ("serial", "reduction") or self.domain.rows == storage.domain.results:
+        is_result = structure(self.domain.rows) == structure(storage.domain.results)
+        if storage.domain.style not in ("serial", "reduction") or is_result:
             return False
         wider = Kernel(storage.domain, self.reproducible)
         if not (all(map(wider.place, self.members)) and wider.place(storage, beside)):
@@ -112,8 +114,8 @@ def _needs_split(domain: Domain) -> bool:
     if domain.style != "reduction" or domain.is_whole:
         return False
     if domain.is_across:
-        return domain.depth > _SHORT_COLUMN and domain.results < _ENOUGH_WORKGROUPS * _TILE_COLUMNS
-    return domain.results < _ENOUGH_WORKGROUPS
+        return not is_at_most(domain.depth, _SHORT_COLUMN) and hint(domain.results) < _ENOUGH_WORKGROUPS * _TILE_COLUMNS
+    return hint(domain.results) < _ENOUGH_WORKGROUPS
 
 
 class _OutOfReach(Exception):
@@ -194,12 +196,12 @@ class _Scheduler:
         makers = self.makers_of(needs)
         candidates: list[tuple[Step, Storage | None]] = [(maker, None) for maker in makers]
         for shared in needs:
-            if shared.size >= storage.size > 1:
+            if hint(shared.size) >= hint(storage.size) > 1:
                 candidates += [(each, shared) for each in reversed(self.readers.get(shared, [])[-_NEIGHBOURS:])]
         if storage.domain is not None and len(makers) == 1 and isinstance(makers[0], Kernel):
             # Sums that were begun together are finished together.
             siblings = (each for member in makers[0].members for each in self.readers.get(member, []))
-            candidates += [(each, None) for each in siblings if each.domain == storage.domain]
+            candidates += [(each, None) for each in siblings if each.domain.is_same(storage.domain)]
         for kernel, beside in candidates:
             others = [each for each in makers if each is not kernel]
             if isinstance(kernel, Kernel) and not self.waits(others, kernel) and kernel.admit(storage, beside):

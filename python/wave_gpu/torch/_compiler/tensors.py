@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from .expr import Axis, Expr, Index, flatten, make, variable, widened
+from .sizes import structure
 
 WHOLE_ROW = 8192
 """The longest row that a workgroup holds in registers."""
@@ -18,7 +19,7 @@ class Unsupported(Exception):
     """An operator cannot be lowered for these arguments. The message says why."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Domain:
     """What a kernel runs over.
 
@@ -37,6 +38,12 @@ class Domain:
     depth: int = 1
     is_across: bool = False
     """Whether a step along the depth passes over all the rows in memory, as when columns are summed."""
+
+    def is_same(self, other: "Domain | None") -> bool:
+        """Whether it is equal to another at every size."""
+        return other is not None and all(
+            structure(each) == structure(vars(other)[name]) for name, each in vars(self).items()
+        )
 
     def size(self, axis: Axis) -> int:
         return {Axis.BATCH: self.batch, Axis.ROW: self.rows, Axis.COLUMN: self.columns, Axis.DEPTH: self.depth}[axis]
@@ -64,11 +71,12 @@ class Domain:
     def addresses(self, size: int) -> list[Index]:
         """The ways in which a kernel can visit each element of a storage of this size once."""
         batch, row, column, depth = (self.along(axis) for axis in Axis)
-        if size == self.results and self.style == "matmul":
+        is_result = structure(size) == structure(self.results)
+        if is_result and self.style == "matmul":
             return [self.result_address, (batch * self.columns + column) * self.rows + row]
-        if size == self.results and self.style != "scatter":
+        if is_result and self.style != "scatter":
             return [self.result_address]
-        if size != self.results * self.depth or self.style not in ("serial", "reduction"):
+        if structure(size) != structure(self.results * self.depth) or self.style not in ("serial", "reduction"):
             return []
         if self.is_across:
             return [(batch * self.depth + depth) * self.rows + row]
@@ -190,6 +198,12 @@ def leaves(value: Any) -> list[Storage | Opaque]:
 def span(shape: Sequence[int], strides: Sequence[int]) -> int:
     """How many elements lie from the first of a view to its last."""
     return 0 if 0 in shape else 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+
+
+def broadcast_shape(shapes: Sequence[Sequence[int]]) -> list[int]:
+    """Of shapes that are known to broadcast."""
+    columns = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
+    return [next((size for size in column if size != 1), 1) for column in columns][::-1]
 
 
 def is_dense(shape: Sequence[int], strides: Sequence[int]) -> bool:

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from ..._formulas import fn
 from ..._module import Module, options_of
 from ..._native import Formula, KernelBuilder
-from .expr import FAILING, Axis, Expr, Index, identity, symbol_of, walk
+from .expr import FAILING, Axis, Expr, Index, argument, constant, identity, symbol_of, walk
 from .plan import COMBINED, Launch, Pass, Store, kernel_name, may_approximate, only_kernel, passes, scalar, stores_of
 from .schedule import Kernel
+from .sizes import Size, Varying
 from .tensors import Domain, Storage, View
 
 
@@ -20,24 +21,32 @@ def build_threads(kernel: Kernel, fast_math: bool) -> Launch:
     parts = walk(each.value for each in stores)
     # Every address is in range by construction, or has been checked.
     module = Module(builder.finish(options_of(bounds_check=False, fast_math=fast_math or may_approximate(parts))))
-    arguments = [View(storage, (storage.size,), (1,)) for storage in threads.arrays]
-    return Launch(only_kernel(module), arguments, kernel.domain.results, any(each.op in FAILING for each in parts))
+    return Launch(
+        only_kernel(module), threads.arguments, kernel.domain.results, any(each.op in FAILING for each in parts)
+    )
 
 
 class _Threads:
     def __init__(self, builder: KernelBuilder, domain: Domain) -> None:
         self.builder, self.domain = builder, domain
         self.arrays: dict[Storage, Formula] = {}
+        self.scalars: dict[Expr, Formula] = {}
+        self.arguments: list[View | Varying] = []
         self.values: dict[Expr, Formula] = {}
         thread = builder.variable(fn.thread_id().cast("i32"))
         self.positions = {int(Axis.ROW): thread}
         if domain.batch > 1:
-            self.positions[Axis.BATCH] = (thread.cast("u32") // domain.rows).cast("i32")
-            self.positions[Axis.ROW] = (thread.cast("u32") % domain.rows).cast("i32")
+            rows = self.size(domain.rows).cast("u32")
+            self.positions[Axis.BATCH] = (thread.cast("u32") // rows).cast("i32")
+            self.positions[Axis.ROW] = (thread.cast("u32") % rows).cast("i32")
+
+    def size(self, size: int) -> Formula:
+        return self.define(constant(size, "i32")) if isinstance(size, Size) else Formula(size)
 
     def array(self, storage: Storage) -> Formula:
         if storage not in self.arrays:
             self.arrays[storage] = self.builder.array(f"a{len(self.arrays)}", storage.dtype)
+            self.arguments.append(View(storage, (storage.size,), (1,)))
         return self.arrays[storage]
 
     def compute(self, roots: Iterable[Expr]) -> None:
@@ -48,13 +57,21 @@ class _Threads:
     def define(self, expr: Expr) -> Formula:
         operands = [self.values[each] for each in expr.args]
         if isinstance(expr, Index):
-            axes = {each: self.positions[each.tags] for each in expr.detail.symbols() if each.op == "variable"}
-            return Formula.of_index(expr.detail, axes | dict(zip(map(symbol_of, expr.args), operands, strict=True)))
+            known = dict(zip(map(symbol_of, expr.args), operands, strict=True))
+            for each in (each for each in expr.detail.symbols() if each not in known):
+                known[each] = self.positions[each.tags] if each.tags else self.define(argument(each))
+            return Formula.of_index(expr.detail, known)
+        if expr.op == "argument":
+            if expr not in self.scalars:
+                self.scalars[expr] = self.builder.scalar(f"n{len(self.scalars)}", expr.dtype)
+                self.arguments.append(expr.detail)
+            return self.scalars[expr]
         if expr.op == "load":
             return self.array(expr.detail).item(*operands).cast(expr.dtype)
         if expr.op == "check":
-            (index,), message = operands, f"index {{}} is out of range for size {expr.detail}"
-            return index.require((index >= 0) & (index < expr.detail), message).cast("i32")
+            (index,), size = operands, self.size(expr.detail)
+            is_inside = (index >= 0) & (index < size)
+            return index.require(is_inside, "index {} is out of range for size {}", index, size).cast("i32")
         if expr.op == "bounded":
             return operands[0]
         if expr.op == "require":
@@ -77,7 +94,9 @@ class _Threads:
             count = functools.reduce(fn.fmax, (self.values[total.args[1]] for total in totals))
             builder.begin_if(count > 0)
         outside = dict(self.values)
-        self.positions[Axis.DEPTH] = builder.begin_loop(count if is_optional else self.domain.depth).cast("i32")
+        self.positions[Axis.DEPTH] = builder.begin_loop(count if is_optional else self.size(self.domain.depth)).cast(
+            "i32"
+        )
         for reduction, total in totals.items():
             self.compute(reduction.args)
             builder.assign(total, COMBINED[reduction.detail](total, self.values[reduction.args[0]]))

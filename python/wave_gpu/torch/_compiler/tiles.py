@@ -10,9 +10,10 @@ from ... import _native
 from ..._formulas import X
 from ..._module import Module
 from ..._native import Formula, Span, TileBuilder, Value
-from .expr import Axis, Expr, Index, cast, identity, make, walk
+from .expr import Axis, Expr, Index, argument, cast, identity, make, walk
 from .plan import COMBINED, Launch, Pass, Store, kernel_name, may_approximate, only_kernel, passes, scalar, stores_of
 from .schedule import Kernel
+from .sizes import Varying, index_of, size_of
 from .tensors import Domain, Storage, View
 
 _NAMES = {Axis.ROW: "M", Axis.COLUMN: "N", Axis.DEPTH: "K"}
@@ -26,7 +27,7 @@ def build_tiles(kernel: Kernel, reproducible: bool, fast_math: bool) -> Launch:
     tiles = _Tiles(program, kernel.domain, stores, fast_math)
     for each in passes(stores):
         tiles.run(each)
-    return Launch(only_kernel(Module(program.finish(reproducible))), list(tiles.arrays))
+    return Launch(only_kernel(Module(program.finish(reproducible))), tiles.arguments)
 
 
 def _is_scalar_code(expr: Expr) -> bool:
@@ -43,18 +44,28 @@ class _Tiles:
     def __init__(self, program: TileBuilder, domain: Domain, stores: list[Store], fast_math: bool) -> None:
         self.program, self.domain, self.fast_math = program, domain, fast_math
         self.arrays: dict[View, str] = {}
+        self.scalars: dict[Expr, Value] = {}
+        self.arguments: list[View | Varying] = []
         self.values: dict[Expr, Value] = {}
         """A load's value has the type of its memory, not of the expression."""
         self.owners = _owners([each.value for each in stores])
         self.axes: dict[int, _native.Axis] = {}
         self.starts = {int(Axis.DEPTH): _native.Index(0)}
         if domain.batch > 1:
-            self.starts[Axis.BATCH] = program.group(domain.batch)
+            self.starts[Axis.BATCH] = program.group(self.size(Axis.BATCH))
         for axis, letter in _NAMES.items():
-            if (size := domain.size(axis)) > 1:
+            if domain.size(axis) > 1:
+                size = self.size(axis)
                 self.axes[axis] = program.axis(letter, size, is_exact=axis == Axis.DEPTH and domain.is_whole)
                 if axis != Axis.DEPTH:
                     self.starts[axis] = program.share_out(self.axes[axis], size)
+
+    def size(self, axis: Axis) -> _native.Index:
+        size = index_of(self.domain.size(axis))
+        if size.number is not None:
+            return size
+        self.program.natural(value := self.index(size))
+        return value.index
 
     def tiled(self, axes: int) -> list[_native.Axis]:
         return [tiled for axis, tiled in self.axes.items() if axes & axis]
@@ -85,19 +96,26 @@ class _Tiles:
     def define(self, expr: Expr) -> Value:
         if expr.op == "constant":
             return self.constant(expr)
+        if expr.op == "argument":
+            if expr not in self.scalars:
+                self.scalars[expr] = self.program.scalar(f"n{len(self.scalars)}", expr.dtype)
+                self.arguments.append(expr.detail)
+            return self.scalars[expr]
         if expr.op == "scan":
             return self.program.scan(self.axes[Axis.DEPTH], self.spread(self.value(expr.args[0]), expr.axes))
         return self.index(expr.detail) if isinstance(expr, Index) else self.mapped(expr)
 
     def index(self, index: _native.Index) -> Value:
-        program, positions = self.program, {each: self.position(each.tags) for each in index.symbols()}
+        program, positions = self.program, {each: self.position(each) for each in index.symbols()}
         # Values have no bounds to show this.
         for operand in (each for part in index.parts() if part.op in ("//", "%") for each in part.args):
-            if operand.bounds[0] >= 0 and operand.number is None:
+            if operand.is_natural() and operand.number is None:
                 program.natural(program.integer(operand.substitute(positions)))
         return program.integer(index.substitute(positions))
 
-    def position(self, axis: int) -> _native.Index:
+    def position(self, symbol: _native.Index) -> _native.Index:
+        if not (axis := symbol.tags):
+            return self.define(argument(symbol)).index
         return self.program.coordinate(self.axes[axis]) + self.starts[axis] if axis in self.axes else self.starts[axis]
 
     def mapped(self, root: Expr) -> Value:
@@ -120,11 +138,11 @@ class _Tiles:
     def view(self, storage: Storage, address: Expr) -> tuple[_native.View, int]:
         """An access, and the axes along which it ends where the domain does."""
         assert isinstance(address, Index)
-        (terms, offset), spans = address.detail.terms(), 0
+        (terms, offset), spans = address.terms, 0
         for term, _ in terms:
             if term.op == "variable" and not any(term.tags & other.tags for other, _ in terms if other != term):
                 spans |= term.tags & _TILED
-        is_strided = all(stride > 0 and term.bounds[0] >= 0 for term, stride in terms) and offset >= 0
+        is_strided = all(stride > 0 and term.is_natural() for term, stride in terms) and offset >= 0
         fits = address.high < storage.size and len(terms) <= _MOST_RANK
         is_crowded = len(self.arrays) >= _MOST_VIEWS and storage.size > 1
         if not (is_strided and fits and (spans or not address.axes & _TILED)) or is_crowded:
@@ -133,18 +151,19 @@ class _Tiles:
 
     def strided(self, storage: Storage, address: Index, spans: int) -> _native.View:
         """An access through a view that has an axis for each term of the address."""
-        terms, offset = address.detail.terms()
+        terms, offset = address.terms
         positions = [self.span(term.tags) if term.tags & spans else self.index(term) for term, _ in terms]
-        shape, strides = tuple(term.bounds[1] + 1 for term, _ in terms), tuple(stride for _, stride in terms)
+        shape, strides = tuple(size_of(term.limits()[1]) + 1 for term, _ in terms), tuple(stride for _, stride in terms)
         return self.program.view(self.array(View(storage, shape, strides, offset)), positions)
 
-    def span(self, axis: int, end: int | None = None) -> Span:
+    def span(self, axis: int, end: _native.Index | None = None) -> Span:
         return self.program.span(self.axes[axis], self.starts[axis], end)
 
     def array(self, view: View) -> str:
         if view not in self.arrays:
             self.arrays[view] = f"a{len(self.arrays)}"
             self.program.array(self.arrays[view], view.dtype, view.rank)
+            self.arguments.append(view)
         return self.arrays[view]
 
     def spread(self, value: Value, axes: int) -> Value:
@@ -153,9 +172,11 @@ class _Tiles:
     def padded(self, value: Value, kind: str) -> Value:
         """A value whose padding along the depth changes nothing in a reduction of this kind."""
         depth = self.domain.depth
-        if self.domain.is_whole and depth & (depth - 1) == 0:
+        if self.domain.is_whole and isinstance(depth, int) and depth & (depth - 1) == 0:
             return value
-        return self.program.pad(self.span(Axis.DEPTH, depth), value, identity(kind, value.dtype.name).detail.number)
+        return self.program.pad(
+            self.span(Axis.DEPTH, self.size(Axis.DEPTH)), value, identity(kind, value.dtype.name).detail.number
+        )
 
     def terms(self, reduction: Expr) -> Value:
         return self.padded(self.spread(self.value(reduction.args[0]), Axis.DEPTH), reduction.detail)
@@ -186,7 +207,9 @@ class _Tiles:
             for total in each.reductions
         ]
         outside = dict(self.values)
-        counter, carried = program.begin_loop([0, self.domain.depth, program.extent(self.axes[Axis.DEPTH])], initial)
+        counter, carried = program.begin_loop(
+            [0, self.size(Axis.DEPTH), program.extent(self.axes[Axis.DEPTH])], initial
+        )
         self.starts[Axis.DEPTH] = counter.index
         following = list(map(self.step, each.reductions, carried))
         self.store(each.inside)

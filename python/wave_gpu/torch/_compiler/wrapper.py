@@ -1,7 +1,8 @@
 """Writes the Python function that allocates a graph's buffers, launches its kernels and frees what is finished with."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,14 +12,16 @@ from torch.utils._pytree import tree_leaves
 from ... import _interop
 from ..._array import WaveArray, array, empty
 from ..._devices import Device
-from ..._native import Array, HostArray
+from ..._native import Array, HostArray, Index
 from ..._streams import Event
 from .._report import FallbackError
 from .builder import TORCH_TYPES
 from .lowering import Lowered
 from .plan import Launch
 from .schedule import Step, Value, inputs_of
+from .sizes import Guards, Real, Size, structure
 from .tensors import Call, Opaque, Storage, View, leaves, span
+from .traced import Origin
 
 
 def _restrided(tensor: torch.Tensor, shape: Sequence[int], strides: Sequence[int]) -> torch.Tensor:
@@ -31,25 +34,27 @@ def _restrided(tensor: torch.Tensor, shape: Sequence[int], strides: Sequence[int
     return copy.as_strided(shape, strides)
 
 
-def _as_traced(operator: str, result: Any, traced: View, device: torch.device) -> torch.Tensor:
+def _as_traced(
+    operator: str, result: Any, storage: Storage, shape: Sequence[int], strides: Sequence[int], device: torch.device
+) -> torch.Tensor:
     """An operator's result, for steps that were compiled for the one that its fake kernel gave."""
-    expected = traced.shape, TORCH_TYPES[traced.dtype], "cpu" if traced.storage.is_on_host else device.type
+    expected = shape, TORCH_TYPES[storage.dtype], "cpu" if storage.is_on_host else device.type
     found = (tuple(result.shape), result.dtype, result.device.type) if isinstance(result, torch.Tensor) else result
     if found != expected:
         raise FallbackError(f"{operator} gave {found}, but was traced as giving {expected}: its fake kernel is wrong")
     tensor: torch.Tensor = result.resolve_neg()
-    if tensor.stride() == traced.strides or traced.size <= 1:
+    if tensor.stride() == strides or tensor.numel() <= 1:
         return tensor
-    if span(traced.shape, traced.strides) < traced.size or 0 in traced.strides:
-        if any(size > 1 and a != b for size, a, b in zip(traced.shape, tensor.stride(), traced.strides, strict=True)):
+    if span(shape, strides) < tensor.numel() or 0 in strides:
+        if any(size > 1 and a != b for size, a, b in zip(shape, tensor.stride(), strides, strict=True)):
             raise FallbackError(
-                f"{operator} gave the strides {tensor.stride()}, but was traced as giving {traced.strides}, "
+                f"{operator} gave the strides {tensor.stride()}, but was traced as giving {strides}, "
                 "whose elements overlap: its fake kernel is wrong"
             )
-    return _restrided(tensor, traced.shape, traced.strides)
+    return _restrided(tensor, shape, strides)
 
 
-def _mark(runner: Device) -> Event | None:
+def mark(runner: Device) -> Event | None:
     """A place in PyTorch's current stream that can be waited for, unless it is being captured."""
     if torch.cuda.is_current_stream_capturing() or runner._handle.is_capturing():
         return None
@@ -68,14 +73,26 @@ def _device_view(flat: WaveArray, shape: Sequence[int], strides: Sequence[int], 
     return Array.__new__(WaveArray, flat._restride(shape, strides, offset))
 
 
+@dataclass(frozen=True)
+class Assumptions:
+    """What a function that serves many sizes tests first."""
+
+    origins: dict[Index, Origin]
+    guards: Guards
+    doubts_shapes: bool
+
+
 def write(
     lowered: Lowered,
     steps: Sequence[Step],
     launches: dict[Step, Launch],
     device: torch.device,
     runner: Device,
-) -> tuple[str, Callable[[list[Any]], list[Any]]]:
+    assumptions: Assumptions,
+) -> tuple[str, Callable[[list[Any]], list[Any] | None]]:
     """The function, which empties the list of arguments that it is given, and its text.
+
+    It gives `None` instead, if the arguments do not meet its assumptions.
 
     The tensors are on `device`, and the kernels run on `runner`.
     """
@@ -85,7 +102,7 @@ def write(
     parts = [each for each in tree_leaves(lowered.outputs) if isinstance(each, View) and each not in whole]
     writer = _Writer(device, runner, {value for values in (*needs, leaves(parts)) for value in values})
     names = [f"in{count}" for count in range(len(lowered.inputs))]
-    writer.lines += [f"[{', '.join(names)}] = arguments", "arguments.clear()"]
+    writer.numbers |= {symbol: str(symbol) for symbol in assumptions.origins}
     last_use = {value: count for count, values in enumerate(needs) for value in values}
     last_use |= dict.fromkeys(leaves(lowered.outputs), len(steps))
     for name, value in zip(names, lowered.inputs, strict=True):
@@ -101,7 +118,11 @@ def write(
         writer.free([value for value in needs[count] if last_use[value] == count])
     writer.await_checks()
     writer.lines.append(f"return {writer.nested(lowered.outputs, writer.on_host)}")
-    text = "\n    ".join(["def run(arguments):", *writer.lines]) + "\n"
+    # Writing the body may add guards, so they come last, and name their own numbers.
+    body = writer.lines
+    writer.lines, writer.prefix = [f"[{', '.join(names)}] = arguments"], "g"
+    writer.test(assumptions, dict(zip(names, lowered.inputs, strict=True)))
+    text = "\n    ".join(["def run(arguments):", *writer.lines, "arguments.clear()", *body]) + "\n"
     exec(compile(text, "<wave graph>", "exec"), writer.scope)
     return text, writer.scope["run"]
 
@@ -114,13 +135,15 @@ class _Writer:
         self.is_checking = False
         """Whether a kernel that may fail has been launched, and not waited for."""
         self.lines: list[str] = []
+        self.prefix = "t"
+        self.numbers: dict[Hashable, str] = {}
         self.scope: dict[str, Any] = {
             "device": device,
             "new_tensor": torch.empty_strided,
             "tensor_view": guards._reinterpret_tensor,
             "restrided": _restrided,
             "as_traced": _as_traced,
-            "mark": functools.partial(_mark, runner),
+            "mark": functools.partial(mark, runner),
             "new_array": empty,
             "array_view": _device_view,
             "upload": array,
@@ -137,20 +160,55 @@ class _Writer:
         return name
 
     def assign(self, text: str) -> str:
-        name = f"t{len(self.lines)}"
+        name = f"{self.prefix}{len(self.lines)}"
         self.lines.append(f"{name} = {text}")
         return name
+
+    def test(self, assumptions: Assumptions, inputs: dict[str, Any]) -> None:
+        self.numbers = {symbol: str(symbol) for symbol in assumptions.origins}
+        for symbol, (position, method, axes) in assumptions.origins.items():
+            self.lines.append(
+                f"{symbol} = in{position}" + (f".{method}({', '.join(map(str, axes))})" if method else "")
+            )
+            allowed = assumptions.guards.ranges[symbol]
+            self.lines.append(f"if not {allowed.start} <= {symbol} < {allowed.stop}: return None")
+        for question, answer in assumptions.guards.tests.values():
+            self.lines.append(f"if {self.number(question)} != {self.number(answer)}: return None")
+        for name, view in inputs.items() if assumptions.doubts_shapes else ():
+            if isinstance(view, View):
+                shape, dtype = self.number(view.shape), self.constant(TORCH_TYPES[view.dtype])
+                self.lines.append(f"if {name}.shape != {shape} or {name}.dtype != {dtype}: return None")
+
+    def number(self, value: Any) -> str:
+        """A number or a tuple of them. One that varies is computed once."""
+        if isinstance(value, tuple):
+            return f"({''.join(f'{self.number(each)}, ' for each in value)})"
+        if not isinstance(value, Size | Index | Real):
+            return repr(value) if value is None or isinstance(value, int) else self.constant(value)
+        if (key := structure(value)) not in self.numbers:
+            self.numbers[key] = self.computed(value.index if isinstance(value, Size) else value)
+        return self.numbers[key]
+
+    def computed(self, value: Index | Real) -> str:
+        if isinstance(value, Real):
+            return self.assign(f"{self.constant(value.function)}(*{self.number(value.args)})")
+        if value.number is not None:
+            return repr(value.number)
+        a, b = map(self.number, value.args)
+        return self.assign(f"{value.op}({a}, {b})" if value.op.isalpha() else f"{a} {value.op} {b}")
+
+    def layout(self, view: View) -> str:
+        return f"{self.number(view.shape)}, {self.number(view.strides)}"
 
     def receive(self, name: str, value: Any, operator: str = "") -> None:
         """Takes what the caller gives, or an operator that is known only by its fake kernel."""
         if isinstance(value, View):
             if operator and value.storage in self.read:
-                self.lines.append(
-                    f"{name} = as_traced({self.constant(operator)}, {name}, {self.constant(value)}, device)"
-                )
+                subject = f"{self.constant(operator)}, {name}, {self.constant(value.storage)}"
+                self.lines.append(f"{name} = as_traced({subject}, {self.layout(value)}, device)")
             elif not operator and value.size > 1:
-                fix = f"{name} = restrided({name}, {value.shape}, {value.strides})"
-                self.lines.append(f"if {name}.stride() != {value.strides}: {fix}")
+                fix = f"{name} = restrided({name}, {self.layout(value)})"
+                self.lines.append(f"if {name}.stride() != {self.number(value.strides)}: {fix}")
             self.tensors[value.storage] = {value: name}
         elif isinstance(value, Opaque):
             self.tensors[value] = {None: name}
@@ -164,7 +222,7 @@ class _Writer:
 
     def new_tensor(self, view: View) -> str:
         dtype = self.constant(TORCH_TYPES[view.dtype])
-        return self.assign(f"new_tensor({view.shape}, {view.strides}, dtype={dtype}, device=device)")
+        return self.assign(f"new_tensor({self.layout(view)}, dtype={dtype}, device=device)")
 
     def on_host(self, view: View) -> str:
         """A view as a tensor."""
@@ -174,7 +232,8 @@ class _Writer:
             source = self.on_device(whole)
             self.tensors[storage] = {whole: self.assign(f"download({source})" if self.stages else f"{source}.cpu()")}
         elif storage not in self.tensors:
-            first = view if view.offset == 0 and span(view.shape, view.strides) == storage.size else whole
+            is_whole = structure(span(view.shape, view.strides)) == structure(storage.size)
+            first = view if is_whole and view.offset == 0 else whole
             self.tensors[storage] = {first: self.new_tensor(first)}
         return self.view(self.tensors[storage], "tensor_view", view)
 
@@ -190,7 +249,9 @@ class _Writer:
             self.arrays[storage] = {whole: self.assign(copy)}
         elif storage not in self.arrays:
             name = (
-                self.assign(f"new_array({storage.size}, '{storage.dtype}')") if self.stages else self.new_tensor(whole)
+                self.assign(f"new_array({self.number(storage.size)}, '{storage.dtype}')")
+                if self.stages
+                else self.new_tensor(whole)
             )
             self.arrays[storage] = {whole: name}
         return self.view(self.arrays[storage], "array_view" if self.stages else "tensor_view", view)
@@ -202,7 +263,7 @@ class _Writer:
     def view(self, known: dict[View | None, str], function: str, view: View) -> str:
         if view not in known:
             base = next(iter(known.values()))
-            known[view] = self.assign(f"{function}({base}, {view.shape}, {view.strides}, {view.offset})")
+            known[view] = self.assign(f"{function}({base}, {self.layout(view)}, {self.number(view.offset)})")
         return known[view]
 
     def nested(self, value: Any, tensor: Callable[[View], str]) -> str:
@@ -215,7 +276,7 @@ class _Writer:
             return f"[{items}]" if isinstance(value, list) else f"({items})"
         if isinstance(value, dict):
             return "{" + ", ".join(f"{key!r}: {self.nested(each, tensor)}" for key, each in value.items()) + "}"
-        return repr(value) if value is None or isinstance(value, int) else self.constant(value)
+        return self.number(value)
 
     def call(self, call: Call) -> None:
         if call.fallback:
@@ -238,9 +299,9 @@ class _Writer:
                 places = self.arrays if self.is_apart(storage) else self.tensors
                 name = self.on_device(View(storage.base, (storage.size,), (1,)))
                 places[storage] = {View(storage, (storage.size,), (1,)): self.assign(name)}
-        arguments = [self.on_device(each) for each in launch.arguments]
+        arguments = [self.nested(each, self.on_device) for each in launch.arguments]
         if launch.threads is not None:
-            arguments.append(f"size={launch.threads}")
+            arguments.append(f"size={self.number(launch.threads)}")
         self.lines.append(f"{self.constant(launch.kernel)}({', '.join(arguments)})  # {launch.kernel.name}")
         if launch.may_fail and self.is_cuda:
             self.lines.append("checked = mark()")

@@ -2,6 +2,7 @@
 
 mod fraction;
 mod operator;
+mod size;
 mod sum;
 
 use std::fmt;
@@ -12,6 +13,7 @@ use smallvec::SmallVec;
 use self::Operator::*;
 pub use self::operator::Operator;
 use self::operator::{Bounds, UNBOUNDED};
+pub use self::size::Size;
 pub use self::sum::Sum;
 use super::Value;
 use super::graph::{Graph, Head, Table, operators};
@@ -35,6 +37,10 @@ pub struct Symbol {
     pub is_condition: bool,
     /// Its least and greatest values, if they are known.
     pub bounds: Option<(i64, i64)>,
+    /// Whether it is a size, which is the same throughout a launch. A [`Sum`] has those in its factors.
+    pub is_size: bool,
+    /// For a position that starts at 0, a size that it is less than. This takes the place of `bounds`.
+    pub below: Option<Index>,
     /// Bits that every index which holds it has among its [`Index::tags`].
     pub tags: u64,
 }
@@ -52,6 +58,8 @@ pub struct Facts {
     is_condition: bool,
     is_fraction: bool,
     has_exact_division: bool,
+    is_size: bool,
+    has_sizes: bool,
     bounds: Bounds,
     fits: bool,
     tags: u64,
@@ -67,6 +75,7 @@ impl Head for Form {
                 (false, (number.clamp(UNBOUNDED.0, UNBOUNDED.1), number.clamp(UNBOUNDED.0, UNBOUNDED.1)), 0)
             }
             Self::Truth(truth) => (true, (truth.into(), truth.into()), 0),
+            Self::Symbol(Symbol { below: Some(ref size), tags, .. }) => (false, (0, size.bounds().1 - 1), tags),
             Self::Symbol(Symbol { is_condition, bounds, tags, .. }) => {
                 (is_condition, bounds.map_or(UNBOUNDED, |(low, high)| (low.into(), high.into())), tags)
             }
@@ -79,8 +88,18 @@ impl Head for Form {
         };
         let is_exact_division = *self == Self::Apply(Divide);
         let keeps_fractions = matches!(self, Self::Apply(Add | Subtract | Multiply | Modulo | Min | Max));
+        let (is_size, has_sizes) = match self {
+            Self::Number(_) | Self::Truth(_) => (true, false),
+            Self::Symbol(it) => {
+                (it.is_size, it.is_size || it.below.as_ref().is_some_and(|size| size.facts().has_sizes))
+            }
+            Self::Value(_) => (false, false),
+            Self::Apply(_) => (all(|each| each.is_size), !all(|each| !each.has_sizes)),
+        };
         Facts {
             is_condition,
+            is_size,
+            has_sizes,
             is_fraction: is_exact_division || keeps_fractions && !all(|each| !each.is_fraction),
             has_exact_division: is_exact_division || !all(|each| !each.has_exact_division),
             bounds,
@@ -169,6 +188,11 @@ impl Index {
     /// Whether it is true or false.
     pub fn is_condition(&self) -> bool {
         self.facts().is_condition
+    }
+
+    /// Whether it holds only numbers and symbols that are sizes.
+    pub fn is_size(&self) -> bool {
+        self.facts().is_size
     }
 
     /// Whether it depends on the exact result of a [`Operator::Divide`].

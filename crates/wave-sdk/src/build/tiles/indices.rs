@@ -146,7 +146,8 @@ impl TileBuilder {
     pub fn consecutive(&self, index: &Index) -> Option<(Axis, Index)> {
         let mut sum = index.sum();
         let varying: Vec<_> = sum.terms.extract_if(.., |(term, _)| term.tags() != 0).collect();
-        let [(coordinate, 1)] = &varying[..] else { return None };
-        Some((self.facts(coordinate.value()?).coordinate_of?, sum.total()))
+        let [(coordinate, factor)] = &varying[..] else { return None };
+        let axis = self.facts(coordinate.value()?).coordinate_of?;
+        (factor.number() == Some(1)).then(|| (axis, sum.total()))
     }
 }

@@ -6,7 +6,7 @@ use wave_isa::tile::{Extent, Operation};
 use super::indices::{instructions, logarithm};
 use super::{Key, TileBuilder, Value};
 use crate::build::Operator::{self, *};
-use crate::build::{Built, Index};
+use crate::build::{Built, Index, Size};
 use crate::{DType, Scalar};
 
 const LEAST: i128 = i32::MIN as i128;
@@ -215,10 +215,11 @@ impl TileBuilder {
         let (Extent::Fixed(most) | Extent::Preferred(most)) = self.axes[axis.position()].extent else { return None };
         let first = if self.is_natural(&start) && !self.is_natural(index) { start.wrapped() } else { start.clone() };
         let (most, sum) = (i128::from(most), start.sum());
-        let is_aligned = |(term, factor): &(Index, i128)| {
-            factor % most == 0 || term.value().is_some_and(|value| self.facts(value).aligned_to == Some(axis))
+        let is_multiple = |size: &Size| size.exact_quotient(&most.into()).is_some();
+        let is_aligned = |(term, factor): &(Index, Size)| {
+            is_multiple(factor) || term.value().is_some_and(|value| self.facts(value).aligned_to == Some(axis))
         };
-        (size % most == 0 && sum.offset % most == 0 && sum.terms.iter().all(is_aligned)).then(|| match op {
+        (size % most == 0 && is_multiple(&sum.offset) && sum.terms.iter().all(is_aligned)).then(|| match op {
             Modulo => &first % size + (index - &start).sum().total(),
             _ => first.with(op, size),
         })

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ...._formulas import X, fn
-from ..builder import LARGEST, Builder
+from ..builder import Builder
 from ..expr import ZERO, Expr, Index, call, cast, checked, constant, is_nan, nearest, required, rounded, where, widened
+from ..sizes import LARGEST
 from ..tensors import Unsupported, View
 from .table import rule
 

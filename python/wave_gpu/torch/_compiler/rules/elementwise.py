@@ -12,6 +12,7 @@ from ...._formulas import X, Y, Z, fn, intrinsic
 from ...._native import Formula
 from ..builder import TORCH_TYPES, TYPE_NAMES, Builder
 from ..expr import FLOATS, Expr, Index, call, cast, required, rounded, where, widened
+from ..sizes import hint
 from ..tensors import Unsupported, View
 from .table import rule
 
@@ -92,7 +93,7 @@ def _arithmetic(formula: Formula, build: Builder, *operands: Any) -> View:
 def _test(formula: Formula, build: Builder, *operands: Any) -> View:
     def like(operand: Any) -> Any:
         if not isinstance(operand, View):
-            return operand
+            return hint(operand)
         return torch.empty((1,) * bool(operand.rank), dtype=TORCH_TYPES[operand.dtype], device="meta")
 
     dtype = TYPE_NAMES.get(torch.result_type(like(operands[0]), like(operands[-1])))

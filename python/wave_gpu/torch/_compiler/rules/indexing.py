@@ -5,13 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import torch
-
 from ...._dtypes import BY_NAME
 from ...._formulas import X, Y, Z, fn
 from ..builder import Builder
 from ..expr import FLOATS, ZERO, Expr, Index, call, cast, checked, constant, identity, limits, where, widened
-from ..tensors import Unsupported, View
+from ..tensors import Unsupported, View, broadcast_shape
 from .elementwise import element
 from .movement import replaced
 from .table import rule
@@ -66,7 +64,7 @@ def _advanced(x: View, indices: list[View | None]) -> tuple[list[int], range, Ca
     given = {axis: each for axis, each in enumerate(indices) if each is not None}
     if any(each.dtype in ("bool", "u8") for each in given.values()):
         raise Unsupported("it indexes with a mask")
-    common = list(torch.broadcast_shapes(*(each.shape for each in given.values())))
+    common = broadcast_shape([each.shape for each in given.values()])
     first = min(given) if max(given) - min(given) < len(given) else 0
     others = [size for axis, size in enumerate(x.shape) if axis not in given]
     last = first + len(common)

@@ -89,7 +89,8 @@ def _pad(build: Builder, x: View, widths: list[int], value: Any) -> View:
 
 @rule("slice_scatter")
 def _slice_scatter(build: Builder, x: View, source: View, axis: int, start: Any, end: Any, step: int) -> View:
-    first, dtype = slice(start, end, step).indices(x.shape[axis])[0], x.dtype
+    start, dtype = start or 0, x.dtype
+    first = max(start + x.shape[axis], 0) if start < 0 else min(start, x.shape[axis])
 
     def chosen(at: list[Index]) -> Expr:
         if source.size == 0:

@@ -17,7 +17,7 @@ def _operand(build: Builder, view: View) -> View:
     indices = [variable(axis, size) for axis, size in zip(Axis, view.shape, strict=False)]
     value = storage.define(flatten(indices, view.strides, view.offset))
     if value.op == "load" and value.detail.dtype == view.dtype and isinstance(address := value.args[0], Index):
-        terms, offset = address.detail.terms()
+        terms, offset = address.terms
         if all(term.op == "variable" and step > 0 for term, step in terms):
             strides = tuple(dict(terms).get(index.detail, 0) for index in indices)
             return _operand(build, View(value.detail, view.shape, strides, offset))

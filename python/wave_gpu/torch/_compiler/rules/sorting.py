@@ -14,6 +14,7 @@ from ....ops._arrays import Array
 from ....ops._sorting.search import searchsorted
 from ..builder import TORCH_TYPES, TYPE_NAMES, Builder
 from ..expr import FLOATS, ZERO, Expr, Index, call, checked, is_nan, required, where
+from ..sizes import hint
 from ..tensors import Unsupported, View
 from .elementwise import element
 from .launched import converted, flattened, launched
@@ -137,7 +138,7 @@ def _searchsorted(
 
 def _meta(operand: Any) -> Any:
     if not isinstance(operand, View):
-        return operand
+        return hint(operand)
     return torch.empty((1,) * bool(operand.rank), dtype=TORCH_TYPES[operand.dtype], device="meta")
 
 
