@@ -85,6 +85,11 @@ def test_a_bad_value_is_an_error(function, message):
         (lambda x: x.long().softmax(0), "not implemented for"),
         (lambda x: F.logsigmoid(x.long()), "not implemented for"),
         (lambda x: x.long().var(), "float"),
+        (lambda x: x.bool()[:, None] @ x.bool()[None], "not implemented for"),
+        (lambda x: x.bool() @ x.bool(), "not implemented for"),
+        (lambda x: x.bool().argmax(), "bool"),
+        (lambda x: torch.addcdiv(x, x.long(), x.long()), "Integer division"),
+        (lambda x: torch.normal(x.long()), "not implemented for"),
         (lambda x: F.interpolate(x.int()[None, None], 5, mode="linear"), "not implemented for"),
     ],
 )

@@ -46,7 +46,7 @@ def test_a_long_scattered_product():
 
 def test_gathers_and_scatters_with_no_axes():
     def indexed(x, y, i):
-        return x.gather(0, i), x.index_select(0, i), x.scatter(0, i, y), x.index_add(0, i, y), x.max(0)
+        return x.gather(0, i), x.index_select(0, i), x.scatter(0, i, y), x.index_add(0, i, y), x.max(0), x.take(i)
 
     agrees(indexed, leaf(), leaf(), torch.tensor(0))
 
@@ -118,6 +118,7 @@ def test_embedding_bag(options):
         (lambda x, i: x[0].scatter_reduce(0, i, x[1], "amax"), [0, -1]),
         (lambda x, i: x.index_reduce(0, i, x[:2], "prod"), [0, 4]),
         (lambda x, i: x[:1].index_add(0, i, x[:2]), [0, 1]),
+        (lambda x, i: x[:1].index_put((i,), x[0]), [0, 1]),
         (lambda x, i: x[:2, 0].masked_scatter(i > 0, x[0, :1]), [1, 1]),
         (lambda x, i: F.max_unpool2d(x[:2, :1, None], i.view(2, 1, 1), 2), [4, 0]),
     ],

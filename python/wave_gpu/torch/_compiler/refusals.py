@@ -1,18 +1,28 @@
-"""Finds the types and numbers that eager PyTorch refuses and tracing lets through, by trying them on tiny tensors."""
+"""Finds the types and numbers that eager refuses and tracing lets through, mostly by trying them on tiny tensors."""
 
 from typing import Any
 
 import torch
 
 from .builder import TORCH_TYPES
+from .expr import FLOATS
 from .sizes import Real, Size, hint
 from .tensors import Unsupported, View
 
 _FILLING = ("value", "fill_value")
+_NEED_NUMBERS = frozenset("addmm argmax argmin baddbmm bmm convolution index_reduce mm".split())
+_NEED_FLOATS = frozenset(
+    "bernoulli.default max_pool2d_with_indices_backward max_pool3d_with_indices_backward normal".split()
+)
+"""Eager has no kernel for a first tensor of truth values, or for these of integers either."""
 
 
 def require_acceptance(operator: Any, args: Any, kwargs: dict[str, Any], result: Any) -> None:
     """Leaves an operator to PyTorch, whose error the caller then gets, if PyTorch refuses it on the CPU."""
+    names = {operator.__name__, operator.overloadpacket.__name__}
+    dtype = next((each.dtype for each in args if isinstance(each, View)), None)
+    if (dtype == "bool" and names & _NEED_NUMBERS) or (dtype not in (None, *FLOATS) and names & _NEED_FLOATS):
+        raise Unsupported(f"eager refuses {dtype}")
     try:
         if operator is torch.ops.aten.scalar_tensor.default:
             operator(*map(hint, args), dtype=result.dtype, device="cpu")

@@ -44,19 +44,12 @@ def _for_each(function: Callable[..., Any], *args: Any, **kwargs: Any) -> list[A
     return [function(*row, **kwargs) for row in zip(*columns, strict=True)]
 
 
-def _with_factors(function: Callable[..., Any], x: Any, a: Any, b: Any, factors: Any) -> Any:
-    """One form of `addcmul` and `addcdiv` holds the factors for the whole list in one tensor."""
-    if factors.dim() != 1 or not all(each.is_floating_point() and each.dim() for each in x):
-        return NotImplemented
-    return _for_each(function, x, a, b, factors.unbind())
-
-
 def table() -> dict[Any, Callable[..., Any]]:
     found: dict[Any, Callable[..., Any]] = {}
     for name, function in ({name: getattr(torch, name) for name in _PLAIN.split()} | _OTHERS).items():
         packet = getattr(aten, f"_foreach_{name}", None)
         for overload in packet.overloads() if packet else ():
-            if "out" not in overload:
-                spread = _with_factors if (overload, name[:4]) == ("Tensor", "addc") else _for_each
-                found[getattr(packet, overload)] = functools.partial(spread, function)
+            # PyTorch cannot trace the form of `addcmul` and `addcdiv` that has the list's factors in one tensor.
+            if "out" not in overload and (overload, name[:4]) != ("Tensor", "addc"):
+                found[getattr(packet, overload)] = functools.partial(_for_each, function)
     return found

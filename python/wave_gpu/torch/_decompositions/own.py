@@ -54,6 +54,12 @@ def _index_fill(x: Any, axis: int, index: Any, value: Any) -> Any:
     return theirs(x, axis, torch.where(index < 0, index + size, index), value)
 
 
+@defines(aten.take.default)
+def _take(x: Any, index: Any) -> Any:
+    """PyTorch's own form reads an index with no axes on the host."""
+    return x.reshape(-1)[index.reshape(-1)].view(index.shape) if index.dtype == torch.int64 else NotImplemented
+
+
 @defines(aten.put.default)
 def _put(x: Any, index: Any, source: Any, accumulate: bool = False) -> Any:
     if index.dtype != torch.int64 or source.dtype != x.dtype or index.numel() != source.numel():

@@ -92,7 +92,7 @@ def _index_put(build: Builder, x: View, indices: list[View | None], values: View
         return build.result(lambda at: where(mask.at(at[: mask.rank]), value, x.at(at)))
     shape, colliding, target = _advanced(x, indices)
     values = values.without(range(values.rank - len(shape)))
-    return build.scattered(x, shape, colliding, lambda at: (target(at), values.at(at)), accumulates)
+    return build.scattered(x, shape, colliding, lambda at: (to := target(at), _after(to, values.at(at))), accumulates)
 
 
 @dataclass(frozen=True)
