@@ -133,3 +133,34 @@ def test_a_bad_position_is_an_error(function, index):
 @pytest.mark.parametrize("p", [0, 0.5, 1, 2, 3, math.inf])
 def test_distances(p):
     agrees(lambda a, b: torch.cdist(a, b, p), leaf(2, 1, 3, 70 if p == 2 else 4), leaf(2, 5, 70 if p == 2 else 4))
+
+
+def indices(limit, *shape):
+    return torch.randint(limit, shape)
+
+
+AT_ANY_SIZE = {
+    "scatter_reduce": (
+        lambda i, x, s: [x.scatter_reduce(0, i, s, how, include_self=False) for how in ("amax", "mean")],
+        lambda n: (indices(n, n + 7), leaf(n), leaf(n + 7)),
+    ),
+    "pads": (
+        lambda x: [F.pad(x, (2, 3, 1, 0), mode) for mode in ("reflect", "replicate")],
+        lambda n: [leaf(2, n, n + 1)],
+    ),
+    "grid_sample": (
+        lambda x, grid: F.grid_sample(x, grid, padding_mode="reflection", align_corners=False),
+        lambda n: (leaf(2, 3, n, n + 1), leaf(2, n + 2, n + 3, 2)),
+    ),
+    "embedding_bag": (
+        lambda rows, offsets, table: [F.embedding_bag(rows, table, offsets, mode=mode) for mode in ("mean", "max")],
+        lambda n: (indices(n + 1, 3 * n), torch.arange(0, 3 * n, 3), leaf(n + 1, 4)),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", AT_ANY_SIZE)
+def test_one_compilation_serves_other_sizes(name):
+    function, arguments = AT_ANY_SIZE[name]
+    reports = [agrees(function, *arguments(n), dynamic=True, tolerance=1e-4) for n in (10, 11, 13)]
+    assert [len(each.graphs) for each in reports] == [2, 0, 0]
