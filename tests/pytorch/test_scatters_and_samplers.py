@@ -148,6 +148,7 @@ AT_ANY_SIZE = {
         lambda x: [F.pad(x, (2, 3, 1, 0), mode) for mode in ("reflect", "replicate")],
         lambda n: [leaf(2, n, n + 1)],
     ),
+    "adaptive_pool": (lambda x: F.adaptive_avg_pool1d(x, 7), lambda n: [leaf(2, 3, n)]),
     "grid_sample": (
         lambda x, grid: F.grid_sample(x, grid, padding_mode="reflection", align_corners=False),
         lambda n: (leaf(2, 3, n, n + 1), leaf(2, n + 2, n + 3, 2)),

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...._maths import cdiv
 from ..builder import Builder
 from ..expr import FLOATS, TRUE, Expr, Index, cast, contiguous, flatten, identity, is_nan, rounded, where, widened
 from ..tensors import Unsupported, View
@@ -52,11 +51,11 @@ class _Adaptive:
 
     @property
     def width(self) -> int:
-        return cdiv(self.size, self.count) + (self.size % self.count > 0)
+        return self.size // self.count + 2 * (self.size % self.count > 0)
 
     @property
     def overlap(self) -> int:
-        return cdiv(self.count, self.size) + (self.size % self.count > 0)
+        return (self.count + self.size - 1) // self.size + (self.size % self.count > 0)
 
     def start(self, window: Index) -> Index:
         return window * self.size // self.count
