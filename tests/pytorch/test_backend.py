@@ -105,6 +105,30 @@ def test_fast_math(device):
     assert report.kernels[0].module != exact.kernels[0].module
 
 
+def test_a_fusion_that_is_slower_than_its_parts_is_not_made(device, monkeypatch):
+    monkeypatch.setattr("wave_gpu.torch._compiler.schedule._WORTH_A_LAUNCH", 500)
+
+    def layer(x, w, bias, residual):
+        y = torch.addmm(bias, x, w).relu() + residual
+        return y, F.layer_norm(y, (24,))
+
+    product, norm = agrees(layer, *map(torch.randn, [(40, 8), (8, 24), (24,), (40, 24)])).kernels
+    assert "aten.addmm" in product.operators and "aten.add" not in product.operators
+    assert {"aten.add", "aten.var_mean"} <= set(norm.operators)
+
+    def joined(*heads):
+        y = torch.cat([each.transpose(1, 2).reshape(42, -1) for each in heads], 1)
+        return y, y.sum(0)
+
+    report = agrees(joined, torch.randn(2, 3, 21, 8), torch.randn(2, 1, 21, 8), torch.randn(2, 2, 21, 5))
+    assert [kernel.name.partition("_")[0] for kernel in report.kernels] == ["pointwise", "reduction"]
+
+
+def test_pooling_a_whole_image_with_channels_last(device):
+    x = torch.randn(2, 5, 3, 4).to(memory_format=torch.channels_last).requires_grad_()
+    agrees(lambda x: F.adaptive_avg_pool2d(x.sin(), 1).flatten(1), x)
+
+
 def test_dynamic_shapes(device):
     model = nn.Sequential(nn.Linear(6, 20), nn.LayerNorm(20), nn.Flatten(0, 1), nn.Softmax(0)).to(home())
     compiled = torch.compile(lambda x: model(x) / x.shape[1], backend="wave", dynamic=True, options={"fallback": False})

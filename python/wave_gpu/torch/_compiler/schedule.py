@@ -17,6 +17,8 @@ _ENOUGH_WORKGROUPS = 264
 """Two for each compute unit of a large GPU. Fusion changes the order of sums, so it may not depend on the device."""
 _TILE_COLUMNS = 64
 _SHORT_COLUMN = 256
+_WORTH_A_LAUNCH = 1 << 22
+"""So many elements take an H100 about as long to move as a launch takes."""
 
 
 @dataclass(eq=False)
@@ -53,6 +55,8 @@ class Kernel:
                 continue
             parts = walk([value])
             loads = {each for each in parts if each.op == "load"}
+            if storage.domain is None and self._is_slower_inside(storage, loads - self.loads):
+                continue
             if self.members:
                 is_full = len(self.members) >= _MOST_RESULTS or len(self.loads | loads) > _MOST_LOADS
                 if is_full or (domain.is_tiled and any(each.op in CHECKS for each in parts)):
@@ -64,6 +68,20 @@ class Kernel:
                 self.loads |= loads
                 return True
         return False
+
+    def _is_slower_inside(self, storage: Storage, loads: set[Expr]) -> bool:
+        """Whether an elementwise tensor's own loads would cost more here than a kernel of its own."""
+        domain = self.domain
+        if hint(storage.size) < _WORTH_A_LAUNCH:
+            return False
+        if domain.style == "matmul":
+            # Nothing hides the latency of an epilogue's loads, and the matrix units wait for them.
+            is_own_result = any(member.node == storage.node for member in self.members)
+            return not is_own_result and any(each.axes & Axis.ROW and each.axes & Axis.COLUMN for each in loads)
+        # A tile gathers one element at a time, where coarsened threads load vectors.
+        addresses = (address for each in loads for address in each.args if isinstance(address, Index))
+        is_gathered = any(term.args and term.tags & Axis.ROW for address in addresses for term, _ in address.terms[0])
+        return domain.style == "reduction" and domain.is_across and is_gathered
 
     def _prevents_split(self, address: Index, value: Expr) -> bool:
         """Whether a tensor would leave a few long reductions to a few workgroups.
@@ -115,7 +133,7 @@ def _needs_split(domain: Domain) -> bool:
         return False
     if domain.is_across:
         return not is_at_most(domain.depth, _SHORT_COLUMN) and hint(domain.results) < _ENOUGH_WORKGROUPS * _TILE_COLUMNS
-    return hint(domain.results) < _ENOUGH_WORKGROUPS
+    return bool(hint(domain.results) < _ENOUGH_WORKGROUPS)
 
 
 class _OutOfReach(Exception):

@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..builder import Builder, Element
 from ..expr import TRUE, Expr, Index, where
-from ..tensors import Storage, View
+from ..tensors import Storage, Unsupported, View, is_dense
 from .elementwise import element
 from .table import rule
 
@@ -36,11 +37,11 @@ def _concatenate(build: Builder, tensors: list[View], axis: int) -> View:
     def stored(run: list[View]) -> View:
         length = sum(each.shape[axis] for each in run)
         part = [length if count == axis % len(shape) else size for count, size in enumerate(shape)]
-        return build.in_memory(build.tensor(part, dtype, _joined(run, axis, dtype)))
+        return build.in_memory(build.tensor(part, dtype, _joined(run, axis, dtype, False)))
 
     while len(runs := _runs(pieces)) > 1:
         pieces = list(map(stored, runs))
-    return build.result(_joined(pieces, axis, dtype))
+    return build.result(_joined(pieces, axis, dtype, build.expected.strides[axis] == 1))
 
 
 def _runs(pieces: list[View]) -> list[list[View]]:
@@ -57,12 +58,14 @@ def _runs(pieces: list[View]) -> list[list[View]]:
     return runs
 
 
-def _joined(pieces: list[View], axis: int, dtype: str) -> Element:
+def _joined(pieces: list[View], axis: int, dtype: str, is_innermost: bool) -> Element:
     starts = [0, *itertools.accumulate(each.shape[axis] for each in pieces)]
 
     def among(at: list[Index], first: int, last: int) -> Expr:
         if first == last:
-            index, _ = (at[axis] - starts[first]).within(pieces[first].shape[axis])
+            # Every piece is loaded. Along a row, wrapping around keeps those loads in vectors, and in the cache.
+            index, length = at[axis] - starts[first], pieces[first].shape[axis]
+            index = index % length if is_innermost and isinstance(length, int) else index.within(length)[0]
             return element(pieces[first], replaced(at, axis, index), dtype)
         middle = (first + last + 1) // 2
         if at[axis].high < starts[middle]:
@@ -100,6 +103,15 @@ def _slice_scatter(build: Builder, x: View, source: View, axis: int, start: Any,
         return where(is_inside, element(source, replaced(at, axis, index), dtype), x.at(at))
 
     return build.result(chosen)
+
+
+@rule("as_strided_scatter")
+def _relaid(build: Builder, x: View, source: View, shape: list[int], strides: list[int], offset: int | None) -> View:
+    """Where the source replaces every element, as in the gradient of a change of memory format."""
+    is_whole = x.storage.define is not None and x.size == x.storage.size == source.size and is_dense(x.shape, x.strides)
+    if offset or not (is_whole and is_dense(shape, strides)) or source.dtype != x.dtype:
+        raise Unsupported("it reads a tensor's storage")
+    return replace(x, storage=build.tensor(shape, x.dtype, source.at, strides).storage)
 
 
 @rule("select_scatter")
