@@ -82,6 +82,8 @@ class Watcher:
         self.code = compile(ast.fix_missing_locations(Instrument().visit(ast.parse(source))), "<watched>", "exec")
         self.all_plain, self.flushes_subnormals = all_plain, flushes_subnormals
         self.origins = {}
+        self.counts = {}
+        """The integers that NumPy typed only because a comparison went into them. To a kernel they are plain."""
 
     def namespace(self):
         return {"operator": operator, "watch": self.watch, "watch_sum": self.watch_sum}
@@ -138,11 +140,21 @@ class Watcher:
     def watch(self, function, *arguments):
         values = [exact(argument) for argument in arguments]
         self.before(function, values)
+        are_plain = all(isinstance(each, int | np.bool_) or id(each) in self.counts for each in arguments)
+        if (
+            function is operator.truediv
+            and are_plain
+            and values[1] == 0
+            and any(isinstance(each, np.generic) for each in arguments)
+        ):
+            raise Open("a zero divisor that NumPy typed for a comparison's sake")
         try:
             result = function(*arguments)
         except (ArithmeticError, ValueError) as error:
             raise Open("Python raises where floats give an infinity or a NaN") from error
         self.after(function, arguments, values, result)
+        if are_plain and isinstance(result, np.integer):
+            self.counts[id(result)] = result
         if function in (operator.mul, operator.truediv):
             self.origins[id(result)] = result, function, values
         return result

@@ -146,4 +146,9 @@ def check_against_numpy(source):
                         require_agreement(launch, kernel, *case, f"{backend} at level {level}, launch {number}")
                     except Mismatch as error:
                         raise Mismatch(f"{error} ({launch})") from None
+                    except wg.CompileError as error:
+                        literal = re.match(r"(-?\d+) does not fit in 64 bits", error.problem)
+                        if literal and not -(2**63) <= int(literal[1]) < 2**64:
+                            raise Unspecified("a constant past 64 bits") from None
+                        raise
     return tally
