@@ -11,7 +11,7 @@ from . import dropout
 from .decoding import STATISTICS, decoding_kernel, joining_kernel
 from .gradients import gathers_together, key_kernel, offset_kernel, query_kernel
 from .planning import Plan, Settings, gradient_parts, plan_for
-from .streaming import forward_kernel
+from .streaming import KEY_BLOCK, forward_kernel
 
 __all__ = ["Settings", "backward", "forward", "forward_for_training"]
 
@@ -48,7 +48,8 @@ def _attend(plan: Plan, inputs: tuple[Any, ...], of_dropout: tuple[Any, ...], re
     elif plan.parts:
         decoding_kernel(variant, keep, False)(*inputs, None, *results)
     else:
-        forward_kernel(variant, keep)(*inputs, *of_dropout, *results)
+        rounds_keys = variant.is_narrow and inputs[1].shape[-2] > KEY_BLOCK // 2
+        forward_kernel(variant, keep, rounds_keys)(*inputs, *of_dropout, *results)
 
 
 def backward(

@@ -9,11 +9,11 @@ from typing import Any, Final
 
 from ... import lang as wl
 from .._building import Launch, grid, symbols
-from .scores import hidden_unless, masked, pairwise, weighing
+from .scores import masked, pairwise, weighing
 from .streaming import Running, absorbed, finish, nothing_seen, result_arrays
-from .variant import D, E, H, J, Q, Site, T, Variant, quotient
+from .variant import D, E, H, J, Q, Site, T, U, Variant, quotient
 
-R, P, U = symbols("RPU")
+R, P = symbols("RP")
 STATISTICS: Final = 4
 """What follows a part's mix in memory: its peak, its mass, and room to align the next."""
 _BLOCK: Final = 64
@@ -51,10 +51,8 @@ def decoding_kernel(variant: Variant, keep: bool, is_cut: bool) -> Launch:
 
         @wl.iterate(U, nothing_seen(site), until=T - first)
         def seen(*before: wl.Tile) -> Running:
-            here = site.moved({T: first + wl.self_index(U) if is_cut else wl.self_index(U)})
-            scores = masked(here, pairwise(here, queries, here.reader(k), D), scale, mask)
-            is_last = wl.tile_start(U) + wl.tile_size(U) > T - first
-            scores = hidden_unless(site, lambda: wl.self_index(U) < T - first, scores, is_last)
+            here = site.moved({T: first + wl.self_index(U)}) if is_cut else site
+            scores = masked(here, pairwise(here, queries, here.reader(k), D), scale, mask, first)
             return absorbed(here, Running(*before), scores, v, weigh)
 
         if is_cut:

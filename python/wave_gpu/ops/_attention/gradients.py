@@ -51,26 +51,40 @@ def _boosted(tile: wl.Tile, boost: wl.Tile | None) -> wl.Tile:
     return tile if boost is None else tile * boost
 
 
-def _block(variant: Variant, gathered: int, is_along_keys: bool) -> int | None:
+def _block(variant: Variant, gathered: int) -> int | None:
     """The length of a loop's blocks, beside that many features of each row's gradients. `None` leaves it open."""
     if not variant.is_approximate or variant.is_deep or gathered <= 128:
         return None
     return 32 if variant.width > 128 or (variant.drops and variant.mask_type) else 64
 
 
-def _of_weights(site: Site, a: Reader, b: Reader, block: int | None) -> wl.Tile:
-    """The gradient of the weights."""
-    if block is None:
-        return pairwise(site, a, b, E)
-    # The planner would count registers for this beside the scores, and leave Hopper's units. The branch folds away.
-    branch = wl.conditional(wl.tile_size(Q) != 3, site.variant.zeros("QT"))
-    found: wl.Tile = branch(lambda: pairwise(site, a, b, E))
+def _apart(site: Site, block: Reader) -> wl.Tile:
+    """Computes a block at this very point, in a branch that is always taken and so folds away.
+
+    Loads otherwise wait for their first use. Nor does the planner count the registers of a product in a branch.
+    """
+    found: wl.Tile = wl.conditional(wl.tile_size(Q) != 3, site.variant.zeros("QT"))(block)
     return found
+
+
+def _of_weights(site: Site, a: Reader, b: Reader, block: int | None) -> wl.Tile:
+    """The gradient of the weights. A block whose length was chosen is known to fit in registers."""
+    product = functools.partial(pairwise, site, a, b, E)
+    return product() if block is None else _apart(site, product)
+
+
+def _ahead(site: Site, array: Any) -> wl.Tile:
+    """A number for each query. Where registers allow it is loaded now, so that the next product hides the wait."""
+    variant = site.variant
+    is_plain = variant.is_approximate and not (variant.is_deep or variant.drops or variant.mask_type)
+    if variant.is_narrow or is_plain:
+        return _apart(site, lambda: wl.broadcast(site.read(array), [Q, T]))
+    return site.read(array)
 
 
 @functools.cache
 def query_kernel(variant: Variant, of_mask: bool) -> Launch:
-    features, block = "F" if variant.is_deep else "D", _block(variant, variant.width, True)
+    features, block = "F" if variant.is_deep else "D", _block(variant, variant.width)
 
     def attention_grad_q(
         q: Any,
@@ -117,7 +131,7 @@ def gathers_together(variant: Variant) -> bool:
 @functools.cache
 def key_kernel(variant: Variant, of_keys: bool, of_values: bool) -> Launch:
     key_dims, value_dims = ("TF", "TF") if variant.is_deep else ("TD", "TE")
-    block = _block(variant, variant.width * (1 + of_values), False) if of_keys else None
+    block = _block(variant, variant.width * (1 + of_values)) if of_keys else None
 
     def attention_grad_kv(
         q: Any,
@@ -144,13 +158,19 @@ def key_kernel(variant: Variant, of_keys: bool, of_values: bool) -> Launch:
 
             def step(*before: wl.Tile) -> list[wl.Tile]:
                 queries, slopes, totals = site.reader(q), site.reader(grad), list(before)
+                peak, log_mass = _ahead(site, peaks), _ahead(site, log_masses)
                 scores = masked(site, pairwise(site, keys, queries, D), scale, mask)
-                weights = shares(variant, scores, scale, site.read(peaks), site.read(log_masses))
+                weights = shares(variant, scores, scale, peak, log_mass)
+                kept = drop(weights)
                 if of_values:
-                    kept = wl.cast(drop(weights), variant.dtype)
-                    totals[-1] = wl.mma(kept, _features(site, grad, slopes, E), totals[-1])
+                    totals[-1] = wl.mma(wl.cast(kept, variant.dtype), _features(site, grad, slopes, E), totals[-1])
                 if of_keys:
-                    of_scores = weights * (drop(_of_weights(site, values, slopes, block)) - site.read(offsets))
+                    offset, of_weights = _ahead(site, offsets), _of_weights(site, values, slopes, block)
+                    # Where registers allow, the kept weights cost less to hold than the mask does.
+                    if variant.drops and variant.is_narrow:
+                        of_scores = wl.fma(kept, of_weights, weights * -offset)
+                    else:
+                        of_scores = weights * (drop(of_weights) - offset)
                     totals[0] = wl.mma(wl.cast(of_scores, variant.dtype), _features(site, q, queries, D), totals[0])
                 return totals
 

@@ -11,7 +11,7 @@ from .variant import BROADCAST, Variant
 
 # These choose the order of summation, so none may depend on the device.
 _COMPUTE_UNITS: Final = 132
-_ROUNDS: Final = 4
+_ROUNDS: Final = 3
 """With this many workgroups for each compute unit, little of the device is idle at the end."""
 _BLOCK_ROWS: Final = 128
 _FEW_QUERIES: Final = 16
@@ -141,5 +141,5 @@ def _parts(key_heads: int, group: int, queries: int, has_many_keys: bool) -> int
 def gradient_parts(plan: Plan, keys: int) -> int:
     """How many workgroups share out a group's heads, for the gradients of one block of keys."""
     blocks = math.prod(plan.shape[:-2]) // plan.group * cdiv(keys, _BLOCK_ROWS)
-    enough = (n for n in range(1, plan.group) if plan.group % n == 0 and blocks * n > (_ROUNDS - 1) * _COMPUTE_UNITS)
+    enough = (n for n in range(1, plan.group) if plan.group % n == 0 and blocks * n > _ROUNDS * _COMPUTE_UNITS)
     return next(enough, plan.group)

@@ -1,5 +1,6 @@
 """A block of scores, and its weights."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, Final, TypeAlias
@@ -28,23 +29,25 @@ def pairwise(site: Site, a: Reader, b: Reader, along: wl.Expr) -> wl.Tile:
     return products
 
 
-def masked(site: Site, products: wl.Tile, scale: wl.Tile, mask: Any) -> wl.Tile:
-    """Every kernel must round scores alike, so the product with the scale is never left to fuse with what follows."""
+def masked(site: Site, products: wl.Tile, scale: wl.Tile, mask: Any, first_key: Any = 0) -> wl.Tile:
+    """The scores. `first_key` is where `U` starts among the keys."""
     variant = site.variant
+    # Every kernel must round these alike, so the product with the scale is never left to fuse with what follows.
     scores = products if variant.is_scaled_late else wl.fma(products, scale, _added(site, mask))
     if variant.mask_type is boolean:
         scores = wl.select(site.read(mask), scores, -math.inf)
-    if not variant.causal:
+    # The number of keys that each query sees, and the least of those in this block.
+    limits = [(wl.self_index(Q) + 1, wl.tile_start(Q) + 1)] if variant.causal else []
+    limits += [(T - first_key, T - first_key)] if site.keys == "U" else []
+    if not limits:
         return scores
-    is_diagonal = wl.tile_start(T) + wl.tile_size(T) > wl.tile_start(Q) + 1
-    return hidden_unless(site, lambda: wl.self_index(T) <= wl.self_index(Q), scores, is_diagonal)
-
-
-def hidden_unless(site: Site, is_seen: Reader, scores: wl.Tile, is_edge: wl.Tile) -> wl.Tile:
-    """Masks only a block at an edge. A second loop for those would need its own operands in shared memory."""
-    found = wl.conditional(is_edge, scores)(lambda: wl.select(is_seen(), scores, -math.inf))
+    limit, least = (functools.reduce(wl.minimum, each) for each in zip(*limits, strict=True))
+    keys = wl.Symbol(site.keys)
+    # A second loop for the blocks at an edge would need its own operands in shared memory.
+    at_edge = wl.conditional(wl.tile_start(keys) + wl.tile_size(keys) > least, scores)
+    found: wl.Tile = at_edge(lambda: wl.select(wl.self_index(keys) < limit, scores, -math.inf))
     # The planner must see that one product follows another, and does not look into branches. This select folds away.
-    return wl.select(wl.tile_size(wl.Symbol(site.keys)) != 3, found, scores)
+    return wl.select(wl.tile_size(keys) != 3, found, scores)
 
 
 def _added(site: Site, mask: Any) -> wl.Tile | float:

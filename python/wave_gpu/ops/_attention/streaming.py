@@ -2,14 +2,16 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from ... import lang as wl
 from .._building import Launch, filled, grid
 from .._softmax import finite
 from .dropout import dropping
 from .scores import Weighing, last_key, masked, pairwise, weighing
-from .variant import D, Site, T, Variant
+from .variant import D, Site, T, U, Variant
+
+KEY_BLOCK: Final = 128
 
 
 class Running(NamedTuple):
@@ -54,7 +56,9 @@ def finish(site: Site, whole: Running, weigh: Weighing, results: tuple[Any, ...]
 
 
 @functools.cache
-def forward_kernel(variant: Variant, keep: bool) -> Launch:
+def forward_kernel(variant: Variant, keep: bool, rounds_keys: bool) -> Launch:
+    """With `rounds_keys` the last block is masked once, where a loop along `T` pads it for each of its three uses."""
+
     def attention(
         q: Any,
         k: Any,
@@ -68,10 +72,11 @@ def forward_kernel(variant: Variant, keep: bool) -> Launch:
         peaks: Any,
         log_masses: Any,
     ) -> None:
-        site = Site(variant)
-        queries, weigh, drop = site.reader(q), weighing(variant, scale), dropping(site, seed, least)
+        site = Site(variant, keys="U" if rounds_keys else "T")
+        queries, weigh = site.reader(q), weighing(variant, scale)
+        drop = dropping(site, seed, least)
 
-        @wl.iterate(T, nothing_seen(site), until=last_key(variant))
+        @wl.iterate(wl.Symbol(site.keys), nothing_seen(site), until=last_key(variant))
         def whole(*before: wl.Tile) -> Running:
             scores = masked(site, pairwise(site, queries, site.reader(k), D), scale, mask)
             return absorbed(site, Running(*before), scores, v, weigh, drop)
@@ -79,4 +84,6 @@ def forward_kernel(variant: Variant, keep: bool) -> Launch:
         finish(site, Running(*whole), weigh, (out, peaks, log_masses), boost)
 
     annotations = [*variant.inputs(), *variant.dropout_inputs(), *result_arrays(variant, keep)]
-    return variant.build(attention, annotations, grid("QE" if variant.is_deep else "Q", variant.batch))
+    constraints = grid("QE" if variant.is_deep else "Q", variant.batch)
+    constraints += [wl.TilingConstraint(U, KEY_BLOCK)] if rounds_keys else []
+    return variant.build(attention, annotations, constraints, subs={U: wl.cdiv(T, KEY_BLOCK) * KEY_BLOCK})

@@ -1,7 +1,8 @@
 """What an attention kernel is compiled for, and how its tiles find their elements in each array.
 
 Queries run along `Q` and keys along `T`. Queries and keys have `D` features, and values have `E`. The last leading axis
-is `H`, the heads. Keys and values that several heads share have `J` in its place.
+is `H`, the heads. Keys and values that several heads share have `J` in its place. A loop may go along `U`, which is a
+whole number of blocks of keys, and then masks those past the end itself.
 """
 
 from collections.abc import Callable, Mapping
@@ -11,7 +12,7 @@ from ... import lang as wl
 from ..._dtypes import DType, i64, u32
 from .._building import Dims, Launch, build, filled, is_approximate, memory, symbols, working_type
 
-Q, T, D, E, F, H, J = symbols("QTDEFHJ")
+Q, T, U, D, E, F, H, J = symbols("QTUDEFHJ")
 BROADCAST: Final = "BROADCAST_"
 """How the name of an axis starts, if only its first element is read."""
 _HELD_HEAD_BYTES: Final = 512
@@ -44,6 +45,11 @@ class Variant(NamedTuple):
     @property
     def is_deep(self) -> bool:
         return self.width * self.dtype.itemsize > _HELD_HEAD_BYTES
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether the products are so quick that the work on each score sets the pace."""
+        return self.is_approximate and self.width <= 64
 
     @property
     def is_grouped(self) -> bool:
@@ -88,11 +94,13 @@ class Site:
     def index(self, dim: wl.Expr) -> Any:
         if dim in self._placed:
             return self._placed[dim]
+        if dim in [T]:
+            return wl.self_index(wl.Symbol(self.keys))
         if dim in [J]:
             return quotient(self.index(H), quotient(H, J))
         if str(dim).startswith(BROADCAST):
             return 0
-        return wl.self_index(dim) if dim in (Q, T, D, E, F) else wl.tile_start(dim)
+        return wl.self_index(dim) if dim in (Q, D, E, F) else wl.tile_start(dim)
 
     def moved(self, placed: Mapping[wl.Expr, Any]) -> "Site":
         return Site(self.variant, {**self._placed, **placed}, self.rows, self.keys)
