@@ -31,6 +31,7 @@ def backend(
 
     from ._attention import fused_attention
     from ._captured import prepare
+    from ._checkpoints import describe_repeated_draws
     from ._decompositions import decompositions
     from ._graph import Graph, Options
 
@@ -48,6 +49,7 @@ def backend(
                 raise ValueError(f"the options 'reproducible' and {name!r} cannot both be true")
 
     def compiler(kind: str, module: Any, examples: Sequence[Any]) -> Callable[[list[Any]], Any]:
+        describe_repeated_draws(module)
         compiled = Graph(module, kind, Options(**given))
         if not _REPLAYS[mode]:
             return compiled
