@@ -30,8 +30,9 @@ class Case:
         tensor = torch.randn(shape)
         return tensor.movedim(1, -1).contiguous().movedim(-1, 1) if self.is_last else tensor
 
-    def operands(self):
-        x, weights, bias = self.laid_out(self.image), self.laid_out(self.weights), torch.randn(self.filters)
+    def operands(self, more=0):
+        image = [size if axis == 1 else size + more for axis, size in enumerate(self.image)]
+        x, weights, bias = self.laid_out(image), self.laid_out(self.weights), torch.randn(self.filters)
         return [x, weights, bias, self.laid_out(torch.convolution(x, weights, bias, *self.settings).shape)]
 
     def results(self, x, weights, bias, gradient):
@@ -40,8 +41,9 @@ class Case:
 
 
 CASES = {
-    "depthwise, last": Case((2, 12, 10, 5), 12, 5, 1, 2, groups=12, last=True),
-    "depthwise, strided": Case((2, 3, 11, 8), 3, 3, 2, 1, groups=3),
+    "depthwise, last": Case((2, 12, 17, 5), 12, 5, 1, 2, groups=12, last=True),
+    "depthwise, strided": Case((2, 3, 9, 8), 3, 3, 2, 1, groups=3),
+    "depthwise, small": Case((2, 6, 9), 6, 3, 1, 1, groups=6, last=True),
     "depthwise, one axis": Case((3, 4, 9), 8, 4, 1, 3, 2, groups=4),
     "narrow groups, transposed": Case((1, 6, 3, 4), 4, (2, 3), (3, 2), (0, 1), (2, 1), groups=2, last=True, back=True),
     "one tap, last": Case((2, 16, 3, 5), 24, 1, last=True),
@@ -50,10 +52,10 @@ CASES = {
     "one tap, strided": Case((2, 16, 6, 5), 8, 1, 2, last=True),
     "patches": Case((2, 3, 9, 8), 16, 3, 2, 1),
     "patches, last": Case((2, 3, 8, 8), 8, 4, 4, last=True),
-    "padded rows": Case((3, 20, 5, 9), 18, 3, 1, (0, 2), (1, 2)),
+    "padded rows": Case((3, 20, 5, 18), 18, 3, 1, (0, 2), (1, 2)),
     "gathered rows, grouped": Case((2, 32, 7, 6), 24, 3, 2, 1, groups=2, last=True),
-    "boxes of samples": Case((60, 16, 3, 5), 16, 3, (1, 2), 1, last=True),
-    "boxes of columns": Case((1, 16, 3, 64), 16, 3, 1, 1),
+    "boxes of samples": Case((60, 24, 3, 5), 16, 3, (1, 2), 1, last=True),
+    "boxes of columns": Case((1, 16, 3, 64), 24, 3, 1, 1),
     "strided and dilated": Case((1, 16, 9), 8, 3, 2, 1, 2),
     "three axes, transposed": Case((1, 16, 2, 3, 2), 16, (2, 3, 1), (2, 1, 1), back=True),
 }
@@ -100,6 +102,22 @@ def test_reproducible_sums_do_not_depend_on_the_layout():
     case = CASES["gathered rows, grouped"]
     operands, run = [each.to(home()) for each in case.operands()], compiled(case.results, reproducible=True)
     torch.testing.assert_close(run(*operands), run(*(each.contiguous() for each in operands)), rtol=0, atol=0)
+
+
+def test_one_compilation_serves_other_sizes():
+    cases = [CASES[name] for name in ("depthwise, last", "one tap, last", "patches", "gathered rows, grouped")]
+
+    def run(operands):
+        return [case.results(*each) for case, each in zip(cases, operands, strict=True)]
+
+    function = torch.compile(run, backend="wave", options={"fallback": False})
+    for more in 0, 2, 4:
+        operands = [case.operands(more) for case in cases]
+        wave_gpu.torch.report(clear=True)
+        found = function([[tensor.to(home()) for tensor in each] for each in operands])
+        expected = run([[tensor.double() for tensor in each] for each in operands])
+        torch.testing.assert_close(found, expected, rtol=1e-5, atol=2e-4, check_dtype=False, check_device=False)
+    assert not wave_gpu.torch.report().graphs
 
 
 def test_a_filter_of_one_tap_takes_an_epilogue():

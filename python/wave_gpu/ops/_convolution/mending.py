@@ -41,10 +41,6 @@ def kernel(windows: Windows, dtype: DType, has_bias: bool) -> Launch:
     pixel = program.digits(program.shared_out(rows, product(area)), area)
     column = program.shared_out(columns, channels)
 
-    def if_any_is_nan(values: Value) -> None:
-        count = program.map(X.differs(X), values, dtype="i32")
-        tiles.begin_if(tiles.reduce("add", rows, tiles.reduce("add", columns, count)).index > 0)
-
     def summed(term: Callable[[Value, Value, list[Index], Index], Value]) -> Value:
         def step(counter: Index, totals: list[Value]) -> list[Value]:
             which, *taps = program.digits(counter, [source[-1], *windows.taps])
@@ -64,8 +60,9 @@ def kernel(windows: Windows, dtype: DType, has_bias: bool) -> Launch:
         program.store("out", [sample, *pixel, *group, column], total)
         return []
 
-    if_any_is_nan(program.load_widened("out", [Index(0), *pixel, *group, column]))
-    if_any_is_nan(summed(lambda total, weight, _, reached: program.added(total, weight, program.zeros(), ~reached)))
+    program.begin_if_any_is_nan(program.load_widened("out", [Index(0), *pixel, *group, column]))
+    missing = summed(lambda total, weight, _, is_reached: program.added(total, weight, program.zeros(), ~is_reached))
+    program.begin_if_any_is_nan(missing)
     program.loop(samples, [], mend)
     tiles.end_if([], [])
     tiles.end_if([], [])

@@ -11,11 +11,14 @@ from ..._dtypes import DType, i32
 from ..._formulas import X, Y
 from ..._native import Index, Value
 from .._arrays import Array, Shape, scratch
-from .._building import Launch
+from .._building import LONGEST, Launch
 from .program import Program, Slide, Windows, ceiling, product
 
+_MOST_GROWTH = 2
+"""Of the rows to multiply. Beyond it, gathering them is faster."""
 
-def pitches(windows: Windows, is_back: bool, source: Shape, out: Shape) -> Shape:
+
+def _pitches(windows: Windows, is_back: bool, source: Shape, out: Shape) -> Shape:
     """The copy's area. A tap that is before the start of a line reads the zeros of the line before."""
 
     def pitch(slide: Slide, given: int, wanted: int) -> int:
@@ -26,8 +29,15 @@ def pitches(windows: Windows, is_back: bool, source: Shape, out: Shape) -> Shape
     return tuple(map(pitch, windows.slides, source[1:], out[1:]))
 
 
+def suits(windows: Windows, is_back: bool, source: Shape, out: Shape) -> bool:
+    if windows.is_grouped or any(slide.stride > 1 for slide in windows.slides):
+        return False
+    area = math.prod(_pitches(windows, is_back, source, out))
+    return area <= _MOST_GROWTH * math.prod(out[1:-1]) and source[0] * area * source[-1] <= LONGEST
+
+
 def plan(windows: Windows, is_back: bool, dtype: DType, has_bias: bool, source: Shape, out: Shape) -> Launch:
-    area = pitches(windows, is_back, source, out)
+    area = _pitches(windows, is_back, source, out)
     shape = source[0] * math.prod(area), source[-1]
     pad, convolve = _padding_kernel(len(area), dtype), _kernel(windows, is_back, dtype, has_bias)
 

@@ -134,5 +134,11 @@ class Program:
         counter, carried = self.tiles.begin_loop([0, count, 1], initial)
         return self.tiles.end_loop(step(counter.index, carried))
 
+    def begin_if_any_is_nan(self, values: Value) -> None:
+        count = self.map(X.differs(X), values, dtype="i32")
+        for axis in values.axes:
+            count = self.tiles.reduce("add", axis, count)
+        self.tiles.begin_if(count.index > 0)
+
     def finish(self, waves: int = 0) -> Launch:
         return next(iter(Module(self.tiles.finish(False, waves=waves)).values()))

@@ -23,7 +23,10 @@ MOST_ROWS = 32
 """Of a filter or a stride, since a strip's rows are unrolled."""
 _WAVES = 4
 _THREADS = 128
-_UNROLLED_TAPS = 9
+_SMALL_FILTER = 9
+"""The most taps that are all unrolled."""
+_STRIP, _LONG_STRIP = 8, 14
+"""Rows. A tall filter is bound by arithmetic, so reuse is worth more registers there."""
 _WORKGROUPS = 2048
 """Enough to keep a large GPU busy to the end."""
 _PART_PIXELS = 256
@@ -44,11 +47,11 @@ class Shaping(NamedTuple):
 def convolve(
     source: Array, weights: Array, bias: Array, shape: Shape, order: Shape, windows: Windows, is_back: bool
 ) -> list[Array]:
-    """As for implicit GEMM. `weights` is wide, and was `(*taps, source channels in a group, channels)`."""
+    """As for implicit GEMM. The axes of `weights` were `(*taps, source channels in a group, channels)`."""
     result, out = new_result(source, shape, order)
-    is_last = order[-1] == len(order) - 1
+    types = source.dtype, weights.dtype
     is_depthwise = weights.shape[-3] == 1 and source.shape[-2] == out.shape[-1]
-    launch = _plan(windows, is_back, source.dtype, bias is not None, out.shape, is_last, is_depthwise)
+    launch = _plan(windows, is_back, types, bias is not None, out.shape, out is result, is_depthwise)
     launch(source, weights, out, *([] if bias is None else [bias]))
     return [result]
 
@@ -63,38 +66,57 @@ def weight_gradient(image: Array, features: Array, shape: Shape, windows: Window
 
 def parts(windows: Windows, pixels: int, filters: int, per_group: int, is_last: bool) -> int:
     """How many partial sums a weight's gradient should have, for features of so many pixels."""
-    columns = 1 if math.prod(windows.taps) <= _UNROLLED_TAPS else math.prod(windows.taps[1:])
+    columns = 1 if math.prod(windows.taps) <= _SMALL_FILTER else math.prod(windows.taps[1:])
     workgroups = (filters // 32 + 1 if is_last else filters) * per_group * columns
     return min(_WORKGROUPS // workgroups, pixels // (_PART_PIXELS if is_last else 16 * _PART_PIXELS)) + 1
 
 
-def _shaping(stride: int, dtype: DType, rows: int, channels: int, is_last: bool, is_depthwise: bool) -> Shaping:
-    strip = 1 if rows == 1 else 4 if stride > 1 or rows <= 4 else 8
+def _strip(rows: int, most: int) -> int:
+    """The shortest that takes no more strips than the longest does."""
+    return math.ceil(rows / math.ceil(rows / most))
+
+
+def suits_vectors(windows: Windows, dtype: DType, is_back: bool) -> bool:
+    """Whether a thread takes several channels of a depthwise convolution, if they are last."""
+    # A small filter waits on its loads, and ptxas keeps few in flight if each is a vector of halves to unpack.
+    mostly_stores = is_back and any(slide.stride > 1 for slide in windows.slides)
+    return dtype.itemsize > 2 or math.prod(windows.taps) > _SMALL_FILTER or mostly_stores
+
+
+def _shaping(
+    windows: Windows, dtype: DType, is_back: bool, strip: int, channels: int, is_last: bool, is_depthwise: bool
+) -> Shaping:
     if not is_last:
         return Shaping(strip, 1, 1, is_depthwise)
-    vector = math.gcd(channels, 4, 16 // dtype.itemsize) if is_depthwise else 1
-    return Shaping(
-        strip, 64 if channels % 64 == 0 and vector > 1 else 32 if channels > 16 else 16, vector, is_depthwise
-    )
+    has_vectors = is_depthwise and suits_vectors(windows, dtype, is_back)
+    vector = math.gcd(channels, 4, 16 // dtype.itemsize) if has_vectors else 1
+    return Shaping(strip, max(math.gcd(channels, 64), 32 if vector > 1 else 16), vector, is_depthwise)
 
 
 @plan_cache
 def _plan(
-    windows: Windows, is_back: bool, dtype: object, has_bias: bool, out: Shape, is_last: bool, is_depthwise: bool
+    windows: Windows,
+    is_back: bool,
+    types: tuple[object, object],
+    has_bias: bool,
+    out: Shape,
+    is_last: bool,
+    is_depthwise: bool,
 ) -> Launch:
-    element, stride = element_type(dtype), windows.slides[0].stride
-    shaping = _shaping(1 if is_back else stride, element, out[1], out[-1], is_last, is_depthwise)
-    if is_back:
-        shaping = shaping._replace(strip=max(shaping.strip // stride, 1) * stride)
-    return _kernel(windows, is_back, element, has_bias, shaping)
+    (dtype, weight_type), down = map(element_type, types), windows.slides[0]
+    most = _LONG_STRIP if down.taps**2 > _SMALL_FILTER and dtype.itemsize == 2 else _STRIP
+    places = _strip(math.ceil(out[1] / down.stride) if is_back else out[1], max(most // down.stride, 1))
+    strip = places * down.stride if is_back else places
+    shaping = _shaping(windows, dtype, is_back, strip, out[-1], is_last, is_depthwise)
+    return _kernel(windows, is_back, dtype, weight_type, has_bias, shaping)
 
 
 @plan_cache
-def _plan_gradient(windows: Windows, dtype: object, features: Shape, is_last: bool, is_depthwise: bool) -> Launch:
-    element = element_type(dtype)
-    return _gradient_kernel(
-        windows, element, _shaping(windows.slides[0].stride, element, features[-1], features[-2], is_last, is_depthwise)
-    )
+def _plan_gradient(windows: Windows, array_type: object, features: Shape, is_last: bool, is_depthwise: bool) -> Launch:
+    dtype, (*_, filters, rows) = element_type(array_type), features
+    strip = _strip(rows, max(_STRIP // windows.slides[0].stride, 1))
+    shaping = _shaping(windows, dtype, False, strip, filters, is_last, is_depthwise)
+    return _gradient_kernel(windows, dtype, shaping, rows % strip != 0)
 
 
 def _uses(slide: Slide, strip: int, is_back: bool) -> dict[int, list[tuple[int, int]]]:
@@ -131,34 +153,42 @@ class _Strips(Program):
 
 
 @functools.cache
-def _kernel(windows: Windows, is_back: bool, dtype: DType, has_bias: bool, shaping: Shaping) -> Launch:
+def _kernel(
+    windows: Windows, is_back: bool, dtype: DType, weight_type: DType, has_bias: bool, shaping: Shaping
+) -> Launch:
     program = _Strips("stencil_back" if is_back else "stencil", dtype)
     (down, *across), rank = windows.slides, len(windows.slides) + 2
     _, *widths, total, height = program.array("source", rank)
-    per_group = program.array("weights", rank, program.working)[-3]
+    per_group = program.array("weights", rank, weight_type)[-3]
     strips, channels = program.cover(program.array("out", rank), shaping)
     sample, strip, *at = program.digits(program.shared_out(strips, program.count), program.sizes)
     top = strip * (shaping.strip // down.stride if is_back else shaping.strip * down.stride)
     counts = [1 if shaping.is_depthwise else per_group, *windows.taps[1:]]
 
-    def step(counter: Index, totals: list[Value]) -> list[Value]:
+    def step(counter: Index, totals: list[Value], is_exact: bool = False) -> list[Value]:
         which, *taps = program.digits(counter, counts)
         columns = list(map(Slide.reached if is_back else Slide.seen, across, at, taps))
         channel, totals = program.source_channel(total, per_group, which), list(totals)
-        weights = [program.load("weights", [*taps, which, program.channel, Index(tap)]) for tap in range(down.taps)]
+        places = [[*taps, which, program.channel, Index(tap)] for tap in range(down.taps)]
+        weights = [program.load_widened("weights", place) for place in places]
         for offset, uses in _uses(down, shaping.strip, is_back).items():
             pixels = program.load_widened("source", [sample, *columns, channel, top + offset])
-            exists = is_within([*columns, top + offset], [*widths, height]) if is_back else None
+            exists = is_within([*columns, top + offset], [*widths, height]) if is_exact else None
             for row, tap in uses:
                 totals[row] = program.added(totals[row], pixels, weights[tap], exists)
         return totals
 
-    totals = [program.zeros(strips, channels)] * shaping.strip
-    if shaping.is_depthwise and math.prod(windows.taps) <= _UNROLLED_TAPS:
+    totals = zeros = [program.zeros(strips, channels)] * shaping.strip
+    if shaping.is_depthwise and math.prod(windows.taps) <= _SMALL_FILTER:
         for count in range(math.prod(windows.taps[1:])):
             totals = step(Index(count), totals)
     else:
         totals = program.loop(product(counts), totals, step)
+    if is_back:
+        # A tap that reaches no feature took a zero, which is wrong only beside a weight that is not finite.
+        program.begin_if_any_is_nan(functools.reduce(functools.partial(program.map, X + Y), totals))
+        exact = program.loop(product([per_group, *counts[1:]]), zeros, functools.partial(step, is_exact=True))
+        totals = program.tiles.end_if(exact, totals)
     if has_bias:
         program.array("bias", 1)
         bias = program.load_widened("bias", [program.channel])
@@ -169,7 +199,7 @@ def _kernel(windows: Windows, is_back: bool, dtype: DType, has_bias: bool, shapi
 
 
 @functools.cache
-def _gradient_kernel(windows: Windows, dtype: DType, shaping: Shaping) -> Launch:
+def _gradient_kernel(windows: Windows, dtype: DType, shaping: Shaping, is_ragged: bool) -> Launch:
     """A workgroup takes one column of a filter, or all of a small one, and one part of the strips."""
     program = _Strips("stencil_weights", dtype)
     tiles, (down, *across), rank = program.tiles, windows.slides, len(windows.slides) + 2
@@ -178,7 +208,7 @@ def _gradient_kernel(windows: Windows, dtype: DType, shaping: Shaping) -> Launch
     part_count, _, per_group, *_ = program.array("out", rank + 1, program.working)
     strips, channels = program.cover([samples, height, *others], shaping)
     which, width = Index(0) if shaping.is_depthwise else tiles.group(per_group), math.prod(windows.taps[1:])
-    numbers: list[Index | int] = [*range(width)] if down.taps * width <= _UNROLLED_TAPS else [tiles.group(width)]
+    numbers: list[Index | int] = [*range(width)] if down.taps * width <= _SMALL_FILTER else [tiles.group(width)]
     members = [program.digits(number, windows.taps[1:]) for number in numbers]
     channel = program.source_channel(total, per_group, which)
     part = tiles.group(part_count)
@@ -194,7 +224,7 @@ def _gradient_kernel(windows: Windows, dtype: DType, shaping: Shaping) -> Launch
             for offset, uses in _uses(down, shaping.strip, False).items():
                 pixels = program.load_widened("image", [sample, *columns, channel, top * down.stride + offset])
                 for row, tap in uses:
-                    own, exists = member * down.taps + tap, top + row < height if row else None
+                    own, exists = member * down.taps + tap, top + row < height if row and is_ragged else None
                     totals[own] = program.added(totals[own], pixels, rows[row], exists)
         return totals
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ....._dtypes import BY_NAME
 from .....ops import _arrays, _results
 from .....ops._convolution import implicit, stencil
 from .....ops._convolution.program import Slide, Windows
@@ -167,7 +168,11 @@ def by_stencil(
             return weights.at([channel // channels * filters + which, channel % channels, *taps])
         return weights.at([channel, which, *taps])
 
-    table = build.tensor((*windows.taps, filters if is_back else channels, shape[1]), widened(x.dtype), weight)
+    is_depthwise, taps = filters == channels == 1, range(2, weights.rank)
+    if is_depthwise and not (is_last and stencil.suits_vectors(windows, BY_NAME[x.dtype], is_back)):
+        table = weights.permuted([*[1] * (x.rank == 3), *taps, 1, 0])
+    else:
+        table = build.tensor((*windows.taps, filters if is_back else channels, shape[1]), widened(x.dtype), weight)
     table = table.permuted([*range(1, table.rank), 0])
     seen = (1,) * (x.rank == 3) + (shape[0], *shape[2:], shape[1])
     order = _order(len(seen), 1, is_last, 1 + (x.rank == 3))
