@@ -109,3 +109,31 @@ extern "C" __global__ void escape_times(int* times, int rows, int columns, float
     }
     times[row * columns + column] = steps;
 }
+
+// Kernels that WAVE was not tuned on.
+
+extern "C" __global__ void relax(const float* u, float* out, int depth, int height, int width) {
+    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y, z = blockIdx.z;
+    if (x < 1 || x >= width - 1 || y < 1 || y >= height - 1 || z < 1 || z >= depth - 1) return;
+    int plane = height * width, at = z * plane + y * width + x;
+    out[at] = (u[at - 1] + u[at + 1] + u[at - width] + u[at + width] + u[at - plane] + u[at + plane]) * 0.125f;
+}
+
+extern "C" __global__ void smooth(const float* values, const int* starts, const int* neighbours, float* out, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    float total = 0, own = values[i];
+    for (int k = starts[i]; k < starts[i + 1]; k++) {
+        float gap = values[neighbours[k]] - own;
+        total += gap * gap;
+    }
+    out[i] = total;
+}
+
+extern "C" __global__ void decay(const float* values, float* out, int n, int steps) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    float x = values[i];
+    for (int step = 0; step < steps; step++) x = x * 0.999f + 0.5f;
+    out[i] = x;
+}

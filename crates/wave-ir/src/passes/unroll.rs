@@ -1,6 +1,9 @@
 //! Splitting a counted loop in two. The first runs while the counter is sure to pass the loop's tests and checks, so
 //! it has none of them, and it may take several iterations at a time, which lets a target overlap their loads. The
 //! second is the original loop, which does what is left, and faults if the program does.
+//!
+//! A check of loaded data would put a branch between one iteration's loads and the next's. If the loop has no effect,
+//! the first loop makes those checks at the end of a trip, and leaves a trip that fails them to the second.
 
 use wave_isa::Op;
 
@@ -127,22 +130,73 @@ impl Split {
         let done = builder.pure(at_most, &[room, reach]);
         builder.exit_if(done, Exit::Break(copy, carried.clone()));
         let room = builder.pure(subtract, &[room, stride]);
+        let (before, defers) = (carried.clone(), plan.can_defer_checks(rewriter.source));
+        let mut have_passed = Vec::new();
         for _ in 0..plan.copies {
             rewriter.bind(&data.params, &carried);
-            let mut kept = data.insts.split(|inst| plan.dropped.iter().any(|&dropped| std::ptr::eq(inst, dropped)));
-            if !kept.all(|insts| rewriter.insts(self, insts)) {
+            if defers {
+                have_passed.extend(self.iteration_without_checks(rewriter, plan));
+            } else if !data.insts.split(|inst| plan.drops(inst)).all(|insts| rewriter.insts(self, insts)) {
                 break;
             }
             carried = rewriter.passed(data.exit.values(), &data.params);
+        }
+        if let Some(all) = have_passed.into_iter().reduce(|a, b| rewriter.builder.pure(Op::Pand, &[a, b])) {
+            let has_failed = rewriter.builder.pure(Op::Pnot, &[all]);
+            rewriter.builder.exit_if(has_failed, Exit::Break(copy, before));
         }
         carried.push(room);
         rewriter.builder.exit(Exit::Continue(copy, carried));
         rewriter.builder.close();
         rewriter.builder.push_loop(copy, &initial)
     }
+
+    /// Copies the body with no load after a check that would have failed, and gives whether none would have.
+    fn iteration_without_checks(&mut self, rewriter: &mut Rewriter, plan: &Plan) -> Option<Value> {
+        let (source, mut has_passed) = (rewriter.source, None);
+        for inst in source[plan.body].insts.iter().filter(|inst| !plan.drops(inst)) {
+            match (inst.operation, has_passed) {
+                (Operation::Check { .. }, _) => {
+                    let (args, builder) = (rewriter.args(inst), &mut rewriter.builder);
+                    let passes =
+                        builder.pure(if builder.ty(args[0]).is_wide() { Op::UlcmpLt } else { Op::UcmpLt }, &args);
+                    has_passed = Some(has_passed.map_or(passes, |before| builder.pure(Op::Pand, &[before, passes])));
+                }
+                (Operation::Load(_), Some(condition)) if rewriter.liveness.is_live(inst.results[0]) => {
+                    let loaded = rewriter.branch(condition, |rewriter, when| {
+                        if when {
+                            rewriter.copy(self, inst);
+                            return rewriter.passed(&inst.results, &inst.results);
+                        }
+                        [rewriter.builder.constant(source.ty(inst.results[0]), 0)].into_iter().collect()
+                    });
+                    rewriter.bind(&inst.results, &loaded);
+                }
+                _ => _ = rewriter.insts(self, std::slice::from_ref(inst)),
+            }
+        }
+        has_passed
+    }
 }
 
 impl Plan<'_> {
+    fn drops(&self, inst: &Inst) -> bool {
+        self.dropped.iter().any(|&dropped| std::ptr::eq(inst, dropped))
+    }
+
+    /// Whether an iteration does no harm after one that has failed, whose carried values are then meaningless.
+    fn can_defer_checks(&self, source: &Function) -> bool {
+        let data = &source[self.body];
+        let mut tainted: Vec<_> = data.params.iter().copied().filter(|&param| param != self.counter).collect();
+        self.copies > 1
+            && data.insts.iter().filter(|inst| !self.drops(inst)).all(|inst| {
+                let is_tainted = inst.args.iter().any(|arg| tainted.contains(arg));
+                tainted.extend(inst.results.iter().filter(|_| is_tainted));
+                let is_access = matches!(inst.operation, Operation::Load(_) | Operation::Check { .. });
+                inst.operation.is_pure() || is_access && !is_tainted
+            })
+    }
+
     fn is_fixed(&self, rewriter: &Rewriter, value: Value) -> bool {
         rewriter.source.constant(value).is_some() || rewriter.copied_before(value, self.body).is_some()
     }

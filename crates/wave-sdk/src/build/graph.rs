@@ -25,9 +25,11 @@ struct Node<H: Head> {
     fingerprint: u64,
 }
 
+type Alike<H> = SmallVec<[Weak<Node<H>>; 1]>;
+
 /// The nodes that exist, by fingerprint.
 pub struct Table<H: Head> {
-    nodes: Option<FxHashMap<u64, SmallVec<[Weak<Node<H>>; 1]>>>,
+    nodes: Option<FxHashMap<u64, Alike<H>>>,
     /// The size at which those that have died are next swept out.
     sweep_at: usize,
 }
