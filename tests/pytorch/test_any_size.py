@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import math
 import tracemalloc
 
 import pytest
@@ -82,6 +83,27 @@ def test_images_of_any_size():
 def test_sizes_as_values_and_as_bounds(function):
     count = compilations(function, lambda *shape: [leaf(*shape)], [(5, 9), (17, 6), (8, 32), (40, 7)])
     assert count <= 2
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: F.interpolate(x[None, None], scale_factor=0.5),
+        lambda x: F.pad(x, (0, math.ceil(x.shape[1] / 4) * 4 - x.shape[1]))[: int(x.shape[0] * 0.7)] * 2,
+        lambda x: x * math.sin(x.shape[0]) + 2 ** x.shape[1],
+        lambda x: ((x * 99).to(torch.int16) + x.shape[0]) // x.shape[1],
+        lambda x: F.conv2d(x[None, None], x.new_ones(2, 1, 3, 3), stride=2, padding=1),
+        lambda x: F.adaptive_avg_pool2d(x.expand(2, 3, -1, -1).contiguous(memory_format=torch.channels_last), 1),
+    ],
+    ids=["scaled", "rounded", "functions", "narrow", "parity", "channels last"],
+)
+def test_sizes_that_need_no_program_of_their_own(function):
+    assert compilations(function, lambda *shape: [torch.randn(shape)], [(6, 8), (9, 12), (10, 7), (13, 11)]) == 1
+
+
+def test_a_size_as_the_exponent_of_integers():
+    sizes = [(3, 5), (4, 7), (3, 6)]
+    assert compilations(lambda x: x ** x.shape[0], lambda *shape: [torch.randint(9, shape)], sizes) == 2
 
 
 def test_a_row_that_outgrows_the_registers_is_compiled_again():

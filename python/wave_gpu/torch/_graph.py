@@ -18,7 +18,7 @@ from .._dtypes import BY_NAME
 from . import _report
 from ._compiler import wrapper
 from ._compiler.builder import Builder
-from ._compiler.lowering import addresses_storage, lower, name_of
+from ._compiler.lowering import addresses_an_input, lower, name_of
 from ._compiler.plan import Launch
 from ._compiler.rehearsal import rehearse
 from ._compiler.schedule import Step, schedule
@@ -57,7 +57,7 @@ class Graph:
         self.is_sized_by_data = any(map(_is_sized_by_data, module.graph.nodes))
         self.checker: Device | None = None
         """The device, once a kernel that may fail has been compiled for it."""
-        self.reads_offsets = any(map(addresses_storage, module.graph.nodes))
+        self.reads_offsets = any(map(addresses_an_input, module.graph.nodes))
         is_symbolic = any(isinstance(number, SYMBOLIC) for each in values for number in numbers_of(each).values())
         self.is_dynamic = self.reads_offsets or is_symbolic
         # A reproducible result may not depend on whether PyTorch has seen other sizes before.

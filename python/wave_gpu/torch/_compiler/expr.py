@@ -13,7 +13,7 @@ import numpy as np
 from ... import _native
 from ..._formulas import X, Y, Z, fn
 from ..._native import Formula
-from .sizes import LARGEST, Real, Size, index_of, size_of
+from .sizes import LARGEST, Real, Size, index_of, may_reach, size_of
 
 Number: TypeAlias = bool | int | float
 FLOATS = ("f16", "bf16", "f32", "f64")
@@ -154,9 +154,9 @@ class Index(Expr):
     def within(self, size: int) -> tuple["Index", Expr]:
         """The nearest position from 0 to `size` - 1, and whether that is this one."""
         nearest, inside = self.detail, TRUE
-        if self.low < 0:
+        if may_reach(-1, self.low):
             nearest, inside = _native.Index.apply("max", nearest, 0), self >= 0
-        if self.high >= size:
+        if may_reach(self.high, size):
             nearest, inside = _native.Index.apply("min", nearest, index_of(size - 1)), inside & (self < size)
         low, high = nearest.limits()
         return _index(low if low == high and inside is not TRUE else nearest, self.args), inside
@@ -271,9 +271,10 @@ def contiguous(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def constant(value: Number | Size | Real, dtype: str) -> Expr:
-    is_whole = isinstance(value, Size) and (dtype == "i64" or (dtype == "i32" and abs(value) <= LARGEST))
-    if is_whole or (isinstance(value, Size | Real) and dtype in FLOATS):
+    if isinstance(value, Size | Real) and dtype in FLOATS:
         return cast(make("argument", widened(dtype), (), value), dtype)
+    if isinstance(value, Size) and dtype != "bool" and limits(dtype)[0] <= value <= limits(dtype)[1]:
+        return cast(make("argument", "i32" if dtype == "i32" else "i64", (), value), dtype)
     if isinstance(value, Size | Real):
         value = int(value) if isinstance(value, Size) else float(value)
     if dtype in FLOATS:

@@ -54,16 +54,22 @@ def addresses_storage(node: Node) -> bool:
     return node.op in ("call_function", "call_method") and name_of(node.target).removeprefix("aten.") in _ADDRESSING
 
 
+def addresses_an_input(node: Node) -> bool:
+    """Whether it counts from the start of an input's storage, or of a copy of all of that."""
+    if not addresses_storage(node):
+        return False
+    made = _viewed_node(node.all_input_nodes[0])
+    while made.op != "placeholder" and name_of(made.target).endswith(("_scatter", ".copy")):
+        made = _viewed_node(made.all_input_nodes[0])
+    return made.op == "placeholder" or not name_of(made.target).startswith(("aten.", "prims."))
+
+
 def _viewed_node(node: Any) -> Node:
     """The node that made the memory which this one views."""
     while node.op == "call_function" and (_is_view(node) or node.target is operator.getitem):
         node = node.args[0]
     assert isinstance(node, Node)
     return node
-
-
-def _fills_storage(fake: Traced) -> bool:
-    return is_dense(fake.shape, fake.strides) and fake.storage.nbytes() == fake.numel() * fake.dtype.itemsize
 
 
 def _is_view(node: Node) -> bool:
@@ -116,7 +122,10 @@ class _Lowering:
     def needs_its_storage(self, node: Node) -> bool:
         """Whether `as_strided` can see a layout that a kernel's result, which has no gaps, would lack."""
         fake = self.fakes.get(node)
-        return node in self.addressed and isinstance(fake, Traced) and not _fills_storage(fake)
+        if node not in self.addressed or node.op == "placeholder" or not isinstance(fake, Traced):
+            return False
+        own_bytes = fake.numel() * fake.dtype.itemsize
+        return not (is_dense(fake.shape, fake.strides) and self.translated(fake.storage.nbytes()) == own_bytes)
 
     def objection(self, fake: Traced) -> str | None:
         """Why kernels cannot take a tensor, if they cannot."""

@@ -15,6 +15,8 @@ from typing import Any, TypeAlias
 from ..._native import Index
 
 LARGEST = 2**31 - 1
+_NEARBY = 32
+"""So many sizes in a row show every remainder that five halvings of an image can leave."""
 
 
 class Guards:
@@ -27,6 +29,7 @@ class Guards:
         """The values that each symbol may have. Most guards only narrow one of these."""
         self.tests: dict[Hashable, tuple[Index | Real, Any]] = {}
         """Each with the value that it must have. One may rely on those before it, as a quotient does."""
+        self._natural_nearby: dict[Index, bool] = {}
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -68,6 +71,12 @@ class Guards:
         )
         self.ranges[symbol] = range(start, stop)
         return answer
+
+    def is_natural_nearby(self, gap: Index) -> bool:
+        if gap not in self._natural_nearby:
+            nearby = ({symbol: self.hints[symbol] + step for symbol in gap.symbols()} for step in range(_NEARBY))
+            self._natural_nearby[gap] = any((gap.substitute(each).number or 0) >= 0 for each in nearby)
+        return self._natural_nearby[gap]
 
     def ask(self, question: "Index | Real") -> Any:
         key = structure(question)
@@ -228,6 +237,12 @@ def hint(value: Any) -> Any:
 def is_at_most(size: int, limit: int) -> bool:
     """Whether it always is, with no guard. One that varies may be long in the next call."""
     return isinstance(size, int) and size <= limit
+
+
+def may_reach(size: int, bound: int) -> bool:
+    """Whether it is at least the bound, in this call or at sizes near its own. Only a no leaves a guard."""
+    gap: Any = size - bound
+    return (isinstance(gap, Size) and _guards.get().is_natural_nearby(gap.index)) or bool(gap >= 0)
 
 
 def structure(value: Any) -> Hashable:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP
 from torch.utils._pytree import tree_leaves
-from torch.utils._sympy.interp import sympy_interp
-from torch.utils._sympy.reference import PythonReferenceAnalysis
+from torch.utils._sympy.printers import PythonPrinter
 
 from ..._native import Index
 from .sizes import LARGEST, Guards, Real, hint, index_of, size_of
@@ -52,7 +52,7 @@ class Traced:
     is_plain: bool
     """Whether it is strided, and not lazily negated."""
     storage: Any
-    """Only for graphs whose sizes are fixed."""
+    """PyTorch's own, whose size has not been translated."""
 
     def stride(self) -> tuple[int, ...]:
         return self.strides
@@ -102,21 +102,25 @@ class Translation:
     """Turns the values that tracing left into ours."""
 
     def __init__(self, guards: Guards, origins: dict[Theirs, Origin], arguments: Sequence[Any]) -> None:
-        self.arguments = arguments
-        self.origins: dict[Index, Origin] = {}
-        self._known: dict[Theirs, Any] = {}
-        for theirs, origin in origins.items():
-            ours = Index.size(f"s{len(self.origins)}", (2, LARGEST))
-            self.origins[ours], self._known[theirs] = origin, guards.symbol(ours, origin.read(arguments))
+        self.guards, self.arguments = guards, arguments
+        self.origins: dict[Index, Origin | Real] = {}
+        """A size that no polynomial gives, such as that of a scaled image, is a symbol that the host computes."""
+        self._known = {theirs: self._symbol(origin, origin.read(arguments)) for theirs, origin in origins.items()}
+
+    def _symbol(self, origin: Origin | Real, value: int) -> int:
+        ours = Index.size(f"s{len(self.origins)}", (2, LARGEST))
+        self.origins[ours] = origin
+        return self.guards.symbol(ours, value)
 
     def of(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [self.of(each) for each in value]
         if isinstance(value, torch.SymInt):
             return self._integer(value.node.expr)
-        if isinstance(value, SYMBOLIC):
-            symbols = sorted(value.node.expr.free_symbols, key=str)
-            return self._computed(value.node.expr, symbols, isinstance(value, torch.SymBool))
+        if isinstance(value, torch.SymBool):
+            return bool(self._computed(value.node.expr, bool))
+        if isinstance(value, torch.SymFloat):
+            return self._computed(value.node.expr, float)
         if not isinstance(value, torch.Tensor):
             return value
         is_strided = value.layout == torch.strided
@@ -127,16 +131,18 @@ class Translation:
     def _integer(self, expr: Theirs) -> Any:
         if expr not in self._known:
             function = _FUNCTIONS.get(type(expr).__name__)
-            is_whole = all(each.is_integer for each in expr.args) and not (expr.is_Pow and not expr.exp.is_positive)
-            if function and is_whole:
+            is_polynomial = function is not operator.pow or (expr.args[1].is_Integer and expr.args[1].is_positive)
+            if function and is_polynomial and all(each.is_integer for each in expr.args):
                 self._known[expr] = functools.reduce(function, map(self._integer, expr.args))
             else:
-                self._known[expr] = int(expr.subs({each: int(self._known[each]) for each in expr.free_symbols}))
+                number = int(expr) if expr.is_Integer else self._computed(expr, int)
+                self._known[expr] = self._symbol(number, number.hint) if isinstance(number, Real) else number
         return self._known[expr]
 
-    def _computed(self, expr: Theirs, symbols: list[Theirs], is_condition: bool) -> Any:
-        number = Real(_evaluator(expr, tuple(symbols), bool if is_condition else float), *map(self._known.get, symbols))
-        return bool(number) if is_condition else number if symbols else number.hint
+    def _computed(self, expr: Theirs, kind: type) -> Any:
+        symbols = tuple(sorted(expr.free_symbols, key=str))
+        number = Real(_evaluator(expr, symbols, kind), *map(self._known.get, symbols))
+        return number if symbols else number.hint
 
     def matches(self, traced: Sequence[Any]) -> bool:
         """Whether the arguments have the shapes and types that were traced."""
@@ -148,11 +154,15 @@ class Translation:
         )
 
 
+class _Printer(PythonPrinter):  # type: ignore[misc]
+    def _print_Pow(self, expr: Theirs) -> str:
+        """PyTorch's own takes only a constant exponent."""
+        return f"pow({', '.join(map(self.doprint, expr.args))})"
+
+
 @functools.lru_cache(maxsize=1024)
 def _evaluator(expr: Theirs, symbols: tuple[Theirs, ...], kind: type) -> Callable[..., Any]:
-    """PyTorch's own reading of an expression, in Python's arithmetic."""
-
-    def evaluate(*values: int) -> Any:
-        return kind(sympy_interp(PythonReferenceAnalysis, dict(zip(symbols, values, strict=True)), expr))
-
-    return functools.lru_cache(maxsize=64)(evaluate)
+    """An expression in Python's arithmetic, as PyTorch's own guards read it."""
+    text = f"lambda {', '.join(map(str, symbols))}: {kind.__name__}({_Printer().doprint(expr)})"
+    function: Callable[..., Any] = eval(text, dict(SYMPY_INTERP))
+    return function

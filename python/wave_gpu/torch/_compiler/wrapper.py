@@ -73,11 +73,15 @@ def _device_view(flat: WaveArray, shape: Sequence[int], strides: Sequence[int], 
     return Array.__new__(WaveArray, flat._restride(shape, strides, offset))
 
 
+def _reading(origin: Origin) -> str:
+    return f"in{origin.position}" + (f".{origin.method}({', '.join(map(str, origin.axes))})" if origin.method else "")
+
+
 @dataclass(frozen=True)
 class Assumptions:
     """What a function that serves many sizes tests first."""
 
-    origins: dict[Index, Origin]
+    origins: dict[Index, Origin | Real]
     guards: Guards
     doubts_shapes: bool
 
@@ -166,10 +170,8 @@ class _Writer:
 
     def test(self, assumptions: Assumptions, inputs: dict[str, Any]) -> None:
         self.numbers = {symbol: str(symbol) for symbol in assumptions.origins}
-        for symbol, (position, method, axes) in assumptions.origins.items():
-            self.lines.append(
-                f"{symbol} = in{position}" + (f".{method}({', '.join(map(str, axes))})" if method else "")
-            )
+        for symbol, origin in assumptions.origins.items():
+            self.lines.append(f"{symbol} = {self.number(origin) if isinstance(origin, Real) else _reading(origin)}")
             allowed = assumptions.guards.ranges[symbol]
             self.lines.append(f"if not {allowed.start} <= {symbol} < {allowed.stop}: return None")
         for question, answer in assumptions.guards.tests.values():

@@ -12,7 +12,7 @@ from ...._formulas import X, Y, Z, fn, intrinsic
 from ...._native import Formula
 from ..builder import TORCH_TYPES, TYPE_NAMES, Builder
 from ..expr import FLOATS, Expr, Index, call, cast, required, rounded, where, widened
-from ..sizes import hint
+from ..sizes import Size, hint
 from ..tensors import Unsupported, View
 from .table import rule
 
@@ -188,7 +188,8 @@ def _whole_division(formula: Formula, build: Builder, a: Any, b: Any, keeps_digi
     dtype = build.dtype
 
     def divided(x: Expr, y: Expr) -> Expr:
-        if dtype not in FLOATS and (y.op != "constant" or y.detail.number == 0):
+        is_divisor = y.detail.number != 0 if y.op == "constant" else isinstance(b, Size) and b != 0
+        if dtype not in FLOATS and not is_divisor:
             y = required(y, cast(y, "bool"), "integer division by zero")
         is_single = not isinstance(b, View) or (b.rank == 0 and b.dtype != dtype)
         return call(formula, x.dtype, rounded(x, dtype), y if is_single else rounded(y, dtype))
@@ -222,7 +223,9 @@ def _fmod(build: Builder, a: Any, b: Any) -> View:
 
 @rule("pow")
 def _power(build: Builder, base: Any, exponent: Any) -> View:
-    if not isinstance(exponent, View) and exponent in (_POWERS if build.dtype in FLOATS else range(5)):
+    if isinstance(exponent, Size) and build.dtype not in FLOATS and 0 <= exponent < 5:
+        exponent = int(exponent)
+    if isinstance(exponent, int | float) and exponent in (_POWERS if build.dtype in FLOATS else range(5)):
         return _arithmetic(_POWERS[exponent], build, base)
     if build.dtype not in FLOATS:
         raise Unsupported("it raises integers to a power that may be negative")

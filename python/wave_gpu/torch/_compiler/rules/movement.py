@@ -7,6 +7,7 @@ from typing import Any
 
 from ..builder import Builder, Element
 from ..expr import TRUE, Expr, Index, where
+from ..sizes import may_reach
 from ..tensors import Storage, Unsupported, View, is_dense
 from .elementwise import element
 from .table import rule
@@ -68,9 +69,9 @@ def _joined(pieces: list[View], axis: int, dtype: str, is_innermost: bool) -> El
             index = index % length if is_innermost and isinstance(length, int) else index.within(length)[0]
             return element(pieces[first], replaced(at, axis, index), dtype)
         middle = (first + last + 1) // 2
-        if at[axis].high < starts[middle]:
+        if not may_reach(at[axis].high, starts[middle]):
             return among(at, first, middle - 1)
-        if at[axis].low >= starts[middle]:
+        if not may_reach(starts[middle] - 1, at[axis].low):
             return among(at, middle, last)
         return where(at[axis] < starts[middle], among(at, first, middle - 1), among(at, middle, last))
 

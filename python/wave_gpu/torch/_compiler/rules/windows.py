@@ -9,6 +9,7 @@ from typing import Any
 
 from ..builder import Builder
 from ..expr import FLOATS, TRUE, Expr, Index, cast, contiguous, flatten, identity, is_nan, rounded, where, widened
+from ..sizes import may_reach
 from ..tensors import Unsupported, View
 from .movement import clamped
 from .table import rule
@@ -76,6 +77,10 @@ def _sliding(build: Builder, x: View, width: list[int], stride: list[int], *othe
     return [_Sliding(*each) for each in zip(x.shape[-rank:], *settings, strict=True)]
 
 
+def _is_before(index: Index, end: Index) -> Expr:
+    return index < end if may_reach((index - end).high, 0) else TRUE
+
+
 def _pooled(build: Builder, kind: str, dtype: str, x: View, windows: Windows, term: Callable[..., Expr]) -> View:
     """Reduces `term(result's indices, element's indices)` over each window."""
     rank = len(windows)
@@ -86,7 +91,7 @@ def _pooled(build: Builder, kind: str, dtype: str, x: View, windows: Windows, te
         place, is_covered = [], TRUE
         for each, window, offset in zip(windows, at[-rank:], offsets, strict=True):
             place.append(each.start(window) + offset * each.spacing)
-            is_covered &= TRUE if (place[-1] - each.end(window)).high < 0 else place[-1] < each.end(window)
+            is_covered &= _is_before(place[-1], each.end(window))
         place, is_inside = clamped(place, x.shape[-rank:])
         return where(is_covered & is_inside, term(at, at[:-rank] + place), identity(kind, dtype))
 
@@ -103,7 +108,7 @@ def _spread(build: Builder, gradient: View, windows: Windows, term: Callable[...
         candidates = [each.last(index) - step for each, index, step in zip(windows, at[-rank:], steps, strict=True)]
         place, is_covered = clamped(candidates, gradient.shape[-rank:])
         for each, index, window in zip(windows, at[-rank:], candidates, strict=True):
-            is_covered &= TRUE if (index - each.end(window)).high < 0 else index < each.end(window)
+            is_covered &= _is_before(index, each.end(window))
         return where(is_covered, term(at[:-rank] + place, at), 0)
 
     return build.windowed("add", widened(gradient.dtype), [each.overlap for each in windows], covering)

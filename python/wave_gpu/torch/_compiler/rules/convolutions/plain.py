@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ...builder import Builder, Term
 from ...expr import Expr, Index, contiguous, unflatten, where
+from ...sizes import hint
 from ...tensors import View
 from ..movement import clamped
 from .general import Convolution
@@ -100,7 +101,9 @@ def convolved(
     if _is_pointwise(convolution):
         filters = replace(build.in_memory(weights), shape=weights.shape[:2], strides=weights.strides[:2])
         filters = filters.permuted([1, 0]) if is_back else filters
-        if not is_last and area % _ROW_ALIGNMENT == 0 and (planes := merged(build.in_memory(x), 2, x.rank)):
+        # Only the faster form needs a guard: the other serves any area.
+        is_aligned = not is_last and hint(area) % _ROW_ALIGNMENT == 0 and area % _ROW_ALIGNMENT == 0
+        if is_aligned and (planes := merged(build.in_memory(x), 2, x.rank)):
             return View(_product(build, filters, planes.permuted([0, 2, 1])).storage, shape, contiguous(shape))
         pixels = _pixel_rows(build, x)
     elif not is_back and _suits_patches(convolution):
