@@ -26,6 +26,7 @@ pub enum Intrinsic {
     /// `low, high → word`.
     PackHalves,
     /// `words of A…, words of B…, F32 of C… → F32 of D…`: one instruction of these units on elements of this type.
+    /// On `f64`, every argument and result is one element.
     Mma(Units, DType),
     /// `offset → words…`: one, two or four 8×8 matrices from shared memory. Each eight lanes give the rows of one.
     LoadMatrices {
@@ -62,6 +63,8 @@ pub enum Intrinsic {
         /// A position among the kernel's tensor maps.
         map: u8,
     },
+    /// `positions… →`: asks for a box of this tensor map to be brought into the cache.
+    TmaPrefetch(u8),
     /// `offset from, positions… →`: the reverse of [`Intrinsic::TmaLoad`], as one group of stores.
     TmaStore {
         /// A shared array.

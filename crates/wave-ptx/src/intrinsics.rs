@@ -19,8 +19,9 @@ impl Printer<'_> {
             if self.function.constant(value).is_none() {
                 return self.name(value);
             }
-            let register = self.temporary(Type::I32);
-            emit!(self, "mov.b32 {register}, {}", self.bits(value));
+            let (ty, bits) = if self.function.ty(value).is_wide() { (Type::F64, 64) } else { (Type::I32, 32) };
+            let register = self.temporary(ty);
+            emit!(self, "mov.b{bits} {register}, {}", self.bits(value));
             register
         });
         format!("{{{}}}", names.collect::<Vec<_>>().join(", "))
@@ -76,6 +77,7 @@ impl Printer<'_> {
         let (args, results) = (&inst.args[..], self.list(&inst.results));
         let statement = match intrinsic {
             Intrinsic::PackHalves => format!("mov.b32 {}, {}", self.name(inst.results[0]), self.pack(DType::F16, args)),
+            Intrinsic::Mma(_, DType::F64) => return self.double_mma(inst),
             Intrinsic::Mma(units, element) => {
                 let (depth, words) = if units == Units::Turing { (8, 2) } else { (16, 4) };
                 let [a, b, c] = [&args[..words], &args[words..words * 3 / 2], &args[words * 3 / 2..]];
@@ -124,6 +126,9 @@ impl Printer<'_> {
                 let form = "shared::cluster.global.mbarrier::complete_tx::bytes";
                 format!("cp.async.bulk.tensor.{}d.{form} {to}, {from}, {mbarrier}", args.len() - 2)
             }
+            Intrinsic::TmaPrefetch(map) => {
+                format!("cp.async.bulk.prefetch.tensor.{}d.L2.global {}", args.len(), self.in_tensor(map, args))
+            }
             Intrinsic::TmaStore { from, map } => {
                 let (rank, from, to) = (args.len() - 1, self.at(from, args[0]), self.in_tensor(map, &args[1..]));
                 format!(
@@ -140,6 +145,23 @@ impl Printer<'_> {
             Intrinsic::NamedBarrier(threads) => format!("barrier.sync.aligned {}, {threads}", self.name(args[0])),
         };
         self.statement(&statement);
+    }
+
+    /// `m16n8k8` on `f64`. Before sm_90, each eight rows take two steps of four.
+    fn double_mma(&mut self, inst: &Inst) {
+        let [a, b, c] = [&inst.args[..4], &inst.args[4..6], &inst.args[6..]];
+        if self.target.sm >= 90 {
+            let (results, operands) = (self.list(&inst.results), [a, b, c].map(|each| self.registers(each)).join(", "));
+            return emit!(self, "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {results}, {operands}");
+        }
+        for half in 0..2 {
+            let (results, mut sums) = (self.list(&inst.results[2 * half..][..2]), self.registers(&c[2 * half..][..2]));
+            for step in 0..2 {
+                let [a, b] = [a[2 * step + half], b[step]].map(|value| self.registers(&[value]));
+                emit!(self, "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {results}, {a}, {b}, {sums}");
+                sums.clone_from(&results);
+            }
+        }
     }
 
     /// A matrix descriptor, whose addresses and strides count 16 bytes.

@@ -33,7 +33,7 @@ pub(crate) fn print(
     }
     with_deep_stack(|| {
         let lowered = wave_lower::lower(kernel, &target, Some(crate::matrix_units(target.sm, false)), variant)?;
-        let mut printer = Printer::new(&lowered.function, &layout, variant, entry);
+        let mut printer = Printer::new(&lowered.function, &layout, variant, entry, target);
         printer.block(Block::ENTRY, &[], None).map_err(|cause| TranslateError::new(kernel, cause))?;
         Ok(printer.into_program(&lowered))
     })
@@ -44,6 +44,7 @@ pub(crate) struct Printer<'a> {
     pub layout: &'a Layout,
     pub variant: &'a Variant,
     pub entry: String,
+    pub target: Ptx,
     pub body: String,
     /// Code that seldom runs, which goes after the body.
     pub cold: String,
@@ -71,13 +72,14 @@ pub(crate) fn class(ty: Type) -> (usize, &'static str, &'static str) {
 }
 
 impl<'a> Printer<'a> {
-    fn new(function: &'a Function, layout: &'a Layout, variant: &'a Variant, entry: String) -> Self {
+    fn new(function: &'a Function, layout: &'a Layout, variant: &'a Variant, entry: String, target: Ptx) -> Self {
         let arrays = function.kernel.arrays.len();
         let mut printer = Self {
             function,
             layout,
             variant,
             entry,
+            target,
             body: String::new(),
             cold: String::new(),
             numbers: vec![0; function.value_count()],

@@ -55,6 +55,14 @@ pub(crate) const MATRIX_CHAINED: &[Blocking] = &[
     Blocking { rows: 64, columns: 32, depth: 32, threads: 128, stages: 2, efficiency: 0.7 },
 ];
 
+/// `mma.sync` on `f64`, whose sums take two registers each.
+pub(crate) const DOUBLE: &[Blocking] = &[
+    Blocking { rows: 128, columns: 128, depth: 16, threads: 256, stages: 4, efficiency: 1.0 },
+    Blocking { rows: 128, columns: 64, depth: 16, threads: 128, stages: 3, efficiency: 0.97 },
+    Blocking { rows: 64, columns: 64, depth: 16, threads: 128, stages: 3, efficiency: 0.85 },
+    Blocking { rows: 32, columns: 32, depth: 32, threads: 128, stages: 3, efficiency: 0.45 },
+];
+
 /// A block of `fma` in each thread. The first is for NVIDIA alone, whose threads can have 255 registers.
 pub(crate) const PLAIN: &[Blocking] = &[
     Blocking { rows: 256, columns: 128, depth: 8, threads: 256, stages: 2, efficiency: 1.06 },

@@ -1,9 +1,10 @@
 //! Automatic tiling: extents, threads and stages from the sizes and the device.
 
 use wave_ir::abi::{Schedule, Units};
+use wave_isa::DType;
 use wave_isa::tile::{AXES, Axes, EXTENT, Extent, Operation, View, members};
 
-use crate::blocking::{Blocking, HOPPER, HOPPER_CHAINED, MATRIX, MATRIX_CHAINED, PLAIN, PLAIN_CHAINED};
+use crate::blocking::{Blocking, DOUBLE, HOPPER, HOPPER_CHAINED, MATRIX, MATRIX_CHAINED, PLAIN, PLAIN_CHAINED};
 use crate::fragments::Unit;
 use crate::launch::Known;
 use crate::machine::Machine;
@@ -32,13 +33,17 @@ pub(crate) fn choose(known: &Known, device: &Machine) -> Result<(Schedule, u32),
     } else {
         *device
     };
-    let has_unit = |units: &Units| analysis.products.iter().any(|each| Unit::of(*units, each.element).is_some());
+    // In a chain, one `f64` product's result would not suit the next as it lies in registers.
+    let elements = analysis.products.iter().map(|each| each.element);
+    let elements = elements.filter(|&element| !(analysis.is_chained && element == DType::F64));
+    let has_unit = |units: &Units| elements.clone().any(|element| Unit::of(*units, element).is_some());
+    let older = (machine.units == Some(Units::Hopper)).then_some(Units::Ampere);
     let mut chooser = Chooser {
         known,
         machine,
         shared_bytes: device.shared_bytes,
         sizes: known.sizes(),
-        units: machine.units.filter(has_unit),
+        units: machine.units.into_iter().chain(older).find(has_unit),
     };
     for (axis, &size) in analysis.program.axes.iter().zip(&chooser.sizes) {
         if axis.extent == Extent::Whole && size > EXTENT {
@@ -123,6 +128,7 @@ impl Chooser<'_> {
             _ if analysis.products.is_empty() => return vec![self.streaming()],
             (Some(Units::Hopper), false) => HOPPER,
             (Some(Units::Hopper), true) => HOPPER_CHAINED,
+            (Some(_), false) if analysis.products.iter().all(|each| each.element == DType::F64) => DOUBLE,
             (Some(_), false) => MATRIX,
             (Some(_), true) => MATRIX_CHAINED,
             (None, false) if matches!(self.machine.units, Some(Units::Ampere | Units::Hopper)) => PLAIN,

@@ -52,6 +52,14 @@ static AMPERE: Unit = Unit {
     c: NVIDIA_C,
 };
 
+/// `mma.sync.m16n8k8` on `f64`. Before sm_90 it is four of `m8n8k4`.
+static DOUBLE: Unit = Unit {
+    bits: [4, 3, 3],
+    a: Fragment { lanes: &[K(0), K(1), M(0), M(1), M(2)], elements: &[M(3), K(2)] },
+    b: Fragment { lanes: &[K(0), K(1), N(0), N(1), N(2)], elements: &[K(2)] },
+    c: NVIDIA_C,
+};
+
 /// `v_mfma_f32_16x16x16`.
 static CDNA: Unit = Unit {
     bits: [4, 4, 4],
@@ -82,10 +90,42 @@ impl Unit {
         match (units, element) {
             (Units::Turing, DType::F16) => Some(&TURING),
             (Units::Ampere | Units::Hopper, DType::F16 | DType::BF16) => Some(&AMPERE),
+            (Units::Ampere, DType::F64) => Some(&DOUBLE),
             (Units::Cdna, DType::F16 | DType::BF16) => Some(&CDNA),
             (Units::Rdna3, DType::F16 | DType::BF16) => Some(&RDNA3),
             (Units::Apple, DType::F16 | DType::BF16) => Some(&APPLE),
             _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The m, n and k of one element of one lane.
+    fn coordinates(fragment: &Fragment, lane: usize, element: usize) -> [usize; 3] {
+        let mut found = [0; 3];
+        for (bits, number) in [(fragment.lanes, lane), (fragment.elements, element)] {
+            for (at, bit) in bits.iter().enumerate() {
+                match *bit {
+                    M(to) => found[0] |= (number >> at & 1) << to,
+                    N(to) => found[1] |= (number >> at & 1) << to,
+                    K(to) => found[2] |= (number >> at & 1) << to,
+                    Same => {}
+                }
+            }
+        }
+        found
+    }
+
+    #[test]
+    fn fragments_of_doubles_follow_the_ptx_manual() {
+        for (lane, i) in (0..32).flat_map(|lane| (0..4).map(move |i| (lane, i))) {
+            let (group, member) = (lane / 4, lane % 4);
+            assert_eq!(coordinates(&DOUBLE.a, lane, i), [group + 8 * (i % 2), 0, member + 4 * (i / 2)]);
+            assert_eq!(coordinates(&DOUBLE.b, lane, i % 2), [0, group, member + 4 * (i % 2)]);
+            assert_eq!(coordinates(&DOUBLE.c, lane, i), [group + 8 * (i / 2), 2 * member + i % 2, 0]);
         }
     }
 }

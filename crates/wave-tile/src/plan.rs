@@ -202,6 +202,25 @@ impl<'a> Plan<'a> {
             && run_bytes(&self.coalesced(view)) >= 4 * run_bytes(layout)
     }
 
+    /// Whether a view is that of a load as large as the result of a lone `wgmma` product, outside its loops.
+    pub fn is_epilogue_operand(&self, view: &View) -> bool {
+        let analysis = self.analysis;
+        let repeats_product = |scope: usize| {
+            let mut around = analysis.products.iter().flat_map(|each| analysis.outward(analysis.scope_of(each.result)));
+            analysis.as_loop(scope).is_some() && around.any(|other| other == scope)
+        };
+        let is_own = |each: &Instruction| {
+            matches!(&each.operation, Operation::Load(own) if std::ptr::eq(own, view))
+                && self.methods.iter().any(|method| method.accumulator.bits == self.bits(each.results[0]))
+                && !analysis.outward(analysis.scope_of(each.results[0])).any(repeats_product)
+        };
+        self.is_hopper()
+            && !analysis.is_chained
+            && analysis.facts(view).ascends
+            && view.values().into_iter().all(|value| self.bits(value) == 0)
+            && analysis.instructions.iter().copied().any(is_own)
+    }
+
     /// Whether a value can be computed for any iteration of a loop, from its counter and what is outside it.
     pub fn is_foreseen(&self, value: Value, body: usize) -> bool {
         let is_local = |source: Value| self.analysis.scope_of(source) == body;

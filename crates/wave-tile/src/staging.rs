@@ -98,7 +98,11 @@ impl Stagings {
         if let Some(matrix) = method.matrix {
             element = product.element;
             (along, across) = rows_for_matrix(plan, &matrix, product, value, depth, free);
-            placement = Placement::panels(&along, &across, 1);
+            // Half a wave reads four `f64` from each of four rows, which this padding puts in different banks.
+            placement = match element {
+                DType::F64 => Placement::padded(&along, &across, 4),
+                _ => Placement::panels(&along, &across, 1),
+            };
         } else {
             element = plan.analysis.program.ty(product.result).element;
             let batch = plan.shape.bits(product.batch);
@@ -219,7 +223,7 @@ pub(crate) fn suits_tma(plan: &Plan, view: &View) -> bool {
 }
 
 /// Whether waves that compute no tiles can tell where a load reads, and whether it runs.
-fn is_known_ahead(plan: &Plan, load: Value) -> bool {
+pub(crate) fn is_known_ahead(plan: &Plan, load: Value) -> bool {
     let analysis = plan.analysis;
     let Some(instruction) = analysis.definition(load).filter(|_| plan.home(load).is_none()) else { return false };
     let mut needed = instruction.operands().to_vec();

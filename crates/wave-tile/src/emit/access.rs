@@ -114,8 +114,10 @@ impl Emitter<'_> {
                 Along::At(_) => {}
             }
         }
-        let is_one_step = layout.count() == 1 << vector.len() && plan.whole_vector_bits(view) >= vector.len();
-        let is_interior = if is_one_step { self.builder.truth(false) } else { self.is_interior(&reaches) };
+        // After a branch, all of an epilogue's operand would be in registers at once, beside the accumulator.
+        let is_straight = layout.count() == 1 << vector.len() || plan.is_epilogue_operand(view);
+        let is_straight = is_straight && plan.whole_vector_bits(view) >= vector.len();
+        let is_interior = if is_straight { self.builder.truth(false) } else { self.is_interior(&reaches) };
         self.branch(is_interior, |this, is_interior| {
             let within =
                 set_of(vector.iter().copied().take(if is_interior { widest } else { plan.whole_vector_bits(view) }));
@@ -156,11 +158,30 @@ impl Emitter<'_> {
             let tile = self.load(view, self.plan.coalesced(view));
             return self.convert(&tile, layout);
         }
+        let is_in_epilogue = self.plan.is_epilogue_operand(view);
+        let has_pairs = self.plan.whole_vector_bits(view) > 0;
+        match (is_in_epilogue && has_pairs).then(|| self.along_rows(view, &layout)).flatten() {
+            Some((rows, piece)) => {
+                let tile = self.load_directly(view, rows, true);
+                self.within_waves(&tile, layout, &piece)
+            }
+            None => self.load_directly(view, layout, is_in_epilogue),
+        }
+    }
+
+    /// A load that `is_branchless` reads the array's first elements in place of those outside it, and drops them.
+    fn load_directly(&mut self, view: &View, layout: Layout, is_branchless: bool) -> Tile {
         let (array, element) = (ArrayId(view.array.into()), self.plan.analysis.element(view));
         self.prepare(view, layout);
         self.before_read(array);
         let zero = self.builder.constant(element.register(), 0);
         let values = self.access(view, layout, self.widest(), |this, run| {
+            if is_branchless {
+                let first = this.builder.constant(this.builder.ty(run.offset), 0);
+                let offset = this.builder.select(run.is_inside, run.offset, first);
+                let loaded = this.builder.load_vector(array, offset, run.elements.len() as u8);
+                return loaded.into_iter().map(|value| this.builder.select(run.is_inside, value, zero)).collect();
+            }
             this.branch(run.is_inside, |this, is_inside| match is_inside {
                 true => this.builder.load_vector(array, run.offset, run.elements.len() as u8).into_vec(),
                 false => vec![zero; run.elements.len()],
@@ -202,6 +223,10 @@ impl Emitter<'_> {
         if self.tma_store(view, &tile) {
             return;
         }
+        let tile = match self.along_rows(view, &tile.layout) {
+            Some((rows, piece)) => self.within_waves(&tile, rows, &piece),
+            None => tile,
+        };
         self.prepare(view, tile.layout);
         self.before_write(array);
         let is_owner = self.is_owner(&tile.layout);

@@ -9,20 +9,16 @@ use wave_ir::{ArrayId, Intrinsic, Operation, Panels, Value};
 use wave_isa::tile::{self, Body, Index, View};
 use wave_isa::{DType, Op, Shuffle, Type};
 
-use super::exchange::Place;
 use super::{Emitter, Tile, shared};
 use crate::analysis::Product;
 use crate::fragments::Bit;
 use crate::layout::{Bits, Layout, counting, each, position, set_of, subsets};
-use crate::placement::Placement;
 use crate::plan::{Matrix, WARPGROUP_WAVE_BITS};
-use crate::staging::{Feed, Staging, suits_tma};
+use crate::staging::{Feed, Staging, is_known_ahead, suits_tma};
 
 /// What a thread of each role keeps of a multiprocessor's 64 Ki registers, when there are 256 consumers.
 const PRODUCER_REGISTERS: u8 = 40;
 const CONSUMER_REGISTERS: u8 = 232;
-/// A wave stores this much at a time: 16 rows of 128 bytes.
-const EPILOGUE_STAGE_BYTES: u32 = 2048;
 /// What a kernel's arguments and tensor maps may take together, on every CUDA driver.
 pub const CUDA_PARAMETER_BYTES: usize = 4096;
 
@@ -49,12 +45,12 @@ pub(super) struct Hopper {
     /// The thread's number with its lane bits clear, which the target's compiler knows to be the same in a wave.
     wave: Value,
     /// Where the epilogue puts what TMA is to store, and the stages that each wave has there.
-    epilogue_buffer: Option<(ArrayId, u32)>,
+    pub epilogue_buffer: Option<(ArrayId, u32)>,
     maps: Vec<TensorMap>,
 }
 
 impl<'a> Emitter<'a> {
-    fn hopper(&mut self) -> &mut Hopper {
+    pub(super) fn hopper(&mut self) -> &mut Hopper {
         self.hopper.as_mut().expect("only a Hopper plan has a producer")
     }
 
@@ -157,6 +153,7 @@ impl<'a> Emitter<'a> {
                 tile::Operation::Load(view) => {
                     let rings = self.tma_stagings().filter(|(_, staging)| staging.value == instruction.results[0]);
                     rings.for_each(|(ring, staging)| self.tma_load(ring, staging, view));
+                    self.prefetch(instruction.results[0], view);
                 }
                 _ => {}
             }
@@ -164,7 +161,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// The number of a view's map for a box, and the positions of the tile along its axes.
-    fn tensor_map(&mut self, view: &View, columns: u32, rows: u32) -> (u8, Vec<Value>) {
+    pub(super) fn tensor_map(&mut self, view: &View, columns: u32, rows: u32) -> (u8, Vec<Value>) {
         let unit = self.plan.analysis.facts(view).unit_axis;
         let mut axes: Vec<(u8, u32, tile::Value)> = Vec::new();
         for (axis, index) in (0..).zip(&view.indices) {
@@ -206,6 +203,22 @@ impl<'a> Emitter<'a> {
             );
         }
         self.next_stage(ring);
+    }
+
+    /// Brings an operand of the epilogue into the cache, while the consumers are still multiplying.
+    fn prefetch(&mut self, load: tile::Value, view: &View) {
+        let (plan, size) = (self.plan, self.plan.analysis.element(view).size() as u32);
+        // Of a split product's parts, only the last to finish runs the epilogue.
+        let suits = plan.is_epilogue_operand(view) && size <= 4 && !self.has_fence();
+        let fastest = plan.contiguous(view).filter(|_| suits && suits_tma(plan, view) && is_known_ahead(plan, load));
+        let Some((span, _)) = fastest else { return };
+        let length = plan.shape.extent(span.axis);
+        let (columns, rows) = (length.min(128 / size), (1 << plan.bits(load).count_ones()) / length);
+        let (map, mut positions) = self.tensor_map(view, columns, rows);
+        for _ in 0..length / columns {
+            self.builder.intrinsic(Intrinsic::TmaPrefetch(map), &positions, &[]);
+            positions[0] = self.builder.offset_by(positions[0], columns.into());
+        }
     }
 
     pub(super) fn await_tma_load(&mut self, ring: usize) {
@@ -302,94 +315,5 @@ impl<'a> Emitter<'a> {
             values[position(element, layout.registers())] = result;
         }
         values
-    }
-
-    /// Each wave's stages in the epilogue's buffer, which takes what the exchanges can spare.
-    fn epilogue_buffer(&mut self) -> Option<(ArrayId, u32)> {
-        if self.hopper().epilogue_buffer.is_none() {
-            let (threads, spare) = (self.plan.schedule.threads, self.plan.stagings.spare_bytes);
-            let kept = self.scratch_bytes().max(8 * threads).next_multiple_of(1024);
-            let stages = (spare.saturating_sub(kept) / (threads / 32 * EPILOGUE_STAGE_BYTES)).min(2);
-            let bytes = stages * threads / 32 * EPILOGUE_STAGE_BYTES;
-            self.scratch.capacity = self.scratch.capacity.min((spare - bytes) / 4);
-            self.hopper().epilogue_buffer =
-                (stages > 0).then(|| (shared(&mut self.builder, "epilogue", DType::U32, bytes / 4), stages));
-        }
-        self.hopper().epilogue_buffer
-    }
-
-    /// The epilogue: stores a product's result through TMA, if it can. Each wave works alone, and does not wait.
-    pub(super) fn tma_store(&mut self, view: &View, tile: &Tile) -> bool {
-        let (plan, layout, size) = (self.plan, tile.layout, self.plan.analysis.element(view).size());
-        let method = plan.methods.iter().find(|method| method.accumulator == layout && plan.is_hopper());
-        let (Some(matrix), Some((span, _))) = (method.and_then(|method| method.matrix), plan.contiguous(view)) else {
-            return false;
-        };
-        let along: Vec<u8> = plan.shape.field(span.axis).take(7 - size.ilog2() as usize).collect();
-        // TMA's stores are ordered with no other access, not even its own of a loop's last iteration.
-        let is_ordered = self.pending.name(ArrayId(view.array.into())).is_some()
-            || self.has_fence()
-            || plan.analysis.views_in_loops().any(|other| other.array == view.array);
-        // TMA faults if a store starts before an array's near edges. It clips at the far ones, but only to 16
-        // bytes: it would overwrite what follows a row that ends sooner.
-        let suits = matches!(size, 2 | 4)
-            && size << plan.whole_vector_bits(view) == 16
-            && view.values().into_iter().all(|value| plan.analysis.is_natural(value))
-            && !is_ordered
-            && suits_tma(plan, view)
-            && matrix.bit(Bit::N(0)) == Some(along[0])
-            && size << along.len() == 128
-            && along.iter().all(|&bit| layout.holder(bit) < Some(plan.lane_bits))
-            && layout.copies(plan.thread_bits) == 0;
-        let Some((epilogue_buffer, stages)) = suits.then(|| self.epilogue_buffer()).flatten() else { return false };
-
-        // In words, of which 16-bit elements make one from two.
-        let across: Vec<u8> = (0..4).filter_map(|at| matrix.bit(Bit::M(at))).collect();
-        let placement = Placement::panels(&along[along.len() - 5..], &across, 2);
-        let piece = layout.project(set_of(along.iter().chain(&across).copied()));
-        let (map, first) = self.tensor_map(view, 1 << along.len(), 16);
-        let mut waves = layout;
-        waves.threads[..plan.lane_bits].fill(None);
-        let row_axis = plan.shape.axis_of(across[0]);
-        let corner = [span.axis, row_axis].map(|axis| self.thread_coordinate(&waves, axis));
-        let own = self.builder.with_constant(Op::Shr, self.thread, 5);
-        let own = self.builder.with_constant(Op::Imul, own, (stages * EPILOGUE_STAGE_BYTES / 4).into());
-        let (is_first, all) = (self.thread_matches(31, 0), self.builder.word(u32::MAX));
-        for (number, fixed) in (0..).zip(subsets(layout.registers() & !piece.bits)) {
-            let base = self.builder.offset_by(own, (number % stages * EPILOGUE_STAGE_BYTES / 4).into());
-            let place = Place { array: epilogue_buffer, base, placement: &placement };
-            let unfinished = if number == 0 { 0 } else { stages as u8 - 1 };
-            self.builder.intrinsic(Intrinsic::AwaitTmaStores(unfinished), &[], &[]);
-            self.builder.effect(Operation::WaveBarrier, &[all]);
-            if size == 2 {
-                self.store_matrices(place, tile, piece, fixed, [along[0], across[3], along[3]]);
-            } else {
-                let words: Vec<Value> =
-                    tile.values.iter().map(|&value| self.builder.bitcast(value, Type::I32)).collect();
-                self.write_shared(place, &Tile::new(layout, words), &piece, fixed);
-            }
-            self.builder.intrinsic(Intrinsic::FenceAsyncProxy, &[], &[]);
-            self.builder.effect(Operation::WaveBarrier, &[all]);
-            let mut args = [&[base], &first[..]].concat();
-            for (at, axis) in [span.axis, row_axis].into_iter().enumerate() {
-                let start = self.builder.pure(Op::Iadd, &[first[at], corner[at]]);
-                args[at + 1] = self.builder.offset_by(start, plan.shape.coordinate(fixed, axis).into());
-            }
-            self.when(is_first, |this| {
-                drop(this.builder.intrinsic(Intrinsic::TmaStore { from: epilogue_buffer, map }, &args, &[]))
-            });
-        }
-        true
-    }
-
-    /// Writes 16-bit elements, four 8×8 matrices at a time. `bits` pair them, and then number the four.
-    fn store_matrices(&mut self, place: Place, tile: &Tile, piece: Layout, fixed: Bits, bits: [u8; 3]) {
-        let words = self.pack(tile, bits[0], piece, fixed);
-        let rows = Layout::new(piece.bits, piece.threads[2..5].iter().copied().chain([Some(bits[1]), Some(bits[2])]));
-        for first in subsets(piece.registers() & !set_of(bits)) {
-            let mut args = vec![self.offset_in(place, &rows, first)];
-            args.extend(counting(&bits[1..]).map(|rest| words[&(first | rest)]));
-            self.builder.intrinsic(Intrinsic::StoreMatrices(place.array), &args, &[]);
-        }
     }
 }

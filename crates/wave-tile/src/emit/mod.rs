@@ -2,6 +2,7 @@
 
 mod access;
 mod control;
+mod epilogue;
 mod exchange;
 mod faults;
 mod functions;

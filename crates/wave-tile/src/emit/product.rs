@@ -18,7 +18,7 @@ const UNROLLED: usize = 1024;
 /// The same where the emulator will run it, which gains little by a long loop and must allocate its registers.
 const UNROLLED_FOR_EMULATOR: usize = 128;
 
-/// Pairs of 16-bit elements, by the register bits of the first.
+/// The registers of an operand, by the register bits of their first elements. 16-bit elements are in pairs.
 type Words = FxHashMap<Bits, Value>;
 
 impl Emitter<'_> {
@@ -85,33 +85,39 @@ impl Emitter<'_> {
         let steps = set_of(plan.shape.field(product.depth).skip(unit.bits[2].into()));
         let (own, mut values) = (matrix.elements(&unit.c), sums.values.to_vec());
         let operands = [(product.a, &unit.a, stagings[0]), (product.b, &unit.b, stagings[1])];
+        let is_paired = product.element.size() == 2;
+        let words_of = |this: &mut Self, tile: &Tile, fragment: &Fragment, layout: Layout, fixed: Bits| match is_paired
+        {
+            true => this.pack(tile, matrix.elements(fragment)[0], layout, fixed),
+            false => layout.elements().map(|element| (element, tile.at(fixed | element))).collect(),
+        };
         for step in subsets(steps) {
             let words = operands.map(|(value, fragment, staging)| {
                 let whole = matrix.operand(fragment, plan.bits(value), &sums.layout);
                 let layout = whole.project(!steps);
                 match staging {
-                    Some(staging) if matches!(units, Units::Turing | Units::Ampere) => {
+                    Some(staging) if is_paired && matches!(units, Units::Turing | Units::Ampere) => {
                         self.load_matrices(staging, matrix, fragment, layout, step)
                     }
                     Some(staging) => {
                         let tile = self.read_shared(self.place(staging), layout, step);
-                        self.pack(&tile, matrix.elements(fragment)[0], layout, 0)
+                        words_of(self, &tile, fragment, layout, 0)
                     }
                     None => {
                         let tile = self.get(value, whole);
-                        self.pack(&tile, matrix.elements(fragment)[0], layout, step)
+                        words_of(self, &tile, fragment, layout, step)
                     }
                 }
             });
             for block in subsets(registers & !set_of(own.iter().copied())) {
                 let mut args = Vec::new();
                 for ((value, fragment, _), words) in operands.iter().zip(&words) {
-                    let pairs = matrix.elements(fragment).split_off(1);
-                    args.extend(counting(&pairs).map(|pair| words[&(block & plan.bits(*value) | pair)]));
+                    let numbered = matrix.elements(fragment).split_off(is_paired.into());
+                    args.extend(counting(&numbered).map(|word| words[&(block & plan.bits(*value) | word)]));
                 }
                 let places: Vec<usize> = counting(&own).map(|element| position(block | element, registers)).collect();
                 args.extend(places.iter().map(|&at| values[at]));
-                let types = vec![Type::F32; places.len()];
+                let types = vec![self.element(product.result).register(); places.len()];
                 let results = self.builder.intrinsic(Intrinsic::Mma(units, product.element), &args, &types);
                 places.into_iter().zip(results).for_each(|(at, result)| values[at] = result);
             }

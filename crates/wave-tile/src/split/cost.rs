@@ -3,9 +3,9 @@
 //! A workgroup's time is counted in the bytes that it could load meanwhile: about 90 KiB a microsecond on an H100. That
 //! also ranks tile sizes rightly, since a small tile loads more for each multiplication.
 
-use wave_isa::ValidKernel;
 use wave_isa::launch::Argument;
 use wave_isa::tile::Operation;
+use wave_isa::{DType, ValidKernel};
 
 use super::workspace::{bytes, elements, extents_of};
 use super::{Split, SplitLaunch};
@@ -26,9 +26,13 @@ const FMAS_PER_BYTE: u64 = 2;
 const STAGING_PASSES: u64 = 3;
 /// One in this many compute units is enough to draw all that memory can give.
 const SATURATING_SHARE: u64 = 4;
+/// A saving this large outweighs what the estimates leave out, however long the launch.
+const SURE_SAVING_BYTES: u64 = 768 << 10;
+/// Parts may be chosen to fill up to this many rounds of workgroups.
+const MOST_ROUNDS: u64 = 4;
 
 impl Split {
-    /// The fastest launch, if it should save a fifth of the time of `whole`.
+    /// The fastest launch, if it should save a fifth of the time of `whole`, or else enough to be sure of.
     pub(super) fn by_cost(
         &self,
         original: &ValidKernel,
@@ -44,7 +48,8 @@ impl Split {
         let iterations = self.count(arguments, &extents_of(whole)).filter(|&count| count >= LEAST_ITERATIONS)?;
         let floor = bytes_read(original, arguments) / units.div_ceil(SATURATING_SHARE);
         let looping = whole.groups.div_ceil(units).saturating_mul(iterations).saturating_mul(each);
-        let to_beat = beside_memory(looping, floor) / 5 * 4;
+        let unsplit = beside_memory(looping, floor);
+        let to_beat = unsplit - (unsplit / 5).min(SURE_SAVING_BYTES.max(unsplit / 12));
         if to_beat <= floor.saturating_add(MEETING_BYTES) {
             return None;
         }
@@ -55,7 +60,10 @@ impl Split {
         let powers = (1..=units.min(iterations).ilog2()).map(|log| 1 << log);
         let mut plans: Vec<(u64, SplitLaunch)> = powers.filter_map(costed).collect();
         // Each size of tile may fill the device better with a number of parts that is no power of two.
-        let mut filling: Vec<u64> = plans.iter().map(|(_, split)| units / split.tiles()).collect();
+        // Tiles that fill over a third of it can do that only in several rounds.
+        let fill = |tiles: u64| (1..=if 3 * tiles > units { MOST_ROUNDS } else { 1 }).map(move |n| n * units / tiles);
+        let mut filling: Vec<u64> = plans.iter().flat_map(|(_, split)| fill(split.tiles())).collect();
+        filling.sort_unstable();
         filling.dedup();
         plans.extend(filling.into_iter().filter(|&parts| parts > 2 && !parts.is_power_of_two()).filter_map(costed));
         plans.into_iter().filter(|&(cost, _)| cost < to_beat).min_by_key(|&(cost, _)| cost).map(|(_, split)| split)
@@ -69,8 +77,9 @@ impl Split {
         let partial = self.partial_bytes(&extents);
         let meeting = |count: u64| partial + MEETING_BYTES + count * partial.max(LEAST_PART_BYTES);
         let combining = meeting(parts.div_ceil(cluster)) + if cluster > 1 { meeting(cluster) } else { 0 };
-        let looping = split.launch.groups.div_ceil(units).saturating_mul(iterations).saturating_mul(each);
-        Some(beside_memory(looping, floor).saturating_add(combining))
+        let rounds = split.launch.groups.div_ceil(units);
+        let looping = rounds.saturating_mul(iterations).saturating_mul(each);
+        Some(beside_memory(looping, floor).saturating_add(combining + (rounds - 1) * meeting(0)))
     }
 }
 
@@ -92,15 +101,21 @@ fn bytes_read(kernel: &ValidKernel, arguments: &[Argument]) -> u64 {
 /// What one iteration of the loop at this position costs.
 fn iteration_bytes(kernel: &ValidKernel, position: usize, launch: &Launch) -> Option<u64> {
     let (program, schedule) = (kernel.tiles.as_deref()?, launch.variant.tiles?);
-    let (mut loaded, mut fmas) = (0, 0);
+    let (mut loaded, mut fmas, mut is_double) = (0, 0, false);
     program.body.code[position].operation.bodies()[0].walk(&mut |instruction| match instruction.operation {
         Operation::Load(_) => loaded += bytes(program.ty(instruction.results[0]), &schedule.extents),
         Operation::Mma => {
             let axes = instruction.args.iter().fold(0, |all, &arg| all | program.ty(arg).axes);
             fmas += elements(axes, &schedule.extents);
+            is_double |= program.ty(instruction.args[0]).element == DType::F64;
         }
         _ => {}
     });
     let loaded = loaded.max(LEAST_ITERATION_BYTES);
-    Some(if schedule.units.is_some() { loaded } else { STAGING_PASSES * loaded + fmas / FMAS_PER_BYTE })
+    Some(match schedule.units {
+        // Matrix units take `f64` at about the rate of plain `f32`.
+        Some(_) if is_double => loaded.max(fmas / FMAS_PER_BYTE),
+        Some(_) => loaded,
+        None => STAGING_PASSES * loaded + fmas / FMAS_PER_BYTE,
+    })
 }
