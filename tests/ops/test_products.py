@@ -6,6 +6,7 @@ from ops_references import ACTIVATIONS, FLOATS, attention, check, exact, randoms
 
 import wave_gpu as wg
 from wave_gpu import ops
+from wave_gpu.ops import _padding, _products
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -40,6 +41,17 @@ def test_matmul_takes_any_strides(device, dtype):
     a, b, c = randoms(dtype, (72, 72), (72, 72), (3, 5, 144))
     for left, right in [(a.T, b), (a, b.T), (a.T, b.T), (a[::-2, 1:], b[1:, ::3]), (c[:, :4, ::2], b)]:
         check(ops.matmul(left, right), exact(left) @ exact(right), dtype)
+
+
+def test_misaligned_operands_are_padded(device, monkeypatch):
+    copies, copy = [], _padding.copy
+    monkeypatch.setattr(_padding, "copy", lambda source, out: copies.append(copy(source, out)))
+    monkeypatch.setattr(_products, "LEAST_WORK", 1)
+    a, b, c, d = randoms("f16", (131, 19), (19, 133), (2, 19, 131), (19, 266))
+    pairs = [(a, b), (b.T, a.T), (c.transpose(0, 2, 1), d[:, ::2])]
+    for left, right in pairs:
+        check(ops.matmul(left, right), exact(left) @ exact(right), "f16")
+    assert len(copies) == 2 * len(pairs)
 
 
 @pytest.mark.parametrize("dtype", ["f16", "f32"])

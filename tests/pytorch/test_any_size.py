@@ -13,6 +13,7 @@ from torch import nn
 
 import wave_gpu as wg
 import wave_gpu.torch
+from wave_gpu.torch._compiler.rules import products
 
 pytestmark = pytest.mark.usefixtures("device", "fresh_compiler")
 
@@ -59,6 +60,23 @@ def test_training_at_any_length():
         return [torch.randint(50, (batch, length)), leaf(batch, 2, past, 4), leaf(batch, 2, past, 4)]
 
     assert compilations(Decoder(), arguments, [(3, 5, 7), (2, 16, 3), (4, 4, 4)]) == 2
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_products_share_one_padded_copy(monkeypatch, dynamic):
+    def gradients(slopes, weight, x):
+        return (slopes * 2) @ weight, (slopes * 2).T @ x
+
+    monkeypatch.setattr(products, "LEAST_WORK", 1)
+    ours = torch.compile(gradients, backend="wave", fullgraph=True, dynamic=dynamic, options={"fallback": False})
+    for rows, columns in [(21, 67), (9, 131), (40, 64)][: 3 if dynamic else 1]:
+        arguments = [torch.randint(-3, 4, shape).half() for shape in [(rows, columns), (columns, 128), (rows, 128)]]
+        found = ours(*(each.to(home()) for each in arguments))
+        expected = gradients(*(each.double() for each in arguments))
+        torch.testing.assert_close(found, expected, rtol=0, atol=0, check_device=False, check_dtype=False)
+    (graph,) = wave_gpu.torch.report(clear=True).graphs
+    assert [kernel.name.partition("_")[0] for kernel in graph.kernels] == ["pointwise", "matmul", "matmul"]
+    assert "mm" in graph.kernels[0].name
 
 
 def test_images_of_any_size():

@@ -24,7 +24,7 @@ def half(*shape):
     return wg.empty(shape, "f16")
 
 wg.ops.matmul(half(4096, 512), half(512, 4096))
-wg.ops.matmul(half(4096, 512), half(512, 4095))
+wg.ops.matmul(half(96, 4096), half(4096, 4095))
 wg.ops.attention(*[half(2, 1024, 128)] * 3, causal=True)
 expert(half(4096, 512), wg.zeros((), "i32"), half(2, 4096, 512), wg.empty((4096, 4096)))
 for seed in range(12):
@@ -40,6 +40,34 @@ for head, length, causal, dropout in (64, 197, False, 0.1), (96, 512, False, 0),
     q, k = (wg.empty((4, heads, length, head), "bf16") for heads in (8, 2))
     arguments = q, k, k, None, 0, causal, None, True, dropout, False, True
     _attention.backward(q, *_attention.forward_for_training(*arguments), False, *arguments)
+"""
+MISALIGNED = """
+import wave_gpu as wg
+
+wg.ops.matmul(wg.empty((1000, 1001), "bf16"), wg.empty((1001, 1003), "bf16"))
+"""
+DOUBLES = """
+import wave_gpu as wg
+
+for size in 2048, 1001:
+    wg.ops.matmul(*[wg.empty((size, size), "f64")] * 2)
+"""
+RESIDUAL = """
+import wave_gpu as wg
+import wave_gpu.lang as wl
+
+M, N, K = wl.sym.M, wl.sym.N, wl.sym.K
+Result = wl.Memory[M, N, wl.f16]
+
+@wl.wave([wl.WorkgroupConstraint(M, wl.AUTO), wl.WorkgroupConstraint(N, wl.AUTO)])
+def residual(a: wl.Memory[M, K, wl.f16], b: wl.Memory[N, K, wl.f16], r: Result, out: Result):
+    @wl.iterate(K, init_args=[wl.Register[M, N, wl.f32](0)])
+    def total(partial):
+        return wl.mma(wl.read(a), wl.read(b), partial)
+
+    wl.write(total + wl.cast(wl.read(r), wl.f32), out)
+
+residual(*(wg.empty((4096, 4096), "f16") for _ in range(4)))
 """
 GENERATION = """
 import wave_gpu as wg
@@ -71,6 +99,15 @@ def log_of(script, driver, folder, sm):
     return done.stderr
 
 
+def assembled(ptxas, path, level="-O3"):
+    """What ptxas says of a module."""
+    target = re.search(r"\.target (\w+)", path.read_text())[1]
+    command = [ptxas, f"-arch={target}", level, "-v", path, "-o", path.with_suffix(".cubin")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
 @pytest.mark.parametrize(
     ("sm", "units"), [(75, ["Turing"] * 3), (80, ["Ampere"] * 3), (90, ["Hopper", "Ampere", "Hopper"])]
 )
@@ -79,13 +116,30 @@ def test_each_generation_gets_its_units(driver, ptxas, tmp_path, sm, units):
     files = sorted(tmp_path.glob("*.ptx"), key=lambda path: int(path.stem))
     assert len(files) >= 15
     for at, path in enumerate(files):
-        target = re.search(r"\.target (\w+)", path.read_text())[1]
-        command = [ptxas, f"-arch={target}", "-O3" if at < 3 else "-O1", "-v", path, "-o", path.with_suffix(".cubin")]
-        assembled = subprocess.run(command, capture_output=True, text=True)
-        assert assembled.returncode == 0, assembled.stderr
+        report = assembled(ptxas, path, "-O3" if at < 3 else "-O1")
         if at < 3 and units[at] == "Hopper":
-            assert " 0 bytes spill stores" in assembled.stderr
-            assert "serialized" not in assembled.stderr
+            assert " 0 bytes spill stores" in report
+            assert "serialized" not in report
+
+
+def test_misaligned_rows_stay_on_hoppers_units(driver, tmp_path):
+    assert re.findall(r"product: .* (\w+) matrix units", log_of(MISALIGNED, driver, tmp_path, 90)) == ["Hopper"]
+
+
+@pytest.mark.parametrize(("sm", "shape"), [(80, "m8n8k4"), (90, "m16n8k8")])
+def test_doubles_get_matrix_units(driver, ptxas, tmp_path, sm, shape):
+    log_of(DOUBLES, driver, tmp_path, sm)
+    aligned, odd = tmp_path.glob("*.ptx")
+    for path in aligned, odd:
+        assert f"mma.sync.aligned.{shape}.row.col.f64" in path.read_text()
+        assert " 0 bytes spill stores" in assembled(ptxas, path)
+
+
+def test_a_residual_is_prefetched_and_spills_nothing(driver, ptxas, tmp_path):
+    log_of(RESIDUAL, driver, tmp_path, 90)
+    (path,) = tmp_path.glob("*.ptx")
+    assert "cp.async.bulk.prefetch.tensor" in path.read_text()
+    assert " 0 bytes spill stores" in assembled(ptxas, path)
 
 
 def test_attention_and_its_gradients_stay_on_hoppers_units(driver, tmp_path):

@@ -174,6 +174,16 @@ def device_of(array: Array) -> Device:
     return _LIBRARIES[type(array)].device(array)
 
 
+def address_of(array: Array) -> int:
+    """Where its first element is."""
+    return _LIBRARIES[type(array)].address(array)
+
+
+def strides_of(array: Array) -> Sequence[int]:
+    """In bytes."""
+    return _LIBRARIES[type(array)].strides(array)
+
+
 def permute(array: Array, order: Sequence[int]) -> Array:
     """A view with the axes in this order."""
     return _LIBRARIES[type(array)].permute(array, order)

@@ -5,7 +5,7 @@ import math
 from typing import Any, NamedTuple
 
 from .. import lang as wl
-from .._dtypes import DType
+from .._dtypes import DType, bf16, f16
 from ._activations import as_formula, with_limits
 from ._arrays import Array, Shape, are_contiguous, element_type, empty, viewed
 from ._building import (
@@ -24,6 +24,7 @@ from ._building import (
     plan_cache,
     working_type,
 )
+from ._padding import LEAST_WORK, with_aligned_rows
 from ._results import deliver, target
 
 
@@ -117,7 +118,15 @@ def _plan(a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail, can_fol
     names = numbered("B", len(batch))
     (a_batch, a_dims), (b_batch, b_dims) = aligned(a[:-2], batch, names), aligned(b[:-2], batch, names)
     launch = _kernel((*a_dims, "M", "K"), b_dims + b_matrix, names, dtype, tail, reproducible)
-    return _Plan(shape, dtype, (*a_batch, *a[-2:]), (*b_batch, *b[-2:]), (*batch, a[-2], columns), launch)
+    a, b, out = (*a_batch, *a[-2:]), (*b_batch, *b[-2:]), (*batch, a[-2], columns)
+    work = math.prod(out) * a[-1]
+    if dtype in (f16, bf16) and not reproducible and work >= LEAST_WORK:
+        launch = functools.partial(_launch_aligned, launch, work // math.prod(a), work // math.prod(b))
+    return _Plan(shape, dtype, a, b, out, launch)
+
+
+def _launch_aligned(launch: Launch, a_reuse: int, b_reuse: int, a: Array, b: Array, *others: Array) -> None:
+    launch(with_aligned_rows(a, a_reuse), with_aligned_rows(b, b_reuse), *others)
 
 
 @functools.cache

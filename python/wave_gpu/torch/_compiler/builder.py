@@ -1,7 +1,7 @@
 """What the rules build tensors with: elementwise definitions, reductions, matrix products and scatters."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -40,6 +40,8 @@ class Builder:
         self.reproducible = reproducible
         self.capabilities = capabilities
         self.calls: list[Call] = []
+        self.padded: dict[Hashable, View] = {}
+        """The aligned copies of matrices, which the products that read one share."""
         self.operator = self.node = ""
         self.expected: Any = None
         """The traced tensor, or those, that the operator being lowered gives."""

@@ -1,16 +1,22 @@
 """Matrix products."""
 
+import math
+from dataclasses import replace
 from typing import Any
 
+import torch
+
+from ....ops._padding import LEAST_WORK, padded_length, repays_padding
 from ..builder import Builder
 from ..expr import Axis, Expr, Index, flatten, variable
+from ..sizes import LARGEST, hint, structure
 from ..tensors import View
 from .elementwise import element
 from .table import rule
 
 
-def _operand(build: Builder, view: View) -> View:
-    """A matrix in memory. A copy that only reorders another's elements is looked through, if strides can say how."""
+def _source(view: View) -> View:
+    """Looks through a copy that only reorders another's elements, if strides can say how."""
     storage = view.storage
     if storage.is_buffer or storage.define is None or view.size == 0:
         return view
@@ -20,13 +26,36 @@ def _operand(build: Builder, view: View) -> View:
         terms, offset = address.terms
         if all(term.op == "variable" and step > 0 for term, step in terms):
             strides = tuple(dict(terms).get(index.detail, 0) for index in indices)
-            return _operand(build, View(value.detail, view.shape, strides, offset))
-    return build.in_memory(view)
+            return _source(View(value.detail, view.shape, strides, offset))
+    return view
+
+
+def _operand(build: Builder, view: View, reuse: int) -> View:
+    """Matrices in memory, each of whose elements is to meet `reuse` others. A padded copy is right for any sizes."""
+    view = _source(view)
+    if view.dtype not in ("f16", "bf16") or build.reproducible or hint(view.size * reuse) < LEAST_WORK:
+        return build.in_memory(view)
+    # Swapping the last two axes is its own inverse.
+    order = [*range(view.rank - 2), *([-1, -2] if hint(view.strides[-2]) == 1 else [-2, -1])]
+    rows = view.permuted(order)
+    *outer, length = rows.shape
+    others = [stride for stride, size in zip(hint(rows.strides), hint(outer), strict=False) if size > 1]
+    offsets = [2 * each for each in (hint(rows.offset), *others)] if hint(rows.strides[-1]) == 1 else [2]
+    has_tma = build.device.type == "cuda" and torch.cuda.get_device_capability(build.device) == (9, 0)
+    key = rows.storage, *map(structure, (*rows.shape, *rows.strides, rows.offset))
+    # With some padding at every length, the copy needs no guard.
+    shape = *outer, padded_length(length + 1)
+    if key not in build.padded:
+        if 0 in others or not repays_padding(offsets, hint(reuse), has_tma) or math.prod(shape) > LARGEST:
+            return build.in_memory(view)
+        copy = build.tensor(shape, view.dtype, lambda at: rows.at([*at[:-1], at[-1].within(length)[0]]))
+        build.padded[key] = replace(build.in_memory(copy), shape=rows.shape)
+    return build.padded[key].permuted(order)
 
 
 def sums_of(build: Builder, a: View, b: View) -> View:
-    a, b = _operand(build, a), _operand(build, b)
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    a, b = _operand(build, a, columns), _operand(build, b, rows)
     matrix = b.permuted([-1, -2]) if rows == 1 else a
     total = build.product(
         a.dtype,
