@@ -124,6 +124,21 @@ def test_a_size_as_the_exponent_of_integers():
     assert compilations(lambda x: x ** x.shape[0], lambda *shape: [torch.randint(9, shape)], sizes) == 2
 
 
+def test_a_size_that_overflows_a_half_is_refused_as_in_eager():
+    ours = torch.compile(lambda x: x.new_full((2,), x.shape[0]), backend="wave", dynamic=True)
+    assert ours(torch.zeros(5, dtype=torch.half, device=home())).tolist() == [5, 5]
+    with pytest.raises(RuntimeError, match="without overflow"):
+        ours(torch.zeros(70_000, dtype=torch.half, device=home()))
+
+
+def test_jagged_tensors():
+    ours = torch.compile(lambda x: (x * 2).sin(), backend="wave", dynamic=True)
+    for lengths in (2, 6), (5, 3, 9):
+        x = torch.nested.nested_tensor([torch.randn(each, 7) for each in lengths], layout=torch.jagged, device=home())
+        torch.testing.assert_close(ours(x).values(), (x.values() * 2).sin())
+    assert len(wave_gpu.torch.report(clear=True).graphs) == 1
+
+
 def test_a_row_that_outgrows_the_registers_is_compiled_again():
     sizes = [(3, 100), (4, 8192), (2, 8193), (5, 20_000), (3, 7)]
     assert compilations(lambda x: x.softmax(1), lambda *shape: [torch.randn(shape)], sizes) == 2

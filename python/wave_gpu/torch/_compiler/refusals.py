@@ -23,6 +23,8 @@ def require_acceptance(operator: Any, args: Any, kwargs: dict[str, Any], result:
     dtype = next((each.dtype for each in args if isinstance(each, View)), None)
     if (dtype == "bool" and names & _NEED_NUMBERS) or (dtype not in (None, *FLOATS) and names & _NEED_FLOATS):
         raise Unsupported(f"eager refuses {dtype}")
+    if getattr(result, "dtype", None) == torch.float16:
+        _guard_overflow(args, torch.finfo(torch.float16).max)
     try:
         if operator is torch.ops.aten.scalar_tensor.default:
             operator(*map(hint, args), dtype=result.dtype, device="cpu")
@@ -34,6 +36,13 @@ def require_acceptance(operator: Any, args: Any, kwargs: dict[str, Any], result:
                     torch.empty(2, dtype=result.dtype, device="cpu").fill_(hint(each))
     except RuntimeError as error:
         raise Unsupported(f"eager refuses it: {error}") from None
+
+
+def _guard_overflow(args: Any, most: float) -> None:
+    """A trial with this call's sizes vouches only for those on the same side of what the type holds."""
+    for each in args:
+        if isinstance(each, Size | Real):
+            bool(-most <= each <= most)
 
 
 def _sample(operand: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch.fx import Node
-from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP
+from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP, is_nested_int
 from torch.utils._pytree import tree_leaves
 from torch.utils._sympy.printers import PythonPrinter
 
@@ -76,7 +76,7 @@ class Origin(NamedTuple):
 def numbers_of(value: Any) -> dict[Method, Any]:
     """The numbers that describe a traced value, by the method that gives each."""
     if not isinstance(value, torch.Tensor):
-        return {("", ()): value}
+        return {} if is_nested_int(value) else {("", ()): value}
     numbers: dict[Method, Any] = {("size", (axis,)): size for axis, size in enumerate(value.shape)}
     if value.layout != torch.strided:
         return numbers
@@ -116,7 +116,8 @@ class Translation:
         if isinstance(value, list | tuple):
             return [self.of(each) for each in value]
         if isinstance(value, torch.SymInt):
-            return self._integer(value.node.expr)
+            # The ragged size of a nested tensor is no number, and is only handed on.
+            return value if is_nested_int(value) else self._integer(value.node.expr)
         if isinstance(value, torch.SymBool):
             return bool(self._computed(value.node.expr, bool))
         if isinstance(value, torch.SymFloat):
@@ -135,9 +136,13 @@ class Translation:
             if function and is_polynomial and all(each.is_integer for each in expr.args):
                 self._known[expr] = functools.reduce(function, map(self._integer, expr.args))
             else:
-                number = int(expr) if expr.is_Integer else self._computed(expr, int)
-                self._known[expr] = self._symbol(number, number.hint) if isinstance(number, Real) else number
+                self._known[expr] = int(expr) if expr.is_Integer else self._as_size(self._computed(expr, int))
         return self._known[expr]
+
+    def _as_size(self, number: Any) -> Any:
+        if not isinstance(number, Real):
+            return number
+        return self._symbol(number, number.hint) if abs(number.hint) <= LARGEST else self.guards.ask(number)
 
     def _computed(self, expr: Theirs, kind: type) -> Any:
         symbols = tuple(sorted(expr.free_symbols, key=str))
