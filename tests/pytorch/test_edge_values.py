@@ -130,6 +130,8 @@ def test_a_constant_row_far_from_zero_has_no_spread(length):
 
 
 def test_index_arithmetic_past_32_bits():
+    if home() == "cuda":
+        pytest.skip("this falls back, and PyTorch's own CUDA kernel reads out of bounds")
     agrees(lambda x: F.adaptive_avg_pool1d(x, 50_001), torch.randn(1, 70_001), options={"fallback": True})
 
 

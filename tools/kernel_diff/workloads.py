@@ -97,6 +97,10 @@ def operation_calls() -> Iterator[tuple[str, Callable[..., Any], list[Shape], tu
     def layer_norm(x: Any, weight: Any, bias: Any) -> Any:
         return ops.layer_norm(x, None, weight, bias)
 
+    def in_order(name: str, x: Any, **settings: int) -> Any:
+        """An earlier commit may lack the operation, and must still run the others."""
+        return getattr(ops, name)(x, **settings).values
+
     rows, heads, half, single = (ELEMENTS // 4096, 4096), (4, 16, 4096), ("f16",), ("f32",)
     yield "sum", ops.sum, [(ELEMENTS,)], FLOATS
     yield "sum of rows", partial(ops.sum, dim=1), [rows], single
@@ -108,9 +112,9 @@ def operation_calls() -> Iterator[tuple[str, Callable[..., Any], list[Shape], tu
         yield f"softmax {length}", ops.softmax, [(ELEMENTS // length, length)], single
     yield "layer_norm", layer_norm, [rows, (4096,), (4096,)], FLOATS
     yield "rms_norm", lambda x, weight: ops.rms_norm(x, None, weight), [rows, (4096,)], ("bf16", "f32")
-    yield "sort", ops.sort, [(2**24,)], single
-    yield "sort of a vocabulary", ops.sort, [(1, 128256)], single
-    yield "topk of vocabularies", partial(ops.topk, k=50), [(64, 128256)], single
+    yield "sort", partial(in_order, "sort"), [(2**24,)], single
+    yield "sort of a vocabulary", partial(in_order, "sort"), [(1, 128256)], single
+    yield "topk of vocabularies", partial(in_order, "topk", k=50), [(64, 128256)], single
     yield "transpose", ops.transpose, [rows], single
     yield "matmul 4096x4096x4096", ops.matmul, [(4096, 4096)] * 2, FLOATS
     for m, n, k in (8192, 8192, 8192), (1024, 1024, 1024), (1792, 2895, 2048), (16, 4096, 4096), (64, 64, 65536):

@@ -22,7 +22,7 @@ _REPLAYS = {
 
 
 def backend(
-    graph: Any, inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None, mode: str = "default"
+    graph: Any, inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None, mode: str | None = None
 ) -> Callable[..., Any]:
     """What `torch.compile(model, backend="wave")` calls with each graph that it captures."""
     # These take seconds to import, which a program that compiles nothing is spared.
@@ -36,7 +36,7 @@ def backend(
     from ._graph import Graph, Options
 
     given, known = dict(options or {}), [each.name for each in dataclasses.fields(Options)]
-    if mode not in _REPLAYS:
+    if (mode := mode or "default") not in _REPLAYS:
         raise ValueError(f"{mode!r} is not a mode; they are {', '.join(_REPLAYS)}")
     for name, value in given.items():
         if name not in known:

@@ -24,7 +24,10 @@ def replayed(graph: Graph, inputs: list[Any]) -> Callable[[list[Any]], Any]:
     else:
         unmoving = torch._guards.TracingContext.get().fw_metadata.static_input_indices
     kinds = {"is_backward": graph.kind == "backward", "is_inference": graph.kind == "inference"}
-    replay = cudagraphify_impl(graph, inputs, unmoving, device_index=graph.device.index, **kinds)
+    (results,) = graph.module.graph.output_node().args
+    # For the error that a use of an overwritten result raises.
+    traces = [getattr(each, "stack_trace", None) for each in results]
+    replay = cudagraphify_impl(graph, inputs, unmoving, device_index=graph.device.index, stack_traces=traces, **kinds)
 
     def run(arguments: list[Any]) -> Any:
         results = replay(arguments)

@@ -57,7 +57,7 @@ pub struct Lent<'py> {
     owner: Bound<'py, PyAny>,
     pub library: Library,
     /// `None` for the host.
-    pub device: Option<Device>,
+    pub device: Option<&'static Device>,
     address: u64,
     pub layout: Layout,
 }
@@ -71,16 +71,19 @@ impl<'py> Lent<'py> {
             (_, Some(cupy)) if is_exactly(&cupy.array_type) => (Library::CuPy, cupy.read(value)?),
             _ => return None,
         };
-        let device = index.map(|index| wave_sdk::device::open(Backend::Ptx, index)).transpose().ok()?;
+        let device = match index {
+            Some(index) => Some(gpu(index)?),
+            None => None,
+        };
         // A graph must own a share in the memory, which only the slower way gives it.
-        let is_enough = address != 0 && !device.as_ref().is_some_and(Device::is_capturing);
+        let is_enough = address != 0 && !device.is_some_and(Device::is_capturing);
         is_enough.then(|| Self { owner: value.clone(), library, device, address, layout })
     }
 
     #[inline]
     pub fn to_ref(&self) -> ArrayRef<'_> {
         // SAFETY: the owner keeps the memory during the call, and its library's stream is ordered after the launch.
-        unsafe { ArrayRef::from_raw(self.device.as_ref(), self.address, self.layout, true) }
+        unsafe { ArrayRef::from_raw(self.device, self.address, self.layout, true) }
     }
 
     #[inline]
@@ -99,6 +102,13 @@ impl<'py> Lent<'py> {
         // SAFETY: a library keeps its current stream, and the result lasts only for this call.
         unsafe { Stream::from_raw(device, handle) }.or_raise()
     }
+}
+
+/// Opening a device for each argument would show in the cost of a launch.
+#[inline]
+fn gpu(index: usize) -> Option<&'static Device> {
+    static OPENED: [OnceLock<Option<Device>>; 64] = [const { OnceLock::new() }; _];
+    OPENED.get(index)?.get_or_init(|| wave_sdk::device::open(Backend::Ptx, index).ok()).as_ref()
 }
 
 /// The index of a CUDA device or `None` for the host, an address and a layout.

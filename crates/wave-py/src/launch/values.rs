@@ -76,7 +76,7 @@ impl<'py> Reader<'py> {
             return Ok(Value::Device(array.clone()));
         }
         if let Some(lent) = Lent::of(value) {
-            if let Some(device) = &lent.device
+            if let Some(device) = lent.device
                 && self.asked != Some((lent.library, device.info().index))
             {
                 self.asked = Some((lent.library, device.info().index));

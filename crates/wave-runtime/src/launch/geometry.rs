@@ -135,8 +135,11 @@ fn fitted_workgroup(size: [u64; 3], limits: &Limits) -> [u64; 3] {
         return [DEFAULT_THREADS, 1, 1];
     }
     let side = |axis: usize, room: u64| size[axis].min(room).next_power_of_two().min(limits.workgroup[axis].into());
-    let mut x = side(0, DEFAULT_THREADS);
-    while x > SHORTEST_CUT && size[0].wrapping_neg() & (x - 1) > size[0] / 8 {
+    let is_wasteful = |axis: usize, side: u64| size[axis].wrapping_neg() & (side - 1) > size[axis] / 8;
+    // A stencil's rows share their loads, and a narrow workgroup leaves more of a row for coarsening.
+    let rows = [8, 4, 2].into_iter().find(|&rows| !is_wasteful(1, rows)).unwrap_or(1);
+    let mut x = side(0, DEFAULT_THREADS / rows);
+    while x > SHORTEST_CUT && is_wasteful(0, x) {
         x /= 2;
     }
     let y = side(1, DEFAULT_THREADS / x);

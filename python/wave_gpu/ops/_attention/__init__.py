@@ -48,7 +48,7 @@ def _attend(plan: Plan, inputs: tuple[Any, ...], of_dropout: tuple[Any, ...], re
     elif plan.parts:
         decoding_kernel(variant, keep, False)(*inputs, None, *results)
     else:
-        rounds_keys = variant.is_narrow and inputs[1].shape[-2] > KEY_BLOCK // 2
+        rounds_keys = variant.is_narrow and not variant.has_diagonal_loop and inputs[1].shape[-2] > KEY_BLOCK // 2
         forward_kernel(variant, keep, rounds_keys)(*inputs, *of_dropout, *results)
 
 

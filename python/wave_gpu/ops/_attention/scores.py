@@ -29,8 +29,13 @@ def pairwise(site: Site, a: Reader, b: Reader, along: wl.Expr) -> wl.Tile:
     return products
 
 
-def masked(site: Site, products: wl.Tile, scale: wl.Tile, mask: Any, first_key: Any = 0) -> wl.Tile:
-    """The scores. `first_key` is where `U` starts among the keys."""
+def masked(
+    site: Site, products: wl.Tile, scale: wl.Tile, mask: Any, first_key: Any = 0, is_at_edge: bool | None = None
+) -> wl.Tile:
+    """The scores. `first_key` is where `U` starts among the keys.
+
+    A block is at an edge if some query does not see all of it. Unless the caller knows, the kernel finds out.
+    """
     variant = site.variant
     # Every kernel must round these alike, so the product with the scale is never left to fuse with what follows.
     scores = products if variant.is_scaled_late else wl.fma(products, scale, _added(site, mask))
@@ -39,11 +44,12 @@ def masked(site: Site, products: wl.Tile, scale: wl.Tile, mask: Any, first_key: 
     # The number of keys that each query sees, and the least of those in this block.
     limits = [(wl.self_index(Q) + 1, wl.tile_start(Q) + 1)] if variant.causal else []
     limits += [(T - first_key, T - first_key)] if site.keys == "U" else []
-    if not limits:
+    if not limits or is_at_edge is False:
         return scores
     limit, least = (functools.reduce(wl.minimum, each) for each in zip(*limits, strict=True))
     keys = wl.Symbol(site.keys)
-    # A second loop for the blocks at an edge would need its own operands in shared memory.
+    if is_at_edge:
+        return wl.select(wl.self_index(keys) < limit, scores, -math.inf)
     at_edge = wl.conditional(wl.tile_start(keys) + wl.tile_size(keys) > least, scores)
     found: wl.Tile = at_edge(lambda: wl.select(wl.self_index(keys) < limit, scores, -math.inf))
     # The planner must see that one product follows another, and does not look into branches. This select folds away.

@@ -9,7 +9,7 @@ from .._building import Launch, filled, grid
 from .._softmax import finite
 from .dropout import dropping
 from .scores import Weighing, last_key, masked, pairwise, weighing
-from .variant import D, Site, T, U, Variant
+from .variant import D, Q, Site, T, U, Variant
 
 KEY_BLOCK: Final = 128
 
@@ -76,11 +76,18 @@ def forward_kernel(variant: Variant, keep: bool, rounds_keys: bool) -> Launch:
         queries, weigh = site.reader(q), weighing(variant, scale)
         drop = dropping(site, seed, least)
 
-        @wl.iterate(wl.Symbol(site.keys), nothing_seen(site), until=last_key(variant))
-        def whole(*before: wl.Tile) -> Running:
-            scores = masked(site, pairwise(site, queries, site.reader(k), D), scale, mask)
+        keys = wl.Symbol(site.keys)
+
+        def step(is_at_edge: bool | None, *before: wl.Tile) -> Running:
+            scores = masked(site, pairwise(site, queries, site.reader(k), D), scale, mask, 0, is_at_edge)
             return absorbed(site, Running(*before), scores, v, weigh, drop)
 
+        if variant.has_diagonal_loop:
+            edge = wl.i32(wl.tile_start(Q)) // wl.tile_size(keys) * wl.tile_size(keys)
+            inner = wl.iterate(keys, nothing_seen(site), until=edge)(functools.partial(step, False))
+            whole = wl.iterate(keys, inner, start=edge, until=last_key(variant))(functools.partial(step, True))
+        else:
+            whole = wl.iterate(keys, nothing_seen(site), until=last_key(variant))(functools.partial(step, None))
         finish(site, Running(*whole), weigh, (out, peaks, log_masses), boost)
 
     annotations = [*variant.inputs(), *variant.dropout_inputs(), *result_arrays(variant, keep)]

@@ -52,6 +52,11 @@ class Variant(NamedTuple):
         return self.is_approximate and self.width <= 64
 
     @property
+    def has_diagonal_loop(self) -> bool:
+        """Such a loop saves the other blocks a branch, but needs its own operands in shared memory."""
+        return self.causal and self.is_narrow and self.mask_type is None
+
+    @property
     def is_grouped(self) -> bool:
         return "J" in self.dims[1] or "J" in self.dims[2]
 
