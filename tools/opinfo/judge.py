@@ -17,6 +17,8 @@ from .verdicts import Finding, Settings, Verdict
 
 _TOLERANCES = {torch.float16: 2e-3, torch.bfloat16: 2e-2, torch.float64: 1e-9}
 _TOLERANCE = 2e-5
+_UNINITIALISED = "empty", "resize", "_attention_forward"
+"""Parts of the names of operators that leave a result unwritten. CUDA's attention does so with its seeds."""
 _SLACK = 4
 """Past the tolerance, a result may be this many times as far from the one in `float64` as eager's is."""
 
@@ -53,7 +55,7 @@ def _of_sample(name: str, sample: Sample, settings: Settings) -> Finding | None:
         expected = _outcome(OPERATORS[name].op, sample)
     except Exception:
         return None
-    is_arbitrary = states != _generator_states(settings) or "empty" in name or name.startswith("resize")
+    is_arbitrary = states != _generator_states(settings) or any(each in name for each in _UNINITIALISED)
     try:
         got = _outcome(_compiled(name, settings), sample)
         wg.synchronize()
