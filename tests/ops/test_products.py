@@ -47,7 +47,7 @@ def test_misaligned_operands_are_padded(device, monkeypatch):
     copies, copy = [], _padding.copy
     monkeypatch.setattr(_padding, "copy", lambda source, out: copies.append(copy(source, out)))
     monkeypatch.setattr(_products, "LEAST_WORK", 1)
-    a, b, c, d = randoms("f16", (131, 19), (19, 133), (2, 19, 131), (19, 266))
+    a, b, c, d = randoms("f16", (195, 19), (19, 197), (2, 19, 195), (19, 394))
     pairs = [(a, b), (b.T, a.T), (c.transpose(0, 2, 1), d[:, ::2])]
     for left, right in pairs:
         check(ops.matmul(left, right), exact(left) @ exact(right), "f16")

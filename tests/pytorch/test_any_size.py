@@ -70,7 +70,7 @@ def test_products_share_one_padded_copy(monkeypatch, dynamic):
     monkeypatch.setattr(products, "LEAST_WORK", 1)
     ours = torch.compile(gradients, backend="wave", fullgraph=True, dynamic=dynamic, options={"fallback": False})
     for rows, columns in [(21, 67), (9, 131), (40, 64)][: 3 if dynamic else 1]:
-        arguments = [torch.randint(-3, 4, shape).half() for shape in [(rows, columns), (columns, 128), (rows, 128)]]
+        arguments = [torch.randint(-3, 4, shape).half() for shape in [(rows, columns), (columns, 192), (rows, 192)]]
         found = ours(*(each.to(home()) for each in arguments))
         expected = gradients(*(each.double() for each in arguments))
         torch.testing.assert_close(found, expected, rtol=0, atol=0, check_device=False, check_dtype=False)

@@ -324,7 +324,8 @@ fn the_planner_splits_only_where_tiles_are_few_and_loops_long() {
     let (groups, parts) = product(128, 128, 1 << 16).unwrap();
     assert!((64..=132).contains(&groups) && parts > 4, "{groups} workgroups in {parts} parts");
     assert!(product(16, 1024, 4096).is_some());
-    let (groups, _) = product(3072, 768, 8192).unwrap();
+    assert_eq!(product(3072, 768, 8192), None, "a second round would cost more than it saves");
+    let (groups, _) = product(3072, 768, 1 << 15).unwrap();
     assert!(groups > 132 && groups % 132 > 66, "72 tiles fill the device only in several rounds, not as {groups}");
     assert_eq!(product(16, 4096, 4096), None, "memory bounds it already");
     assert_eq!([product(4096, 4096, 4096), product(1024, 1024, 1024), product(64, 64, 256)], [None; 3]);

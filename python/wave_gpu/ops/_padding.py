@@ -9,10 +9,10 @@ from ._results import copy
 VECTOR_BYTES = 16
 """Rows that are not aligned to this are loaded a few elements at a time, and never by TMA."""
 LINE_BYTES = 128
-"""Rows that are not aligned to this take TMA twice the requests."""
+"""TMA is fastest on rows that are aligned to this, and slowest on those aligned only to a vector."""
 LEAST_WORK = 1 << 29
 """With fewer multiplications, a product cannot repay another launch."""
-_REUSE_FOR_VECTORS = 128
+_REUSE_FOR_VECTORS = 192
 _REUSE_FOR_LINES = 2048
 
 
@@ -21,7 +21,7 @@ def repays_padding(offsets: Iterable[int], reuse: int, has_tma: bool) -> bool:
     alignment = math.gcd(LINE_BYTES, *offsets)
     if alignment < VECTOR_BYTES:
         return reuse >= _REUSE_FOR_VECTORS
-    return has_tma and alignment < LINE_BYTES // 2 and reuse >= _REUSE_FOR_LINES
+    return has_tma and alignment == VECTOR_BYTES and reuse >= _REUSE_FOR_LINES
 
 
 def padded_length(length: int) -> int:

@@ -27,9 +27,11 @@ const STAGING_PASSES: u64 = 3;
 /// One in this many compute units is enough to draw all that memory can give.
 const SATURATING_SHARE: u64 = 4;
 /// A saving this large outweighs what the estimates leave out, however long the launch.
-const SURE_SAVING_BYTES: u64 = 768 << 10;
+const SURE_SAVING_BYTES: u64 = 2 << 20;
 /// Parts may be chosen to fill up to this many rounds of workgroups.
 const MOST_ROUNDS: u64 = 4;
+/// Between rounds, a compute unit drains its partial tile and starts again, in the time of loading this many such tiles.
+const ROUND_PARTIALS: u64 = 10;
 
 impl Split {
     /// The fastest launch, if it should save a fifth of the time of `whole`, or else enough to be sure of.
@@ -79,7 +81,8 @@ impl Split {
         let combining = meeting(parts.div_ceil(cluster)) + if cluster > 1 { meeting(cluster) } else { 0 };
         let rounds = split.launch.groups.div_ceil(units);
         let looping = rounds.saturating_mul(iterations).saturating_mul(each);
-        Some(beside_memory(looping, floor).saturating_add(combining + (rounds - 1) * meeting(0)))
+        let restarting = (rounds - 1) * (ROUND_PARTIALS * partial + MEETING_BYTES);
+        Some(beside_memory(looping, floor).saturating_add(combining + restarting))
     }
 }
 
