@@ -7,7 +7,6 @@ use std::sync::OnceLock;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyType};
-use smallvec::SmallVec;
 use wave_sdk::isa::limits::RANK;
 use wave_sdk::{ArrayRef, Backend, DType, Device, Layout, Stream};
 
@@ -134,14 +133,17 @@ impl CuPy {
         let py = array.py();
         let dtype = array.getattr(intern!(py, "dtype")).ok()?;
         let &(_, dtype) = self.dtypes.iter().find(|(known, _)| known.is(&dtype))?;
-        let numbers = |name| -> Option<SmallVec<[isize; RANK]>> {
-            array.getattr(name).ok()?.cast::<PyTuple>().ok()?.iter().map(|item| item.extract().ok()).collect()
-        };
-        let shape: SmallVec<[usize; RANK]> =
-            numbers(intern!(py, "shape"))?.iter().map(|&extent| extent as usize).collect();
-        let layout = Layout::with_byte_strides(dtype, &shape, &numbers(intern!(py, "strides"))?).ok()?;
+        let tuple = |name| array.getattr(name).ok()?.cast_into::<PyTuple>().ok();
+        let (extents, steps) = (tuple(intern!(py, "shape"))?, tuple(intern!(py, "strides"))?);
+        // Python converts to signed integers several times as fast as to unsigned ones.
+        let number = |tuple: &Bound<'_, PyTuple>, axis| tuple.get_borrowed_item(axis).ok()?.extract::<isize>().ok();
+        let (mut shape, mut strides, rank) = ([0; RANK], [0; RANK], extents.len());
+        for axis in 0..rank {
+            (*shape.get_mut(axis)?, strides[axis]) = (number(&extents, axis)? as usize, number(&steps, axis)?);
+        }
+        let layout = Layout::with_byte_strides(dtype, &shape[..rank], &strides[..rank]).ok()?;
         let data = array.getattr(intern!(py, "data")).ok()?;
-        let index = data.getattr(intern!(py, "device_id")).ok()?.extract().ok()?;
-        Some((Some(index), data.getattr(intern!(py, "ptr")).ok()?.extract().ok()?, layout))
+        let number = |name| data.getattr(name).ok()?.extract::<isize>().ok();
+        Some((Some(number(intern!(py, "device_id"))?.try_into().ok()?), number(intern!(py, "ptr"))? as u64, layout))
     }
 }
