@@ -133,8 +133,9 @@ def _ranks(digits: Any, width: Any) -> tuple[Any, Any]:
     for digit in digits:
         peers = mask(wave_ballot(True))
         for bit in range(8):
-            is_set = digit & u32(1) << u32(bit) != 0
-            peers &= mask(wave_ballot(is_set)) ^ (mask(0) if is_set else ~mask(0))
+            # Tested with masks, all the bits become predicates at once, and ptxas can run out of those and fail.
+            sign = i32(digit << u32(31 - bit)) >> 31
+            peers &= mask(wave_ballot(sign < 0)) ^ ~mask(sign)
         before = u32(own[digit])
         wave_barrier()
         if peers & below == 0:
