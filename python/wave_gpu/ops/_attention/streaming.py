@@ -33,9 +33,10 @@ def absorbed(site: Site, before: Running, scores: wl.Tile, v: Any, weigh: Weighi
     keys = wl.Symbol(site.keys)
     top = wl.fmax(before.peak, wl.nanmax(scores, dim=keys))
     weights, decay = weigh(scores, before.peak, top)
-    mass = wl.sum(weights, before.mass * decay, dim=keys)
     rounded = wl.cast(drop(weights) if drop else weights, site.variant.dtype)
-    return Running(top, mass, wl.mma(rounded, site.read(v), before.mix * decay))
+    mix = wl.mma(rounded, site.read(v), before.mix * decay)
+    # After the product, so that the sum runs while the matrix units do.
+    return Running(top, wl.sum(weights, before.mass * decay, dim=keys), mix)
 
 
 def result_arrays(variant: Variant, keep: bool) -> list[Any]:
