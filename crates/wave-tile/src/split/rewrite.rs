@@ -11,6 +11,10 @@ use super::{Split, validated};
 
 const INDEX: TileType = TileType { element: DType::I32, axes: 0 };
 const TRUTH: TileType = TileType { element: DType::Bool, axes: 0 };
+/// Nothing else hides the latency of reading a product's parts, so the reads of so many overlap,
+const GROUPED_PARTS: u32 = 4;
+/// if their tiles have no more elements than this.
+const GROUPED_ELEMENTS: u32 = 64 * 64;
 
 /// One accumulator on its way through the workspace.
 struct Partial {
@@ -325,39 +329,78 @@ impl Writer {
 
     /// Each accumulator's total over the first slots of a row.
     fn combine(&mut self, partials: &[Partial], place: &Place, row: Value, count: Value) -> Vec<Value> {
-        let widened = |out: &Self, partial: &Partial| {
-            let ty = out.types[partial.result.index()];
-            TileType { axes: ty.axes | place.part_axis.map_or(0, |axis| 1 << axis), ..ty }
-        };
-        let step = match place.part_axis {
-            Some(axis) => self.emit(Operation::Extent(axis), &[], INDEX),
-            None => place.one,
-        };
-        let (mut args, mut params, mut totals) = (vec![place.zero, count, step], vec![self.fresh(INDEX)], Vec::new());
-        for partial in partials {
-            let ty = widened(self, partial);
-            args.push(self.identity(partial.op, ty));
-            params.push(self.fresh(ty));
-            totals.push(self.fresh(ty));
-        }
-        let span = place.part_axis.map(|axis| Span { axis, start: params[0], end: Some(count) });
-        let body = self.body(params.clone(), |out| {
-            let yields = partials.iter().zip(&params[1..]).map(|(partial, &so_far)| {
-                let (ty, index) = (widened(out, partial), span.map_or(Index::At(params[0]), Index::Span));
-                let mut read = out.emit(Operation::Load(place.view(partial, row, index)), &[], ty);
-                if let Some(span) = span {
-                    let fill = out.identity(partial.op, TileType { axes: 0, ..ty });
-                    read = out.emit(Operation::Pad(span), &[read, fill], ty);
-                }
-                out.emit(partial.op.operation(ty.element), &[so_far, read], ty)
-            });
-            yields.collect()
+        let part_axes = place.part_axis.map_or(0, |axis| 1 << axis);
+        let identities = partials.iter().map(|partial| {
+            let ty = self.types[partial.result.index()];
+            self.identity(partial.op, TileType { axes: ty.axes | part_axes, ..ty })
         });
-        self.push(Operation::For(body), &args, &totals);
-        let Some(axis) = place.part_axis else { return totals };
+        let identities: Vec<Value> = identities.collect();
+        let Some(axis) = place.part_axis else {
+            let (is_small, group) = (self.are_small(partials), self.index(GROUPED_PARTS));
+            let spare = self.apply(Op::Umod, &[count, group]);
+            let whole = self.apply(Op::Isub, &[count, spare]);
+            let grouped = self.apply(Op::Select, &[is_small, whole, place.zero]);
+            let in_groups = self.body(Vec::new(), |out| {
+                out.take_in(partials, place, row, [place.zero, grouped], GROUPED_PARTS, &identities)
+            });
+            let totals: Vec<Value> = identities.iter().map(|each| self.fresh(self.types[each.index()])).collect();
+            let skipped = Body { yields: identities, ..Body::default() };
+            self.push(Operation::If(Box::new([in_groups, skipped])), &[is_small], &totals);
+            return self.take_in(partials, place, row, [grouped, count], 1, &totals);
+        };
+        let totals = self.take_in(partials, place, row, [place.zero, count], 1, &identities);
         let reduced = partials.iter().zip(totals).map(|(partial, total)| {
             self.emit(Operation::Reduce(partial.op, axis), &[total], self.types[partial.result.index()])
         });
         reduced.collect()
+    }
+
+    /// Whether partial tiles are read several at a time. It is a constant once the kernel is scheduled.
+    fn are_small(&mut self, partials: &[Partial]) -> Value {
+        let axes = partials.iter().fold(0, |axes, partial| axes | self.types[partial.result.index()].axes);
+        let elements = members(axes).fold(self.index(1), |elements, axis| {
+            let extent = self.emit(Operation::Extent(axis), &[], INDEX);
+            self.apply(Op::Imul, &[elements, extent])
+        });
+        let most = self.index(GROUPED_ELEMENTS);
+        self.apply(Op::UcmpLe, &[elements, most])
+    }
+
+    /// A loop that adds a range of slots to some totals, in order, with so many reads in each iteration.
+    fn take_in(
+        &mut self,
+        partials: &[Partial],
+        place: &Place,
+        row: Value,
+        [start, end]: [Value; 2],
+        reads: u32,
+        initial: &[Value],
+    ) -> Vec<Value> {
+        let step = match place.part_axis {
+            Some(axis) => self.emit(Operation::Extent(axis), &[], INDEX),
+            None => self.index(reads),
+        };
+        let types: Vec<TileType> = initial.iter().map(|value| self.types[value.index()]).collect();
+        let [carried, totals] = [(); 2].map(|()| types.iter().map(|&ty| self.fresh(ty)).collect::<Vec<_>>());
+        let counter = self.fresh(INDEX);
+        let body = self.body([&[counter], &carried[..]].concat(), |out| {
+            (0..reads).fold(carried.clone(), |so_far, ahead| {
+                let ahead = out.index(ahead);
+                let slot = if reads > 1 { out.apply(Op::Iadd, &[counter, ahead]) } else { counter };
+                let span = place.part_axis.map(|axis| Span { axis, start: slot, end: Some(end) });
+                let next = partials.iter().zip(so_far).zip(&types).map(|((partial, so_far), &ty)| {
+                    let view = place.view(partial, row, span.map_or(Index::At(slot), Index::Span));
+                    let mut read = out.emit(Operation::Load(view), &[], ty);
+                    if let Some(span) = span {
+                        let fill = out.identity(partial.op, TileType { axes: 0, ..ty });
+                        read = out.emit(Operation::Pad(span), &[read, fill], ty);
+                    }
+                    out.emit(partial.op.operation(ty.element), &[so_far, read], ty)
+                });
+                next.collect()
+            })
+        });
+        self.push(Operation::For(body), &[&[start, end, step], initial].concat(), &totals);
+        totals
     }
 }

@@ -75,7 +75,7 @@ class Kernel:
         if hint(storage.size) < _WORTH_A_LAUNCH:
             return False
         if domain.style == "matmul":
-            # Nothing hides the latency of an epilogue's loads, and the matrix units wait for them.
+            # The matrix units would wait for the epilogue's loads, which a norm or a sum that follows takes in its stride.
             is_own_result = any(member.node == storage.node for member in self.members)
             return not is_own_result and any(each.axes & Axis.ROW and each.axes & Axis.COLUMN for each in loads)
         # A tile gathers one element at a time, where coarsened threads load vectors.
