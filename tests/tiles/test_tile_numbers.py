@@ -204,13 +204,17 @@ def test_a_kernel_on_singles_needs_no_doubles():
 
 
 def test_a_long_chain_of_plain_floats(emulator):
-    def series(x, _, dt):
+    def series(dt):
         total = dt
         for _ in range(400):
             total = total * total + dt
         return total
 
-    agree([(series, series(0, 0, 0.1))], normal(1), np.float32, rtol=1e-6)
+    @wl.wave
+    def kernel(dt: float, out: wl.Memory[1, wl.f32]):
+        wl.write(series(dt), out, at=[0])
+
+    np.testing.assert_allclose(run(kernel, 0.1, shape=(1,)), [series(0.1)], rtol=1e-6)
 
 
 def test_narrow_and_mixed_integers(device):
