@@ -49,7 +49,7 @@ jobs:
         if: matrix.stage != 'other-systems' && matrix.stage != 'sdks'
         uses: actions/cache@v4
         with:
-          key: toolchains-${{ hashFiles('.ci/toolchains') }}
+          key: toolchains-${{ hashFiles('.ci/toolchains', '.ci/debian.sh') }}
           path: |
             .toolchains/*
             !.toolchains/pytorch

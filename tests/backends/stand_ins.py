@@ -72,6 +72,10 @@ def hip_on_cuda():
     return library(["hip.cpp", "hiprtc.cpp", "hip_on_cuda.cpp"], f"{nvcc} -arch=native", options)
 
 
+def vulkan_loader(file):
+    return library([file], "", [f"-I{installed('vulkan-headers/include')}"])
+
+
 def rocm(folder, **libraries):
     """Lays a folder out as ROCm is, with links to these libraries."""
     (folder / "lib").mkdir(exist_ok=True)

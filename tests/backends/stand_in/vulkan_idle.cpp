@@ -1,0 +1,59 @@
+// Answers for a Vulkan device that executes nothing. Every download reads zeros, except that of the driver's probe
+// of `fma`, which reads a fused result if WAVE_STAND_IN_FUSES is 1.
+#include <cstdio>
+#include <cstring>
+#include <limits>
+
+#include "vulkan_loader.h"
+
+namespace stand_in {
+namespace {
+
+// The driver's first buffer is for staging, and is the only one that it maps.
+VkBuffer staging = VK_NULL_HANDLE;
+char* staged = nullptr;
+std::string next_download;
+
+VkResult bind(VkDevice device, VkBuffer buffer, VkDeviceMemory memory, VkDeviceSize offset) {
+    if (staging == VK_NULL_HANDLE) staging = buffer;
+    return REAL(vkBindBufferMemory)(device, buffer, memory, offset);
+}
+
+VkResult map(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize bytes, VkMemoryMapFlags flags,
+             void** address) {
+    const auto status = REAL(vkMapMemory)(device, memory, offset, bytes, flags, address);
+    staged = static_cast<char*>(*address);
+    return status;
+}
+
+template <class Float> void answer_probe(const VkBufferCopy& upload) {
+    const Float epsilon = std::numeric_limits<Float>::epsilon(), fused = -epsilon * epsilon;
+    const Float operands[] = {1 + epsilon, 1 - epsilon, -1};
+    const std::string probe(reinterpret_cast<const char*>(operands), sizeof operands);
+    if (std::string_view(staged + upload.srcOffset, upload.size) != probe) return;
+    std::fputs("That was the probe.\n", stderr);
+    if (setting("WAVE_STAND_IN_FUSES", "") == "1") {
+        next_download.assign(reinterpret_cast<const char*>(&fused), sizeof fused);
+    }
+}
+
+void copy(VkCommandBuffer, VkBuffer from, VkBuffer to, uint32_t, const VkBufferCopy* region) {
+    if (from == staging) {
+        answer_probe<float>(*region);
+        answer_probe<double>(*region);
+    } else if (to == staging) {
+        std::memset(staged + region->dstOffset, 0, region->size);
+        next_download.copy(staged + region->dstOffset, region->size);
+        next_download.clear();
+    }
+}
+
+}  // namespace
+
+const std::map<std::string, PFN_vkVoidFunction> REPLACEMENTS = {
+    REPLACE(vkBindBufferMemory, bind),
+    REPLACE(vkMapMemory, map),
+    REPLACE(vkCmdCopyBuffer, copy),
+};
+
+}  // namespace stand_in
