@@ -7,6 +7,7 @@ import torch
 from measuring import SETTINGS, Launch, Row, kernel_times
 from torch.nn import functional
 
+import wave_gpu as wg
 from wave_gpu import ops
 
 Work = Callable[[], torch.Tensor]
@@ -105,6 +106,27 @@ def total() -> Row:
     return row("sum, 2^27", works, moved_bytes=x.nbytes)
 
 
+def dot() -> Row:
+    x, y = torch.rand(2, ELEMENTS // 2, device="cuda")
+    check(works := {"WAVE": lambda: ops.dot(x, y), "PyTorch": lambda: x @ y}, x.double() @ y.double(), 1e-5)
+    return row("dot product, 2^26", works, moved_bytes=2 * x.nbytes)
+
+
+def extreme(name: str) -> Row:
+    x = random(ELEMENTS)
+    works = {"WAVE": lambda: getattr(ops, name)(x), "PyTorch": getattr(x, name)}
+    check({"WAVE": lambda: works["WAVE"]().double()}, works["PyTorch"]().double(), 0)
+    return row(f"{name}, 2^27", works, moved_bytes=x.nbytes)
+
+
+def addition(*shape: int) -> Row:
+    x, y = random(ELEMENTS // 4096, 4096), random(*shape)
+    a, b = wg.asarray(x), wg.asarray(y)
+    check({"WAVE": lambda: torch.from_dlpack(a + b)}, x + y, 0)
+    works = {"WAVE": lambda: a + b, "PyTorch": lambda: x + y}
+    return row(f"a + b, {tuple(x.shape)} and {shape}", works, moved_bytes=2 * x.nbytes + y.nbytes)
+
+
 def cumsum() -> Row:
     # Small whole numbers add exactly in any order.
     x = torch.randint(-3, 4, (ELEMENTS,), device="cuda").float()
@@ -120,6 +142,12 @@ def transpose(length: int = 4096) -> Row:
 
 ROWS = {
     "sum": total,
+    "dot": dot,
+    "max": functools.partial(extreme, "max"),
+    "argmax": functools.partial(extreme, "argmax"),
+    "add": functools.partial(addition, ELEMENTS // 4096, 4096),
+    "add-row": functools.partial(addition, 4096),
+    "add-column": functools.partial(addition, ELEMENTS // 4096, 1),
     "cumsum": cumsum,
     "softmax": functools.partial(softmax, 4096),
     "softmax-1000": functools.partial(softmax, 1000),

@@ -16,7 +16,8 @@ import types as _types
 from math import e, inf, nan, pi, tau
 
 from . import _exit, _native, random as random
-from ._array import WaveArray, array, asarray, empty, empty_like, from_dlpack, full, ones, zeros, zeros_like
+from ._arithmetic.ranges import arange, linspace
+from ._array import WaveArray, array, asarray, empty, empty_like, from_dlpack, full, ones, ones_like, zeros, zeros_like
 from ._autotune import Trial, TunedKernel, autotune
 from ._devices import Device, DeviceInfo, MemoryUsage, detect_backend, device, devices, synchronize
 from ._dtypes import DType, bf16, bool as bool, const, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
@@ -165,6 +166,7 @@ __all__ = [
     "TunedKernel",
     "WaveArray",
     "WaveError",
+    "arange",
     "array",
     "asarray",
     "autotune",
@@ -189,9 +191,11 @@ __all__ = [
     "i64",
     "inf",
     "kernel",
+    "linspace",
     "load",
     "nan",
     "ones",
+    "ones_like",
     "pi",
     "synchronize",
     "tau",

@@ -8,6 +8,9 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from . import _dtypes, _native
+from ._arithmetic import indexing
+from ._arithmetic.methods import Methods
+from ._arithmetic.walks import is_same_view
 from ._devices import Device, handle_of
 from ._dtypes import DType, DTypeLike, as_dtype
 from ._interop import DLPACK_CPU, borrow, is_array, is_tracked
@@ -26,7 +29,7 @@ class _DefaultType(str):
 _F32_BY_DEFAULT = _DefaultType("f32")
 
 
-class WaveArray(_native.Array):
+class WaveArray(Methods):
     """An array of up to eight axes on a device. Slices are views. Reading values waits for the kernels before it.
 
     `wave_gpu.array`, `zeros`, `ones`, `full`, `empty` and `asarray` make one.
@@ -153,26 +156,22 @@ class WaveArray(_native.Array):
 
     def __getitem__(self, index: Any) -> Any:
         indices = index if isinstance(index, tuple) else (index,)
+        if indexing.has_arrays(indices):
+            return indexing.gather(self, indices)
         part = self._index(indices)
         return _wrap(part) if part._shape or any(each is ... for each in indices) else part._item()
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        part = self._index(index if isinstance(index, tuple) else (index,))
+        indices = index if isinstance(index, tuple) else (index,)
+        if indexing.has_arrays(indices):
+            return indexing.scatter(self, indices, value)
+        part = self._index(indices)
         if isinstance(value, int | float | np.generic):
             require_kept(value, self.dtype)
             part._fill(value)
-        else:
+        elif not (isinstance(value, WaveArray) and is_same_view(part, value)):  # As it is after `a[1:] += 1`.
             source, lender, _ = _source(value, self.dtype)
             _assign(part, source, lender)
-
-    def __eq__(self, other: object) -> Any:
-        """Compares elements on the host, as NumPy does."""
-        return self.numpy() == other
-
-    def __ne__(self, other: object) -> Any:
-        return self.numpy() != other
-
-    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         return bool(self._item())
@@ -313,6 +312,13 @@ def zeros_like(model: Any, dtype: "DTypeLike | None" = None) -> WaveArray:
     """`empty_like`, filled with zeros."""
     filled = empty_like(model, dtype)
     filled.fill(0)
+    return filled
+
+
+def ones_like(model: Any, dtype: "DTypeLike | None" = None) -> WaveArray:
+    """`empty_like`, filled with ones."""
+    filled = empty_like(model, dtype)
+    filled.fill(1)
     return filled
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import wave_gpu as wg
 from wave_gpu import ops
 
 torch = pytest.importorskip("torch")
@@ -54,6 +55,12 @@ CASES = {
     "long layer_norm": norm_case("layer_norm", (9000,), (2, 9000)),
     "rms_norm": norm_case("rms_norm", (5,), (3, 4, 5), (5,)),
     "sum": plain_case("sum", (0, 2)),
+    "mean": plain_case("mean", (0, 2)),
+    "max": (lambda x: ops.max(x, (0, 2)), lambda x: x.amax((0, 2)), [(3, 4, 5)]),
+    "min with ties": (lambda x: ops.min(x.relu(), 1, True), lambda x: x.relu().amin(1, True), [(3, 4, 5)]),
+    "argmax": (lambda x: x[ops.argmax(x, 0)], lambda x: x[x.argmax(0)], [(3, 4)]),
+    "nonzero": (lambda x: x[ops.nonzero(x.relu(), as_tuple=True)], lambda x: x[x > 0], [(3, 4)]),
+    "dot": (ops.dot, torch.dot, [(6,), (6,)]),
     "cumsum": plain_case("cumsum", 1),
     "long cumsum": plain_case("cumsum", 0, shape=(9000,)),
     "transpose": plain_case("transpose", 0, 2),
@@ -181,6 +188,9 @@ def test_gradcheck(torch_device, name):
         ("softmax", [(3, 4, 5)], [1, False]),
         ("norm", [(3, 5)], [[5], None, None, 1e-5, True, False]),
         ("sum", [(3, 4, 5)], [[0, 2], False, torch.float32, False]),
+        ("mean", [(3, 4, 5)], [[1], True, torch.float32, False]),
+        ("extreme", [(3, 4, 5)], [[0, 2], False, True]),
+        ("dot", [(5, 6), (6,)], [False]),
         ("cumsum", [(3, 4, 5)], [1, False, torch.float32, False]),
         ("transpose", [(3, 4, 5)], [0, 2]),
     ],
@@ -209,6 +219,25 @@ BLOCK_SHAPES = [(2, 9, 8), (8, 8), (8,)]
 def test_they_compile_whole(torch_device):
     compiled = torch.compile(block, fullgraph=True, backend="aot_eager")
     compare(compiled, their_block, leaves(BLOCK_SHAPES, torch_device), 1e-4)
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "wave"])
+def test_reductions_compile_whole(torch_device, fresh_compiler, backend):
+    import wave_gpu.torch
+
+    def function(of, most, x):
+        return of.dot(most(x, 0), of.mean(x, 0)) * x[of.argmin(x, 0)]
+
+    backend = wave_gpu.torch.backend if backend == "wave" else backend
+    compiled = torch.compile(lambda x: function(ops, ops.max, x), fullgraph=True, backend=backend)
+    compare(compiled, functools.partial(function, torch, torch.amax), leaves([(5, 6)], torch_device), 1e-5)
+
+
+def test_a_wave_array_takes_a_tensor_but_not_its_gradient(torch_device):
+    (x,) = leaves([(4,)], torch_device)
+    assert (wg.ones(4) * x.detach())[x.detach().argsort()].to_list() == x.sort().values.tolist()
+    with pytest.raises(RuntimeError, match="detach"):
+        wg.ones(4) * x
 
 
 def test_the_first_call_may_be_a_compiled_one(python):

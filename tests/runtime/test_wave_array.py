@@ -87,7 +87,7 @@ def test_spellings_of_a_type(emulator):
         (lambda: wg.zeros(3)[3], IndexError, "3"),
         (lambda: wg.zeros(3)[-4], IndexError, "-4"),
         (lambda: wg.zeros(3)[0, 0], IndexError, "too many"),
-        (lambda: wg.zeros(3)[[0, 1]], IndexError, "list"),
+        (lambda: wg.zeros(3)[0.5], IndexError, "float"),
         (lambda: wg.zeros(3)[True], IndexError, "bool"),
         (lambda: wg.zeros(3)[::0], ValueError, "step"),
         (lambda: wg.zeros(6).reshape(4, -1), ValueError, "shape"),

@@ -1,4 +1,4 @@
-"""Matrix products, attention, norms, sums and sorting, as WAVE kernels that run on every device.
+"""Matrix products, attention, norms, reductions and sorting, as WAVE kernels that run on every device.
 
 Arguments mean what they do in PyTorch, and may have any strides. The result is the same kind of array as the first
 argument, or goes to `out`. On tensors, each operation is differentiable and can be compiled. `reproducible=True` gives
@@ -11,18 +11,25 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._dtypes import DTypeLike, i32, i64
-from . import _attention, _norms, _products, _results, _softmax, _sorting, _sums
+from . import _attention, _dots, _extremes, _nonzero, _norms, _products, _results, _softmax, _sorting, _sums
 from ._activations import require_activation
 from ._arrays import Array, accept
 from ._sorting import search as _search
 
 __all__ = [
+    "argmax",
+    "argmin",
     "argsort",
     "attention",
     "cumsum",
+    "dot",
     "layer_norm",
     "linear",
     "matmul",
+    "max",
+    "mean",
+    "min",
+    "nonzero",
     "rms_norm",
     "searchsorted",
     "softmax",
@@ -87,6 +94,16 @@ def matmul(a: Array, b: Array, *, out: Array = None, reproducible: bool = False)
     if _is_recorded(out, a, b):
         return _record("matmul", out, a, b, reproducible)
     return _products.matmul(accept("a", a), accept("b", b), out, reproducible)
+
+
+def dot(a: Array, b: Array, *, out: Array = None, reproducible: bool = False) -> Array:
+    """The inner product of vectors, or the product of matrices, of any types. The result's type is NumPy's."""
+    if _is_recorded(out, a, b):
+        _dots.require_dot(a.shape, b.shape)
+        return _record("dot", out, a, b, reproducible)
+    a, b = accept("a", a), accept("b", b)
+    _dots.require_dot(a.shape, b.shape)
+    return _dots.product("dot", a, b, out, reproducible)
 
 
 def linear(
@@ -205,6 +222,69 @@ def sum(
     x = accept("x", x)
     axes = _sums.summed_axes(dim, len(x.shape))
     return _sums.total(x, axes, keepdim, _sums.result_type(x, dtype, out), out, reproducible)
+
+
+def mean(
+    x: Array,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: "DTypeLike | None" = None,
+    out: Array = None,
+    reproducible: bool = False,
+) -> Array:
+    """The mean over some axes, or else all. Integers give `f64` unless `dtype` or `out` says otherwise."""
+    if _is_recorded(out, x):
+        return _record("mean", out, x, _sums.summed_axes(dim, x.dim(), "mean"), keepdim, dtype, reproducible)
+    x = accept("x", x)
+    axes = _sums.summed_axes(dim, len(x.shape), "mean")
+    return _sums.mean(x, axes, keepdim, _sums.mean_type(x, dtype, out), out, reproducible)
+
+
+def max(x: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False, *, out: Array = None) -> Array:
+    """The greatest element over some axes, or else all, or NaN if there is one. It is PyTorch's `amax`."""
+    return _extreme("max", x, dim, keepdim, out)
+
+
+def min(x: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False, *, out: Array = None) -> Array:
+    """The least element over some axes, or else all, or NaN if there is one. It is PyTorch's `amin`."""
+    return _extreme("min", x, dim, keepdim, out)
+
+
+def _extreme(name: str, x: Array, dim: int | Sequence[int] | None, keepdim: bool, out: Array) -> Array:
+    if _is_recorded(out, x):
+        return _record("extreme", out, x, _sums.summed_axes(dim, x.dim(), name), keepdim, name == "max")
+    x = accept("x", x)
+    return _extremes.extreme(x, _sums.summed_axes(dim, len(x.shape), name), keepdim, name == "max", out)
+
+
+def argmax(x: Array, dim: int | None = None, keepdim: bool = False, *, out: Array = None) -> Array:
+    """The position of the first greatest element or the first NaN, along an axis or else in row-major order."""
+    return _position("argmax", _detached(x), dim, keepdim, out)
+
+
+def argmin(x: Array, dim: int | None = None, keepdim: bool = False, *, out: Array = None) -> Array:
+    """The position of the first least element or the first NaN, along an axis or else in row-major order."""
+    return _position("argmin", _detached(x), dim, keepdim, out)
+
+
+def _position(name: str, x: Array, dim: int | None, keepdim: bool, out: Array) -> Array:
+    if _is_recorded(out, x):
+        return _record("position", out, x, _extremes.searched_axes(name, dim, x.dim()), keepdim, name == "argmax")
+    x = accept("x", x)
+    return _extremes.position(x, _extremes.searched_axes(name, dim, len(x.shape)), keepdim, name == "argmax", out)
+
+
+def nonzero(x: Array, *, as_tuple: bool = False) -> Array:
+    """The positions of the elements that are not zero, in row-major order. The host waits for their number.
+
+    The result has a row for each element. With `as_tuple`, it is NumPy's instead: a vector for each axis.
+    """
+    x = _detached(x)
+    found = _record("nonzero", None, x) if _is_recorded(None, x) else _nonzero.nonzero(accept("x", x))
+    if as_tuple and not found.shape[1]:
+        raise ValueError("nonzero: an array with no axes has no positions")
+    return tuple(found[:, axis] for axis in range(found.shape[1])) if as_tuple else found
 
 
 def cumsum(

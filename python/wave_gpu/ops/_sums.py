@@ -1,4 +1,4 @@
-"""Sums and cumulative sums. The order of additions never depends on timing."""
+"""Sums, means and cumulative sums. The order of additions never depends on timing."""
 
 import functools
 import math
@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .. import lang as wl
-from .._dtypes import DType, DTypeLike, as_dtype, i32, i64
+from .._dtypes import DType, DTypeLike, as_dtype, f64, i32, i64
 from ._arrays import Array, Shape, accept, are_contiguous, element_type, permute, scratch, viewed
-from ._building import LONGEST, Dims, Launch, axis_of, build, filled, memory, plan_cache, working_type
+from ._building import LONGEST, Dims, Launch, axis_of, build, filled, float_type, memory, plan_cache, working_type
 from ._long_scan import cumsum_rows
 from ._results import compact, deliver, target
 from ._rows import N, Rows, arrange
@@ -38,23 +38,28 @@ def result_type(x: Array, dtype: "DTypeLike | None", out: Array) -> DType:
     return own if own.dtype.kind == "f" else i64
 
 
-def _working_type(dtype: DType) -> DType:
+def summing_type(dtype: DType) -> DType:
     return working_type(dtype) if dtype.dtype.kind == "f" else i64 if dtype.itemsize == 8 else i32
 
 
 def _rounded(x: Array, dtype: DType) -> Array:
-    """The elements are converted before they are added. A kernel does that itself if it adds in that type."""
-    return x if dtype is element_type(x.dtype) or dtype is _working_type(dtype) else compact(x, dtype)
+    """The elements are converted before they are added. A kernel does that itself if it adds in that type.
+
+    Integers wrap alike before and after they are added.
+    """
+    own = element_type(x.dtype)
+    wraps = own.dtype.kind != "f" and dtype.dtype.kind in "iu"
+    return x if dtype is own or wraps or dtype is summing_type(dtype) else compact(x, dtype)
 
 
-def summed_axes(dim: int | Sequence[int] | None, rank: int) -> tuple[int, ...]:
+def summed_axes(dim: int | Sequence[int] | None, rank: int, name: str = "sum") -> tuple[int, ...]:
     """Ascending. As in PyTorch, none means all."""
     if dim is None:
         return tuple(range(rank))
     given = dim if isinstance(dim, tuple | list) else (dim,)
-    axes = sorted(axis_of("sum", each, rank) for each in given)
+    axes = sorted(axis_of(name, each, rank) for each in given)
     if len(set(axes)) < len(axes):
-        raise ValueError(f"sum: dim names an axis twice: {dim}")
+        raise ValueError(f"{name}: dim names an axis twice: {dim}")
     return tuple(axes) if axes and rank else tuple(range(rank))
 
 
@@ -64,7 +69,7 @@ def summed_shape(shape: Shape, axes: Sequence[int], keepdim: bool) -> Shape:
 
 def total(x: Array, axes: Sequence[int], keepdim: bool, dtype: DType, out: Array, reproducible: bool) -> Array:
     source = _rounded(x, dtype)
-    shape, working, rounds = _plan_rounds(x.shape, tuple(axes), keepdim, dtype, are_contiguous(source))
+    shape, working, rounds = plan_rounds(x.shape, tuple(axes), keepdim, dtype, are_contiguous(source))
     written = target(out, (x,), shape, dtype, contiguous=True)
     for each in rounds:
         rest = viewed(written, each.rest) if each is rounds[-1] else scratch(x, each.rest, working)
@@ -74,11 +79,11 @@ def total(x: Array, axes: Sequence[int], keepdim: bool, dtype: DType, out: Array
 
 
 @plan_cache
-def _plan_rounds(
+def plan_rounds(
     shape: Shape, axes: tuple[int, ...], keepdim: bool, dtype: DType, contiguous: bool
 ) -> tuple[Shape, DType, list[_Round]]:
     """The result's shape, the type to add in, and rounds that each take the last axes that lie together in memory."""
-    result, working, left = summed_shape(shape, axes, keepdim), _working_type(dtype), list(axes) or [0]
+    result, working, left = summed_shape(shape, axes, keepdim), summing_type(dtype), list(axes) or [0]
     rounds = []
     while left:
         first = left.pop()
@@ -90,6 +95,29 @@ def _plan_rounds(
         rounds.append(_Round(view, rows.dims, view[:at] + view[at + 1 :]))
         shape, contiguous = (*shape[:first], *shape[end:]), True
     return result, working, rounds
+
+
+def mean_type(x: Array, dtype: "DTypeLike | None", out: Array) -> DType:
+    """As in NumPy, integers give `f64` unless `dtype` or `out` says otherwise."""
+    found = result_type(x, dtype, out)
+    return f64 if dtype is None and out is None and found is i64 else float_type("mean", "the result", found)
+
+
+def mean(x: Array, axes: Sequence[int], keepdim: bool, dtype: DType, out: Array, reproducible: bool) -> Array:
+    shape, working = summed_shape(x.shape, axes, keepdim), working_type(dtype)
+    written = target(out, (x,), shape, dtype, contiguous=True)
+    sums, flat = total(x, axes, keepdim, working, scratch(x, shape, working), reproducible), (math.prod(shape),)
+    count = float(math.prod(x.shape[axis] for axis in axes))
+    _quotient_kernel(working, dtype)(viewed(sums, flat), count, viewed(written, flat))
+    return deliver(written, out)
+
+
+@functools.cache
+def _quotient_kernel(working: DType, dtype: DType) -> Launch:
+    def mean(sums: Any, count: Any, out: Any) -> None:
+        wl.write(wl.read(sums) / count, out)
+
+    return build(mean, [memory(("N",), working), working, memory(("N",), dtype)])
 
 
 def broadcast_axes(whole: Shape, shape: Shape) -> list[int]:
@@ -125,18 +153,19 @@ def _plan_sum(
     reproducible: bool,
 ) -> Launch:
     typed = tuple((own, element_type(dtype)) for own, dtype in operands)
-    return _sum_kernel(term, typed, element_type(out_type), working, reproducible)
+    return sum_kernel(term, typed[0][0], typed, element_type(out_type), working, reproducible)
 
 
 @functools.cache
-def _sum_kernel(
+def sum_kernel(
     term: Callable[..., wl.Tile],
+    dims: Dims,
     operands: tuple[tuple[Dims, DType], ...],
     out_type: DType,
     working: DType,
     reproducible: bool,
 ) -> Launch:
-    rows = Rows(operands[0][0], False, working)
+    rows = Rows(dims, False, working)
 
     def add_up(out: Any, a: Any, b: Any, c: Any, d: Any) -> None:
         readers = [rows.reader(each) for each in (a, b, c, d) if each is not None]
@@ -148,7 +177,7 @@ def _sum_kernel(
 
 def cumsum(x: Array, dim: int, dtype: DType, out: Array, reproducible: bool, reverse: bool = False) -> Array:
     """With `reverse` it runs from the end, which is its gradient."""
-    axis, working, source = axis_of("cumsum", dim, len(x.shape)), _working_type(dtype), _rounded(x, dtype)
+    axis, working, source = axis_of("cumsum", dim, len(x.shape)), summing_type(dtype), _rounded(x, dtype)
     contiguous = are_contiguous(source)
     view, rows = arrange(x.shape, axis, axis + 1, contiguous, working, 4)
     written = target(out, (x,), x.shape, dtype, contiguous and view != x.shape)

@@ -1,5 +1,6 @@
 """`wave_gpu.ops` as the operators `torch.ops.wave`, with their gradients."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
@@ -7,7 +8,18 @@ import torch
 from torch import Tensor
 
 from .._dtypes import as_dtype, i32, i64
-from ..ops import _attention as _flash, _norms, _products, _results, _softmax as _softmaxes, _sorting, _sums
+from ..ops import (
+    _attention as _flash,
+    _dots,
+    _extremes,
+    _nonzero as _compaction,
+    _norms,
+    _products,
+    _results,
+    _softmax as _softmaxes,
+    _sorting,
+    _sums,
+)
 from ..ops._arrays import torch_type
 from ..ops._sorting import search
 from ._custom import Autocast, set_autocast
@@ -15,8 +27,9 @@ from ._custom import Autocast, set_autocast
 
 def call(name: str, out: Tensor | None, arguments: tuple[Any, ...]) -> Tensor:
     """Runs the operator behind a function of `wave_gpu.ops`."""
-    if name in ("sum", "cumsum"):
-        arguments = (*arguments[:-2], _summed_type(arguments[0], arguments[-2], out), arguments[-1])
+    if name in ("sum", "cumsum", "mean"):
+        integers = torch.float64 if name == "mean" else torch.int64
+        arguments = (*arguments[:-2], _summed_type(arguments[0], arguments[-2], out, integers), arguments[-1])
     found = getattr(torch.ops.wave, name)(*arguments)
     result: Tensor = found[0] if name in ("linear", "attention") else found
     return _delivered(result, out)
@@ -30,10 +43,10 @@ def _delivered(result: Tensor, out: Tensor | None) -> Tensor:
     return out.copy_(result)
 
 
-def _summed_type(x: Tensor, dtype: Any, out: Tensor | None) -> torch.dtype:
+def _summed_type(x: Tensor, dtype: Any, out: Tensor | None, integers: torch.dtype) -> torch.dtype:
     if dtype is None:
         if out is not None or not x.is_floating_point():
-            return torch.int64 if out is None else out.dtype
+            return integers if out is None else out.dtype
         return torch.promote_types(x.dtype, torch.float32) if torch.is_autocast_enabled(x.device.type) else x.dtype
     return dtype if isinstance(dtype, torch.dtype) else torch_type(as_dtype(dtype).name)
 
@@ -51,7 +64,7 @@ def _operator(fake: Callable[..., Any], autocast: Autocast = None) -> Callable[[
     return define
 
 
-def _gradient_of(definition: Any, keep: Callable[..., Sequence[Any]]) -> Callable[[Callable[..., Any]], None]:
+def _gradient_of(definition: Any, keep: Callable[..., Sequence[Any]]) -> Callable[[Callable[..., Any]], Any]:
     """Registers `gradient(needed, grad, *kept)`, which gives the gradients of an operator's first arguments.
 
     `keep(*results, *arguments)` picks what it needs. Only the first result is differentiable.
@@ -65,7 +78,7 @@ def _gradient_of(definition: Any, keep: Callable[..., Sequence[Any]]) -> Callabl
         ctx.save_for_backward(*(each if isinstance(each, Tensor) else None for each in kept))
         ctx.others = [None if isinstance(each, Tensor) else each for each in kept]
 
-    def register(gradient: Callable[..., Any]) -> None:
+    def register(gradient: Callable[..., Any]) -> Any:
         def backward(ctx: Any, grad: Tensor | None, *_: Any) -> tuple[Any, ...]:
             pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
             kept = [other if tensor is None else tensor for tensor, other in pairs]
@@ -73,6 +86,7 @@ def _gradient_of(definition: Any, keep: Callable[..., Sequence[Any]]) -> Callabl
             return (*found, *[None] * (len(ctx.needs_input_grad) - len(found)))
 
         definition.register_autograd(backward, setup_context=save)
+        return gradient
 
     return register
 
@@ -112,6 +126,21 @@ def _matmul_gradient(needed: Sequence[bool], grad: Tensor, a: Tensor, b: Tensor,
             left, grad = _as_matrix(left), _as_matrix(grad)
         found[1] = _reduced_to(_matmul(left.mT, grad, reproducible), right.shape, b.dtype, reproducible).view(b.shape)
     return found
+
+
+def _dot_result(a: Tensor, b: Tensor, _: bool) -> Tensor:
+    shape = torch.matmul(a.float(), b.float()).shape
+    return a.new_empty(shape, dtype=torch_type(_dots.product_type(a.dtype, b.dtype).name))
+
+
+@_operator(_dot_result, "lower")
+def _dot(a: Tensor, b: Tensor, reproducible: bool) -> Tensor:
+    return cast(Tensor, _dots.product("dot", a, b, None, reproducible))
+
+
+@_gradient_of(_dot, _arguments)
+def _dot_gradient(needed: Sequence[bool], grad: Tensor, a: Tensor, b: Tensor, reproducible: bool) -> Any:
+    return _matmul_gradient(needed, grad, a.to(grad.dtype), b.to(grad.dtype), reproducible)
 
 
 def _linear_results(x: Tensor, weight: Tensor, _: Any, activation: str | None, __: bool) -> tuple[Tensor, Tensor]:
@@ -274,7 +303,11 @@ def _norm_gradient(needed: Sequence[bool], grad: Tensor, *saved: Any) -> list[An
     return [found[0], None, None if weight is None else found[1], of_bias]
 
 
-@_operator(lambda x, axes, keepdim, dtype, _: x.new_empty(_sums.summed_shape(x.shape, axes, keepdim), dtype=dtype))
+def _reduced(x: Tensor, axes: Sequence[int], keepdim: bool, dtype: torch.dtype, *_: Any) -> Tensor:
+    return x.new_empty(_sums.summed_shape(x.shape, axes, keepdim), dtype=dtype)
+
+
+@_operator(_reduced)
 def _sum(x: Tensor, axes: Sequence[int], keepdim: bool, dtype: torch.dtype, reproducible: bool) -> Tensor:
     return cast(Tensor, _sums.total(x, axes, keepdim, as_dtype(dtype), None, reproducible))
 
@@ -282,6 +315,39 @@ def _sum(x: Tensor, axes: Sequence[int], keepdim: bool, dtype: torch.dtype, repr
 @_gradient_of(_sum, lambda _, x, axes, *settings: (x.shape, x.dtype, axes))
 def _sum_gradient(_: Sequence[bool], grad: Tensor, shape: Any, dtype: torch.dtype, axes: Sequence[int]) -> list[Any]:
     return [grad.to(dtype).reshape(_sums.summed_shape(shape, axes, True)).expand(shape)]
+
+
+@_operator(_reduced)
+def _mean(x: Tensor, axes: Sequence[int], keepdim: bool, dtype: torch.dtype, reproducible: bool) -> Tensor:
+    return cast(Tensor, _sums.mean(x, axes, keepdim, _sums.mean_type(x, dtype, None), None, reproducible))
+
+
+@_gradient_of(_mean, lambda _, x, axes, *settings: (x.shape, x.dtype, axes))
+def _mean_gradient(needed: Sequence[bool], grad: Tensor, shape: Any, dtype: torch.dtype, axes: Sequence[int]) -> Any:
+    return _sum_gradient(needed, grad / math.prod(shape[axis] for axis in axes), shape, dtype, axes)
+
+
+@_operator(lambda x, axes, keepdim, _: _reduced(x, axes, keepdim, x.dtype))
+def _extreme(x: Tensor, axes: Sequence[int], keepdim: bool, greatest: bool) -> Tensor:
+    return cast(Tensor, _extremes.extreme(x, axes, keepdim, greatest))
+
+
+@_gradient_of(_extreme, lambda result, x, axes, *settings: (result, x, axes))
+def _extreme_gradient(_: Sequence[bool], grad: Tensor, result: Tensor, x: Tensor, axes: Sequence[int]) -> list[Any]:
+    """As in PyTorch, equal extremes share it."""
+    kept = _sums.summed_shape(x.shape, axes, True)
+    is_chosen = x == result.reshape(kept)
+    return [grad.reshape(kept) / _sum(is_chosen, axes, True, torch.int64, True) * is_chosen]
+
+
+@_operator(lambda x, axes, keepdim, _: _reduced(x, axes, keepdim, torch.int64))
+def _position(x: Tensor, axes: Sequence[int], keepdim: bool, greatest: bool) -> Tensor:
+    return cast(Tensor, _extremes.position(x, axes, keepdim, greatest))
+
+
+@_operator(lambda x: x.new_empty(torch.library.get_ctx().new_dynamic_size(), x.dim(), dtype=torch.int64))
+def _nonzero(x: Tensor) -> Tensor:
+    return cast(Tensor, _compaction.nonzero(x))
 
 
 @_operator(lambda x, dim, reverse, dtype, _: x.new_empty(x.shape, dtype=dtype))
