@@ -1,4 +1,4 @@
-"""Radix sort, the sparse product, the heat equation and option pricing, against NumPy and SciPy."""
+"""The numerical examples, against NumPy and SciPy."""
 
 import functools
 import importlib.util
@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 import scipy.sparse
+import scipy.sparse.linalg
 import scipy.stats
 
 import wave_gpu as wg
@@ -88,9 +89,23 @@ def test_the_simulated_price_is_the_exact_one(device):
     assert abs(european.mean() - exact) < 4 * scipy.stats.sem(european)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (1, 33), (40, 27)], ids=str)
+def test_conjugate_gradients_solve_the_poisson_equation(device, shape):
+    solver, source = example("conjugate_gradient"), np.random.default_rng(0).standard_normal(shape)
+    matrix = -scipy.sparse.linalg.LaplacianNd(shape, boundary_conditions="dirichlet", dtype=float).toarray()
+    expected = np.linalg.solve(matrix, source.ravel()).reshape(shape)
+    np.testing.assert_allclose(solver.poisson(source), expected, atol=1e-6)
+    assert not solver.poisson(0 * source).any()
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("radix_sort", "Same as NumPy: True"), ("sparse_matvec", "e-0"), ("option_pricing", "European call: 7.1")],
+    [
+        ("radix_sort", "Same as NumPy: True"),
+        ("sparse_matvec", "e-0"),
+        ("option_pricing", "European call: 7.1"),
+        ("conjugate_gradient", "Same as the exact solution: True"),
+    ],
 )
 def test_main_prints_its_result(device, capsys, name, text):
     example(name).main()
