@@ -28,7 +28,7 @@ def test_random_reductions(device, seed):
         axes = tuple(int(each) for each in np.flatnonzero(rng.random(len(shape)) < 0.5))
         axis = [None, int(rng.integers(-len(shape), len(shape))), axes][rng.integers(2 if "arg" in name else 3)]
         options = {"axis": axis, "keepdims": bool(rng.integers(2))}
-        found, expected = (getattr(np, name)(each, **options) for each in (strided(rng, host), host))
+        found, expected = (getattr(each, name)(**options) for each in (strided(rng, host), host))
         (close if is_rounded else equal)(found, expected, f"{name} of {dtype} {shape} {options}")
 
 
@@ -68,6 +68,14 @@ def test_arrays_with_no_elements_or_no_axes(device):
                     getattr(wg.array(host), name)(axis)
             else:
                 equal(getattr(wg.array(host), name)(axis), getattr(host, name)(axis), name)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int32])
+def test_variance(device, dtype):
+    host = np.random.default_rng(0).normal(100, 30, (40, 300)).astype(dtype)
+    wide, result = host.astype(np.float64), host.mean().dtype
+    close(wg.array(host).var(), wide.var().astype(result))
+    close(wg.array(host).std(1, ddof=1, keepdims=True), wide.std(1, ddof=1, keepdims=True).astype(result))
 
 
 def test_halves_are_added_in_f32(device):
@@ -144,6 +152,7 @@ def test_sorting_and_other_methods(device):
     equal(a.clip(-1, 2.5), host.clip(-1, 2.5))
     same(wg.array([1, 200], "u8").clip(-5, 100), np.uint8([1, 100]))
     same((a > 0).view("u8").cumsum(), (host > 0).view(np.uint8).cumsum())
+    same(wg.array([1, 2]).dot([3, 4]).dot(2), 22.0)
     same(a.T.flatten(), host.T.flatten())
     a.sort(0)
     same(a, np.sort(host, 0, kind="stable"))

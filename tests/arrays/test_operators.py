@@ -206,6 +206,18 @@ def test_numpy_computes_what_the_device_does_not(device):
     assert np.modf(a / 4, out=(a, None))[0] is a and a.to_list() == [0.5, 0, 0.5]
 
 
+def test_numpys_functions_give_numpys_types(device):
+    host = np.float32([[1, 0, 3], [4, 5, 0]])
+    a = wg.array(host)
+    for function in (np.sum, np.amax, np.argmin, np.std, np.any, np.cumsum, np.sort, np.argwhere, np.linalg.norm):
+        assert type(function(a)) is type(function(host))
+        np.testing.assert_array_equal(function(a), function(host), strict=True)
+    assert np.max(a, initial=7) == 7 and np.sum(a, where=a > 3) == 9
+    assert np.concatenate([a, host]).shape == (4, 3) and np.shape(a) == (2, 3)
+    with pytest.raises(TypeError):
+        np.copyto(a, 0)
+
+
 def test_a_comparison_serves_where_a_numpy_array_did(device):
     a, b = wg.array([1, 2, 3]), wg.array([1, 0, 3])
     equal = a == b

@@ -1,21 +1,27 @@
-"""The reductions and searches of a `WaveArray`. They take NumPy's arguments, so `np.sum(a)` calls them too."""
+"""The reductions and searches of a `WaveArray`. They take NumPy's arguments."""
 
 import functools
 import importlib
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Final, TypeAlias, cast
 
 import numpy as np
 
 from .. import _array
 from .._dtypes import BY_NAME, DTypeLike, u64
+from .elementwise import operand_of
 from .operators import Operators
 
 if TYPE_CHECKING:
     from .._array import WaveArray
 
 Axes: TypeAlias = int | Sequence[int] | None
+
+_CALL_METHODS: Final = frozenset(
+    "all amax amin any argmax argmin argsort clip cumsum max mean min nonzero std sum var".split()
+)
+"""NumPy's functions that would hand their work to a method here."""
 
 
 @functools.cache
@@ -56,6 +62,20 @@ class Methods(Operators):
         """The mean over some axes, or else all. Bools and integers give `f64`."""
         return _reduced(_ops().mean, self, axis, keepdims, dtype=dtype, out=out)
 
+    def var(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> "WaveArray":
+        """The sum of the squared distances from the mean, divided by their number less `ddof`."""
+        is_half = self._dtype in ("f16", "bf16")
+        wide = _array._wrap(self).astype("f32") if is_half else self
+        squares = wide - wide.mean(axis, keepdims=True)
+        squares *= squares
+        total = squares.sum(axis, keepdims=keepdims)
+        total /= max(squares.size // (total.size or 1) - ddof, 0)
+        return total.astype(self._dtype) if is_half else total
+
+    def std(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> "WaveArray":
+        """The square root of `var`."""
+        return self.var(axis, ddof=ddof, keepdims=keepdims) ** 0.5
+
     def max(self, axis: Axes = None, out: Any = None, keepdims: bool = False) -> "WaveArray":
         """The greatest element over some axes, or else all, or NaN if there is one."""
         return _reduced(_ops().max, self, axis, keepdims, out=out)
@@ -94,7 +114,10 @@ class Methods(Operators):
 
     def dot(self, other: Any) -> "WaveArray":
         """The inner product of vectors, or the product of matrices."""
-        return cast("WaveArray", _ops().dot(self, other))
+        operand = operand_of(other, self._device)
+        if not self._shape or not getattr(operand, "ndim", 0):
+            return cast("WaveArray", self * other)
+        return cast("WaveArray", _ops().dot(self, operand))
 
     def clip(self, min: Any = None, max: Any = None, out: Any = None) -> "WaveArray":
         """The elements, held between two limits. Either may be `None`."""
@@ -116,6 +139,14 @@ class Methods(Operators):
     def flatten(self) -> "WaveArray":
         """A copy of the elements along one axis, in row-major order."""
         return _array._wrap(self).copy().ravel()
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """NumPy's functions give NumPy's types, so that `np.max(a)` is a number that a kernel can take."""
+        if not hasattr(function, "__wrapped__") or not all(issubclass(each, Methods | np.ndarray) for each in types):
+            return NotImplemented
+        if function.__name__ in _CALL_METHODS and args and isinstance(args[0], Methods):
+            args = np.asarray(args[0]), *args[1:]
+        return function.__wrapped__(*args, **kwargs)
 
     # An array with no axes stands in for its number.
 
