@@ -54,10 +54,13 @@ TYPES = {
 CONSTANTS = {
     "SUCCESS": "hipSuccess",
     "OUT_OF_MEMORY": "hipErrorOutOfMemory",
+    "NO_DEVICE": "hipErrorNoDevice",
     "NOT_READY": "hipErrorNotReady",
     "STREAM_DEFAULT": "hipStreamDefault",
     "STREAM_NON_BLOCKING": "hipStreamNonBlocking",
     "STREAM_CAPTURE_STATUS_NONE": "hipStreamCaptureStatusNone",
+    "STREAM_CAPTURE_MODE_RELAXED": "hipStreamCaptureModeRelaxed",
+    "POINTER_ATTRIBUTE_DEVICE_ORDINAL": "HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL",
     "EVENT_DEFAULT": "hipEventDefault",
     "EVENT_DISABLE_TIMING": "hipEventDisableTiming",
 }

@@ -44,3 +44,9 @@ def test_gemm_and_attention_compile(chip, tmp_path):
     pipelines = radv.pipelines(chip, PRODUCTS, tmp_path)
     with_products = {each.label for each in pipelines if each.instructions(r"v_(?:wmma|(?:dual_)?fma|dot2)\w*")}
     assert with_products == {"gemm f32", "gemm f16", "gemm bf16", "attention 64", "attention 128"}
+
+
+def test_kernels_stay_off_the_queue_for_graphics(chip):
+    script = "import ctypes, os, wave_gpu as wg; wg.zeros(1); loader = ctypes.CDLL(os.environ['WAVE_VULKAN_LOADER'])"
+    # RADV lists its queue for graphics first, and then the one that only computes.
+    assert radv.run(chip, "-c", f"{script}; print(loader.queue_family())").output == "1\n"

@@ -54,7 +54,10 @@ mod _native {
     }
 
     #[pymodule_init]
-    fn init(_: &Bound<'_, PyModule>) -> PyResult<()> {
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let path = module.py().import("sys")?.getattr("path")?;
+        let folders = path.try_iter()?.filter_map(|entry| entry.ok()?.extract::<std::path::PathBuf>().ok());
+        wave_sdk::set_package_folders(folders.filter(|folder| folder.is_absolute()).collect());
         crate::interpreter::install_hooks();
         Ok(())
     }

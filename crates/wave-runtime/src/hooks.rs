@@ -1,9 +1,10 @@
-//! What a binding replaces: where kernels print, and how the emulator learns of Ctrl-C.
+//! What a binding replaces: where kernels print, how the emulator learns of Ctrl-C, and where packages are.
 //!
 //! The runtime holds no lock while it calls a hook, so a hook may take an interpreter's.
 
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::lock;
 
@@ -11,6 +12,7 @@ type Output = Arc<dyn Fn(&str) + Send + Sync>;
 
 static OUTPUT: Mutex<Option<Output>> = Mutex::new(None);
 static INTERRUPT_CHECK: Mutex<Option<fn() -> bool>> = Mutex::new(None);
+static PACKAGE_FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
 /// Sends what kernels print to `output`, or with `None` to standard output. It is called on the thread that launches
 /// on the emulator, and on the thread that synchronises with a GPU.
@@ -22,6 +24,15 @@ pub fn set_output(output: Option<Output>) {
 /// [`Error::Interrupted`](crate::Error::Interrupted).
 pub fn set_interrupt_check(check: Option<fn() -> bool>) {
     *lock(&INTERRUPT_CHECK) = check;
+}
+
+/// Names the folders of Python's packages, among which pip may have installed ROCm. Only the first call counts.
+pub fn set_package_folders(folders: Vec<PathBuf>) {
+    PACKAGE_FOLDERS.get_or_init(|| folders);
+}
+
+pub(crate) fn package_folders() -> &'static [PathBuf] {
+    PACKAGE_FOLDERS.get().map_or(&[], Vec::as_slice)
 }
 
 pub(crate) fn print(text: &str) {

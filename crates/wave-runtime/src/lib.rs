@@ -40,6 +40,8 @@ pub use error::panic_message;
 pub use error::{Error, Failure, KernelError, Result, SourceLine};
 pub use event::Event;
 pub use graph::{Capture, Graph};
+#[doc(hidden)]
+pub use hooks::set_package_folders;
 pub use hooks::{set_interrupt_check, set_output};
 pub use info::{Backend, DeviceInfo, Limits, Vendor};
 pub use kernel::Kernel;

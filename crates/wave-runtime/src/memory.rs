@@ -39,7 +39,9 @@ impl Buffer {
         let buffer = Self::new(device, bytes)?;
         // The emulator's memory starts as zeros, and pages that are never touched cost nothing.
         if !device.is_emulator() || device.is_capturing() {
-            buffer.fill(0, &[0], bytes)?;
+            // The block has room for whole words, and some drivers fill less than a word only after a wait.
+            let (to, count) = (buffer.address(), bytes.next_multiple_of(4));
+            device.submit(None, &[&buffer], Command::Fill { to, pattern: [0][..].into(), count })?;
         }
         Ok(buffer)
     }

@@ -1,6 +1,7 @@
 //! Finds devices. Each is opened once, and lasts as long as the process.
 
-use std::sync::{Mutex, OnceLock};
+use std::io::Write;
+use std::sync::{Mutex, Once, OnceLock};
 
 use crate::driver::Driver;
 use crate::drivers::{cuda, emulator::Emulator, hip, metal, sycl, vulkan};
@@ -10,10 +11,19 @@ use crate::{Backend, Device, Error, Result, ensure, environment, lock};
 /// Why a backend has no device.
 #[derive(Clone, Debug)]
 pub(crate) enum Unavailable {
-    /// Its driver or hardware is missing or broken, so detection goes on to the next.
+    /// Its driver or hardware is missing, so detection goes on to the next.
     Absent(String),
+    /// Its GPU or driver was found, and is too old or broken. Detection goes on, and says so if it ends on the CPU.
+    Refused(String),
     /// It is here, and the user must change something to use it. Going on would hide that.
     Misused(String),
+}
+
+impl Unavailable {
+    pub fn reason(&self) -> &str {
+        let (Self::Absent(reason) | Self::Refused(reason) | Self::Misused(reason)) = self;
+        reason
+    }
 }
 
 pub(crate) type Probed<T = Box<dyn Driver>> = Result<Vec<T>, Unavailable>;
@@ -51,7 +61,7 @@ fn run_probe(probe: fn() -> Probed) -> Probed<Device> {
     match std::panic::catch_unwind(open) {
         Ok(Ok(devices)) if devices.is_empty() => Err(Unavailable::Absent("its driver reports no device".into())),
         Ok(found) => found,
-        Err(_) => Err(Unavailable::Absent("its driver failed while it was being examined".into())),
+        Err(_) => Err(Unavailable::Refused("its driver failed while it was being examined".into())),
     }
 }
 
@@ -82,12 +92,19 @@ pub fn detect() -> Result<Device> {
         }
         (None, false) => {}
     }
+    let mut refusals = String::new();
     for row in &ROWS {
         match row.devices() {
             Ok(devices) => return Ok(devices[0].clone()),
             Err(Unavailable::Misused(reason)) => return Err(Error::Device(reason.clone())),
+            Err(Unavailable::Refused(reason)) => refusals += &format!("  {}: {reason}\n", row.backend),
             Err(Unavailable::Absent(_)) => {}
         }
+    }
+    if !refusals.is_empty() {
+        static TOLD: Once = Once::new();
+        let heading = "WAVE cannot use a GPU, and runs on its CPU emulator. WAVE_BACKEND=emulator hides this notice.";
+        TOLD.call_once(|| _ = std::io::stderr().write_all(format!("{heading}\n{refusals}").as_bytes()));
     }
     open(Backend::Emulator, 0)
 }
@@ -126,7 +143,7 @@ pub fn choose(backend: Option<Backend>, options: EmulatorOptions) -> Result<Devi
 
 fn gpus(backend: Backend) -> Result<&'static [Device], &'static str> {
     let row = ROWS.iter().find(|row| row.backend == backend).ok_or("this release has no driver for it")?;
-    row.devices().map_err(|(Unavailable::Absent(reason) | Unavailable::Misused(reason))| reason.as_str())
+    row.devices().map_err(Unavailable::reason)
 }
 
 /// The emulator, configured.
@@ -179,8 +196,12 @@ pub fn synchronize_all() -> Result<()> {
     first
 }
 
-/// The NVIDIA device that owns an address, for arrays that do not say where they are.
+/// The device that owns an address, for arrays that do not say where they are. It is NVIDIA's, unless there is only
+/// ROCm, whose libraries use CUDA's names.
 pub fn cuda_device_of(address: u64) -> Result<Device> {
+    if gpus(Backend::Ptx).is_err() && gpus(Backend::Hip).is_ok() {
+        return open(Backend::Hip, hip::ordinal_of(address)?);
+    }
     open(Backend::Ptx, 0)?;
     open(Backend::Ptx, cuda::ordinal_of(address)?)
 }
@@ -190,9 +211,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_broken_or_empty_driver_is_absent() {
-        for probe in [(|| panic!("a damaged driver")) as fn() -> Probed, || Ok(Vec::new())] {
-            assert!(matches!(run_probe(probe), Err(Unavailable::Absent(_))));
-        }
+    fn a_broken_driver_is_refused_and_an_empty_one_is_absent() {
+        assert!(matches!(run_probe(|| panic!("a damaged driver")), Err(Unavailable::Refused(_))));
+        assert!(matches!(run_probe(|| Ok(Vec::new())), Err(Unavailable::Absent(_))));
     }
 }

@@ -5,6 +5,9 @@
 #include <chrono>
 #include <cstdint>
 #include <cstring>
+#include <map>
+#include <mutex>
+#include <utility>
 #include <vector>
 
 #include "machine.h"
@@ -21,12 +24,23 @@ enum Status : std::int32_t {
     INVALID_HANDLE = 400,
     NOT_FOUND = 500,
     LAUNCH_FAILURE = 719,
+    CAPTURE_UNSUPPORTED = 900,
 };
 
 constexpr int DEVICES = 2;
 constexpr std::size_t MEMORY_BYTES = std::size_t(8) << 30;
 
-thread_local int current_device = 0;
+constexpr int CAPTURE_MODE_RELAXED = 2, DEVICE_ORDINAL = 9;
+
+thread_local int current_device = 0, capture_mode = 0;
+
+struct Allocation {
+    std::size_t bytes;
+    int device;
+};
+
+std::mutex allocating;
+auto& allocations = *new std::map<const char*, Allocation>;
 
 // The start of hipDeviceProp_tR0600, and its one later field that the driver reads.
 struct Properties {
@@ -57,6 +71,12 @@ struct Module {
     std::string code;
     void *loaded, *function;
 };
+
+// The tests set and read these.
+Status next_wait = SUCCESS;
+const Stream *capturing = nullptr, *last_launched_on = nullptr;
+
+Status waited(Status status) { return status != SUCCESS ? status : std::exchange(next_wait, SUCCESS); }
 
 template <class Object> Status here(const Object* object) {
     return object == nullptr || object->device == current_device ? SUCCESS : INVALID_HANDLE;
@@ -99,7 +119,7 @@ const char* hipGetErrorName(Status status) {
 Status hipGetDeviceCount(int* count) { return give(count, DEVICES); }
 Status hipGetDevice(int* device) { return give(device, current_device); }
 Status hipSetDevice(int device) { return device < DEVICES ? give(&current_device, device) : INVALID_DEVICE; }
-Status hipDeviceSynchronize() { return SUCCESS; }
+Status hipDeviceSynchronize() { return waited(SUCCESS); }
 Status hipGetDevicePropertiesR0600(Properties* properties, int /*device*/) {
     *properties = {};
     std::string(machine::FACTS.name).copy(properties->name, 255);
@@ -116,18 +136,31 @@ Status hipGetDevicePropertiesR0600(Properties* properties, int /*device*/) {
 }
 
 Status hipMalloc(void** address, std::size_t bytes) {
+    if (capturing != nullptr && capture_mode != CAPTURE_MODE_RELAXED) return CAPTURE_UNSUPPORTED;
     *address = machine::allocate(bytes);
-    return *address != nullptr ? SUCCESS : OUT_OF_MEMORY;
+    if (*address == nullptr) return OUT_OF_MEMORY;
+    const std::lock_guard lock(allocating);
+    allocations[static_cast<char*>(*address)] = {bytes, current_device};
+    return SUCCESS;
 }
 Status hipFree(void* address) {
+    const std::lock_guard lock(allocating);
+    allocations.erase(static_cast<char*>(address));
     machine::release(address);
     return SUCCESS;
+}
+Status hipPointerGetAttribute(int* value, int attribute, const char* address) {
+    const std::lock_guard lock(allocating);
+    const auto next = allocations.upper_bound(address);
+    if (attribute != DEVICE_ORDINAL || next == allocations.begin()) return INVALID_VALUE;
+    const auto& [start, allocation] = *std::prev(next);
+    return address < start + allocation.bytes ? give(value, allocation.device) : INVALID_VALUE;
 }
 Status hipMallocAsync(void** address, std::size_t bytes, Stream* /*on*/) { return hipMalloc(address, bytes); }
 Status hipFreeAsync(void* address, Stream* /*on*/) { return hipFree(address); }
 Status hipMemGetInfo(std::size_t* free, std::size_t* total) { return give(free, *total = MEMORY_BYTES); }
 Status hipMemcpyHtoD(void* to, const void* from, std::size_t bytes) { return copy(to, from, bytes, nullptr); }
-Status hipMemcpyDtoH(void* to, void* from, std::size_t bytes) { return copy(to, from, bytes, nullptr); }
+Status hipMemcpyDtoH(void* to, void* from, std::size_t bytes) { return waited(copy(to, from, bytes, nullptr)); }
 Status hipMemcpyDtoHAsync(void* to, void* from, std::size_t bytes, Stream* on) { return copy(to, from, bytes, on); }
 Status hipMemcpyDtoDAsync(void* to, void* from, std::size_t bytes, Stream* on) { return copy(to, from, bytes, on); }
 Status hipMemsetD8Async(void* to, std::uint8_t byte, std::size_t count, Stream* on) {
@@ -159,6 +192,7 @@ Status hipModuleLaunchKernel(Module* function, unsigned gx, unsigned gy, unsigne
                              unsigned wz, unsigned shared_bytes, Stream* stream, void** parameters, void** extra) {
     if (here(function) != SUCCESS || here(stream) != SUCCESS) return INVALID_HANDLE;
     if (shared_bytes != 0 || extra != nullptr || wx * wy * wz > 1024) return INVALID_VALUE;
+    last_launched_on = stream;
     const bool ran = machine::launch(function->function, parameters[0], {gx, gy, gz}, {wx, wy, wz}, wave_width());
     return ran ? SUCCESS : LAUNCH_FAILURE;
 }
@@ -166,9 +200,12 @@ Status hipModuleLaunchKernel(Module* function, unsigned gx, unsigned gy, unsigne
 Status hipStreamCreateWithFlags(Stream** stream, unsigned /*flags*/) {
     return give(stream, new Stream{current_device});
 }
-Status hipStreamSynchronize(Stream* stream) { return here(stream); }
+Status hipStreamSynchronize(Stream* stream) { return waited(here(stream)); }
 Status hipStreamQuery(Stream* stream) { return here(stream); }
-Status hipStreamIsCapturing(Stream* /*stream*/, int* status) { return give(status, 0); }
+Status hipStreamIsCapturing(Stream* stream, int* status) {
+    return give(status, int(stream != nullptr && stream == capturing));
+}
+Status hipThreadExchangeStreamCaptureMode(int* mode) { return give(mode, std::exchange(capture_mode, *mode)); }
 Status hipStreamWaitEvent(Stream* stream, Event* /*event*/, unsigned /*flags*/) { return here(stream); }
 
 Status hipEventCreateWithFlags(Event** event, unsigned /*flags*/) { return give(event, new Event{current_device, {}}); }
@@ -185,4 +222,9 @@ Status hipEventSynchronize(Event* event) { return here(event); }
 Status hipEventElapsedTime(float* milliseconds, Event* start, Event* end) {
     return give(milliseconds, std::chrono::duration<float, std::milli>(end->time - start->time).count());
 }
+
+// For the tests.
+void lose(Status status) { next_wait = status; }
+void capture(const Stream* stream) { capturing = stream; }
+const Stream* stream_of_last_launch() { return last_launched_on; }
 }

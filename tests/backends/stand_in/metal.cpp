@@ -1,10 +1,12 @@
 // Stands in for a Metal GPU, under the driver's `Gpu` trait. It is as strict as Metal allows itself to be: a buffer's
 // GPU address differs from the host's, a kernel can touch only the buffers that were declared for it, and no command
-// runs before the host waits.
+// runs before the host waits. A command buffer that is killed is reported once.
 
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <functional>
@@ -19,7 +21,7 @@ using namespace stand_in;
 
 namespace {
 
-// Metal's queues hold as many.
+// Metal's queues hold as many command buffers.
 constexpr std::size_t MOST_QUEUED = 64;
 
 struct Memory {
@@ -34,17 +36,30 @@ struct Memory {
 
 using Buffer = std::shared_ptr<Memory>;
 
-// The driver holds its lock over every use of these.
-std::vector<std::pair<Buffer, bool>> declared;
-std::vector<std::function<void()>> queue;
+using Commands = std::vector<std::function<void()>>;
+
+// The driver holds its lock over every use of these. They are never destroyed, since its thread may commit at exit.
+auto& declared = *new std::vector<std::pair<Buffer, bool>>;
+auto& encoded = *new Commands;
+auto& queue = *new std::vector<Commands>;
+bool has_failed = false;
+
+std::atomic<bool> kills_next = false;
+std::atomic<int> commits = 0, waits = 0, most_commands = 0;
 
 void drain() {
-    for (const auto& command : std::exchange(queue, {})) command();
+    for (const auto& commands : std::exchange(queue, {})) {
+        if (kills_next.exchange(false)) {
+            has_failed = true;
+            continue;
+        }
+        for (const auto& command : commands) command();
+    }
 }
 
-void commit(std::function<void()> command) {
+void encode(std::function<void()> command) {
     if (queue.size() == MOST_QUEUED) drain();
-    queue.push_back(std::move(command));
+    encoded.push_back(std::move(command));
 }
 
 // The text after the next `opening`, up to `closing`.
@@ -103,7 +118,7 @@ void dispatch(Entry entry, const void* arguments, std::size_t bytes, const Tripl
     if (bytes > 4096) fail("setBytes takes at most 4 KiB");
     std::vector<std::uint64_t> block(bytes / 8);
     std::memcpy(block.data(), arguments, bytes);
-    commit([entry, block, buffers = std::exchange(declared, {}), grid = *grid, workgroup = *workgroup] {
+    encode([entry, block, buffers = std::exchange(declared, {}), grid = *grid, workgroup = *workgroup] {
         for (const auto& [buffer, writes] : buffers) mprotect(buffer->on_gpu, buffer->bytes, PROT_READ);
         for (const auto& [buffer, writes] : buffers) {
             if (writes) mprotect(buffer->on_gpu, buffer->bytes, PROT_READ | PROT_WRITE);
@@ -115,11 +130,32 @@ void dispatch(Entry entry, const void* arguments, std::size_t bytes, const Tripl
 
 void blit(const Buffer* to, std::size_t to_offset, const Buffer* from, std::size_t from_offset, std::size_t bytes) {
     if ((to_offset | from_offset | bytes) % 4 != 0) fail("a blit must be aligned to 4 bytes");
-    commit([=, to = *to, from = *from] {
+    encode([=, to = *to, from = *from] {
         std::memcpy(static_cast<char*>(to->on_host) + to_offset, static_cast<char*>(from->on_host) + from_offset,
                     bytes);
     });
 }
 
-void wait_until_completed() { drain(); }
+void fill(const Buffer* to, std::size_t offset, std::uint8_t byte, std::size_t bytes) {
+    if ((offset | bytes) % 4 != 0) fail("a fill must be aligned to 4 bytes");
+    encode([=, to = *to] { std::memset(static_cast<char*>(to->on_host) + offset, byte, bytes); });
+}
+
+void commit() {
+    most_commands = std::max(most_commands.load(), int(encoded.size()));
+    queue.push_back(std::exchange(encoded, {}));
+    ++commits;
+}
+
+bool wait_until_completed() {
+    ++waits;
+    drain();
+    return !std::exchange(has_failed, false);
+}
+
+// For the tests.
+void lose(int /*how*/) { kills_next = true; }
+int count_commits() { return commits; }
+int count_waits() { return waits; }
+int take_most_launches_in_a_batch() { return most_commands.exchange(0); }
 }

@@ -13,6 +13,7 @@ namespace {
 VkBuffer staging = VK_NULL_HANDLE;
 char* staged = nullptr;
 std::string next_download;
+int family = -1;
 
 VkResult bind(VkDevice device, VkBuffer buffer, VkDeviceMemory memory, VkDeviceSize offset) {
     if (staging == VK_NULL_HANDLE) staging = buffer;
@@ -48,12 +49,23 @@ void copy(VkCommandBuffer, VkBuffer from, VkBuffer to, uint32_t, const VkBufferC
     }
 }
 
+void fill(VkCommandBuffer, VkBuffer to, VkDeviceSize offset, VkDeviceSize, uint32_t receipt) {
+    if (to == staging) std::memcpy(staged + offset, &receipt, sizeof receipt);
+}
+
+void get_queue(VkDevice device, uint32_t of_family, uint32_t index, VkQueue* queue) {
+    family = int(of_family);
+    REAL(vkGetDeviceQueue)(device, of_family, index, queue);
+}
+
 }  // namespace
 
+extern "C" int queue_family() { return family; }
+
 const std::map<std::string, PFN_vkVoidFunction> REPLACEMENTS = {
-    REPLACE(vkBindBufferMemory, bind),
-    REPLACE(vkMapMemory, map),
-    REPLACE(vkCmdCopyBuffer, copy),
+    REPLACE(vkBindBufferMemory, bind),    REPLACE(vkMapMemory, map),
+    REPLACE(vkCmdCopyBuffer, copy),       REPLACE(vkCmdFillBuffer, fill),
+    REPLACE(vkGetDeviceQueue, get_queue),
 };
 
 }  // namespace stand_in

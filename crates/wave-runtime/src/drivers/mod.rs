@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+mod batching;
 mod cfamily;
 mod common;
 pub(crate) mod cuda;
@@ -11,6 +12,7 @@ mod fork;
 pub(crate) mod hip;
 pub(crate) mod host_memory;
 mod library;
+mod loss;
 pub(crate) mod metal;
 pub(crate) mod sycl;
 mod trial;

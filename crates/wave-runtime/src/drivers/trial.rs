@@ -11,7 +11,7 @@ use crate::registry::Unavailable;
 
 const DEFAULT_SECONDS: u32 = 60;
 
-/// Runs `open`, unless a child that ran it first found the backend absent or did not survive.
+/// Runs `open`, unless a child that ran it first found no device to use or did not survive.
 ///
 /// `libraries` are those that `open` may load. There is no child if none is installed, nor if one is already loaded:
 /// that one has survived, and may not work after a fork.
@@ -23,22 +23,19 @@ pub(super) fn guarded<T>(
     let seconds = environment::read("WAVE_PROBE_SECONDS", "a whole number", |text| text.parse().ok())
         .map_err(|error| Unavailable::Misused(error.to_string()))?
         .unwrap_or(DEFAULT_SECONDS);
-    let why_absent = || match open() {
-        Err(Unavailable::Absent(reason)) => Some(reason),
-        _ => None,
-    };
+    let examine = || open().err();
     let patience = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
-    match patience.and_then(|patience| child::objection(name, libraries, patience, why_absent)) {
-        Some(reason) => Err(Unavailable::Absent(reason)),
+    match patience.and_then(|patience| child::objection(name, libraries, patience, examine)) {
+        Some(objection) => Err(objection),
         None => open(),
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 mod child {
-    use super::{Duration, PathBuf};
+    use super::{Duration, PathBuf, Unavailable};
 
-    pub fn objection(_: &str, _: &[PathBuf], _: Duration, _: impl Fn() -> Option<String>) -> Option<String> {
+    pub fn objection(_: &str, _: &[PathBuf], _: Duration, _: impl Fn() -> Option<Unavailable>) -> Option<Unavailable> {
         None
     }
 }
@@ -55,15 +52,19 @@ mod child {
 
     use libloading::os::unix::Library;
 
-    use super::{Duration, PathBuf};
+    use super::{Duration, PathBuf, Unavailable};
+
+    /// The first byte of an answer that has a reason.
+    const ABSENT: u8 = b'a';
+    const REFUSED: u8 = b'r';
 
     /// What `examine` says in a child, or how the child failed. `None` too if there is no need or no room for one.
     pub fn objection(
         name: &str,
         libraries: &[PathBuf],
         patience: Duration,
-        examine: impl Fn() -> Option<String>,
-    ) -> Option<String> {
+        examine: impl Fn() -> Option<Unavailable>,
+    ) -> Option<Unavailable> {
         if !is_untried(libraries) {
             return None;
         }
@@ -86,13 +87,14 @@ mod child {
             // A process that is stuck in the kernel's driver dies only when it comes out.
             let _ = std::thread::Builder::new().spawn(move || wait(child));
             let seconds = patience.as_secs();
-            return Some(format!("{name} did not start in {seconds} s (WAVE_PROBE_SECONDS)"));
+            return Some(Unavailable::Refused(format!("{name} did not start in {seconds} s (WAVE_PROBE_SECONDS)")));
         }
         let status = wait(child).map(|status| format!(", with {status}")).unwrap_or_default();
         match said.strip_suffix(&[0]) {
             Some([]) => None,
-            Some(reason) => Some(String::from_utf8_lossy(reason).into_owned()),
-            None => Some(format!("{name} crashed when it was tried{status}")),
+            Some([ABSENT, reason @ ..]) => Some(Unavailable::Absent(String::from_utf8_lossy(reason).into_owned())),
+            Some([_, reason @ ..]) => Some(Unavailable::Refused(String::from_utf8_lossy(reason).into_owned())),
+            None => Some(Unavailable::Refused(format!("{name} crashed when it was tried{status}"))),
         }
     }
 
@@ -111,7 +113,7 @@ mod child {
         is_installed
     }
 
-    fn answer(mut parent: &UnixStream, examine: impl Fn() -> Option<String>) -> ! {
+    fn answer(mut parent: &UnixStream, examine: impl Fn() -> Option<Unavailable>) -> ! {
         extern "C" fn leave() {
             // SAFETY: the function takes no pointer.
             unsafe { libc::_exit(1) }
@@ -131,9 +133,13 @@ mod child {
                 libc::dup2(nowhere.as_raw_fd(), libc::STDOUT_FILENO);
             }
         }
-        // The parent will meet the same panic, and deal with it.
-        let reason = catch_unwind(AssertUnwindSafe(examine)).unwrap_or_default().unwrap_or_default();
-        let _ = parent.write_all(&[reason.as_bytes(), &[0]].concat());
+        let said = match catch_unwind(AssertUnwindSafe(examine)) {
+            Ok(Some(Unavailable::Absent(reason))) => [&[ABSENT], reason.as_bytes(), &[0]].concat(),
+            Ok(Some(Unavailable::Refused(reason))) => [&[REFUSED], reason.as_bytes(), &[0]].concat(),
+            // The parent will meet the same misuse or panic, and deal with it.
+            _ => vec![0],
+        };
+        let _ = parent.write_all(&said);
         // SAFETY: the function takes no pointer.
         unsafe { libc::_exit(0) }
     }

@@ -14,8 +14,10 @@ use crate::registry::Unavailable;
 use crate::{Error, Result};
 
 pub const NOT_INITIALIZED: Status = Status(3);
-/// Illegal address, illegal instruction, misaligned address and launch failure, after which a context is dead.
-const FATAL: [Status; 4] = [Status(700), Status(715), Status(716), Status(719)];
+/// What the toolkit's library for linking says, in place of a driver.
+pub const STUB_LIBRARY: Status = Status(34);
+/// Illegal address, illegal instruction, misaligned address and launch failure.
+const KERNEL_FAULTS: [Status; 4] = [Status(700), Status(715), Status(716), Status(719)];
 
 pub mod attribute {
     use std::ffi::c_int;
@@ -30,12 +32,10 @@ pub mod attribute {
     pub const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 }
 
-pub const POINTER_ATTRIBUTE_DEVICE_ORDINAL: c_int = 9;
 pub const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
 pub const MODULE_LAZY_LOADING: c_int = 2;
-pub const STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
 pub const LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: c_int = 6;
 
 /// `CUlaunchAttribute`, with the union as the words whose first is an `int` attribute's value.
@@ -96,8 +96,6 @@ function_table!(Own {
     cuCtxSetCurrent(Handle) -> Status;
     cuCtxPushCurrent_v2(Handle) -> Status;
     cuCtxPopCurrent_v2(*mut Handle) -> Status;
-    cuThreadExchangeStreamCaptureMode(*mut c_int) -> Status;
-    cuPointerGetAttribute(*mut c_void, c_int, u64) -> Status;
     cuModuleLoadDataEx(*mut Handle, *const c_void, c_uint, *mut c_int, *mut *mut c_void) -> Status;
     cuModuleUnload(Handle) -> Status;
     cuModuleGetFunction(*mut Handle, Handle, *const c_char) -> Status;
@@ -145,17 +143,17 @@ impl Deref for Api {
 
 impl Api {
     /// Only loading the library is tried in a child first: starting the driver twice would slow every program.
-    pub fn load() -> Result<Self, String> {
+    pub fn load() -> Result<Self, Unavailable> {
         let file = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-        trial::guarded("NVIDIA's driver", &[file.into()], || Self::open(file).map_err(Unavailable::Absent))
-            .map_err(|(Unavailable::Absent(reason) | Unavailable::Misused(reason))| reason)
+        trial::guarded("NVIDIA's driver", &[file.into()], || Self::open(file))
     }
 
-    fn open(file: &str) -> Result<Self, String> {
+    fn open(file: &str) -> Result<Self, Unavailable> {
         let open = || {
             // SAFETY: this is the vendor's driver, whose initialisers ask nothing of their caller.
-            unsafe { Library::new(file) }
-                .map_err(|error| format!("NVIDIA's driver cannot be loaded: {}", loader_message(&error)))
+            unsafe { Library::new(file) }.map_err(|error| {
+                Unavailable::Absent(format!("NVIDIA's driver cannot be loaded: {}", loader_message(&error)))
+            })
         };
         let (library, libraries) = (open()?, Libraries::bind(open()?).ok());
         // SAFETY: each type is the header's, and `Own::bind` keeps the library loaded for good.
@@ -164,7 +162,9 @@ impl Api {
             let encode = library.get("cuTensorMapEncodeTiled").ok().map(|symbol| *symbol);
             (Common::bind(&library, Spelling::Cuda), launch, encode)
         };
-        let missing = |name| format!("the CUDA driver lacks {name}: it is damaged, or older than CUDA 11.4");
+        let missing = |name| {
+            Unavailable::Refused(format!("the CUDA driver lacks {name}: it is damaged, or older than CUDA 11.4"))
+        };
         let (own, common) = (Own::bind(library).map_err(missing)?, common.map_err(missing)?);
         Ok(Self { own, common, cuLaunchKernelEx: launch, cuTensorMapEncodeTiled: encode, libraries })
     }
@@ -189,11 +189,8 @@ impl Calls for Api {
                 }
             }
         });
-        let advice = if FATAL.contains(&status) {
-            ". CUDA cannot go on in this process; look for a kernel that runs without bounds checks"
-        } else {
-            ""
-        };
+        let advice =
+            if KERNEL_FAULTS.contains(&status) { ". Look for a kernel that runs without bounds checks" } else { "" };
         Error::Device(format!("{function} failed with {name}: {meaning}{advice}"))
     }
 }

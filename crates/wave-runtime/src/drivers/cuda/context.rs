@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use super::OWNER;
-use super::api::{Api, Handle, STREAM_CAPTURE_MODE_RELAXED};
+use super::api::{Api, Handle};
 use crate::Result;
 use crate::drivers::cuda_like::{Calls, call};
 
@@ -40,17 +40,6 @@ impl Context {
             unsafe { call!(api, cuCtxPushCurrent_v2(primary)) }?;
         }
         Ok(Entered { api, is_pushed: !stays && current != primary, _on_this_thread: PhantomData })
-    }
-
-    /// Makes a call that another library's graph capture would refuse, and be spoilt by, although it queues nothing on
-    /// the captured stream. A kernel's first launch makes such calls.
-    pub fn beside_capture<T>(&self, act: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
-        let (api, mut mode) = (self.enter()?, STREAM_CAPTURE_MODE_RELAXED);
-        // SAFETY: the pointer is to a local.
-        let mut exchange = || unsafe { call!(api, cuThreadExchangeStreamCaptureMode(&mut mode)) };
-        exchange()?;
-        let result = act(&api);
-        exchange().and(result)
     }
 
     #[cold]

@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use super::Cuda;
-use super::api::{self, Handle};
+use super::api::Handle;
 use super::context::Context;
 use crate::driver::{Queue, Replay};
-use crate::drivers::cuda_like::{Calls, Graphs, STREAM_NON_BLOCKING, call, stream};
+use crate::drivers::cuda_like::{Calls, Graphs, STREAM_CAPTURE_MODE_RELAXED, STREAM_NON_BLOCKING, call, stream};
 use crate::{Result, lock};
 
 impl Graphs for Cuda {
@@ -17,7 +17,7 @@ impl Graphs for Cuda {
         // SAFETY: the pointers are to locals. The stream and the graph are made here and destroyed after their last
         // use, and the capture is ended even if a command fails.
         unsafe {
-            let built = call!(api, cuStreamBeginCapture_v2(stream, api::STREAM_CAPTURE_MODE_RELAXED))
+            let built = call!(api, cuStreamBeginCapture_v2(stream, STREAM_CAPTURE_MODE_RELAXED))
                 .and_then(|()| enqueue(Queue(stream.0 as u64)).and(call!(api, cuStreamEndCapture(stream, &mut graph))))
                 .and_then(|()| call!(api, cuGraphInstantiateWithFlags(&mut executable, graph, 0)));
             if graph != Handle::default() {

@@ -16,7 +16,7 @@ use wave_isa::Capabilities;
 
 use self::api::{Api, attribute};
 use self::context::Context;
-use super::cuda_like::{self, Calls, Card, Graphs, Status, call};
+use super::cuda_like::{self, Calls, Card, Graphs, call};
 use super::fork::Owner;
 use super::library::text;
 use crate::driver::{Program, Source};
@@ -29,7 +29,7 @@ const OLDEST_SM: u32 = 75;
 const DEPENDENT_LAUNCH_SINCE: (u32, c_int) = (90, 12_030);
 
 static OWNER: Owner = Owner::new("CUDA");
-static API: OnceLock<Result<Api, String>> = OnceLock::new();
+static API: OnceLock<Result<Api, Unavailable>> = OnceLock::new();
 
 struct Cuda {
     context: Arc<Context>,
@@ -41,17 +41,18 @@ struct Cuda {
 }
 
 pub(crate) fn probe() -> Probed {
-    let api = API.get_or_init(Api::load).as_ref().map_err(|reason| Unavailable::Absent(reason.clone()))?;
+    let api = API.get_or_init(Api::load).as_ref().map_err(Unavailable::clone)?;
     // SAFETY: the function takes no pointer.
     match unsafe { (api.cuInit)(0) } {
-        Status::SUCCESS => OWNER.claim(),
         // Another library started CUDA in the parent process.
         api::NOT_INITIALIZED => return Err(Unavailable::Misused(OWNER.refusal().to_string())),
-        status => return Err(Unavailable::Absent(api.error("cuInit", status).to_string())),
+        api::STUB_LIBRARY => return Err(Unavailable::Absent("libcuda is the toolkit's stub, not a driver".into())),
+        status => api.started("cuInit", status)?,
     }
+    OWNER.claim();
     let mut count = 0;
     // SAFETY: the pointer is to a local.
-    unsafe { call!(api, cuDeviceGetCount(&mut count)) }.map_err(|error| Unavailable::Absent(error.to_string()))?;
+    api.started("cuDeviceGetCount", unsafe { (api.cuDeviceGetCount)(&mut count) })?;
     let mut cards: Vec<_> = (0..count).map(|ordinal| Cuda::open(api, ordinal)).collect();
     cards.iter_mut().flatten().try_for_each(Cuda::retarget).map_err(|error| Unavailable::Misused(error.to_string()))?;
     cuda_like::drivers(cards)
@@ -60,14 +61,8 @@ pub(crate) fn probe() -> Probed {
 /// The device that owns an address.
 pub(crate) fn ordinal_of(address: u64) -> Result<usize> {
     OWNER.refuse_after_fork()?;
-    let api = API.get_or_init(Api::load).as_ref().map_err(|reason| Error::Device(reason.clone()))?;
-    let mut ordinal: c_int = -1;
-    // SAFETY: this attribute is an int, and the address is only looked up.
-    let status = unsafe {
-        (api.cuPointerGetAttribute)((&raw mut ordinal).cast(), api::POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)
-    };
-    ensure!(status == Status::SUCCESS && ordinal >= 0, Value, "{address:#x} is not the address of CUDA memory");
-    Ok(ordinal as usize)
+    let ordinal = API.get().into_iter().flatten().find_map(|api| api.ordinal_of(address));
+    ordinal.ok_or_else(|| Error::Value(format!("{address:#x} is not the address of CUDA memory")))
 }
 
 impl Cuda {
@@ -128,10 +123,6 @@ impl Card for Cuda {
 
     fn enter(&self) -> Result<impl Deref<Target = Api>> {
         self.context.enter()
-    }
-
-    fn beside_capture<T>(&self, act: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
-        self.context.beside_capture(act)
     }
 
     fn info(&self) -> &DeviceInfo {

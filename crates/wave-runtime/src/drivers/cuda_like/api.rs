@@ -6,6 +6,8 @@ use libloading::Library;
 
 use crate::driver::Queue;
 use crate::drivers::Handle;
+use crate::drivers::loss::Loss;
+use crate::registry::Unavailable;
 use crate::{Error, Result};
 
 /// `CUresult` and `hipError_t`.
@@ -17,13 +19,21 @@ pub struct Status(pub c_int);
 impl Status {
     pub const SUCCESS: Self = Self(0);
     pub const OUT_OF_MEMORY: Self = Self(2);
+    pub const NO_DEVICE: Self = Self(100);
     pub const NOT_READY: Self = Self(600);
+
+    /// Whether work was dropped: after a memory error, a timeout, an assertion or a fault of the hardware's.
+    fn is_fatal(self) -> bool {
+        matches!(self.0, 214 | 700 | 702 | 710 | 714..=719)
+    }
 }
 
 pub const STREAM_DEFAULT: c_uint = 0;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
 pub const STREAM_PER_THREAD: Handle = Handle(2);
 pub const STREAM_CAPTURE_STATUS_NONE: c_int = 0;
+pub const STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
+pub const POINTER_ATTRIBUTE_DEVICE_ORDINAL: c_int = 9;
 pub const EVENT_DEFAULT: c_uint = 0;
 pub const EVENT_DISABLE_TIMING: c_uint = 2;
 
@@ -49,6 +59,8 @@ macro_rules! common_functions {
     ($($field:ident = $cuda:ident | $hip:ident($($parameter:ty),*) -> Status;)+) => {
         pub struct Common {
             $(pub $field: Function<unsafe extern "system" fn($($parameter),*) -> Status>,)+
+            /// One for all the vendor's devices, which share the runtime that has failed.
+            loss: Loss,
         }
 
         impl Common {
@@ -66,6 +78,7 @@ macro_rules! common_functions {
                         // SAFETY: the type is the one that both headers declare.
                         Function { name, call: *unsafe { library.get(name) }.map_err(|_| name)? }
                     },)+
+                    loss: Loss::default(),
                 })
             }
         }
@@ -79,6 +92,7 @@ common_functions! {
     allocate_async = cuMemAllocAsync | hipMallocAsync(*mut u64, usize, Handle) -> Status;
     free_async = cuMemFreeAsync | hipFreeAsync(u64, Handle) -> Status;
     memory_info = cuMemGetInfo_v2 | hipMemGetInfo(*mut usize, *mut usize) -> Status;
+    pointer_attribute = cuPointerGetAttribute | hipPointerGetAttribute(*mut c_void, c_int, u64) -> Status;
     upload = cuMemcpyHtoD_v2 | hipMemcpyHtoD(u64, *const c_void, usize) -> Status;
     download = cuMemcpyDtoH_v2 | hipMemcpyDtoH(*mut c_void, u64, usize) -> Status;
     download_async = cuMemcpyDtoHAsync_v2 | hipMemcpyDtoHAsync(*mut c_void, u64, usize, Handle) -> Status;
@@ -90,6 +104,7 @@ common_functions! {
     stream_synchronize = cuStreamSynchronize | hipStreamSynchronize(Handle) -> Status;
     stream_query = cuStreamQuery | hipStreamQuery(Handle) -> Status;
     stream_is_capturing = cuStreamIsCapturing | hipStreamIsCapturing(Handle, *mut c_int) -> Status;
+    exchange_capture_mode = cuThreadExchangeStreamCaptureMode | hipThreadExchangeStreamCaptureMode(*mut c_int) -> Status;
     stream_wait_event = cuStreamWaitEvent | hipStreamWaitEvent(Handle, Handle, c_uint) -> Status;
     event_create = cuEventCreate | hipEventCreateWithFlags(*mut Handle, c_uint) -> Status;
     event_destroy = cuEventDestroy_v2 | hipEventDestroy(Handle) -> Status;
@@ -111,7 +126,17 @@ pub trait Calls {
 
     #[inline]
     fn check(&self, function: &str, status: Status) -> Result<()> {
-        if status == Status::SUCCESS { Ok(()) } else { Err(self.error(function, status)) }
+        match status {
+            Status::SUCCESS => self.common().loss.check(),
+            _ if status.is_fatal() => Err(self.common().loss.note(self.error(function, status))),
+            _ => Err(self.error(function, status)),
+        }
+    }
+
+    /// The outcome of a call that starts the driver.
+    fn started(&self, function: &str, status: Status) -> Result<(), Unavailable> {
+        let kind = if status == Status::NO_DEVICE { Unavailable::Absent } else { Unavailable::Refused };
+        self.check(function, status).map_err(|error| kind(error.to_string()))
     }
 
     /// Whether a call succeeded, where the status `refusal` is not an error.
@@ -127,6 +152,31 @@ pub trait Calls {
         let mut stream = Handle::default();
         // SAFETY: the pointer is to a local.
         unsafe { call!(self, common.stream_create(&mut stream, flags)) }.map(|()| stream)
+    }
+
+    /// Makes a call that another library's graph capture would refuse, and be spoilt by, although it queues nothing on
+    /// the captured stream. A kernel's first launch makes such calls.
+    fn beside_capture<T>(&self, act: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut mode = STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the pointer is to a local.
+        let mut exchange = || unsafe { call!(self, common.exchange_capture_mode(&mut mode)) };
+        exchange()?;
+        let result = act();
+        exchange().and(result)
+    }
+
+    /// The device that owns an address, if one does.
+    fn ordinal_of(&self, address: u64) -> Option<usize> {
+        let mut ordinal: c_int = -1;
+        let answer = (&raw mut ordinal).cast();
+        // SAFETY: this attribute is an int, and the address is only looked up.
+        let status =
+            unsafe { (self.common().pointer_attribute.call)(answer, POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) };
+        if status != Status::SUCCESS {
+            self.forget_error();
+            return None;
+        }
+        ordinal.try_into().ok()
     }
 }
 

@@ -8,7 +8,9 @@ use std::sync::Mutex;
 
 use wave_ir::abi::{Units, Variant};
 
-pub(super) use self::api::{Calls, Common, STREAM_NON_BLOCKING, Spelling, Status, call, stream};
+pub(super) use self::api::{
+    Calls, Common, STREAM_CAPTURE_MODE_RELAXED, STREAM_NON_BLOCKING, Spelling, Status, call, stream,
+};
 use super::Handle;
 use super::common::pattern_word;
 use crate::driver::{Driver, Program, Queue, Queues, Replay, Source};
@@ -21,11 +23,6 @@ pub trait Card: Send + Sync + 'static {
 
     /// Makes this device current on this thread until the result is dropped.
     fn enter(&self) -> Result<impl Deref<Target = Self::Api>>;
-
-    /// Makes calls that must not spoil another library's capture of a graph.
-    fn beside_capture<T>(&self, act: impl FnOnce(&Self::Api) -> Result<T>) -> Result<T> {
-        act(&*self.enter()?)
-    }
 
     fn info(&self) -> &DeviceInfo;
 
@@ -61,7 +58,7 @@ pub fn drivers<C: Card>(cards: impl IntoIterator<Item = Result<C>>) -> Probed {
     for card in cards {
         match card {
             Ok(card) => usable.push(Box::new(Gpu { card, side_stream: Mutex::default() })),
-            Err(error) => refusal = Some(Unavailable::Absent(error.to_string())),
+            Err(error) => refusal = Some(Unavailable::Refused(error.to_string())),
         }
     }
     refusal.filter(|_| usable.is_empty()).map_or(Ok(usable), Err)
@@ -81,8 +78,9 @@ impl<C: Card> Driver for Gpu<C> {
         if Some(bytes) > self.card.info().memory_bytes {
             return Ok(None);
         }
+        let api = self.card.enter()?;
         // SAFETY: the pointer is to a local of a pointer's size.
-        let is_allocated = self.card.beside_capture(|api| unsafe {
+        let is_allocated = api.beside_capture(|| unsafe {
             call!(api, common.allocate(&mut address, bytes as usize), unless Status::OUT_OF_MEMORY)
         })?;
         Ok(is_allocated.then_some(address))
@@ -94,13 +92,15 @@ impl<C: Card> Driver for Gpu<C> {
     }
 
     fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
+        let api = self.card.enter()?;
         // SAFETY: the device checked the range, and the driver has read the slice when it returns.
-        self.card.beside_capture(|api| unsafe { call!(api, common.upload(to, from.as_ptr().cast(), from.len())) })
+        api.beside_capture(|| unsafe { call!(api, common.upload(to, from.as_ptr().cast(), from.len())) })
     }
 
     fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
+        let api = self.card.enter()?;
         // SAFETY: the device checked the range, and the driver has written the slice when it returns.
-        self.card.beside_capture(|api| unsafe { call!(api, common.download(to.as_mut_ptr().cast(), from, to.len())) })
+        api.beside_capture(|| unsafe { call!(api, common.download(to.as_mut_ptr().cast(), from, to.len())) })
     }
 
     fn copy(&self, queue: Queue, to: u64, from: u64, bytes: u64) -> Result<()> {

@@ -2,13 +2,14 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ops::Deref;
-use std::path::PathBuf;
 
 use libloading::Library;
 
+use super::places::places;
 pub(super) use crate::drivers::Handle;
 use crate::drivers::cuda_like::{Calls, Common, Spelling, Status};
 use crate::drivers::library::{function_table, loader_message};
+use crate::registry::Unavailable;
 use crate::{Error, Result};
 
 /// `hipDeviceProp_tR0600`, whose layout is fixed by its name.
@@ -64,19 +65,8 @@ function_table!(Comgr {
     amd_comgr_get_isa_name(usize, *mut *const c_char) -> c_int;
 });
 
-/// Where one of ROCm's libraries may be, under each version and then the bare name: in `ROCM_PATH` if that is set, or
-/// else on the loader's own path and then in `/opt/rocm`.
-pub fn places(name: &str, versions: &[i32]) -> Vec<PathBuf> {
-    let folders = match std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty()) {
-        Some(root) => vec![PathBuf::from(&root).join("lib"), PathBuf::from(root).join("lib64")],
-        None => vec![PathBuf::new(), PathBuf::from("/opt/rocm/lib")],
-    };
-    let suffixes: Vec<_> = versions.iter().map(|version| format!(".{version}")).chain([String::new()]).collect();
-    folders.iter().flat_map(|folder| suffixes.iter().map(|end| folder.join(format!("lib{name}.so{end}")))).collect()
-}
-
 /// Loads a library from the first of its [`places`] that has it.
-pub fn load<T>(name: &str, versions: &[i32], bind: fn(Library) -> Result<T, &'static str>) -> Result<T, String> {
+pub fn load<T>(name: &str, versions: &[i32], bind: fn(Library) -> Result<T, &'static str>) -> Result<T, Unavailable> {
     let mut complaints = Vec::new();
     for path in places(name, versions) {
         // SAFETY: this is the vendor's library, whose initialisers ask nothing of their caller.
@@ -84,14 +74,14 @@ pub fn load<T>(name: &str, versions: &[i32], bind: fn(Library) -> Result<T, &'st
             Ok(library) => {
                 let lacks =
                     |function| format!("{} lacks {function}: it is damaged, or older than ROCm 6", path.display());
-                return bind(library).map_err(lacks);
+                return bind(library).map_err(lacks).map_err(Unavailable::Refused);
             }
             Err(error) => complaints.push((!path.exists(), loader_message(&error))),
         }
     }
     // A file that is there and does not load says more than one that is not.
     let (_, complaint) = complaints.into_iter().min_by_key(|&(is_absent, _)| is_absent).unwrap_or_default();
-    Err(format!("ROCm's lib{name} cannot be loaded: {complaint}"))
+    Err(Unavailable::Absent(format!("ROCm's lib{name} cannot be loaded: {complaint}")))
 }
 
 /// A string that a library keeps, or else a number.

@@ -5,8 +5,10 @@ use std::ptr::null;
 use std::sync::Mutex;
 
 use super::api::{self, Comgr, Handle, Rtc, describe};
+use super::places::COMPILER;
 use crate::drivers::library::text;
 use crate::lock;
+use crate::registry::Unavailable;
 
 const OPTIONS: [&str; 6] = [
     "-O3",
@@ -25,10 +27,10 @@ pub struct Compiler {
 
 impl Compiler {
     /// The compiler that came with a runtime of this `HIP_VERSION`.
-    pub fn load(version: c_int) -> Result<Self, String> {
+    pub fn load(version: c_int) -> Result<Self, Unavailable> {
         let (major, minor) = (version / 10_000_000, version / 100_000 % 100);
         let rtc = api::load("hiprtc", &[major], Rtc::bind)?;
-        let comgr = api::load("amd_comgr", if (major, minor) < (6, 4) { &[2, 3] } else { &[3, 2] }, Comgr::bind)?;
+        let comgr = api::load(COMPILER, if (major, minor) < (6, 4) { &[2, 3] } else { &[3, 2] }, Comgr::bind)?;
         let mut count = 0;
         // SAFETY: the pointer is to a local, which stays 0 on failure.
         unsafe { (comgr.amd_comgr_get_isa_count)(&mut count) };

@@ -2,11 +2,13 @@
 
 mod api;
 mod compiler;
+mod places;
 mod program;
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::sync::OnceLock;
 
 use wave_cfamily::Dialect;
 use wave_ir::abi::{Units, Variant};
@@ -14,6 +16,7 @@ use zerocopy::FromZeros;
 
 use self::api::{Properties, Runtime};
 use self::compiler::Compiler;
+use self::places::{RUNTIME, places};
 use super::cuda_like::{self, Calls, Card, call};
 use super::fork::Owner;
 use super::library::text;
@@ -23,6 +26,7 @@ use crate::registry::{Probed, Unavailable};
 use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure};
 
 static OWNER: Owner = Owner::new("HIP");
+static ROCM: OnceLock<Rocm> = OnceLock::new();
 
 /// The major versions of ROCm, in the order that they are tried.
 const VERSIONS: [i32; 2] = [7, 6];
@@ -41,23 +45,29 @@ struct Hip {
 
 pub(crate) fn probe() -> Probed {
     // PyTorch's own copy of HIP may have started the layer under it, which then fails in a forked child.
-    let libraries = [api::places("amdhip64", &VERSIONS), vec!["libhsa-runtime64.so.1".into()]].concat();
+    let libraries = [places(RUNTIME, &VERSIONS), vec!["libhsa-runtime64.so.1".into()]].concat();
     trial::guarded("ROCm", &libraries, open_all)
 }
 
 fn open_all() -> Probed {
-    let absent = |error: Error| Unavailable::Absent(error.to_string());
-    let runtime = api::load("amdhip64", &VERSIONS, Runtime::bind).map_err(Unavailable::Absent)?;
+    let runtime = api::load(RUNTIME, &VERSIONS, Runtime::bind)?;
     let (mut count, mut version) = (0, 0);
     // SAFETY: the pointers are to locals.
     unsafe {
-        call!(runtime, hipGetDeviceCount(&mut count)).map_err(absent)?;
-        call!(runtime, hipRuntimeGetVersion(&mut version)).map_err(absent)?;
+        runtime.started("hipGetDeviceCount", (runtime.hipGetDeviceCount)(&mut count))?;
+        runtime.started("hipRuntimeGetVersion", (runtime.hipRuntimeGetVersion)(&mut version))?;
     }
-    let compiler = Compiler::load(version).map_err(Unavailable::Absent)?;
+    let compiler = Compiler::load(version).map_err(|why| Unavailable::Refused(why.reason().into()))?;
     OWNER.claim();
-    let rocm = &*Box::leak(Box::new(Rocm { runtime, compiler, version }));
+    let rocm = ROCM.get_or_init(|| Rocm { runtime, compiler, version });
     cuda_like::drivers((0..count).map(|ordinal| Hip::open(Context { rocm, ordinal })))
+}
+
+/// The device that owns an address.
+pub(crate) fn ordinal_of(address: u64) -> Result<usize> {
+    OWNER.refuse_after_fork()?;
+    let ordinal = ROCM.get().and_then(|rocm| rocm.runtime.ordinal_of(address));
+    ordinal.ok_or_else(|| Error::Value(format!("{address:#x} is not the address of ROCm's memory")))
 }
 
 impl Hip {

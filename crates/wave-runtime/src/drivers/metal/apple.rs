@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use objc2::available;
 use objc2::rc::{Retained, autoreleasepool};
 use objc2::runtime::{AnyObject, ProtocolObject};
-use objc2_foundation::{NSError, NSNumber, NSString};
+use objc2_foundation::{NSError, NSNumber, NSRange, NSString};
 use objc2_metal::{
     MTLBlitCommandEncoder, MTLBuffer, MTLCommandBuffer, MTLCommandBufferStatus, MTLCommandEncoder, MTLCommandQueue,
     MTLCompileOptions, MTLComputeCommandEncoder, MTLComputePipelineState, MTLCopyAllDevices, MTLDevice, MTLGPUFamily,
@@ -41,19 +41,38 @@ impl Committed {
     }
 }
 
+/// A command buffer that is being encoded.
+struct Open {
+    commands: Object<dyn MTLCommandBuffer>,
+    /// The encoder of its latest commands, if they are launches. It is serial, so each sees the writes of the last.
+    launches: Option<Object<dyn MTLComputeCommandEncoder>>,
+}
+
+// SAFETY: any thread may encode, if only one does at a time.
+unsafe impl Send for Open {}
+
+impl Open {
+    fn end_launches(&mut self) {
+        if let Some(encoder) = self.launches.take() {
+            encoder.endEncoding();
+        }
+    }
+}
+
 struct Apple {
     device: Object<dyn MTLDevice>,
     queue: Object<dyn MTLCommandQueue>,
+    open: Mutex<Option<Open>>,
     /// The command buffers that are not yet known to have succeeded, oldest first.
     pending: Mutex<Vec<Committed>>,
 }
 
 pub(crate) fn probe() -> Probed {
     if !available!(macos = 15.0) {
-        return Err(Unavailable::Absent("WAVE needs Metal 3.2, which came with macOS 15".into()));
+        return Err(Unavailable::Refused("WAVE needs Metal 3.2, which came with macOS 15".into()));
     }
     let open = |device: Object<dyn MTLDevice>| {
-        Some(Apple { queue: device.newCommandQueue()?, device, pending: Mutex::default() })
+        Some(Apple { queue: device.newCommandQueue()?, device, open: Mutex::default(), pending: Mutex::default() })
     };
     let found: Vec<_> = autoreleasepool(|_| {
         // Apple7 is the M1. Other makers' GPUs have other wave widths, and memory of their own.
@@ -62,7 +81,7 @@ pub(crate) fn probe() -> Probed {
         devices.filter_map(open).enumerate().map(|(index, gpu)| Metal::open(gpu, index)).collect()
     });
     if found.is_empty() {
-        Err(Unavailable::Absent("there is no Apple GPU of the M1's family or later".into()))
+        Err(Unavailable::Refused("this Mac's GPU is not Apple's own, of the M1's family or later".into()))
     } else {
         Ok(found)
     }
@@ -103,17 +122,24 @@ fn size(axes: [u32; 3]) -> MTLSize {
 }
 
 impl Apple {
-    /// Commits what `encode` puts in a new command buffer.
-    fn submit(&self, encode: impl FnOnce(&ProtocolObject<dyn MTLCommandBuffer>) -> Option<()>) -> Result<()> {
-        autoreleasepool(|_| {
-            let mut pending = lock(&self.pending);
-            // One that failed stays, for `wait` to report.
-            pending.retain(|commands| commands.0.status() != MTLCommandBufferStatus::Completed);
-            let encoded = self.queue.commandBuffer().and_then(|commands| encode(&commands).map(|()| commands));
-            let commands = encoded.ok_or_else(|| Error::Device("Metal cannot make a command buffer".into()))?;
-            commands.commit();
-            pending.push(Committed(commands));
-            Ok(())
+    fn encode(&self, encode: impl FnOnce(&mut Open) -> Option<()>) -> Result<()> {
+        let encoded = autoreleasepool(|_| {
+            let mut open = lock(&self.open);
+            if open.is_none() {
+                *open = Some(Open { commands: self.queue.commandBuffer()?, launches: None });
+            }
+            encode(open.as_mut()?)
+        });
+        encoded.ok_or_else(|| Error::Device("Metal cannot encode a command".into()))
+    }
+
+    fn encode_blit(&self, encode: impl FnOnce(&ProtocolObject<dyn MTLBlitCommandEncoder>)) -> Result<()> {
+        self.encode(|open| {
+            open.end_launches();
+            let encoder = open.commands.blitCommandEncoder()?;
+            encode(&encoder);
+            encoder.endEncoding();
+            Some(())
         })
     }
 }
@@ -170,8 +196,11 @@ impl Gpu for Apple {
         buffers: &[(&Buffer, bool)],
         geometry: &Geometry,
     ) -> Result<()> {
-        self.submit(|commands| {
-            let encoder = commands.computeCommandEncoder()?;
+        self.encode(|open| {
+            if open.launches.is_none() {
+                open.launches = open.commands.computeCommandEncoder();
+            }
+            let encoder = open.launches.as_ref()?;
             encoder.setComputePipelineState(pipeline);
             // SAFETY: the bytes are the struct that the entry takes, at most 4 KiB, and Metal copies them.
             unsafe { encoder.setBytes_length_atIndex(NonNull::from(arguments).cast(), arguments.len(), 0) };
@@ -180,14 +209,12 @@ impl Gpu for Apple {
                 encoder.useResource_usage(ProtocolObject::from_ref(&*buffer.0), MTLResourceUsage::Read | written);
             }
             encoder.dispatchThreadgroups_threadsPerThreadgroup(size(geometry.grid), size(geometry.workgroup));
-            encoder.endEncoding();
             Some(())
         })
     }
 
     fn blit(&self, (to, to_offset): (&Buffer, u64), (from, from_offset): (&Buffer, u64), bytes: u64) -> Result<()> {
-        self.submit(|commands| {
-            let encoder = commands.blitCommandEncoder()?;
+        self.encode_blit(|encoder| {
             // SAFETY: the driver found both ranges in these buffers, which the command buffer retains.
             unsafe {
                 encoder.copyFromBuffer_sourceOffset_toBuffer_destinationOffset_size(
@@ -198,9 +225,24 @@ impl Gpu for Apple {
                     bytes as usize,
                 );
             }
-            encoder.endEncoding();
-            Some(())
         })
+    }
+
+    fn fill(&self, (to, offset): (&Buffer, u64), byte: u8, bytes: u64) -> Result<()> {
+        let range = NSRange::new(offset as usize, bytes as usize);
+        self.encode_blit(|encoder| encoder.fillBuffer_range_value(&to.0, range, byte))
+    }
+
+    fn commit(&self) {
+        autoreleasepool(|_| {
+            let Some(mut open) = lock(&self.open).take() else { return };
+            open.end_launches();
+            open.commands.commit();
+            let mut pending = lock(&self.pending);
+            // One that failed stays, for `wait` to report.
+            pending.retain(|commands| commands.0.status() != MTLCommandBufferStatus::Completed);
+            pending.push(Committed(open.commands));
+        });
     }
 
     fn wait(&self) -> Result<()> {

@@ -9,7 +9,7 @@ use super::driver::{Compiled, Facts, Gpu, Mapped, Metal};
 use crate::drivers::common::is_forced;
 use crate::drivers::library::{function_table, loader_message, text};
 use crate::registry::{Probed, Unavailable};
-use crate::{Backend, Result};
+use crate::{Backend, Result, ensure};
 
 function_table!(StandIn {
     new_buffer(u64, *mut u64, *mut u64) -> usize;
@@ -18,7 +18,9 @@ function_table!(StandIn {
     use_buffer(usize, bool);
     dispatch(usize, *const u8, usize, *const [u32; 3], *const [u32; 3]);
     blit(usize, u64, usize, u64, u64);
-    wait_until_completed();
+    fill(usize, u64, u8, u64);
+    commit();
+    wait_until_completed() -> bool;
 });
 
 pub struct Buffer(usize, &'static StandIn);
@@ -96,9 +98,21 @@ impl Gpu for &'static StandIn {
         Ok(())
     }
 
+    fn fill(&self, to: (&Buffer, u64), byte: u8, bytes: u64) -> Result<()> {
+        // SAFETY: the driver found the range in this buffer.
+        unsafe { (self.fill)(to.0.0, to.1, byte, bytes) };
+        Ok(())
+    }
+
+    fn commit(&self) {
+        // SAFETY: the function takes no pointer.
+        unsafe { (self.commit)() };
+    }
+
     fn wait(&self) -> Result<()> {
         // SAFETY: the function takes no pointer.
-        unsafe { (self.wait_until_completed)() };
+        let succeeded = unsafe { (self.wait_until_completed)() };
+        ensure!(succeeded, Device, "Metal failed: a command buffer was killed");
         Ok(())
     }
 }

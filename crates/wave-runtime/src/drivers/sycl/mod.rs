@@ -19,11 +19,12 @@ use self::support::{Facts, Support};
 use super::common::{is_forced, pack, pattern_word};
 use super::fork::Owner;
 use super::library::text;
+use super::loss::Loss;
 use super::{Handle, trial};
 use crate::cache::Cache;
 use crate::driver::{Call, Driver, Program, Queue, Source};
 use crate::registry::{Probed, Unavailable};
-use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, environment, lock};
+use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure, environment, lock};
 
 static OWNER: Owner = Owner::new("SYCL");
 
@@ -32,6 +33,7 @@ const MOST_DEVICES: usize = 64;
 struct Sycl {
     context: Context,
     info: DeviceInfo,
+    largest_array: u64,
     kernels: Mutex<Kernels>,
 }
 
@@ -39,11 +41,14 @@ struct Sycl {
 struct Context {
     support: &'static Support,
     device: Handle,
+    /// SYCL gives a queue's failure to the first wait, and then forgets it.
+    loss: &'static Loss,
 }
 
 impl Context {
     fn enter(self) -> Result<(&'static Support, Handle)> {
-        OWNER.refuse_after_fork().map(|()| (self.support, self.device))
+        OWNER.refuse_after_fork()?;
+        self.loss.check().map(|()| (self.support, self.device))
     }
 }
 
@@ -66,7 +71,7 @@ pub(crate) fn probe() -> Probed {
         return Err(Unavailable::Absent("there is no Intel GPU, and only WAVE_BACKEND=sycl may choose a CPU".into()));
     }
     let cache = Cache::from_environment().map_err(misused)?;
-    let (_, built) = compiler.build(&cache, support::SOURCE).map_err(Unavailable::Absent)?;
+    let (_, built) = compiler.build(&cache, support::SOURCE).map_err(Unavailable::Refused)?;
     // PyTorch may have started Level Zero, which then fails in a forked child.
     trial::guarded("oneAPI's runtime", &[built.path(), "libze_loader.so.1".into()], || {
         open_all(compiler, &built, allow_cpu)
@@ -74,25 +79,25 @@ pub(crate) fn probe() -> Probed {
 }
 
 fn open_all(compiler: &'static Compiler, built: &Built, allow_cpu: bool) -> Probed {
-    let library = built.open().map_err(Unavailable::Absent)?;
+    let library = built.open().map_err(Unavailable::Refused)?;
     let support =
-        Support::bind(library).map_err(|name| Unavailable::Absent(format!("what icpx built lacks {name}")))?;
+        Support::bind(library).map_err(|name| Unavailable::Refused(format!("what icpx built lacks {name}")))?;
     let (support, mut facts, mut count) = (&*Box::leak(Box::new(support)), <[Facts; MOST_DEVICES]>::new_zeroed(), 0);
     // SAFETY: the array has room for as many devices as the library is told.
     let listed = unsafe { (support.waveListDevices)(allow_cpu, facts.as_mut_ptr(), facts.len(), &mut count) };
-    listed.check().map_err(|error| Unavailable::Absent(error.to_string()))?;
+    listed.check().map_err(|error| Unavailable::Refused(error.to_string()))?;
     if count == 0 {
         let advice = "install Intel's GPU driver, and see that `sycl-ls` lists it";
-        return Err(Unavailable::Absent(format!("oneAPI's runtime finds no Intel GPU: {advice}")));
+        return Err(Unavailable::Refused(format!("oneAPI's runtime finds no Intel GPU: {advice}")));
     }
     let mut devices = Vec::new();
     for facts in &facts[..count] {
         let Some(dialect) = choose_dialect(facts).map_err(misused)? else { continue };
         let info = describe(devices.len(), facts, dialect);
         OWNER.claim();
-        let context = Context { support, device: facts.device };
+        let context = Context { support, device: facts.device, loss: Box::leak(Box::default()) };
         let kernels = Mutex::new(Kernels::new(compiler, dialect, info.clone()));
-        devices.push(Box::new(Sycl { context, info, kernels }) as Box<dyn Driver>);
+        devices.push(Box::new(Sycl { context, info, largest_array: facts.largest_array, kernels }) as Box<dyn Driver>);
     }
     Ok(devices)
 }
@@ -136,7 +141,7 @@ impl Sycl {
     fn transfer(&self, to: u64, from: u64, bytes: usize, wait: bool) -> Result<()> {
         let (support, device) = self.context.enter()?;
         // SAFETY: the device checked its own ranges, and a host range is a slice that outlives the wait.
-        unsafe { (support.waveCopy)(device, to, from, bytes, wait) }.check()
+        self.context.loss.watch(unsafe { (support.waveCopy)(device, to, from, bytes, wait) }.check())
     }
 }
 
@@ -152,6 +157,15 @@ impl Driver for Sycl {
     fn allocate(&self, bytes: u64) -> Result<Option<u64>> {
         let ((support, device), mut address) = (self.context.enter()?, 0);
         if Some(bytes) <= self.info.memory_bytes {
+            // Setting the variable here would also lift the limit for other libraries, whose kernels may rely on it.
+            ensure!(
+                bytes <= self.largest_array,
+                Device,
+                "{} allows {} bytes in one array, and this takes {bytes}: on Level Zero, \
+                 UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS=1 lifts that limit",
+                self.info,
+                self.largest_array
+            );
             // SAFETY: the pointer is to a local of a pointer's size.
             unsafe { (support.waveAllocate)(device, bytes as usize, &mut address) }.check()?;
         }
@@ -196,7 +210,7 @@ impl Driver for Sycl {
     fn synchronize(&self) -> Result<()> {
         let (support, device) = self.context.enter()?;
         // SAFETY: the device is the library's own.
-        unsafe { (support.waveWait)(device) }.check()
+        self.context.loss.watch(unsafe { (support.waveWait)(device) }.check())
     }
 }
 

@@ -34,7 +34,7 @@ struct Device {
 
 struct Facts {
     Device* device;
-    std::uint64_t memory_bytes, shared_bytes;
+    std::uint64_t memory_bytes, largest_array, shared_bytes;
     std::uint32_t compute_units, workgroup_threads;
     std::uint32_t sub_group_sizes;  // Each is a power of two, and so a bit.
     bool is_gpu, has_f64, has_atomics_64, keeps_subnormals;
@@ -77,6 +77,7 @@ Facts describe(const sycl::device& device) {
     namespace info = sycl::info::device;
     Facts facts{};
     facts.memory_bytes = device.get_info<info::global_mem_size>();
+    facts.largest_array = device.get_info<info::max_mem_alloc_size>();
     facts.shared_bytes = device.get_info<info::local_mem_size>();
     facts.compute_units = device.get_info<info::max_compute_units>();
     // A GPU counts its vector engines, of which a workgroup shares all those of one core.

@@ -13,6 +13,7 @@ pub const SOURCE: &str = include_str!("support.cpp");
 pub struct Facts {
     pub device: Handle,
     pub memory_bytes: u64,
+    pub largest_array: u64,
     pub shared_bytes: u64,
     pub compute_units: u32,
     pub workgroup_threads: u32,

@@ -7,6 +7,7 @@ use wave_isa::{Capabilities, limits};
 use wave_spirv::{FloatModes, Target};
 
 use super::instance::Called;
+use super::{heap, timeline};
 use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure, environment};
 
 /// More push constants than this cost more than they save.
@@ -145,8 +146,7 @@ impl Adapter {
         if !float_modes[1].special_values {
             return Err(lacks("shaderSignedZeroInfNanPreserveFloat32"));
         }
-        let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
-        let family = family.ok_or_else(|| lacks("a compute queue"))?;
+        let family = timeline::choose_family(&families, core.vendor_id).ok_or_else(|| lacks("a compute queue"))?;
         let chooses_width = v13.min_subgroup_size < v13.max_subgroup_size
             && features.v13.subgroup_size_control == vk::TRUE
             && v13.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
@@ -196,7 +196,6 @@ impl Adapter {
             .min(if chooses_width { v13.max_compute_workgroup_subgroups } else { u32::MAX })
             .min(limits::WORKGROUP_THREADS / wave_width)
             * wave_width;
-        let is_local = |heap: &&vk::MemoryHeap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL);
         let info = DeviceInfo {
             backend: Backend::Vulkan,
             index: 0,
@@ -205,7 +204,7 @@ impl Adapter {
             architecture: format!("wave{wave_width}"),
             wave_width,
             compute_units,
-            memory_bytes: memory.memory_heaps_as_slice().iter().filter(is_local).map(|heap| heap.size).max(),
+            memory_bytes: heap::capacity(core.device_type, &memory),
             limits: Limits {
                 workgroup_threads: threads,
                 workgroup: [threads; 3],

@@ -7,6 +7,7 @@ use super::Vulkan;
 use super::instance::Called;
 use super::timeline::Ticket;
 use crate::driver::{Marker, Queue, Queues};
+use crate::drivers::batching::Work;
 use crate::{Result, ensure, lock};
 
 const POOL_QUERIES: u32 = 256;
@@ -92,7 +93,7 @@ impl Queues for Vulkan {
 
     fn record(&self, marker: Marker, _: Queue) -> Result<()> {
         let (gpu, timestamp) = (self.gpu()?, self.event(marker)?.timestamp);
-        let ticket = gpu.timeline.record(|recorder| {
+        let ticket = gpu.timeline.record(Work::default(), |recorder| {
             let Some((pool, query)) = timestamp else { return };
             // SAFETY: the batch is recording, the queue has timestamps, and the query is reset before it is written.
             unsafe {

@@ -20,6 +20,20 @@ const LARGEST_SLOT: u64 = 1 << 20;
 const SLAB_SLOTS: u64 = 16;
 const SMALLEST_SLAB: u64 = 2 << 20;
 
+/// An integrated GPU's own heap may be as small as 256 MB, and its other heaps are the same memory.
+fn uses_every_heap(kind: vk::PhysicalDeviceType) -> bool {
+    kind == vk::PhysicalDeviceType::INTEGRATED_GPU
+}
+
+/// The bytes that arrays may take.
+pub(super) fn capacity(kind: vk::PhysicalDeviceType, memory: &vk::PhysicalDeviceMemoryProperties) -> Option<u64> {
+    let heaps = memory.memory_heaps_as_slice().iter();
+    if uses_every_heap(kind) {
+        return Some(heaps.map(|heap| heap.size).sum());
+    }
+    heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL)).map(|heap| heap.size).max()
+}
+
 /// A buffer with memory of its own.
 #[derive(Clone, Copy)]
 pub(super) struct Backed {
@@ -28,7 +42,7 @@ pub(super) struct Backed {
 }
 
 impl Backed {
-    /// `None` if memory is short. The memory's type has the first of the `wanted` sets of properties that any has.
+    /// `None` if memory is short. Heaps are tried in the order of the `wanted` sets of properties.
     pub fn new(
         device: &ash::Device,
         adapter: &Adapter,
@@ -54,11 +68,18 @@ impl Backed {
                     && adapter.memory.memory_heaps[kind.heap_index as usize].size >= needs.size
             };
             let kinds = || (0..).zip(adapter.memory.memory_types_as_slice());
-            let found = wanted.iter().find_map(|&properties| kinds().find(|&(at, kind)| suits(properties, at, kind)));
-            let (kind, _) = found.ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
-            let request = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(kind);
-            made.memory = device.allocate_memory(&request.push_next(&mut flags), None)?;
-            device.bind_buffer_memory(made.buffer, made.memory, 0)
+            let suitable =
+                wanted.iter().flat_map(|&properties| kinds().filter(move |&(at, kind)| suits(properties, at, kind)));
+            let request = vk::MemoryAllocateInfo::default().allocation_size(needs.size).push_next(&mut flags);
+            let mut tried = [false; vk::MAX_MEMORY_HEAPS];
+            for (at, _) in suitable.filter(|(_, kind)| !std::mem::replace(&mut tried[kind.heap_index as usize], true)) {
+                match device.allocate_memory(&request.memory_type_index(at), None) {
+                    Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY) => continue,
+                    outcome => made.memory = outcome?,
+                }
+                return device.bind_buffer_memory(made.buffer, made.memory, 0);
+            }
+            Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)
         };
         match make().inspect_err(|_| made.destroy(device)) {
             Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_OUT_OF_HOST_MEMORY) => Ok(None),
@@ -122,7 +143,9 @@ impl Heap {
             return Ok(None);
         }
         let usage = vk::BufferUsageFlags::STORAGE_BUFFER | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS;
-        let backed = Backed::new(device, adapter, bytes, usage, &[vk::MemoryPropertyFlags::DEVICE_LOCAL])?;
+        let (local, any) = (vk::MemoryPropertyFlags::DEVICE_LOCAL, vk::MemoryPropertyFlags::empty());
+        let wanted: &[_] = if uses_every_heap(adapter.kind) { &[local, any] } else { &[local] };
+        let backed = Backed::new(device, adapter, bytes, usage, wanted)?;
         let Some(backed) = backed else { return Ok(None) };
         // SAFETY: the buffer is bound, and it and its memory were made to have an address.
         let start =

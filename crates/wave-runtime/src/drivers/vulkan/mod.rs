@@ -22,6 +22,7 @@ use self::heap::Heap;
 use self::instance::Called;
 use self::timeline::Timeline;
 use self::transfer::Staging;
+use super::batching::Budget;
 use super::common::is_forced;
 use super::trial;
 use crate::driver::{Driver, Program, Queue, Queues, Source};
@@ -46,8 +47,12 @@ fn open_all() -> Probed {
     // SAFETY: the instance is live.
     let handles = unsafe { instance.enumerate_physical_devices() }.called("vkEnumeratePhysicalDevices");
     let takes_cpu = is_forced(Backend::Vulkan);
-    let (mut usable, mut refusals) = (Vec::new(), Vec::new());
+    let (mut usable, mut refusals, mut has_gpu) = (Vec::new(), Vec::new(), false);
     for handle in handles.map_err(|error| Unavailable::Absent(error.to_string()))? {
+        let mut properties = vk::PhysicalDeviceProperties2::default();
+        // SAFETY: the instance gave the handle.
+        unsafe { instance.get_physical_device_properties2(handle, &mut properties) };
+        has_gpu |= properties.properties.device_type != vk::PhysicalDeviceType::CPU;
         match Adapter::examine(instance, handle, disabled) {
             Ok(adapter) if adapter.kind == vk::PhysicalDeviceType::CPU && !takes_cpu => {
                 refusals.push(format!("{} runs on the CPU, so only WAVE_BACKEND=vulkan selects it", adapter.info.name));
@@ -57,7 +62,8 @@ fn open_all() -> Probed {
         }
     }
     if usable.is_empty() && !refusals.is_empty() {
-        return Err(Unavailable::Absent(refusals.join("; ")));
+        let kind = if has_gpu { Unavailable::Refused } else { Unavailable::Absent };
+        return Err(kind(refusals.join("; ")));
     }
     usable.sort_by_key(|adapter| KINDS.iter().position(|&kind| kind == adapter.kind).unwrap_or(KINDS.len()));
     let driver = |(index, mut adapter): (usize, Adapter)| {
@@ -113,7 +119,7 @@ impl Gpu {
         let pipeline_layout =
             unsafe { device.create_pipeline_layout(&request, None) }.called("vkCreatePipelineLayout")?;
         let staging = Mutex::new(Staging::new(device, adapter)?);
-        let timeline = Timeline::start(device, adapter.family)?;
+        let timeline = Timeline::start(device, adapter.family, Budget::new(adapter.info.compute_units))?;
         process::stop_at_exit(timeline);
         let (adapter, heap, events) = (adapter.clone(), Mutex::default(), Mutex::default());
         Ok(Box::leak(Box::new(Self { adapter, device, timeline, pipeline_layout, heap, staging, events })))

@@ -1,5 +1,7 @@
 //! From a kernel to SPIR-V that the disk cache keeps, to a pipeline that can be launched.
 
+use std::sync::Arc;
+
 use ash::vk;
 use smallvec::{SmallVec, smallvec};
 use wave_ir::abi::{Layout, Variant};
@@ -12,6 +14,7 @@ use super::timeline::{Stage, Ticket};
 use super::{Gpu, process};
 use crate::cache::Cache;
 use crate::driver::{Call, Program, Queue, Source};
+use crate::drivers::batching::Work;
 use crate::drivers::common::cannot_load;
 use crate::{Error, Result, lock};
 
@@ -46,6 +49,7 @@ pub(super) fn translate(kernel: &ValidKernel, target: &Target, variant: &Variant
 pub(super) struct Pipeline {
     gpu: &'static Gpu,
     handle: vk::Pipeline,
+    kernel: Arc<ValidKernel>,
     layout: Layout,
     /// The address and size of the program's own memory: its tables, then room for arguments that cannot be pushed.
     memory: Option<(u64, u64)>,
@@ -56,10 +60,16 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(gpu: &'static Gpu, target: &Target, kernel: &ValidKernel, shader: &wave_spirv::Program) -> Result<Self> {
+    pub fn new(
+        gpu: &'static Gpu,
+        target: &Target,
+        kernel: &Arc<ValidKernel>,
+        shader: &wave_spirv::Program,
+    ) -> Result<Self> {
         let refused = |error: Error| cannot_load(kernel, error);
-        let handle = compile(gpu, target, shader).map_err(refused)?;
-        let mut pipeline = Self { gpu, handle, layout: Layout::of(kernel), memory: None, arguments: None, uploaded: 0 };
+        let (handle, layout) = (compile(gpu, target, shader).map_err(refused)?, Layout::of(kernel));
+        let mut pipeline =
+            Self { gpu, handle, kernel: kernel.clone(), layout, memory: None, arguments: None, uploaded: 0 };
         let (tables, is_pushed) = (shader.tables.len() as u64, target.pushes(&pipeline.layout));
         let bytes = tables + if is_pushed { 0 } else { pipeline.layout.size() as u64 };
         if bytes > 0 {
@@ -111,7 +121,7 @@ impl Program for Pipeline {
         self.layout.pack(call.geometry, &call.arguments, call.report, call.tag, &mut block[Header::BYTES..]);
         let (grid, most) = (call.geometry.grid, self.gpu.adapter.limits.max_compute_work_group_count);
         let starts = |axis: usize| (0..grid[axis]).step_by(most[axis] as usize);
-        let recorded = self.gpu.timeline.record(|recorder| {
+        let recorded = self.gpu.timeline.record(Work::of_launch(&self.kernel, call), |recorder| {
             let (device, commands) = (recorder.device, recorder.commands);
             if let Some((address, (buffer, offset))) = self.arguments {
                 recorder.follow(Stage::Transfer);

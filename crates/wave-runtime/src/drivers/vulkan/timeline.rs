@@ -1,8 +1,7 @@
 //! The device's one queue. Commands are recorded in order, and submitted in batches.
 //!
-//! A submission costs far more than a command, so a batch stays open until someone waits for it, it is full, or it
-//! is [`LINGER`] old. Each batch signals its number on a timeline semaphore; that number is the [`Ticket`] of its
-//! commands.
+//! A batch stays open until someone waits for it, its [`Budget`] is spent, or it is [`LINGER`] old. Each batch signals
+//! its number on a timeline semaphore; that number is the [`Ticket`] of its commands.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,15 +11,23 @@ use std::time::Duration;
 use ash::vk;
 
 use super::instance::{self, Called};
+use crate::drivers::batching::{Budget, LINGER, Work};
+use crate::drivers::loss::Loss;
 use crate::{Error, Result, lock};
 
-const LINGER: Duration = Duration::from_micros(100);
-const BATCH_COMMANDS: usize = 256;
+const AMD: u32 = 0x1002;
 /// With this many batches unfinished, the next waits for the oldest.
 const MOST_IN_FLIGHT: usize = 64;
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) type Ticket = u64;
+
+/// The queue family to use. AMD's queue for graphics holds up the display, and up to Linux 6 has the shorter timeout.
+pub(super) fn choose_family(families: &[vk::QueueFamilyProperties], vendor: u32) -> Option<usize> {
+    let has = |at: usize, flag| families[at].queue_flags.contains(flag);
+    let computing = (0..families.len()).filter(|&at| has(at, vk::QueueFlags::COMPUTE));
+    computing.min_by_key(|&at| vendor == AMD && has(at, vk::QueueFlags::GRAPHICS))
+}
 
 /// What does a command's work.
 #[derive(Clone, Copy)]
@@ -49,17 +56,14 @@ struct Batch {
     commands: vk::CommandBuffer,
 }
 
-#[derive(Default)]
 struct State {
     open: Option<Batch>,
-    recorded: usize,
+    budget: Budget,
     bound: vk::Pipeline,
     last_stage: Option<Stage>,
     submitted: Ticket,
     /// Submitted batches, oldest first, until they are reused.
     flying: VecDeque<(Ticket, Batch)>,
-    /// Why nothing more can be queued. Work was lost, so later results could not be trusted.
-    failure: Option<String>,
 }
 
 pub(super) struct Timeline {
@@ -71,6 +75,7 @@ pub(super) struct Timeline {
     opened: Condvar,
     /// The latest ticket that a wait has seen finish.
     finished: AtomicU64,
+    pub loss: Loss,
 }
 
 /// The open batch, held by one thread.
@@ -114,21 +119,23 @@ impl Recorder<'_> {
 
 impl Timeline {
     /// Starts the thread that submits lingering batches. Both last as long as the process.
-    pub fn start(device: &'static ash::Device, family: u32) -> Result<&'static Self> {
+    pub fn start(device: &'static ash::Device, family: u32, budget: Budget) -> Result<&'static Self> {
         let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         // SAFETY: the device was made with timeline semaphores, and one queue of this family.
         let (semaphore, queue) = unsafe {
             let semaphore = device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None);
             (semaphore.called("vkCreateSemaphore")?, device.get_device_queue(family, 0))
         };
+        let (bound, flying) = (vk::Pipeline::null(), VecDeque::new());
         let timeline = Self {
             device,
             family,
             queue,
             semaphore,
-            state: Mutex::default(),
+            state: Mutex::new(State { open: None, budget, bound, last_stage: None, submitted: 0, flying }),
             opened: Condvar::new(),
             finished: AtomicU64::new(0),
+            loss: Loss::default(),
         };
         let timeline: &'static Self = Box::leak(Box::new(timeline));
         let spawned = std::thread::Builder::new().name("wave-vulkan".into()).spawn(|| timeline.submit_lingering());
@@ -151,12 +158,12 @@ impl Timeline {
 
     fn state(&self) -> Result<MutexGuard<'_, State>> {
         let state = lock(&self.state);
-        state.failure.clone().map_or(Ok(state), |failure| Err(Error::Device(failure)))
+        self.loss.check().map(|()| state)
     }
 
     /// Has `record` add commands to the open batch.
     #[inline]
-    pub fn record(&self, record: impl FnOnce(&mut Recorder)) -> Result<Ticket> {
+    pub fn record(&self, work: Work, record: impl FnOnce(&mut Recorder)) -> Result<Ticket> {
         let mut state = self.state()?;
         let batch = match state.open {
             Some(batch) => batch,
@@ -164,8 +171,7 @@ impl Timeline {
         };
         record(&mut Recorder { device: self.device, commands: batch.commands, state: &mut state });
         let ticket = state.submitted + 1;
-        state.recorded += 1;
-        if state.recorded >= BATCH_COMMANDS {
+        if state.budget.spend(work) {
             self.submit(&mut state)?;
         }
         Ok(ticket)
@@ -188,7 +194,8 @@ impl Timeline {
                 .called("vkResetCommandPool")?;
             self.device.begin_command_buffer(batch.commands, &begin).called("vkBeginCommandBuffer")?;
         }
-        (state.open, state.recorded, state.bound) = (Some(batch), 0, vk::Pipeline::null());
+        (state.open, state.bound) = (Some(batch), vk::Pipeline::null());
+        state.budget.renew();
         self.opened.notify_one();
         Ok(batch)
     }
@@ -221,7 +228,7 @@ impl Timeline {
                 self.device.queue_submit(self.queue, &[request], vk::Fence::null()).called("vkQueueSubmit")
             })
         };
-        outcome.inspect_err(|error| state.failure = Some(error.to_string()))?;
+        self.loss.watch(outcome)?;
         state.submitted += 1;
         state.flying.push_back((state.submitted, batch));
         Ok(())
@@ -249,7 +256,8 @@ impl Timeline {
 
     fn reached(&self) -> Result<Ticket> {
         // SAFETY: this is a timeline semaphore.
-        unsafe { self.device.get_semaphore_counter_value(self.semaphore) }.called("vkGetSemaphoreCounterValue")
+        let value = unsafe { self.device.get_semaphore_counter_value(self.semaphore) };
+        self.loss.watch(value.called("vkGetSemaphoreCounterValue"))
     }
 
     fn block(&self, ticket: Ticket, nanoseconds: u64) -> Result<()> {
@@ -260,7 +268,7 @@ impl Timeline {
         let (semaphores, tickets) = ([self.semaphore], [ticket]);
         let request = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&tickets);
         // SAFETY: this is a timeline semaphore.
-        unsafe { self.device.wait_semaphores(&request, nanoseconds) }.called("vkWaitSemaphores")?;
+        self.loss.watch(unsafe { self.device.wait_semaphores(&request, nanoseconds) }.called("vkWaitSemaphores"))?;
         self.finished.fetch_max(ticket, Ordering::AcqRel);
         Ok(())
     }
@@ -269,7 +277,8 @@ impl Timeline {
     /// running work may crash.
     pub fn stop(&self) {
         let mut state = lock(&self.state);
-        (state.open, state.failure) = (None, Some("the process is exiting".into()));
+        state.open = None;
+        self.loss.note("this process is exiting");
         let _ = self.block(state.submitted, EXIT_PATIENCE.as_nanos() as u64);
     }
 }

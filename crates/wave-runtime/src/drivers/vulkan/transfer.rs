@@ -1,8 +1,12 @@
 //! Copies and fills. The host's data goes through a ring of staging memory, so that it overlaps with the device's work.
+//!
+//! A wait may succeed on a device that is lost, and on RADV it does. So a download counts only once the device has
+//! written a *receipt* after it.
 
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use ash::vk;
 
@@ -11,10 +15,29 @@ use super::adapter::Adapter;
 use super::heap::Backed;
 use super::instance::Called;
 use super::timeline::{Stage, Ticket};
+use crate::drivers::batching::Work;
 use crate::{Error, Result, lock};
 
 const SEGMENTS: usize = 4;
 const SEGMENT_BYTES: usize = 4 << 20;
+const RING_BYTES: usize = SEGMENTS * SEGMENT_BYTES;
+/// Receipts take turns in this many words after the ring, which is more than are ever awaited.
+const RECEIPTS: usize = 16;
+const STAGING_BYTES: usize = RING_BYTES + 4 * RECEIPTS;
+/// Less than any watchdog allows.
+const CONFIRM_AFTER: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy)]
+struct Receipt {
+    number: u32,
+    ticket: Ticket,
+}
+
+impl Receipt {
+    fn offset(number: u32) -> usize {
+        RING_BYTES + 4 * (number as usize % RECEIPTS)
+    }
+}
 
 pub(super) struct Staging {
     buffer: vk::Buffer,
@@ -23,12 +46,15 @@ pub(super) struct Staging {
     tickets: [Ticket; SEGMENTS],
     segment: usize,
     used: usize,
+    last_receipt: u32,
+    /// When the device was last asked for a receipt in a batch of its own.
+    confirmed: Instant,
 }
 
 impl Staging {
     pub fn new(device: &ash::Device, adapter: &Adapter) -> Result<Self> {
         use vk::MemoryPropertyFlags as Memory;
-        let (bytes, coherent) = ((SEGMENTS * SEGMENT_BYTES) as u64, Memory::HOST_VISIBLE | Memory::HOST_COHERENT);
+        let (bytes, coherent) = (STAGING_BYTES as u64, Memory::HOST_VISIBLE | Memory::HOST_COHERENT);
         let wanted = [coherent | Memory::HOST_CACHED, coherent];
         let backed = Backed::new(device, adapter, bytes, vk::BufferUsageFlags::empty(), &wanted)?;
         let backed =
@@ -36,7 +62,42 @@ impl Staging {
         // SAFETY: the memory is visible to the host, and stays mapped for good.
         let mapped = unsafe { device.map_memory(backed.memory, 0, bytes, vk::MemoryMapFlags::empty()) };
         let mapped = AtomicPtr::new(mapped.called("vkMapMemory")?.cast());
-        Ok(Self { buffer: backed.buffer, mapped, tickets: [0; SEGMENTS], segment: 0, used: 0 })
+        let (buffer, tickets, confirmed) = (backed.buffer, [0; SEGMENTS], Instant::now());
+        let mut staging = Self { buffer, mapped, tickets, segment: 0, used: 0, last_receipt: 0, confirmed };
+        staging.bytes(RING_BYTES, 4 * RECEIPTS).fill(0);
+        Ok(staging)
+    }
+
+    /// Has the device sign for all commands so far, and show their writes to the host.
+    fn ask_for_receipt(&mut self, gpu: &Gpu) -> Result<Receipt> {
+        self.last_receipt = self.last_receipt.wrapping_add(1);
+        let number = self.last_receipt;
+        let ticket = gpu.timeline.record(Work::default(), |recorder| {
+            recorder.follow(Stage::Transfer);
+            let offset = Receipt::offset(number) as u64;
+            // SAFETY: the range is a whole word of the buffer.
+            unsafe { recorder.device.cmd_fill_buffer(recorder.commands, self.buffer, offset, 4, number) };
+            recorder.follow(Stage::Host);
+        })?;
+        Ok(Receipt { number, ticket: gpu.timeline.send(Some(ticket))? })
+    }
+
+    fn receive(&mut self, gpu: &Gpu, Receipt { number, ticket }: Receipt) -> Result<()> {
+        gpu.timeline.wait(Some(ticket))?;
+        if *self.bytes(Receipt::offset(number), 4) == number.to_ne_bytes() {
+            return Ok(());
+        }
+        Err(gpu.timeline.loss.note("Vulkan dropped its work, as after a reset by the GPU's watchdog"))
+    }
+
+    /// AMD's watchdog may end just a kernel and let its batch finish, receipt and all. Only later batches then fail.
+    fn confirm(&mut self, gpu: &Gpu) -> Result<()> {
+        if self.confirmed.elapsed() < CONFIRM_AFTER {
+            return Ok(());
+        }
+        self.confirmed = Instant::now();
+        let receipt = self.ask_for_receipt(gpu)?;
+        self.receive(gpu, receipt)
     }
 
     /// The offset of bytes, at most a segment's, that no queued command uses.
@@ -53,7 +114,7 @@ impl Staging {
 
     /// The device must not be using these bytes.
     fn bytes(&mut self, offset: usize, len: usize) -> &mut [u8] {
-        assert!(offset + len <= SEGMENTS * SEGMENT_BYTES);
+        assert!(offset + len <= STAGING_BYTES);
         // SAFETY: the range is mapped, and borrowing the ring keeps it from other threads.
         unsafe { std::slice::from_raw_parts_mut(self.mapped.load(Relaxed).add(offset), len) }
     }
@@ -64,20 +125,17 @@ impl Gpu {
         lock(&self.heap).locate(address)
     }
 
-    fn transfer(&self, to: (vk::Buffer, u64), from: (vk::Buffer, u64), bytes: u64, for_host: bool) -> Result<Ticket> {
-        self.timeline.record(|recorder| {
+    fn transfer(&self, to: (vk::Buffer, u64), from: (vk::Buffer, u64), bytes: u64) -> Result<Ticket> {
+        self.timeline.record(Work::of_transfer(bytes), |recorder| {
             recorder.follow(Stage::Transfer);
             let region = vk::BufferCopy { src_offset: from.1, dst_offset: to.1, size: bytes };
             // SAFETY: the ranges are not empty, lie in their buffers and do not overlap.
             unsafe { recorder.device.cmd_copy_buffer(recorder.commands, from.0, to.0, &[region]) };
-            if for_host {
-                recorder.follow(Stage::Host);
-            }
         })
     }
 
     pub(super) fn copy(&self, to: u64, from: u64, bytes: u64) -> Result<()> {
-        self.transfer(self.locate(to)?, self.locate(from)?, bytes, false).map(drop)
+        self.transfer(self.locate(to)?, self.locate(from)?, bytes).map(drop)
     }
 
     pub(super) fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
@@ -87,7 +145,7 @@ impl Gpu {
             staging.bytes(offset, part.len()).copy_from_slice(part);
             let source = (staging.buffer, offset as u64);
             staging.tickets[offset / SEGMENT_BYTES] =
-                self.transfer(self.locate(address)?, source, part.len() as u64, false)?;
+                self.transfer(self.locate(address)?, source, part.len() as u64)?;
         }
         Ok(())
     }
@@ -99,13 +157,14 @@ impl Gpu {
             // Claiming more could come round to a segment that has yet to be read.
             for (address, part) in parts.by_ref().take(SEGMENTS - 1 - asked.len()) {
                 let offset = staging.claim(self, part.len())?;
-                let ticket =
-                    self.transfer((staging.buffer, offset as u64), self.locate(address)?, part.len() as u64, true)?;
-                staging.tickets[offset / SEGMENT_BYTES] = self.timeline.send(Some(ticket))?;
-                asked.push_back((ticket, offset, part));
+                self.transfer((staging.buffer, offset as u64), self.locate(address)?, part.len() as u64)?;
+                let receipt = staging.ask_for_receipt(self)?;
+                staging.tickets[offset / SEGMENT_BYTES] = receipt.ticket;
+                asked.push_back((receipt, offset, part));
             }
-            let Some((ticket, offset, part)) = asked.pop_front() else { return Ok(()) };
-            self.timeline.wait(Some(ticket))?;
+            let Some((receipt, offset, part)) = asked.pop_front() else { return Ok(()) };
+            staging.receive(self, receipt)?;
+            staging.confirm(self)?;
             part.copy_from_slice(staging.bytes(offset, part.len()));
         }
     }
@@ -120,7 +179,7 @@ impl Gpu {
         self.upload(last, &word[..(end - last) as usize])?;
         if first < last {
             let (buffer, offset) = self.locate(first)?;
-            self.timeline.record(|recorder| {
+            self.timeline.record(Work::of_transfer(last - first), |recorder| {
                 recorder.follow(Stage::Transfer);
                 // SAFETY: the range is whole words of the buffer.
                 unsafe {
