@@ -139,11 +139,10 @@ impl Array {
     }
 
     fn __dlpack_device__(&self) -> PyResult<(i32, i32)> {
-        match self.0.device().backend() {
-            Backend::Emulator => Ok((dlpack::CPU, 0)),
-            Backend::Ptx => Ok((dlpack::CUDA, self.0.device().info().index as i32)),
-            other => Err(PyBufferError::new_err(format!("the {other} backend cannot share memory through DLPack"))),
-        }
+        let (backend, index) = (self.0.device().backend(), self.0.device().info().index);
+        let refusal = || PyBufferError::new_err(format!("the {backend} backend cannot share memory through DLPack"));
+        let kind = dlpack::kind_of(backend).ok_or_else(refusal)?;
+        Ok((kind, if kind == dlpack::CPU { 0 } else { index as i32 }))
     }
 
     fn _capsule(&self, py: Python<'_>, versioned: bool, copied: bool) -> PyResult<Py<PyAny>> {
@@ -203,12 +202,13 @@ pub fn from_capsule(capsule: &Bound<'_, PyAny>, lender: Option<Py<PyAny>>) -> Py
     // A write to the producer's copy would never reach the caller's array.
     let (layout, writable) = (layout.or_raise()?, !tensor.read_only && !tensor.copied);
     match tensor.device {
-        (dlpack::CPU | dlpack::CUDA_HOST, _) => {
+        (dlpack::CPU | dlpack::CUDA_HOST | dlpack::ROCM_HOST, _) => {
             // SAFETY: the producer vouches for the memory until the loan is dropped.
             unsafe { HostArray::from_raw(tensor.address, layout, writable, owner) }.into_py_any(py)
         }
-        (dlpack::CUDA | dlpack::CUDA_MANAGED, index) => {
-            let device = wave_sdk::device::open(Backend::Ptx, index as usize).or_raise()?;
+        (kind @ (dlpack::CUDA | dlpack::CUDA_MANAGED | dlpack::ROCM), index) => {
+            let backend = if kind == dlpack::ROCM { Backend::Hip } else { Backend::Ptx };
+            let device = wave_sdk::device::open(backend, index as usize).or_raise()?;
             // SAFETY: as above.
             Array(unsafe { wave_sdk::Array::from_raw(&device, tensor.address, layout, writable, owner) }.or_raise()?)
                 .into_py_any(py)
@@ -234,7 +234,7 @@ pub fn from_cuda_address(
     let layout = layout.or_raise()?;
     let device = match fallback.0.backend() {
         _ if !layout.is_empty() => wave_sdk::device::cuda_device_of(address),
-        Backend::Ptx => Ok(fallback.0.clone()),
+        Backend::Ptx | Backend::Hip => Ok(fallback.0.clone()),
         _ => wave_sdk::device::with_backend(Backend::Ptx),
     };
     // SAFETY: the interface promises the memory for as long as the object that offers it lives.

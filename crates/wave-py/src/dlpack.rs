@@ -8,15 +8,28 @@ use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use smallvec::SmallVec;
-use wave_sdk::Layout;
 use wave_sdk::isa::{DType, limits};
+use wave_sdk::{Backend, Layout};
 
 use crate::host::{Owner, too_many_axes};
 
 pub const CPU: i32 = 1;
 pub const CUDA: i32 = 2;
 pub const CUDA_HOST: i32 = 3;
+pub const ROCM: i32 = 10;
+pub const ROCM_HOST: i32 = 11;
 pub const CUDA_MANAGED: i32 = 13;
+
+/// The type of a backend's memory, if other libraries can address it.
+#[inline]
+pub fn kind_of(backend: Backend) -> Option<i32> {
+    match backend {
+        Backend::Emulator => Some(CPU),
+        Backend::Ptx => Some(CUDA),
+        Backend::Hip => Some(ROCM),
+        _ => None,
+    }
+}
 
 const READ_ONLY: u64 = 1;
 const IS_COPIED: u64 = 2;

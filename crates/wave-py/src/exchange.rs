@@ -5,9 +5,9 @@ use std::mem::MaybeUninit;
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use wave_sdk::Layout;
+use wave_sdk::{Device, Layout};
 
-use crate::dlpack::{CUDA, Tensor};
+use crate::dlpack::{self, Tensor};
 
 type View = unsafe extern "C" fn(*mut ffi::PyObject, *mut Tensor) -> c_int;
 type CurrentStream = unsafe extern "C" fn(c_int, i32, *mut *mut c_void) -> c_int;
@@ -58,11 +58,12 @@ impl Exchange {
         }
     }
 
-    /// The handle of the stream that the library is using on a CUDA device.
-    pub fn current_stream(&self, py: Python<'_>, index: usize) -> PyResult<u64> {
+    /// The handle of the stream that the library is using on a GPU whose memory it can address.
+    pub fn current_stream(&self, py: Python<'_>, device: &Device) -> PyResult<u64> {
+        let kind = dlpack::kind_of(device.backend()).unwrap_or(dlpack::CUDA);
         let mut stream = std::ptr::null_mut();
         // SAFETY: the pointer is to a local, and this thread is attached to the interpreter.
-        match unsafe { (self.current_stream)(CUDA, index as i32, &mut stream) } {
+        match unsafe { (self.current_stream)(kind, device.info().index as i32, &mut stream) } {
             0 => Ok(stream as u64),
             _ => Err(PyErr::fetch(py)),
         }

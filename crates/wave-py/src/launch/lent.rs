@@ -65,13 +65,13 @@ impl<'py> Lent<'py> {
     #[inline]
     pub fn of(value: &Bound<'py, PyAny>) -> Option<Self> {
         let is_exactly = |known: &Py<PyType>| known.as_ptr() == value.get_type_ptr().cast();
-        let (library, (index, address, layout)) = match (TORCH.get(), CUPY.get()) {
+        let (library, (gpu, address, layout)) = match (TORCH.get(), CUPY.get()) {
             (Some(torch), _) if torch.types.iter().any(is_exactly) => (Library::Torch, torch.read(value)?),
             (_, Some(cupy)) if is_exactly(&cupy.array_type) => (Library::CuPy, cupy.read(value)?),
             _ => return None,
         };
-        let device = match index {
-            Some(index) => Some(gpu(index)?),
+        let device = match gpu {
+            Some((backend, index)) => Some(open(backend, index)?),
             None => None,
         };
         // A graph must own a share in the memory, which only the slower way gives it.
@@ -94,7 +94,7 @@ impl<'py> Lent<'py> {
     pub fn current_stream(&self, device: &Device) -> PyResult<Stream> {
         let (py, index) = (self.owner.py(), device.info().index);
         let handle = match (self.library, TORCH.get(), CUPY.get()) {
-            (Library::Torch, Some(torch), _) => torch.exchange.current_stream(py, index)?,
+            (Library::Torch, Some(torch), _) => torch.exchange.current_stream(py, device)?,
             (.., Some(cupy)) => cupy.current_stream.bind(py).call1((index,))?.getattr(intern!(py, "ptr"))?.extract()?,
             _ => unreachable!("an array was read from a library that has not been met"),
         };
@@ -105,13 +105,14 @@ impl<'py> Lent<'py> {
 
 /// Opening a device for each argument would show in the cost of a launch.
 #[inline]
-fn gpu(index: usize) -> Option<&'static Device> {
-    static OPENED: [OnceLock<Option<Device>>; 64] = [const { OnceLock::new() }; _];
-    OPENED.get(index)?.get_or_init(|| wave_sdk::device::open(Backend::Ptx, index).ok()).as_ref()
+fn open(backend: Backend, index: usize) -> Option<&'static Device> {
+    static OPENED: [[OnceLock<Option<Device>>; 64]; 2] = [const { [const { OnceLock::new() }; _] }; _];
+    let opened = OPENED[usize::from(backend == Backend::Hip)].get(index)?;
+    opened.get_or_init(|| wave_sdk::device::open(backend, index).ok()).as_ref()
 }
 
-/// The index of a CUDA device or `None` for the host, an address and a layout.
-type Place = (Option<usize>, u64, Layout);
+/// The backend and index of a CUDA or ROCm device or `None` for the host, an address and a layout.
+type Place = (Option<(Backend, usize)>, u64, Layout);
 
 impl Torch {
     fn read(&self, tensor: &Bound<'_, PyAny>) -> Option<Place> {
@@ -120,11 +121,14 @@ impl Torch {
             return None;
         }
         // SAFETY: the tensor's type is one that the table belongs to.
-        match unsafe { self.exchange.view(tensor) }? {
-            ((dlpack::CPU, _), address, layout) => Some((None, address, layout)),
-            ((dlpack::CUDA, index), address, layout) => Some((Some(index.try_into().ok()?), address, layout)),
-            _ => None,
-        }
+        let ((kind, index), address, layout) = unsafe { self.exchange.view(tensor) }?;
+        let backend = match kind {
+            dlpack::CPU => return Some((None, address, layout)),
+            dlpack::CUDA => Backend::Ptx,
+            dlpack::ROCM => Backend::Hip,
+            _ => return None,
+        };
+        Some((Some((backend, index.try_into().ok()?)), address, layout))
     }
 }
 
@@ -144,6 +148,7 @@ impl CuPy {
         let layout = Layout::with_byte_strides(dtype, &shape[..rank], &strides[..rank]).ok()?;
         let data = array.getattr(intern!(py, "data")).ok()?;
         let number = |name| data.getattr(name).ok()?.extract::<isize>().ok();
-        Some((Some(number(intern!(py, "device_id"))?.try_into().ok()?), number(intern!(py, "ptr"))? as u64, layout))
+        let index = number(intern!(py, "device_id"))?.try_into().ok()?;
+        Some((Some((Backend::Ptx, index)), number(intern!(py, "ptr"))? as u64, layout))
     }
 }
