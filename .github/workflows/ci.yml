@@ -125,7 +125,13 @@ jobs:
         run: |
           python -m pip install dist/*.whl
           python tests/packaging/use_installed.py
-          python -m pytest -n auto --dist worksteal
+          python -m pytest -n auto --dist worksteal --ignore tests/backends/test_apple_compiler.py
+      # This Mac's GPU is one that WAVE passes over, so no other step shows Apple's compiler our source.
+      - name: Compile the conformance suite as Metal
+        if: ${{ !cancelled() && runner.os == 'macOS' }}
+        env:
+          WAVE_REQUIRE: xcrun
+        run: python -m pytest tests/backends/test_apple_compiler.py
       - name: Test the addon
         if: ${{ !cancelled() }}
         working-directory: sdk-ts
