@@ -65,7 +65,7 @@ def pytest_terminal_summary(terminalreporter):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """Skips a test whose kernel is refused for a capability that its device says it lacks, such as f64 on Metal."""
+    """Skips a test whose kernel needs a capability that its device says it lacks, such as atomics_64 on Metal."""
     try:
         return (yield)
     except pytest.skip.Exception as skip:

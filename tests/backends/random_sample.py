@@ -4,7 +4,6 @@ python tests/backends/stand_ins.py sycl-16 python tests/backends/random_sample.p
 """
 
 import itertools
-import re
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -39,36 +38,16 @@ def run_on_emulator(source, options, wave_width):
         return Run(source, options, compare.run_compiled(source, **options), modules)
 
 
-def needs_f64(module):
-    """Metal has none, so its translator refuses just these."""
-    try:
-        module.translate("metal")
-    except ValueError as error:
-        if "needs the capability f64" not in str(error):
-            raise
-        return True
-    return False
-
-
 def runs_for(device, family, seed):
-    """An endless stream of kernels that the device can run."""
+    """An endless stream of kernels at the device's wave width."""
     stream, _ = FAMILIES[family]
     launch = {"size": 2 * WORKGROUP, "threads": WORKGROUP} if family == "cooperating" else {"size": compare.THREADS}
-    has_f64 = "f64" in device.capabilities
     for source, settings in zip(stream(seed), itertools.cycle(compare.SETTINGS)):
-        source = source if has_f64 else re.sub(r"\bf64\b", "f32", source)
-        run = run_on_emulator(source, launch | settings, device.wave_width)
-        if has_f64 or not any(map(needs_f64, run.modules)):
-            yield run
-        else:
-            # A typed 64-bit integer gives an f64 when it meets a plain float, or is divided.
-            assert re.search(r"[iu]64|wave_ballot", source), f"{source}# needs f64 for 32-bit data"
+        yield run_on_emulator(source, launch | settings, device.wave_width)
 
 
 def main(count, seed):
     device = wg.device()
-    if "f64" not in device.capabilities:
-        compare.TYPES = compare.TYPES | {"f64": compare.TYPES["f32"]}
     runs = [
         run for family in SAMPLED for run in itertools.islice(runs_for(device, family, seed), count // len(SAMPLED))
     ]

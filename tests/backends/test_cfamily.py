@@ -62,7 +62,7 @@ def test_conformance(name, on):
     label, passed, failed, _ = report.splitlines()[-1].split()
     assert (label, failed) == ("total", "0") and int(passed) > 700
     lacking = set(re.findall(r"SKIP .* the capability (.*), which", report))
-    allowed = {"f64", "atomics_64", "f64 and atomics_64"} if name == "metal" else set()
+    allowed = {"atomics_64"} if name == "metal" else set()
     assert lacking <= allowed and report.count("SKIP") == report.count("the capability")
 
 
@@ -83,6 +83,14 @@ def test_edges_of_the_translation(name, on):
     assert f"{8 if name == 'metal' else 10} passed" in on(
         name, None, "-m", "pytest", str(Path(__file__).with_name("test_edges.py")), *options
     )
+
+
+@pytest.mark.parametrize(("name", "tests"), [("metal", "not tiles"), ("sycl-16", "two_operands")])
+def test_f64_in_integers(name, tests, on):
+    options = ["--backend", name.partition("-")[0], "-q", "-p", "no:cacheprovider", "-k", tests]
+    file, env = str(Path(__file__).with_name("test_f64.py")), {"WAVE_SYCL_DISABLE": "f64"}
+    assert on(name, "import wave_gpu as wg; print('f64' in wg.device().capabilities)", env=env) == "False\n"
+    assert " passed" in on(name, None, "-m", "pytest", file, *options, env=env)
 
 
 @pytest.mark.parametrize("name", ["hip-gfx1100", "metal"])
@@ -298,7 +306,7 @@ def test_a_module_with_any_names_is_one_valid_file(target, standard, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        (["metal"], "needs the capability f64, which Metal lacks"),
+        (["metal"], "needs the capability atomics_64, which Metal lacks"),
         (["metal", "m1"], "takes no architecture"),
         (["hip", "sm_90"], "not an AMD architecture"),
         (["sycl", "simd64"], "8, 16 or 32"),
@@ -307,7 +315,7 @@ def test_a_module_with_any_names_is_one_valid_file(target, standard, tmp_path):
 )
 def test_what_cannot_be_translated_is_named(arguments, complaint):
     with pytest.raises(ValueError, match=complaint):
-        cases("f64_unary").translate(*arguments)
+        cases("atomics_64").translate(*arguments)
 
 
 @pytest.mark.parametrize(
@@ -324,7 +332,7 @@ def test_the_commands_print_the_translation(command, arguments, python, tmp_path
     assert python(None, "-m", "wave_gpu", *command.split(), "k.wbin").stdout == module.translate(*arguments)
 
 
-def test_a_double_that_is_only_printed_needs_the_capability():
+def test_a_double_that_is_only_printed_is_bits_on_metal():
     source = """
         .kernel k
         .param x, i64
@@ -335,5 +343,4 @@ def test_a_double_that_is_only_printed_needs_the_capability():
             print m
         .end
     """
-    with pytest.raises(ValueError, match="needs the capability f64"):
-        wg.compile(source, "asm").translate("metal")
+    assert "double" not in wg.compile(source, "asm").translate("metal")

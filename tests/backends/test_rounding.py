@@ -132,6 +132,15 @@ def test_a_half_is_rounded_even_if_it_is_widened_again(device):
     check(device, through, [x], x.astype(np.float16).astype(np.float32))
 
 
+def test_a_product_is_rounded_to_f32_before_it_is_a_half(device):
+    @wg.kernel
+    def scale(x, out):
+        out[wg.thread_id()] = x[wg.thread_id()] * 1.1
+
+    x = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    check(device, scale, [x], (x * np.float32(1.1)).astype(np.float16))
+
+
 @both_precisions
 @pytest.mark.parametrize("function", [np.floor, np.ceil, np.rint, np.trunc])
 def test_rounding_to_whole_numbers(device, dtype, function):

@@ -19,6 +19,7 @@ import wave_gpu as wg
 HERE = Path(__file__).parent
 CASES = sorted((HERE.parents[1] / "spec/conformance/cases").glob("*.wave"))
 FALLBACKS = {"WAVE_VULKAN_DISABLE": "fma,f16,float_atomics,reconvergence"}
+WITHOUT_F64 = {"WAVE_VULKAN_DISABLE": "f64"}
 SETTINGS = {"native": {}, "fallbacks": FALLBACKS, "coarsened": {"WAVE_COARSEN": "always"}}
 
 
@@ -52,6 +53,17 @@ def test_random_kernels_match_the_emulator(name, on_lavapipe):
     assert "16 of 16 kernels agree" in on_lavapipe(None, str(HERE / "random_sample.py"), "16", name, env=SETTINGS[name])
 
 
+def test_f64_in_integers_gives_the_emulators_bits(on_lavapipe):
+    script = "import wave_gpu as wg; print('f64' in wg.device().capabilities)"
+    assert [on_lavapipe(script, env=env) for env in ({}, WITHOUT_F64)] == ["True\n", "False\n"]
+    report = on_lavapipe(None, "-m", "wave_gpu", "wave-conformance", "--case", "f64", env=WITHOUT_F64)
+    _, passed, failed, skipped = report.splitlines()[-1].split()
+    assert (failed, skipped) == ("0", "0") and int(passed) > 100
+    maths = [str(HERE.parent / "maths/test_accuracy.py"), "-k", "bits_match and f64 and (pow or cos)"]
+    assert " passed in " in on_lavapipe(None, "-m", "pytest", *maths, "--backend", "vulkan", "-q", env=WITHOUT_F64)
+    assert "8 of 8 kernels agree" in on_lavapipe(None, str(HERE / "random_sample.py"), "8", "f64", env=WITHOUT_F64)
+
+
 def test_random_coarsened_kernels_match_the_emulator(on_lavapipe):
     script = str(HERE.parent / "random_kernels/positional.py")
     assert "60 kernels agree on vulkan" in on_lavapipe(None, script, "60", "1500", env=SETTINGS["coarsened"])
@@ -69,6 +81,7 @@ def test_the_driver(on_lavapipe):
         ("test_examples_agree.py", {}),
         ("test_rounding.py", {}),
         ("test_rounding.py", FALLBACKS),
+        ("test_f64.py", WITHOUT_F64),
     ],
 )
 def test_what_every_device_must_do(file, env, on_lavapipe):

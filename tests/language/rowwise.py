@@ -50,13 +50,8 @@ def fold(function, *rows, out):
     return result
 
 
-def widest():
-    """The widest float that the current device has, for results that f32 also holds exactly."""
-    return "f64" if "f64" in wg.device().capabilities else "f32"
-
-
 def zeros(shape):
-    return np.zeros(shape, NUMPY[widest()])
+    return np.zeros(shape, np.float64)
 
 
 def column(values, dtype):
@@ -105,7 +100,5 @@ def assert_same(actual, expected):
 
 def agrees_with_python(function, values, **options):
     """Checks a function of one small integer against Python itself."""
-    out, expected = "f64", [function(v) for v in values]
-    if "f64" not in wg.device().capabilities:
-        out = "i64" if all(isinstance(number, int) for number in expected) else "f32"
-    assert apply(function, column(values, "i32"), out=out, **options).tolist() == expected
+    expected = [function(v) for v in values]
+    assert apply(function, column(values, "i32"), out="f64", **options).tolist() == expected

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from rowwise import INTEGERS, column, widest, zeros
+from rowwise import INTEGERS, column, zeros
 
 import wave_gpu as wg
 
@@ -85,7 +85,7 @@ def gather(out, a, at):
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_any_integer_is_an_index(device, dtype):
     out = zeros(1)
-    gather(out, column(range(200), widest()), column([100], dtype), size=1)
+    gather(out, column(range(200), "f64"), column([100], dtype), size=1)
     assert out[0] == 100
 
 

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pytest
 import rowwise
-from rowwise import NUMPY, agrees_with_python, apply, both_ways, column, widest, zeros
+from rowwise import NUMPY, agrees_with_python, apply, both_ways, column, zeros
 
 import wave_gpu as wg
 
@@ -199,7 +199,7 @@ def test_means_what_python_means(device, function, opt_level):
 
 @pytest.mark.parametrize("function", [branches, collatz, loop_else, return_from_loops, early_returns, unrolled, walrus])
 def test_constants_mean_the_same(device, function):
-    assert both_ways(function, [(0,), (3,), (9,)], "i32", widest()) == [function(n) for n in (0, 3, 9)]
+    assert both_ways(function, [(0,), (3,), (9,)], "i32", "f64") == [function(n) for n in (0, 3, 9)]
 
 
 def test_and_and_or_short_circuit(device):
@@ -281,7 +281,7 @@ def test_a_range_of_an_unsigned_bound_counts_with_signed_numbers(device):
     def last_three(n):
         return count_and_last(int(n) - 3, int(n), 1)
 
-    assert apply(offsets, column([5], "u32"), out=widest()).tolist() == [offsets(5)]
+    assert apply(offsets, column([5], "u32"), out="f64").tolist() == [offsets(5)]
     assert apply(last_three, column([2**32 - 1], "u32"), out="i64", width=2).tolist() == [[3, 2**32 - 2]]
     past_i32 = apply(lambda n: count_and_last(n - 3, n, 1), column([2**31 + 1], "u32"), out="i64", width=2)
     assert past_i32.tolist() == [[3, 2**31]]

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from rowwise import FLOATS, INTEGERS, NUMPY, apply, assert_same, both_ways, column, fold, widest
+from rowwise import FLOATS, INTEGERS, NUMPY, apply, assert_same, both_ways, column, fold
 
 import wave_gpu as wg
 
@@ -40,7 +40,7 @@ def test_operators_match_numpy(device, dtype):
     if device.flushes_subnormals:
         # The float after 0 is subnormal.
         a, b = a[a != 0], b[a != 0]
-    assert_same(apply(operators, a, b, out=widest(), width=17), np.stack(operators(a, b), axis=1))
+    assert_same(apply(operators, a, b, out="f64", width=17), np.stack(operators(a, b), axis=1))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -49,7 +49,7 @@ def test_rounding_and_classifying_match_numpy(device, dtype):
         return np.floor(a), np.ceil(a), np.trunc(a), np.rint(a), np.isnan(a), np.isinf(a), np.isfinite(a), np.modf(a)[0]
 
     a = column([*SPECIAL, 0.5, 1.5, 2.5, -0.5, -0.3], dtype)
-    assert_same(apply(functions, a, out=widest(), width=8), np.stack(functions(a), axis=1))
+    assert_same(apply(functions, a, out="f64", width=8), np.stack(functions(a), axis=1))
 
 
 def test_floor_division_and_remainders_are_pythons(device):
@@ -133,7 +133,7 @@ def test_a_product_written_in_a_sum_is_fused(device, opt_level):
     for x, y, z in exact:
         xy, yz = Fraction(single(x * y)), Fraction(single(y * z))
         expected.append([single(v) for v in (x * y + z, z + x * y, x * y - z, z - x * y, x * y - yz, xy + z, z - xy)])
-    assert apply(forms, a, b, c, out=widest(), width=7, opt_level=opt_level).tolist() == expected
+    assert apply(forms, a, b, c, out="f64", width=7, opt_level=opt_level).tolist() == expected
 
 
 def test_a_product_narrower_than_its_sum_is_rounded_first(device):

@@ -31,7 +31,8 @@ def apply(name, *arguments, **options):
 
 def specified(name, *arguments):
     """The rows whose result is promised: if the device flushes subnormals, those that stay clear of them throughout."""
-    if not wg.device().flushes_subnormals:
+    is_in_integers = arguments[0].dtype == np.float64 and "f64" not in wg.device().capabilities
+    if is_in_integers or not wg.device().flushes_subnormals:
         return arguments
     with wg.device("emulator"):
         floats = [column for column in (*arguments, apply(name, *arguments)) if column.dtype.kind == "f"]

@@ -30,9 +30,6 @@ def test_arguments_of_every_kind(device):
 
 
 def test_a_float_keeps_its_digits_beside_doubles(device):
-    if "f64" not in device.capabilities:
-        pytest.skip("the device has no f64")
-
     @wl.wave
     def scaled(x: wl.Memory[N, wl.f64], by: float, y: wl.Memory[N, wl.f64]):
         wl.write(wl.read(x) * by, y)

@@ -157,8 +157,6 @@ def agree(cases, x, dtype, y=None, rtol=0):
 
 
 def test_a_kernel_on_doubles_computes_in_doubles(device):
-    if "f64" not in device.capabilities:
-        pytest.skip("the device has no f64")
     x, n = normal(7, dtype=np.float64), np.arange(7)
     k = np.int32([3, 10**9 + 7, -5, 1, 2, 8, 9])
 
@@ -185,8 +183,6 @@ def test_a_kernel_on_doubles_computes_in_doubles(device):
 
 
 def test_a_plain_float_takes_the_type_that_it_meets(device):
-    if "f64" not in device.capabilities:
-        pytest.skip("the device has no f64")
     cases = [
         (lambda x, _, dt: wl.f64(x) * dt - 0.1, 0),
         (lambda x, _, dt: (wl.f64(x) * wl.sqrt(2.0) - 1.4142135) * 1e8, (math.sqrt(2) - 1.4142135) * 1e8),
@@ -234,8 +230,6 @@ def test_narrow_and_mixed_integers(device):
 
 
 def test_large_integers_keep_their_digits(device):
-    if "f64" not in device.capabilities:
-        pytest.skip("the device has no f64")
     seconds, millis = np.int32([1_700_000_001, 1_700_000_000]), np.int64([1_700_000_123_456, 999])
     cases = [
         (lambda s, m, _: s > 1.7e9, [1, 0]),

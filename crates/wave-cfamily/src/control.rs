@@ -41,6 +41,10 @@ impl<'a> Printer<'a> {
             }
         }
         let (receivers, statement) = match data.exit {
+            Exit::Yield(ref values) if block == Block::ENTRY => {
+                self.line(format!("return {};", self.name(values[0])));
+                return Ok(());
+            }
             Exit::Yield(_) => (results, None),
             Exit::Break(..) => (*self.loop_results.last().expect("a break is inside a loop"), Some("break;")),
             Exit::Continue(target, _) => (&self.function[target].params[..], Some("continue;")),

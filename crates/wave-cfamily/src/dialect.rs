@@ -12,6 +12,7 @@ pub struct Dialect {
     language: Language,
     wave_width: u32,
     units: Option<Units>,
+    has_f64: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,21 +24,27 @@ enum Language {
 
 impl Dialect {
     /// Metal 3.2, for Apple silicon.
-    pub const METAL: Self = Self { language: Language::Metal, wave_width: 32, units: Some(Units::Apple) };
+    pub const METAL: Self =
+        Self { language: Language::Metal, wave_width: 32, units: Some(Units::Apple), has_f64: false };
 
     /// HIP, for an architecture such as `gfx942` or `gfx90a:xnack-`.
     pub fn hip(architecture: &str) -> Result<Self, String> {
         let wave_width = hip::wave_width(architecture)
             .ok_or_else(|| format!("'{architecture}' is not an AMD architecture from gfx900 on, such as gfx942"))?;
-        Ok(Self { language: Language::Hip, wave_width, units: hip::matrix_units(architecture) })
+        Ok(Self { language: Language::Hip, wave_width, units: hip::matrix_units(architecture), has_f64: true })
     }
 
     /// SYCL 2020 with oneAPI's extensions, for sub-groups of this size.
     pub fn sycl(wave_width: u32) -> Result<Self, String> {
         match wave_width {
-            8 | 16 | 32 => Ok(Self { language: Language::Sycl, wave_width, units: None }),
+            8 | 16 | 32 => Ok(Self { language: Language::Sycl, wave_width, units: None, has_f64: true }),
             _ => Err(format!("the sub-group size must be 8, 16 or 32, not {wave_width}")),
         }
+    }
+
+    /// The same, for a device that must do `f64` in integers.
+    pub fn without_f64(self) -> Self {
+        Self { has_f64: false, ..self }
     }
 
     /// Lanes in a wave.
@@ -53,7 +60,8 @@ impl Dialect {
     /// The most that a device which runs it can have.
     pub fn capabilities(self) -> Capabilities {
         let narrow = if self.wave_width < 32 { Capabilities::WAVE_32 } else { Capabilities::empty() };
-        self.syntax().capabilities - narrow
+        let emulated = if self.has_f64 { Capabilities::empty() } else { Capabilities::F64 };
+        self.syntax().capabilities - narrow - emulated
     }
 
     pub(crate) fn syntax(self) -> &'static Syntax {
@@ -117,6 +125,10 @@ impl Target for Dialect {
 
     fn presence(&self) -> Presence {
         Presence::BarriersAndWaves
+    }
+
+    fn has_f64(&self) -> bool {
+        self.has_f64
     }
 
     /// Shared arrays are aligned only to 8 bytes.

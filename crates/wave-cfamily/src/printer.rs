@@ -1,9 +1,10 @@
 //! Printing a lowered function: its arguments, and the instructions that are neither memory nor control flow.
 
 use wave_ir::abi::{Layout, Source, Variant};
+use wave_ir::lower::{Target, called, routine};
 use wave_ir::passes::{flatten_exits, remove_dead_code};
 use wave_ir::{Block, Function, Input, Inst, Intrinsic, Operation, TranslateError, Value};
-use wave_isa::{DType, Op, Scope, Shuffle, Special, Type, ValidKernel, limits};
+use wave_isa::{Capabilities, DType, Op, Scope, Shuffle, Special, Type, ValidKernel, limits};
 
 use crate::arithmetic::{can_negate, fill, literal, template, type_name};
 use crate::dialect::{Parts, Syntax};
@@ -13,15 +14,17 @@ use crate::{Dialect, Entry};
 /// Deeper code is not indented further, so that the text grows only with the kernel.
 const DEEPEST_INDENT: usize = 16;
 
+/// Prints a kernel, after those of its routines that are not yet among the file's `routines`.
 pub(crate) fn print(
     dialect: Dialect,
     kernel: &ValidKernel,
     variant: &Variant,
     entry: String,
+    routines: &mut Vec<Op>,
 ) -> Result<(String, Entry), TranslateError> {
     let (syntax, layout) = (dialect.syntax(), Layout::of(kernel));
     let refuse = |cause: String| TranslateError::new(kernel, cause);
-    let missing = kernel.summary().capabilities - dialect.capabilities();
+    let missing = kernel.summary().capabilities - dialect.capabilities() - Capabilities::F64;
     if !missing.is_empty() {
         let names: Vec<_> = missing.iter_names().map(|(name, _)| name.to_lowercase()).collect();
         return Err(refuse(format!("it needs the capability {}, which {} lacks", names.join(" and "), syntax.name)));
@@ -34,16 +37,17 @@ pub(crate) fn print(
     // Metal has no `goto`, and structured code is what all three compilers keep converged best.
     let function = remove_dead_code(&flatten_exits(&lowered, |_| true));
     let holds = |wanted: fn(Operation) -> bool| function.blocks_holding(|inst| wanted(inst.operation))[0];
+    let mut text = String::new();
+    for op in called(&function) {
+        if !routines.contains(&op) {
+            routines.push(op);
+            text += &define(dialect, op).map_err(refuse)?;
+        }
+    }
     let mut printer = Printer {
-        function: &function,
-        syntax,
-        wave_width: dialect.wave_width(),
-        body: String::new(),
-        depth: 1,
-        is_accessed: vec![false; function.kernel.arrays.len()],
         is_fenced: holds(|operation| matches!(operation, Operation::Fence(_, scope) if scope >= Scope::Device)),
         hides_negation: syntax.has_opaque && holds(|operation| operation == Operation::Barrier),
-        loop_results: Vec::new(),
+        ..Printer::new(dialect, &function)
     };
     printer.block(Block::ENTRY, &[]).map_err(refuse)?;
     let code = std::mem::take(&mut printer.body);
@@ -61,14 +65,26 @@ pub(crate) fn print(
         .then_some(dialect.wave_width()),
         body: printer.body + &code,
     };
-    let text = format!("\n{}\n{}", parts.declarations, (syntax.kernel)(&parts));
+    text += &format!("\n{}\n{}", parts.declarations, (syntax.kernel)(&parts));
     Ok((text, Entry { name: parts.entry, shared_bytes: 8 * shared_words }))
+}
+
+/// A copy at each call would take a compiler far longer, and gain little.
+fn define(dialect: Dialect, op: Op) -> Result<String, String> {
+    let function = routine(op);
+    let (body, mut printer) = (&function[Block::ENTRY], Printer::new(dialect, &function));
+    printer.block(Block::ENTRY, &[])?;
+    let declare = |&param: &Value| format!("{} {}", type_name(function.ty(param)), printer.name(param));
+    let params = body.params.iter().map(declare).collect::<Vec<_>>().join(", ");
+    let (ty, name) = (type_name(function.ty(body.exit.values()[0])), op.mnemonic());
+    Ok(format!("\nWAVE_FUNCTION __attribute__((noinline)) {ty} soft_{name}({params}) {{\n{}}}\n", printer.body))
 }
 
 pub(crate) struct Printer<'a> {
     pub function: &'a Function,
     pub syntax: &'static Syntax,
     wave_width: u32,
+    has_f64: bool,
     body: String,
     pub depth: usize,
     /// By array.
@@ -80,7 +96,22 @@ pub(crate) struct Printer<'a> {
     pub loop_results: Vec<&'a [Value]>,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    fn new(dialect: Dialect, function: &'a Function) -> Self {
+        Self {
+            function,
+            syntax: dialect.syntax(),
+            wave_width: dialect.wave_width(),
+            has_f64: dialect.has_f64(),
+            body: String::new(),
+            depth: 1,
+            is_accessed: vec![false; function.kernel.arrays.len()],
+            is_fenced: false,
+            hides_negation: false,
+            loop_results: Vec::new(),
+        }
+    }
+
     pub fn line(&mut self, line: impl AsRef<str>) {
         self.body.extend(std::iter::repeat_n("    ", self.depth.min(DEEPEST_INDENT)));
         self.body.extend([line.as_ref(), "\n"]);
@@ -102,7 +133,8 @@ impl Printer<'_> {
             let (ty, origin) = match field.source {
                 Source::Address(array) => (self.pointer_type(array), Some(&self.function.array(array).name)),
                 Source::Input(input @ Input::Param(at, _)) => {
-                    (type_name(input.ty(kernel)).to_owned(), Some(&kernel.params[usize::from(at)].name))
+                    let ty = if input.ty(kernel) == Type::F64 && !self.has_f64 { Type::I64 } else { input.ty(kernel) };
+                    (type_name(ty).to_owned(), Some(&kernel.params[usize::from(at)].name))
                 }
                 Source::Input(input) => (type_name(input.ty(kernel)).to_owned(), None),
             };
@@ -158,6 +190,7 @@ impl Printer<'_> {
         let form = match inst.operation {
             Operation::Pure(Op::Fneg | Op::Dneg) if self.hides_negation => "wave::negate(#0)",
             Operation::Pure(op) => template(op).ok_or_else(|| format!("{} has no {op:?}", self.syntax.name))?,
+            Operation::Call(op) => return Ok(format!("soft_{}({})", op.mnemonic(), args.join(", "))),
             Operation::Select => "#0 ? #1 : #2",
             Operation::Bitcast if ty.is_float() => "wave::to_bits(#0)",
             Operation::Bitcast => "wave::from_bits(#0)",

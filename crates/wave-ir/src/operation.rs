@@ -46,6 +46,8 @@ pub enum Input {
 pub enum Operation {
     /// A pure instruction of the table, other than its moves and selects.
     Pure(Op),
+    /// After lowering: a pure instruction on the bits of floats, done by its [routine](crate::lower::routine).
+    Call(Op),
     /// `condition, a, b → a or b`, of any type.
     Select,
     /// `x →` the same bits: `I32` and `F32`, or `I64` and `F64`.
@@ -56,7 +58,7 @@ pub enum Operation {
     High,
     /// `low, high → I64`.
     Pack,
-    /// `→ value`.
+    /// `→ value`. For a target with no `f64`, one of that type is read as `I64`.
     Input(Input),
     /// `offset → element`.
     Load(ArrayId),
@@ -136,10 +138,8 @@ pub enum Operation {
 impl Operation {
     /// Whether the results depend on the arguments alone, so that it may be repeated, moved or dropped.
     pub fn is_pure(self) -> bool {
-        matches!(
-            self,
-            Self::Pure(_) | Self::Select | Self::Bitcast | Self::Low | Self::High | Self::Pack | Self::Input(_)
-        )
+        use Operation::*;
+        matches!(self, Pure(_) | Call(_) | Select | Bitcast | Low | High | Pack | Input(_))
     }
 
     /// Whether it divides integers.

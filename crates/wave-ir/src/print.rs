@@ -115,6 +115,7 @@ impl<'a> Printer<'a> {
         let on = |array: ArrayId| self.arrays.get(array.index());
         match operation {
             Operation::Pure(op) => (op.mnemonic().into(), None),
+            Operation::Call(op) => (format!("call.{}", op.mnemonic()), None),
             Operation::Input(input) => match input {
                 Input::Special(register) => (register.name().into(), None),
                 Input::GlobalId(axis) => (format!("global_id.{axis}"), None),

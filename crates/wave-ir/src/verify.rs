@@ -2,11 +2,12 @@
 //!
 //! - A value is used only where it is visible.
 //! - Arguments and results have the types that their operation states.
-//! - Only an arm yields; a break or a continue names an enclosing loop; each passes the types that are expected.
+//! - Only an arm or a routine yields; a break or a continue names an enclosing loop; each passes the types that are expected.
 //! - A block is held once, and is unreachable at its end only after an instruction that never ends normally.
 
 use wave_isa::{AtomicOp, Type};
 
+use crate::lower::bits_type;
 use crate::print::Printer;
 use crate::{Block, Exit, Function, Inst, Operation, Value};
 
@@ -18,7 +19,9 @@ pub fn verify(function: &Function) -> Result<(), String> {
         seen: vec![false; function.block_count()],
         loops: Vec::new(),
     };
-    verifier.block(Block::ENTRY, None).map_err(|cause| format!("{cause}\n{function}"))
+    let entry = &function[Block::ENTRY];
+    let results = (!entry.params.is_empty()).then(|| entry.exit.values());
+    verifier.block(Block::ENTRY, results).map_err(|cause| format!("{cause}\n{function}"))
 }
 
 struct Verifier<'a> {
@@ -104,6 +107,9 @@ impl<'a> Verifier<'a> {
         let message = |at: u32| function.kernel.messages[at as usize].values().map(|dtype| dtype.register());
         let expected: (Vec<Type>, Vec<Type>) = match inst.operation {
             Operation::Pure(op) => (op.argument_types().collect(), op.result_type().into_iter().collect()),
+            Operation::Call(op) => {
+                (op.argument_types().map(bits_type).collect(), op.result_type().into_iter().map(bits_type).collect())
+            }
             Operation::Select => (vec![Pred, arg(1), arg(1)], vec![arg(1)]),
             Operation::Bitcast => match arg(0) {
                 I64 => (vec![I64], vec![F64]),
@@ -113,6 +119,7 @@ impl<'a> Verifier<'a> {
             },
             Operation::Low | Operation::High => (vec![I64], vec![I32]),
             Operation::Pack => (vec![I32, I32], vec![I64]),
+            Operation::Input(input) if input.ty(&function.kernel) == F64 && results == [I64] => (vec![], vec![I64]),
             Operation::Input(input) => (vec![], vec![input.ty(&function.kernel)]),
             Operation::Load(array) | Operation::AtomicLoad(array, _) => {
                 (vec![function.offset_type(array)], vec![element(array)])

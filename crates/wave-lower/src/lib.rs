@@ -2,7 +2,7 @@
 
 use wave_ir::TranslateError;
 use wave_ir::abi::{Units, Variant};
-use wave_ir::lower::Target;
+use wave_ir::lower::{Target, make_exact};
 use wave_isa::ValidKernel;
 pub use wave_tile::{CUDA_PARAMETER_BYTES, Lowered, TensorMap};
 
@@ -14,9 +14,12 @@ pub fn lower(
     units: Option<Units>,
     variant: &Variant,
 ) -> Result<Lowered, TranslateError> {
-    if kernel.tiles.is_some() {
-        return wave_tile::lower(kernel, target, units, variant);
-    }
-    let function = wave_ir::lower::lower(kernel, target, variant)?;
-    Ok(Lowered { function, tensor_maps: Vec::new(), occupancy: None })
+    let lowered = match kernel.tiles {
+        Some(_) => wave_tile::lower(kernel, target, units, variant)?,
+        None => {
+            let function = wave_ir::lower::lower(kernel, target, variant)?;
+            Lowered { function, tensor_maps: Vec::new(), occupancy: None }
+        }
+    };
+    Ok(Lowered { function: make_exact(lowered.function, target), ..lowered })
 }

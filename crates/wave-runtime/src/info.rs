@@ -126,7 +126,7 @@ pub struct DeviceInfo {
     pub memory_bytes: Option<u64>,
     /// The largest launch.
     pub limits: Limits,
-    /// The optional features that it has.
+    /// The optional features that it has. Without `F64` it does that arithmetic in integers, slowly.
     pub capabilities: Capabilities,
     /// Whether its `f32` arithmetic may take subnormals for zero.
     pub flushes_subnormals: bool,
@@ -135,10 +135,15 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
+    /// Whether a kernel has `f64` arithmetic that this device must do in integers.
+    pub(crate) fn emulates_f64_of(&self, kernel: &ValidKernel) -> bool {
+        (kernel.summary().capabilities - self.capabilities).contains(Capabilities::F64)
+    }
+
     /// Refuses a kernel that needs more than this device has.
     pub fn admit(&self, kernel: &ValidKernel) -> Result<()> {
         let (name, summary) = (&kernel.name, kernel.summary());
-        let missing = summary.capabilities.difference(self.capabilities);
+        let missing = summary.capabilities - self.capabilities - Capabilities::F64;
         let names: Vec<_> = missing.iter_names().map(|(name, _)| name.to_lowercase()).collect();
         ensure!(
             missing.is_empty(),

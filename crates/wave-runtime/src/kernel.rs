@@ -91,6 +91,7 @@ impl Kernel {
                 && !code.summary().cooperates
                 && Coarsening::has_room(code, geometry)
                 && device.driver().coarsens()
+                && !device.info().emulates_f64_of(code)
         });
         let coarsening = coarsening.map(|eagerness| (Alignment::of(code, arguments), eagerness));
         let mut variant = Variant::for_launch(code, geometry, arguments);

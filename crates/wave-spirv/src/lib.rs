@@ -4,13 +4,12 @@
 //! address of that block if it does not fit; arrays are buffer device addresses.
 
 mod emit;
-mod exact;
 mod module;
 mod target;
 
 use std::collections::HashSet;
 
-pub use target::{FloatModes, Target};
+pub use target::{FloatModes, Fusion, Target};
 pub use wave_ir::TranslateError;
 use wave_ir::abi::{self, Layout, Variant};
 use wave_ir::passes::flatten_exits;
@@ -96,7 +95,7 @@ fn add_kernel(
     let lowering = target::Lowering::new(target, kernel);
     with_deep_stack(|| {
         let lowered = wave_lower::lower(kernel, &lowering, None, &variant)?.function;
-        let function = flatten_exits(&exact::expand(&lowered, target), |_| true);
+        let function = flatten_exits(&lowered, |_| true);
         let shape = emit::Shape {
             workgroup: lowered.fixed_workgroup.unwrap_or(workgroup),
             uses_lanes: lowering.uses_lanes,

@@ -2,7 +2,7 @@
 
 use wave_ir::abi::Layout;
 use wave_ir::lower::{self, AtomicSupport, Presence};
-use wave_isa::{Action, Array, AtomicOp, DType, ReduceOp, Special, ValidKernel, limits};
+use wave_isa::{Action, Array, AtomicOp, DType, Op, ReduceOp, Special, ValidKernel, limits};
 
 use crate::Header;
 
@@ -17,6 +17,17 @@ pub struct FloatModes {
     pub nearest_even: bool,
 }
 
+/// Which instruction multiplies and adds with one rounding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fusion {
+    /// None of them.
+    Missing,
+    /// GLSL's `Fma`, although Vulkan does not promise it.
+    Observed,
+    /// That of `VK_KHR_shader_fma`.
+    Promised,
+}
+
 /// A device. Every one has Vulkan 1.3, integers and storage of 8, 16 and 64 bits, and subgroup ballots, shuffles and
 /// arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,8 +40,10 @@ pub struct Target {
     pub shared_bytes: u64,
     /// The modes for 16, 32 and 64 bits.
     pub float_modes: [FloatModes; 3],
-    /// Whether `Fma` rounds once, on `f32` and on `f64`. Vulkan does not promise it.
-    pub fuses: [bool; 2],
+    /// Whether it has `f64`. If not, that is done in integers.
+    pub has_f64: bool,
+    /// Its `fma`, on `f32` and on `f64`.
+    pub fma: [Fusion; 2],
     /// Whether conversions to and from `f16` exist and are exact.
     pub converts_f16: bool,
     /// Whether buffers take atomic additions of `f32` and of `f64`.
@@ -50,7 +63,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// Assumes nothing of a device but its subgroup size, and that it has enough shared memory.
+    /// Assumes nothing of a device but its subgroup size, and that it has `f64` and enough shared memory.
     pub fn portable(wave_width: u32) -> Self {
         let modes = FloatModes { special_values: true, ..FloatModes::default() };
         Self {
@@ -58,7 +71,8 @@ impl Target {
             push_bytes: 128,
             shared_bytes: 2 * limits::SHARED_BYTES,
             float_modes: [FloatModes::default(), modes, modes],
-            fuses: [false; 2],
+            has_f64: true,
+            fma: [Fusion::Missing; 2],
             converts_f16: false,
             adds_floats: [false; 2],
             reconverges: false,
@@ -121,6 +135,37 @@ impl lower::Target for Lowering<'_> {
     /// Mesa's compilers do not, and the others do not promise to.
     fn unrolls_loops(&self) -> bool {
         false
+    }
+
+    fn lacks(&self, op: Op) -> bool {
+        use Op::*;
+        match op {
+            Fma | Dma => self.target.fma[usize::from(op == Dma)] == Fusion::Missing,
+            CvtF32F16 | CvtF16F32 => !self.target.converts_f16,
+            // Only estimates.
+            Fdiv | Ddiv | Fsqrt | Dsqrt => true,
+            // Undefined for two zeros, a negative operand, or one out of range.
+            Fmin | Dmin | Fmax | Dmax | Imod => true,
+            CvtI32F32 | CvtI64F32 | CvtI32F64 | CvtI64F64 | CvtU32F32 | CvtU64F32 | CvtU32F64 | CvtU64F64 => true,
+            // Lavapipe's are wrong on a CPU without AVX-512.
+            Dfloor | Dceil | Dround | Dtrunc => true,
+            // NVIDIA's are wrong for some negative operands.
+            Ldiv | Lmod => true,
+            // Drivers form it from exponentials, which overflow.
+            FastTanh => true,
+            // NVIDIA's division is several times slower than its inverse square root.
+            FastDiv => true,
+            _ => matches!(op, FcmpOrd | DcmpOrd | LmulHi | Lclz | Lbitcount),
+        }
+    }
+
+    fn has_f64(&self) -> bool {
+        self.target.has_f64
+    }
+
+    /// Mesa's compilers do, whatever the module asks.
+    fn inlines_routines(&self) -> bool {
+        true
     }
 
     /// A variable cannot be viewed as another type, as device memory can.

@@ -25,7 +25,7 @@ use wave_ir::abi::{Units, Variant};
 use wave_ir::lower::{Target, expand, lower_reports};
 use wave_ir::passes::{optimise, remove_dead_code};
 use wave_ir::{Function, TranslateError};
-use wave_isa::ValidKernel;
+use wave_isa::{Op, ValidKernel};
 
 use crate::emit::Shuffles;
 
@@ -48,8 +48,9 @@ pub fn lower(
     units: Option<Units>,
     variant: &Variant,
 ) -> Result<Lowered, TranslateError> {
+    let slow_fma = [target.lacks(Op::Fma), target.lacks(Op::Dma) && target.has_f64()];
     // Every thread takes the same way through a tile program, so its shuffles and barriers need no lowering.
-    let lowered = build(kernel, target.wave_width(), units, variant, Shuffles::Raw)?;
+    let lowered = build(kernel, target.wave_width(), units, variant, Shuffles::Raw, slow_fma)?;
     let function = optimise(&expand(&lowered.function, target), 1);
     // Faults wait for the end of the function, so no barrier misses a thread.
     let function = if kernel.summary().can_fault { lower_reports(&function, kernel).0 } else { function };
@@ -59,7 +60,7 @@ pub fn lower(
 /// A tile kernel in the operations that a thread-level `.wbin` has, for waves of this width and no matrix units.
 /// Call it under [`with_deep_stack`](wave_ir::with_deep_stack).
 pub fn to_threads(kernel: &ValidKernel, wave_width: u32, variant: &Variant) -> Result<Function, TranslateError> {
-    Ok(remove_dead_code(&build(kernel, wave_width, None, variant, Shuffles::Portable)?.function))
+    Ok(remove_dead_code(&build(kernel, wave_width, None, variant, Shuffles::Portable, [false; 2])?.function))
 }
 
 fn build(
@@ -68,6 +69,7 @@ fn build(
     units: Option<Units>,
     variant: &Variant,
     shuffles: Shuffles,
+    slow_fma: [bool; 2],
 ) -> Result<Lowered, TranslateError> {
     let attempt = || {
         let schedule = match variant.tiles {
@@ -79,7 +81,7 @@ fn build(
         if schedule.operands_swapped {
             analysis.swap_operands();
         }
-        emit::emit(&plan::Plan::new(&analysis, schedule, wave_width)?, shuffles)
+        emit::emit(&plan::Plan::new(&analysis, schedule, wave_width)?, shuffles, slow_fma)
     };
     attempt().map_err(|cause| TranslateError::new(kernel, cause))
 }

@@ -14,7 +14,6 @@ from torch.utils._pytree import tree_leaves
 
 from .. import _native
 from .._devices import Device, current_handle
-from .._dtypes import BY_NAME
 from . import _report
 from ._compiler import wrapper
 from ._compiler.builder import Builder
@@ -132,10 +131,9 @@ class Graph:
     def _compile(self, fakes: dict[Node, Any], translation: Translation, assumptions: wrapper.Assumptions) -> Program:
         is_cuda = self.device.type == "cuda"
         device = _device(_native.Device.open("ptx", self.device.index) if is_cuda else current_handle())
-        types = [name for name in BY_NAME if name != "f64" or "f64" in device.capabilities]
         options = self.options
         lowered = lower(
-            self.module, fakes, translation, Builder(self.device, options.reproducible, device.capabilities), types
+            self.module, fakes, translation, Builder(self.device, options.reproducible, device.capabilities)
         )
         steps = schedule(lowered, options.reproducible)
         launches: dict[Step, Launch] = {}

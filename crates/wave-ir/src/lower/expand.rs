@@ -219,7 +219,9 @@ impl<T: Target> Expand<'_, T> {
             };
             return self.atomic(builder, array, AtomicOp::Add, scope, &[offset, negated]);
         }
+        let is_emulated = element == DType::F64 && !self.0.has_f64() && op.instruction(element).is_some();
         let is_native = match self.0.atomic(builder.function.array(array), op) {
+            _ if is_emulated => builder.truth(false),
             AtomicSupport::FlushesSubnormals => {
                 let sides = [builder.pure(Op::Fabs, &[operand]), builder.float(SAFE_FROM_FLUSHING)];
                 builder.pure(Op::FcmpGe, &sides)

@@ -1,11 +1,13 @@
 //! From a `.wbin` kernel to the few operations that a target has to print.
 //!
-//! [`lower`] runs every step. What it leaves holds no check, assertion or print, no wave operation but the raw ones,
+//! [`lower`] runs every step but the last, [`make_exact`], which tile kernels share.
+//! What it leaves holds no check, assertion or print, no wave operation but the raw ones,
 //! and no global id, wave id, wave count or wave width. A divisor is never 0, nor −1 if it is signed, and a shift
 //! count is below the width. An instruction that [`expand`] can write with others remains only if the target has it.
 
 mod coarsen;
 mod converge;
+mod exact;
 mod expand;
 mod isolate;
 mod magnitudes;
@@ -15,10 +17,12 @@ mod specialise;
 mod swap_axes;
 mod wave;
 
-use wave_isa::{Array, AtomicOp, DType, Op, ReduceOp, ValidKernel};
+use wave_isa::{Array, AtomicOp, Capabilities, DType, Op, ReduceOp, ValidKernel};
 
 pub use coarsen::{Eagerness, choose_coarsening, coarsen};
 pub use converge::converge;
+pub(crate) use exact::bits_type;
+pub use exact::{called, make_exact, routine};
 pub use expand::{expand, primitives};
 pub use magnitudes::Narrower;
 use magnitudes::lift_narrowed;
@@ -83,6 +87,21 @@ pub trait Target {
         false
     }
 
+    /// Whether [`make_exact`] must spell out an instruction that the target has only roughly, or not at all.
+    fn lacks(&self, _op: Op) -> bool {
+        false
+    }
+
+    /// Whether it has `f64`. If not, [`make_exact`] leaves no value and no element of that type.
+    fn has_f64(&self) -> bool {
+        true
+    }
+
+    /// Whether its own compiler may copy a [`routine`] to each of its calls.
+    fn inlines_routines(&self) -> bool {
+        false
+    }
+
     /// Whether it has an exact reduction over any set of members.
     fn has_reduction(&self, _op: ReduceOp, _dtype: DType) -> bool {
         false
@@ -103,6 +122,8 @@ pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> R
     function = match variant.coarsening {
         Some(plan) => coarsen(&function, kernel, plan)
             .ok_or_else(|| TranslateError::new(kernel, "its threads cannot be coarsened as the variant asks"))?,
+        // Beside such arithmetic a check costs nothing, and a second copy of a loop costs much.
+        None if !target.has_f64() && kernel.summary().capabilities.contains(Capabilities::F64) => function,
         None if target.unrolls_loops() => isolate_guarded_loads(&hoist_checks(&function)),
         None => isolate_guarded_loads(&unroll_partly(&function)),
     };

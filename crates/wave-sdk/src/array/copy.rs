@@ -10,10 +10,7 @@ use wave_runtime::ensure;
 
 use super::Array;
 use super::view::merged_axes;
-use crate::{
-    ArrayRef, Capabilities, DType, Device, EmulatorOptions, Error, Kernel, Launch, Module, Options, Result, Scalar,
-    device, needs_wide_indices,
-};
+use crate::{ArrayRef, DType, Device, Error, Kernel, Launch, Module, Options, Result, Scalar, needs_wide_indices};
 
 /// The source's type, the target's, their rank, and whether indices are wide.
 type Signature = (DType, DType, u8, bool);
@@ -39,9 +36,6 @@ impl Array {
         let spread = source.broadcast_to(self.shape())?;
         if self.is_empty() {
             return Ok(());
-        }
-        if let Some(host) = self.converter(source.dtype())? {
-            return self.assign(&source.to_device(&host)?.astype(self.dtype())?);
         }
         if !source.device().shares_memory_with(self.device()) {
             return self.assign(&source.to_device(self.device())?);
@@ -69,7 +63,7 @@ impl Array {
         if is_alike && layout.dtype() == self.dtype() && self.is_contiguous() {
             return self.buffer.write_elements(self.offset, source);
         }
-        self.assign(&Self::from_host(self.converter(layout.dtype())?.as_ref().unwrap_or(self.device()), source)?)
+        self.assign(&Self::from_host(self.device(), source)?)
     }
 
     /// A row-major copy.
@@ -99,15 +93,6 @@ impl Array {
     fn require_writable(&self) -> Result<()> {
         ensure!(self.writable, Value, "the array is read-only");
         Ok(())
-    }
-
-    /// The emulator, if this array's device cannot convert from a type. Either would give the same bits.
-    fn converter(&self, from: DType) -> Result<Option<Device>> {
-        let needs_doubles = from != self.dtype() && [from, self.dtype()].contains(&DType::F64);
-        let options = EmulatorOptions { check: Some(false), ..EmulatorOptions::default() };
-        (needs_doubles && !self.device().capabilities.contains(Capabilities::F64))
-            .then(|| device::emulator(options))
-            .transpose()
     }
 
     fn assign_by_kernel(&self, source: &Self) -> Result<()> {

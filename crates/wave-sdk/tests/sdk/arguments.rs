@@ -167,8 +167,8 @@ fn what_a_device_lacks_is_named() {
     let a = ints(&device, &[1]);
     let launch = |definition| refusal(kernel(definition).launch(&device, &[(&a).into()], &Launch::default()));
     assert_eq!(
-        launch("def third(a: wg.i32[:]):\n    a[0] = wg.f64(a[0]) / 3"),
-        "DeviceError: kernel 'third' needs the capability f64, which vulkan:0 (mock) lacks"
+        launch("def total(a: wg.i32[:]):\n    s = wg.shared(1, wg.f64)\n    a[0] = wg.atomic_add(s, 0, 1.5)"),
+        "DeviceError: kernel 'total' needs the capability atomics_64, which vulkan:0 (mock) lacks"
     );
     assert_eq!(
         launch("def big(a: wg.i32[:]):\n    s = wg.shared(10000, wg.i32)\n    s[a[0]] = 1\n    a[0] = s[1]"),

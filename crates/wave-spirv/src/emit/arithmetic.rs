@@ -1,13 +1,14 @@
-//! The SPIR-V for each pure instruction that lowering and [`exact`](crate::exact) leave.
+//! The SPIR-V for each pure instruction that lowering leaves.
 //!
 //! By now a division or a square root is only an estimate, a float converted to an integer is in range, and a
 //! minimum or a maximum is never of two zeros.
 
-use spirv::{Decoration, GlslStd450Op as Glsl, Op as Spv};
+use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op as Spv};
 use wave_ir::{Inst, Operation};
 use wave_isa::{Op, Type};
 
 use super::Emitter;
+use crate::Fusion;
 use crate::module::Id;
 
 enum Form {
@@ -122,6 +123,11 @@ impl Emitter<'_> {
 
     pub(super) fn pure(&mut self, op: Op, ty: Type, args: &[Id]) -> Result<Id, String> {
         let result = match (form(op), op) {
+            (_, Op::Fma | Op::Dma) if self.target.fma[usize::from(ty.is_wide())] == Fusion::Promised => {
+                self.module.require(Capability::FMAKHR);
+                self.module.extend_with("SPV_KHR_fma");
+                self.op(Spv::FmaKHR, ty, args)
+            }
             (Some(Form::Core(instruction)), _) => self.op(instruction, ty, args),
             (Some(Form::Extended(instruction)), _) => self.extended(instruction, ty, args),
             (None, Op::ImulHi | Op::SmulHi) => {
@@ -147,11 +153,15 @@ impl Emitter<'_> {
             }
             (None, Op::CvtF16F32) => {
                 let (short, half) = (self.module.integer(16), self.module.float(16));
-                let value = self.typed(Spv::FConvert, half, args);
+                // RADV would merge it with the operation before, which then is not rounded to `f32` first.
+                let (bits, zero) = (self.op(Spv::Bitcast, ty, args), self.opaque_zero());
+                let hidden = self.op(Spv::BitwiseOr, ty, &[bits, zero]);
+                let operand = self.op(Spv::Bitcast, Type::F32, &[hidden]);
+                let value = self.typed(Spv::FConvert, half, &[operand]);
                 self.module.decorate(value, Decoration::NoContraction, &[]);
                 let bits = self.typed(Spv::Bitcast, short, &[value]);
                 // Even so, NVIDIA's compiler would drop the rounding if it saw the result widened again.
-                let parts = [self.op(Spv::UConvert, ty, &[bits]), self.opaque_zero()];
+                let parts = [self.op(Spv::UConvert, ty, &[bits]), zero];
                 self.op(Spv::BitwiseOr, ty, &parts)
             }
             _ => return Err(format!("SPIR-V has no {}", op.mnemonic())),

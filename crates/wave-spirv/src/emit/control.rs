@@ -37,7 +37,7 @@ impl Emitter<'_> {
         Join { label: self.module.id(), arrivals: Vec::new() }
     }
 
-    fn start(&mut self, label: Id) {
+    pub(super) fn start(&mut self, label: Id) {
         self.statement(Op::Label, &[label]);
         self.label = label;
     }
@@ -125,6 +125,7 @@ impl Emitter<'_> {
                 join.arrivals.push((self.label, values));
                 self.module.code.push(Op::Branch, &[join.label]);
             }
+            None if matches!(exit, Exit::Yield(_)) => self.statement(Op::ReturnValue, &values),
             None => self.statement(if *exit == Exit::Unreachable { Op::Unreachable } else { Op::Return }, &[]),
         }
     }

@@ -9,6 +9,7 @@ mod sync;
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability, ExecutionMode, ExecutionModel, GlslStd450Op, Op};
 use wave_ir::abi::Layout;
+use wave_ir::lower::{called, routine};
 use wave_ir::{ArrayId, Block, Function, Inst, Operation, Value};
 use wave_isa::Type;
 
@@ -59,6 +60,8 @@ struct Emitter<'a> {
     /// -0 of each float type that the kernel needs, made where a driver cannot see it. Mesa takes the constant for +0
     /// in a minimum or a maximum.
     negative_zeros: Vec<(Type, Id)>,
+    /// The function for each instruction that is called. It may read the push constants, so entry points share none.
+    routines: FxHashMap<wave_isa::Op, Id>,
 }
 
 pub(crate) fn entry(
@@ -73,7 +76,9 @@ pub(crate) fn entry(
     let signature = module.declare_type(Op::TypeFunction, &[void]);
     module.code.push(Op::Function, &[void, id, 0, signature]);
     module.code.push(Op::Label, &[label]);
+    let routines: Vec<_> = called(function).into_iter().map(|op| (op, routine(op))).collect();
     let mut emitter = Emitter {
+        routines: routines.iter().map(|&(op, _)| (op, module.id())).collect(),
         module,
         function,
         layout,
@@ -97,11 +102,32 @@ pub(crate) fn entry(
     emitter.hide_negative_zeros();
     emitter.block(Block::ENTRY, None)?;
     emitter.statement(Op::FunctionEnd, &[]);
+    for (op, body) in &routines {
+        emitter.define(emitter.routines[op], body)?;
+    }
     emitter.declare_entry(id, name);
     Ok(Entry { tables, uses_lanes: shape.uses_lanes })
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    /// Writes a routine, once the entry point's own function has ended.
+    fn define(&mut self, id: Id, routine: &'a Function) -> Result<(), String> {
+        (self.function, self.ids) = (routine, vec![0; routine.value_count()]);
+        self.ordering = Ordering::of(routine, self.shape.report, self.shape.disjoint);
+        let body = &routine[Block::ENTRY];
+        let types = body.exit.values().iter().chain(&body.params).map(|&value| self.module.ty(routine.ty(value)));
+        let types: Vec<Id> = types.collect();
+        let signature = self.module.declare_type(Op::TypeFunction, &types);
+        self.statement(Op::Function, &[types[0], id, 0, signature]);
+        let params: Vec<Id> = types[1..].iter().map(|&ty| self.typed(Op::FunctionParameter, ty, &[])).collect();
+        self.bind(&body.params, &params);
+        let label = self.module.id();
+        self.start(label);
+        self.block(Block::ENTRY, None)?;
+        self.statement(Op::FunctionEnd, &[]);
+        Ok(())
+    }
+
     fn declare_entry(self, id: Id, name: &str) {
         let Self { module, target, shape, .. } = self;
         let head = vec![ExecutionModel::GLCompute as u32, id];
@@ -212,6 +238,7 @@ impl Emitter<'_> {
                 let args = self.unfusible(inst, args);
                 self.pure(op, ty, &args)?
             }
+            Operation::Call(op) => self.op(Op::FunctionCall, ty, &[vec![self.routines[&op]], args].concat()),
             Operation::Select => self.op(Op::Select, ty, &args),
             Operation::Bitcast => self.op(Op::Bitcast, ty, &args),
             Operation::Low => self.op(Op::UConvert, ty, &args),

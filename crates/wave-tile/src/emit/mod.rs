@@ -64,6 +64,8 @@ struct Emitter<'a> {
     plan: &'a Plan<'a>,
     builder: Builder,
     shuffles: Shuffles,
+    /// For `f32` and `f64`: whether `fma` costs far more than a multiplication and an addition.
+    slow_fma: [bool; 2],
     functions: &'a [functions::Prepared],
     /// The thread's number.
     thread: Value,
@@ -79,7 +81,7 @@ struct Emitter<'a> {
     faults: Faults,
 }
 
-pub(crate) fn emit(plan: &Plan, shuffles: Shuffles) -> Result<Lowered, String> {
+pub(crate) fn emit(plan: &Plan, shuffles: Shuffles, slow_fma: [bool; 2]) -> Result<Lowered, String> {
     let source = plan.analysis.kernel;
     let mut kernel = Kernel { tiles: None, workgroup: [plan.workgroup(), 1, 1], ..Kernel::clone(source) };
     kernel.lines.locations.clear();
@@ -96,6 +98,7 @@ pub(crate) fn emit(plan: &Plan, shuffles: Shuffles) -> Result<Lowered, String> {
         plan,
         builder,
         shuffles,
+        slow_fma,
         functions: &functions,
         thread,
         known: vec![FxHashMap::default()],

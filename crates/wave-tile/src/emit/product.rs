@@ -46,6 +46,12 @@ impl Emitter<'_> {
             DType::F64 => Op::Dma,
             _ => Op::Imad,
         };
+        let unfused = match op {
+            _ if plan.analysis.program.reproducible => None,
+            Op::Fma if self.slow_fma[0] => Some([Op::Fmul, Op::Fadd]),
+            Op::Dma if self.slow_fma[1] => Some([Op::Dmul, Op::Dadd]),
+            _ => None,
+        };
         let depth: Vec<u8> = plan.shape.field(product.depth).collect();
         let most = if self.widest() == 0 { UNROLLED_FOR_EMULATOR } else { UNROLLED };
         let (unrolled, looped) = depth.split_at(depth.len().min((most / layout.count()).max(1).ilog2() as usize));
@@ -60,7 +66,14 @@ impl Emitter<'_> {
             counting(unrolled).fold(sums.to_vec(), |sums, step| {
                 let [a, b] =
                     [0, 1].map(|at| this.read_shared(places[at], layout.project(plan.bits(operands[at].1)), step));
-                layout.elements().zip(sums).map(|(at, sum)| this.builder.pure(op, &[a.at(at), b.at(at), sum])).collect()
+                let accumulate = |(at, sum)| match unfused {
+                    Some([multiply, add]) => {
+                        let term = this.builder.pure(multiply, &[a.at(at), b.at(at)]);
+                        this.builder.pure(add, &[sum, term])
+                    }
+                    None => this.builder.pure(op, &[a.at(at), b.at(at), sum]),
+                };
+                layout.elements().zip(sums).map(accumulate).collect()
             })
         };
         let [zero, one, rounds] = [0, 1, 1 << looped.len()].map(|number| self.builder.word(number));

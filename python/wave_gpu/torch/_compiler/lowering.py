@@ -1,7 +1,6 @@
 """Reads a graph of operators, and describes each of its tensors. An operator with no rule becomes a call of PyTorch."""
 
 import operator
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,11 +34,9 @@ class Lowered:
     outputs: list[Any]
 
 
-def lower(
-    module: Any, fakes: dict[Node, Any], translation: Translation, builder: Builder, types: Collection[str]
-) -> Lowered:
-    """`fakes` has each node's value, as PyTorch traced it. `types` are the element types that the device has."""
-    return _Lowering(module, fakes, translation, builder, types).run()
+def lower(module: Any, fakes: dict[Node, Any], translation: Translation, builder: Builder) -> Lowered:
+    """`fakes` has each node's value, as PyTorch traced it."""
+    return _Lowering(module, fakes, translation, builder).run()
 
 
 def name_of(target: Any) -> str:
@@ -84,10 +81,8 @@ def _has_effect(node: Node) -> bool:
 
 
 class _Lowering:
-    def __init__(
-        self, module: Any, fakes: dict[Node, Any], translation: Translation, builder: Builder, types: Collection[str]
-    ) -> None:
-        self.module, self.translated, self.builder, self.types = module, translation.of, builder, types
+    def __init__(self, module: Any, fakes: dict[Node, Any], translation: Translation, builder: Builder) -> None:
+        self.module, self.translated, self.builder = module, translation.of, builder
         self.fakes = {node: self.translated(fake) for node, fake in fakes.items()}
         self.values: dict[Node, Any] = {}
         self.computed: dict[str, Any] = {}
@@ -129,7 +124,7 @@ class _Lowering:
 
     def objection(self, fake: Traced) -> str | None:
         """Why kernels cannot take a tensor, if they cannot."""
-        if TYPE_NAMES.get(fake.dtype) not in self.types:
+        if fake.dtype not in TYPE_NAMES:
             return f"the device has no {fake.dtype}"
         if fake.device != self.builder.device and not (fake.device.type == "cpu" and not fake.shape):
             return f"a tensor is on {fake.device}, and the graph on {self.builder.device}"

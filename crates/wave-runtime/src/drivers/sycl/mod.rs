@@ -108,12 +108,13 @@ fn choose_dialect(facts: &Facts) -> Result<Option<Dialect>> {
     let parse = |text: &str| text.parse().ok().filter(|width| widths.contains(width));
     let wanted =
         environment::read("WAVE_SYCL_WAVE_WIDTH", &format!("one of {widths:?} on the {}", text(&facts.name)), parse)?;
-    wanted.or(widths.last().copied()).map(Dialect::sycl).transpose().map_err(Error::Device)
+    let dialect = wanted.or(widths.last().copied()).map(Dialect::sycl).transpose().map_err(Error::Device)?;
+    let disabled = environment::read("WAVE_SYCL_DISABLE", "f64", |text| (text == "f64").then_some(()))?;
+    Ok(if facts.has_f64 && disabled.is_none() { dialect } else { dialect.map(Dialect::without_f64) })
 }
 
 fn describe(index: usize, facts: &Facts, dialect: Dialect) -> DeviceInfo {
     let mut capabilities = dialect.capabilities();
-    capabilities.set(Capabilities::F64, facts.has_f64);
     capabilities.set(Capabilities::ATOMICS_64, facts.has_atomics_64);
     let threads = facts.workgroup_threads.min(limits::WORKGROUP_THREADS);
     DeviceInfo {

@@ -4,8 +4,9 @@ use std::ffi::CStr;
 
 use ash::vk;
 use wave_isa::{Capabilities, limits};
-use wave_spirv::{FloatModes, Target};
+use wave_spirv::{FloatModes, Fusion, Target};
 
+use super::fma_probe::{FmaFeatures, SHADER_FMA};
 use super::instance::Called;
 use super::{heap, timeline};
 use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure, environment};
@@ -18,6 +19,7 @@ const MOST_PUSH_BYTES: u32 = 256;
 pub(super) struct Disabled {
     fma: bool,
     f16: bool,
+    f64: bool,
     float_atomics: bool,
     reconvergence: bool,
 }
@@ -30,6 +32,7 @@ impl Disabled {
                 *match name.trim() {
                     "fma" => &mut disabled.fma,
                     "f16" => &mut disabled.f16,
+                    "f64" => &mut disabled.f64,
                     "float_atomics" => &mut disabled.float_atomics,
                     "reconvergence" => &mut disabled.reconvergence,
                     _ => return None,
@@ -37,7 +40,7 @@ impl Disabled {
             }
             Some(disabled)
         };
-        let expected = "a list of fma, f16, float_atomics and reconvergence, with commas between";
+        let expected = "a list of fma, f16, f64, float_atomics and reconvergence, with commas between";
         Ok(environment::read("WAVE_VULKAN_DISABLE", expected, parse)?.unwrap_or_default())
     }
 }
@@ -48,6 +51,7 @@ struct Features {
     v11: vk::PhysicalDeviceVulkan11Features<'static>,
     v12: vk::PhysicalDeviceVulkan12Features<'static>,
     v13: vk::PhysicalDeviceVulkan13Features<'static>,
+    fma: FmaFeatures,
     float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
     reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
 }
@@ -74,6 +78,9 @@ impl Features {
     fn chain(&mut self, extensions: &[&CStr]) -> vk::PhysicalDeviceFeatures2<'_> {
         let chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
         let mut chain = chain.push_next(&mut self.v11).push_next(&mut self.v12).push_next(&mut self.v13);
+        if extensions.contains(&SHADER_FMA) {
+            chain = chain.push_next(&mut self.fma);
+        }
         if extensions.contains(&FLOAT_ATOMICS) {
             chain = chain.push_next(&mut self.float_atomics);
         }
@@ -87,7 +94,7 @@ pub(super) struct Adapter {
     handle: vk::PhysicalDevice,
     pub kind: vk::PhysicalDeviceType,
     pub info: DeviceInfo,
-    /// Its `fuses` is a hope until it has been probed.
+    /// An `fma` that it calls observed is a hope until it has been probed.
     pub target: Target,
     pub limits: vk::PhysicalDeviceLimits,
     pub memory: vk::PhysicalDeviceMemoryProperties,
@@ -120,7 +127,8 @@ impl Adapter {
                 .enumerate_device_extension_properties(handle)
                 .called("vkEnumerateDeviceExtensionProperties")?;
             let offers = |name: &CStr| offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name));
-            let extensions: Vec<_> = [FLOAT_ATOMICS, RECONVERGENCE].into_iter().filter(|name| offers(name)).collect();
+            let extensions: Vec<_> =
+                [SHADER_FMA, FLOAT_ATOMICS, RECONVERGENCE].into_iter().filter(|name| offers(name)).collect();
             let mut chain = features.chain(&extensions);
             instance.get_physical_device_features2(handle, &mut chain);
             features.core = chain.features;
@@ -166,7 +174,7 @@ impl Adapter {
             _ => Vendor::Unknown,
         };
         let mut capabilities = Capabilities::empty();
-        let has_f64 = features.core.shader_float64 == vk::TRUE && float_modes[2].special_values;
+        let has_f64 = features.core.shader_float64 == vk::TRUE && float_modes[2].special_values && !disabled.f64;
         capabilities.set(Capabilities::F64, has_f64);
         let atomics = features.v12.shader_buffer_int64_atomics & features.v12.shader_shared_int64_atomics;
         capabilities.set(Capabilities::ATOMICS_64, atomics == vk::TRUE);
@@ -176,12 +184,18 @@ impl Adapter {
 
         let (limits, adds) = (core.limits, features.float_atomics);
         let every_mode = FloatModes { special_values: true, subnormals: true, nearest_even: true };
+        let fusion = |has_type: bool, promised| match promised {
+            _ if disabled.fma || !has_type => Fusion::Missing,
+            vk::TRUE => Fusion::Promised,
+            _ => Fusion::Observed,
+        };
         let target = Target {
             wave_width,
             push_bytes: limits.max_push_constants_size.min(MOST_PUSH_BYTES),
             shared_bytes: limits.max_compute_shared_memory_size.into(),
             float_modes,
-            fuses: [!disabled.fma; 2],
+            has_f64,
+            fma: [fusion(true, features.fma.float32), fusion(has_f64, features.fma.float64)],
             converts_f16: features.v12.shader_float16 == vk::TRUE && float_modes[0] == every_mode && !disabled.f16,
             adds_floats: [adds.shader_buffer_float32_atomic_add, adds.shader_buffer_float64_atomic_add]
                 .map(|has| has == vk::TRUE && !disabled.float_atomics),
@@ -240,6 +254,7 @@ impl Adapter {
         features.v12.shader_buffer_int64_atomics = has(Capabilities::ATOMICS_64);
         features.v12.shader_shared_int64_atomics = has(Capabilities::ATOMICS_64);
         features.v12.shader_float16 = target.converts_f16.into();
+        [features.fma.float32, features.fma.float64] = target.fma.map(|fma| (fma == Fusion::Promised).into());
         features.v13.subgroup_size_control = self.chooses_width.into();
         features.float_atomics.shader_buffer_float32_atomic_add = target.adds_floats[0].into();
         features.float_atomics.shader_buffer_float64_atomic_add = target.adds_floats[1].into();

@@ -1,13 +1,15 @@
-//! Finds out, by running a kernel, whether the driver's `fma` rounds once. Vulkan leaves that open.
+//! Whether the driver's `fma` rounds once. Without `VK_KHR_shader_fma`, only running a kernel can tell.
 
+use std::ffi::{CStr, c_void};
+
+use ash::vk;
 use wave_ir::abi::Variant;
 use wave_isa::launch::{Argument, Arguments, Geometry, View};
 use wave_isa::scalar::encode_float;
 use wave_isa::{
-    Array, Binary, Capabilities, Convention, DType, Instruction, Kernel, Module, Op, Param, ParamKind, Storage,
-    Version, limits,
+    Array, Binary, Convention, DType, Instruction, Kernel, Module, Op, Param, ParamKind, Storage, Version, limits,
 };
-use wave_spirv::Target;
+use wave_spirv::{Fusion, Target};
 use zerocopy::IntoBytes;
 
 use super::Gpu;
@@ -15,10 +17,36 @@ use super::program::{Pipeline, translate};
 use crate::driver::{Call, Program, Queue};
 use crate::{Error, Result, lock};
 
+pub(super) const SHADER_FMA: &CStr = c"VK_KHR_shader_fma";
+
+/// `VkPhysicalDeviceShaderFmaFeaturesKHR`, which is newer than `ash`.
+#[repr(C)]
+pub(super) struct FmaFeatures {
+    kind: vk::StructureType,
+    next: *mut c_void,
+    float16: vk::Bool32,
+    pub float32: vk::Bool32,
+    pub float64: vk::Bool32,
+}
+
+impl Default for FmaFeatures {
+    fn default() -> Self {
+        let kind = vk::StructureType::from_raw(1_000_579_000);
+        Self { kind, next: std::ptr::null_mut(), float16: vk::FALSE, float32: vk::FALSE, float64: vk::FALSE }
+    }
+}
+
+// SAFETY: it has the layout of the specification's structure, which extends this one.
+unsafe impl vk::ExtendsPhysicalDeviceFeatures2 for FmaFeatures {}
+
 pub(super) fn measured_target(gpu: &'static Gpu) -> Result<Target> {
-    let [single, double] = gpu.adapter.target.fuses;
-    let double = double && gpu.adapter.info.capabilities.contains(Capabilities::F64);
-    Ok(Target { fuses: [single && fuses(gpu, DType::F32)?, double && fuses(gpu, DType::F64)?], ..gpu.adapter.target })
+    let mut target = gpu.adapter.target;
+    for (fma, dtype) in target.fma.iter_mut().zip([DType::F32, DType::F64]) {
+        if *fma == Fusion::Observed && !fuses(gpu, dtype)? {
+            *fma = Fusion::Missing;
+        }
+    }
+    Ok(target)
 }
 
 /// Whether (1 + ε)(1 − ε) − 1 is −ε², and not 0.

@@ -22,6 +22,7 @@ _SOFT_MAXIMUM = fn.maximum(X, Y) + fn.log1p(fn.exp2(-abs(X - Y))) / math.log(2)
 _FORMULAS = {
     "logaddexp2": (fn.isinf(X) & X.equals(Y)).select(X, _SOFT_MAXIMUM),
     "sinc": X.equals(0).select(1, fn.sin(X * math.pi) / (X * math.pi)),
+    "lgamma": fn.lgamma(X),
     "special_entr": (X < 0).select(-math.inf, X.equals(0).select(0, -X * fn.log(X))),
     "special_xlog1py": (X.equals(0) & Y.equals(Y)).select(0, X * fn.log1p(Y)),
 }
@@ -33,13 +34,6 @@ def _of(formula: Formula, build: Builder, *operands: Any) -> View:
 
 for _name, _formula in _FORMULAS.items():
     rule(_name)(functools.partial(_of, _formula))
-
-
-@rule("lgamma")
-def _log_gamma(build: Builder, x: View) -> View:
-    if "f64" not in build.capabilities:
-        raise Unsupported("it needs a device with float64")
-    return _of(fn.lgamma(X), build, x)
 
 
 def _polynomial(x: Formula, coefficients: Sequence[float]) -> Formula:

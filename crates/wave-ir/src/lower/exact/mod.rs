@@ -1,53 +1,72 @@
-//! Spells out each instruction whose result Vulkan does not promise, in ones that it does.
+//! Spelling out each instruction that a target [lacks](Target::lacks) or may get wrong, `f64` as a whole included.
 
+mod batches;
+mod convert;
+mod doubles;
+mod format;
 mod quick;
+mod routines;
 mod soft;
 mod term;
 
 use std::cell::RefCell;
 
 use rustc_hash::FxHashSet;
-use wave_ir::passes::{Pass, Rewriter};
-use wave_ir::{Function, Inst, Operation, Value};
 use wave_isa::Op::{self, *};
-use wave_isa::Type;
 
+pub use self::routines::{called, routine};
 use self::term::Term;
-use crate::Target;
+pub(crate) use self::term::bits_type;
+use super::Target;
+use crate::passes::{Pass, Rewriter};
+use crate::{Block, Function, Inst, Operation, Value};
 
 /// The most quick operations that share one test. Their operands stay in registers until it.
 const SHARED_TEST: usize = 8;
 
-pub(crate) fn expand(function: &Function, target: &Target) -> Function {
-    // A simplifying builder would hoist the slow paths out of their branches.
-    Rewriter::new(function, false).run(&mut Exact { target, copied: FxHashSet::default() })
+/// The last step for any kernel, after which it may [call routines](called). No pass that simplifies may follow: it
+/// would hoist the slow paths out of their branches.
+pub fn make_exact(function: Function, target: &impl Target) -> Function {
+    let mut function = if target.has_f64() { function } else { doubles::in_integers(function) };
+    let is_lacking = |inst: &Inst| matches!(inst.operation, Operation::Pure(op) if target.lacks(op));
+    if function.blocks_holding(is_lacking)[Block::ENTRY.index()] {
+        function = Rewriter::new(&function, false).run(&mut Exact { target, copied: FxHashSet::default() });
+    }
+    if target.inlines_routines() && !target.has_f64() { batches::batch_calls(function) } else { function }
 }
 
-struct Exact<'t> {
-    target: &'t Target,
+/// The rest of a block, from an instruction that has a result.
+fn onwards<'a>(function: &'a Function, inst: &Inst) -> &'a [Inst] {
+    let insts = &function[function.defining_block(inst.results[0])].insts;
+    &insts[insts.element_offset(inst).expect("an instruction is in the block that defines its result")..]
+}
+
+struct Exact<'t, T> {
+    target: &'t T,
     /// The results of instructions that were copied early, as part of a run.
     copied: FxHashSet<Value>,
 }
 
-impl Pass for Exact<'_> {
+impl<T: Target> Pass for Exact<'_, T> {
     fn inst<'a>(&mut self, rewriter: &mut Rewriter<'a>, inst: &'a Inst) {
         match inst.results.first() {
             Some(result) if self.copied.contains(result) => {}
-            Some(&result) if self.is_quick(inst) => {
-                let insts = &rewriter.source[rewriter.source.defining_block(result)].insts;
-                let at = insts.element_offset(inst).expect("an instruction is in the block that defines its result");
-                self.run(rewriter, &insts[at..]);
-            }
+            Some(_) if self.is_quick(inst) => self.run(rewriter, onwards(rewriter.source, inst)),
             _ => self.exactly(rewriter, inst),
         }
     }
 }
 
-impl Exact<'_> {
+impl<T: Target> Exact<'_, T> {
     fn is_quick(&self, inst: &Inst) -> bool {
-        match inst.operation {
-            Operation::Pure(Fdiv | Fsqrt) => self.target.fuses[0],
-            Operation::Pure(Ddiv | Dsqrt) => self.target.fuses[1],
+        matches!(inst.operation, Operation::Pure(op) if self.target.lacks(op) && self.can_refine(op))
+    }
+
+    /// Whether the target's estimate of an instruction can be corrected with its `fma`.
+    fn can_refine(&self, op: Op) -> bool {
+        match op {
+            Fdiv | Fsqrt => !self.target.lacks(Fma),
+            Ddiv | Dsqrt => !self.target.lacks(Dma),
             _ => false,
         }
     }
@@ -98,26 +117,23 @@ impl Exact<'_> {
 
     fn spell<'a>(&self, op: Op, args: &[Term<'a>]) -> Option<Term<'a>> {
         let x = args[0];
-        let fuses = self.target.fuses[usize::from(x.ty().is_wide())];
+        let slowly = || Term::call(op, args).cast(x.ty());
         Some(match op {
-            Fma | Dma if !fuses => soft::fma(x, args[1], args[2]),
-            Fdiv | Ddiv | Fsqrt | Dsqrt => {
-                let slowly = || if args.len() == 2 { soft::divide(x, args[1]) } else { soft::square_root(x) };
-                // A zero operand is no rarity, and should not slow down the rest of its run.
-                let quickly = fuses.then(|| attempt(op, args));
-                quickly.map_or_else(slowly, |[value, is_right]| is_right.branch(|| value, slowly))
+            _ if !self.target.lacks(op) => return None,
+            // A zero operand is no rarity, and should not slow down the rest of its run.
+            _ if self.can_refine(op) => {
+                let [value, is_right] = attempt(op, args);
+                is_right.branch(|| value, slowly)
             }
+            Fma | Dma | Fdiv | Ddiv | Fsqrt | Dsqrt | Dfloor | Dceil | Dround | Dtrunc => slowly(),
             Fmin | Dmin | Fmax | Dmax => extremum(op, x, args[1]),
-            Dfloor | Dceil | Dround | Dtrunc => whole_number(op, x),
             FcmpOrd | DcmpOrd => !x.binary(&[FcmpUnord, DcmpUnord], args[1]),
-            // Drivers form it from exponentials, which overflow.
             FastTanh => x.abs().above(10.0).select(x.below(0.0).select(x.like(-1.0), 1.0), x.unary(&[op])),
             CvtI32F32 | CvtI64F32 | CvtI32F64 | CvtI64F64 => saturate(op, x, true),
             CvtU32F32 | CvtU64F32 | CvtU32F64 | CvtU64F64 => saturate(op, x, false),
-            CvtF32F16 if !self.target.converts_f16 => widen_f16(x),
-            CvtF16F32 if !self.target.converts_f16 => round_f16(x),
+            CvtF32F16 => convert::widen_f16(x),
+            CvtF16F32 => convert::round_f16(x),
             FastDiv => x * quick::inverse(args[1]),
-            // Vulkan leaves a remainder undefined if an operand is negative.
             Imod => x - x.binary(&[Idiv], args[1]) * args[1],
             Ldiv | Lmod => divide_magnitudes(op, x, args[1]),
             LmulHi => x.high_product(args[1]),
@@ -145,7 +161,7 @@ fn attempt<'a>(op: Op, args: &[Term<'a>]) -> [Term<'a>; 2] {
     if matches!(op, Fdiv | Ddiv) { quick::divide(args[0], args[1]) } else { quick::square_root(args[0]) }.into()
 }
 
-/// Vulkan's own may give either of two zeros.
+/// From an instruction that may give either of two zeros.
 fn extremum<'a>(op: Op, a: Term<'a>, b: Term<'a>) -> Term<'a> {
     let either = a.binary(&[op], b);
     if [a, b].iter().any(|side| side.known_bits().is_some_and(|bits| bits & side.ty().mask() >> 1 != 0)) {
@@ -155,25 +171,6 @@ fn extremum<'a>(op: Op, a: Term<'a>, b: Term<'a>) -> Term<'a> {
     a.equals(b).select(zero.cast(a.ty()), either)
 }
 
-/// Rounds an `f64` in integers. On a CPU without AVX-512, lavapipe's own rounding gives wrong numbers.
-fn whole_number(op: Op, x: Term) -> Term {
-    let (sign, magnitude) = (x.bits() & (1 << 63), x.bits() & (u64::MAX >> 1));
-    let exponent = magnitude.high() >> 20;
-    let places = (exponent.like(1023 + 52) - exponent.min(1023 + 52)).min(52);
-    let (zero, fraction) = (sign.like(0), (sign.like(1) << places) - 1);
-    let carry = match op {
-        Dfloor => sign.equals(0).select(zero, fraction),
-        Dceil => sign.equals(0).select(fraction, zero),
-        Dround => (fraction >> 1) + ((magnitude >> places) & fraction & 1),
-        _ => zero,
-    };
-    let one = 1f64.to_bits();
-    let becomes_one = if op == Dround { magnitude.above(0.5f64.to_bits()) } else { magnitude.min(carry).differs(0) };
-    let rounded = magnitude.below(one).select(becomes_one.select(zero.like(one), 0), (magnitude + carry) & !fraction);
-    (rounded | sign).cast(Type::F64)
-}
-
-/// NVIDIA's compiler gets the signed form wrong for some negative operands.
 fn divide_magnitudes<'a>(op: Op, a: Term<'a>, b: Term<'a>) -> Term<'a> {
     let with_sign = |value: Term<'a>, sign: Term<'a>| sign.signed_below(0).select(-value, value);
     let magnitude = with_sign(a, a).binary(&[if op == Ldiv { Uldiv } else { Ulmod }], with_sign(b, b));
@@ -187,23 +184,4 @@ fn saturate(op: Op, x: Term, is_signed: bool) -> Term {
     let (start, least) = if is_signed { (-end, !greatest) } else { (0.0, 0) };
     let converted = (x.above(start) & x.below(end)).select(x, 0.0).unary(&[op]);
     x.at_least(end).select(converted.like(greatest), x.at_most(start).select(converted.like(least), converted))
-}
-
-/// The difference between the exponent biases of `f32` and `f16`, in place.
-const REBIAS: u64 = (127 - 15) << 23;
-
-fn widen_f16(bits: Term) -> Term {
-    let magnitude = bits & 0x7FFF;
-    let normal = (magnitude << 13) + magnitude.at_least(0x7C00).select(bits.like(2 * REBIAS), REBIAS);
-    let subnormal = (magnitude.unary(&[CvtF32U32]) * 2f64.powi(-24)).bits();
-    (magnitude.below(0x400).select(subnormal, normal) | ((bits & 0x8000) << 16)).cast(Type::F32)
-}
-
-fn round_f16(x: Term) -> Term {
-    let magnitude = x.bits() & 0x7FFF_FFFF;
-    let normal = ((magnitude - REBIAS + 0xFFF + ((magnitude >> 13) & 1)) >> 13).min(0x7C00);
-    // Beside a half, the last bit of an `f32` is worth the least `f16`, so the addition does the rounding.
-    let subnormal = (magnitude.cast(Type::F32) + 0.5).bits() - u64::from(0.5f32.to_bits());
-    let number = magnitude.below(REBIAS + (1 << 23)).select(subnormal, normal);
-    magnitude.above(0x7F80_0000).select(number.like(0x7E00), number) | ((x.bits() >> 16) & 0x8000)
 }

@@ -3,9 +3,15 @@
 use std::cell::RefCell;
 use std::ops;
 
-use wave_ir::{Builder, Exit, Value, Values};
 use wave_isa::Op::{self, *};
 use wave_isa::{DType, Type, scalar};
+
+use crate::{Builder, Exit, Operation, Value, Values};
+
+/// The integer type that holds a value's bits.
+pub(crate) fn bits_type(ty: Type) -> Type {
+    if ty.is_wide() { Type::I64 } else { Type::I32 }
+}
 
 /// A value, and the builder that operations on it append to. Integers are unsigned unless a method says otherwise.
 #[derive(Clone, Copy)]
@@ -94,6 +100,7 @@ impl<'a> Term<'a> {
         at_most [UcmpLe, UlcmpLe, FcmpLe, DcmpLe];
         at_least [UcmpGe, UlcmpGe, FcmpGe, DcmpGe];
         min [Umin, Ulmin];
+        max [Umax, Ulmax];
         signed_below [IcmpLt, LcmpLt];
         signed_max [Imax, Lmax];
     }
@@ -133,6 +140,13 @@ impl<'a> Term<'a> {
         self.apply(ops, &[other.value(self, if is_shift { Type::I32 } else { self.ty() })])
     }
 
+    /// The bits that an instruction's routine gives.
+    pub fn call(op: Op, args: &[Self]) -> Self {
+        let bits: Values = args.iter().map(|arg| arg.bits().value).collect();
+        let ty = bits_type(op.result_type().expect("a pure instruction has a result"));
+        args[0].with(|builder| builder.value(Operation::Call(op), &bits, ty))
+    }
+
     pub fn fma(self, factor: impl Operand, addend: impl Operand) -> Self {
         self.apply(&[Fma, Dma], &[self.like(factor).value, self.like(addend).value])
     }
@@ -157,7 +171,7 @@ impl<'a> Term<'a> {
     }
 
     pub fn bits(self) -> Self {
-        self.cast(if self.ty().is_wide() { Type::I64 } else { Type::I32 })
+        self.cast(bits_type(self.ty()))
     }
 
     pub fn low(self) -> Self {
@@ -177,7 +191,14 @@ impl<'a> Term<'a> {
             return self.unary(&[Clz]);
         }
         let high = self.high();
-        high.equals(0).select(self.low().leading_zeros() + 32, high.leading_zeros())
+        let is_small = high.equals(0);
+        is_small.select(self.low(), high).leading_zeros() + is_small.select(high.like(32), 0)
+    }
+
+    /// Shifts right by less than the width, and sets the last bit if any was lost.
+    pub fn shift_sticky(self, count: impl Operand) -> Self {
+        let kept = self >> count;
+        kept | (kept << count).differs(self).flag(self)
     }
 
     /// The high half of the unsigned product.
