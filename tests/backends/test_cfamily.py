@@ -80,9 +80,7 @@ def test_the_driver(name, on):
 def test_edges_of_the_translation(name, on):
     options = ["--backend", name.partition("-")[0], "-q", "-p", "no:cacheprovider"]
     options += ["-k", "fill_waves or trade_places or reserves or stays_text or keeps_its_sign"]
-    assert f"{8 if name == 'metal' else 10} passed" in on(
-        name, None, "-m", "pytest", str(Path(__file__).with_name("test_edges.py")), *options
-    )
+    assert "10 passed" in on(name, None, "-m", "pytest", str(Path(__file__).with_name("test_edges.py")), *options)
 
 
 @pytest.mark.parametrize(("name", "tests"), [("metal", "not tiles"), ("sycl-16", "two_operands")])

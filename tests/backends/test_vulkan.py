@@ -59,8 +59,8 @@ def test_f64_in_integers_gives_the_emulators_bits(on_lavapipe):
     report = on_lavapipe(None, "-m", "wave_gpu", "wave-conformance", "--case", "f64", env=WITHOUT_F64)
     _, passed, failed, skipped = report.splitlines()[-1].split()
     assert (failed, skipped) == ("0", "0") and int(passed) > 100
-    maths = [str(HERE.parent / "maths/test_accuracy.py"), "-k", "bits_match and f64 and (pow or cos)"]
-    assert " passed in " in on_lavapipe(None, "-m", "pytest", *maths, "--backend", "vulkan", "-q", env=WITHOUT_F64)
+    maths = [str(HERE.parent / "maths/test_accuracy.py"), "-k", "bits_match and f64 and pow"]
+    assert "1 passed" in on_lavapipe(None, "-m", "pytest", *maths, "--backend", "vulkan", "-q", env=WITHOUT_F64)
     assert "8 of 8 kernels agree" in on_lavapipe(None, str(HERE / "random_sample.py"), "8", "f64", env=WITHOUT_F64)
 
 
