@@ -47,14 +47,14 @@ def negate_across_a_barrier(a):
 
 
 @wg.kernel
-def in_double(out):
-    out[0] = wg.f64(out[0]) / 3
+def add_doubles(a):
+    wg.atomic_add(a, 0, 0.5)
 
 
 floats, shorts, words = wg.zeros(1000), wg.zeros(6, "u16"), wg.zeros(64, "u32")
 all_shared = device.max_shared_bytes // 4
 modules = [copy.compile(floats, floats), count.compile(shorts), divide_unless_zero.compile(words, np.uint32(0))]
-modules += [stage.compile(words, all_shared), negate_across_a_barrier.compile(floats), in_double.compile(floats)]
+modules += [stage.compile(words, all_shared), negate_across_a_barrier.compile(floats)]
 device.precompile(*modules)
 
 # Fills and copies of each width, at offsets that are no multiple of 4.
@@ -101,8 +101,8 @@ assert words[1] == 255
 with pytest.raises(wg.DeviceError, match=f"needs {4 * all_shared + 16} bytes of shared memory"):
     stage(words, all_shared + 4, grid=1)
 if device.backend == "metal":
-    with pytest.raises(wg.DeviceError, match="needs the capability f64"):
-        in_double(floats, size=1)
+    with pytest.raises(wg.DeviceError, match="needs the capability atomics_64"):
+        add_doubles(wg.zeros(1, "f64"))
 if device.backend in ("hip", "metal"):
     with pytest.raises(ValueError, match=r"fewer than 2\^32 threads"):
         count(shorts, size=2**32)
