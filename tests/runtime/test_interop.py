@@ -48,7 +48,7 @@ class OnlyInterface:
 
 
 def require_dlpack(device):
-    if device.backend not in ("emulator", "ptx"):
+    if device.backend not in ("emulator", "ptx", "hip"):
         with pytest.raises(BufferError, match=f"the {device.backend} backend cannot share memory"):
             wg.zeros(1).__dlpack__()
         pytest.skip("this backend's memory cannot be lent")
