@@ -25,6 +25,8 @@ PIPELINE = re.compile(
     r"(?P<probe>That was the probe\.\n)?",
     re.DOTALL,
 )
+# The disassembler lacks RDNA 2's comparisons with DPP8, and takes their second word for an instruction of its own.
+MISREAD_WORD = re.compile(r"^(\(invalid instruction\) +; 7[cd]\w{4}e[9a])\n\t[^;\n]*;( \w{8})$", re.MULTILINE)
 
 
 @dataclass
@@ -79,7 +81,8 @@ def run(chip, *arguments, env=None):
         output, read = output + done.stdout[read : found.start()] + "\n" * (found.start() > read), found.end()
         if not found["probe"]:
             statistics = {name: int(value) for name, value in re.findall(r"(.+): (\d+)", found["statistics"])}
-            pipelines.append(Pipeline(output.rstrip().rpartition("\n")[2], statistics, found["code"]))
+            label, code = output.rstrip().rpartition("\n")[2], MISREAD_WORD.sub(r"\1\2", found["code"])
+            pipelines.append(Pipeline(label, statistics, code))
     return Run(done.returncode, output + done.stdout[read:], pipelines)
 
 
