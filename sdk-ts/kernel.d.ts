@@ -265,6 +265,10 @@ declare global {
     uniform(seed: number, counter: number): f32;
     /** A float from the normal distribution with mean 0 and standard deviation 1. */
     normal(seed: number, counter: number): f32;
+    /** `uniform`, as an `f64` with 53 random bits. */
+    uniform64(seed: number, counter: number): f64;
+    /** A draw from the same distribution as `normal`, with all the digits of an `f64`. */
+    normal64(seed: number, counter: number): f64;
   };
   // end
 }

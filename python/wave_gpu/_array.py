@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias, cast
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from . import _dtypes, _native
 from ._arithmetic import indexing
 from ._arithmetic.methods import Methods
 from ._arithmetic.walks import is_same_view
+from ._compound import making
 from ._devices import Device, handle_of
 from ._dtypes import DType, DTypeLike, as_dtype
 from ._interop import DLPACK_CPU, borrow, is_array, is_tracked
 from ._lists import NumpyArray, elements_of, require_kept
+from ._structs import compound_type
 
 Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 Source: TypeAlias = _native.Array | _native.HostArray
@@ -242,6 +244,8 @@ def array(data: Any, dtype: "DTypeLike | None" = None, *, device: Device | None 
 
     With no `dtype`, a list must hold no integer that `f32` would change, and no number that would overflow.
     """
+    if compound := making.element_in(data) if dtype is None else compound_type(dtype):
+        return _as_declared(making.copy_of(data, compound, device))
     source, lender, element = _source(data, None if dtype is None else as_dtype(dtype), may_round=dtype is not None)
     return _copy(source, element, handle_of(device), lender)
 
@@ -253,6 +257,8 @@ def asarray(data: Any, *, copy: bool | None = None) -> WaveArray:
     """
     if isinstance(data, WaveArray):
         return data.copy() if copy else data
+    if compound := making.element_in(data):
+        return _as_declared(making.shared_with(data, compound, copy))
     source, lender, element = _source(data, may_copy=copy is not False)
     home = source._device if isinstance(source, _native.Array) else handle_of(None)
     shared = source if isinstance(source, _native.Array) else source.share(home)
@@ -279,20 +285,25 @@ def from_dlpack(tensor: Any, *, copy: bool | None = None) -> WaveArray:
 
 def empty(shape: Shape, dtype: DTypeLike = "f32", *, device: Device | None = None) -> WaveArray:
     """An array whose contents are unspecified."""
+    if compound := compound_type(dtype):
+        return _as_declared(making.make(empty, shape, compound, device))
     return _wrap(_native.Array._empty(handle_of(device), _extents(shape), as_dtype(dtype).name))
 
 
-def full(shape: Shape, value: float, dtype: DTypeLike = _F32_BY_DEFAULT, *, device: Device | None = None) -> WaveArray:
+def full(shape: Shape, value: Any, dtype: DTypeLike = _F32_BY_DEFAULT, *, device: Device | None = None) -> WaveArray:
     """An array of one value. With no `dtype`, `f32` must hold the value, as for `array`."""
     if dtype is _F32_BY_DEFAULT:
         require_kept(value, _dtypes.f32)
+        dtype = making.element_in(value) or dtype
     filled = empty(shape, dtype, device=device)
-    filled._fill(value)
+    (filled._fill if isinstance(filled, WaveArray) else filled.fill)(value)
     return filled
 
 
 def zeros(shape: Shape, dtype: DTypeLike = "f32", *, device: Device | None = None) -> WaveArray:
     """An array of zeros."""
+    if compound := compound_type(dtype):
+        return _as_declared(making.make(zeros, shape, compound, device))
     return _wrap(_native.Array._zeros(handle_of(device), _extents(shape), as_dtype(dtype).name))
 
 
@@ -303,6 +314,9 @@ def ones(shape: Shape, dtype: DTypeLike = "f32", *, device: Device | None = None
 
 def empty_like(model: Any, dtype: "DTypeLike | None" = None) -> WaveArray:
     """A row-major array with the shape of any library's array, and by default its type. Contents are unspecified."""
+    if compound := making.element_in(model):
+        home = model.device if making.is_compound(model) else None
+        return empty(asarray(model).shape, compound if dtype is None else dtype, device=home)
     source, _, element = _source(model, may_round=True)
     home = Device(source._device) if isinstance(source, _native.Array) else None
     return empty(source._shape, element if dtype is None else dtype, device=home)
@@ -324,6 +338,11 @@ def ones_like(model: Any, dtype: "DTypeLike | None" = None) -> WaveArray:
 
 def _wrap(handle: _native.Array) -> WaveArray:
     return _native.Array.__new__(WaveArray, handle)
+
+
+def _as_declared(compound: Any) -> WaveArray:
+    """A `CompoundArray` stands in for a `WaveArray`, whose names it has."""
+    return cast(WaveArray, compound)
 
 
 def _restore(stored: NumpyArray, dtype: str) -> WaveArray:

@@ -4,13 +4,16 @@ import builtins
 import math
 import re
 import sys
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
 from . import _native
 
-DTypeLike: TypeAlias = "DType | str | type | np.dtype[Any]"
+if TYPE_CHECKING:
+    from ._vectors import VectorType
+
+DTypeLike: TypeAlias = "DType | VectorType | str | type | np.dtype[Any]"
 
 
 class DType:
@@ -59,10 +62,7 @@ class DType:
 
     def __getitem__(self, axes: slice | tuple[slice, ...]) -> "ArrayType":
         """The annotation of an array with one axis for each `:`. Numba's `::1` means the same: any strides will do."""
-        each = axes if isinstance(axes, tuple) else (axes,)
-        if any(axis not in (slice(None), slice(None, None, 1)) for axis in each):
-            raise TypeError(f"an array annotation has one `:` for each axis, as in {self.name}[:, :]")
-        return ArrayType(self, len(each))
+        return array_type(self, axes)
 
     def __eq__(self, other: object) -> builtins.bool:
         try:
@@ -86,11 +86,19 @@ class DType:
 class ArrayType(NamedTuple):
     """An annotation such as `f32[:, :]`."""
 
-    element: DType
+    element: Any
     rank: int
 
     def __repr__(self) -> str:
         return f"{self.element!r}[{', '.join(':' * self.rank)}]"
+
+
+def array_type(element: Any, axes: slice | tuple[slice, ...]) -> ArrayType:
+    """What `element[axes]` gives."""
+    each = axes if isinstance(axes, tuple) else (axes,)
+    if any(axis not in (slice(None), slice(None, None, 1)) for axis in each):
+        raise TypeError(f"an array annotation has one `:` for each axis, as in {element.name}[:, :]")
+    return ArrayType(element, len(each))
 
 
 class BFloat16(float):

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 from ._dtypes import DTypeLike
 from ._errors import outside_kernel
 from ._maths import cdiv as cdiv
+from ._vectors import matrix as matrix, vector as vector
 
 T = TypeVar("T")
 Index = int | tuple[int, ...]
@@ -17,6 +18,11 @@ Scope = Literal["wave", "workgroup", "device", "system"]
 def thread_id(axis: int = 0) -> int:
     """This thread's position in the whole launch."""
     raise outside_kernel("thread_id")
+
+
+def index() -> Any:
+    """This thread's position in the launch's size, taken as a shape: the last axis varies fastest."""
+    raise outside_kernel("index")
 
 
 def local_id(axis: int = 0) -> int:
@@ -492,6 +498,121 @@ def degrees(x: Any) -> Any:
 def radians(x: Any) -> Any:
     """An angle in degrees, converted to radians."""
     raise outside_kernel("radians")
+
+
+def clamp(x: Any, low: Any, high: Any) -> Any:
+    """`x`, held between two limits, as `clip` does."""
+    raise outside_kernel("clamp")
+
+
+def lerp(a: Any, b: Any, t: Any) -> Any:
+    """`a` where `t` is 0, `b` where it is 1, and a straight line through those."""
+    raise outside_kernel("lerp")
+
+
+def smoothstep(low: Any, high: Any, x: Any) -> Any:
+    """0 up to `low`, 1 from `high` on, and a smooth cubic between."""
+    raise outside_kernel("smoothstep")
+
+
+def dot(a: Any, b: Any) -> Any:
+    """The sum of the products of the parts of two vectors or quaternions."""
+    raise outside_kernel("dot")
+
+
+def cross(a: Any, b: Any) -> Any:
+    """The cross product of two vectors of 3. For two vectors of 2, its `z`."""
+    raise outside_kernel("cross")
+
+
+def outer(a: Any, b: Any) -> Any:
+    """The matrix of each `a[i] * b[j]`."""
+    raise outside_kernel("outer")
+
+
+def length(a: Any) -> Any:
+    """The square root of the sum of the squares of the parts."""
+    raise outside_kernel("length")
+
+
+def length_sq(a: Any) -> Any:
+    """The sum of the squares of the parts."""
+    raise outside_kernel("length_sq")
+
+
+def normalize(a: Any) -> Any:
+    """`a` divided by its length. A vector of zeros stays as it is."""
+    raise outside_kernel("normalize")
+
+
+def identity(n: Index) -> Any:
+    """The `n` by `n` identity matrix."""
+    raise outside_kernel("identity")
+
+
+def diag(a: Any) -> Any:
+    """The matrix with a vector on its diagonal, or the diagonal of a matrix."""
+    raise outside_kernel("diag")
+
+
+def transpose(a: Any) -> Any:
+    """A matrix with its rows as columns, as `a.T` is."""
+    raise outside_kernel("transpose")
+
+
+def trace(a: Any) -> Any:
+    """The sum of a matrix's diagonal."""
+    raise outside_kernel("trace")
+
+
+def determinant(a: Any) -> Any:
+    """The determinant of a square matrix."""
+    raise outside_kernel("determinant")
+
+
+def inverse(a: Any) -> Any:
+    """The inverse of a square matrix. That of a singular one holds infinities or NaNs."""
+    raise outside_kernel("inverse")
+
+
+def svd3(a: Any) -> Any:
+    """`(u, s, v)` with `a == u @ diag(s) @ v.T`. `u` and `v` are rotations, so the last of `s` may be negative."""
+    raise outside_kernel("svd3")
+
+
+def eigh3(a: Any) -> Any:
+    """`(values, vectors)` of a symmetric matrix: its eigenvalues from the least, and their vectors as columns."""
+    raise outside_kernel("eigh3")
+
+
+def quat_identity() -> Any:
+    """The rotation that changes nothing."""
+    raise outside_kernel("quat_identity")
+
+
+def quat_from_axis_angle(axis: Any, angle: Any) -> Any:
+    """The rotation by `angle` radians about `axis`, which may have any length."""
+    raise outside_kernel("quat_from_axis_angle")
+
+
+def quat_rotate(q: Any, v: Any) -> Any:
+    """A vector of 3, rotated."""
+    raise outside_kernel("quat_rotate")
+
+
+def quat_inverse(q: Any) -> Any:
+    """The opposite rotation."""
+    raise outside_kernel("quat_inverse")
+
+
+def quat_to_matrix(q: Any) -> Any:
+    """The 3 by 3 matrix that rotates as `q` does."""
+    raise outside_kernel("quat_to_matrix")
+
+
+def quat_slerp(a: Any, b: Any, t: Any) -> Any:
+    """The rotation a fraction `t` of the shorter way from `a` to `b`."""
+    raise outside_kernel("quat_slerp")
 
 
 def thread_id_x() -> int:

@@ -1,17 +1,22 @@
 """The `kernel` decorator."""
 
+import contextlib
 import functools
+import operator
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from types import FrameType, FunctionType, MethodType
 from typing import Any, NamedTuple, Self, Unpack, overload
 
+from . import _native
 from ._blame import blame_argument
 from ._dtypes import ArrayType, as_dtype, const, is_element_type
+from ._errors import CompileError
 from ._module import Launchable, Module, Settings, options_of
 from ._resolve import Closure, Resolver, annotations_of, defaults_of, is_variadic, unwrap
 from ._source import Source, remember
+from ._vectors import VectorType
 
 _Origin = FunctionType | MethodType | list[Closure]
 """The live function, or after a trip through pickle its resolved program."""
@@ -67,7 +72,7 @@ class Kernel(Launchable):
         return module
 
     def _resolve(self) -> Resolver:
-        resolver = Resolver()
+        resolver = Resolver(getattr(self._origin, "__self__", None))
         if isinstance(self._origin, list):
             resolver.closures += self._origin
         else:
@@ -83,16 +88,15 @@ class Kernel(Launchable):
             self._attribute = name
 
     def __get__(self, instance: object, owner: type | None = None) -> "Kernel":
-        """In a class, a kernel whose first parameter is `self` is a method, and reads constants from the instance."""
+        """In a class, a kernel whose first parameter is `self` is a method, and reads the instance."""
         if instance is None or self._attribute is None or not isinstance(self._origin, FunctionType):
             return self
         bound = getattr(instance, "__dict__", {}).setdefault("_wave_gpu_methods", _BoundKernels())
         if bound.instance is not instance:
             bound = getattr(instance, "__dict__", {})["_wave_gpu_methods"] = _BoundKernels(instance)
-        if self not in bound.kernels:
-            definition = self._definition._replace(parameters=self._definition.parameters[1:])
-            bound.kernels[self] = Kernel(definition, MethodType(self._origin, instance), self._annotations)
-        found: Kernel = bound.kernels[self]
+        found: _Method | None = bound.kernels.get(self)
+        if found is None or not found._guards.hold():
+            bound.kernels[self] = found = _Method.of(self, MethodType(self._origin, instance), found)
         return found
 
     def __repr__(self) -> str:
@@ -113,12 +117,47 @@ class Kernel(Launchable):
         return Kernel, (self._definition, self._resolve().closures, {})
 
 
+class _Method(Kernel):
+    """A kernel that is bound to an instance. Each launch passes the device arrays that it reads from there."""
+
+    _arrays: dict[str, Callable[[object], object]]
+    _guards: _native.Guards
+    """They hold while it reads the same attributes."""
+
+    @classmethod
+    def of(cls, unbound: Kernel, method: MethodType, earlier: "_Method | None") -> "_Method":
+        resolver = Resolver(method.__self__)
+        with contextlib.suppress(CompileError):  # The launch reports it.
+            resolver.add(method, unbound._annotations)
+        if earlier is None or earlier._arrays.keys() != resolver.arrays:
+            paths = sorted(resolver.arrays)
+            parameters = unbound._definition.parameters[1:] + [
+                Parameter(it, False, True, [], False, None, None) for it in paths
+            ]
+            earlier = cls(unbound._definition._replace(parameters=parameters), method, unbound._annotations)
+            earlier._arrays = {path: operator.attrgetter(path.removeprefix("self.")) for path in paths}
+        earlier._guards = resolver.guards
+        return earlier
+
+    def _present(self) -> dict[str, object]:
+        return {path: get(self._origin.__self__) for path, get in self._arrays.items()}  # type: ignore[union-attr]
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> None:
+        super().__call__(*arguments, **keywords, **self._present())
+
+    def _launch_with(self, brackets: tuple[Any, ...], /, *arguments: Any, **keywords: Any) -> None:
+        super()._launch_with(brackets, *arguments, **keywords, **self._present())
+
+    def compile(self, /, *examples: Any, **keywords: Any) -> Module:
+        return super().compile(*examples, **keywords, **self._present())
+
+
 class _BoundKernels:
     """An instance's kernels. They are not copied or pickled with it."""
 
     def __init__(self, instance: object = None) -> None:
         self.instance = instance
-        self.kernels: dict[Kernel, Kernel] = {}
+        self.kernels: dict[Kernel, _Method] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _BoundKernels, ()
@@ -172,6 +211,8 @@ def _parameters(function: FunctionType, annotations: Mapping[str, object]) -> li
     for position, name in enumerate(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]):
         annotation = annotations.get(name)
         element, rank = annotation if isinstance(annotation, ArrayType) else (annotation, None)
+        if isinstance(element, VectorType) and rank is not None:
+            rank, element = rank + len(element.shape), element.part
         parameters.append(
             Parameter(
                 name,

@@ -7,6 +7,8 @@ from ._errors import CompileError
 
 VERSION: str
 TUPLE_ITEMS: int
+VECTOR_LENGTH: int
+PARAMS: int
 CONSTANT_BYTES: int
 
 class Device:

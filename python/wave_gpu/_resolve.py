@@ -5,6 +5,8 @@ Each look-up leaves a guard, which the launch path checks before it reuses what 
 
 import ast
 import builtins
+import cmath
+import dataclasses
 import functools
 import inspect
 import itertools
@@ -19,17 +21,18 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from . import _native
+from . import _native, _structs
 from ._dtypes import ArrayType, BFloat16, as_dtype, const, is_element_type
 from ._errors import CompileError
 from ._interop import refuse_masked
 from ._source import Source, parse_definition, source_of
+from ._vectors import Vector, VectorType
 
 Constant: TypeAlias = "bool | int | float | str | tuple[Any, ...] | None"
 """A plain value, or a tuple whose first item names a variant of the compiler's `Constant`."""
 
 _MISSING: Any = object()
-_LIBRARIES = ("wave_gpu", "wave_gpu.random", "math", "numpy", "builtins")
+_LIBRARIES = ("wave_gpu", "wave_gpu.random", "math", "numpy", "builtins", "cmath", "itertools", "dataclasses")
 _DEEPEST_TUPLE = 32
 _MOST_WRAPPERS = 32
 
@@ -49,7 +52,12 @@ class Closure(NamedTuple):
 class Resolver:
     """Collects the functions of one program, and the guards that say whether it is still current."""
 
-    def __init__(self) -> None:
+    def __init__(self, instance: object = None) -> None:
+        """`instance` is the `self` of a kernel that is a method."""
+        self.arrays: set[str] = set()
+        """The attributes that hold device arrays, such as `self.grid.mass`, which each launch must pass."""
+        self._paths: dict[int, str] = {} if instance is None else {id(instance): "self"}
+        self._open: set[int] = set()
         self.closures: list[Closure] = []
         self.guards = _native.Guards()
         self._positions: dict[FunctionType | MethodType, int] = {}
@@ -100,14 +108,30 @@ class Resolver:
         if value is _MISSING:
             return ("Undefined",)
         for position, name in enumerate(attributes):
+            if type(value) is dict:
+                return ("Attributes", self.constant(value), attributes[position:])
             holder, value = value, getattr(value, name, _MISSING)
+            if (isinstance(value, MethodType) and isinstance(holder, Vector)) or (
+                value is _MISSING and isinstance(holder, Vector)
+            ):
+                return ("Attributes", self.constant(holder), attributes[position:])
             if isinstance(holder, ModuleType) and holder.__name__ in _LIBRARIES:
                 if value is _MISSING or _is_known_by_path(value):
                     return ("Builtin", ".".join([holder.__name__, *attributes[position:]]))
             elif value is _MISSING:
                 self.guards.check(_unchanged(holder, name, _MISSING))
                 return ("Unsupported", f"an attribute that {_describe(holder)} does not have")
+            elif (
+                id(holder) in self._paths
+                and _holds_device_array(value)
+                and not (attributes[position + 1 :] and _structs.is_instance(value))
+            ):
+                self.arrays.add(path := f"{self._paths[id(holder)]}.{name}")
+                self.guards.check(functools.partial(_still_holds_array, holder, name))
+                return ("Attributes", ("Captured", path), attributes[position + 1 :])
             elif getattr(holder, name) is value:
+                if id(holder) in self._paths:
+                    self._paths.setdefault(id(value), f"{self._paths[id(holder)]}.{name}")
                 self.guards.attribute(holder, name, value)
             else:
                 self.guards.check(_unchanged(holder, name, value))
@@ -117,6 +141,10 @@ class Resolver:
         """What the compiler should know of a value."""
         if isinstance(value, BFloat16):
             return ("Scalar", "bf16", int.from_bytes(struct.pack("<f", value)[2:], "little"))
+        if isinstance(value, complex | np.complexfloating):
+            return ("Tensor", "complex", [self.constant(value.real), self.constant(value.imag)])
+        if isinstance(value, Vector):
+            return ("Tensor", value.type._layout, [self.constant(part) for part in value._parts])
         if isinstance(value, np.generic | np.ndarray) and not isinstance(value, str):
             return self._numbers(value)
         if value is None or isinstance(value, bool | float | str):
@@ -124,15 +152,21 @@ class Resolver:
         if isinstance(value, int):
             return value if value.bit_length() < 128 else ("Unsupported", "an integer of more than 127 bits")
         if isinstance(value, ArrayType):
-            return ("ArrayType", value.element.name, value.rank)
+            return ("ArrayType", self.constant(value.element), value.rank)
+        if value is NotImplemented:
+            return ("Builtin", "builtins.NotImplemented")
         if is_element_type(value):
             return ("DType", as_dtype(value).name)
         if isinstance(value, tuple | list | range):
             return self._sequence(value)
-        if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
-            return self.record(value)
+        if isinstance(value, dict) or _structs.is_instance(value):
+            return self._collection(value)
         if path := _library_path(value):
             return ("Builtin", path)
+        if isinstance(value, VectorType | type | np.dtype) and (compound := _structs.compound_type(value)):
+            if isinstance(compound, type):
+                return self.record(compound)
+            return ("TensorType", compound._layout, compound._part and compound._part.name)
         if isinstance(value, FunctionType) and value.__globals__.get("__package__") == "wave_gpu.lang":
             return ("Unsupported", "a function of tiles (use those of `wave_gpu`, or decorate with `@wl.wave`)")
         try:
@@ -144,18 +178,60 @@ class Resolver:
             return ("Unsupported", f"a function that cannot be compiled ({reason})")
         return ("Unsupported", _describe(value))
 
-    def record(self, named_tuple: Any) -> Constant:
-        """The class of a named tuple."""
-        defaults = [self.constant(value) for value in named_tuple._field_defaults.values()]
+    def record(self, struct: Any) -> Constant:
+        """The class of a named tuple or a dataclass."""
+        if id(struct) in self._open:
+            return ("Unsupported", "a class that holds itself")
+        self._open.add(id(struct))
+        annotations = [self.constant(each) for each in _structs.annotations_of(struct).values()]
+        defaults = [self.constant(each) for each in _structs.defaults_of(struct)]
+        self._open.remove(id(struct))
         methods = []
-        for owner in named_tuple.__mro__:
+        for owner in struct.__mro__:
             for name, member in vars(owner).items():
                 function = member.fget if isinstance(member, property) else member
                 function = getattr(function, "__func__", function) if name == "__new__" else function
                 if isinstance(function, FunctionType) and not _is_generated(function):
                     self.guards.attribute(owner, name, getattr(owner, name))
                     methods.append((name, self.constant(function), isinstance(member, property)))
-        return ("Record", named_tuple.__name__, named_tuple._fields, defaults, methods)
+        is_frozen = not issubclass(struct, tuple) and struct.__dataclass_params__.frozen
+        kind = "NamedTuple" if issubclass(struct, tuple) else "Frozen" if is_frozen else "Dataclass"
+        ancestors = [owner.__name__ for owner in struct.__mro__[1:]]
+        return (
+            "Record",
+            struct.__name__,
+            kind,
+            ancestors,
+            _structs.field_names(struct),
+            annotations,
+            defaults,
+            methods,
+        )
+
+    def _collection(self, value: Any) -> Constant:
+        """A dictionary, or an instance of a dataclass."""
+        if (
+            id(value) in self._open
+            or len(self._open) > _DEEPEST_TUPLE
+            or (isinstance(value, dict) and len(value) > _native.TUPLE_ITEMS)
+        ):
+            return ("Unsupported", f"{_describe(value)} that is too long or too deeply nested")
+        is_plain = type(value).__getitem__ is dict.__getitem__ if isinstance(value, dict) else True
+        if not is_plain or hasattr(value, "__missing__"):
+            return ("Unsupported", _describe(value))
+        found: Constant
+        self._open.add(id(value))
+        if isinstance(value, dict):
+            self.guards.entries(value)
+            found = ("Dict", [(self.constant(key), self.constant(item)) for key, item in value.items()])
+        else:
+            found = (
+                "Named",
+                self.record(type(value)),
+                [self._follow(value, [name]) for name in _structs.field_names(type(value))],
+            )
+        self._open.remove(id(value))
+        return found
 
     def _sequence(self, value: tuple[Any, ...] | list[Any] | range) -> Constant:
         if not _is_within_limits(value):
@@ -167,13 +243,15 @@ class Resolver:
 
     def _numbers(self, value: np.generic | np.ndarray[Any, Any]) -> Constant:
         refuse_masked(value)
+        if value.dtype.kind == "c" and isinstance(value, np.ndarray) and value.ndim == 1:
+            self.guards.check(functools.partial(_is_unchanged, value, snapshot(value)))
+            return self._sequence(tuple(value))
         if not is_element_type(value.dtype):
             return ("Unsupported", f"NumPy data of type {value.dtype}")
         if value.nbytes > _native.CONSTANT_BYTES:
             return ("Unsupported", f"an array of more than {_native.CONSTANT_BYTES} bytes (pass it as an argument)")
         if isinstance(value, np.ndarray):
-            before = snapshot(value)
-            self.guards.check(lambda: snapshot(value) == before)
+            self.guards.check(functools.partial(_is_unchanged, value, snapshot(value)))
         name, data = as_dtype(value.dtype).name, value.astype(value.dtype.newbyteorder("<")).tobytes()
         return ("Table", name, value.shape, data) if value.ndim else ("Scalar", name, int.from_bytes(data, "little"))
 
@@ -223,9 +301,28 @@ def _is_within_limits(sequence: Sequence[Any]) -> bool:
 
 
 def _is_generated(method: FunctionType) -> bool:
-    """Whether every named tuple has this method."""
-    module = method.__globals__.get("__name__", "")
-    return bool(module in ("collections", "typing") or module.startswith("namedtuple_"))
+    """Whether every named tuple, or every dataclass with these settings, has this method."""
+    module, code = method.__globals__.get("__name__", ""), getattr(method, "__wrapped__", method).__code__
+    is_made = code.co_filename == "<string>" and code.co_qualname.startswith("__create_fn__")
+    return bool(is_made or module in ("collections", "typing", "dataclasses") or module.startswith("namedtuple_"))
+
+
+def _holds_device_array(value: Any, depth: int = _DEEPEST_TUPLE) -> bool:
+    if depth and (isinstance(value, tuple) or _structs.is_instance(value)):
+        members = (
+            value if isinstance(value, tuple) else [getattr(value, it.name, None) for it in dataclasses.fields(value)]
+        )
+        return any(_holds_device_array(member, depth - 1) for member in members[: _native.PARAMS])
+    is_array = hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")
+    return is_array and not isinstance(value, np.ndarray | type)
+
+
+def _still_holds_array(holder: object, name: str) -> bool:
+    return _holds_device_array(getattr(holder, name, None))
+
+
+def _is_unchanged(value: object, before: object) -> bool:
+    return snapshot(value) == before
 
 
 def _forwards_to(function: FunctionType) -> object:
@@ -316,7 +413,8 @@ def _library_path(value: object) -> str | None:
         return "wave_gpu.const"
     name = getattr(value, "__name__", None)
     if isinstance(name, str) and callable(value):
-        for library in (builtins, math, np, sys.modules["wave_gpu"], sys.modules["wave_gpu.random"]):
+        ours = sys.modules["wave_gpu"], sys.modules["wave_gpu.random"]
+        for library in (builtins, math, np, np.linalg, cmath, itertools, dataclasses, *ours):
             if vars(library).get(name) is value:
                 return f"{library.__name__}.{name}"
     return None
@@ -325,6 +423,8 @@ def _library_path(value: object) -> str | None:
 def _describe(value: object) -> str:
     if isinstance(value, ModuleType):
         return f"the module `{value.__name__}`"
+    if isinstance(value, dataclasses.Field):
+        return f"the default factory of `{value.name}` (give that field a value)"
     if isinstance(value, type):
         return f"the class `{value.__name__}`"
     if hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__"):

@@ -17,7 +17,7 @@ BOOKKEEPING = {"__new__", "__getnewargs__", "__replace__", "__annotate_func__", 
 # What the package's own modules use, and the constructors of objects that only WAVE makes.
 PLUMBING = re.compile(
     r".*\.(__setattr__|__delattr__|location|problem|(Expr|Symbol)\.(args|is_\w+|label|leaves|number|op|rewrite)"
-    r"|(DType|Device|Graph|Module|Expr|Tile|Fallback|\w*Kernel|\w*Report)\.__init__)"
+    r"|(CompoundArray|Vector|VectorType|DType|Device|Graph|Module|Expr|Tile|Fallback|\w*Kernel|\w*Report)\.__init__)"
 )
 
 

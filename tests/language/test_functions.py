@@ -176,10 +176,10 @@ def test_a_named_tuple_whose_special_method_would_be_ignored_is_refused(device):
     class Cyclic(NamedTuple):
         a: int
 
-        def __getitem__(self, index):
-            return self.a
+        def __iter__(self):
+            return iter([self.a] * 3)
 
-    with pytest.raises(wg.CompileError, match="`Cyclic` defines `__getitem__`"):
+    with pytest.raises(wg.CompileError, match="`Cyclic` defines `__iter__`"):
         apply(lambda n: Cyclic(n)[0], column([1], "i32"), out="i32")
 
 

@@ -57,14 +57,14 @@ def test_a_fault_names_the_line_of_the_helper_or_of_the_library_call(device):
 def test_a_compile_error_points_into_the_file(device):
     @wg.kernel
     def listed(a):
-        a[0] = [1, 2][0]
+        a[0] = len({1, 2})
 
     with pytest.raises(wg.CompileError) as caught:
         listed(np.zeros(1))
     line = listed.__wrapped__.__code__.co_firstlineno + 2
     assert (
-        f"test_messages.py:{line}:16: kernels do not support lists\n"
+        f"test_messages.py:{line}:20: kernels do not support sets\n"
         "   |\n"
-        f"{line} |         a[0] = [1, 2][0]\n"
-        "   |                ^^^^^^\n" in str(caught.value)
+        f"{line} |         a[0] = len({{1, 2}})\n"
+        "   |                    ^^^^^^\n" in str(caught.value)
     )

@@ -72,20 +72,20 @@ def test_unsupported_syntax_is_pointed_at(device):
         threads=32,
     )
     def wrong(out):
-        out[0] = {1: 2}[1]
+        out[0] = {1, 2}.pop()
 
     line = next_line() - 3
     with pytest.raises(wg.CompileError) as caught:
         wrong(wg.zeros(1))
     assert (caught.value.file, caught.value.line, caught.value.column) == (__file__, line, 18)
     excerpt = [line.partition("|")[2] for line in str(caught.value).splitlines()[2:4]]
-    assert excerpt == ["         out[0] = {1: 2}[1]", "                  ^^^^^^"]
+    assert excerpt == ["         out[0] = {1, 2}.pop()", "                  ^^^^^^"]
 
 
 def test_a_value_that_kernels_cannot_use_is_described(emulator):
-    options, elsewhere = {"a": 1}, wg.zeros(1)
+    options, elsewhere = {"a", 1}, wg.zeros(1)
     for body, words in [
-        (lambda out: wg.atomic_add(out, 0, options), "`dict`"),
+        (lambda out: wg.atomic_add(out, 0, options), "`set`"),
         (lambda out: wg.atomic_add(out, 0, elsewhere[0]), "pass it as an argument"),
         (lambda out: wg.atomic_add(out, 0, wg.thread_idx()), "thread_id"),
         (lambda out: wg.atomic_add(out, 0, pickle.absent), "does not have"),

@@ -9,21 +9,23 @@ use crate::lexer::{Lexeme, Lexer, Token};
 use crate::parser::Draft;
 
 /// The directives that may appear once in a kernel.
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     ".registers",
     ".local_memory",
     ".workgroup_size",
     ".spill_slots",
     ".index_type",
     ".flattens",
+    ".index_axes",
     ".no_params",
     ".no_lines",
 ];
-const OTHERS: [&str; 11] = [
+const OTHERS: [&str; 12] = [
     ".tiles",
     ".requires",
     ".param",
     ".argument",
+    ".extent",
     ".shared",
     ".private",
     ".constant",
@@ -58,6 +60,10 @@ impl<'a> Draft<'a> {
                 self.kernel.index_type = index_type.ok_or_else(|| ty.unexpected("`i32` or `i64`"))?;
             }
             ".flattens" => self.kernel.flattens = true,
+            ".index_axes" => {
+                self.kernel.shapes.index_axes = lexer.take()?.count("the number of axes", limits::RANK as u32)? as u8;
+            }
+            ".extent" => self.extent(lexer)?,
             ".requires" => self.kernel.capabilities |= capabilities(lexer)?,
             ".no_params" | ".no_lines" => {}
             ".param" => self.param(lexer)?,
@@ -123,6 +129,20 @@ impl<'a> Draft<'a> {
             _ => Storage::Constant { bytes: elements(lexer, element)? },
         };
         self.kernel.arrays.push(Array { name, element, storage });
+        Ok(())
+    }
+
+    fn extent(&mut self, lexer: &mut Lexer<'a>) -> Parsed {
+        let token = lexer.take()?;
+        let array = self.arrays.find(token)? as u8;
+        lexer.expect(',')?;
+        let axis = lexer.take()?.count("an axis", limits::RANK as u32 - 1)? as u8;
+        lexer.expect(',')?;
+        let extent = lexer.take()?.count("an extent", u32::MAX)?;
+        if self.kernel.shapes.extent(array.into(), axis.into()).is_some() {
+            return Err(token.span.error(format!("axis {axis} of {token} already has an extent")));
+        }
+        self.kernel.shapes.fixed.push(wave_isa::FixedExtent { array, axis, extent });
         Ok(())
     }
 

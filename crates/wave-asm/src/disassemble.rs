@@ -145,6 +145,10 @@ impl Printer<'_> {
         self.directive(format!("{directive} {}", spell_name(&kernel.name)));
         self.settings(kernel);
         self.signature(kernel, &spellings);
+        for fixed in &kernel.shapes.fixed {
+            let array = &spellings.arrays[usize::from(fixed.array)];
+            self.directive(format!(".extent {array}, {}, {}", fixed.axis, fixed.extent));
+        }
         for (at, message) in kernel.messages.iter().enumerate() {
             let pieces = message.pieces.iter().map(|piece| match piece {
                 Piece::Text(text) => format!(", {}", quote(text)),
@@ -193,6 +197,9 @@ impl Printer<'_> {
         }
         if kernel.flattens {
             self.directive(".flattens".into());
+        }
+        if kernel.shapes.index_axes != 0 {
+            self.directive(format!(".index_axes {}", kernel.shapes.index_axes));
         }
         if !kernel.capabilities.is_empty() {
             self.directive(format!(".requires {}", spell_capabilities(kernel.capabilities)));

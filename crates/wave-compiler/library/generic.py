@@ -128,13 +128,13 @@ def store_items(view, items):
 
 def total(items, start):
     for item in items:
-        start += item
+        start = start + item
     return start
 
 
 def product(items, start):
     for item in items:
-        start *= item
+        start = start * item
     return start
 
 
@@ -158,6 +158,91 @@ def all_of(items):
     for item in items:
         holds = holds and bool(item)
     return holds
+
+
+def lerp(a, b, t):
+    return a * (1 - t) + b * t
+
+
+def smoothstep(low, high, x):
+    t = clip((float(x) - low) / (float(high) - low), 0, 1)
+    return t * t * (3 - 2 * t)
+
+
+# What a generator expression does with each item, and when it stops.
+
+
+def unchanged(x):
+    return x
+
+
+def negated(x):
+    return not x
+
+
+def never(state):
+    return False
+
+
+def appended(items, item):
+    return (*items, item)
+
+
+def plus(total, item):
+    return total + item
+
+
+def times(total, item):
+    return total * item
+
+
+def truth_of_item(state, item):
+    return bool(item)
+
+
+def least_so_far(state, item):
+    return True, min(state[1], item) if state[0] else item
+
+
+def greatest_so_far(state, item):
+    return True, max(state[1], item) if state[0] else item
+
+
+def found(state):
+    assert state[0], "an empty sequence has no least or greatest item"
+    return state[1]
+
+
+# The methods of a random generator.
+
+
+def next_bits(generator):
+    return wg._draw(generator, "bits", None)
+
+
+def next_fraction(generator, dtype):
+    return wg._draw(generator, "uniform", dtype)
+
+
+def next_uniform(generator, low, high, dtype):
+    fraction = next_fraction(generator, dtype)
+    if low is None and high is None:
+        return fraction
+    low, high = 0 if low is None else low, 1 if high is None else high
+    return low + (high - low) * fraction
+
+
+def next_normal(generator, loc, scale, dtype):
+    drawn = wg._draw(generator, "normal", dtype)
+    drawn = drawn if scale is None else drawn * scale
+    return drawn if loc is None else drawn + loc
+
+
+def next_integer(generator, low, high):
+    """With 64 random bits, no value of a range below 2**32 is likelier than another by one part in 2**32."""
+    low, high = (0, int(low)) if high is None else (int(low), int(high))
+    assert low < high, "a range of random integers must not be empty"
+    return low + wg._plain(wg.i64(wg.mul_hi(wg._draw(generator, "words", None), wg.u64(high - low))))
 
 
 def logaddexp(x, y):

@@ -8,6 +8,7 @@
 mod construct;
 mod cpp;
 pub mod element;
+mod element_type;
 mod height;
 pub mod limits;
 mod link;
@@ -25,8 +26,9 @@ use wave_ir::{Function, with_deep_stack};
 use wave_isa::limits::{FILE_INSTRUCTIONS, KERNELS};
 use wave_isa::{Binary, Kernel, Module, Summary, Version};
 
+pub use element_type::{ElementType, Layout};
 pub use options::{Language, Options};
-pub use program::{ArgumentType, Closure, Constant, Method, Program, Record, Table};
+pub use program::{ArgumentType, Class, Closure, Constant, Method, Program, Record, Table};
 pub use to_ssa::intrinsics;
 pub use wave_diagnostic::{CompileError, Place};
 

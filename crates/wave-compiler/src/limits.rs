@@ -20,5 +20,7 @@ pub const EXPRESSION_DEPTH: usize = 4000;
 pub const STEPS: usize = 4_000_000;
 /// Numbers in a tuple, counted through the tuples inside it.
 pub const TUPLE_ITEMS: usize = 65_536;
+/// Numbers along an axis of a vector or a matrix.
+pub const VECTOR_LENGTH: usize = 64;
 /// Tokens that the macros of a C++ file give and take.
 pub const MACRO_TOKENS: usize = 2_000_000;

@@ -73,10 +73,12 @@ impl Linker {
             ItemKind::Known(value) => value,
             ItemKind::Everything => return self.open_modules.push(name),
             ItemKind::Value(function) => self.computed(function),
-            ItemKind::Record { fields, defaults, methods } => {
+            ItemKind::Record { class, fields, annotations, defaults, methods } => {
                 let methods = methods.into_iter().map(|method| self.method(method)).collect();
                 let defaults = defaults.into_iter().map(|default| self.computed(default)).collect();
-                Constant::Record(Arc::new(Record { name: name.clone(), fields, defaults, methods }))
+                let annotations = annotations.into_iter().map(|annotation| self.computed(annotation)).collect();
+                let (name, ancestors) = (name.clone(), Vec::new());
+                Constant::Record(Arc::new(Record { name, class, ancestors, fields, annotations, defaults, methods }))
             }
             ItemKind::Function(definition) => self.definition(*definition),
         };
@@ -91,7 +93,7 @@ impl Linker {
     }
 
     fn computed(&mut self, function: Function) -> Constant {
-        Constant::Computed { function: self.add(function), attributes: Vec::new() }
+        Constant::Computed(self.add(function))
     }
 
     fn definition(&mut self, definition: Definition) -> Constant {
@@ -134,8 +136,8 @@ impl Linker {
         match self.names.get(first) {
             Some(value) if rest.is_empty() => value.clone(),
             Some(Constant::Builtin(module)) => within(module),
-            Some(&Constant::Computed { function, .. }) => {
-                Constant::Computed { function, attributes: rest[1..].split('.').map(String::from).collect() }
+            Some(computed @ Constant::Computed(_)) => {
+                Constant::Attributes(Box::new(computed.clone()), rest[1..].split('.').map(String::from).collect())
             }
             Some(unsupported @ Constant::Unsupported(_)) => unsupported.clone(),
             Some(_) => Constant::Unsupported("an attribute of a function or class".into()),

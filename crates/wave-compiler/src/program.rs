@@ -6,6 +6,7 @@ use std::sync::Arc;
 use wave_isa::DType;
 
 use crate::syntax::Function;
+use crate::{ElementType, Layout};
 
 /// Functions whose free names all have values. The first is the kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -53,14 +54,24 @@ pub enum Constant {
     Str(Arc<str>),
     /// A tuple or a list.
     Tuple(Vec<Constant>),
-    /// An instance of a named tuple.
+    /// A dictionary's keys and values.
+    Dict(Vec<[Constant; 2]>),
+    /// A vector, a matrix, a quaternion or a complex number.
+    Tensor(Layout, Vec<Constant>),
+    /// The type of one, as in [`ElementType::Tensor`].
+    TensorType(Layout, Option<DType>),
+    /// The argument that [`ArgumentType::Captured`] gives this name.
+    Captured(String),
+    /// Attributes to take of a value, in order.
+    Attributes(Box<Constant>, Vec<String>),
+    /// An instance of a named tuple or a dataclass.
     Named(Arc<Record>, Vec<Constant>),
-    /// A named tuple's class.
+    /// The class of one.
     Record(Arc<Record>),
     /// An element type, such as `wave_gpu.f32`.
     DType(DType),
     /// An annotation such as `wave_gpu.f32[:, :]`: the element type and the rank.
-    ArrayType(DType, u8),
+    ArrayType(ElementType, u8),
     /// A read-only array.
     Table(Arc<Table>),
     /// The function at this position of the same [`Program::functions`].
@@ -70,32 +81,43 @@ pub enum Constant {
     /// where it is used.
     Builtin(Arc<str>),
     /// What the function at this position returns when called with nothing. Whole files define constants this way.
-    Computed {
-        /// A position in [`Program::functions`].
-        function: usize,
-        /// Attributes to take of the result, in order.
-        attributes: Vec<String>,
-    },
+    Computed(usize),
     /// A name with no value. An intrinsic of that name is used if there is one.
     Undefined,
     /// A value that kernels cannot use, described as in "a dict". It is an error where it is used.
     Unsupported(String),
 }
 
-/// The class of a named tuple.
+/// What made a [`Record`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Class {
+    NamedTuple,
+    Dataclass,
+    /// A frozen dataclass.
+    Frozen,
+}
+
+/// The class of a named tuple or a dataclass, or the fields of an array of records.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Record {
     /// The name of the class.
     pub name: String,
+    /// What made it.
+    pub class: Class,
+    /// The names of the classes that it derives from.
+    pub ancestors: Vec<String>,
     /// The names of its members.
     pub fields: Vec<String>,
+    /// The annotation of each member. Missing entries count as `None`.
+    pub annotations: Vec<Constant>,
     /// The defaults of its last members.
     pub defaults: Vec<Constant>,
     /// The functions that its class defines.
     pub methods: Vec<Method>,
 }
 
-/// A function of a named tuple's class, whose first parameter is the tuple.
+/// A function of a class, whose first parameter is the instance.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Method {
     /// Its name, such as `dot` or `__add__`.
@@ -127,6 +149,21 @@ pub enum ArgumentType {
         /// The number of axes.
         rank: u8,
     },
+    /// An array, with the extents that it has in one launch where those are short. Its rows can then act as vectors.
+    Shaped {
+        /// The type of its elements.
+        element: DType,
+        /// An entry for each axis.
+        extents: Vec<Option<u8>>,
+    },
+    /// An array of any elements, and its rank. The fields of a struct become parameters named `p.x`.
+    Compound(ElementType, u8),
+    /// A vector, a matrix, a quaternion or a complex number, whose parts become parameters as a tuple's members do.
+    Tensor(Layout, Vec<ArgumentType>),
+    /// After the function's own arguments: one more parameter, which [`Constant::Captured`] reads.
+    Captured(String, Box<ArgumentType>),
+    /// After the function's own arguments: the number of axes in the size of one launch, for `index()`.
+    SizeAxes(u8),
     /// A number of this type.
     Scalar(DType),
     /// A Python `int`, with the first of `i32`, `u32`, `i64` and `u64` that holds it. Its arithmetic has 64 bits, and a
@@ -134,7 +171,7 @@ pub enum ArgumentType {
     Int(DType),
     /// A Python `float`: passed as `f64`, it takes the type of what it meets.
     Float,
-    /// A tuple, with its class if it is a named one. Its members become parameters named `p.x` or `p.0`.
+    /// A tuple, with its class if it is a named one or a dataclass. Its members become parameters named `p.x` or `p.0`.
     Tuple(Option<Arc<Record>>, Vec<ArgumentType>),
     /// A value to compile in. The binary keeps its `Display` as a fixed parameter.
     Const(Constant),
@@ -170,10 +207,19 @@ impl fmt::Display for Constant {
             }
             Self::Scalar(dtype, bits) => write!(f, "{dtype}({})", wave_isa::scalar::decode_integer(*bits, *dtype)),
             Self::Str(text) => write!(f, "'{}'", text.escape_debug()),
-            Self::Tuple(items) | Self::Named(_, items) => {
+            Self::Tuple(items) | Self::Named(_, items) | Self::Tensor(_, items) => {
                 let comma = if items.len() == 1 { "," } else { "" };
                 write!(f, "({}{comma})", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
             }
+            Self::Dict(pairs) => {
+                let pairs: Vec<_> = pairs.iter().map(|[key, value]| format!("{key}: {value}")).collect();
+                write!(f, "{{{}}}", pairs.join(", "))
+            }
+            &Self::TensorType(layout, part) => ElementType::Tensor(layout, part).fmt(f),
+            Self::Attributes(value, names) => {
+                write!(f, "{value}{}", names.iter().flat_map(|name| [".", name]).collect::<String>())
+            }
+            Self::Captured(name) => f.write_str(name),
             Self::Record(record) => write!(f, "<class {}>", record.name),
             Self::DType(dtype) => write!(f, "{dtype}"),
             Self::ArrayType(dtype, rank) => write!(f, "{dtype}[{}]", vec![":"; usize::from(*rank)].join(", ")),
@@ -181,7 +227,7 @@ impl fmt::Display for Constant {
                 // A saved module tells by this text whether it is given the table that it was compiled with.
                 write!(f, "<table of {} {:?}, crc32 {:08x}>", table.element, table.shape, crc32fast::hash(&table.bytes))
             }
-            Self::Function(_) | Self::Computed { .. } => f.write_str("<function>"),
+            Self::Function(_) | Self::Computed(_) => f.write_str("<function>"),
             Self::Builtin(path) => f.write_str(path),
             Self::Undefined => f.write_str("<undefined>"),
             Self::Unsupported(description) => write!(f, "<{description}>"),

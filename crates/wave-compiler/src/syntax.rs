@@ -124,6 +124,10 @@ pub struct Function {
     pub free_names: Vec<String>,
     /// Its statements.
     pub(crate) body: Vec<Statement>,
+    /// The functions defined inside it, at any depth. They share its free names.
+    pub(crate) nested: Vec<Function>,
+    /// For one of those: each variable that it reads of the function around it, and the slot that it has here.
+    pub(crate) captures: Vec<(Slot, Slot)>,
 }
 
 impl Function {
@@ -133,7 +137,8 @@ impl Function {
         let variables = (parameters.len()..slots).map(|slot| format!("v{slot}"));
         let (locals, span) = (parameters.iter().cloned().chain(variables).collect(), Span::default());
         let parameters = parameters.into_iter().map(|name| Parameter { name, span, positional: true, keyword: true });
-        Self { name: name.into(), source, span, parameters: parameters.collect(), locals, free_names: Vec::new(), body }
+        let (parameters, (free_names, nested, captures)) = (parameters.collect(), Default::default());
+        Self { name: name.into(), source, span, parameters, locals, free_names, body, nested, captures }
     }
 
     /// What tells it from any other.
@@ -143,7 +148,7 @@ impl Function {
 
     /// The analysis of a function keeps a bit for each variable at each branch.
     pub(crate) fn require_few_variables(&self) -> Result<(), CompileError> {
-        if self.locals.len() > limits::VARIABLES {
+        if self.nested.iter().chain([self]).any(|function| function.locals.len() > limits::VARIABLES) {
             let message = format!("more than {} variables in one function", limits::VARIABLES);
             return Err(CompileError::new(message).at(&self.source, self.span));
         }
@@ -269,6 +274,14 @@ pub enum ExprKind {
         annotation: Box<Expr>,
     },
     Tuple(Vec<Expr>),
+    /// A new list, whose items are given as positional arguments are.
+    List(Vec<Argument>),
+    /// A `def` or a `lambda` inside a function.
+    Function(Box<Nested>),
+    /// A generator expression: a function that runs its loops, and what the first of them iterates. The function takes
+    /// that, then `prepare`, which is applied to each iterable, `step`, `stops` and `state`. It gives the last state,
+    /// having done `state = step(state, item)` for each item that comes while `stops(state)` is false.
+    Generator(Box<Nested>, Box<Expr>),
     Attribute(Box<Expr>, String),
     Index(Box<Expr>, Box<Expr>),
     /// Start, stop and step, as part of an index.
@@ -281,6 +294,19 @@ pub enum ExprKind {
         what: &'static str,
         hint: &'static str,
     },
+}
+
+/// The definition of a function inside another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Nested {
+    /// A position among the outermost function's nested ones.
+    pub(crate) function: usize,
+    /// The variables that it reads.
+    pub(crate) captured: Vec<Expr>,
+    /// One for each parameter.
+    pub(crate) defaults: Vec<Option<Expr>>,
+    /// One for each parameter, and then the result's.
+    pub(crate) annotations: Vec<Option<Expr>>,
 }
 
 /// An argument of a call.
@@ -319,6 +345,7 @@ pub enum BinaryOp {
     Add,
     Subtract,
     Multiply,
+    MatrixMultiply,
     /// Gives a float, whatever the operands.
     Divide,
     FloorDivide,
@@ -343,6 +370,7 @@ impl BinaryOp {
             Self::Add => "+",
             Self::Subtract => "-",
             Self::Multiply => "*",
+            Self::MatrixMultiply => "@",
             Self::Divide | Self::Quotient => "/",
             Self::FloorDivide => "//",
             Self::Modulo | Self::Remainder => "%",
@@ -386,9 +414,11 @@ pub(crate) enum ItemKind {
     /// `from module import *`, where the item's name is the module.
     Everything,
     Value(Function),
-    /// A named tuple's members, the defaults of the last ones, and its methods.
+    /// A class's members, their annotations, the defaults of the last ones, and its methods.
     Record {
+        class: crate::Class,
         fields: Vec<String>,
+        annotations: Vec<Function>,
         defaults: Vec<Function>,
         methods: Vec<Definition>,
     },

@@ -25,8 +25,8 @@ pub use error::{FormatError, Part};
 pub use format::Format;
 pub use instruction::{Guard, Instruction};
 pub use module::{
-    Array, Capabilities, Convention, Kernel, LineTable, Location, Message, Module, Param, ParamKind, Piece, Storage,
-    Version,
+    Array, Capabilities, Convention, FixedExtent, Kernel, LineTable, Location, Message, Module, Param, ParamKind,
+    Piece, Shapes, Storage, Version,
 };
 pub use op::{
     Action, AtomicOp, Category, Function, Kind, Lane, Op, OpInfo, Operand, Order, ReduceOp, Shuffle, Slot, Space,

@@ -37,6 +37,8 @@ pub struct Kernel {
     pub index_type: Type,
     /// Whether an argument with one axis takes a row-major array of any rank, as a pointer would.
     pub flattens: bool,
+    /// What it takes for granted of the shapes of its arrays and of its launch.
+    pub shapes: Shapes,
     /// What the kernel declares that it needs, beside what its instructions imply.
     pub capabilities: Capabilities,
     /// The parameters, in order.
@@ -51,6 +53,43 @@ pub struct Kernel {
     pub lines: LineTable,
     /// What a tile kernel has in place of `code`.
     pub tiles: Option<Box<crate::tile::Program>>,
+}
+
+/// What a host must know to check a launch, and to give it a size.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Shapes {
+    /// The axes of a size that is written as an array's shape is, with the last one along x; or 0 for one along x, y
+    /// and z. Past three, the leading axes share z, and the last parameters are the extents of all but the first of them.
+    pub index_axes: u8,
+    /// The axes that make up single elements, such as vectors. They do not count toward a default size.
+    pub fixed: Vec<FixedExtent>,
+}
+
+/// An axis of an array argument that must have one length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct FixedExtent {
+    pub array: u8,
+    pub axis: u8,
+    pub extent: u32,
+}
+
+impl Shapes {
+    /// Whether nothing is taken for granted.
+    pub fn is_empty(&self) -> bool {
+        self.index_axes == 0 && self.fixed.is_empty()
+    }
+
+    /// The length that an axis of an array must have.
+    pub fn extent(&self, array: usize, axis: usize) -> Option<u32> {
+        let is_wanted = |fixed: &&FixedExtent| (usize::from(fixed.array), usize::from(fixed.axis)) == (array, axis);
+        self.fixed.iter().find(is_wanted).map(|fixed| fixed.extent)
+    }
+
+    /// How many parameters the host fills in from the size.
+    pub fn implied_params(&self) -> usize {
+        self.index_axes.saturating_sub(3).into()
+    }
 }
 
 /// How a kernel receives its arguments.
@@ -261,6 +300,7 @@ impl Kernel {
             convention,
             index_type: Type::I32,
             flattens: false,
+            shapes: Shapes::default(),
             capabilities: Capabilities::empty(),
             params: Vec::new(),
             arrays: Vec::new(),
@@ -269,6 +309,11 @@ impl Kernel {
             lines: LineTable::default(),
             tiles: None,
         }
+    }
+
+    /// The parameters that a caller gives arguments for.
+    pub fn given_params(&self) -> &[Param] {
+        &self.params[..self.params.len().saturating_sub(self.shapes.implied_params())]
     }
 
     /// The workgroup size, unless it is left to the launch.
@@ -319,6 +364,7 @@ impl Kernel {
             && self.spill_slots == 0
             && self.index_type == Type::I32
             && !self.flattens
+            && self.shapes.is_empty()
             && self.capabilities.is_empty()
             && self.arrays.is_empty()
             && self.messages.is_empty()

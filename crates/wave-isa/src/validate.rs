@@ -100,6 +100,35 @@ fn signature(kernel: &Kernel) -> Checked {
     for (array, uses) in kernel.arrays.iter().zip(bound) {
         require!(!array.is_argument() || uses == 1, "array {:?} must belong to exactly one parameter", array.name);
     }
+    shapes(kernel)
+}
+
+fn shapes(kernel: &Kernel) -> Checked {
+    let shapes = &kernel.shapes;
+    require!(
+        shapes.is_empty() || kernel.convention == Convention::Named && kernel.tiles.is_none(),
+        "only a thread-level kernel with a signature has fixed extents or index axes"
+    );
+    at_most("index axes", shapes.index_axes.into(), limits::RANK as u64)?;
+    let implied = &kernel.params[kernel.given_params().len()..];
+    require!(
+        implied.len() == shapes.implied_params()
+            && implied.iter().all(|param| param.kind == ParamKind::Scalar(crate::DType::U64)),
+        "with {} index axes, the last {} parameters must be u64",
+        shapes.index_axes,
+        shapes.implied_params()
+    );
+    for (position, fixed) in shapes.fixed.iter().enumerate() {
+        let storage = kernel.arrays.get(usize::from(fixed.array)).map(|array| &array.storage);
+        require!(
+            matches!(storage, Some(&Storage::Argument { rank }) if fixed.axis < rank),
+            "a fixed extent names no axis of an array argument"
+        );
+        require!(
+            shapes.fixed[..position].iter().all(|other| (other.array, other.axis) != (fixed.array, fixed.axis)),
+            "an axis has two fixed extents"
+        );
+    }
     Ok(())
 }
 

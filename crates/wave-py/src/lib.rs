@@ -43,6 +43,10 @@ mod _native {
     #[pymodule_export]
     const TUPLE_ITEMS: usize = wave_sdk::compiler::limits::TUPLE_ITEMS;
     #[pymodule_export]
+    const VECTOR_LENGTH: usize = wave_sdk::compiler::limits::VECTOR_LENGTH;
+    #[pymodule_export]
+    const PARAMS: usize = wave_sdk::isa::limits::PARAMS;
+    #[pymodule_export]
     const CONSTANT_BYTES: u64 = wave_sdk::isa::limits::CONSTANT_BYTES;
 
     /// Runs a command such as `wave-asm`, and gives its exit code.

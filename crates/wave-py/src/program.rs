@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyString, PyType};
-use wave_sdk::compiler::{Closure, Constant, Method, Program, Record, Table, syntax};
+use wave_sdk::compiler::{Class, Closure, Constant, ElementType, Layout, Method, Program, Record, Table, syntax};
 
 use crate::errors::OrRaise;
 use crate::numbers::dtype_named;
@@ -78,7 +78,17 @@ pub fn constant(value: &Bound<'_, PyAny>) -> PyResult<Constant> {
         "Named" => Constant::Named(record(&item(1)?)?, each(&item(2)?, constant)?),
         "Record" => Constant::Record(record(value)?),
         "DType" => Constant::DType(dtype()?),
-        "ArrayType" => Constant::ArrayType(dtype()?, item(2)?.extract()?),
+        "TensorType" => {
+            let part: Option<String> = item(2)?.extract()?;
+            Constant::TensorType(layout(&item(1)?)?, part.as_deref().map(dtype_named).transpose()?)
+        }
+        "Tensor" => Constant::Tensor(layout(&item(1)?)?, each(&item(2)?, constant)?),
+        "ArrayType" => Constant::ArrayType(element_type(constant(&item(1)?)?)?, item(2)?.extract()?),
+        "Dict" => {
+            Constant::Dict(each(&item(1)?, |pair| Ok([constant(&pair.get_item(0)?)?, constant(&pair.get_item(1)?)?]))?)
+        }
+        "Attributes" => Constant::Attributes(Box::new(constant(&item(1)?)?), item(2)?.extract()?),
+        "Captured" => Constant::Captured(item(1)?.extract()?),
         "Table" => {
             let bytes = item(3)?.cast::<PyBytes>()?.as_bytes().to_vec();
             Constant::Table(Arc::new(Table { element: dtype()?, shape: item(2)?.extract()?, bytes }))
@@ -91,9 +101,40 @@ pub fn constant(value: &Bound<'_, PyAny>) -> PyResult<Constant> {
     })
 }
 
+/// Reads `"complex"`, `"quaternion"` or a shape.
+fn layout(value: &Bound<'_, PyAny>) -> PyResult<Layout> {
+    match value.extract::<&str>() {
+        Ok(name) => Ok(if name == "complex" { Layout::Complex } else { Layout::Quaternion }),
+        Err(_) => Layout::of_shape(&value.extract::<Vec<usize>>()?)
+            .ok_or_else(|| PyValueError::new_err(format!("no vector or matrix has the shape {value}"))),
+    }
+}
+
+fn element_type(constant: Constant) -> PyResult<ElementType> {
+    match constant {
+        Constant::DType(dtype) => Ok(dtype.into()),
+        Constant::TensorType(layout, part) => Ok(ElementType::Tensor(layout, part)),
+        Constant::Record(record) => Ok(ElementType::Struct(record)),
+        other => Err(PyValueError::new_err(format!("{other} is not an element type"))),
+    }
+}
+
 pub fn record(value: &Bound<'_, PyAny>) -> PyResult<Arc<Record>> {
-    let (_, name, fields, defaults, methods): (Bound<PyAny>, _, _, Bound<PyAny>, Bound<PyAny>) = value.extract()?;
-    Ok(Arc::new(Record { name, fields, defaults: each(&defaults, constant)?, methods: each(&methods, method)? }))
+    let item = |position: usize| value.get_item(position);
+    let class = match item(2)?.extract()? {
+        "NamedTuple" => Class::NamedTuple,
+        "Frozen" => Class::Frozen,
+        _ => Class::Dataclass,
+    };
+    Ok(Arc::new(Record {
+        name: item(1)?.extract()?,
+        class,
+        ancestors: item(3)?.extract()?,
+        fields: item(4)?.extract()?,
+        annotations: each(&item(5)?, constant)?,
+        defaults: each(&item(6)?, constant)?,
+        methods: each(&item(7)?, method)?,
+    }))
 }
 
 fn method(value: &Bound<'_, PyAny>) -> PyResult<Method> {

@@ -162,12 +162,12 @@ impl Arguments {
 
     fn prepare_named(&self, kernel: &ValidKernel) -> Outcome<(Job, Vec<Report<'_>>)> {
         let position = |name: &str| {
-            let found = kernel.params.iter().position(|param| param.name == name);
+            let found = kernel.given_params().iter().position(|param| param.name == name);
             found.ok_or_else(|| {
                 format!("kernel {:?} has no parameter {name:?}; it has ({})", kernel.name, names(kernel))
             })
         };
-        let mut texts = vec![None; kernel.params.len()];
+        let mut texts = vec![None; kernel.given_params().len()];
         for (name, text) in &self.param {
             if texts[position(name)?].replace(text.as_str()).is_some() {
                 return Err(format!("parameter {name:?} is given twice").into());
@@ -192,7 +192,7 @@ impl Arguments {
 }
 
 fn names(kernel: &Kernel) -> String {
-    kernel.params.iter().map(|param| param.name.as_str()).collect::<Vec<_>>().join(", ")
+    kernel.given_params().iter().map(|param| param.name.as_str()).collect::<Vec<_>>().join(", ")
 }
 
 fn value(kernel: &Kernel, kind: &ParamKind, text: Option<&str>, memory: &mut Vec<u8>) -> Outcome<Value> {

@@ -132,7 +132,7 @@ pub fn triple<T: TryFrom<u64> + From<u8> + Copy>(text: &str) -> Parsed<[T; 3]> {
 
 fn dims(text: &str) -> Parsed<Dims> {
     let extents = text.split(',').map(number).collect::<Parsed<Vec<u64>>>()?;
-    Dims::new(&extents).ok_or("there are only three axes".into())
+    Dims::new(&extents).filter(|_| extents.len() <= 3).ok_or("there are only three axes".into())
 }
 
 pub fn wave_width(text: &str) -> Parsed<u32> {

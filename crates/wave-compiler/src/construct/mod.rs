@@ -194,7 +194,17 @@ impl<V> Builder<V> {
 
     pub fn finish(self, name: &str, source: &Arc<Source>, span: Span) -> Function {
         let Self { locals, free_names, parameters, block: body, .. } = self;
-        Function { name: name.into(), source: source.clone(), span, parameters, locals, free_names, body }
+        Function {
+            name: name.into(),
+            source: source.clone(),
+            span,
+            parameters,
+            locals,
+            free_names,
+            body,
+            nested: Vec::new(),
+            captures: Vec::new(),
+        }
     }
 
     /// A function of no parameters that gives a value: a constant, an annotation or a setting.

@@ -258,8 +258,8 @@ impl<'s> Parser<'s> {
                 _ if is_reference && is_kernel => {
                     fail!(self, span, "a kernel cannot take a reference"; "use a pointer")
                 }
-                Type::Pointer(element) => Constant::ArrayType(element.dtype, 1),
-                Type::Array(element, rank) => Constant::ArrayType(element.dtype, rank),
+                Type::Pointer(element) => Constant::ArrayType(element.dtype.into(), 1),
+                Type::Array(element, rank) => Constant::ArrayType(element.dtype.into(), rank),
                 Type::Number(dtype) => Constant::DType(dtype),
                 Type::Void => Constant::None,
             })));

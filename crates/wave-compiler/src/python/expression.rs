@@ -3,12 +3,12 @@
 use ruff_python_ast::{self as ast, Expr as Py};
 
 use super::{Parsed, Scope};
-use crate::Constant;
 use crate::syntax::{Argument, BinaryOp, CompareOp, Expr, ExprKind, FormatPart, Span, UnaryOp};
+use crate::{Constant, Layout};
 
-pub(super) fn binary_operator(operator: ast::Operator) -> Option<BinaryOp> {
+pub(super) fn binary_operator(operator: ast::Operator) -> BinaryOp {
     use ast::Operator::*;
-    Some(match operator {
+    match operator {
         Add => BinaryOp::Add,
         Sub => BinaryOp::Subtract,
         Mult => BinaryOp::Multiply,
@@ -21,8 +21,8 @@ pub(super) fn binary_operator(operator: ast::Operator) -> Option<BinaryOp> {
         BitAnd => BinaryOp::And,
         BitOr => BinaryOp::Or,
         BitXor => BinaryOp::Xor,
-        MatMult => return None,
-    })
+        MatMult => BinaryOp::MatrixMultiply,
+    }
 }
 
 fn compare_operator(operator: ast::CmpOp) -> CompareOp {
@@ -78,8 +78,46 @@ impl Scope<'_> {
         let (Py::List(ast::ExprList { elts, .. }) | Py::Tuple(ast::ExprTuple { elts, .. })) = expression else {
             return self.expression(expression);
         };
+        if elts.iter().any(Py::is_starred_expr) {
+            return self.expression(expression);
+        }
         let items = elts.iter().map(|item| self.sequence(item)).collect::<Parsed<_>>()?;
         Ok(Expr { kind: ExprKind::Tuple(items), span: self.text.span(expression) })
+    }
+
+    /// An expression that is iterated at once, and so may be a generator. A list's items may be changed later.
+    pub(super) fn iterable(&mut self, expression: &Py) -> Parsed<Expr> {
+        let span = self.text.span(expression);
+        match expression {
+            Py::Generator(each) => {
+                Ok(span.builtin("builtins.tuple", [self.generator(span, &[&each.elt], &each.generators)?]))
+            }
+            Py::List(list) if !list.elts.iter().any(Py::is_starred_expr) => {
+                Ok(span.expr(ExprKind::Tuple(list.iter().map(|item| self.expression(item)).collect::<Parsed<_>>()?)))
+            }
+            _ => self.expression(expression),
+        }
+    }
+
+    fn argument(&mut self, argument: &Py) -> Parsed<Argument> {
+        Ok(match argument {
+            Py::Starred(starred) => Argument::Spread(self.iterable(&starred.value)?),
+            _ => Argument::Positional(self.expression(argument)?),
+        })
+    }
+
+    fn list(&mut self, items: &[Py]) -> Parsed<ExprKind> {
+        items.iter().map(|item| self.argument(item)).collect::<Parsed<_>>().map(ExprKind::List)
+    }
+
+    fn dictionary(&mut self, entries: &ast::ExprDict) -> Parsed<ExprKind> {
+        let (span, mut pairs) = (self.text.span(entries), Vec::new());
+        for entry in entries {
+            let Some(key) = &entry.key else { return Ok(unsupported("`**` in a dictionary", "name each key")) };
+            let value = if self.is_constant { self.sequence(&entry.value)? } else { self.expression(&entry.value)? };
+            pairs.push(span.expr(ExprKind::Tuple(vec![self.expression(key)?, value])));
+        }
+        Ok(span.intrinsic("_dict", [span.expr(ExprKind::Tuple(pairs))]).kind)
     }
 
     pub(super) fn annotated(&mut self, value: &Py, annotation: &Py) -> Parsed<Expr> {
@@ -95,8 +133,8 @@ impl Scope<'_> {
     fn name(&mut self, expression: &Py) -> Option<ExprKind> {
         let dotted = dotted_name(expression)?;
         let first = dotted.split('.').next()?;
-        match self.locals.numbers.get(first) {
-            Some(&slot) => (first == dotted).then_some(ExprKind::Local(slot)),
+        match self.variable(first) {
+            Some(slot) => (first == dotted).then_some(ExprKind::Local(slot)),
             None => Some(ExprKind::Free(self.free.number(&dotted))),
         }
     }
@@ -105,6 +143,7 @@ impl Scope<'_> {
         if let Some(name) = self.name(expression) {
             return Ok(name);
         }
+        let span = self.text.span(expression);
         Ok(match expression {
             Py::NoneLiteral(_) => ExprKind::Literal(Constant::None),
             Py::BooleanLiteral(literal) => ExprKind::Literal(Constant::Bool(literal.value)),
@@ -115,7 +154,9 @@ impl Scope<'_> {
                     Some(value) => ExprKind::Literal(Constant::Int(value)),
                     None => unsupported("integers of 128 bits or more", "write it as a float"),
                 },
-                ast::Number::Complex { .. } => unsupported("complex numbers", "keep the two parts in a tuple"),
+                &ast::Number::Complex { real, imag } => {
+                    ExprKind::Literal(Constant::Tensor(Layout::Complex, vec![real.into(), imag.into()]))
+                }
             },
             Py::Attribute(attribute) => ExprKind::Attribute(self.boxed(&attribute.value)?, attribute.attr.to_string()),
             Py::UnaryOp(unary) => {
@@ -127,10 +168,9 @@ impl Scope<'_> {
                 };
                 ExprKind::Unary(op, self.boxed(&unary.operand)?)
             }
-            Py::BinOp(binary) => match binary_operator(binary.op) {
-                Some(op) => ExprKind::Binary(op, self.boxed(&binary.left)?, self.boxed(&binary.right)?),
-                None => unsupported("the `@` operator", "write the product as a loop"),
-            },
+            Py::BinOp(binary) => {
+                ExprKind::Binary(binary_operator(binary.op), self.boxed(&binary.left)?, self.boxed(&binary.right)?)
+            }
             Py::BoolOp(chain) => {
                 let join = if chain.op.is_and() { ExprKind::And } else { ExprKind::Or };
                 let mut result = self.expression(&chain.values[0])?;
@@ -144,7 +184,12 @@ impl Scope<'_> {
             Py::Compare(chain) => {
                 let first = self.boxed(&chain.left)?;
                 let links = chain.ops.iter().zip(&chain.comparators);
-                let links = links.map(|(&op, operand)| Ok((compare_operator(op), self.sequence(operand)?)));
+                let links = links.map(|(&op, operand)| match operand {
+                    Py::Set(set) if matches!(op, ast::CmpOp::In | ast::CmpOp::NotIn) => {
+                        Ok((compare_operator(op), self.text.span(operand).expr(self.list(&set.elts)?)))
+                    }
+                    _ => Ok((compare_operator(op), self.sequence(operand)?)),
+                });
                 ExprKind::Compare(first, links.collect::<Parsed<_>>()?)
             }
             Py::If(choice) => ExprKind::Conditional {
@@ -152,9 +197,13 @@ impl Scope<'_> {
                 then: self.boxed(&choice.body)?,
                 otherwise: self.boxed(&choice.orelse)?,
             },
+            Py::Named(_) if self.own.is_comprehension => unsupported("`:=` in a comprehension", "use a `for` loop"),
             Py::Named(named) => {
                 let slot = self.declare(&dotted_name(&named.target).unwrap_or_default());
                 ExprKind::Bind(slot, self.boxed(&named.value)?)
+            }
+            Py::Tuple(tuple) if tuple.iter().any(Py::is_starred_expr) => {
+                span.builtin("builtins.tuple", [span.expr(self.list(&tuple.elts)?)]).kind
             }
             Py::Tuple(tuple) => {
                 ExprKind::Tuple(tuple.elts.iter().map(|item| self.expression(item)).collect::<Parsed<_>>()?)
@@ -172,19 +221,31 @@ impl Scope<'_> {
                 let error = self.text.error(expression, "kernels do not support `yield` or `await`");
                 return Err(error.hint("write results to an array"));
             }
-            Py::List(_) => unsupported("lists", "use a tuple, or `wave_gpu.private(shape, dtype)` to change items"),
-            Py::Dict(_) | Py::Set(_) => unsupported("dicts or sets", "use a tuple, a named tuple or an array"),
-            Py::ListComp(_) | Py::SetComp(_) | Py::DictComp(_) | Py::Generator(_) => {
-                unsupported("comprehensions or generators", "write it as a `for` loop")
+            Py::List(list) => self.list(&list.elts)?,
+            Py::ListComp(each) => {
+                ExprKind::List(vec![Argument::Spread(self.generator(span, &[&each.elt], &each.generators)?)])
             }
-            Py::Lambda(_) => {
-                unsupported("`lambda` inside a function", "define it outside the kernel, and call it here")
+            Py::Dict(entries) => self.dictionary(entries)?,
+            Py::DictComp(ast::ExprDictComp { key: Some(key), value, generators, .. }) => {
+                span.intrinsic("_dict", [self.generator(span, &[key, value], generators)?]).kind
             }
-            Py::Starred(_) => unsupported("`*` outside a call", "name each item"),
+            Py::DictComp(_) => unsupported("`**` in a dictionary", "name each key"),
+            Py::Set(_) | Py::SetComp(_) => unsupported("sets", "use a tuple or a list"),
+            Py::Generator(_) => unsupported("keeping a generator", "pass it straight to a function, or use a list"),
+            Py::Lambda(lambda) => self.lambda(lambda)?,
+            Py::Starred(_) => unsupported("`*` here", "name each item"),
             Py::EllipsisLiteral(_) => unsupported("`...` as a value", "write `:` for each axis, or `a[()]` for none"),
             Py::BytesLiteral(_) | Py::TString(_) => unsupported("this kind of string", "use a tuple of integers"),
             Py::Name(_) | Py::IpyEscapeCommand(_) => unsupported("IPython commands", "move it outside the kernel"),
         })
+    }
+
+    fn passed(&mut self, argument: &Py) -> Parsed<Expr> {
+        match argument {
+            Py::Generator(each) => self.generator(self.text.span(argument), &[&each.elt], &each.generators),
+            _ if self.is_constant => self.sequence(argument),
+            _ => self.expression(argument),
+        }
     }
 
     fn call(&mut self, call: &ast::ExprCall) -> Parsed<ExprKind> {
@@ -192,13 +253,13 @@ impl Scope<'_> {
         let mut arguments = Vec::new();
         for argument in &call.arguments.args {
             arguments.push(match argument {
-                Py::Starred(starred) => Argument::Spread(self.expression(&starred.value)?),
-                _ => Argument::Positional(self.sequence(argument)?),
+                Py::Starred(starred) => Argument::Spread(self.iterable(&starred.value)?),
+                _ => Argument::Positional(self.passed(argument)?),
             });
         }
         for keyword in &call.arguments.keywords {
             let Some(name) = &keyword.arg else { return Ok(unsupported("`**` in a call", "name each argument")) };
-            arguments.push(Argument::Keyword(name.to_string(), self.sequence(&keyword.value)?));
+            arguments.push(Argument::Keyword(name.to_string(), self.passed(&keyword.value)?));
         }
         Ok(ExprKind::Call(callee, arguments))
     }

@@ -1,4 +1,4 @@
-//! The top level of a Python file: imports, constants, named tuples and functions.
+//! The top level of a Python file: imports, constants, named tuples, dataclasses and functions.
 //!
 //! Other statements, such as those that launch a kernel, are never run. Any name that they may set, and any constant
 //! that the file may change, is an error to use.
@@ -14,9 +14,9 @@ use super::changes::Changes;
 use super::expression::dotted_name;
 use super::statement::assigned_names;
 use super::{Parsed, Scope, Text, named_parameters};
-use crate::Constant;
 use crate::link::{library_of, own_path};
 use crate::syntax::{Decorator, Definition, Expr, ExprKind, Function, Item, ItemKind, Source, Span};
+use crate::{Class, Constant};
 
 /// Holds the right side of an assignment to several names. No Python name is like it.
 const WHOLE_VALUE: &str = "the right side";
@@ -91,7 +91,24 @@ pub(super) fn imports_of(statements: &[Stmt]) -> Vec<(&str, String)> {
 }
 
 pub(super) fn is_record(class: &ast::StmtClassDef) -> bool {
-    matches!(class.bases(), [base] if is_named(base, "NamedTuple")) && class.decorator_list.is_empty()
+    class_of(class).is_some()
+}
+
+fn class_of(class: &ast::StmtClassDef) -> Option<Class> {
+    match (class.bases(), &class.decorator_list[..]) {
+        ([base], []) if is_named(base, "NamedTuple") => Some(Class::NamedTuple),
+        ([], [decorator]) if is_named(&decorator.expression, "dataclass") => Some(Class::Dataclass),
+        ([], [decorator]) => {
+            let call = decorator.expression.as_call_expr().filter(|call| is_named(&call.func, "dataclass"))?;
+            let flag =
+                |keyword: &ast::Keyword| Some((keyword.arg.clone()?, keyword.value.as_boolean_literal_expr()?.value));
+            let flags = call.arguments.keywords.iter().map(flag).collect::<Option<Vec<_>>>()?;
+            let is_frozen = flags.iter().any(|(name, value)| name == "frozen" && *value);
+            let are_known = flags.iter().all(|(name, _)| name == "frozen" || name == "slots");
+            are_known.then_some(if is_frozen { Class::Frozen } else { Class::Dataclass })
+        }
+        _ => None,
+    }
 }
 
 pub(super) fn is_named(expression: &Py, name: &str) -> bool {
@@ -181,7 +198,9 @@ impl File<'_> {
         let mut names = targets.iter().filter_map(Py::as_name_expr).map(|name| name.id.as_str());
         match (targets, value) {
             _ if let Some(fields) = named_tuple_fields(value) => names.for_each(|name| {
-                self.define(name, ItemKind::Record { fields: fields.clone(), defaults: vec![], methods: vec![] });
+                let (class, fields, (annotations, defaults, methods)) =
+                    (Class::NamedTuple, fields.clone(), Default::default());
+                self.define(name, ItemKind::Record { class, fields, annotations, defaults, methods });
             }),
             (_, Py::Lambda(lambda)) => names.try_for_each(|name| self.lambda(name, lambda))?,
             ([Py::Name(name)], _) => {
@@ -253,20 +272,22 @@ impl File<'_> {
     }
 
     fn class(&mut self, class: &ast::StmtClassDef) -> Parsed<()> {
-        if !is_record(class) {
+        let Some(kind) = class_of(class) else {
             self.define(&class.name, ItemKind::Known(Constant::Unsupported("a class".into())));
             return Ok(());
-        }
-        let (mut fields, mut defaults) = (Vec::new(), Vec::new());
+        };
+        let (mut fields, mut annotations, mut defaults) = (Vec::new(), Vec::new(), Vec::new());
         for member in class.body.iter().filter_map(Stmt::as_ann_assign_stmt) {
             fields.extend(dotted_name(&member.target));
+            annotations.push(self.value(&member.annotation)?);
             match &member.value {
                 Some(value) => defaults.push(self.value(value)?),
                 None if defaults.is_empty() => {}
                 None => return Err(self.text.error(member, "a member with no default follows one that has one")),
             }
         }
-        self.define(&class.name, ItemKind::Record { fields, defaults, methods: self.methods(&class.body)? });
+        let methods = self.methods(&class.body)?;
+        self.define(&class.name, ItemKind::Record { class: kind, fields, annotations, defaults, methods });
         Ok(())
     }
 

@@ -4,6 +4,7 @@ mod changes;
 mod depth;
 mod expression;
 mod file;
+mod nested;
 mod statement;
 
 use std::sync::Arc;
@@ -89,7 +90,8 @@ impl<'a> Text<'a> {
     /// A function that returns one expression.
     fn returning(self, name: &str, parameters: Option<&ast::Parameters>, value: &ast::Expr) -> Parsed<Function> {
         let mut scope = Scope::new(self, parameters)?;
-        let value = if parameters.is_some() { scope.expression(value)? } else { scope.sequence(value)? };
+        scope.is_constant = parameters.is_none() && name != "lambda";
+        let value = if scope.is_constant { scope.sequence(value)? } else { scope.expression(value)? };
         Ok(scope.finish_returning(name, value))
     }
 }
@@ -108,13 +110,26 @@ pub(crate) fn parse_function(source: &Arc<Source>) -> Parsed<Function> {
 /// The names of the function that is being converted.
 struct Scope<'a> {
     text: Text<'a>,
-    parameters: Vec<Parameter>,
-    locals: Names,
+    own: Level,
+    /// The functions around it, the outermost first.
+    outer: Vec<Level>,
     free: Names,
+    nested: Vec<Function>,
     /// Open branches and loops.
     nesting: usize,
+    /// Whether this is an expression at the top level of a file, whose lists nothing in a kernel can change.
+    is_constant: bool,
+}
+
+/// The variables of one function.
+#[derive(Default)]
+struct Level {
+    parameters: Vec<Parameter>,
+    locals: Names,
+    captures: Vec<(Slot, Slot)>,
     /// Open loops.
     loops: usize,
+    is_comprehension: bool,
 }
 
 /// Names, numbered in order of appearance.
@@ -141,43 +156,47 @@ fn named_parameters(parameters: &ast::Parameters) -> impl Iterator<Item = &ast::
 
 impl<'a> Scope<'a> {
     fn new(text: Text<'a>, parameters: Option<&ast::Parameters>) -> Parsed<Self> {
-        let (locals, free) = Default::default();
-        let mut scope = Self { text, parameters: Vec::new(), locals, free, nesting: 0, loops: 0 };
-        let Some(parameters) = parameters else { return Ok(scope) };
+        let (own, outer, free, nested) = Default::default();
+        let mut scope = Self { text, own, outer, free, nested, nesting: 0, is_constant: false };
+        scope.declare_parameters(parameters).map(|()| scope)
+    }
+
+    fn declare_parameters(&mut self, parameters: Option<&ast::Parameters>) -> Parsed<()> {
+        let Some(parameters) = parameters else { return Ok(()) };
         if let Some(variadic) = parameters.vararg.as_ref().or(parameters.kwarg.as_ref()) {
-            let error = text.error(&**variadic, "kernels do not support `*args` or `**kwargs`");
+            let error = self.text.error(&**variadic, "kernels do not support `*args` or `**kwargs`");
             return Err(error.hint("name each parameter, or pass a tuple"));
         }
         let (by_position_only, by_position) = (parameters.posonlyargs.len(), parameters.args.len());
         for (position, parameter) in named_parameters(parameters).enumerate() {
             let name = &parameter.parameter.name;
-            if scope.declare(name) != position {
-                return Err(text.error(name, format!("two parameters are named `{name}`")));
+            if self.declare(name) != position {
+                return Err(self.text.error(name, format!("two parameters are named `{name}`")));
             }
-            scope.parameters.push(Parameter {
+            self.own.parameters.push(Parameter {
                 name: name.to_string(),
-                span: text.span(name),
+                span: self.text.span(name),
                 positional: position < by_position_only + by_position,
                 keyword: position >= by_position_only,
             });
         }
-        Ok(scope)
+        Ok(())
     }
 
     fn declare(&mut self, name: &str) -> Slot {
-        self.locals.number(name)
+        self.own.locals.number(name)
     }
 
-    fn finish(self, name: &str, span: Span, body: Vec<Statement>) -> Function {
-        Function {
-            name: name.into(),
-            source: self.text.source.clone(),
-            span,
-            parameters: self.parameters,
-            locals: self.locals.list,
-            free_names: self.free.list,
-            body,
-        }
+    fn function(&self, level: Level, name: &str, span: Span, body: Vec<Statement>) -> Function {
+        let (Level { parameters, locals, captures, .. }, (free_names, nested)) = (level, Default::default());
+        let (name, source, locals) = (name.into(), self.text.source.clone(), locals.list);
+        Function { name, source, span, parameters, locals, free_names, body, nested, captures }
+    }
+
+    fn finish(mut self, name: &str, span: Span, body: Vec<Statement>) -> Function {
+        let own = std::mem::take(&mut self.own);
+        let function = self.function(own, name, span, body);
+        Function { free_names: self.free.list, nested: self.nested, ..function }
     }
 
     fn finish_returning(self, name: &str, value: Expr) -> Function {

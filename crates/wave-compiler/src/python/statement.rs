@@ -11,6 +11,15 @@ use crate::syntax::{Expr, ExprKind, Statement, StatementKind};
 
 /// The names that the statements bind, in order, with repeats.
 pub(super) fn assigned_names(statements: &[Stmt]) -> Vec<&str> {
+    bound_names(statements, None)
+}
+
+/// The same for a target, or for any other expression.
+pub(super) fn target_names(target: &ast::Expr) -> Vec<&str> {
+    bound_names(&[], Some(target))
+}
+
+fn bound_names<'a>(statements: &'a [Stmt], expression: Option<&'a ast::Expr>) -> Vec<&'a str> {
     struct Collector<'a>(Vec<&'a str>);
 
     impl<'a> Visitor<'a> for Collector<'a> {
@@ -56,6 +65,7 @@ pub(super) fn assigned_names(statements: &[Stmt]) -> Vec<&str> {
 
     let mut collector = Collector(Vec::new());
     collector.visit_body(statements);
+    expression.into_iter().for_each(|expression| collector.visit_expr(expression));
     collector.0
 }
 
@@ -75,9 +85,9 @@ impl Scope<'_> {
     }
 
     fn loop_body(&mut self, statements: &[Stmt]) -> Parsed<Vec<Statement>> {
-        self.loops += 1;
+        self.own.loops += 1;
         let body = self.block(statements);
-        self.loops -= 1;
+        self.own.loops -= 1;
         body
     }
 
@@ -97,7 +107,10 @@ impl Scope<'_> {
             }
             Stmt::Assign(assign) => StatementKind::Assign {
                 targets: assign.targets.iter().map(|target| self.sequence(target)).collect::<Parsed<_>>()?,
-                value: self.expression(&assign.value)?,
+                value: match assign.targets.iter().all(|target| target.is_tuple_expr() || target.is_list_expr()) {
+                    true => self.iterable(&assign.value)?,
+                    false => self.expression(&assign.value)?,
+                },
             },
             Stmt::AnnAssign(assign) => {
                 let Some(value) = &assign.value else { return Ok(None) };
@@ -106,13 +119,10 @@ impl Scope<'_> {
                     value: self.annotated(value, &assign.annotation)?,
                 }
             }
-            Stmt::AugAssign(update) => match binary_operator(update.op) {
-                Some(op) => StatementKind::Update {
-                    target: self.expression(&update.target)?,
-                    op,
-                    value: self.expression(&update.value)?,
-                },
-                None => unsupported("the `@` operator", "write the product as a loop"),
+            Stmt::AugAssign(update) => StatementKind::Update {
+                target: self.expression(&update.target)?,
+                op: binary_operator(update.op),
+                value: self.expression(&update.value)?,
             },
             Stmt::If(branch) => self.branch(&branch.test, &branch.body, &branch.elif_else_clauses)?,
             Stmt::While(repeat) => StatementKind::While {
@@ -124,11 +134,11 @@ impl Scope<'_> {
             Stmt::For(repeat) if repeat.is_async => unsupported("`async for`", "use a plain `for`"),
             Stmt::For(repeat) => StatementKind::For {
                 target: self.sequence(&repeat.target)?,
-                items: self.sequence(&repeat.iter)?,
+                items: self.iterable(&repeat.iter)?,
                 body: self.loop_body(&repeat.body)?,
                 otherwise: self.block(&repeat.orelse)?,
             },
-            Stmt::Break(_) | Stmt::Continue(_) if self.loops == 0 => {
+            Stmt::Break(_) | Stmt::Continue(_) if self.own.loops == 0 => {
                 return Err(self.text.error(statement, "invalid syntax: this is not inside a loop"));
             }
             Stmt::Break(_) => StatementKind::Break,
@@ -143,7 +153,8 @@ impl Scope<'_> {
                 let error = self.text.error(statement, "kernels do not support `global` or `nonlocal`");
                 return Err(error.hint("outer variables can be read without it; write results to an array"));
             }
-            Stmt::FunctionDef(_) => unsupported("nested functions", "define it outside the kernel, and call it here"),
+            Stmt::FunctionDef(function) if function.is_async => unsupported("`async def`", "use a plain `def`"),
+            Stmt::FunctionDef(function) => self.definition(function)?,
             Stmt::ClassDef(_) | Stmt::TypeAlias(_) => unsupported("defining a type", "define it outside the kernel"),
             Stmt::Import(_) | Stmt::ImportFrom(_) => unsupported("`import`", "import it outside the kernel"),
             Stmt::Delete(_) => unsupported("`del`", "remove it: variables cost nothing after their last use"),

@@ -196,7 +196,7 @@ impl Rust {
                 let second = if pair == Returns::TwoFloats { float } else { self.types.number(DType::I32) };
                 self.types.add(Kind::Tuple(vec![float, second]))
             }
-            Some(Returns::Element | Returns::Named | Returns::Array) | None => {
+            Some(Returns::Element | Returns::Named | Returns::Array | Returns::Python) | None => {
                 fail!(self, at, "Rust kernels do not have `{name}`")
             }
         };

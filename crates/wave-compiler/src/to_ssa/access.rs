@@ -17,7 +17,7 @@ use crate::{Language, Table};
 #[derive(Default)]
 pub(super) struct Declarations {
     /// The array that each call of `shared` or `private` makes. A later pass over a loop reuses it.
-    sites: FxHashMap<(CopyId, Site, Option<DType>), ArrayId>,
+    sites: FxHashMap<(CopyId, Site, usize, Option<DType>), ArrayId>,
     /// The array that holds each table, by its address and the type of the copy. The table is kept, to keep that.
     tables: FxHashMap<(usize, DType), (ArrayId, Arc<Table>)>,
     /// The table made from each constant tuple, by its address, beside that tuple.
@@ -51,11 +51,11 @@ impl Checker<'_> {
         }
     }
 
-    /// `shared(shape, dtype)` or `private(shape, dtype)`.
-    pub(super) fn make_array(&mut self, is_shared: bool, shape: &Value, element: DType) -> Flow<Value> {
+    /// A shared or private array of numbers. `part` tells it from the others that one call makes.
+    pub(super) fn make_array(&mut self, is_shared: bool, shape: &[Value], element: DType, part: usize) -> Flow<Value> {
         let name = if is_shared { "shared" } else { "private" };
         let mut extents = Vec::new();
-        for extent in shape.as_tuple().unwrap_or(std::slice::from_ref(shape)) {
+        for extent in shape {
             match self.known_integer(extent) {
                 Some(known @ 1..=0xFFFF_FFFF) => extents.push(known as usize),
                 Some(known) => bail!("a {name} array cannot have an extent of {known}"),
@@ -73,7 +73,7 @@ impl Checker<'_> {
         // Every call of a library routine shares its scratch space, once for each type. In C++, every call of any
         // function shares its `__shared__` variables.
         let is_static = is_shared && self.frame.function.source.language == Language::Cpp;
-        let site = (if is_static { 0 } else { self.frame.copy }, self.site, self.in_library().then_some(element));
+        let site = (if is_static { 0 } else { self.frame.copy }, self.site, part, self.in_library().then_some(element));
         let id = match self.declarations.sites.get(&site) {
             Some(&id) => {
                 self.kernel().arrays[id.index()] = array;
@@ -90,22 +90,22 @@ impl Checker<'_> {
     /// CUDA's `extern __shared__` array, which is one array however many functions declare it.
     pub(super) fn extern_shared(&mut self, shape: &Value, element: DType) -> Flow<Value> {
         self.site = Site::ExternShared;
-        if let Some(&id) = self.declarations.sites.get(&(0, self.site, None))
+        if let Some(&id) = self.declarations.sites.get(&(0, self.site, 1, None))
             && let first = self.builder.function.array(id).element
             && first != element
         {
             bail!("another function declares the `extern __shared__` array with elements of {first}";
                 "give one of the two a length, without `extern`");
         }
-        self.make_array(true, shape, element)
+        self.make_compound(true, shape, &element.into())
     }
 
     /// Names an array after the variable that first holds it, if it is the last of those made since `made` were.
     pub(super) fn name_array(&mut self, value: &Value, made: usize, name: &str) {
-        if let Some(&newest) = self.made[made..].last()
-            && View::of(value).is_some_and(|view| matches!(view.memory, Memory::Arrays(_, ids) if ids == [newest]))
-        {
-            self.kernel().arrays[newest.index()].name = name.into();
+        let (newest, views) = (self.made[made..].last().copied(), super::compound::views(value));
+        let array = |view: &View| if let Memory::Arrays(_, ids) = &view.memory { ids.clone() } else { Vec::new() };
+        if newest.is_some() && views.last().is_some_and(|last| array(last) == newest.as_slice()) {
+            views.iter().flat_map(array).for_each(|id| self.kernel().arrays[id.index()].name = name.into());
         }
     }
 

@@ -6,6 +6,7 @@ use wave_isa::{DType, Op};
 use super::convert::for_width;
 use super::intrinsics::{FMA, FMOD, POW};
 use super::promote::at_least_32_bits;
+use super::tensor::{is_array_like, is_complex};
 use super::value::{Scalar, Value};
 use super::weak::Step;
 use super::{Checker, Flow, fold};
@@ -15,7 +16,7 @@ use crate::syntax::UnaryOp;
 /// An operand of `+` or `-`.
 pub(super) enum Term {
     Plain(Value),
-    /// A product of two numbers, written in place and not yet rounded.
+    /// A product of numbers or of vectors, written in place and not yet rounded.
     Product(Value, Value),
 }
 
@@ -27,6 +28,14 @@ impl Checker<'_> {
         }
         if let Some(result) = self.overloaded_unary(op, value)? {
             return Ok(result);
+        }
+        if is_array_like(value) {
+            return self.elementwise(std::slice::from_ref(value), |this, part| match (op, part[0].dtype()) {
+                (UnaryOp::Invert, Some(DType::Bool)) => this.unary(UnaryOp::Not, &part[0]),
+                _ => this.unary(op, &part[0]),
+            });
+        } else if is_complex(value) && op != UnaryOp::Invert {
+            return Ok(value.with_items(value.items().iter().map(|part| self.unary(op, part)).collect::<Flow<_>>()?));
         }
         self.require_number(value)?;
         if op == UnaryOp::Invert && value.is_float() {
@@ -69,6 +78,9 @@ impl Checker<'_> {
     pub(super) fn binary(&mut self, op: BinaryOp, a: &Value, b: &Value) -> Flow<Value> {
         if let Some(result) = self.overloaded_binary(op, a, b)? {
             return Ok(result);
+        }
+        if let Some(tensor) = self.tensor_operator(op, a, b)? {
+            return Ok(tensor);
         }
         if let Some(tuple) = self.tuple_operator(op, a, b)? {
             return Ok(tuple);
@@ -157,6 +169,9 @@ impl Checker<'_> {
 
     /// `+` or `-`. A product of floats written as an operand is fused with it, the left one first.
     pub(super) fn sum(&mut self, op: BinaryOp, left: Term, right: Term) -> Flow<Value> {
+        if let Some(tensor) = self.tensor_sum(op, [&left, &right])? {
+            return Ok(tensor);
+        }
         // A weak product on the left has no type until the right operand has been computed, and a product on the right
         // must stay unrounded until the left one is known not to fuse; an unused product costs nothing.
         let right_value = self.settle(&right)?;
@@ -170,7 +185,7 @@ impl Checker<'_> {
         }
     }
 
-    fn settle(&mut self, term: &Term) -> Flow<Value> {
+    pub(super) fn settle(&mut self, term: &Term) -> Flow<Value> {
         match term {
             Term::Plain(value) => Ok(value.clone()),
             Term::Product(a, b) => self.binary(Multiply, a, b),

@@ -7,8 +7,10 @@ use wave_isa::{DType, Op};
 use super::convert::{for_integer, for_width};
 use super::promote::{at_least_32_bits, holds, range_of};
 use super::rounding::Rounding;
+use super::tensor::is_complex;
 use super::value::{Form, Scalar, Value};
 use super::{Checker, Flow, divergence};
+use crate::Layout;
 use crate::syntax::CompareOp::{self, *};
 
 fn holds_for(op: CompareOp, ordering: Option<Ordering>) -> bool {
@@ -55,8 +57,17 @@ impl Checker<'_> {
             _ if value.is_number() => return self.compare(NotEqual, value, &Value::Int(0)),
             Value::None => false,
             Value::Str(text) => !text.is_empty(),
-            Value::DType(_) | Value::Function(_) => true,
-            Value::Group(group) if matches!(group.form, Form::Tuple(_)) => !group.items.is_empty(),
+            Value::DType(_) => true,
+            _ if value.is_function() && !matches!(value, Value::Intrinsic(_)) => true,
+            _ if let Some(truth) = self.special_method(value, "__bool__", &[])? => return self.truth(&truth),
+            _ if let Some(length) = self.special_method(value, "__len__", &[])? => return self.truth(&length),
+            _ if let Some(items) = value.as_tuple() => !items.is_empty(),
+            _ if let Some([keys, _]) = value.parts(Form::Dict) => return self.truth(keys),
+            _ if matches!(value.form(), Some(Form::Struct(..))) => true,
+            _ if is_complex(value) => return self.compare(NotEqual, value, &Value::Int(0)),
+            _ if value.layout().is_some() => {
+                bail!("{} is neither true nor false", value.describe(); "use `any` or `all`")
+            }
             _ => bail!("{} is neither true nor false", value.describe(); "compare a number, or write `x is not None`"),
         };
         Ok(self.boolean(known))
@@ -80,13 +91,38 @@ impl Checker<'_> {
                 let equal = self.equal(a, b)?;
                 Ok(self.not(equal))
             }
+            _ if let (Some(a), Some(b)) = (a.as_tuple(), b.as_tuple()) => {
+                // The first items that differ decide.
+                self.spend(a.len())?;
+                let mut holds = self.boolean(holds_for(op, Some(a.len().cmp(&b.len()))));
+                for (a, b) in a.iter().zip(b).rev() {
+                    let (equal, ordered) = (self.compare(Equal, a, b)?, self.rich_compare(op, a, b)?);
+                    let ordered = self.truth(&ordered)?;
+                    holds.id = self.select(equal.id, holds.id, ordered.id);
+                }
+                Ok(holds)
+            }
             _ => self.require_number(a).and(self.require_number(b)).and_then(|()| self.compare_numbers(op, a, b)),
         }
     }
 
     /// Equality where one side at least is not a number.
     fn equal(&mut self, a: &Value, b: &Value) -> Flow<Scalar> {
-        if let (Some(a), Some(b)) = (a.as_tuple(), b.as_tuple()) {
+        if let Some(result) = self.overloaded_comparison(Equal, a, b)? {
+            return self.truth(&result);
+        }
+        let has_parts = |side: &Value| side.is_number() || is_complex(side);
+        if has_parts(a) && has_parts(b) {
+            let (a, b) = (self.as_layout(a, Layout::Complex)?, self.as_layout(b, Layout::Complex)?);
+            return self.equal(&Value::tuple(a.items().into()), &Value::tuple(b.items().into()));
+        }
+        let are_alike = match (a.form(), b.form()) {
+            (Some(Form::Struct(one, _)), Some(Form::Struct(other, _))) => one == other,
+            (Some(Form::Tensor(one, _)), Some(Form::Tensor(other, _))) => one == other,
+            _ => a.as_tuple().is_some() && b.as_tuple().is_some(),
+        };
+        if are_alike {
+            let (a, b) = (a.items(), b.items());
             self.spend(a.len())?;
             let mut all = self.boolean(a.len() == b.len());
             for (a, b) in a.iter().zip(b) {
@@ -96,7 +132,10 @@ impl Checker<'_> {
             return Ok(all);
         }
         for side in [a, b] {
-            if matches!(side, Value::Group(_)) && side.as_tuple().is_none() {
+            if matches!(side, Value::Group(_))
+                && side.as_tuple().is_none()
+                && !matches!(side.form(), Some(Form::Struct(..)))
+            {
                 self.require_number(side)?;
             }
         }
@@ -107,6 +146,10 @@ impl Checker<'_> {
     }
 
     fn contains(&mut self, container: &Value, item: &Value) -> Flow<Scalar> {
+        if let Some(truth) = self.special_method(container, "__contains__", std::slice::from_ref(item))? {
+            return self.truth(&truth);
+        }
+        let container = container.parts(Form::Dict).map_or(container, |columns| &columns[0]);
         let Some(candidates) = container.as_tuple() else {
             bail!("`in` needs a tuple on its right, not {}", container.describe(); "compare with `<=` and `<`, or loop");
         };

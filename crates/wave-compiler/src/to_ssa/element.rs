@@ -84,7 +84,7 @@ impl Checker<'_> {
             };
             positional.push(self.argument(&format!("x{position}"), &kind)?);
         }
-        let callee = self.calls.remove(0);
+        let callee = self.calls.remove(0).callee;
         match self.inline(callee, Arguments { positional, keywords: Vec::new() })? {
             value if value.is_number() => Ok(value),
             _ => bail!("a function of elements must return one number"),

@@ -1,18 +1,22 @@
 //! Expressions.
 
 use super::arithmetic::Term;
+use super::compound::is_memory;
+use super::elementwise::is_fusible;
 use super::flow::Arms;
 use super::iteration::text;
 use super::join::agreed;
+use super::place::Key;
+use super::tensor::is_array_like;
 use super::value::{Form, Scalar, Value};
-use super::view::View;
+use super::view::{View, indices};
 use super::{Checker, Flow, Stop};
 use crate::limits;
 use crate::syntax::{BinaryOp, CompareOp, Expr, ExprKind, FormatPart, Slot, UnaryOp};
 
 impl Checker<'_> {
     /// Does the work of one expression within the limits, and gives its errors their place.
-    fn visiting<T>(&mut self, expression: &Expr, work: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+    pub(super) fn visiting<T>(&mut self, expression: &Expr, work: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         self.depth += 1;
         let result = self.spend(1).and_then(|()| match self.depth > limits::EXPRESSION_DEPTH {
             true => bail!("more than {} expressions inside one another", limits::EXPRESSION_DEPTH),
@@ -63,8 +67,9 @@ impl Checker<'_> {
                 self.merge(arms, &analysis.bound_inline)
             }
             ExprKind::Bind(slot, value) => {
-                self.frame.variables[*slot] = self.expression(value)?;
-                Ok(self.frame.variables[*slot].clone())
+                let value = self.expression(value)?;
+                self.set_variable(self.frame.base + slot, value.clone());
+                Ok(value)
             }
             ExprKind::Cast(dtype, value) => {
                 self.expression(value).and_then(|value| Ok(self.convert(&value, *dtype)?.into()))
@@ -77,6 +82,11 @@ impl Checker<'_> {
             }
             ExprKind::Tuple(items) => {
                 items.iter().map(|item| self.expression(item)).collect::<Flow<_>>().map(Value::tuple)
+            }
+            ExprKind::List(items) => self.arguments(items).map(|items| self.list(items.positional)),
+            ExprKind::Function(nested) => self.define(nested),
+            ExprKind::Generator(nested, first) => {
+                Ok(Value::group(Form::Generator, vec![self.define(nested)?, self.expression(first)?]))
             }
             ExprKind::Attribute(value, name) => self.expression(value).and_then(|value| self.attribute(&value, name)),
             ExprKind::Index(container, index) => {
@@ -102,9 +112,9 @@ impl Checker<'_> {
         }
     }
 
-    fn variable(&mut self, slot: Slot) -> Flow<Value> {
+    pub(super) fn variable(&mut self, slot: Slot) -> Flow<Value> {
         let name = &self.frame.function.locals[slot];
-        let value = agreed(self.frame.variables[slot].clone(), || format!("`{name}`"))?;
+        let value = agreed(self.variables[self.frame.base + slot].clone(), || format!("`{name}`"))?;
         match (&value, value.parts(Form::Maybe)) {
             (Value::Unbound, _) | (_, Some([_, Value::Absent])) => {
                 bail!("`{name}` is read before it is assigned"; "give it a value first, before any loop that changes it")
@@ -125,7 +135,8 @@ impl Checker<'_> {
         };
         self.visiting(expression, |this| {
             let (a, b) = (this.expression(a)?, this.expression(b)?);
-            match a.is_number() && b.is_number() && (a.is_float() || b.is_float()) {
+            let are_integers = a.is_integral() && b.is_integral();
+            match is_fusible(&a) && is_fusible(&b) && !are_integers {
                 true => Ok(Term::Product(a, b)),
                 false => this.binary(BinaryOp::Multiply, &a, &b).map(Term::Plain),
             }
@@ -151,10 +162,11 @@ impl Checker<'_> {
     fn chain(&mut self, left: Value, links: &[(CompareOp, Expr)]) -> Flow<Value> {
         let Some(((op, right), rest)) = links.split_first() else { return Err(Stop::Ended) };
         let right = self.expression(right)?;
-        let truth = self.compare(*op, &left, &right)?;
+        let truth = self.rich_compare(*op, &left, &right)?;
         if rest.is_empty() {
-            return Ok(truth.into());
+            return Ok(truth);
         }
+        let truth = self.truth(&truth)?;
         self.choose(
             truth,
             |this, taken| if taken { this.chain(right.clone(), rest) } else { Ok(this.boolean(false).into()) },
@@ -171,11 +183,22 @@ impl Checker<'_> {
         self.fork(truth, split, slots, |this, taken| this.alternatives(if taken { then } else { otherwise }, slots))
     }
 
-    fn index(&mut self, container: &Value, index: &Value) -> Flow<Value> {
-        match (container, View::of(container)) {
-            (_, Some(view)) => self.subscript(view, index).and_then(|view| self.element_or_view(view)),
+    pub(super) fn index(&mut self, container: &Value, index: &Value) -> Flow<Value> {
+        match container {
+            _ if is_memory(container) => {
+                self.select_in_memory(container, &Key::Index(index.clone())).and_then(|part| self.fetch(&part))
+            }
+            _ if let Some(item) = self.special_method(container, "__getitem__", std::slice::from_ref(index))? => {
+                Ok(item)
+            }
             _ if container.as_tuple().is_some() => self.index_tuple(container, index),
-            (&Value::DType(element), _) => {
+            _ if is_array_like(container) => self.index_tensor(container, indices(index)?),
+            _ if let (Some(Form::Struct(..)), Value::Str(name)) = (container.form(), index) => {
+                self.attribute(container, name)
+            }
+            _ if container.parts(Form::Dict).is_some() => self.look_up(container, index, None),
+            Value::DType(_) | Value::TensorType(..) | Value::Record(_) => {
+                let element = self.element_type(container)?;
                 let axes = index.as_tuple().unwrap_or(std::slice::from_ref(index));
                 let is_whole = |axis: &Value| matches!(axis.parts(Form::Slice), Some([Value::None, Value::None, _]));
                 if !axes.iter().all(is_whole) || axes.len() > wave_isa::limits::RANK {
@@ -190,13 +213,22 @@ impl Checker<'_> {
     }
 
     pub(super) fn attribute(&mut self, value: &Value, name: &str) -> Flow<Value> {
-        if let Some(view) = View::of(value) {
-            return self.view_attribute(view, name);
-        }
         if let Some(member) = self.member(value, name)? {
             return Ok(member);
+        } else if let Some(method) = super::intrinsics::method(value, name) {
+            return Ok(Value::group(Form::Method, vec![method, value.clone()]));
+        } else if let Some(view) = View::of(value) {
+            return self.view_attribute(view, name);
         }
         match (value, name) {
+            _ if is_memory(value) => self.compound_attribute(value, name),
+            _ if let Some(layout) = value.layout()
+                && let Some(found) = self.tensor_attribute(value, layout, name)? =>
+            {
+                Ok(found)
+            }
+            (_, "real") if value.is_number() => Ok(value.clone()),
+            (_, "imag") if value.is_number() => Ok(if value.is_float() { Value::Float(0.0) } else { Value::Int(0) }),
             (_, "dtype") if value.is_number() => Ok(Value::DType(self.mix([value]).operation()?.dtype)),
             (Value::DType(_), "type") => Ok(value.clone()),
             (Value::DType(dtype), "itemsize") => Ok(Value::Int(dtype.size() as i128)),

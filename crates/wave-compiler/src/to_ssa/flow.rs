@@ -20,6 +20,30 @@ const OPTIMISTIC_PASSES: usize = 8;
 pub(super) struct Edge {
     block: Block,
     values: Vec<Value>,
+    /// The variables that may hold [objects](super::objects), by position.
+    holders: Vec<(usize, Value)>,
+}
+
+impl Edge {
+    /// What it brings to a join that carries these holders of objects too. They come first.
+    fn carried<'a>(&'a self, held: &'a [usize]) -> impl Iterator<Item = &'a Value> {
+        let value = |position: &usize| self.holders.iter().find(|holder| holder.0 == *position).map(|holder| &holder.1);
+        held.iter().map(move |position| value(position).unwrap_or(&Value::Absent)).chain(&self.values)
+    }
+}
+
+/// What a join carries beside its result.
+#[derive(Clone, Copy)]
+struct Carried<'a> {
+    /// The variables of any call that held objects when the construct began.
+    held: &'a [usize],
+    live: &'a [Slot],
+}
+
+impl Carried<'_> {
+    fn len(self) -> usize {
+        self.held.len() + self.live.len() + 1
+    }
 }
 
 /// Nested branches whose arms are built but not yet joined. A chain of `elif` joins all its paths at once, so that a
@@ -27,7 +51,14 @@ pub(super) struct Edge {
 pub(super) enum Arms {
     Ended,
     Leaf(Edge),
-    Fork { block: Block, origin: u32, first_inner: usize, condition: Id, arms: Box<[(Block, Arms); 2]> },
+    Fork {
+        block: Block,
+        origin: u32,
+        first_inner: usize,
+        held: Vec<usize>,
+        condition: Id,
+        arms: Box<[(Block, Arms); 2]>,
+    },
 }
 
 impl Arms {
@@ -62,17 +93,24 @@ pub(super) struct Repetition<'a> {
 
 impl Checker<'_> {
     fn snapshot(&self, slots: &[Slot]) -> Vec<Value> {
-        slots.iter().map(|&slot| self.frame.variables[slot].clone()).collect()
+        slots.iter().map(|&slot| self.variables[self.frame.base + slot].clone()).collect()
     }
 
     fn restore(&mut self, slots: &[Slot], values: impl IntoIterator<Item = Value>) {
-        slots.iter().zip(values).for_each(|(&slot, value)| self.frame.variables[slot] = value);
+        slots.iter().zip(values).for_each(|(&slot, value)| self.set_variable(self.frame.base + slot, value));
+    }
+
+    /// Forgets the holders of objects that a construct added, whose values have ended with it.
+    fn restore_held(&mut self, held: &[usize], values: impl IntoIterator<Item = Value>) {
+        self.holders = held.into();
+        held.iter().zip(values).for_each(|(&position, value)| self.variables[position] = value);
     }
 
     fn edge(&self, slots: &[Slot], result: Value) -> Edge {
         let mut values = self.snapshot(slots);
         values.push(result);
-        Edge { block: self.builder.current(), values }
+        let holders = self.holders.iter().map(|&position| (position, self.variables[position].clone())).collect();
+        Edge { block: self.builder.current(), values, holders }
     }
 
     /// Builds the inside of a construct in a new block, then comes back.
@@ -108,16 +146,18 @@ impl Checker<'_> {
         }
         self.spend(assigned.len() / 8)?;
         let (origin, first_inner) = (self.builder.origin, self.builder.function.value_count());
-        let before = self.snapshot(assigned);
+        let (before, held) = (self.snapshot(assigned), self.held());
+        let objects: Vec<_> = held.iter().map(|&position| self.variables[position].clone()).collect();
         self.splits.extend(split);
         let then = self.nested(|this, _| arm(this, true));
         let both = then.and_then(|then| {
+            self.restore_held(&held, objects);
             self.restore(assigned, before);
             Ok([then, self.nested(|this, _| arm(this, false))?])
         });
         self.splits.truncate(self.splits.len() - usize::from(split.is_some()));
         let arms = Box::new(both?.map(|(block, arms)| (block, arms.unwrap_or(Arms::Ended))));
-        Ok(Arms::Fork { block: self.builder.current(), origin, first_inner, condition: condition.id, arms })
+        Ok(Arms::Fork { block: self.builder.current(), origin, first_inner, held, condition: condition.id, arms })
     }
 
     /// Joins the paths of a branch, and gives their result.
@@ -129,27 +169,26 @@ impl Checker<'_> {
         match arms {
             Arms::Ended => Err(Stop::Ended),
             Arms::Leaf(mut edge) => Ok(edge.values.pop().unwrap_or(Value::None)),
-            Arms::Fork { first_inner, .. } => {
-                let mut edges = Vec::new();
+            Arms::Fork { first_inner, ref held, .. } => {
+                let (mut edges, carried) = (Vec::new(), Carried { held, live });
                 arms.edges(&mut edges);
-
-                let shapes = self.shapes(edges, live, Join { first_inner, tolerant });
-                let results = self.close_arms(&arms, &shapes)?.ok_or(Stop::Ended)?;
-                self.resume(&shapes, live, &results)
+                let shapes = self.shapes(edges, carried, Join { first_inner, tolerant });
+                let results = self.close_arms(&arms, held, &shapes)?.ok_or(Stop::Ended)?;
+                self.resume(&shapes, carried, &results)
             }
         }
     }
 
     /// Gives what the arm's block passes on, or nothing if it never reaches its end.
-    fn close_arms(&mut self, arms: &Arms, shapes: &[Shape]) -> Flow<Option<Vec<Id>>> {
+    fn close_arms(&mut self, arms: &Arms, held: &[usize], shapes: &[Shape]) -> Flow<Option<Vec<Id>>> {
         let (block, origin, condition, arms) = match arms {
             Arms::Ended => return Ok(None),
-            Arms::Leaf(edge) => return self.carry_edge(edge, shapes).map(Some),
+            Arms::Leaf(edge) => return self.carry_edge(edge, held, shapes).map(Some),
             Arms::Fork { block, origin, condition, arms, .. } => (*block, *origin, *condition, arms),
         };
         let mut yields = false;
         for (block, arm) in arms.iter() {
-            if let Some(ids) = self.close_arms(arm, shapes)? {
+            if let Some(ids) = self.close_arms(arm, held, shapes)? {
                 self.builder.set_exit(*block, Exit::Yield(ids.into()));
                 yields = true;
             }
@@ -174,28 +213,33 @@ impl Checker<'_> {
         self.join_arms(arms, slots, true)
     }
 
-    fn shapes<'e>(&mut self, edges: impl IntoIterator<Item = &'e Edge>, live: &[Slot], join: Join) -> Vec<Shape> {
-        let mut shapes = vec![Shape::Empty; live.len() + 1];
+    fn shapes<'e>(&mut self, edges: impl IntoIterator<Item = &'e Edge>, carried: Carried, join: Join) -> Vec<Shape> {
+        let mut shapes = vec![Shape::Empty; carried.len()];
         for edge in edges {
-            shapes.iter_mut().zip(&edge.values).for_each(|(shape, value)| _ = self.absorb(shape, value, join));
+            shapes
+                .iter_mut()
+                .zip(edge.carried(carried.held))
+                .for_each(|(shape, value)| _ = self.absorb(shape, value, join));
         }
         shapes
     }
 
     /// Appends the conversions that an edge needs to its block.
-    fn carry_edge(&mut self, edge: &Edge, shapes: &[Shape]) -> Flow<Vec<Id>> {
+    fn carry_edge(&mut self, edge: &Edge, held: &[usize], shapes: &[Shape]) -> Flow<Vec<Id>> {
         let (here, mut ids) = (self.builder.current(), Vec::new());
         self.builder.switch_to(edge.block);
-        let done = shapes.iter().zip(&edge.values).try_for_each(|(shape, value)| self.carry(shape, value, &mut ids));
+        let done =
+            shapes.iter().zip(edge.carried(held)).try_for_each(|(shape, value)| self.carry(shape, value, &mut ids));
         self.builder.switch_to(here);
         done.map(|()| ids)
     }
 
     /// Gives the live variables their joined values, and returns the result that follows them.
-    fn resume(&mut self, shapes: &[Shape], live: &[Slot], ids: &[Id]) -> Flow<Value> {
+    fn resume(&mut self, shapes: &[Shape], Carried { held, live }: Carried, ids: &[Id]) -> Flow<Value> {
         let mut ids = ids.iter().copied();
         let mut values = shapes.iter().map(|shape| shape.fill(&mut ids)).collect::<Flow<Vec<_>>>()?;
         let result = values.pop().unwrap_or(Value::None);
+        self.restore_held(held, values.drain(..held.len()));
         self.restore(live, values);
         agreed(result, || "the result".into())
     }
@@ -231,14 +275,21 @@ impl Checker<'_> {
         built.map(|(block, result)| (block, result, exits))
     }
 
-    fn close_region(&mut self, body: Block, initial: &[Id], exits: &[Edge], live: &[Slot], join: Join) -> Flow<Value> {
-        let shapes = self.shapes(exits, live, join);
+    fn close_region(
+        &mut self,
+        body: Block,
+        initial: &[Id],
+        exits: &[Edge],
+        carried: Carried,
+        join: Join,
+    ) -> Flow<Value> {
+        let shapes = self.shapes(exits, carried, join);
         for edge in exits {
-            let ids = self.carry_edge(edge, &shapes)?;
+            let ids = self.carry_edge(edge, carried.held, &shapes)?;
             self.builder.set_exit(edge.block, Exit::Break(body, ids.into()));
         }
         let results = self.builder.push_loop(body, initial);
-        if exits.is_empty() { Err(Stop::Ended) } else { self.resume(&shapes, live, &results) }
+        if exits.is_empty() { Err(Stop::Ended) } else { self.resume(&shapes, carried, &results) }
     }
 
     /// Builds code that runs once and may be left early. The body is given its region's number.
@@ -248,10 +299,11 @@ impl Checker<'_> {
         body: impl FnOnce(&mut Self, usize) -> Flow<Value>,
     ) -> Flow<Value> {
         let join = Join { first_inner: self.builder.function.value_count(), tolerant: true };
+        let held = self.held();
         let (block, _, exits) = self.region(live, false, |this, _, region| {
             body(this, region).and_then(|result| this.leave::<()>(region, result))
         })?;
-        self.close_region(block, &[], &exits, live, join)
+        self.close_region(block, &[], &exits, Carried { held: &held, live }, join)
     }
 
     /// Builds a loop. Its body is checked first with the variables as they arrive, literals and all, and again
@@ -263,9 +315,10 @@ impl Checker<'_> {
     ) -> Flow<()> {
         let (key, slots) = ((self.frame.copy, node), &effects.head);
         let join = Join { first_inner: self.builder.function.value_count(), tolerant: true };
-        let entry = self.edge(slots, Value::None);
-        let mut shapes = self.loop_heads.remove(&key).unwrap_or_else(|| vec![Shape::Empty; slots.len() + 1]);
-        shapes.iter_mut().zip(&entry.values).for_each(|(shape, value)| _ = self.absorb(shape, value, join));
+        let (entry, held) = (self.edge(slots, Value::None), &self.held());
+        let mut shapes = vec![Shape::Empty; held.len()];
+        shapes.extend(self.loop_heads.remove(&key).unwrap_or_else(|| vec![Shape::Empty; slots.len() + 1]));
+        shapes.iter_mut().zip(entry.carried(held)).for_each(|(shape, value)| _ = self.absorb(shape, value, join));
         let outer_exits: Vec<_> = self.regions.iter().map(|region| region.exits.len()).collect();
         let (origin, first_made, mut first_error) = (self.builder.origin, self.made.len(), None);
         let mut passes = 0;
@@ -277,14 +330,14 @@ impl Checker<'_> {
                 let mut types = Vec::new();
                 shapes.iter().try_for_each(|shape| shape.registers(&mut types))?;
                 let parameters: Vec<_> = types.into_iter().map(|ty| this.builder.add_param(block, ty)).collect();
-                this.resume(&shapes, slots, &parameters)?;
+                this.resume(&shapes, Carried { held, live: slots }, &parameters)?;
                 let next = body(this, region, counter)?;
                 Ok((next, this.edge(slots, Value::None)))
             });
             let mut changed = false;
             match &pass {
                 Ok((_, Some((_, back)), _)) => {
-                    for (shape, value) in shapes.iter_mut().zip(&back.values) {
+                    for (shape, value) in shapes.iter_mut().zip(back.carried(held)) {
                         changed |= self.absorb(shape, &self.unless_remade(value, first_made), join);
                     }
                 }
@@ -300,17 +353,17 @@ impl Checker<'_> {
             }
         };
         if !self.in_library() {
-            self.loop_heads.insert(key, shapes.iter().map(Shape::without_values).collect());
+            self.loop_heads.insert(key, shapes[held.len()..].iter().map(Shape::without_values).collect());
         }
         let (block, back, exits) = last_pass.map_err(|stop| first_error.map_or(stop, Stop::Error))?;
         self.builder.origin = origin;
         if let Some((next, back)) = back {
-            let ids = next.map(|next| next.id).into_iter().chain(self.carry_edge(&back, &shapes)?);
+            let ids = next.map(|next| next.id).into_iter().chain(self.carry_edge(&back, held, &shapes)?);
             self.builder.set_exit(back.block, Exit::Continue(block, ids.collect()));
         }
         let initial: Vec<_> =
-            counter.map(|first| first.id).into_iter().chain(self.carry_edge(&entry, &shapes)?).collect();
-        self.close_region(block, &initial, &exits, &effects.finish, join).map(drop)
+            counter.map(|first| first.id).into_iter().chain(self.carry_edge(&entry, held, &shapes)?).collect();
+        self.close_region(block, &initial, &exits, Carried { held, live: &effects.finish }, join).map(drop)
     }
 
     fn parameter(&mut self, block: Block, like: Id) -> Id {

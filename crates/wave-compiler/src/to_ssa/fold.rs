@@ -27,6 +27,7 @@ pub(super) fn integers(op: BinaryOp, a: i128, b: i128) -> Flow<Option<Value>> {
         And => Some(a & b),
         Or => Some(a | b),
         Xor => Some(a ^ b),
+        MatrixMultiply => return Ok(None),
     };
     match exact {
         Some(value) => Ok(Some(Value::Int(value))),
@@ -47,7 +48,7 @@ pub(super) fn floats(op: BinaryOp, a: f64, b: f64) -> Option<Value> {
         Modulo => divide_with_floor(a, b).1,
         Remainder => libm::fmod(a, b),
         Power => libm::pow(a, b),
-        ShiftLeft | ShiftRight | And | Or | Xor => return None,
+        ShiftLeft | ShiftRight | And | Or | Xor | MatrixMultiply => return None,
     }))
 }
 

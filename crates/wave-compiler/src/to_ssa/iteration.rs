@@ -1,16 +1,18 @@
-//! Sequences: the length and the items of tuples, arrays, ranges, `enumerate`, `zip` and `reversed`.
+//! Sequences: the length and the items of tuples, arrays, ranges, `enumerate`, `zip` and their like.
 
+use super::compound::views;
 use super::value::{Form, Value};
 use super::view::View;
 use super::{Checker, Flow};
+use crate::Layout;
 use crate::syntax::{BinaryOp, CompareOp};
 
 /// Whether some of a sequence's items come from a tuple.
 pub(super) fn holds_tuple(sequence: &Value) -> bool {
     let Value::Group(group) = sequence else { return false };
     match group.form {
-        Form::Tuple(_) => true,
-        Form::Enumerate | Form::Zip | Form::Reversed => group.items.iter().any(holds_tuple),
+        Form::Tuple(_) | Form::List(_) | Form::Tensor(..) | Form::Dict => true,
+        Form::Enumerate | Form::Zip | Form::Reversed | Form::Product => group.items.iter().any(holds_tuple),
         _ => false,
     }
 }
@@ -24,7 +26,13 @@ impl Checker<'_> {
             }
         };
         match (&group.form, View::of(sequence)) {
-            (Form::Tuple(_), _) => Ok(Value::Int(group.items.len() as i128)),
+            (Form::Tuple(_) | Form::List(_), _) => Ok(Value::Int(group.items.len() as i128)),
+            (Form::Tensor(layout, _), _) if *layout != Layout::Complex => Ok(Value::Int(layout.shape()[0] as i128)),
+            (Form::Dict, _) => self.length(&group.items[0]),
+            (Form::Compound(_, 1..), _) => self.plain(views(sequence)[0].axes[0].extent.clone()),
+            (Form::Product, _) => group.items.iter().try_fold(Value::Int(1), |product, factor| {
+                self.length(factor).and_then(|length| self.binary(BinaryOp::Multiply, &product, &length))
+            }),
             (_, Some(view)) if !view.axes.is_empty() => self.plain(view.axes[0].extent.clone()),
             (Form::Range, _) => {
                 let range = self.typed_bounds(&group.items)?;
@@ -79,6 +87,21 @@ impl Checker<'_> {
                 let position = self.binary(BinaryOp::Subtract, &last, position)?;
                 self.item(&parts[0], &position)
             }
+            Form::Product => {
+                let (mut rest, mut items) = (position.clone(), Vec::new());
+                for (at, factor) in parts.iter().enumerate().rev() {
+                    let length = self.length(factor)?;
+                    let within = if at == 0 { rest.clone() } else { self.binary(BinaryOp::Modulo, &rest, &length)? };
+                    items.insert(0, self.item(factor, &within)?);
+                    if at > 0 {
+                        rest = self.binary(BinaryOp::FloorDivide, &rest, &length)?;
+                    }
+                }
+                Ok(Value::tuple(items))
+            }
+            Form::Compound(_, rank) => self.compound_item(sequence, rank, position),
+            Form::Tensor(..) => self.index_tensor(sequence, std::slice::from_ref(position)),
+            Form::Dict => self.item(&parts[0], position),
             _ => self.index_tuple(sequence, position),
         }
     }

@@ -9,7 +9,7 @@ use super::convert::register;
 use super::promote::Mix;
 use super::value::{Form, Memory, Value};
 use super::{Checker, Flow};
-use crate::CompileError;
+use crate::{CompileError, Layout};
 
 #[derive(Clone, Default)]
 pub(super) enum Shape {
@@ -38,6 +38,7 @@ impl Shape {
     pub fn without_values(&self) -> Self {
         match self {
             Self::Same(_) => Self::Empty,
+            Self::Group(form, _) if form.identity().is_some_and(|identity| identity.is_object()) => Self::Empty,
             Self::Group(form, items) => Self::Group(form.clone(), items.iter().map(Self::without_values).collect()),
             other => other.clone(),
         }
@@ -69,7 +70,8 @@ impl Shape {
             Self::Same(value) => value.clone(),
             Self::Number(mix) => mix.joined()?.of(ids.next().expect("a join carries each number")).into(),
             Self::Group(form, items) => {
-                Value::group(form.clone(), items.iter().map(|item| item.fill(ids)).collect::<Flow<_>>()?)
+                let form = form.identity().map_or(form.clone(), |identity| form.with_identity(identity.settled()));
+                Value::group(form, items.iter().map(|item| item.fill(ids)).collect::<Flow<_>>()?)
             }
             Self::Conflict(error) => Value::Conflict(error.clone()),
         })
@@ -100,6 +102,11 @@ fn conflict(shape: &Shape, value: &Value) -> Shape {
     Shape::Conflict(Rc::new(error))
 }
 
+/// A number as the parts of what it joins, so that `total = 0` can sum vectors or complex numbers.
+fn spread<T: Clone>(layout: Layout, number: T, zero: T) -> Vec<T> {
+    if layout == Layout::Complex { vec![number, zero] } else { vec![number; layout.parts()] }
+}
+
 /// Widens a form to cover another. Gives whether it changed, or nothing if the two cannot join.
 fn cover(form: &mut Form, other: &Form) -> Option<bool> {
     match (form, other) {
@@ -110,6 +117,9 @@ fn cover(form: &mut Form, other: &Form) -> Option<bool> {
             arrays.dedup();
             Some(arrays.len() > before)
         }
+        (Form::List(own), Form::List(other)) => Some(own.cover(other)),
+        (Form::Struct(record, own), Form::Struct(class, other)) if record == class => Some(own.cover(other)),
+        (Form::Tensor(layout, own), Form::Tensor(same, other)) if layout == same => Some(own.cover(other)),
         (form, other) => (form == other).then_some(false),
     }
 }
@@ -157,6 +167,22 @@ impl Checker<'_> {
             (Shape::Empty, _) if self.precedes(value, join.first_inner) => *shape = Shape::Same(value.clone()),
             (Shape::Empty, _) => *shape = self.opened(value, join),
             (Shape::Same(same), _) if same.is(value) => return false,
+            (Shape::Number(_), _)
+                if let Some(layout) = value.layout().filter(|&layout| layout != Layout::Quaternion) =>
+            {
+                let parts = spread(layout, shape.clone(), Shape::Same(Value::Float(0.0)));
+                *shape = Shape::Group(Form::Tensor(layout, value.identity()), parts);
+                self.absorb(shape, value, join);
+            }
+            (Shape::Group(Form::Tensor(layout, identity), _), _)
+                if value.is_number() && *layout != Layout::Quaternion =>
+            {
+                let value = Value::group(
+                    Form::Tensor(*layout, identity.clone()),
+                    spread(*layout, value.clone(), Value::Float(0.0)),
+                );
+                return self.absorb(shape, &value, join);
+            }
             (Shape::Same(same), _) if needs_flag(same) || same.is_number() || matches!(same, Value::Group(_)) => {
                 let same = if needs_flag(same) { self.as_maybe(same) } else { same.clone() };
                 *shape = self.opened(&same, join);
@@ -209,7 +235,13 @@ impl Checker<'_> {
                 items.iter().try_for_each(|item| self.carry(item, value, ids))?
             }
             (Shape::Group(form, items), _) => {
-                let value = if *form == Form::Maybe { self.as_maybe(value) } else { value.clone() };
+                let value = match form {
+                    Form::Maybe => self.as_maybe(value),
+                    Form::Tensor(layout, _) if value.is_number() => {
+                        Value::tuple(spread(*layout, value.clone(), Value::Float(0.0)))
+                    }
+                    _ => value.clone(),
+                };
                 if let Value::Group(group) = value {
                     items.iter().zip(&group.items).try_for_each(|(shape, item)| self.carry(shape, item, ids))?;
                 }

@@ -50,7 +50,12 @@ pub(super) fn of(unit: Unit) -> &'static Linked {
     static LINKED_GENERIC: LazyLock<Linked> = LazyLock::new(|| load(files!["generic.py"]));
     static LINKED_MATHS: LazyLock<Linked> = LazyLock::new(|| load(MATHS));
     static LINKED_DIALECTS: LazyLock<Linked> = LazyLock::new(|| load(files!["dialects.py"]));
+    static LINKED_ALGEBRA: LazyLock<Linked> =
+        LazyLock::new(|| load(files!["algebra.py", "decompositions.py", "quaternions.py"]));
+    static LINKED_COMPLEX: LazyLock<Linked> = LazyLock::new(|| load(files!["complex_numbers.py"]));
     match unit {
+        Unit::Algebra => &LINKED_ALGEBRA,
+        Unit::Complex => &LINKED_COMPLEX,
         Unit::Core => &LINKED_CORE,
         Unit::Generic => &LINKED_GENERIC,
         Unit::Dialects => &LINKED_DIALECTS,
@@ -60,7 +65,7 @@ pub(super) fn of(unit: Unit) -> &'static Linked {
 
 pub(super) fn routine(unit: Unit, name: &str) -> Option<Callee> {
     match of(unit).names.get(name) {
-        Some(&Constant::Function(index)) => Some(Callee { unit, index }),
+        Some(&Constant::Function(index)) => Some(Callee::of(unit, index)),
         _ => None,
     }
 }
@@ -71,7 +76,7 @@ impl Checker<'_> {
         let fixed = Rules { numbers: Numbers::Fixed, checks_operands: false, ..self.frame.rules };
         match unit {
             Unit::User => self.rules,
-            Unit::Generic | Unit::Dialects => self.frame.rules,
+            Unit::Generic | Unit::Dialects | Unit::Algebra | Unit::Complex => self.frame.rules,
             Unit::Core => fixed,
             // Its bits are the same in every kernel.
             Unit::Maths => Rules { default_float: DType::F32, ..fixed },

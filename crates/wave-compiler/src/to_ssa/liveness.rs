@@ -30,6 +30,8 @@ pub(super) struct Analysis {
     effects: FxHashMap<usize, Effects>,
     /// The variables that are assigned inside expressions.
     pub bound_inline: Vec<Slot>,
+    /// The variables that nested functions read, which they may do at any time.
+    captured: Vec<Slot>,
 }
 
 #[derive(Clone)]
@@ -86,7 +88,7 @@ impl Analysis {
         analysis.bound_inline.dedup();
         // Every branch inside an expression joins these, so they must never be left holding a value that has ended.
         let mut always = nothing.clone();
-        analysis.bound_inline.iter().for_each(|&slot| always.set(slot, true));
+        analysis.bound_inline.iter().chain(&analysis.captured).for_each(|&slot| always.set(slot, true));
         let exits = Exits { leave: &nothing, resume: &nothing, nothing: &nothing, always: &always, record: true };
         analysis.block(&function.body, &mut nothing.clone(), exits);
         analysis
@@ -101,11 +103,15 @@ impl Analysis {
             let (expressions, targets, blocks) = parts_of(statement);
             let mut own = Vec::new();
             for expression in expressions.into_iter().chain(targets) {
-                each_part(expression, &mut |part| {
-                    if let ExprKind::Bind(slot, _) = part.kind {
+                each_part(expression, &mut |part| match &part.kind {
+                    &ExprKind::Bind(slot, _) => {
                         own.push(slot);
                         self.bound_inline.push(slot);
                     }
+                    ExprKind::Function(nested) => {
+                        nested.captured.iter().for_each(|it| target_slots(it, &mut self.captured))
+                    }
+                    _ => {}
                 });
             }
             targets.iter().for_each(|target| target_slots(target, &mut own));
@@ -199,6 +205,8 @@ fn target_slots(target: &Expr, slots: &mut Vec<Slot>) {
     match &target.kind {
         ExprKind::Local(slot) => slots.push(*slot),
         ExprKind::Tuple(targets) => targets.iter().for_each(|target| target_slots(target, slots)),
+        // Assigning to a part of a vector gives its variable a new one.
+        ExprKind::Attribute(whole, _) | ExprKind::Index(whole, _) => target_slots(whole, slots),
         _ => {}
     }
 }
@@ -227,6 +235,15 @@ fn each_part(expression: &Expr, visit: &mut impl FnMut(&Expr)) {
                 inner(value);
             }
         }
+        ExprKind::List(items) => {
+            for Argument::Positional(value) | Argument::Spread(value) | Argument::Keyword(_, value) in items {
+                inner(value);
+            }
+        }
+        ExprKind::Function(nested) => {
+            nested.captured.iter().chain(nested.defaults.iter().chain(&nested.annotations).flatten()).for_each(inner)
+        }
+        ExprKind::Generator(nested, first) => nested.captured.iter().chain([&**first]).for_each(inner),
         ExprKind::Format(parts) => parts.iter().for_each(|part| {
             if let FormatPart::Value(value, _) = part {
                 inner(value);
@@ -256,6 +273,19 @@ pub(super) fn has_jump(statements: &[Statement], is_wanted: fn(&StatementKind) -
         StatementKind::If { then, otherwise, .. } => has_jump(then, is_wanted) || has_jump(otherwise, is_wanted),
         StatementKind::While { otherwise, .. } | StatementKind::For { otherwise, .. } => has_jump(otherwise, is_wanted),
         kind => is_wanted(kind),
+    })
+}
+
+/// Whether the statements name a method that changes the length of a list.
+pub(super) fn resizes_a_list(statements: &[Statement]) -> bool {
+    statements.iter().any(|statement| {
+        let ((values, _, blocks), mut found) = (parts_of(statement), false);
+        for value in values {
+            each_part(value, &mut |part| {
+                found |= matches!(&part.kind, ExprKind::Attribute(_, name) if ["append", "extend", "pop"].contains(&&**name));
+            });
+        }
+        found || blocks.into_iter().any(resizes_a_list)
     })
 }
 

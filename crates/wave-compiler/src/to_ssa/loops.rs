@@ -3,11 +3,16 @@
 use wave_isa::DType;
 
 use super::flow::Repetition;
-use super::liveness::{Effects, has_jump};
+use super::iteration::holds_tuple;
+use super::join::agreed;
+use super::liveness::{Effects, has_jump, resizes_a_list};
 use super::promote::{Kind, at_least_32_bits, range_of};
 use super::value::{Form, Scalar, Value};
 use super::{Checker, Flow, LoopTargets, Site, address};
 use crate::syntax::{BinaryOp, CompareOp, Expr, Statement, StatementKind};
+
+/// A loop over a product of ranges is unrolled up to this length, which takes in a 3 by 3 by 3 stencil.
+const UNROLLED_PRODUCT: i128 = 32;
 
 /// A `for` or `while` statement, as its parts need it.
 #[derive(Clone, Copy)]
@@ -82,23 +87,36 @@ impl Checker<'_> {
         blocks: [&[Statement]; 2],
     ) -> Flow<()> {
         let sequence = self.expression(items)?;
-        if let Some(range) = sequence.parts(Form::Range) {
+        let grows = !self.holders.is_empty() && resizes_a_list(blocks[0]) && self.precedes(&sequence, 0);
+        if let Some(range) = sequence.parts(Form::Range).filter(|_| !grows) {
             return self.with_otherwise(statement, blocks, false, |this, of| {
                 this.count(of, range, |this, counter| this.assign(target, counter))
             });
         }
         let length = self.length(&sequence);
         let length = self.placed(items.span, length)?;
-        let is_unrolled = super::iteration::holds_tuple(&sequence);
-        self.with_otherwise(statement, blocks, is_unrolled, |this, of| {
-            let mut bind = |this: &mut Self, position: Value| {
-                let item = this.item(&sequence, &position)?;
-                this.assign(target, item)
-            };
-            match this.known_integer(&length).filter(|_| is_unrolled) {
-                Some(length) => this.unroll(of, length, &mut bind),
-                None => this.count(of, &[Value::Int(0), length, Value::Int(1)], &mut bind),
-            }
+        let is_short = self.known_integer(&length).is_some_and(|length| length <= UNROLLED_PRODUCT);
+        let is_unrolled = holds_tuple(&sequence) || grows || is_short && sequence.parts(Form::Product).is_some();
+        // The body may change a list that it is going through.
+        self.holding(sequence, |this, held| {
+            this.with_otherwise(statement, blocks, is_unrolled, |this, of| {
+                let mut bind = |this: &mut Self, position: Value| {
+                    let sequence = agreed(this.variables[held].clone(), || "what this loop goes through".into())?;
+                    let item = this.item(&sequence, &position)?;
+                    this.assign(target, item)
+                };
+                match this.known_integer(&length).filter(|_| is_unrolled) {
+                    Some(length) => this.unroll(of, length, &mut bind)?,
+                    None => this.count(of, &[Value::Int(0), length.clone(), Value::Int(1)], &mut bind)?,
+                }
+                let sequence = this.variables[held].clone();
+                if sequence.holds_objects()
+                    && this.length(&sequence).map(|now| this.known_integer(&now))? != this.known_integer(&length)
+                {
+                    bail!("this loop changes the length of the list that it goes through"; "go through a copy");
+                }
+                Ok(())
+            })
         })
     }
 

@@ -43,8 +43,24 @@ impl Checker<'_> {
             Value::Group(group) => match (&group.form, &group.items[..]) {
                 (Form::Text, parts) => parts.iter().try_for_each(|part| self.compose(out, part, false))?,
                 (Form::Field, [value, Value::Str(format)]) if format.is_empty() => self.compose(out, value, false)?,
+                (Form::Field, [value, Value::Str(format)]) if &**format == "!r" => self.compose(out, value, true)?,
                 (Form::Field, [value, Value::Str(format)]) => self.field(out, value, format)?,
-                (Form::Tuple(record), items) => {
+                (Form::Tensor(crate::Layout::Complex, _), [real, imaginary]) => {
+                    out.text("(");
+                    self.compose(out, real, true)?;
+                    self.field(out, imaginary, "+")?;
+                    out.text("j)");
+                }
+                (Form::List(_) | Form::Tensor(..), _) => {
+                    out.text("[");
+                    for (position, item) in super::tensor::rows(value).iter().enumerate() {
+                        out.text(if position == 0 { "" } else { ", " });
+                        self.compose(out, item, true)?;
+                    }
+                    out.text("]");
+                }
+                (Form::Tuple(_) | Form::Struct(..), items) => {
+                    let record = super::record::record_of(value);
                     out.text(&format!("{}(", record.as_ref().map_or("", |record| &record.name)));
                     for (position, item) in items.iter().enumerate() {
                         out.text(if position == 0 { "" } else { ", " });
@@ -97,6 +113,13 @@ impl Checker<'_> {
             self.kernel().messages.push(composed.message);
         }
         Ok((number, composed.values))
+    }
+
+    /// The text of parts, with a mark in place of each value that only a thread knows.
+    pub(super) fn text_of(&mut self, parts: &[Value]) -> Flow<String> {
+        let mut composed = Composed::default();
+        parts.iter().try_for_each(|part| self.compose(&mut composed, part, false))?;
+        Ok(composed.message.pieces.iter().map(|piece| if let Piece::Text(text) = piece { text } else { "?" }).collect())
     }
 
     pub(super) fn print(&mut self, parts: &[Value]) -> Flow<()> {

@@ -15,12 +15,17 @@ macro_rules! bail {
 mod access;
 mod arithmetic;
 mod call;
+mod closure;
 mod compare;
+mod compound;
 mod convert;
+mod dictionary;
 mod digits;
 mod divergence;
 mod element;
+mod elementwise;
 mod expression;
+mod extents;
 mod flow;
 mod fold;
 mod integers;
@@ -28,17 +33,21 @@ pub mod intrinsics;
 mod iteration;
 mod join;
 mod library;
+mod list;
 mod liveness;
 mod loops;
 mod message;
 mod names;
+mod objects;
 mod overflow;
+mod place;
 mod plain;
 mod promote;
 mod record;
 mod rounding;
 mod signature;
 mod statement;
+mod tensor;
 mod tuple;
 mod value;
 mod view;
@@ -105,8 +114,8 @@ enum Site {
     Start,
     /// A call expression, by its address.
     Call(usize),
-    /// A method such as `__add__`, which no call expression names, by the steps spent before it.
-    SpecialMethod { steps: usize },
+    /// A call that no expression of the user's names, such as one of `__add__`, by the steps spent before it.
+    Implied { steps: usize },
     /// One iteration of an unrolled loop, whose statement has this address.
     Iteration { statement: usize, position: usize },
     /// Every declaration of CUDA's `extern __shared__` array.
@@ -125,7 +134,10 @@ struct Frame<'p> {
     callee: Callee,
     function: &'p Function,
     analysis: Rc<Analysis>,
-    variables: Vec<Value>,
+    /// Where its variables start among those of all open calls.
+    base: usize,
+    /// Tells it from every other call.
+    number: usize,
     loops: Vec<LoopTargets>,
     /// The region that `return` leaves. In the kernel itself there is none, and it ends the thread.
     exit: Option<usize>,
@@ -135,13 +147,31 @@ struct Frame<'p> {
     rules: Rules,
 }
 
+/// What the code inside a call needs to know of it.
+struct OpenCall {
+    callee: Callee,
+    base: usize,
+    number: usize,
+}
+
 struct Checker<'p> {
     program: &'p Program,
     options: &'p Options,
     builder: Builder,
     frame: Frame<'p>,
     /// The functions that have been entered, the kernel first.
-    calls: Vec<Callee>,
+    calls: Vec<OpenCall>,
+    /// The variables of all of them.
+    variables: Vec<Value>,
+    /// The positions of those that may hold [objects].
+    holders: Vec<usize>,
+    /// The objects made so far.
+    objects: u32,
+    /// The arguments that free names stand for.
+    captured: FxHashMap<String, Value>,
+    extents: extents::Extents,
+    /// Whether an expression at the top level of a file is being evaluated.
+    is_computing_constant: bool,
     regions: Vec<Region>,
     /// The conditions that lead here and that are known to differ within a workgroup.
     splits: Vec<divergence::Split>,
@@ -170,7 +200,7 @@ struct Checker<'p> {
 
 impl<'p> Checker<'p> {
     fn new(program: &'p Program, index: usize, options: &'p Options) -> Self {
-        let callee = Callee { unit: Unit::User, index };
+        let callee = Callee::of(Unit::User, index);
         let function = &*program.functions[index].function;
         let mut kernel = Kernel::new(&function.name, Convention::Named);
         (kernel.workgroup, kernel.index_type) = (options.workgroup(), options.index_type);
@@ -188,7 +218,13 @@ impl<'p> Checker<'p> {
             options,
             builder: Builder::new(kernel),
             frame: Frame::new(callee, function, Rc::new(Analysis::of(function)), 0, rules),
-            calls: vec![callee],
+            calls: vec![OpenCall { callee, base: 0, number: 0 }],
+            variables: vec![Value::Unbound; function.locals.len()],
+            holders: Vec::new(),
+            objects: 0,
+            captured: FxHashMap::default(),
+            extents: Default::default(),
+            is_computing_constant: false,
             regions: Vec::new(),
             splits: Vec::new(),
             site: Site::Start,
@@ -272,7 +308,7 @@ impl<'p> Checker<'p> {
 
 impl<'p> Frame<'p> {
     fn new(callee: Callee, function: &'p Function, analysis: Rc<Analysis>, copy: CopyId, rules: Rules) -> Self {
-        let variables = vec![Value::Unbound; function.locals.len()];
-        Self { callee, function, analysis, variables, loops: Vec::new(), exit: None, returns: Value::None, copy, rules }
+        let (base, number, loops, exit) = Default::default();
+        Self { callee, function, analysis, base, number, loops, exit, returns: Value::None, copy, rules }
     }
 }

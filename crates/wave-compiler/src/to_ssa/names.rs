@@ -3,7 +3,7 @@
 use wave_isa::DType;
 
 use super::call::Arguments;
-use super::value::{Callee, Unit, Value};
+use super::value::{Callee, Form, Unit, Value};
 use super::{Checker, Flow, intrinsics};
 use crate::Constant;
 
@@ -40,7 +40,8 @@ pub(super) fn as_dtype(value: &Value) -> Option<DType> {
 impl Checker<'_> {
     /// The value of one of the current function's free names.
     pub(super) fn global(&mut self, position: usize) -> Flow<Value> {
-        let (callee, name) = (self.frame.callee, &self.frame.function.free_names[position]);
+        let callee = Callee { nested: None, ..self.frame.callee };
+        let name = &self.function(callee)?.free_names[position];
         if let Some(value) = self.globals.get(&(callee, position)) {
             return Ok(value.clone());
         }
@@ -69,7 +70,20 @@ impl Checker<'_> {
         let mut each = |items: &[Constant]| items.iter().map(|item| self.value_of(item, unit)).collect::<Flow<_>>();
         Ok(match constant {
             Constant::Tuple(items) => Value::tuple(each(items)?),
-            Constant::Named(record, items) => super::record::instance(record, each(items)?)?,
+            Constant::Named(record, items) => super::record::instance(record, each(items)?, Default::default())?,
+            Constant::Tensor(layout, parts) => {
+                let parts = each(parts)?;
+                self.tensor(*layout, parts, Default::default())?
+            }
+            Constant::Dict(pairs) => {
+                let (keys, values): (Vec<_>, Vec<_>) = pairs.iter().cloned().map(|[key, value]| (key, value)).unzip();
+                Value::group(Form::Dict, vec![Value::tuple(each(&keys)?), Value::tuple(each(&values)?)])
+            }
+            &Constant::TensorType(layout, part) => Value::TensorType(layout, part),
+            Constant::Captured(name) => match self.captured.get(name) {
+                Some(argument) => argument.clone(),
+                None => bail!("`{name}` was not an array when the kernel was first called"),
+            },
             Constant::None => Value::None,
             Constant::Bool(value) => self.boolean(*value).into(),
             Constant::Int(value) => Value::Int(*value),
@@ -78,12 +92,13 @@ impl Checker<'_> {
             Constant::Str(text) => Value::Str(text.clone()),
             Constant::Record(record) => Value::Record(record.clone()),
             Constant::DType(dtype) => Value::DType(*dtype),
-            Constant::ArrayType(element, rank) => Value::ArrayType(*element, *rank),
+            Constant::ArrayType(element, rank) => Value::ArrayType(element.clone(), *rank),
             Constant::Table(table) => self.table_view(table.clone(), false)?.into_value(),
-            Constant::Function(index) => Value::Function(Callee { unit, index: *index }),
+            Constant::Function(index) => Value::Function(Callee::of(unit, *index)),
             Constant::Builtin(path) => intrinsics::builtin(path)?,
-            Constant::Computed { function, attributes } => {
-                let value = self.compute(Callee { unit, index: *function })?;
+            Constant::Computed(function) => self.compute(Callee::of(unit, *function))?,
+            Constant::Attributes(value, attributes) => {
+                let value = self.value_of(value, unit)?;
                 attributes.iter().try_fold(value, |value, name| self.attribute(&value, name))?
             }
             Constant::Undefined => bail!("this value is not defined"),
@@ -100,10 +115,16 @@ impl Checker<'_> {
         let (here, scratch) = (self.builder.current(), self.builder.new_block());
         let (site, made) = (self.site, self.made.len());
         self.builder.switch_to(scratch);
+        let was_computing = std::mem::replace(&mut self.is_computing_constant, true);
         let value = self.inline(callee, Arguments::default());
+        self.is_computing_constant = was_computing;
         self.builder.switch_to(here);
         self.site = site;
         match super::reached(value)? {
+            Some(value) if value.holds_objects() => {
+                bail!("`{}` is {}, which running the file could change", self.closure(callee)?.function.name, value.describe();
+                    "use a tuple, a vector or a frozen dataclass")
+            }
             Some(value) if self.precedes(&value, 0) && self.made.len() == made => {
                 self.computed.insert(callee, value.clone());
                 Ok(value)

@@ -11,7 +11,7 @@ use super::view::{Axis, View};
 use super::weak::Step;
 use super::{Checker, Flow, Stop, reached};
 use crate::link::Entry;
-use crate::{ArgumentType, CompileError, Language, Options, Program};
+use crate::{ArgumentType, CompileError, ElementType, Language, Layout, Options, Program};
 
 /// Checks a function as a kernel that is given arguments of these types.
 pub(crate) fn lower_kernel(
@@ -32,7 +32,7 @@ pub(crate) fn lower_annotated(
     let mut options = defaults.clone();
     let mut checker = Checker::new(program, entry.function, defaults);
     for (name, index) in &entry.settings {
-        let value = checker.compute(Callee { unit: Unit::User, index: *index });
+        let value = checker.compute(Callee::of(Unit::User, *index));
         let set = value.and_then(|value| checker.set_option(&mut options, name, &value));
         finished(checker.placed(program.functions[*index].function.span, set))?;
     }
@@ -78,20 +78,37 @@ fn check_options(options: &Options) -> Flow<()> {
     Ok(())
 }
 
-/// The type that an annotation declares.
-fn declared_type(annotation: &Value) -> Option<ArgumentType> {
-    match *annotation {
-        Value::ArrayType(element, rank) => Some(ArgumentType::Array { element, rank }),
-        Value::Intrinsic(intrinsic) if intrinsic.name == "float" => Some(ArgumentType::Float),
-        Value::Intrinsic(intrinsic) if intrinsic.name == "int" => Some(ArgumentType::Int(DType::I32)),
-        _ if let Some(items) = annotation.as_tuple() => {
-            Some(ArgumentType::Tuple(None, items.iter().map(declared_type).collect::<Option<_>>()?))
-        }
-        _ => as_dtype(annotation).map(ArgumentType::Scalar),
-    }
-}
-
 impl Checker<'_> {
+    /// The type that an annotation declares.
+    fn declared_type(&mut self, annotation: &Value, depth: usize) -> Option<ArgumentType> {
+        let mut each = |parts: &[Value]| {
+            let inner =
+                Some(depth + 1).filter(|&depth| depth < crate::limits::BRACKETS && self.spend(parts.len()).is_ok())?;
+            parts.iter().map(|part| self.declared_type(part, inner)).collect::<Option<Vec<_>>>()
+        };
+        Some(match annotation {
+            Value::ArrayType(element, rank) => ArgumentType::Compound(element.clone(), *rank),
+            &Value::TensorType(layout, part) => ArgumentType::Tensor(
+                layout,
+                vec![part.map_or(ArgumentType::Float, ArgumentType::Scalar); layout.parts()],
+            ),
+            Value::Intrinsic(intrinsic) if intrinsic.name == "float" => ArgumentType::Float,
+            Value::Intrinsic(intrinsic) if intrinsic.name == "int" => ArgumentType::Int(DType::I32),
+            Value::Intrinsic(intrinsic) if intrinsic.name == "complex" => {
+                ArgumentType::Tensor(Layout::Complex, vec![ArgumentType::Float; 2])
+            }
+            _ if let Some(items) = annotation.as_tuple() => ArgumentType::Tuple(None, each(items)?),
+            Value::Record(record) => {
+                let fields = (0..record.fields.len()).map(|position| self.field_annotation(record, position)).collect();
+                let ArgumentType::Tuple(_, members) = self.declared_type(&Value::tuple(fields), depth)? else {
+                    return None;
+                };
+                ArgumentType::Tuple(Some(record.clone()), members)
+            }
+            _ => ArgumentType::Scalar(as_dtype(annotation)?),
+        })
+    }
+
     fn set_option(&mut self, options: &mut Options, name: &str, value: &Value) -> Flow<()> {
         let number = |value: &Value| self.known_integer(value).and_then(|number| u32::try_from(number).ok());
         let sizes = value.as_tuple().unwrap_or(std::slice::from_ref(value));
@@ -133,8 +150,11 @@ impl Checker<'_> {
     fn parameters(&mut self, arguments: Option<&[ArgumentType]>) -> Flow<()> {
         let closure = self.closure(self.frame.callee)?;
         let parameters = &closure.function.parameters;
-        if let Some(arguments) = arguments.filter(|arguments| arguments.len() != parameters.len()) {
-            bail!("`{}` has {} parameters, but was given {}", closure.function.name, parameters.len(), arguments.len());
+        let is_own =
+            |argument: &&ArgumentType| !matches!(argument, ArgumentType::Captured(..) | ArgumentType::SizeAxes(_));
+        let given = arguments.map_or(parameters.len(), |arguments| arguments.iter().take_while(is_own).count());
+        if given != parameters.len() {
+            bail!("`{}` has {} parameters, but was given {given}", closure.function.name, parameters.len());
         }
         for (slot, parameter) in parameters.iter().enumerate() {
             let name = &parameter.name;
@@ -146,9 +166,10 @@ impl Checker<'_> {
                 }),
                 None => self.annotated_argument(slot),
             };
-            self.frame.variables[slot] = self.placed(parameter.span, value.map_err(|stop| about(name, stop)))?;
+            let value = self.placed(parameter.span, value.map_err(|stop| about("parameter", name, stop)))?;
+            self.set_variable(slot, value);
         }
-        Ok(())
+        arguments.iter().flat_map(|all| &all[given..]).try_for_each(|extra| self.argument("", extra).map(drop))
     }
 
     fn annotated_argument(&mut self, slot: usize) -> Flow<Value> {
@@ -156,7 +177,7 @@ impl Checker<'_> {
         let name = &closure.function.parameters[slot].name;
         let [annotation, default] = [&closure.annotations, &closure.defaults].map(|all| all.get(slot)?.as_ref());
         let annotation = annotation.map_or(Ok(Value::None), |annotation| self.value_of(annotation, Unit::User))?;
-        match (declared_type(&annotation), &annotation) {
+        match (self.declared_type(&annotation, 0), &annotation) {
             // A bare type on a parameter that is indexed names its elements.
             (Some(ArgumentType::Scalar(element)), Value::DType(_))
                 if closure.function.source.language == Language::Python
@@ -194,7 +215,7 @@ impl Checker<'_> {
         }
     }
 
-    fn add_parameter(&mut self, name: &str, kind: ParamKind) -> Flow<u8> {
+    pub(super) fn add_parameter(&mut self, name: &str, kind: ParamKind) -> Flow<u8> {
         let parameters = &mut self.kernel().params;
         if parameters.len() >= limits::PARAMS {
             bail!("a kernel may have at most {} parameters, counting each member of a tuple", limits::PARAMS);
@@ -223,37 +244,78 @@ impl Checker<'_> {
                 let number = self.add_parameter(name, ParamKind::Scalar(DType::F64))?;
                 self.plain_float(Step::Parameter(number), &[])
             }
-            ArgumentType::Array { element, rank } => {
-                if usize::from(rank) > limits::RANK {
-                    bail!("an array may have at most {} axes", limits::RANK);
-                }
-                let array = self.declare(Array { name: name.into(), element, storage: Storage::Argument { rank } })?;
-                self.add_parameter(name, ParamKind::Array(array.0 as u8))?;
-                let dtype = self.index_type();
-                let mut read = |input| Value::from(Scalar::new(dtype, self.builder.input(input)));
-                let axes = (0..rank).map(|axis| Axis {
-                    extent: read(Input::Dim(array, axis)),
-                    stride: read(Input::Stride(array, axis)),
-                    number: Value::Int(axis.into()),
-                });
-                View { axes: axes.collect(), ..View::dense(Memory::Arrays(element, vec![array]), array.index(), &[]) }
-                    .into_value()
+            ArgumentType::Array { element, rank } => self.array_argument(name, element, &vec![None; rank.into()])?,
+            ArgumentType::Shaped { element, ref extents } => self.array_argument(name, element, extents)?,
+            ArgumentType::Compound(ref element, rank) => self.compound_argument(name, element, rank.into())?,
+            ArgumentType::Tensor(layout, ref parts) if parts.len() == layout.parts() => {
+                let parts = self.argument(name, &ArgumentType::Tuple(None, parts.clone()))?;
+                self.tensor(layout, parts.items().into(), Default::default())?
             }
+            ArgumentType::Tensor(layout, ref parts) => bail!("a {layout} cannot have {} parts", parts.len()),
             ArgumentType::Tuple(ref record, ref members) => {
                 let members = members.iter().enumerate().map(|(position, member)| {
                     let field = record.as_ref().and_then(|record| record.fields.get(position).cloned());
-                    self.argument(&format!("{name}.{}", field.unwrap_or(position.to_string())), member)
+                    let member = self.argument(&format!("{name}.{}", field.unwrap_or(position.to_string())), member)?;
+                    record.as_ref().map_or(Ok(member.clone()), |record| self.as_field(record, position, member))
                 });
                 let members = members.collect::<Flow<_>>()?;
                 match record {
-                    Some(record) => super::record::instance(record, members)?,
+                    Some(record) => super::record::instance(record, members, Default::default())?,
                     None => Value::tuple(members),
                 }
+            }
+            ArgumentType::Captured(ref name, ref argument) => {
+                // Dots would make it a member of a tuple.
+                let value = self.argument(&name.replace('.', "_"), argument)?;
+                self.captured.insert(name.clone(), value);
+                Value::None
+            }
+            ArgumentType::SizeAxes(axes) => {
+                self.extents.size_axes = Some(axes);
+                Value::None
             }
             ArgumentType::Const(ref constant) => {
                 self.add_parameter(name, ParamKind::Fixed(constant.to_string()))?;
                 self.value_of(constant, Unit::User)?
             }
         })
+    }
+
+    fn array_argument(&mut self, name: &str, element: DType, examples: &[Option<u8>]) -> Flow<Value> {
+        if examples.len() > limits::RANK {
+            bail!("an array may have at most {} axes", limits::RANK);
+        }
+        let array = self.declare(Array {
+            name: name.into(),
+            element,
+            storage: Storage::Argument { rank: examples.len() as u8 },
+        })?;
+        self.add_parameter(name, ParamKind::Array(array.0 as u8))?;
+        let axes = (0..).zip(examples).map(|(axis, &example)| Axis {
+            extent: self.extent_of(array, axis, example),
+            stride: Scalar::new(self.index_type(), self.builder.input(Input::Stride(array, axis))).into(),
+            number: Value::Int(axis.into()),
+        });
+        let whole = View::dense(Memory::Arrays(element, vec![array]), array.index(), &[]);
+        Ok(View { axes: axes.collect(), ..whole }.into_value())
+    }
+
+    fn compound_argument(&mut self, name: &str, element: &ElementType, rank: usize) -> Flow<Value> {
+        let parts = match element {
+            &ElementType::Number(dtype) => return self.array_argument(name, dtype, &vec![None; rank]),
+            ElementType::Tensor(layout, part) => {
+                self.array_argument(name, part.unwrap_or(DType::F32), &vec![None; rank + layout.shape().len()])?
+            }
+            ElementType::Struct(_) if name.matches('.').count() > crate::limits::CALL_DEPTH => {
+                bail!("more than {} structs inside one another", crate::limits::CALL_DEPTH)
+            }
+            ElementType::Struct(record) => {
+                let fields = record.fields.iter().zip(self.field_types(record)?);
+                let fields =
+                    fields.map(|(field, element)| self.compound_argument(&format!("{name}.{field}"), &element, rank));
+                Value::tuple(fields.collect::<Flow<_>>()?)
+            }
+        };
+        self.as_array_of(&parts, element, rank)
     }
 }

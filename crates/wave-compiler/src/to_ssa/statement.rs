@@ -3,11 +3,12 @@
 use wave_ir::Exit;
 
 use super::arithmetic::Term;
+use super::compound::is_memory;
 use super::flow::Arms;
 use super::liveness::{Effects, always_returns};
-use super::value::Value;
-use super::view::View;
-use super::{Checker, Flow, Stop};
+use super::record::record_of;
+use super::value::{Form, Value};
+use super::{Checker, Flow, Site, Stop, address};
 use crate::syntax::{BinaryOp, Expr, ExprKind, Statement, StatementKind};
 
 impl Checker<'_> {
@@ -27,6 +28,9 @@ impl Checker<'_> {
             },
             StatementKind::Assign { targets, value } => {
                 let made = self.made.len();
+                if let ExprKind::Tuple(names) = &targets[0].kind {
+                    self.extents.unpacking = Some((Site::Call(address(value)), names.len()));
+                }
                 let value = self.expression(value)?;
                 if let ExprKind::Local(slot) = targets[0].kind {
                     self.name_array(&value, made, &self.frame.function.locals[slot]);
@@ -71,7 +75,10 @@ impl Checker<'_> {
     /// The value of a `return`.
     pub(super) fn result(&mut self, value: Option<&Expr>) -> Flow<Value> {
         let Some(expression) = value else { return Ok(Value::None) };
-        let value = self.expression(expression)?;
+        let mut value = self.expression(expression)?;
+        if !self.closure(self.frame.callee)?.function.nested.is_empty() {
+            value = self.kept(value, 0)?;
+        }
         let converted = self.annotate(value, &self.frame.returns.clone());
         self.placed(expression.span, converted)
     }
@@ -94,58 +101,42 @@ impl Checker<'_> {
 
     pub(super) fn assign(&mut self, target: &Expr, value: Value) -> Flow<()> {
         let done = match &target.kind {
-            ExprKind::Local(slot) => {
-                self.frame.variables[*slot] = value;
-                Ok(())
-            }
             ExprKind::Tuple(targets) => self
                 .unpack(&value, targets.len())
                 .and_then(|items| targets.iter().zip(items).try_for_each(|(target, item)| self.assign(target, item))),
-            _ => self.place(target).and_then(|view| self.store(&view, &value)),
+            _ => self.place(target).and_then(|place| self.write(&place, value)),
         };
         self.placed(target.span, done)
     }
 
-    /// The elements that a target other than a variable or a tuple names.
-    fn place(&mut self, target: &Expr) -> Flow<View> {
-        match &target.kind {
-            ExprKind::Index(container, index) => {
-                let (container, index) = (self.expression(container)?, self.expression(index)?);
-                self.locate(target.span);
-                match View::of(&container) {
-                    Some(view) => self.subscript(view, &index),
-                    None if container.as_tuple().is_some() => bail!("the items of a tuple cannot be changed";
-                        "make a new tuple, or use `wave_gpu.private(shape, dtype)`"),
-                    None => bail!("{} has no elements to assign to", container.describe()),
-                }
-            }
-            ExprKind::Unsupported { .. } => self.expression(target).and_then(|_| bail!("this cannot be assigned to")),
-            _ => bail!("an attribute cannot be assigned to"; "make a new named tuple, as in `p = p._replace(x=1)`"),
-        }
-    }
-
     fn update(&mut self, target: &Expr, op: BinaryOp, operand: &Expr) -> Flow<()> {
-        let (view, old) = match target.kind {
-            ExprKind::Local(_) => (None, self.expression(target)?),
-            _ => {
-                let view = self.place(target);
-                let view = self.placed(target.span, view)?;
-                let old = self.element_or_view(view.clone())?;
-                (Some(view), old)
-            }
-        };
-        let new = if matches!(op, BinaryOp::Add | BinaryOp::Subtract) {
+        let found = self.place(target).and_then(|place| Ok((self.read(&place)?, place)));
+        let (old, place) = self.placed(target.span, found)?;
+        let is_list = matches!(old.form(), Some(Form::List(_)));
+        let mut new = if matches!(op, BinaryOp::Add | BinaryOp::Subtract) && !is_list && record_of(&old).is_none() {
             let operand = self.term(operand)?;
             self.locate(target.span);
-            self.sum(op, Term::Plain(old), operand)?
+            self.sum(op, Term::Plain(old.clone()), operand)?
         } else {
-            let operand = self.expression(operand)?;
+            let mut operand = self.expression(operand)?;
             self.locate(target.span);
-            self.binary(op, &old, &operand)?
+            if is_list && op == BinaryOp::Add {
+                operand = self.collect_tuple(&operand)?;
+            }
+            match self.overloaded_update(op, &old, &operand)? {
+                Some(result) => result,
+                None => self.binary(op, &old, &operand)?,
+            }
         };
-        match view {
-            Some(view) => self.store(&view, &new),
-            None => self.assign(target, new),
+        // As in Python, a list and an array are changed in place.
+        if is_memory(&old) {
+            return self.store_in_memory(&old, &new);
+        } else if record_of(&old).is_none() && old.identity().is_object() {
+            new = new.with_identity(old.identity());
+            if self.read(&place)?.identity() == old.identity() {
+                return self.publish(&[new], None);
+            }
         }
+        self.write(&place, new)
     }
 }

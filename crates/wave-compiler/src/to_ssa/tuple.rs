@@ -1,11 +1,12 @@
-//! Tuples: their operators, and indices that may be known only at run time.
+//! Tuples and lists: their operators, and indices that may be known only at run time.
 
 use std::sync::Arc;
 
 use wave_isa::DType;
 
 use super::join::{Join, Shape, agreed};
-use super::value::{Form, Value};
+use super::record::record_of;
+use super::value::{Form, Scalar, Value};
 use super::view::{View, require_index};
 use super::{Checker, Flow, address};
 use crate::syntax::{BinaryOp, CompareOp};
@@ -14,7 +15,7 @@ use crate::{Table, limits};
 /// Gathers the leaves of nested tuples, if all those at one depth have one length.
 fn flatten<'a>(value: &'a Value, shape: &[usize], leaves: &mut Vec<&'a Value>) -> Option<()> {
     let Some((&length, inner)) = shape.split_first() else { return value.is_number().then(|| leaves.push(value)) };
-    let items = value.parts(Form::Tuple(None)).filter(|items| items.len() == length)?;
+    let items = value.as_tuple().filter(|items| items.len() == length && record_of(value).is_none())?;
     items.iter().try_for_each(|item| flatten(item, inner, leaves))
 }
 
@@ -34,33 +35,51 @@ impl Checker<'_> {
             bail!("a tuple has more than {} items", limits::TUPLE_ITEMS);
         }
         self.spend(items.len() * times)?;
-        Ok(Some(Value::tuple(items.iter().cycle().take(items.len() * times).cloned().collect())))
+        let model = if matches!(b.form(), Some(Form::List(_))) { b } else { a };
+        Ok(Some(self.like_sequence(model, items.iter().cycle().take(items.len() * times).cloned().collect())))
+    }
+
+    /// The positions that a slice takes among so many items.
+    pub(super) fn slice_of(&mut self, slice: &Value, length: usize) -> Flow<Vec<usize>> {
+        let positions = self.slice_positions(slice.items(), &Value::Int(length as i128))?;
+        let [Value::Int(first), Value::Int(count), Value::Int(step)] = positions[..] else {
+            bail!("the bounds of a tuple's slice must be known at compile time");
+        };
+        self.spend(count as usize)?;
+        Ok((0..count).map(|at| (first + at * step) as usize).collect())
+    }
+
+    /// The position that an index takes among the items of a value, unless only a thread knows it.
+    pub(super) fn known_position(&self, index: &Value, length: usize, of: &Value) -> Flow<Option<usize>> {
+        require_index(index)?;
+        // Only a literal counts from the end.
+        let (least, length) = (if matches!(index, Value::Int(_)) { -(length as i128) } else { 0 }, length as i128);
+        match self.known_integer(index) {
+            Some(at) if (least..length).contains(&at) => Ok(Some(at.rem_euclid(length) as usize)),
+            Some(at) => bail!("index {at} is outside {}", of.describe()),
+            None if length == 0 => bail!("an empty tuple cannot be indexed"),
+            None => Ok(None),
+        }
     }
 
     pub(super) fn index_tuple(&mut self, tuple: &Value, index: &Value) -> Flow<Value> {
-        let items = tuple.as_tuple().unwrap_or_default();
-        let length = items.len() as i128;
-        if let Some(bounds) = index.parts(Form::Slice) {
-            let positions = self.slice_positions(bounds, &Value::Int(length))?;
-            let [Value::Int(first), Value::Int(count), Value::Int(step)] = positions[..] else {
-                bail!("the bounds of a tuple's slice must be known at compile time");
-            };
-            self.spend(count as usize)?;
-            return Ok(Value::tuple((0..count).map(|at| items[(first + at * step) as usize].clone()).collect()));
+        let items = tuple.items();
+        if index.parts(Form::Slice).is_some() {
+            let chosen = self.slice_of(index, items.len())?.into_iter().map(|at| items[at].clone()).collect();
+            return Ok(self.like_sequence(tuple, chosen));
         }
-        require_index(index)?;
-        // Only a literal counts from the end.
-        let least = if matches!(index, Value::Int(_)) { -length } else { 0 };
-        match self.known_integer(index) {
-            Some(at) if (least..length).contains(&at) => return Ok(items[at.rem_euclid(length) as usize].clone()),
-            Some(at) => bail!("index {at} is outside a tuple of {length}"),
-            None if items.is_empty() => bail!("an empty tuple cannot be indexed"),
-            None => {}
+        if self.known_position(index, items.len(), tuple)?.is_none()
+            && !items.iter().any(Value::holds_objects)
+            && let Some(view) = self.tuple_as_table(tuple)?
+        {
+            return self.subscript(view, index).and_then(|view| self.element_or_view(view));
         }
-        match self.tuple_as_table(tuple)? {
-            Some(view) => self.subscript(view, index).and_then(|view| self.element_or_view(view)),
-            None => self.pick(items, index),
-        }
+        self.index_sequence(items, index, tuple)
+    }
+
+    /// A new list if the model is one, and else a tuple.
+    fn like_sequence(&mut self, model: &Value, items: Vec<Value>) -> Value {
+        if matches!(model.form(), Some(Form::List(_))) { self.list(items) } else { Value::tuple(items) }
     }
 
     fn tuple_as_table(&mut self, tuple: &Value) -> Flow<Option<View>> {
@@ -101,20 +120,36 @@ impl Checker<'_> {
         self.table_view(Arc::new(Table { element, shape, bytes }), weak).map(Some)
     }
 
-    /// Selects among run-time items, which join as if each came by a path of its own.
-    fn pick(&mut self, items: &[Value], index: &Value) -> Flow<Value> {
-        // A check names an array, so the tuple is checked as a table of its length.
-        let stand_in = Table { element: DType::U8, shape: vec![items.len()], bytes: vec![0; items.len()] };
+    /// Checks an index that only a thread knows.
+    pub(super) fn check_position(&mut self, index: &Value, length: usize) -> Flow<()> {
+        // A check names an array, so the items are checked as a table of their length.
+        let stand_in = Table { element: DType::U8, shape: vec![length], bytes: vec![0; length] };
         let stand_in = self.table_view(Arc::new(stand_in), false)?;
-        self.checked_index(&stand_in, 0, index)?;
-        let mut shape = Shape::Empty;
-        let join = Join { first_inner: usize::MAX, tolerant: false };
-        items.iter().for_each(|item| _ = self.absorb(&mut shape, item, join));
+        self.checked_index(&stand_in, 0, index).map(drop)
+    }
+
+    /// One of the items of a value.
+    pub(super) fn index_sequence(&mut self, items: &[Value], index: &Value, of: &Value) -> Flow<Value> {
+        if let Some(position) = self.known_position(index, items.len(), of)? {
+            return Ok(items[position].clone());
+        }
+        self.check_position(index, items.len())?;
+        let choice = |(position, item): (usize, &Value)| {
+            Ok((self.compare(CompareOp::Equal, index, &Value::Int(position as i128))?, item.clone()))
+        };
+        let choices = items.iter().enumerate().skip(1).map(choice).collect::<Flow<Vec<_>>>()?;
+        self.select_among(items[0].clone(), &choices)
+    }
+
+    /// The last value whose condition holds, or else the default. They join as if each came by a path of its own.
+    pub(super) fn select_among(&mut self, default: Value, choices: &[(Scalar, Value)]) -> Flow<Value> {
+        let (mut shape, join) = (Shape::Empty, Join { first_inner: usize::MAX, tolerant: false });
+        self.absorb(&mut shape, &default, join);
+        choices.iter().for_each(|(_, item)| _ = self.absorb(&mut shape, item, join));
         let mut picked = Vec::new();
-        self.carry(&shape, &items[0], &mut picked)?;
-        for (position, item) in items.iter().enumerate().skip(1) {
-            let (is_wanted, mut ids) =
-                (self.compare(CompareOp::Equal, index, &Value::Int(position as i128))?, Vec::new());
+        self.carry(&shape, &default, &mut picked)?;
+        for (is_wanted, item) in choices {
+            let mut ids = Vec::new();
             self.carry(&shape, item, &mut ids)?;
             picked.iter_mut().zip(ids).for_each(|(picked, id)| *picked = self.select(is_wanted.id, id, *picked));
         }

@@ -8,9 +8,10 @@ use wave_isa::DType;
 
 use super::divergence::Spread;
 use super::intrinsics::Intrinsic;
+use super::objects::Identity;
 use super::promote::Kind;
 use super::weak::Weak;
-use crate::{CompileError, Record, Table};
+use crate::{CompileError, ElementType, Layout, Record, Table};
 
 /// The program that a function belongs to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -20,12 +21,22 @@ pub(super) enum Unit {
     Generic,
     Maths,
     Dialects,
+    Algebra,
+    Complex,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Callee {
     pub unit: Unit,
     pub index: usize,
+    /// A position among the functions defined inside that one, if it is one of those.
+    pub nested: Option<usize>,
+}
+
+impl Callee {
+    pub fn of(unit: Unit, index: usize) -> Self {
+        Self { unit, index, nested: None }
+    }
 }
 
 /// A number in a register. A `bool` is a predicate, and the other narrow types fill an `I32` as they do
@@ -61,7 +72,8 @@ pub(super) enum Value {
     None,
     Str(Arc<str>),
     DType(DType),
-    ArrayType(DType, u8),
+    TensorType(Layout, Option<DType>),
+    ArrayType(ElementType, u8),
     Record(Arc<Record>),
     Function(Callee),
     Intrinsic(&'static Intrinsic),
@@ -82,11 +94,31 @@ pub(super) struct Group {
     pub size: usize,
     /// The groups inside one another, counting this one.
     pub depth: usize,
+    /// Whether it is an [object](super::objects), or has one inside.
+    pub holds_objects: bool,
 }
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Form {
     Tuple(Option<Arc<Record>>),
+    List(Identity),
+    /// An instance of a dataclass.
+    Struct(Arc<Record>, Identity),
+    /// The numbers of a [vector, matrix, quaternion or complex number](super::tensor).
+    Tensor(Layout, Identity),
+    /// A tuple of keys, and one of values.
+    Dict,
+    /// The arrays that make up [one of these elements and this rank](super::compound).
+    Compound(ElementType, usize),
+    /// A nested function, and the number of the call that defined it. Its defaults, its annotations, and once that call
+    /// has returned the variables that it reads.
+    Closure(Callee, usize),
+    /// A closure, and what it iterates.
+    Generator,
+    /// The sequences of `itertools.product`.
+    Product,
+    /// A seed, a stream, and a private array that counts the draws.
+    Random,
     /// The parts of a [`View`](super::view::View).
     View(Memory),
     /// Start, stop and step.
@@ -97,7 +129,7 @@ pub(super) enum Form {
     Enumerate,
     Zip,
     Reversed,
-    /// A method, and the named tuple that it is bound to. The class itself stands for `_replace`.
+    /// A method, and the value that it is bound to. The class itself stands for `_replace`.
     Method,
     /// The parts of an f-string.
     Text,
@@ -122,11 +154,57 @@ impl From<Scalar> for Value {
     }
 }
 
+impl From<ElementType> for Value {
+    fn from(element: ElementType) -> Self {
+        match element {
+            ElementType::Number(dtype) => Self::DType(dtype),
+            ElementType::Tensor(layout, part) => Self::TensorType(layout, part),
+            ElementType::Struct(record) => Self::Record(record),
+        }
+    }
+}
+
 impl Value {
     pub fn group(form: Form, items: Vec<Value>) -> Self {
         let size = items.iter().map(Self::size).fold(1, usize::saturating_add);
         let depth = 1 + items.iter().map(Self::depth).max().unwrap_or(0);
-        Self::Group(Rc::new(Group { form, items, size, depth }))
+        let holds_objects = form.identity().is_some_and(Identity::is_object) || items.iter().any(Self::holds_objects);
+        Self::Group(Rc::new(Group { form, items, size, depth, holds_objects }))
+    }
+
+    pub fn form(&self) -> Option<&Form> {
+        if let Self::Group(group) = self { Some(&group.form) } else { None }
+    }
+
+    /// The parts of a group of any form. Anything else has none.
+    pub fn items(&self) -> &[Value] {
+        if let Self::Group(group) = self { &group.items } else { &[] }
+    }
+
+    /// A group of the same form.
+    pub fn with_items(&self, items: Vec<Value>) -> Self {
+        self.form().map_or_else(|| self.clone(), |form| Self::group(form.clone(), items))
+    }
+
+    pub fn identity(&self) -> Identity {
+        self.form().and_then(Form::identity).cloned().unwrap_or_default()
+    }
+
+    pub fn with_identity(&self, identity: Identity) -> Self {
+        self.form().map_or_else(|| self.clone(), |form| Self::group(form.with_identity(identity), self.items().into()))
+    }
+
+    pub fn holds_objects(&self) -> bool {
+        matches!(self, Self::Group(group) if group.holds_objects)
+    }
+
+    pub fn layout(&self) -> Option<Layout> {
+        if let Some(Form::Tensor(layout, _)) = self.form() { Some(*layout) } else { None }
+    }
+
+    pub fn is_function(&self) -> bool {
+        matches!(self, Self::Function(_) | Self::Intrinsic(_))
+            || matches!(self.form(), Some(Form::Closure(..) | Form::Method))
     }
 
     pub fn tuple(items: Vec<Value>) -> Self {
@@ -141,9 +219,10 @@ impl Value {
         if let Self::Group(group) = self { group.depth } else { 0 }
     }
 
+    /// The items of a tuple or a list.
     pub fn as_tuple(&self) -> Option<&[Value]> {
         match self {
-            Self::Group(group) if matches!(group.form, Form::Tuple(_)) => Some(&group.items),
+            Self::Group(group) if matches!(group.form, Form::Tuple(_) | Form::List(_)) => Some(&group.items),
             _ => None,
         }
     }
@@ -198,6 +277,7 @@ impl Value {
             (Self::None, Self::None) | (Self::Unbound, Self::Unbound) | (Self::Absent, Self::Absent) => true,
             (Self::Str(a), Self::Str(b)) => a == b,
             (Self::DType(a), Self::DType(b)) => a == b,
+            (Self::TensorType(a, s), Self::TensorType(b, t)) => (a, s) == (b, t),
             (Self::ArrayType(a, m), Self::ArrayType(b, n)) => (a, m) == (b, n),
             (Self::Record(a), Self::Record(b)) => a == b,
             (Self::Function(a), Self::Function(b)) => a == b,
@@ -218,7 +298,7 @@ impl Value {
             Self::Scalar(scalar) => return with_article(scalar.dtype),
             Self::None | Self::Unbound | Self::Conflict(_) | Self::Absent => "None",
             Self::Str(_) => "a string",
-            Self::DType(_) | Self::ArrayType(..) | Self::Record(_) => "a type",
+            Self::DType(_) | Self::TensorType(..) | Self::ArrayType(..) | Self::Record(_) => "a type",
             Self::Function(_) | Self::Intrinsic(_) => "a function",
             Self::Group(group) => return group.form.describe(group.items.len()),
         };
@@ -231,6 +311,22 @@ pub(super) fn with_article(dtype: DType) -> String {
 }
 
 impl Form {
+    pub fn identity(&self) -> Option<&Identity> {
+        match self {
+            Self::List(identity) | Self::Struct(_, identity) | Self::Tensor(_, identity) => Some(identity),
+            _ => None,
+        }
+    }
+
+    pub fn with_identity(&self, identity: Identity) -> Self {
+        match self {
+            Self::List(_) => Self::List(identity),
+            Self::Struct(record, _) => Self::Struct(record.clone(), identity),
+            Self::Tensor(layout, _) => Self::Tensor(*layout, identity),
+            other => other.clone(),
+        }
+    }
+
     /// What a group of this form and this many parts is, with an article.
     pub fn describe(&self, parts: usize) -> String {
         match self {
@@ -240,10 +336,17 @@ impl Form {
                 let kind = if matches!(memory, Memory::Table { .. }) { "table" } else { "array" };
                 format!("a {}-d {kind} of {}", super::view::rank_of(parts), memory.element())
             }
+            Self::List(_) => format!("a list of {parts}"),
+            Self::Struct(record, _) => format!("a `{}`", record.name),
+            Self::Tensor(layout, _) => format!("a {layout}"),
+            Self::Dict => "a dictionary".into(),
+            Self::Compound(element, rank) => format!("a {rank}-d array of {element}"),
+            Self::Closure(..) => "a function".into(),
+            Self::Random => "a random generator".into(),
             Self::Method => "a method".into(),
             Self::Range => "a range".into(),
             Self::Slice => "a slice".into(),
-            Self::Enumerate | Self::Zip | Self::Reversed => "an iterator".into(),
+            Self::Enumerate | Self::Zip | Self::Reversed | Self::Product | Self::Generator => "an iterator".into(),
             Self::Text | Self::Field => "an f-string".into(),
             Self::Maybe => "a variable that may have no value".into(),
         }

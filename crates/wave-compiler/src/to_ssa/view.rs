@@ -58,6 +58,17 @@ impl View {
     }
 }
 
+/// An index for each axis. A vector of integers gives several, as a tuple does.
+pub(super) fn indices(index: &Value) -> Flow<&[Value]> {
+    match index.form() {
+        Some(Form::List(_) | Form::Tensor(..)) if index.identity().is_object() => {
+            bail!("an index cannot be a list or a NumPy array"; "for one index on each axis, write `a[tuple(i)]`")
+        }
+        Some(Form::Tuple(_) | Form::Tensor(crate::Layout::Vector(_), _)) => Ok(index.items()),
+        _ => Ok(std::slice::from_ref(index)),
+    }
+}
+
 pub(super) fn require_index(index: &Value) -> Flow<()> {
     match index {
         _ if index.is_integral() => Ok(()),
@@ -108,9 +119,16 @@ impl Checker<'_> {
     }
 
     /// Applies an index or a slice, or a tuple of them, to the first axes.
-    pub(super) fn subscript(&mut self, mut view: View, index: &Value) -> Flow<View> {
-        let indices = index.as_tuple().unwrap_or(std::slice::from_ref(index));
-        match view.axes.len() {
+    pub(super) fn subscript(&mut self, view: View, index: &Value) -> Flow<View> {
+        let mut views = [view];
+        self.subscript_all(&mut views, indices(index)?)?;
+        let [view] = views;
+        Ok(view)
+    }
+
+    /// The same for views whose first axes are alike, of which only one is checked.
+    pub(super) fn subscript_all(&mut self, views: &mut [View], indices: &[Value]) -> Flow<()> {
+        match views[0].axes.len() {
             0 if !indices.is_empty() => bail!("a 0-d array takes no index"; "its element is `a[()]`"),
             rank if indices.len() > rank => bail!("{} indices are too many for a {rank}-d array", indices.len()),
             _ => {}
@@ -118,14 +136,17 @@ impl Checker<'_> {
         let mut axis = 0;
         for index in indices {
             if let Some(bounds) = index.parts(Form::Slice) {
-                self.slice(&mut view, axis, bounds)?;
+                views.iter_mut().try_for_each(|view| self.slice(view, axis, bounds))?;
                 axis += 1;
             } else {
-                let index = self.checked_index(&view, axis, index)?;
-                view = self.advance(view, axis, &index)?;
+                let index = self.checked_index(&views[0], axis, index)?;
+                for view in views.iter_mut() {
+                    self.shift_view(view, axis, &index)?;
+                    view.axes.remove(axis);
+                }
             }
         }
-        Ok(view)
+        Ok(())
     }
 
     /// Checks an index, and counts a negative literal from the end.
@@ -199,7 +220,9 @@ impl Checker<'_> {
         }
         let positions = self.slice_positions(bounds, &view.axes[axis].extent)?;
         self.shift_view(view, axis, &positions[0])?;
-        view.axes[axis].extent = self.as_offset(&view.memory, &positions[1])?;
+        let extent = self.as_offset(&view.memory, &positions[1])?;
+        self.note_slice(&view.axes[axis].extent, bounds, &extent)?;
+        view.axes[axis].extent = extent;
         view.axes[axis].stride = self.scaled(&view.memory, &positions[2], &view.axes[axis].stride)?;
         Ok(())
     }

@@ -101,6 +101,9 @@ impl Uses {
                 FormatPart::Text(_) => None,
             })),
             ExprKind::Literal(_) | ExprKind::Local(_) | ExprKind::Unsupported { .. } => 0,
+            ExprKind::List(_) | ExprKind::Function(_) | ExprKind::Generator(..) => {
+                unreachable!("only Python has these")
+            }
         };
         self.rank = self.rank.max(depth);
         depth
@@ -110,7 +113,7 @@ impl Uses {
 /// Makes each such array an error to use.
 pub(crate) fn refuse_changed(Linked { program, kernels, .. }: &mut Linked) {
     let target = |global: &Constant| match *global {
-        Constant::Function(index) | Constant::Computed { function: index, .. } => Some(index),
+        Constant::Function(index) | Constant::Computed(index) => Some(index),
         _ => None,
     };
     let reached = |mut pending: Vec<usize>| {
@@ -141,7 +144,7 @@ pub(crate) fn refuse_changed(Linked { program, kernels, .. }: &mut Linked) {
     let mut is_changed = vec![false; uses.len()];
     for (closure, uses) in host_code() {
         for &(position, indices) in &uses.reads {
-            if let Constant::Computed { function, .. } = closure.globals[position] {
+            if let Constant::Computed(function) = closure.globals[position] {
                 is_changed[function] |= indices < rank_of(function);
             }
         }

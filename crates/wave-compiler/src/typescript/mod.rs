@@ -224,7 +224,7 @@ impl TypeScript {
     fn spell(ty: &Type, at: Span) -> Expr {
         match *ty {
             Type::Number(dtype) => at.dtype(dtype),
-            Type::Array { element, rank, .. } => at.literal(Constant::ArrayType(element, rank)),
+            Type::Array { element, rank, .. } => at.literal(Constant::ArrayType(element.into(), rank)),
             Type::Tuple(ref items) => at.tuple(items.iter().map(|item| Self::spell(item, at)).collect::<Vec<_>>()),
             Type::Void => at.none(),
         }

@@ -25,6 +25,7 @@ const REQUIRED: u32 = 1;
 const FLAT: u32 = 1;
 const WIDE_INDEX: u32 = 2;
 const FLATTENS: u32 = 4;
+const HAS_SHAPES: u32 = 8;
 
 pub(super) fn decode(file: &[u8]) -> Coded<Module> {
     let mut reader = Reader::new(file, "the file");
@@ -84,7 +85,10 @@ pub(super) fn read_dtype(reader: &mut Reader) -> Coded<DType> {
 
 pub(super) fn read_kernel(name: &str, mut reader: Reader) -> Coded<Kernel> {
     let (flags, capabilities, local_bytes) = (reader.u32()?, reader.u32()?, reader.u32()?);
-    require!(flags & !(FLAT | WIDE_INDEX | FLATTENS) == 0, "kernel flags {flags:#x} need a newer release of WAVE");
+    require!(
+        flags & !(FLAT | WIDE_INDEX | FLATTENS | HAS_SHAPES) == 0,
+        "kernel flags {flags:#x} need a newer release of WAVE"
+    );
     require!(flags & FLAT != 0 || local_bytes == 0, "only a kernel with flat memory has local memory");
     let mut kernel =
         Kernel::new(name, if flags & FLAT != 0 { Convention::Flat { local_bytes } } else { Convention::Named });
@@ -126,6 +130,13 @@ pub(super) fn read_kernel(name: &str, mut reader: Reader) -> Coded<Kernel> {
         Ok(Message { pieces })
     })?;
     kernel.code = decode_code(reader.sized()?, 0, Version::V2)?;
+    if flags & HAS_SHAPES != 0 {
+        kernel.shapes.index_axes = reader.u8()?;
+        kernel.shapes.fixed = reader.list("fixed extents", limits::ARRAYS * limits::RANK, |reader| {
+            Ok(crate::FixedExtent { array: reader.u8()?, axis: reader.u8()?, extent: reader.u32()? })
+        })?;
+        require!(!kernel.shapes.is_empty(), "the kernel's shapes are flagged, and empty");
+    }
     reader.finish()?;
     Ok(kernel)
 }
@@ -180,7 +191,8 @@ pub(super) fn write_kernel(kernel: &Kernel) -> Coded<Writer> {
         Convention::Named => (0, 0),
     };
     let wide = if kernel.index_type == Type::I64 { WIDE_INDEX } else { 0 };
-    let flags = flat | wide | if kernel.flattens { FLATTENS } else { 0 };
+    let shaped = if kernel.shapes.is_empty() { 0 } else { HAS_SHAPES };
+    let flags = flat | wide | shaped | if kernel.flattens { FLATTENS } else { 0 };
     let numbers = [flags, kernel.capabilities.bits(), local_bytes, kernel.registers, kernel.spill_slots];
     numbers.iter().chain(&kernel.workgroup).for_each(|&number| out.u32(number));
     out.count(kernel.params.len());
@@ -222,6 +234,14 @@ pub(super) fn write_kernel(kernel: &Kernel) -> Coded<Writer> {
         }
     }
     out.sized(&encode_code(&kernel.code, 0)?);
+    if shaped != 0 {
+        out.u8(kernel.shapes.index_axes);
+        out.count(kernel.shapes.fixed.len());
+        for fixed in &kernel.shapes.fixed {
+            out.0.extend([fixed.array, fixed.axis]);
+            out.u32(fixed.extent);
+        }
+    }
     Ok(out)
 }
 

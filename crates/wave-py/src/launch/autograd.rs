@@ -59,6 +59,7 @@ fn arrays<'a, 'py>(values: &'a [Value<'py>], found: &mut SmallVec<[Option<&'a Bo
             Value::Host(array) => found.push(lender(array.py(), Some(array.get().owner()))),
             Value::Lent(array) => found.push(array.tensor()),
             Value::Tuple(_, members) => arrays(members, found),
+            Value::Parts(_, parts) => arrays(std::slice::from_ref(parts), found),
             Value::Number(..) | Value::Const(_) | Value::Text(_) | Value::Omitted => {}
         }
     }

@@ -142,8 +142,8 @@ impl CuPy {
         // Python converts to signed integers several times as fast as to unsigned ones.
         let number = |tuple: &Bound<'_, PyTuple>, axis| tuple.get_borrowed_item(axis).ok()?.extract::<isize>().ok();
         let (mut shape, mut strides, rank) = ([0; RANK], [0; RANK], extents.len());
-        for axis in 0..rank {
-            (*shape.get_mut(axis)?, strides[axis]) = (number(&extents, axis)? as usize, number(&steps, axis)?);
+        for (axis, extent) in shape.get_mut(..rank)?.iter_mut().enumerate() {
+            (*extent, strides[axis]) = (number(&extents, axis)? as usize, number(&steps, axis)?);
         }
         let layout = Layout::with_byte_strides(dtype, &shape[..rank], &strides[..rank]).ok()?;
         let data = array.getattr(intern!(py, "data")).ok()?;

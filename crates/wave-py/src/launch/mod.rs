@@ -55,6 +55,27 @@ struct Specialisation {
     module: Py<PyAny>,
     guards: Py<Guards>,
     named_by_key: Vec<Py<PyAny>>,
+    /// The axes of the size of the launch that it was compiled for.
+    size_axes: Option<u8>,
+}
+
+impl Specialisation {
+    /// Whether what it takes for granted of shapes is so. Its key does not say.
+    #[inline]
+    fn suits(&self, args: &[Arg<'_>], size_axes: Option<u8>) -> bool {
+        let code = self.kernel.code();
+        let has_extents = |(param, arg): (&Param, &Arg)| match (&param.kind, arg) {
+            (&ParamKind::Array(slot), Arg::Array(array)) => {
+                array.layout().shape().iter().enumerate().all(|(axis, &extent)| {
+                    code.shapes.extent(slot.into(), axis).is_none_or(|fixed| fixed as usize == extent)
+                })
+            }
+            _ => true,
+        };
+        code.shapes.is_empty()
+            || (code.shapes.index_axes == 0 || size_axes == self.size_axes)
+                && code.params.iter().zip(args).all(has_extents)
+    }
 }
 
 #[pymethods]
@@ -283,23 +304,42 @@ impl Launcher {
         let is_wide = *widens && needs_wide_indices(args, launch, options.workgroup());
         let (mut key, mut named_by_key) = (Key::from_slice(&[is_wide.into()]), Vec::new());
         annotated().try_for_each(|(value, annotation)| value.add_to_key(annotation, &mut key, &mut named_by_key))?;
-        let key = {
-            let mut last = last_key.lock().unwrap_or_else(PoisonError::into_inner);
-            if last.as_bytes(py) != &key[..] {
-                *last = PyBytes::new(py, &key).unbind();
-            }
-            last.bind(py).clone()
-        };
-        if let Some(known) = specialisations.get_item(&key)? {
+        let size_axes = launch.size.map(|size| size.shape().len() as u8);
+        let mut has_shapes = false;
+        let key = loop {
+            let found = {
+                let mut last = last_key.lock().unwrap_or_else(PoisonError::into_inner);
+                if last.as_bytes(py) != &key[..] {
+                    *last = PyBytes::new(py, &key).unbind();
+                }
+                last.bind(py).clone()
+            };
+            let Some(known) = specialisations.get_item(&found)? else { break found };
             let known = known.cast_into::<Specialisation>()?;
-            if known.get().guards.try_borrow(py)?.hold(py)? {
+            if !known.get().guards.try_borrow(py)?.hold(py)? {
+                break found;
+            } else if has_shapes || known.get().suits(args, size_axes) {
                 return Ok(known);
             }
-        }
+            // The first shapes that a kernel meets have the plain key, and any others a longer one.
+            has_shapes = true;
+            key.extend([b'#', size_axes.unwrap_or(0)]);
+            for arg in args {
+                let Arg::Array(array) = arg else { continue };
+                key.extend(values::short_extents(array.layout()).into_iter().map(|extent| extent.unwrap_or(u8::MAX)));
+            }
+        };
 
         let resolver = this.call_method0(intern!(py, "_resolve"))?;
         let types = annotated().map(|(value, annotation)| value.argument_type(annotation, &resolver));
-        let types = types.collect::<PyResult<Vec<_>>>()?;
+        let mut types = types.collect::<PyResult<Vec<_>>>()?;
+        for (given, parameter) in types.iter_mut().zip(&launcher.signature.parameters) {
+            // No parameter of the function's own has a dot in its name.
+            if parameter.name.contains('.') {
+                *given = ArgumentType::Captured(parameter.name.clone(), Box::new(given.clone()));
+            }
+        }
+        types.extend(size_axes.map(ArgumentType::SizeAxes));
         let program = program::program(&resolver.getattr("closures")?)?;
         let options =
             wave_sdk::Options { index_type: if is_wide { Type::I64 } else { options.index_type }, ..options.clone() };
@@ -309,7 +349,7 @@ impl Launcher {
         let module = from_package!(py, "_module", "Module")?.call1((Module(module),))?.unbind();
         let guards = resolver.getattr("guards")?.cast_into()?.unbind();
 
-        let specialisation = Bound::new(py, Specialisation { kernel, module, guards, named_by_key })?;
+        let specialisation = Bound::new(py, Specialisation { kernel, module, guards, named_by_key, size_axes })?;
         specialisations.set_item(key, &specialisation)?;
         if specialisations.len() > SPECIALISATIONS {
             specialisations.del_item(specialisations.keys().get_item(0)?)?;
@@ -328,6 +368,7 @@ impl Launcher {
         for (parameter, given) in this.get().signature.parameters.iter().zip(types) {
             match given {
                 ArgumentType::Array { rank, .. } => ranks.set_item(&parameter.name, rank)?,
+                ArgumentType::Shaped { extents, .. } => ranks.set_item(&parameter.name, extents.len())?,
                 ArgumentType::Scalar(_) | ArgumentType::Int(_) | ArgumentType::Float => {
                     ranks.set_item(&parameter.name, -1)?
                 }

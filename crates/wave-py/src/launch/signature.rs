@@ -71,7 +71,7 @@ impl<'py> Settings<'py> {
     }
 }
 
-/// An integer, or a tuple of up to three.
+/// An integer, or a tuple of up to three. A size may have eight.
 pub fn extents(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Dims> {
     let extent = |item: &Bound<'_, PyAny>| match item.extract::<u64>() {
         Ok(extent) if !item.is_instance_of::<PyBool>() => Ok(extent),
@@ -90,7 +90,9 @@ pub fn extents(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Dims> {
         Err(_) => SmallVec::from_slice(&[extent(value)?]),
     };
     let axes = extents.len();
-    Dims::new(&extents).ok_or_else(|| PyValueError::new_err(format!("{name} must have one to three axes, not {axes}")))
+    let (most, in_words) = if name == "size" { (wave_sdk::isa::limits::RANK, "eight") } else { (3, "three") };
+    let refusal = || PyValueError::new_err(format!("{name} must have one to {in_words} axes, not {axes}"));
+    Dims::new(&extents).filter(|_| axes <= most).ok_or_else(refusal)
 }
 
 /// An argument for each parameter that was given one.

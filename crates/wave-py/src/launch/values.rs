@@ -38,6 +38,8 @@ pub enum Value<'py> {
     /// Boxed, since every value is moved several times.
     Lent(Box<Lent<'py>>),
     Tuple(Bound<'py, PyTuple>, Vec<Self>),
+    /// What `wave_gpu._parts` took apart: the type that it has in a kernel, and its arrays or its numbers.
+    Parts(Bound<'py, PyAny>, Box<Self>),
     /// To be compiled in.
     Const(Bound<'py, PyAny>),
     /// To be compared with what was compiled in.
@@ -84,7 +86,8 @@ impl<'py> Reader<'py> {
             }
             return Ok(Value::Lent(Box::new(lent)));
         }
-        if let Some((scalar, dtype)) = number(value)? {
+        let number = number(value);
+        if let Ok(Some((scalar, dtype))) = number {
             return Ok(Value::Number(scalar, dtype));
         }
         if let Ok(tuple) = value.cast::<PyTuple>() {
@@ -98,11 +101,18 @@ impl<'py> Reader<'py> {
             let members = tuple.iter().map(|member| self.read(&member, depth + 1));
             return Ok(Value::Tuple(tuple.clone(), members.collect::<PyResult<_>>()?));
         }
-        if HostArray::has_buffer(value)
+        if number.is_ok()
+            && HostArray::has_buffer(value)
             && let Ok(host) = HostArray::of_buffer(value, None)
         {
             return Bound::new(py, host).map(Value::Host);
         }
+        if let Some((class, parts)) =
+            from_package!(py, "_parts", "take_apart")?.call1((value,))?.extract::<Option<(_, Bound<PyAny>)>>()?
+        {
+            return Ok(Value::Parts(class, Box::new(self.read(&parts, depth)?)));
+        }
+        number?;
         let borrowed = from_package!(py, "_interop", "borrow")?.call1((value, &self.stream))?;
         let (array, lender): (Bound<PyAny>, Option<Bound<Stream>>) = borrowed.extract()?;
         if let Ok(host) = array.cast::<HostArray>() {
@@ -135,9 +145,15 @@ impl Value<'_> {
             Self::Host(array) => Arg::Array(array.get().to_ref()),
             Self::Lent(array) => Arg::Array(array.to_ref()),
             Self::Tuple(_, members) => Arg::Tuple(members.iter().map(Self::to_arg).collect()),
+            Self::Parts(_, parts) => parts.boxed_to_arg(),
             Self::Text(text) => Arg::Text(text.into()),
             Self::Const(_) | Self::Omitted => Arg::Omitted,
         }
+    }
+
+    #[cold]
+    fn boxed_to_arg(&self) -> Arg<'_> {
+        self.to_arg()
     }
 
     /// Adds the argument of each of the binary's parameters, which has the members of a tuple one by one.
@@ -145,6 +161,7 @@ impl Value<'_> {
         for value in values {
             match value {
                 Self::Tuple(_, members) => Self::flatten(members, args),
+                Self::Parts(_, parts) => Self::flatten(std::slice::from_ref(parts), args),
                 _ => args.push(value.to_arg()),
             }
         }
@@ -162,7 +179,7 @@ impl Value<'_> {
         };
         let array = |element| layout.map(|layout| Leaf::Array(element, layout.rank() as u8));
         match (self, annotation) {
-            (Self::Tuple(..) | Self::Const(_), _) => None,
+            (Self::Tuple(..) | Self::Parts(..) | Self::Const(_), _) => None,
             (_, Annotation::Array(element, rank)) => Some(Leaf::Array(element, rank)),
             (_, Annotation::Element(element)) => array(element).or(Some(Leaf::Scalar(element))),
             (&Self::Number(Scalar::Int(integer), None), _) => Some(Leaf::Int(width_of(integer))),
@@ -178,6 +195,10 @@ impl Value<'_> {
             (Self::Tuple(tuple, members), _) => {
                 add_tuple(tuple, key, named);
                 return members.iter().try_for_each(|member| member.add_to_key(Annotation::None, key, named));
+            }
+            (Self::Parts(class, parts), _) => {
+                add_address(class, key, named);
+                return parts.add_to_key(Annotation::None, key, named);
             }
             (_, Some(Leaf::Array(element, rank))) => add_bytes(key, [b'a', element as u8, rank]),
             (_, Some(Leaf::Scalar(dtype))) => add_bytes(key, [b's', dtype as u8]),
@@ -197,7 +218,27 @@ impl Value<'_> {
                 let members = members.iter().map(|member| member.argument_type(Annotation::None, resolver));
                 Ok(ArgumentType::Tuple(record_of(tuple, resolver)?, members.collect::<PyResult<_>>()?))
             }
+            Self::Parts(class, parts) => {
+                let class = program::constant(&resolver.call_method1("constant", (class,))?)?;
+                Ok(match (class, parts.argument_type(Annotation::None, resolver)?) {
+                    (Constant::ArrayType(element, rank), _) => ArgumentType::Compound(element, rank),
+                    (Constant::TensorType(layout, _), ArgumentType::Tuple(_, parts)) => {
+                        ArgumentType::Tensor(layout, parts)
+                    }
+                    (Constant::Record(record), ArgumentType::Tuple(_, members)) => {
+                        ArgumentType::Tuple(Some(record), members)
+                    }
+                    (other, _) => return Err(PyValueError::new_err(format!("a kernel cannot take {other}"))),
+                })
+            }
             _ => Ok(match self.leaf_type(annotation) {
+                Some(Leaf::Array(element, rank))
+                    if let Arg::Array(array) = self.to_arg()
+                        && let extents = short_extents(array.layout())
+                        && extents.len() == usize::from(rank) =>
+                {
+                    ArgumentType::Shaped { element, extents }
+                }
                 Some(Leaf::Array(element, rank)) => ArgumentType::Array { element, rank },
                 Some(Leaf::Scalar(dtype)) => ArgumentType::Scalar(dtype),
                 Some(Leaf::Int(dtype)) => ArgumentType::Int(dtype),
@@ -205,6 +246,12 @@ impl Value<'_> {
             }),
         }
     }
+}
+
+/// The extents of a matrix or a higher array that could be those of a vector, which the compiler may then fix.
+pub fn short_extents(layout: &wave_sdk::Layout) -> Vec<Option<u8>> {
+    let is_short = |extent: usize| layout.rank() > 1 && extent <= wave_sdk::compiler::limits::VECTOR_LENGTH;
+    layout.shape().iter().map(|&extent| is_short(extent).then_some(extent as u8)).collect()
 }
 
 /// The runtime would order a launch on a buffer with the default stream, which spoils a library's capture of its own.
@@ -280,6 +327,7 @@ pub fn fixed<'py>(value: &Bound<'py, PyAny>) -> PyResult<Value<'py>> {
 fn holds_function(constant: &Constant) -> bool {
     match constant {
         Constant::Tuple(items) | Constant::Named(_, items) => items.iter().any(holds_function),
-        other => matches!(other, Constant::Function(_) | Constant::Computed { .. }),
+        Constant::Dict(pairs) => pairs.iter().flatten().any(holds_function),
+        other => matches!(other, Constant::Function(_) | Constant::Computed(_)),
     }
 }

@@ -4,6 +4,7 @@ use wave_isa::launch::{Argument, Geometry};
 use wave_isa::{Convention, Type, ValidKernel, limits};
 
 use super::rules::{Asked, Situation};
+use super::shapes::{Arrays, along_xyz};
 use crate::{Arg, Device, Error, Kernel, Limits, Result, Stream, ensure};
 
 /// The threads of a workgroup whose size nobody has chosen.
@@ -12,23 +13,34 @@ const DEFAULT_THREADS: u64 = 256;
 const SHORTEST_CUT: u64 = 32;
 pub(super) const AXES: [char; 3] = ['x', 'y', 'z'];
 
-/// Extents along one, two or three axes. A number or an array converts.
+/// Extents along one, two or three axes, or for the size of a kernel that calls `index` up to eight. A number or an
+/// array converts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dims {
-    extents: [u64; 3],
+    extents: [u64; limits::RANK],
     axes: u8,
 }
 
 impl Dims {
-    /// These extents, if there are one to three.
+    /// These extents, if there are one to eight.
     pub fn new(extents: &[u64]) -> Option<Self> {
-        let padded = [0, 1, 2].map(|axis| extents.get(axis).copied().unwrap_or(1));
-        (1..=3).contains(&extents.len()).then_some(Self { extents: padded, axes: extents.len() as u8 })
+        let padded = std::array::from_fn(|axis| extents.get(axis).copied().unwrap_or(1));
+        (1..=limits::RANK).contains(&extents.len()).then_some(Self { extents: padded, axes: extents.len() as u8 })
     }
 
     /// Along x, y and z, with 1 for those left out.
     pub fn extents(self) -> [u64; 3] {
-        self.extents
+        [self.extents[0], self.extents[1], self.extents[2]]
+    }
+
+    fn xyz(self) -> [u64; 3] {
+        assert!(self.axes <= 3, "a grid or a workgroup has one to three axes");
+        self.extents()
+    }
+
+    /// The extents that were given.
+    pub fn shape(&self) -> &[u64] {
+        &self.extents[..self.axes.into()]
     }
 }
 
@@ -40,8 +52,8 @@ impl From<usize> for Dims {
 
 impl<const N: usize> From<[usize; N]> for Dims {
     fn from(extents: [usize; N]) -> Self {
-        const { assert!(N >= 1 && N <= 3, "a launch has one to three axes") };
-        Self { extents: [0, 1, 2].map(|axis| extents.get(axis).map_or(1, |&extent| extent as u64)), axes: N as u8 }
+        const { assert!(N >= 1 && N <= limits::RANK, "a launch has one to eight axes") };
+        Self::new(&extents.map(|extent| extent as u64)).expect("the axes were counted")
     }
 }
 
@@ -68,12 +80,12 @@ impl<'a> Launch<'a> {
 
     /// This many workgroups.
     pub fn grid(grid: impl Into<Dims>) -> Self {
-        Self { grid: Some(grid.into().extents), ..Self::default() }
+        Self { grid: Some(grid.into().xyz()), ..Self::default() }
     }
 
     /// With workgroups of this size.
     pub fn workgroup(self, workgroup: impl Into<Dims>) -> Self {
-        Self { workgroup: Some(workgroup.into().extents), ..self }
+        Self { workgroup: Some(workgroup.into().xyz()), ..self }
     }
 
     /// On this stream.
@@ -108,17 +120,30 @@ impl<'a> Launch<'a> {
         Ok(sizes.map(|size| size as u32))
     }
 
+    fn asked_by_shapes(&self, kernel: &ValidKernel, arguments: &[Argument]) -> Result<Asked> {
+        let (name, arrays) = (&kernel.name, Arrays::of(kernel, arguments)?);
+        if kernel.shapes.index_axes == 0 {
+            return self.asked(kernel, arrays.largest());
+        }
+        let is_whole = arguments.len() == kernel.params.len();
+        ensure!(is_whole, Value, "kernel '{name}' has an index of more than three axes, which cannot be traced");
+        Self { size: arrays.index_shape(kernel, self)?.map(|shape| along_xyz(&shape)), ..*self }.asked(kernel, None)
+    }
+
     fn asked(&self, kernel: &ValidKernel, largest: Option<u64>) -> Result<Asked> {
         let name = &kernel.name;
         let missing = |given: u8| (usize::from(given)..3).rfind(|&axis| kernel.summary().axes[axis]);
         Err(Error::Value(match (self.size, self.grid) {
             (Some(_), Some(_)) => format!("kernel '{name}': give size or grid, not both"),
             (None, Some(_)) => return Ok(Asked::Grid),
+            (Some(Dims { axes: axes @ 4.., .. }), None) => {
+                format!("kernel '{name}' does not call index, so its size must have one to three axes, not {axes}")
+            }
             (Some(size), None) => match missing(size.axes) {
                 Some(axis) => {
                     format!("kernel '{name}' reads axis {axis}, so its size needs {} axes, not {}", axis + 1, size.axes)
                 }
-                None => return Ok(Asked::Size(size.extents)),
+                None => return Ok(Asked::Size(size.extents())),
             },
             (None, None) => match (missing(1), largest) {
                 (Some(axis), _) => format!("kernel '{name}' reads axis {axis}, so it needs size or grid"),
@@ -187,7 +212,10 @@ impl Kernel {
             // Its plan replaces this, once its arrays are on the device.
             return Ok(Some(Geometry::whole([1; 3], [1; 3])));
         }
-        let asked = launch.asked(kernel, largest)?;
+        let asked = match kernel.shapes.is_empty() {
+            true => launch.asked(kernel, largest)?,
+            false => launch.asked_by_shapes(kernel, arguments)?,
+        };
         let workgroup = launch.checked_workgroup(kernel, device, asked)?;
         let size = match asked {
             Asked::Default(largest) => Some([largest, 1, 1]),
@@ -222,7 +250,11 @@ pub fn needs_wide_indices(args: &[Arg<'_>], launch: &Launch<'_>, threads: [u32; 
     // The last workgroup's ids must fit too.
     let is_long = |threads: u64| threads > (1 << 31) - u64::from(limits::WORKGROUP_THREADS);
     let is_long_launch = match (launch.size, launch.grid) {
-        (Some(size), _) => size.extents.into_iter().any(is_long),
+        (Some(size), _) => {
+            // With more than three axes, the leading ones share z.
+            size.shape().iter().any(|&extent| is_long(extent))
+                || size.axes > 3 && is_long(along_xyz(size.shape()).extents[2])
+        }
         (None, Some(grid)) => (0..3).any(|axis| is_long(grid[axis].saturating_mul(workgroup[axis]))),
         (None, None) => false,
     };

@@ -4,6 +4,7 @@ mod arguments;
 mod flat;
 mod geometry;
 mod rules;
+mod shapes;
 mod signature;
 mod staging;
 mod tiles;
@@ -47,6 +48,10 @@ impl Kernel {
         }
         let mut checked = Checked::default();
         checked.check(self, device, args)?;
+        if let implied @ 1.. = self.code().shapes.implied_params() {
+            let shape = shapes::Arrays::of(self.code(), &checked.values)?.index_shape(self.code(), launch)?;
+            checked.values.extend(shape.iter().flatten().skip(1).take(implied).map(|&it| Argument::Scalar(it)));
+        }
         let Some(geometry) = self.geometry(device, launch, &checked.values, checked.largest)? else { return Ok(()) };
         let Checked { values, buffers, hosted, flattened, .. } = &mut checked;
         if hosted.is_empty() {

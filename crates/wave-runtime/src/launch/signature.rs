@@ -41,7 +41,7 @@ impl Parameter {
     }
 
     pub(crate) fn of(kernel: &ValidKernel) -> Vec<Self> {
-        Self::group(&kernel.params, 0..kernel.params.len(), 0)
+        Self::group(&kernel.params, 0..kernel.given_params().len(), 0)
     }
 
     fn group(params: &[Param], mut rest: Range<usize>, depth: usize) -> Vec<Self> {
@@ -75,7 +75,7 @@ pub(super) fn bind<'a>(
     visit: &mut impl FnMut(usize, &'a Arg<'a>) -> Result<()>,
 ) -> Result<()> {
     // The common case. It also lets a language without tuples pass their members one by one.
-    if args.len() == kernel.params.len()
+    if args.len() == kernel.given_params().len()
         && (parameters.len() == args.len() && parameters.iter().all(|parameter| parameter.members.is_empty())
             || !args.iter().any(|arg| matches!(arg, Arg::Tuple(_))))
     {

@@ -75,7 +75,7 @@ class Kernel:
         if hint(storage.size) < _WORTH_A_LAUNCH:
             return False
         if domain.style == "matmul":
-            # The matrix units would wait for the epilogue's loads, which a norm or a sum that follows takes in its stride.
+            # The matrix units would wait for the epilogue's loads, which cost a later norm or sum little.
             is_own_result = any(member.node == storage.node for member in self.members)
             return not is_own_result and any(each.axes & Axis.ROW and each.axes & Axis.COLUMN for each in loads)
         # A tile gathers one element at a time, where coarsened threads load vectors.

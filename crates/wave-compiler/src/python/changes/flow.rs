@@ -231,6 +231,14 @@ impl<'a> Flow<'_, 'a> {
             Py::Name(name) => self.read(&name.id),
             Py::Tuple(tuple) => self.any_of(&tuple.elts).gathered(0),
             Py::List(list) => self.any_of(&list.elts).gathered(self.site()),
+            Py::Dict(entries) => {
+                let parts = entries.iter().flat_map(|entry| entry.key.iter().chain([&entry.value]));
+                self.any_of(parts).gathered(self.site())
+            }
+            Py::DictComp(_) => {
+                visitor::walk_expr(self, expression);
+                Held::default().gathered(self.site())
+            }
             Py::Starred(items) => self.value(&items.value).item(),
             Py::BoolOp(chain) => self.any_of(&chain.values),
             Py::If(choice) => {

@@ -5,10 +5,18 @@ use wave_isa::DType;
 use super::numbers::required_dtype;
 use crate::limits;
 use crate::syntax::CompareOp;
+use crate::to_ssa::call::Arguments;
+use crate::to_ssa::compound::is_memory;
 use crate::to_ssa::iteration::text;
 use crate::to_ssa::promote::Kind;
+use crate::to_ssa::record::record_of;
+use crate::to_ssa::tensor::is_complex;
 use crate::to_ssa::value::{Form, Value};
-use crate::to_ssa::{Checker, Flow};
+use crate::to_ssa::view::View;
+use crate::to_ssa::{Checker, Flow, Stop};
+
+/// The values, rows included, up to which `numpy.array` inside a function makes a vector or a matrix.
+const SMALL_ARRAY: usize = 21;
 
 impl Checker<'_> {
     pub(super) fn range(&mut self, arguments: &[Value]) -> Flow<Value> {
@@ -64,7 +72,16 @@ impl Checker<'_> {
         Ok(if sequences.is_empty() { Value::tuple(Vec::new()) } else { Value::group(Form::Zip, sequences.into()) })
     }
 
-    pub(super) fn collect_tuple(&mut self, sequence: &Value) -> Flow<Value> {
+    pub(in crate::to_ssa) fn collect_tuple(&mut self, sequence: &Value) -> Flow<Value> {
+        if let Some(items) = sequence.as_tuple() {
+            return Ok(Value::tuple(items.into()));
+        } else if let Some(mut view) = View::of(sequence).filter(|view| !view.axes.is_empty())
+            && self.known_length(&view.axes[0].extent).is_none()
+            && let Some(length) = self.likely_length(&view.axes[0].extent, false)
+        {
+            self.fix_extent(&mut view, 0, length)?;
+            return self.collect_tuple(&view.into_value());
+        }
         let length = self.length(sequence)?;
         match self.known_integer(&length) {
             Some(length) if length <= limits::TUPLE_ITEMS as i128 => {
@@ -91,10 +108,72 @@ impl Checker<'_> {
             Value::None => numpy_default,
             _ => required_dtype(dtype)?,
         };
-        match self.tabulate(items, Some(element))? {
+        // A small one is a vector, which can be changed. A table can be indexed by many threads at no cost in registers.
+        let is_small = items.size() <= SMALL_ARRAY && items.depth() <= 2 && !self.is_computing_constant;
+        let table = if items.as_tuple().is_some() { self.tabulate(items, Some(element))? } else { None };
+        let is_typed = !matches!(dtype, Value::None) || table.is_some();
+        match table.filter(|_| !is_small || items.items().is_empty()) {
+            None if is_typed => self.as_numpy(items, &Value::DType(element)),
             Some(view) => Ok(view.into_value()),
-            None => bail!("inside a kernel, `numpy.array` takes only rows of constants";
-                "make an array with `wave_gpu.private(shape, dtype)`"),
+            None => self.as_numpy(items, dtype),
         }
+    }
+
+    /// `itertools.product`.
+    pub(super) fn product(&mut self, factors: &[Value], repeat: &Value) -> Flow<Value> {
+        let Some(repeat) = self.known_length(repeat).filter(|&repeat| repeat <= limits::BRACKETS) else {
+            bail!("`repeat` must be a constant from 0 to {}", limits::BRACKETS)
+        };
+        factors.iter().try_for_each(|factor| self.length(factor).map(drop))?;
+        Ok(Value::group(Form::Product, vec![factors; repeat].concat()))
+    }
+
+    pub(super) fn ndindex(&mut self, shape: &[Value]) -> Flow<Value> {
+        let shape = if let [one] = shape { one.as_tuple().unwrap_or(shape) } else { shape };
+        let ranges = shape.iter().map(|extent| self.range(std::slice::from_ref(extent))).collect::<Flow<_>>()?;
+        Ok(Value::group(Form::Product, ranges))
+    }
+
+    /// Numbers go by their kind, whatever their width.
+    pub(super) fn is_instance(value: &Value, class: &Value) -> Flow<bool> {
+        Ok(match class {
+            _ if let Some(classes) = class.as_tuple() => classes
+                .iter()
+                .try_fold(false, |found, class| Ok::<_, Stop>(found | Self::is_instance(value, class)?))?,
+            Value::Record(class) => {
+                record_of(value).is_some_and(|own| own.name == class.name || own.ancestors.contains(&class.name))
+            }
+            Value::DType(dtype) => value.dtype() == Some(*dtype) && !value.is_plain_integer(),
+            Value::TensorType(layout, _) => value.layout() == Some(*layout),
+            Value::Intrinsic(builtin) => match builtin.name {
+                "int" | "integer" => value.is_integral(),
+                "float" | "floating" => value.is_float(),
+                "bool" => value.dtype() == Some(DType::Bool),
+                "complex" => is_complex(value),
+                "str" => matches!(value, Value::Str(_)),
+                "tuple" => matches!(value.form(), Some(Form::Tuple(_))),
+                "list" => matches!(value.form(), Some(Form::List(_))),
+                "ndarray" => is_memory(value) || value.layout().is_some() && value.identity().is_object(),
+                name => bail!("`isinstance` needs a type, and `{name}` is a function"),
+            },
+            _ => bail!("`isinstance` needs a type, not {}", class.describe()),
+        })
+    }
+
+    /// `dataclasses.replace`.
+    pub(super) fn replace_fields(&mut self, mut given: Arguments) -> Flow<Value> {
+        let old = std::mem::take(&mut given.positional);
+        match &old[..] {
+            [old] if let Some(Form::Struct(record, _)) = old.form() => self.construct(record, given, Some(old.items())),
+            _ => bail!("`replace` takes an instance of a dataclass, and then fields by name"),
+        }
+    }
+
+    /// `random.Generator(seed, stream)`.
+    pub(super) fn random_generator(&mut self, arguments: &[Value]) -> Flow<Value> {
+        let (seed, stream) = (self.convert(&arguments[0], DType::U64)?, self.convert(&arguments[1], DType::U64)?);
+        let counter = self.make_array(false, &[], DType::U64, 0)?;
+        self.store_in_memory(&counter, &Value::Int(0))?;
+        Ok(Value::group(Form::Random, vec![seed.into(), stream.into(), counter]))
     }
 }

@@ -27,6 +27,7 @@ pub(super) static ALL: &[Intrinsic] = rows! {
     [Wave] _is_literal(x) => Rust(|c, a| Ok(c.boolean(a[0].as_float().is_some()).into()));
     [Wave] _checks() => Rust(|c, _| Ok(c.boolean(c.frame.rules.checks_operands).into()));
     [Wave] _is_plain(x) => Rust(|c, a| Ok(c.boolean(a[0].is_plain_integer()).into()));
+    [Wave] _plain(x) => Rust(|c, a| c.plain(a[0].clone()));
     [Wave] _like(model, x) => Rust(|c, a| c.convert_to(&a[1], c.mix(&a[..1]).operation()?).map(Value::from));
     // A number that is ready for JavaScript's arithmetic, in which no integer of up to 32 bits wraps.
     [Wave] _promoted(x) => Rust(|c, a| match a[0].is_integral() {

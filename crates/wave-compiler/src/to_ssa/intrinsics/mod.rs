@@ -1,10 +1,13 @@
 //! The functions that kernels are given: `wave_gpu`'s own, and those of `math`, NumPy and Python that they know.
 
+mod algebra;
 mod bits;
 mod borrowed;
 mod builtins;
 mod dialects;
 mod extremes;
+mod lifting;
+mod methods;
 mod numbers;
 mod real;
 mod signature;
@@ -20,6 +23,7 @@ use super::names::dtype_named;
 use super::value::{Unit, Value};
 use super::{Checker, DIALECTS, Flow, library};
 
+pub(super) use self::methods::method;
 pub(super) use self::real::{CEIL, FLOOR, FMA, FMOD, LOG2, LOG10, POW, RINT, Real, SQRT, TRUNC};
 pub use self::signature::{Group, Intrinsic, Kind, Literal, Module, Parameter, Returns};
 pub use self::table::GROUPS;
@@ -30,6 +34,8 @@ enum Lowering {
     /// The routine of this name in a library.
     Routine(Unit, &'static str),
     Real(&'static Real),
+    /// The routine of this name in the linear algebra library, with its arguments as vectors and matrices.
+    Algebra(&'static str),
 }
 
 const fn core(routine: &'static str) -> Lowering {
@@ -51,16 +57,20 @@ pub fn own() -> impl Iterator<Item = &'static Intrinsic> + Clone {
 
 /// Every intrinsic, those of other modules and those that only the libraries call included.
 pub fn all() -> impl Iterator<Item = &'static Intrinsic> + Clone {
-    own().chain(borrowed::ALL).chain(dialects::ALL)
+    own().chain(borrowed::ALL).chain(algebra::BORROWED).chain(methods::ALL).chain(dialects::ALL)
 }
 
 /// The intrinsics that Rust, C++ and TypeScript kernels can name too.
 pub fn in_every_language() -> impl Iterator<Item = &'static Intrinsic> + Clone {
-    all().filter(|intrinsic| intrinsic.returns.is_some())
+    all().filter(|intrinsic| intrinsic.returns.is_some_and(|returns| returns != Returns::Python))
 }
 
 /// NumPy's spellings, and the plain ones that they stand for.
-const NUMPY_NAMES: [(&str, &str); 15] = [
+const NUMPY_NAMES: [(&str, &str); 19] = [
+    ("conj", "conjugate"),
+    ("amin", "min"),
+    ("amax", "max"),
+    ("identity", "eye"),
     ("remainder", "mod"),
     ("true_divide", "divide"),
     ("arcsin", "asin"),
@@ -85,7 +95,7 @@ fn find(module: Module, name: &str) -> Option<Value> {
     let name =
         NUMPY_NAMES.iter().find(|names| module == Module::NumPy && names.0 == name).map_or(name, |names| names.1);
     let number = match name {
-        _ if module == Module::Builtins => None,
+        _ if matches!(module, Module::Builtins | Module::Itertools | Module::Dataclasses) => None,
         "pi" => Some(std::f64::consts::PI),
         "tau" => Some(std::f64::consts::TAU),
         "e" => Some(std::f64::consts::E),
@@ -95,7 +105,9 @@ fn find(module: Module, name: &str) -> Option<Value> {
     };
     let dtype = dtype_named(name).filter(|_| matches!(module, Module::Wave | Module::NumPy)).map(Value::DType);
     let function = BY_NAME.get(&(module, name)).map(|&intrinsic| Value::Intrinsic(intrinsic));
-    function.or(dtype).or(number.map(super::fold::float))
+    let is_offered = module == Module::Wave || module == Module::NumPy && name.starts_with("complex");
+    let tensor = crate::ElementType::of_tensor_name(name).filter(|_| is_offered).map(Value::from);
+    function.or(dtype).or(tensor).or(number.map(super::fold::float))
 }
 
 fn split(path: &str) -> Option<(Module, &str)> {
@@ -120,7 +132,7 @@ pub(super) fn builtin(path: &str) -> Flow<Value> {
     }
     let known = all().filter(|intrinsic| intrinsic.modules.contains(&module)).map(|intrinsic| intrinsic.name);
     match (name, closest(name, known)) {
-        ("zeros" | "ones" | "empty" | "array" | "full" | "list", _) => bail!("`{shown}` cannot be used in a kernel";
+        ("zeros" | "ones" | "empty" | "array" | "full", _) => bail!("`{shown}` cannot be used in a kernel";
             "make an array with `wave_gpu.private(shape, dtype)`, or pass one in"),
         _ if name.starts_with("random.") && module == Module::NumPy => {
             bail!("`{shown}` cannot be used in a kernel"; "use `wave_gpu.random.uniform(seed, counter)`")
@@ -150,9 +162,15 @@ pub(crate) fn closest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>)
 
 impl Checker<'_> {
     pub(super) fn intrinsic(&mut self, intrinsic: &'static Intrinsic, mut given: Arguments) -> Flow<Value> {
+        if let Some(result) = self.reduce_generator(intrinsic, &given)? {
+            return Ok(result);
+        }
+        self.collect_generators(&mut given)?;
+        if intrinsic.name == "replace" {
+            return self.replace_fields(given);
+        }
         let mut arguments = Vec::new();
-        if let Some(parameter) = &intrinsic.variadic {
-            given.positional.iter().try_for_each(|argument| self.require_kind(argument, parameter.kind))?;
+        if intrinsic.variadic.is_some() {
             arguments.push(Value::tuple(std::mem::take(&mut given.positional)));
         }
         let accepted: Vec<_> = intrinsic.parameters.iter().map(|parameter| (parameter.name, true, true)).collect();
@@ -161,13 +179,30 @@ impl Checker<'_> {
                 (Value::Absent | Value::None, Some(default)) => default.into(),
                 (Value::Absent, None) => bail!("`{}` was not given `{}`", intrinsic.name, parameter.name;
                     "it takes ({})", intrinsic.parameter_list()),
-                (argument, _) => self.require_kind(&argument, parameter.kind).map(|()| argument)?,
+                (argument, _) => argument,
             });
         }
+        match self.lifted(intrinsic, &arguments)? {
+            Some(result) => Ok(result),
+            None => self.lower_intrinsic(intrinsic, &arguments),
+        }
+    }
+
+    fn lower_intrinsic(&mut self, intrinsic: &'static Intrinsic, arguments: &[Value]) -> Flow<Value> {
+        for (at, (parameter, argument)) in intrinsic.all_parameters().zip(arguments).enumerate() {
+            let is_left_out = parameter.default.is_some() && matches!(argument, Value::None);
+            let is_element = intrinsic.takes(Kind::Array) && argument.form().is_some();
+            match at == 0 && intrinsic.variadic.is_some() {
+                true => argument.items().iter().try_for_each(|item| self.require_kind(item, parameter.kind))?,
+                false if is_left_out || is_element => {}
+                false => self.require_kind(argument, parameter.kind)?,
+            }
+        }
         match intrinsic.lowering {
-            Lowering::Rust(lower) => lower(self, &arguments),
-            Lowering::Routine(unit, routine) => self.library(unit, routine, &arguments),
-            Lowering::Real(function) => self.real(function, &arguments),
+            Lowering::Rust(lower) => lower(self, arguments),
+            Lowering::Routine(unit, routine) => self.library(unit, routine, arguments),
+            Lowering::Real(function) => self.real(function, arguments),
+            Lowering::Algebra(routine) => self.on_tensors(routine, arguments),
         }
     }
 
@@ -175,6 +210,9 @@ impl Checker<'_> {
         match kind {
             Kind::Number | Kind::Float => self.require_number(argument),
             Kind::Integer => self.require_integer(argument),
+            Kind::Tensor if !super::tensor::is_array_like(argument) && argument.as_tuple().is_none() => {
+                bail!("expected a vector or a matrix, not {}", argument.describe())
+            }
             _ => Ok(()),
         }
     }

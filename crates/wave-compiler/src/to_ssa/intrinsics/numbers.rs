@@ -99,7 +99,7 @@ impl Checker<'_> {
                 let id = if dtype.is_signed() { self.op(for_width(dtype, [Op::Iabs, Op::Labs]), &[id]) } else { id };
                 Ok(Scalar { plain: scalar.plain, ..self.wrap(dtype, id) }.into())
             }
-            _ => match self.special_method(value, "__abs__", None)? {
+            _ => match self.special_method(value, "__abs__", &[])? {
                 Some(result) => Ok(result),
                 None => self.real(&ABS, std::slice::from_ref(value)),
             },

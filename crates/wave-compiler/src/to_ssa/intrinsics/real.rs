@@ -2,6 +2,7 @@
 
 use wave_isa::{DType, Op};
 
+use crate::ElementType;
 use crate::syntax::BinaryOp;
 use crate::to_ssa::convert::for_width;
 use crate::to_ssa::promote::at_least_32_bits;
@@ -114,6 +115,23 @@ impl Checker<'_> {
     pub(super) fn draw(&mut self, routine: &str, arguments: &[Value]) -> Flow<Value> {
         let drawn = self.library(Unit::Maths, routine, arguments)?;
         self.convert(&drawn, self.frame.rules.default_float).map(Value::from)
+    }
+
+    /// The next draw of a generator: `"bits"`, `"words"`, `"uniform"` or `"normal"`. A float has all its type's digits.
+    pub(super) fn draw_from(&mut self, generator: &Value, kind: &Value, dtype: &Value) -> Flow<Value> {
+        let ([seed, stream, counter], Value::Str(kind)) = (generator.items(), kind) else {
+            bail!("expected a generator")
+        };
+        let routine = match (&**kind, self.element_type(dtype)?) {
+            ("bits" | "words", _) => format!("random_{kind}"),
+            (_, ElementType::Number(DType::F32)) => format!("random_{kind}"),
+            (_, ElementType::Number(DType::F64)) => format!("random_{kind}_f64"),
+            (_, other) => bail!("a random float is an f32 or an f64, not {other}"),
+        };
+        let count = self.fetch(counter)?;
+        let next = self.binary(BinaryOp::Add, &count, &Value::Int(1))?;
+        self.store_in_memory(counter, &next)?;
+        self.library(Unit::Maths, &routine, &[seed.clone(), count, stream.clone()])
     }
 
     /// An instruction on `f32`.

@@ -68,10 +68,15 @@ pub enum Module {
     Builtins,
     Math,
     NumPy,
+    Cmath,
+    Itertools,
+    Dataclasses,
 }
 
 impl Module {
-    pub(super) const ALL: [Self; 4] = [Self::Wave, Self::Builtins, Self::Math, Self::NumPy];
+    /// All of them.
+    pub const ALL: [Self; 7] =
+        [Self::Wave, Self::Builtins, Self::Math, Self::NumPy, Self::Cmath, Self::Itertools, Self::Dataclasses];
 
     /// The name that imports it.
     pub fn name(self) -> &'static str {
@@ -80,6 +85,9 @@ impl Module {
             Self::Builtins => "builtins",
             Self::Math => "math",
             Self::NumPy => "numpy",
+            Self::Cmath => "cmath",
+            Self::Itertools => "itertools",
+            Self::Dataclasses => "dataclasses",
         }
     }
 }
@@ -106,6 +114,8 @@ pub enum Kind {
     Integer,
     /// A number, or in Python also a tuple of numbers.
     Numbers,
+    /// A vector, a matrix or a quaternion.
+    Tensor,
     /// Anything that is true or false.
     Condition,
     /// 0, 1 or 2, known at compile time.
@@ -170,6 +180,8 @@ pub enum Returns {
     TwoFloats,
     /// A float of the argument's type, and an integer.
     FloatAndExponent,
+    /// What only a Python kernel can hold, or what follows from such a thing.
+    Python,
 }
 
 /// Rows of the form `/// Meaning. [Modules] name(*variadic: Kind, parameter: Kind = Default) -> Returns => lowering;`.

@@ -4,10 +4,10 @@
 //! `WAVE_UPDATE_INTRINSICS=1 cargo test -p wave-compiler generated`.
 
 use wave_ir::Operation;
-use wave_isa::DType::{Bool, F32, U32, U64};
+use wave_isa::DType::{Bool, F32, F64, U32, U64};
 use wave_isa::{AtomicOp, Op, Order, ReduceOp, Shuffle, Special};
 
-use super::Lowering::{Routine, Rust};
+use super::Lowering::{Algebra, Routine, Rust};
 use super::numbers::required_dtype;
 use super::real::{ABS, COPYSIGN, FMA, GAMMA, LOG_GAMMA, LOG2, LOG10, MAX, MIN, RSQRT, SQRT, maths};
 use super::signature::{Group, Intrinsic, rows};
@@ -51,12 +51,21 @@ pub static GROUPS: &[Group] = &[
     Group { title: "Signs, extremes and rounding", note: "", intrinsics: ARITHMETIC },
     Group { title: "Parts of a float", note: "", intrinsics: FLOATS },
     Group { title: "Maths", note: "", intrinsics: MATHS },
+    Group { title: "Interpolation", note: "", intrinsics: INTERPOLATION },
+    Group {
+        title: "Vectors and matrices",
+        note: "See [Vectors, structs and complex numbers](vectors.md).",
+        intrinsics: ALGEBRA,
+    },
+    Group { title: "Quaternions", note: "A rotation is a quaternion of length 1.", intrinsics: QUATERNIONS },
     Group { title: "The original WAVE's spellings", note: "", intrinsics: ORIGINAL },
 ];
 
 static POSITIONS: &[Intrinsic] = rows! {
     /// This thread's position in the whole launch.
     [Wave] thread_id(axis: Axis = Int(0)) -> Position => Rust(|c, a| c.thread_id(&a[0]));
+    /// This thread's position in the launch's size, taken as a shape: the last axis varies fastest.
+    [Wave] index() -> Python => Rust(|c, _| c.launch_index());
     /// This thread's position in its workgroup.
     [Wave] local_id(axis: Axis = Int(0)) -> Position => Rust(|c, a| c.position(Special::THREAD_ID, &a[0]));
     /// The position of this thread's workgroup in the grid.
@@ -78,10 +87,10 @@ static POSITIONS: &[Intrinsic] = rows! {
 static MEMORY: &[Intrinsic] = rows! {
     /// An array that the workgroup shares, undefined at first. The shape must be known at compile time.
     [Wave] shared(shape: Shape, dtype: DType = None) -> Array
-        => Rust(|c, a| c.make_array(true, &a[0], c.element_type(&a[1])?));
+        => Rust(|c, a| c.make_compound(true, &a[0], &c.element_type(&a[1])?));
     /// An array of this thread's own, undefined at first. The shape must be known at compile time.
     [Wave] private(shape: Shape, dtype: DType = None) -> Array
-        => Rust(|c, a| c.make_array(false, &a[0], c.element_type(&a[1])?));
+        => Rust(|c, a| c.make_compound(false, &a[0], &c.element_type(&a[1])?));
     /// Waits for the whole workgroup, and makes its earlier writes visible. Threads that have returned count.
     [Wave] barrier() -> Nothing => Rust(|c, _| c.admit_barrier().map(|()| c.effect(Operation::Barrier)));
     /// Waits for the active lanes of the wave, and makes their earlier writes visible.
@@ -182,6 +191,12 @@ static RANDOM: &[Intrinsic] = rows! {
     [Wave] random.uniform(seed: Integer, counter: Integer) -> Fixed(F32) => Rust(|c, a| c.draw("random_uniform", a));
     /// A float from the normal distribution with mean 0 and standard deviation 1.
     [Wave] random.normal(seed: Integer, counter: Integer) -> Fixed(F32) => Rust(|c, a| c.draw("random_normal", a));
+    /// `uniform`, as an `f64` with 53 random bits.
+    [Wave] random.uniform64(seed: Integer, counter: Integer) -> Fixed(F64) => Routine(Unit::Maths, "random_uniform_f64");
+    /// A draw from the same distribution as `normal`, with all the digits of an `f64`.
+    [Wave] random.normal64(seed: Integer, counter: Integer) -> Fixed(F64) => Routine(Unit::Maths, "random_normal_f64");
+    /// A source that counts its own draws. It has `uniform`, `normal`, `integers` and `bits`.
+    [Wave] random.Generator(seed: Integer, stream: Integer) -> Python => Rust(|c, a| c.random_generator(a));
 };
 
 static ARITHMETIC: &[Intrinsic] = rows! {
@@ -301,6 +316,65 @@ static MATHS: &[Intrinsic] = rows! {
     [Wave, Math, NumPy] degrees(x: Float) -> Common => generic("degrees");
     /// An angle in degrees, converted to radians.
     [Wave, Math, NumPy] radians(x: Float) -> Common => generic("radians");
+};
+
+static INTERPOLATION: &[Intrinsic] = rows! {
+    /// `x`, held between two limits, as `clip` does.
+    [Wave] clamp(x: Number, low: Number, high: Number) -> Python => generic("clip");
+    /// `a` where `t` is 0, `b` where it is 1, and a straight line through those.
+    [Wave] lerp(a: Number, b: Number, t: Number) -> Python => generic("lerp");
+    /// 0 up to `low`, 1 from `high` on, and a smooth cubic between.
+    [Wave] smoothstep(low: Number, high: Number, x: Number) -> Python => generic("smoothstep");
+};
+
+static ALGEBRA: &[Intrinsic] = rows! {
+    /// The type of a vector of `length` numbers.
+    [Wave] vector(length: Shape, dtype: DType = Text("f32")) -> Python => Rust(|c, a| c.tensor_type(1, &a[0], &a[1]));
+    /// The type of a matrix whose shape is `(rows, columns)`.
+    [Wave] matrix(shape: Shape, dtype: DType = Text("f32")) -> Python => Rust(|c, a| c.tensor_type(2, &a[0], &a[1]));
+    /// The sum of the products of the parts of two vectors or quaternions.
+    [Wave] dot(a: Tensor, b: Tensor) -> Python => Algebra("dot");
+    /// The cross product of two vectors of 3. For two vectors of 2, its `z`.
+    [Wave, NumPy] cross(a: Tensor, b: Tensor) -> Python => Algebra("cross");
+    /// The matrix of each `a[i] * b[j]`.
+    [Wave, NumPy] outer(a: Tensor, b: Tensor) -> Python => Algebra("outer");
+    /// The square root of the sum of the squares of the parts.
+    [Wave] length(a: Tensor) -> Python => Algebra("length");
+    /// The sum of the squares of the parts.
+    [Wave] length_sq(a: Tensor) -> Python => Algebra("length_sq");
+    /// `a` divided by its length. A vector of zeros stays as it is.
+    [Wave] normalize(a: Tensor) -> Python => Algebra("normalize");
+    /// The `n` by `n` identity matrix.
+    [Wave] identity(n: Shape) -> Python => Algebra("identity");
+    /// The matrix with a vector on its diagonal, or the diagonal of a matrix.
+    [Wave, NumPy] diag(a: Tensor) -> Python => Algebra("diag");
+    /// A matrix with its rows as columns, as `a.T` is.
+    [Wave, NumPy] transpose(a: Tensor) -> Python => Algebra("transpose");
+    /// The sum of a matrix's diagonal.
+    [Wave, NumPy] trace(a: Tensor) -> Python => Algebra("trace");
+    /// The determinant of a square matrix.
+    [Wave] determinant(a: Tensor) -> Python => Algebra("determinant");
+    /// The inverse of a square matrix. That of a singular one holds infinities or NaNs.
+    [Wave] inverse(a: Tensor) -> Python => Algebra("inverse");
+    /// `(u, s, v)` with `a == u @ diag(s) @ v.T`. `u` and `v` are rotations, so the last of `s` may be negative.
+    [Wave] svd3(a: Tensor) -> Python => Algebra("svd3");
+    /// `(values, vectors)` of a symmetric matrix: its eigenvalues from the least, and their vectors as columns.
+    [Wave] eigh3(a: Tensor) -> Python => Algebra("eigh3");
+};
+
+static QUATERNIONS: &[Intrinsic] = rows! {
+    /// The rotation that changes nothing.
+    [Wave] quat_identity() -> Python => Algebra("quat_identity");
+    /// The rotation by `angle` radians about `axis`, which may have any length.
+    [Wave] quat_from_axis_angle(axis: Tensor, angle: Float) -> Python => Algebra("quat_from_axis_angle");
+    /// A vector of 3, rotated.
+    [Wave] quat_rotate(q: Tensor, v: Tensor) -> Python => Algebra("quat_rotate");
+    /// The opposite rotation.
+    [Wave] quat_inverse(q: Tensor) -> Python => Algebra("quat_inverse");
+    /// The 3 by 3 matrix that rotates as `q` does.
+    [Wave] quat_to_matrix(q: Tensor) -> Python => Algebra("quat_to_matrix");
+    /// The rotation a fraction `t` of the shorter way from `a` to `b`.
+    [Wave] quat_slerp(a: Tensor, b: Tensor, t: Float) -> Python => Algebra("quat_slerp");
 };
 
 static ORIGINAL: &[Intrinsic] = rows! {

@@ -4,12 +4,14 @@ use wave_ir::{Input, Operation};
 use wave_isa::{AtomicOp, DType, ReduceOp, Scope, Shuffle, Special, Storage, Type};
 
 use super::numbers::required_dtype;
+use crate::to_ssa::compound::is_memory;
 use crate::to_ssa::divergence::Spread;
 use crate::to_ssa::liveness::may_return;
 use crate::to_ssa::promote::{Kind, at_least_32_bits};
-use crate::to_ssa::value::{Scalar, Value};
+use crate::to_ssa::value::{Form, Scalar, Value};
 use crate::to_ssa::view::View;
 use crate::to_ssa::{Checker, Flow};
+use crate::{ElementType, Layout};
 
 pub(super) fn scope(value: &Value) -> Flow<Scope> {
     match value {
@@ -25,13 +27,17 @@ impl Checker<'_> {
     }
 
     /// The elements of a new array. Python's own types keep the digits that plain numbers have.
-    pub(super) fn element_type(&self, given: &Value) -> Flow<DType> {
-        match given {
-            Value::Intrinsic(builtin) if builtin.name == "int" => Ok(DType::I64),
-            Value::Intrinsic(builtin) if builtin.name == "float" => Ok(self.frame.rules.default_float),
-            Value::None => Ok(self.frame.rules.default_float),
-            _ => required_dtype(given),
-        }
+    pub(in crate::to_ssa) fn element_type(&self, given: &Value) -> Flow<ElementType> {
+        let float = self.frame.rules.default_float;
+        Ok(match given {
+            Value::Intrinsic(builtin) if builtin.name == "int" => DType::I64.into(),
+            Value::Intrinsic(builtin) if builtin.name == "float" => float.into(),
+            Value::Intrinsic(builtin) if builtin.name == "complex" => ElementType::Tensor(Layout::Complex, Some(float)),
+            Value::None => float.into(),
+            &Value::TensorType(layout, part) => ElementType::Tensor(layout, part),
+            Value::Record(record) => ElementType::Struct(record.clone()),
+            _ => required_dtype(given)?.into(),
+        })
     }
 
     fn axis(&self, axis: &Value) -> Flow<usize> {
@@ -47,7 +53,7 @@ impl Checker<'_> {
         if self.options.workgroup()[axis] > 1 { spread } else { Spread::Unknown }
     }
 
-    pub(super) fn thread_id(&mut self, axis: &Value) -> Flow<Value> {
+    pub(in crate::to_ssa) fn thread_id(&mut self, axis: &Value) -> Flow<Value> {
         let axis = self.axis(axis)?;
         let id = self.builder.input(Input::GlobalId(axis as u8));
         self.plain(Scalar { spread: self.along(axis, Spread::Global), ..Scalar::new(self.index_type(), id) })
@@ -66,8 +72,11 @@ impl Checker<'_> {
         self.convert(&position.into(), self.index_type()).and_then(|position| self.plain(position))
     }
 
-    pub(super) fn atomic(&mut self, op: AtomicOp, arguments: &[Value]) -> Flow<Value> {
+    pub(in crate::to_ssa) fn atomic(&mut self, op: AtomicOp, arguments: &[Value]) -> Flow<Value> {
         let [array, index, operands @ .., given_scope] = arguments else { unreachable!("the table names them") };
+        if is_memory(array) && (View::of(array).is_none() || operands.iter().any(|operand| operand.form().is_some())) {
+            return self.atomic_on_parts(op, arguments);
+        }
         let Some(view) = View::of(array) else {
             bail!("an atomic takes an array, not {}", array.describe(); "write `atomic_add(a, i, x)`, not `a[i]`");
         };
@@ -93,10 +102,11 @@ impl Checker<'_> {
     }
 
     pub(super) fn shuffle(&mut self, kind: Shuffle, value: &Value, operand: &Value) -> Flow<Value> {
-        if let (Value::Group(group), Some(items)) = (value, value.as_tuple()) {
-            self.spend(items.len())?;
-            let items = items.iter().map(|item| self.shuffle(kind, item, operand)).collect::<Flow<_>>()?;
-            return Ok(Value::group(group.form.clone(), items));
+        if matches!(value.form(), Some(Form::Tuple(_) | Form::List(_) | Form::Struct(..) | Form::Tensor(..))) {
+            self.spend(value.items().len())?;
+            let items = value.items().iter().map(|item| self.shuffle(kind, item, operand)).collect::<Flow<_>>()?;
+            let moved = value.with_items(items);
+            return Ok(if value.identity().is_object() { moved.with_identity(self.new_object()) } else { moved });
         }
         let (own, operand) = (self.alone(value)?.kind(), self.convert(operand, DType::U32)?);
         let narrow = self.unwidened(value);
@@ -147,7 +157,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn workgroup_reduce(&mut self, op: ReduceOp, routine: &str, value: &Value) -> Flow<Value> {
-        let kernel = &self.closure(self.calls[0])?.function;
+        let kernel = &self.closure(self.calls[0].callee)?.function;
         let some_return = self.boolean(may_return(&kernel.body));
         self.gather(op, value, |this, value| this.core(routine, &[value.into(), some_return.into()]))
     }

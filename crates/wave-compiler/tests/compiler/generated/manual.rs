@@ -33,8 +33,10 @@ pub fn language() -> Generated {
         }
     }
     text += "\n### Functions of other modules\n\n| Module | Functions |\n|---|---|\n";
-    for module in [Module::Builtins, Module::Math, Module::NumPy] {
-        let is_listed = |name: &str| module != Module::Builtins && names_in(Module::Wave).any(|own| own == name);
+    for module in Module::ALL.into_iter().filter(|&module| module != Module::Wave) {
+        let is_listed = |name: &str| {
+            matches!(module, Module::Math | Module::NumPy) && names_in(Module::Wave).any(|own| own == name)
+        };
         let mut names: Vec<_> = names_in(module).filter(|name| !is_listed(name)).collect();
         names.sort_unstable();
         let title = if module == Module::Builtins { "Python's own".into() } else { format!("`{}`", module.name()) };

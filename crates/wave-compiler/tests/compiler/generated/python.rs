@@ -7,15 +7,17 @@ use wave_isa::DType;
 
 use super::Generated;
 
-/// The intrinsics that `_maths.py` implements for the host, in place of a stub.
-const ON_THE_HOST: [&str; 1] = ["cdiv"];
+/// The intrinsics that a module implements for the host, in place of a stub.
+const ON_THE_HOST: [(&str, &[&str]); 2] = [("_maths", &["cdiv"]), ("_vectors", &["matrix", "vector"])];
 
 const NOTICE: &str = "# Generated from crates/wave-compiler/src/to_ssa/intrinsics/table.rs. Do not edit.";
 
 fn annotation(parameter: &Parameter, intrinsic: &Intrinsic) -> String {
     let name = match parameter.kind {
         Kind::Numbers if intrinsic.returns == Some(Returns::First) => "T",
-        Kind::Number | Kind::Float | Kind::Numbers | Kind::Condition | Kind::Array | Kind::Any => return "Any".into(),
+        Kind::Number | Kind::Float | Kind::Numbers | Kind::Tensor | Kind::Condition | Kind::Array | Kind::Any => {
+            return "Any".into();
+        }
         Kind::Integer | Kind::Axis => "int",
         Kind::Shape | Kind::Index => "Index",
         Kind::Scope => "Scope",
@@ -33,7 +35,9 @@ fn result(intrinsic: &Intrinsic) -> &'static str {
         Returns::Position | Returns::Count | Returns::Fixed(_) => "int",
         Returns::Common | Returns::First if first == Some(Kind::Integer) => "int",
         Returns::First if first == Some(Kind::Numbers) => "T",
-        Returns::Common | Returns::First | Returns::Element | Returns::Named | Returns::Array => "Any",
+        Returns::Common | Returns::First | Returns::Element | Returns::Named | Returns::Array | Returns::Python => {
+            "Any"
+        }
         Returns::TwoFloats => "tuple[Any, Any]",
         Returns::FloatAndExponent => "tuple[Any, int]",
     }
@@ -71,8 +75,14 @@ fn sorted_names(module: &str) -> Vec<&'static str> {
 }
 
 fn stubs() -> Generated {
-    let from_host: String = ON_THE_HOST.iter().map(|name| format!("from ._maths import {name} as {name}\n")).collect();
-    let stubs: String = members("").iter().filter(|member| !ON_THE_HOST.contains(&member.0)).map(stub).collect();
+    let import = |(module, names): &(&str, &[&str])| {
+        let names: Vec<_> = names.iter().map(|name| format!("{name} as {name}")).collect();
+        format!("from .{module} import {}\n", names.join(", "))
+    };
+    let (from_host, is_on_host) = (ON_THE_HOST.iter().map(import).collect::<String>(), |name| {
+        ON_THE_HOST.iter().any(|host| host.1.contains(&name))
+    });
+    let stubs: String = members("").iter().filter(|member| !is_on_host(member.0)).map(stub).collect();
     let text = format!(
         r#"{NOTICE}
 """The functions that kernels call, for editors. The compiler knows each by name, and runs no body."""
@@ -97,6 +107,8 @@ fn random_stubs() -> Generated {
     let text = format!(
         r#"{NOTICE}
 """Counter-based random numbers for kernels. A result depends only on the seed and the counter, on every device."""
+
+from typing import Any
 
 from ._errors import outside_kernel
 

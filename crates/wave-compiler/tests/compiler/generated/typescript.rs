@@ -28,7 +28,7 @@ fn parameters(intrinsic: &Intrinsic, shape: &str) -> String {
         Kind::Shape => shape,
         Kind::Array => "WaveElements",
         Kind::Index => "WaveIndex",
-        Kind::Any => "unknown",
+        Kind::Tensor | Kind::Any => "unknown",
     };
     let variadic = intrinsic.variadic.iter().map(|it| format!("...{}: {}[]", spell(it.name), ty(it)));
     let others = intrinsic.parameters.iter().map(|it| {
@@ -48,6 +48,7 @@ fn overloads(intrinsic: &Intrinsic, returns: Returns) -> Vec<String> {
                 |(rank, shape)| format!("<T = f32>({}): T{}", parameters(intrinsic, shape), "[]".repeat(rank));
             return (1..).zip(shapes).map(of_rank).collect();
         }
+        Returns::Python => unreachable!("TypeScript does not have it"),
         Returns::Named => ("<T>", "T"),
         Returns::Nothing => ("", "void"),
         Returns::Position => ("", "i32"),

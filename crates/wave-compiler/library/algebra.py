@@ -1,0 +1,207 @@
+"""Vectors and matrices. The checker has made each array argument one, and every loop over a tuple is unrolled."""
+
+import wave_gpu as wg
+
+
+def upto(n):
+    return tuple(range(n))
+
+
+def plain(a):
+    """A value with the numbers of an array, which can then be changed by itself."""
+    return wg._tensor(tuple(a))
+
+
+def require_vector(a, name):
+    if len(wg._shape(a)) != 1:
+        wg._refuse(f"`{name}` needs a vector, not {wg._describe(a)}")
+
+
+def require_matrix(a, name):
+    if len(wg._shape(a)) != 2:
+        wg._refuse(f"`{name}` needs a matrix, not {wg._describe(a)}")
+
+
+def side_of(a, name):
+    if len(wg._shape(a)) != 2 or a.shape[0] != a.shape[1]:
+        wg._refuse(f"`{name}` needs a square matrix, not {wg._describe(a)}")
+    return len(a)
+
+
+def inner(a, b):
+    """Each product after the first fuses with the sum so far."""
+    found = a[0] * b[0]
+    for k in upto(len(a))[1:]:
+        found += a[k] * b[k]
+    return found
+
+
+def dot(a, b):
+    if len(a.shape) != 1 or a.shape != b.shape:
+        wg._refuse(f"`dot` needs two vectors of one length, not {wg._describe(a)} and {wg._describe(b)}")
+    return inner(a, b)
+
+
+def matmul(a, b):
+    are_plain = wg._shape(a) and wg._shape(b) and not wg._is_quaternion(a) and not wg._is_quaternion(b)
+    if not are_plain or a.shape[-1] != b.shape[0]:
+        wg._refuse(f"`@` cannot take {wg._describe(a)} and {wg._describe(b)}")
+    if b.ndim == 1:
+        return inner(a, b) if a.ndim == 1 else wg._tensor([inner(row, b) for row in a])
+    columns = transpose(b)
+    if a.ndim == 1:
+        return wg._tensor([inner(a, column) for column in columns])
+    return wg._tensor([[inner(row, column) for column in columns] for row in a])
+
+
+def cross(a, b):
+    if a.shape != b.shape or a.shape not in ((2,), (3,)):
+        wg._refuse(f"`cross` needs two vectors of 3 or of 2, not {wg._describe(a)} and {wg._describe(b)}")
+    z = a[0] * b[1] - a[1] * b[0]
+    return z if len(a) == 2 else wg._tensor((a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], z))
+
+
+def outer(a, b):
+    require_vector(a, "outer")
+    require_vector(b, "outer")
+    return wg._tensor([[x * y for y in b] for x in a])
+
+
+def length_sq(a):
+    return inner(wg._parts(a), wg._parts(a))
+
+
+def length(a):
+    return wg.sqrt(length_sq(float(a)))
+
+
+def largest_part(a):
+    return max([abs(float(part)) for part in wg._parts(a)])
+
+
+def normalize(a):
+    a = float(a)
+    size = length(a)
+    # The squares of very small or very large parts leave the range of their type.
+    if not 1e-15 < size < 1e15:
+        scale = largest_part(a)
+        a = a / (scale if scale > 0 else 1)
+        size = length(a) if scale > 0 else 1
+    return a / size
+
+
+def identity(n):
+    if not wg._is_known(n):
+        wg._refuse("the size of a matrix must be known at compile time")
+    return wg._tensor([[1.0 if row == column else 0.0 for column in range(n)] for row in range(n)])
+
+
+def diag(a):
+    if a.ndim == 2:
+        return wg._tensor([a[k, k] for k in range(min(a.shape))])
+    return wg._tensor([[a[row] if row == column else 0 for column in range(len(a))] for row in range(len(a))])
+
+
+def transpose(a):
+    if a.ndim == 1:
+        return a
+    parts, columns = wg._parts(a), a.shape[1]
+    return wg._tensor([parts[column::columns] for column in range(columns)])
+
+
+def trace(a):
+    require_matrix(a, "trace")
+    return total(diag(a))
+
+
+def total(a):
+    parts = wg._parts(a)
+    return sum(parts[1:], +parts[0])
+
+
+def product(a):
+    found = 1
+    for part in wg._parts(a):
+        found *= part
+    return found
+
+
+def mean(a):
+    return total(a) / a.size
+
+
+def least(a):
+    found = wg._parts(a)[0]
+    for part in wg._parts(a)[1:]:
+        found = wg.minimum(found, part)
+    return found
+
+
+def greatest(a):
+    found = wg._parts(a)[0]
+    for part in wg._parts(a)[1:]:
+        found = wg.maximum(found, part)
+    return found
+
+
+def any_part(a):
+    return any(wg._parts(a))
+
+
+def all_parts(a):
+    return all(wg._parts(a))
+
+
+def astype(a, dtype):
+    return dtype(a)
+
+
+def copy(a):
+    return a
+
+
+def cofactors(a):
+    """Of a matrix of up to 3 by 3."""
+    if len(a) == 1:
+        return wg._tensor([[1]])
+    if len(a) == 2:
+        return wg._tensor(((a[1, 1], -a[1, 0]), (-a[0, 1], a[0, 0])))
+    return wg._tensor((cross(a[1], a[2]), cross(a[2], a[0]), cross(a[0], a[1])))
+
+
+def eliminate(a, right):
+    """Gauss-Jordan elimination with partial pivoting. Gives the determinant, and the rows of the solution."""
+    n, a = len(a), plain(a)
+    rows, others, scale = [float(row) for row in a], [float(row) for row in plain(right)], 1.0
+    for k in upto(n):
+        for below in upto(n)[k + 1 :]:
+            if abs(rows[below][k]) > abs(rows[k][k]):
+                rows[k], rows[below], others[k], others[below] = rows[below], rows[k], others[below], others[k]
+                scale = -scale
+        pivot = rows[k][k]
+        scale = scale * pivot
+        for other in upto(n):
+            if other != k:
+                # With no pivot the column is all zeros, and the determinant must stay zero.
+                factor = rows[other][k] / pivot if pivot != 0 else 0
+                rows[other], others[other] = rows[other] - factor * rows[k], others[other] - factor * others[k]
+    return scale, [others[k] / rows[k][k] for k in range(n)]
+
+
+def determinant(a):
+    if side_of(a, "determinant") <= 3:
+        return inner(a[0], cofactors(a)[0])
+    return eliminate(a, a[0])[0]
+
+
+def inverse(a):
+    if side_of(a, "inverse") > 3:
+        return solve(a, identity(len(a)))
+    minors = cofactors(float(a))
+    return transpose(minors) / inner(float(a[0]), minors[0])
+
+
+def solve(a, b):
+    if side_of(a, "solve") != len(b):
+        wg._refuse(f"`solve` cannot take {wg._describe(a)} and {wg._describe(b)}")
+    return wg._tensor(eliminate(a, b)[1])
