@@ -112,8 +112,7 @@ def assembled(ptxas, path, level="-O3"):
     ("sm", "units"), [(75, ["Turing"] * 3), (80, ["Ampere"] * 3), (90, ["Hopper", "Ampere", "Hopper"])]
 )
 def test_each_generation_gets_its_units(driver, ptxas, tmp_path, sm, units):
-    found = re.findall(r"(\w+) matrix units", log_of(LAUNCHES, driver, tmp_path, sm))
-    assert [found[0], *found[2:4]] == units, found[:6]
+    assert re.findall(r"(\w+) matrix units", log_of(LAUNCHES, driver, tmp_path, sm))[:3] == units
     files = sorted(tmp_path.glob("*.ptx"), key=lambda path: int(path.stem))
     assert len(files) >= 15
     for at, path in enumerate(files):
