@@ -165,7 +165,7 @@ fn an_i32_kernel_refuses_what_needs_i64() {
 fn what_a_device_lacks_is_named() {
     let (device, _) = mock::gpu_with(|gpu| gpu.capabilities = Capabilities::empty());
     let a = ints(&device, &[1]);
-    let launch = |definition| refusal(kernel(definition).launch(&device, &[(&a).into()], &Launch::default()));
+    let launch = |definition| refusal(kernel(definition).launch(&device, &[(&a).into()], &Launch::grid(1)));
     assert_eq!(
         launch("def total(a: wg.i32[:]):\n    s = wg.shared(1, wg.f64)\n    a[0] = wg.atomic_add(s, 0, 1.5)"),
         "DeviceError: kernel 'total' needs the capability atomics_64, which vulkan:0 (mock) lacks"
