@@ -307,6 +307,15 @@ def _torch_is_capturing() -> bool:
     return bool(torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
 
 
+def autotuned(run: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls a function whose tile kernels have the planner's schedules timed, as under `WAVE_AUTOTUNE=1`."""
+    before = _native.set_autotuning(True)
+    try:
+        return run(*arguments)
+    finally:
+        _native.set_autotuning(before)
+
+
 def autotune(
     configs: Iterable[Mapping[Any, Any]] = ({},),
     *,

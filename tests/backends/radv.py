@@ -22,7 +22,7 @@ CHIPS = {"rdna2": "navi21", "rdna3": "navi31", "rdna4": "gfx1201"}
 SPLITS_FMA = {"polaris10", "vega10", "renoir", "navi10"}
 PIPELINE = re.compile(
     r"\n*Compute Shader\ndisasm:\n(?P<code>.*?)\n+Compute Shader:\n\*+ SHADER STATS \*+\n(?P<statistics>.*?)\n\*+\n+"
-    r"(?P<probe>That was the probe\.\n)?",
+    r"(?P<probe>(?:That was the probe\.\n)+)?",
     re.DOTALL,
 )
 # The disassembler lacks RDNA 2's comparisons with DPP8, and takes their second word for an instruction of its own.

@@ -18,7 +18,12 @@ from wave_gpu import _native
 ROOT = Path(__file__).parents[2]
 SOURCES = Path(__file__).with_name("stand_in")
 TOOLCHAINS = Path(os.environ.get("WAVE_TOOLCHAINS") or ROOT / ".toolchains")
-HIP_ARCHITECTURES = {"gfx90a": "gfx90a:sramecc+:xnack-", "gfx942": "gfx942:sramecc+:xnack-", "gfx1100": "gfx1100"}
+HIP_ARCHITECTURES = {
+    "gfx90a": "gfx90a:sramecc+:xnack-",
+    "gfx942": "gfx942:sramecc+:xnack-",
+    "gfx1100": "gfx1100",
+    "gfx1201": "gfx1201",
+}
 NAMES = [*(f"hip-{name}" for name in HIP_ARCHITECTURES), "hip-nvcc", "metal", "sycl-8", "sycl-16", "sycl-32"]
 
 

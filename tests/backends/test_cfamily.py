@@ -13,7 +13,7 @@ from conftest import absent
 import wave_gpu as wg
 
 CASES = stand_ins.ROOT / "spec/conformance/cases"
-ON_THE_CPU = [name for name in stand_ins.NAMES if name != "hip-nvcc"]
+ON_THE_CPU = [name for name in stand_ins.NAMES if name not in ("hip-nvcc", "hip-gfx1201")]
 ONE_OF_EACH = ["hip-gfx942", "metal", "sycl-16"]
 ODD_NAMES = r"""
 .kernel "int\"; }\n#error name\\"

@@ -23,14 +23,16 @@ SAVED_GEMM = f"""
 """
 
 
-@pytest.mark.parametrize("name", ["hip-gfx942", "hip-gfx1100", "metal"])
+@pytest.mark.parametrize("name", ["hip-gfx942", "hip-gfx1100", "hip-gfx1201", "metal"])
 def test_gemm_of_each_type(name, on):  # noqa: F811
     options = ["--backend", name.partition("-")[0], "-q", "-p", "no:cacheprovider", "-k", "test_gemm and 23"]
     assert "3 passed" in on(name, None, "-m", "pytest", str(TILES / "test_tile_workloads.py"), *options)
 
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
-@pytest.mark.parametrize(("architecture", "unit"), [("gfx90a", "mfma"), ("gfx942", "mfma"), ("gfx1100", "wmma")])
+@pytest.mark.parametrize(
+    ("architecture", "unit"), [("gfx90a", "mfma"), ("gfx942", "mfma"), ("gfx1100", "wmma"), ("gfx1201", "wmma")]
+)
 def test_amd_machine_code_of_a_saved_gemm_has_matrix_instructions(architecture, unit, dtype, on, tmp_path):  # noqa: F811
     on(f"hip-{architecture}", SAVED_GEMM, dtype, env={"WAVE_STAND_IN_CODE": "code", "WAVE_CACHE_SIZE": "0"})
     code = succeed(present(stand_ins.program, "llvm-objdump-22"), "-d", "code", folder=tmp_path)
@@ -38,9 +40,17 @@ def test_amd_machine_code_of_a_saved_gemm_has_matrix_instructions(architecture, 
 
 
 @pytest.mark.parametrize(
-    ("target", "has_units"),
-    [(["metal"], True), (["hip", "gfx1151"], True), (["hip", "gfx908"], False), (["hip", "gfx1201"], False)],
+    ("target", "family"),
+    [
+        (["metal"], "other"),
+        (["hip", "gfx1151"], "other"),
+        (["hip", "gfx1170"], "rdna4"),
+        (["hip", "gfx1201"], "rdna4"),
+        (["hip", "gfx908"], None),
+        (["hip", "gfx1250"], None),
+    ],
 )
-def test_only_known_units_are_used(target, has_units, python):
-    script = SAVED_GEMM + f"    print('wave::mma_f16(' in saved.translate(*{target}))"
-    assert python(script, "f16", env={"WAVE_BACKEND": "emulator"}).stdout == f"{has_units}\n"
+def test_only_known_units_are_used(target, family, python):
+    script = SAVED_GEMM + f"    print(saved.translate(*{target}))"
+    source = python(script, "f16", env={"WAVE_BACKEND": "emulator"}).stdout
+    assert ("wave::mma_f16(" in source, "#define WAVE_RDNA4" in source) == (family is not None, family == "rdna4")

@@ -77,6 +77,17 @@ def test_an_operator_that_wave_lacks_runs_in_pytorch(device):
     assert "  PyTorch    aten.mode: WAVE lacks this operator" in str(report).splitlines()
 
 
+@pytest.mark.staging
+@pytest.mark.parametrize("mode", ["max-autotune", "default"])
+def test_max_autotune_times_the_schedules_of_products(device, mode, monkeypatch, tmp_path, capfd):
+    monkeypatch.setenv("WAVE_LOG_TILES", "1")
+    monkeypatch.setenv("WAVE_CACHE_DIR", str(tmp_path))
+    a, b = torch.randn(200, 32, device=home()), torch.randn(32, 200, device=home())
+    product = torch.compile(lambda a, b: (a @ b).relu(), backend="wave", mode=mode)
+    torch.testing.assert_close(product(a, b), (a @ b).relu(), rtol=1e-4, atol=1e-4)
+    assert ("timed " in capfd.readouterr().err) == (mode == "max-autotune" and device.backend != "emulator")
+
+
 @pytest.mark.parametrize("options", [{"reproducible": True}, {"fallback": False}], ids=str)
 def test_a_fallback_can_be_forbidden(options):
     with pytest.raises(

@@ -69,6 +69,12 @@ def residual(a: wl.Memory[M, K, wl.f16], b: wl.Memory[N, K, wl.f16], r: Result, 
 
 residual(*(wg.empty((4096, 4096), "f16") for _ in range(4)))
 """
+FOR_RTX = """
+import wave_gpu as wg
+
+wg.ops.matmul(*[wg.empty((4096, 4096), "f16")] * 2)
+wg.ops.attention(*[wg.empty((8, 8, 1024, 256), "f16")] * 3, causal=True)
+"""
 GENERATION = """
 import wave_gpu as wg
 
@@ -88,12 +94,12 @@ def driver(tmp_path_factory):
     return folder
 
 
-def log_of(script, driver, folder, sm):
+def log_of(script, driver, folder, sm, **more):
     """The schedules that a script gets. Each module that it loads is left in the folder."""
     settings = {"LD_LIBRARY_PATH": driver, "STAND_IN_PTX": folder, "WAVE_PTX_SM": sm, "WAVE_BACKEND": "ptx"}
     settings |= {"WAVE_LOG_TILES": 1, "WAVE_CACHE_SIZE": 0, "PYTHONPATH": os.pathsep.join([str(HERE), *sys.path])}
     settings["STAND_IN_VERSION"] = 13000
-    environment = os.environ | {name: str(value) for name, value in settings.items()}
+    environment = os.environ | {name: str(value) for name, value in (settings | more).items()}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stderr
@@ -133,6 +139,14 @@ def test_doubles_get_matrix_units(driver, ptxas, tmp_path, sm, shape):
     for path in aligned, odd:
         assert f"mma.sync.aligned.{shape}.row.col.f64" in path.read_text()
         assert " 0 bytes spill stores" in assembled(ptxas, path)
+
+
+def test_an_rtx_card_holds_two_workgroups_and_spills_nothing(driver, ptxas, tmp_path):
+    # Its multiprocessor has 100 KiB, and the driver keeps 1 KiB of that for each workgroup.
+    log = log_of(FOR_RTX, driver, tmp_path, 86, STAND_IN_SHARED_BYTES=99 << 10)
+    assert re.search(r"product: N=128 M=128 K=32 .* threads=128 stages=3, Ampere", log)
+    gemm, attention = (assembled(ptxas, path) for path in sorted(tmp_path.glob("*.ptx")))
+    assert " 0 bytes spill stores" in gemm and " 0 bytes spill stores" in attention
 
 
 def test_a_residual_is_prefetched_and_spills_nothing(driver, ptxas, tmp_path):

@@ -4,6 +4,7 @@ use wave_ir::abi::Units;
 use wave_ir::lower::{AtomicSupport, Presence, Target};
 use wave_isa::{Array, AtomicOp, Capabilities, DType};
 
+use crate::memory::is_whole_vectors;
 use crate::{hip, metal, sycl};
 
 /// A language, and the waves and matrix units that will run it.
@@ -131,9 +132,9 @@ impl Target for Dialect {
         self.has_f64
     }
 
-    /// Shared arrays are aligned only to 8 bytes.
+    /// Shared arrays are aligned only to 8 bytes, but for some on HIP.
     fn has_vectors(&self, array: &Array) -> bool {
-        array.is_argument()
+        array.is_argument() || self.language == Language::Hip && is_whole_vectors(array)
     }
 
     fn atomic(&self, array: &Array, op: AtomicOp) -> AtomicSupport {

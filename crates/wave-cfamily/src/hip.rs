@@ -32,18 +32,24 @@ pub(crate) fn wave_width(architecture: &str) -> Option<u32> {
     }
 }
 
-/// CDNA 1 lacks the `bf16` instruction, and RDNA 4 lays its operands out otherwise.
+/// CDNA 1 lacks the `bf16` instruction, gfx117x has only RDNA 4's, and gfx125x has others again.
 pub(crate) fn matrix_units(architecture: &str) -> Option<Units> {
     match architecture.split(':').next()? {
         "gfx90a" | "gfx940" | "gfx941" | "gfx942" | "gfx950" => Some(Units::Cdna),
-        name if name.starts_with("gfx11") => Some(Units::Rdna3),
-        _ => None,
+        name => match name.get(..6)? {
+            "gfx110" | "gfx115" => Some(Units::Rdna3),
+            "gfx117" | "gfx120" => Some(Units::Rdna4),
+            _ => None,
+        },
     }
 }
 
 fn kernel(Parts { entry, arguments, threads, shared_words, body, .. }: &Parts) -> String {
-    let shared =
-        if *shared_words > 0 { format!("    __shared__ u64 shared[{shared_words}];\n") } else { String::new() };
+    let shared = if *shared_words > 0 {
+        format!("    __shared__ u64 shared[{shared_words}] __attribute__((aligned(16)));\n")
+    } else {
+        String::new()
+    };
     format!(
         "extern \"C\" __global__ void __launch_bounds__({threads}) {entry}(const {arguments} arguments) {{\n\
          {shared}{body}}}\n"

@@ -20,6 +20,11 @@ fn stored_type(array: &Array) -> String {
     }
 }
 
+/// Whether it is a shared array of whole 16-byte pieces. Those come first in the block, and so share its alignment.
+pub(crate) fn is_whole_vectors(array: &Array) -> bool {
+    matches!(array.storage, Storage::Shared { len: 1.. }) && array.fixed_bytes().is_multiple_of(16)
+}
+
 /// Fills a register from an element of its stored type.
 fn extend(element: DType, stored: String) -> String {
     match element {
@@ -42,7 +47,9 @@ impl Printer<'_> {
     /// Declares the arrays that were accessed. Gives the tables, which go at file scope, and the words of `shared`.
     pub fn declare_arrays(&mut self, entry: &str) -> (String, u64) {
         let (mut tables, mut shared_words) = (String::new(), 0);
-        for (id, array) in (0..).map(ArrayId).zip(&self.function.kernel.arrays) {
+        let mut arrays: Vec<_> = (0..).map(ArrayId).zip(&self.function.kernel.arrays).collect();
+        arrays.sort_by_key(|(_, array)| !is_whole_vectors(array));
+        for (id, array) in arrays {
             if !self.is_accessed[id.index()] {
                 continue;
             }

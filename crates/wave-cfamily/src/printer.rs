@@ -155,8 +155,8 @@ impl<'a> Printer<'a> {
                 self.load_vector(array, inst.args[0], &inst.results);
                 return Ok(());
             }
-            Operation::Intrinsic(Intrinsic::Mma(_, element)) => {
-                self.multiply(element, inst);
+            Operation::Intrinsic(Intrinsic::Mma(shape)) => {
+                self.multiply(shape.operand, inst);
                 return Ok(());
             }
             _ => self.expression(inst)?,

@@ -5,7 +5,7 @@
 use wave_isa::DType;
 
 use crate::ArrayId;
-use crate::abi::Units;
+use crate::abi::{MatrixShape, Operand};
 
 /// An operand of [`Intrinsic::WarpgroupMma`] in shared memory: panels of swizzled rows, one after another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,9 +25,26 @@ pub struct Panels {
 pub enum Intrinsic {
     /// `low, high → word`.
     PackHalves,
-    /// `words of A…, words of B…, F32 of C… → F32 of D…`: one instruction of these units on elements of this type.
-    /// On `f64`, every argument and result is one element.
-    Mma(Units, DType),
+    /// `words of A…, words of B…, F32 of C… → F32 of D…`: one matrix instruction. On `f64`, every argument and result
+    /// is one element. With cooperative matrices, A and B are one handle each.
+    Mma(MatrixShape),
+    /// `offset → handle`: a cooperative matrix from shared memory. The offset is the same in every lane, and it and the
+    /// stride are multiples of 16 bytes. A handle is an `I32` that only [`Intrinsic::Mma`] may take.
+    LoadOperand {
+        /// Where it is.
+        array: ArrayId,
+        /// The product that it is for.
+        shape: MatrixShape,
+        /// Its part in that.
+        operand: Operand,
+        /// The elements from one row to the next.
+        stride: u32,
+        /// Whether the axis that is summed runs across rows, and not along them.
+        transposed: bool,
+    },
+    /// `elements… → handle`: a cooperative matrix from the lane's share. An `f16` is its bits, and a `bf16` is an `F32`
+    /// that is rounded to the nearest.
+    MakeOperand(MatrixShape, Operand),
     /// `offset → words…`: one, two or four 8×8 matrices from shared memory. Each eight lanes give the rows of one.
     LoadMatrices {
         /// Where they are.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use wave_ir::abi::Units;
+use wave_ir::abi::MatrixShape;
 use wave_ir::{ArrayId, Block, Exit, Inst, Intrinsic, Operation, Panels, Value};
 use wave_isa::{DType, Type};
 
@@ -77,9 +77,12 @@ impl Printer<'_> {
         let (args, results) = (&inst.args[..], self.list(&inst.results));
         let statement = match intrinsic {
             Intrinsic::PackHalves => format!("mov.b32 {}, {}", self.name(inst.results[0]), self.pack(DType::F16, args)),
-            Intrinsic::Mma(_, DType::F64) => return self.double_mma(inst),
-            Intrinsic::Mma(units, element) => {
-                let (depth, words) = if units == Units::Turing { (8, 2) } else { (16, 4) };
+            Intrinsic::LoadOperand { .. } | Intrinsic::MakeOperand(..) => {
+                unreachable!("PTX has no cooperative matrices")
+            }
+            Intrinsic::Mma(MatrixShape { operand: DType::F64, .. }) => return self.double_mma(inst),
+            Intrinsic::Mma(MatrixShape { operand: element, bits: [.., depth_bits], .. }) => {
+                let (depth, words) = (1 << depth_bits, 1 << (depth_bits - 2));
                 let [a, b, c] = [&args[..words], &args[words..words * 3 / 2], &args[words * 3 / 2..]];
                 let operands = [a, b, c].map(|values| self.registers(values)).join(", ");
                 format!("mma.sync.aligned.m16n8k{depth}.row.col.f32.{element}.{element}.f32 {results}, {operands}")

@@ -57,6 +57,12 @@ mod _native {
         code
     }
 
+    /// Sets whether this thread's launches of tile kernels are tuned, and gives the earlier setting.
+    #[pyfunction]
+    fn set_autotuning(is_on: bool) -> bool {
+        wave_sdk::set_autotuning(is_on)
+    }
+
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         let path = module.py().import("sys")?.getattr("path")?;

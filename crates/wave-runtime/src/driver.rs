@@ -6,9 +6,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use wave_ir::abi::{Units, Variant};
+use wave_ir::abi::Variant;
 use wave_isa::launch::{Arguments, Geometry};
 use wave_isa::{Binary, ValidKernel};
+use wave_tile::Machine;
 
 use crate::cache::Key;
 pub use crate::launch::{EmulatedTiles, emulated_tiles};
@@ -61,9 +62,9 @@ pub trait Driver: Send + Sync {
         Ok(())
     }
 
-    /// The matrix units that its translator can use for tile kernels.
-    fn matrix_units(&self) -> Option<Units> {
-        None
+    /// What tile kernels are scheduled for: `machine` has the device's limits, and this adds its registers and matrix units.
+    fn for_tiles(&self, machine: Machine) -> Machine {
+        machine
     }
 
     /// Makes a kernel ready for the launches that a variant describes.
@@ -135,6 +136,11 @@ pub trait Queues: Send + Sync {
     /// Whether another library's stream handle can stand as a [`Queue`].
     fn takes_foreign(&self) -> bool {
         true
+    }
+
+    /// Whether another library is capturing this queue.
+    fn is_captured(&self, _queue: Queue) -> Result<bool> {
+        Ok(false)
     }
 
     /// If another library is capturing this queue, calls `enqueue` with the address of memory that will belong to that

@@ -108,6 +108,10 @@ impl Kernel {
         &self.0.rules
     }
 
+    pub(crate) fn source(&self) -> &Source {
+        &self.0.source
+    }
+
     /// How it has been launched, if it is a tile kernel.
     pub(crate) fn plans(&self) -> Option<&Plans> {
         self.0.plans.as_ref()

@@ -119,6 +119,12 @@ impl Stream {
     }
 
     #[inline]
+    /// Whether its work is being recorded, by us or by another library, and not run.
+    pub(crate) fn is_captured(&self) -> Result<bool> {
+        let queues = self.device().driver().queues().filter(|_| self.is_foreign());
+        Ok(self.device().is_capturing() || queues.map_or(Ok(false), |queues| queues.is_captured(self.queue()))?)
+    }
+
     pub(crate) fn require_on(&self, device: &Device) -> Result<()> {
         if self.device.shares_memory_with(device) {
             return Ok(());

@@ -5,10 +5,13 @@
 
 mod emit;
 mod module;
+mod probe;
 mod target;
+mod vectors;
 
 use std::collections::HashSet;
 
+pub use probe::MatrixProbe;
 pub use target::{FloatModes, Fusion, Target};
 pub use wave_ir::TranslateError;
 use wave_ir::abi::{self, Layout, Variant};
@@ -94,7 +97,7 @@ fn add_kernel(
     let variant = Variant { workgroup: Some(workgroup), ..*variant };
     let lowering = target::Lowering::new(target, kernel);
     with_deep_stack(|| {
-        let lowered = wave_lower::lower(kernel, &lowering, None, &variant)?.function;
+        let lowered = vectors::equalise(wave_lower::lower(kernel, &lowering, None, &variant)?.function);
         let function = flatten_exits(&lowered, |_| true);
         let shape = emit::Shape {
             workgroup: lowered.fixed_workgroup.unwrap_or(workgroup),

@@ -2,7 +2,7 @@
 
 use wave_ir::abi::Layout;
 use wave_ir::lower::{self, AtomicSupport, Presence};
-use wave_isa::{Action, Array, AtomicOp, DType, Op, ReduceOp, Special, ValidKernel, limits};
+use wave_isa::{Action, Array, AtomicOp, DType, Op, ReduceOp, Special, Storage, ValidKernel, limits};
 
 use crate::Header;
 
@@ -168,9 +168,8 @@ impl lower::Target for Lowering<'_> {
         true
     }
 
-    /// A variable cannot be viewed as another type, as device memory can.
     fn has_vectors(&self, array: &Array) -> bool {
-        array.is_argument()
+        array.is_argument() || matches!(array.storage, Storage::Shared { .. })
     }
 
     /// Only full subgroups have a promised numbering.

@@ -20,7 +20,9 @@ pub(crate) struct Product {
     pub b: Value,
     pub c: Value,
     pub result: Value,
+    /// The types of the operands, and of the sums.
     pub element: DType,
+    pub accumulator: DType,
     pub rows: Axes,
     pub columns: Axes,
     pub batch: Axes,
@@ -214,6 +216,7 @@ impl<'a> Analysis<'a> {
                 c,
                 result: mma.results[0],
                 element: self.program.ty(a).element,
+                accumulator: self.program.ty(c).element,
                 rows: axes(a) & !common,
                 columns: axes(b) & !common,
                 batch: common & axes(c),

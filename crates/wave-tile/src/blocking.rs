@@ -40,7 +40,7 @@ pub(crate) const HOPPER_CHAINED: &[Blocking] = &[
     Blocking { rows: 64, columns: 64, depth: 64, threads: 128, stages: 4, efficiency: 0.55 },
 ];
 
-/// Every other matrix unit: `mma.sync`, MFMA, WMMA and `simdgroup_matrix`.
+/// `mma.sync`.
 pub(crate) const MATRIX: &[Blocking] = &[
     Blocking { rows: 128, columns: 128, depth: 32, threads: 128, stages: 4, efficiency: 1.0 },
     Blocking { rows: 128, columns: 64, depth: 32, threads: 128, stages: 4, efficiency: 0.8 },
@@ -53,6 +53,31 @@ pub(crate) const MATRIX_CHAINED: &[Blocking] = &[
     Blocking { rows: 128, columns: 64, depth: 64, threads: 256, stages: 2, efficiency: 1.0 },
     Blocking { rows: 64, columns: 64, depth: 64, threads: 128, stages: 2, efficiency: 0.9 },
     Blocking { rows: 64, columns: 32, depth: 32, threads: 128, stages: 2, efficiency: 0.7 },
+];
+
+/// Every other matrix unit, whose operands pass through registers. Threads count for waves of up to 32.
+pub(crate) const PADDED: &[Blocking] = &[
+    Blocking { rows: 128, columns: 128, depth: 32, threads: 128, stages: 2, efficiency: 1.0 },
+    Blocking { rows: 128, columns: 256, depth: 32, threads: 256, stages: 2, efficiency: 0.95 },
+    Blocking { rows: 128, columns: 128, depth: 32, threads: 256, stages: 2, efficiency: 0.9 },
+    Blocking { rows: 128, columns: 128, depth: 64, threads: 256, stages: 2, efficiency: 0.85 },
+    Blocking { rows: 128, columns: 64, depth: 32, threads: 128, stages: 2, efficiency: 0.8 },
+    Blocking { rows: 128, columns: 64, depth: 32, threads: 256, stages: 2, efficiency: 0.65 },
+    Blocking { rows: 64, columns: 64, depth: 32, threads: 128, stages: 2, efficiency: 0.6 },
+    Blocking { rows: 64, columns: 64, depth: 32, threads: 256, stages: 2, efficiency: 0.45 },
+    Blocking { rows: 32, columns: 32, depth: 64, threads: 128, stages: 2, efficiency: 0.3 },
+];
+
+/// The same, for chained products. A wave with 32 rows uses each operand that it reads twice.
+pub(crate) const PADDED_CHAINED: &[Blocking] = &[
+    Blocking { rows: 128, columns: 64, depth: 64, threads: 256, stages: 2, efficiency: 1.0 },
+    Blocking { rows: 128, columns: 32, depth: 32, threads: 128, stages: 2, efficiency: 0.95 },
+    Blocking { rows: 64, columns: 64, depth: 64, threads: 128, stages: 2, efficiency: 0.9 },
+    Blocking { rows: 128, columns: 32, depth: 32, threads: 256, stages: 2, efficiency: 0.85 },
+    Blocking { rows: 64, columns: 32, depth: 32, threads: 128, stages: 2, efficiency: 0.8 },
+    Blocking { rows: 64, columns: 16, depth: 16, threads: 128, stages: 2, efficiency: 0.55 },
+    Blocking { rows: 64, columns: 32, depth: 32, threads: 256, stages: 2, efficiency: 0.5 },
+    Blocking { rows: 32, columns: 32, depth: 32, threads: 256, stages: 2, efficiency: 0.3 },
 ];
 
 /// `mma.sync` on `f64`, whose sums take two registers each.
@@ -72,7 +97,15 @@ pub(crate) const PLAIN: &[Blocking] = &[
     Blocking { rows: 32, columns: 32, depth: 32, threads: 256, stages: 2, efficiency: 0.3 },
 ];
 
-/// The same, for chained products.
+/// The same, where a thread has too few registers for 64 sums.
+pub(crate) const PLAIN_SMALL: &[Blocking] = &[
+    Blocking { rows: 128, columns: 64, depth: 16, threads: 256, stages: 2, efficiency: 0.8 },
+    Blocking { rows: 64, columns: 64, depth: 16, threads: 128, stages: 2, efficiency: 0.7 },
+    Blocking { rows: 64, columns: 64, depth: 16, threads: 256, stages: 2, efficiency: 0.65 },
+    Blocking { rows: 32, columns: 32, depth: 32, threads: 256, stages: 2, efficiency: 0.3 },
+];
+
+/// `fma` for chained products.
 pub(crate) const PLAIN_CHAINED: &[Blocking] = &[
     Blocking { rows: 64, columns: 64, depth: 64, threads: 256, stages: 1, efficiency: 1.0 },
     Blocking { rows: 32, columns: 32, depth: 32, threads: 256, stages: 1, efficiency: 0.6 },

@@ -4,17 +4,21 @@ use wave_ir::abi::{Schedule, Units};
 use wave_isa::DType;
 use wave_isa::tile::{AXES, Axes, EXTENT, Extent, Operation, View, members};
 
-use crate::blocking::{Blocking, DOUBLE, HOPPER, HOPPER_CHAINED, MATRIX, MATRIX_CHAINED, PLAIN, PLAIN_CHAINED};
-use crate::fragments::Unit;
+use crate::blocking::{
+    Blocking, DOUBLE, HOPPER, HOPPER_CHAINED, MATRIX, MATRIX_CHAINED, PADDED, PADDED_CHAINED, PLAIN, PLAIN_CHAINED,
+    PLAIN_SMALL,
+};
+use crate::fragments::unit_for;
 use crate::launch::Known;
 use crate::machine::Machine;
 use crate::plan::Plan;
+use crate::registers::are_few;
 
 /// Without products, a workgroup's tile has two to this power of elements, and each thread two to the next.
 const TILE_BITS: u8 = 12;
 const THREAD_ELEMENT_BITS: u8 = 4;
-/// The most registers that accumulators may take, of the 255 that a thread has.
-const HELD_REGISTERS: usize = 168;
+/// What NVIDIA's driver keeps of a compute unit's shared memory for each workgroup.
+const RESERVED_BYTES: u32 = 1024;
 
 /// Whether products should swap A and B: `wgmma` takes 64 rows at least, and far fewer columns.
 pub(crate) fn should_swap_operands(known: &Known, machine: &Machine) -> bool {
@@ -27,42 +31,20 @@ pub(crate) fn should_swap_operands(known: &Known, machine: &Machine) -> bool {
 
 /// A schedule that fits, and the threads of its workgroups.
 pub(crate) fn choose(known: &Known, device: &Machine) -> Result<(Schedule, u32), String> {
-    let analysis = known.analysis;
-    let machine = if analysis.program.reproducible {
-        Machine::for_reproducible(analysis.program, device.wave_width)
-    } else {
-        *device
-    };
-    // In a chain, one `f64` product's result would not suit the next as it lies in registers.
-    let elements = analysis.products.iter().map(|each| each.element);
-    let elements = elements.filter(|&element| !(analysis.is_chained && element == DType::F64));
-    let has_unit = |units: &Units| elements.clone().any(|element| Unit::of(*units, element).is_some());
-    let older = (machine.units == Some(Units::Hopper)).then_some(Units::Ampere);
-    let mut chooser = Chooser {
-        known,
-        machine,
-        shared_bytes: device.shared_bytes,
-        sizes: known.sizes(),
-        units: machine.units.into_iter().chain(older).find(has_unit),
-    };
-    for (axis, &size) in analysis.program.axes.iter().zip(&chooser.sizes) {
-        if axis.extent == Extent::Whole && size > EXTENT {
-            let name = &axis.name;
-            return Err(format!("a tile would cover all {size} of {name}, and the most is {EXTENT}: iterate over it"));
-        }
-    }
-    if chooser.units == Some(Units::Hopper) {
-        if let Some(chosen) = chooser.candidates().into_iter().find_map(|each| chooser.fit(each, true).ok()) {
-            return Ok(chosen);
-        }
-        chooser.units = Some(Units::Ampere);
-    }
-    let candidates = chooser.candidates();
-    if let Some(chosen) = candidates.iter().find_map(|&each| chooser.fit(each, true).ok()) {
+    let mut chooser = Chooser::new(known, device)?;
+    if let Some(chosen) = chooser.fitting(1).pop() {
         return Ok(chosen);
     }
     // Shrink until it fits in registers, or failing that until it runs at all.
-    chooser.shrink(candidates[0], true).or_else(|_| chooser.shrink(candidates[0], false))
+    let first = chooser.candidates()[0];
+    let spilling = Schedule { registers: None, ..first };
+    let shrunk = chooser.shrink(first, true).or_else(|_| chooser.shrink(spilling, true));
+    shrunk.or_else(|_| chooser.shrink(spilling, false))
+}
+
+/// Up to `most` schedules that fit as they are, the most promising first.
+pub(crate) fn promising(known: &Known, device: &Machine, most: usize) -> Result<Vec<(Schedule, u32)>, String> {
+    Ok(Chooser::new(known, device)?.fitting(most))
 }
 
 /// The bits of a tile with these axes. One of 32 is already far too large for any device.
@@ -79,7 +61,59 @@ struct Chooser<'a> {
     units: Option<Units>,
 }
 
-impl Chooser<'_> {
+impl<'a> Chooser<'a> {
+    fn new(known: &'a Known<'a>, device: &Machine) -> Result<Self, String> {
+        let (analysis, sizes) = (known.analysis, known.sizes());
+        let machine = if analysis.program.reproducible {
+            Machine::for_reproducible(analysis.program, device.wave_width)
+        } else {
+            *device
+        };
+        for (axis, &size) in analysis.program.axes.iter().zip(&sizes) {
+            if axis.extent == Extent::Whole && size > EXTENT {
+                let name = &axis.name;
+                return Err(format!(
+                    "a tile would cover all {size} of {name}, and the most is {EXTENT}: iterate over it"
+                ));
+            }
+        }
+        // In a chain, one `f64` product's result would not suit the next as it lies in registers.
+        let products = analysis.products.iter().filter(|each| !(analysis.is_chained && each.element == DType::F64));
+        let has_unit =
+            |&units: &Units| products.clone().any(|each| unit_for(units, each.element, each.accumulator).is_some());
+        let older = (machine.units == Some(Units::Hopper)).then_some(Units::Ampere);
+        let units = machine.units.into_iter().chain(older).find(has_unit);
+        Ok(Self { known, machine, shared_bytes: device.shared_bytes, sizes, units })
+    }
+
+    /// The first candidates that fit. If none suits `wgmma`, it falls back to `mma.sync`.
+    fn fitting(&mut self, most: usize) -> Vec<(Schedule, u32)> {
+        let mut found = Vec::new();
+        for chosen in self.candidates().into_iter().filter_map(|each| self.fit(each, true).ok()) {
+            let chosen = self.for_two_workgroups(chosen.0).unwrap_or(chosen);
+            found.extend((!found.contains(&chosen)).then_some(chosen));
+            if found.len() == most {
+                break;
+            }
+        }
+        if found.is_empty() && self.units == Some(Units::Hopper) {
+            self.units = Some(Units::Ampere);
+            return self.fitting(most);
+        }
+        found
+    }
+
+    /// Four waves alone would leave a compute unit idle at each barrier. So where its shared memory holds only one such
+    /// workgroup, as on RTX 30 to 50, a stage makes way for a second.
+    fn for_two_workgroups(&self, schedule: Schedule) -> Option<(Schedule, u32)> {
+        let half = self.machine.shared_bytes.saturating_sub(RESERVED_BYTES) / 2;
+        let is_ours_to_cut = schedule.registers.is_some() && self.known.analysis.program.stages == 0;
+        if !is_ours_to_cut || self.units != Some(Units::Ampere) || schedule.threads > 128 || schedule.stages < 4 {
+            return None;
+        }
+        self.fit(Schedule { shared_bytes: half, ..schedule }, true).ok().filter(|(halved, _)| halved.stages >= 3)
+    }
+
     fn axes(&self) -> impl DoubleEndedIterator<Item = u8> + Clone + use<> {
         0..self.sizes.len() as u8
     }
@@ -93,10 +127,12 @@ impl Chooser<'_> {
         self.sizes[usize::from(axis)].min(EXTENT).next_power_of_two().ilog2() as u8
     }
 
-    /// An axis's bits, given those that we would like and the fewest that a matrix instruction takes.
-    fn extent(&self, axis: u8, wanted: u8, least: u8) -> u8 {
+    /// An axis's bits, given those that we would like and the fewest that a matrix instruction takes. If `insists`, ours
+    /// also cap those that the program prefers.
+    fn extent(&self, axis: u8, wanted: u8, least: u8, insists: bool) -> u8 {
         match self.rule(axis) {
             Extent::Fixed(extent) => extent.ilog2() as u8,
+            Extent::Preferred(_) if insists => self.extent(axis, wanted, least, false).min(wanted),
             Extent::Preferred(extent) => (extent.ilog2() as u8).min(self.covering(axis).max(least)),
             Extent::Auto => wanted.min(self.covering(axis)).max(least),
             Extent::Whole => self.covering(axis).max(least),
@@ -116,6 +152,7 @@ impl Chooser<'_> {
             units: self.units,
             operands_swapped: self.known.analysis.operands_swapped,
             shared_bytes: machine.shared_bytes,
+            registers: machine.registers.filter(|_| !self.known.analysis.products.is_empty()),
             persistent: false,
             arrays: self.known.analysis.arrays,
         }
@@ -128,20 +165,27 @@ impl Chooser<'_> {
             _ if analysis.products.is_empty() => return vec![self.streaming()],
             (Some(Units::Hopper), false) => HOPPER,
             (Some(Units::Hopper), true) => HOPPER_CHAINED,
+            (Some(units), false) if !units.is_ptx() => PADDED,
+            (Some(units), true) if !units.is_ptx() => PADDED_CHAINED,
             (Some(_), false) if analysis.products.iter().all(|each| each.element == DType::F64) => DOUBLE,
             (Some(_), false) => MATRIX,
             (Some(_), true) => MATRIX_CHAINED,
             (None, false) if matches!(self.machine.units, Some(Units::Ampere | Units::Hopper)) => PLAIN,
+            (None, false) if are_few(self.machine.registers) => PLAIN_SMALL,
             (None, false) => &PLAIN[1..],
             (None, true) => PLAIN_CHAINED,
         };
-        let mut timed: Vec<(f64, Schedule)> = blockings.iter().map(|each| self.for_products(each)).collect();
-        timed.sort_by(|a, b| a.0.total_cmp(&b.0));
-        timed.into_iter().map(|(_, schedule)| schedule).collect()
+        let mut timed: Vec<_> = blockings.iter().map(|each| (self.for_products(each, false), each)).collect();
+        timed.sort_by(|((a, _), _), ((b, _), _)| a.total_cmp(b));
+        let with_smaller = |((_, schedule), blocking)| {
+            let smaller = self.machine.registers.map(|_| self.for_products(blocking, true).1);
+            std::iter::once(schedule).chain(smaller.filter(|smaller| *smaller != schedule))
+        };
+        timed.into_iter().flat_map(with_smaller).collect()
     }
 
     /// A schedule, and the time that it should take: the waves of workgroups that cover the grid, by one's work.
-    fn for_products(&self, blocking: &Blocking) -> (f64, Schedule) {
+    fn for_products(&self, blocking: &Blocking, insists: bool) -> (f64, Schedule) {
         let products = &self.known.analysis.products;
         let [rows, columns, depth, threads] =
             [blocking.rows, blocking.columns, blocking.depth, blocking.threads].map(|size| size.ilog2() as u8);
@@ -160,19 +204,26 @@ impl Chooser<'_> {
         products.iter().for_each(|each| want(each.columns, columns, least));
         let mut extents = [0; AXES];
         for axis in self.axes() {
-            let (bits, least) = wanted[usize::from(axis)].unwrap_or_default();
-            extents[usize::from(axis)] = self.extent(axis, bits, least);
+            let own = wanted[usize::from(axis)];
+            let (bits, least) = own.unwrap_or_default();
+            extents[usize::from(axis)] = self.extent(axis, bits, least, insists && own.is_some());
         }
         let bits = |axes: Axes| bits_along(&extents, axes);
         let tile_bits = products.iter().map(|each| bits(each.rows | each.columns | each.batch)).max().unwrap_or(0);
         // Threads follow the tile, which the program's own sizes may have changed.
         let thread_bits = match self.units {
+            Some(units) if !units.is_ptx() => {
+                let threads = threads + u8::from(self.machine.wave_width > 32);
+                match self.known.analysis.is_chained {
+                    true => (threads + bits(products[0].rows | products[0].batch)).saturating_sub(rows).clamp(7, 8),
+                    false => (threads + tile_bits).saturating_sub(rows + columns).clamp(6, 8),
+                }
+            }
             Some(_) if self.known.analysis.is_chained => {
                 let lane_bits = self.machine.wave_width.ilog2() as u8;
                 (bits(products[0].rows | products[0].batch).saturating_sub(4) + lane_bits).min(8)
             }
             Some(Units::Hopper) if bits(products[0].rows) > 6 => 8,
-            Some(Units::Cdna | Units::Rdna3 | Units::Apple) => tile_bits.saturating_sub(4).clamp(6, 8),
             _ => threads.max(tile_bits.saturating_sub(7)).min(tile_bits.max(6)),
         };
         let grid_waves = self.known.groups(&extents).div_ceil(self.machine.compute_units.max(1).into());
@@ -191,7 +242,7 @@ impl Chooser<'_> {
     fn streaming(&self) -> Schedule {
         let analysis = self.known.analysis;
         let mut extents = [0; AXES];
-        self.axes().for_each(|axis| extents[usize::from(axis)] = self.extent(axis, 0, 0));
+        self.axes().for_each(|axis| extents[usize::from(axis)] = self.extent(axis, 0, 0, false));
         let largest = |extents: &[u8; AXES], among: Axes| {
             let types = analysis.program.types.iter().filter(|ty| ty.axes & among == among);
             types.map(|ty| bits_along(extents, ty.axes)).max().unwrap_or(0)
@@ -245,7 +296,7 @@ impl Chooser<'_> {
         let least = if self.units == Some(Units::Hopper) { 2 } else { 1 };
         loop {
             match Plan::new(self.known.analysis, schedule, self.machine.wave_width) {
-                Ok(plan) if in_registers && plan.held_registers() > HELD_REGISTERS => {
+                Ok(plan) if in_registers && !plan.is_within_registers() => {
                     return Err("its tiles do not fit in registers".into());
                 }
                 Ok(plan) => return Ok((schedule, plan.workgroup())),

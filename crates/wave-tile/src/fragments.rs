@@ -1,102 +1,99 @@
 //! Which lane and register holds each element of a matrix instruction's operands, by vendor.
 
-use wave_ir::abi::Units;
+use wave_ir::abi::Bit::{self, K, M, N, Same};
+use wave_ir::abi::{Fragment, MatrixShape, MatrixUnit, Units};
 use wave_isa::DType;
 
-use self::Bit::{K, M, N, Same};
+/// The bits of m, n and k, and then A, B and C.
+type Fragments = ([u8; 3], [Fragment; 3]);
 
-/// One bit of a coordinate in `D[m, n] = C[m, n] + Σ A[m, k] × B[n, k]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Bit {
-    M(u8),
-    N(u8),
-    K(u8),
-    /// Lanes that differ here must hold the same elements.
-    Same,
+const fn fragment(lanes: &'static [Bit], elements: &'static [Bit]) -> Fragment {
+    Fragment { lanes, elements }
 }
 
-/// What each bit of the lane's number stands for, and each bit of an element's position in that lane.
-#[derive(Debug)]
-pub(crate) struct Fragment {
-    pub lanes: &'static [Bit],
-    pub elements: &'static [Bit],
+const fn unit((bits, [a, b, sums]): Fragments, operand: DType) -> MatrixUnit {
+    let accumulator = if matches!(operand, DType::F64) { DType::F64 } else { DType::F32 };
+    MatrixUnit { shape: MatrixShape { operand, accumulator, bits }, operands: [Some(a), Some(b)], sums }
 }
 
-/// One matrix instruction.
-#[derive(Debug)]
-pub(crate) struct Unit {
-    /// The bits of m, n and k.
-    pub bits: [u8; 3],
-    pub a: Fragment,
-    pub b: Fragment,
-    pub c: Fragment,
+const fn for_halves(fragments: Fragments) -> [MatrixUnit; 2] {
+    [unit(fragments, DType::F16), unit(fragments, DType::BF16)]
 }
 
 const NVIDIA_A: &[Bit] = &[K(1), K(2), M(0), M(1), M(2)];
 const NVIDIA_B: &[Bit] = &[K(1), K(2), N(0), N(1), N(2)];
-const NVIDIA_C: Fragment = Fragment { lanes: &[N(1), N(2), M(0), M(1), M(2)], elements: &[N(0), M(3)] };
+const NVIDIA_C: Fragment = fragment(&[N(1), N(2), M(0), M(1), M(2)], &[N(0), M(3)]);
 
 /// `mma.sync.m16n8k8`.
-static TURING: Unit = Unit {
-    bits: [4, 3, 3],
-    a: Fragment { lanes: NVIDIA_A, elements: &[K(0), M(3)] },
-    b: Fragment { lanes: NVIDIA_B, elements: &[K(0)] },
-    c: NVIDIA_C,
-};
+const TURING: Fragments = ([4, 3, 3], [fragment(NVIDIA_A, &[K(0), M(3)]), fragment(NVIDIA_B, &[K(0)]), NVIDIA_C]);
 
 /// `mma.sync.m16n8k16`. Each wave's share of `wgmma` is a row of these.
-static AMPERE: Unit = Unit {
-    bits: [4, 3, 4],
-    a: Fragment { lanes: NVIDIA_A, elements: &[K(0), M(3), K(3)] },
-    b: Fragment { lanes: NVIDIA_B, elements: &[K(0), K(3)] },
-    c: NVIDIA_C,
-};
+const AMPERE: Fragments =
+    ([4, 3, 4], [fragment(NVIDIA_A, &[K(0), M(3), K(3)]), fragment(NVIDIA_B, &[K(0), K(3)]), NVIDIA_C]);
 
 /// `mma.sync.m16n8k8` on `f64`. Before sm_90 it is four of `m8n8k4`.
-static DOUBLE: Unit = Unit {
-    bits: [4, 3, 3],
-    a: Fragment { lanes: &[K(0), K(1), M(0), M(1), M(2)], elements: &[M(3), K(2)] },
-    b: Fragment { lanes: &[K(0), K(1), N(0), N(1), N(2)], elements: &[K(2)] },
-    c: NVIDIA_C,
-};
+const DOUBLE: Fragments = (
+    [4, 3, 3],
+    [
+        fragment(&[K(0), K(1), M(0), M(1), M(2)], &[M(3), K(2)]),
+        fragment(&[K(0), K(1), N(0), N(1), N(2)], &[K(2)]),
+        NVIDIA_C,
+    ],
+);
 
 /// `v_mfma_f32_16x16x16`.
-static CDNA: Unit = Unit {
-    bits: [4, 4, 4],
-    a: Fragment { lanes: &[M(0), M(1), M(2), M(3), K(2), K(3)], elements: &[K(0), K(1)] },
-    b: Fragment { lanes: &[N(0), N(1), N(2), N(3), K(2), K(3)], elements: &[K(0), K(1)] },
-    c: Fragment { lanes: &[N(0), N(1), N(2), N(3), M(2), M(3)], elements: &[M(0), M(1)] },
-};
+const CDNA: Fragments = (
+    [4, 4, 4],
+    [
+        fragment(&[M(0), M(1), M(2), M(3), K(2), K(3)], &[K(0), K(1)]),
+        fragment(&[N(0), N(1), N(2), N(3), K(2), K(3)], &[K(0), K(1)]),
+        fragment(&[N(0), N(1), N(2), N(3), M(2), M(3)], &[M(0), M(1)]),
+    ],
+);
 
 /// `v_wmma_f32_16x16x16`.
-static RDNA3: Unit = Unit {
-    bits: [4, 4, 4],
-    a: Fragment { lanes: &[M(0), M(1), M(2), M(3), Same], elements: &[K(0), K(1), K(2), K(3)] },
-    b: Fragment { lanes: &[N(0), N(1), N(2), N(3), Same], elements: &[K(0), K(1), K(2), K(3)] },
-    c: Fragment { lanes: &[N(0), N(1), N(2), N(3), M(0)], elements: &[M(1), M(2), M(3)] },
-};
+const RDNA3: Fragments = (
+    [4, 4, 4],
+    [
+        fragment(&[M(0), M(1), M(2), M(3), Same], &[K(0), K(1), K(2), K(3)]),
+        fragment(&[N(0), N(1), N(2), N(3), Same], &[K(0), K(1), K(2), K(3)]),
+        fragment(&[N(0), N(1), N(2), N(3), M(0)], &[M(1), M(2), M(3)]),
+    ],
+);
+
+/// The same on RDNA 4. AMD's manual swaps bits 2 and 3 of k in both operands, which gives the same sum.
+const RDNA4: Fragments = (
+    [4, 4, 4],
+    [
+        fragment(&[M(0), M(1), M(2), M(3), K(3)], &[K(0), K(1), K(2)]),
+        fragment(&[N(0), N(1), N(2), N(3), K(3)], &[K(0), K(1), K(2)]),
+        fragment(&[N(0), N(1), N(2), N(3), M(3)], &[M(0), M(1), M(2)]),
+    ],
+);
 
 /// `simdgroup_multiply_accumulate` on 8×8 matrices, whose right operand has k as its rows.
-static APPLE: Unit = Unit {
-    bits: [3, 3, 3],
-    a: Fragment { lanes: &[K(1), M(0), M(1), K(2), M(2)], elements: &[K(0)] },
-    b: Fragment { lanes: &[N(1), K(0), K(1), N(2), K(2)], elements: &[N(0)] },
-    c: Fragment { lanes: &[N(1), M(0), M(1), N(2), M(2)], elements: &[N(0)] },
-};
+const APPLE: Fragments = (
+    [3, 3, 3],
+    [
+        fragment(&[K(1), M(0), M(1), K(2), M(2)], &[K(0)]),
+        fragment(&[N(1), K(0), K(1), N(2), K(2)], &[N(0)]),
+        fragment(&[N(1), M(0), M(1), N(2), M(2)], &[N(0)]),
+    ],
+);
 
-impl Unit {
-    /// The instruction that multiplies elements of this type, if there is one.
-    pub fn of(units: Units, element: DType) -> Option<&'static Self> {
-        match (units, element) {
-            (Units::Turing, DType::F16) => Some(&TURING),
-            (Units::Ampere | Units::Hopper, DType::F16 | DType::BF16) => Some(&AMPERE),
-            (Units::Ampere, DType::F64) => Some(&DOUBLE),
-            (Units::Cdna, DType::F16 | DType::BF16) => Some(&CDNA),
-            (Units::Rdna3, DType::F16 | DType::BF16) => Some(&RDNA3),
-            (Units::Apple, DType::F16 | DType::BF16) => Some(&APPLE),
-            _ => None,
-        }
-    }
+/// The instruction that multiplies elements of one type into sums of another, if there is one.
+pub(crate) fn unit_for(units: Units, operand: DType, accumulator: DType) -> Option<&'static MatrixUnit> {
+    let all: &'static [MatrixUnit] = match units {
+        Units::Turing => &const { [unit(TURING, DType::F16)] },
+        Units::Ampere => &const { [unit(AMPERE, DType::F16), unit(AMPERE, DType::BF16), unit(DOUBLE, DType::F64)] },
+        Units::Hopper => &const { for_halves(AMPERE) },
+        Units::Cdna => &const { for_halves(CDNA) },
+        Units::Rdna3 => &const { for_halves(RDNA3) },
+        Units::Rdna4 => &const { for_halves(RDNA4) },
+        Units::Apple => &const { for_halves(APPLE) },
+        Units::Cooperative(measured) => measured,
+    };
+    all.iter().find(|unit| (unit.shape.operand, unit.shape.accumulator) == (operand, accumulator))
 }
 
 #[cfg(test)]
@@ -121,11 +118,12 @@ mod tests {
 
     #[test]
     fn fragments_of_doubles_follow_the_ptx_manual() {
+        let (_, [a, b, c]) = DOUBLE;
         for (lane, i) in (0..32).flat_map(|lane| (0..4).map(move |i| (lane, i))) {
             let (group, member) = (lane / 4, lane % 4);
-            assert_eq!(coordinates(&DOUBLE.a, lane, i), [group + 8 * (i % 2), 0, member + 4 * (i / 2)]);
-            assert_eq!(coordinates(&DOUBLE.b, lane, i % 2), [0, group, member + 4 * (i % 2)]);
-            assert_eq!(coordinates(&DOUBLE.c, lane, i), [group + 8 * (i / 2), 2 * member + i % 2, 0]);
+            assert_eq!(coordinates(&a, lane, i), [group + 8 * (i % 2), 0, member + 4 * (i / 2)]);
+            assert_eq!(coordinates(&b, lane, i % 2), [0, group, member + 4 * (i % 2)]);
+            assert_eq!(coordinates(&c, lane, i), [group + 8 * (i / 2), 2 * member + i % 2, 0]);
         }
     }
 }

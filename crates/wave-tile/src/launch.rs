@@ -7,7 +7,7 @@ use wave_isa::tile::{AXES, Extent, Instruction, Operation, Value};
 use wave_isa::{ParamKind, ValidKernel, tile};
 
 use crate::analysis::Analysis;
-use crate::choose::{choose, should_swap_operands};
+use crate::choose::{choose, promising, should_swap_operands};
 use crate::hoist::hoisted;
 use crate::machine::Machine;
 
@@ -31,7 +31,11 @@ impl Launch {
         let (Some(program), Some(schedule)) = (&kernel.tiles, self.variant.tiles) else { return String::new() };
         let extents =
             program.axes.iter().zip(schedule.extents).map(|(axis, log)| format!("{}={} ", axis.name, 1 << log));
-        let units = schedule.units.map_or("no".into(), |units| format!("{units:?}"));
+        let units = match schedule.units {
+            None => "no".into(),
+            Some(Units::Cooperative(_)) => "cooperative".into(),
+            Some(units) => format!("{units:?}"),
+        };
         let ([workgroups, ..], [threads, ..]) = (self.geometry.grid, self.geometry.workgroup);
         let (name, extents, groups, stages) = (&kernel.name, extents.collect::<String>(), self.groups, schedule.stages);
         format!(
@@ -53,6 +57,25 @@ pub fn unmet_requirement(kernel: &ValidKernel, arguments: &[Argument]) -> Option
 
 /// Schedules a launch whose arguments have been checked against the kernel's parameters. `None` if it is empty.
 pub fn plan(kernel: &ValidKernel, machine: &Machine, arguments: &[Argument]) -> Result<Option<Launch>, String> {
+    Ok(launches(kernel, machine, arguments, |known| Ok(vec![choose(known, machine)?]))?.pop())
+}
+
+/// Up to `most` ways to launch a kernel with products, for an autotuner to time. A reproducible kernel has none.
+pub fn alternatives(kernel: &ValidKernel, machine: &Machine, arguments: &[Argument], most: usize) -> Vec<Launch> {
+    let schedules = |known: &Known| match known.analysis.program.reproducible || known.analysis.products.is_empty() {
+        true => Ok(Vec::new()),
+        false => promising(known, machine, most),
+    };
+    launches(kernel, machine, arguments, schedules).unwrap_or_default()
+}
+
+/// A launch for each of some schedules and their threads, unless it is empty.
+fn launches(
+    kernel: &ValidKernel,
+    machine: &Machine,
+    arguments: &[Argument],
+    schedules: impl FnOnce(&Known) -> Result<Vec<(Schedule, u32)>, String>,
+) -> Result<Vec<Launch>, String> {
     for (array, rank, view) in kernel.views(arguments) {
         if let Some(length) = view.shape[..rank].iter().find(|&&length| length > i32::MAX.into()) {
             let name = &kernel.arrays[array].name;
@@ -71,9 +94,20 @@ pub fn plan(kernel: &ValidKernel, machine: &Machine, arguments: &[Argument]) -> 
     }
     let known = Known { analysis: &analysis, arguments: Some(arguments) };
     if known.groups(&[0; AXES]) == 0 && analysis.groups().any(|group| known.is_empty(group.args[0])) {
-        return Ok(None);
+        return Ok(Vec::new());
     }
-    let (mut schedule, threads) = choose(&known, machine)?;
+    let each = |(schedule, threads)| launch_of(&known, machine, arguments, schedule, threads).transpose();
+    schedules(&known)?.into_iter().filter_map(each).collect()
+}
+
+fn launch_of(
+    known: &Known,
+    machine: &Machine,
+    arguments: &[Argument],
+    mut schedule: Schedule,
+    threads: u32,
+) -> Result<Option<Launch>, String> {
+    let (analysis, kernel) = (known.analysis, known.analysis.kernel);
     let groups = known.groups(&schedule.extents);
     if groups > i32::MAX as u64 {
         return Err(format!("its grid has {groups} positions, and the most is {}", i32::MAX));

@@ -12,13 +12,15 @@ mod hoist;
 mod launch;
 mod layout;
 mod machine;
+mod matrix;
 mod placement;
 mod plan;
+mod registers;
 mod split;
 mod staging;
 
 pub use emit::{CUDA_PARAMETER_BYTES, TensorMap};
-pub use launch::{Key, Keys, Launch, plan, unmet_requirement};
+pub use launch::{Key, Keys, Launch, alternatives, plan, unmet_requirement};
 pub use machine::Machine;
 pub use split::{Split, SplitLaunch, TICKET_BYTES};
 use wave_ir::abi::{Units, Variant};

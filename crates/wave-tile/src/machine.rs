@@ -12,6 +12,9 @@ pub struct Machine {
     pub threads: u32,
     /// The most shared memory in a workgroup.
     pub shared_bytes: u32,
+    /// The 32-bit registers that a thread has before it spills. Without a figure only accumulators are counted, by a
+    /// rule that was tuned on an H100.
+    pub registers: Option<u16>,
     /// Multiprocessors.
     pub compute_units: u32,
     /// The most workgroups along x.
@@ -24,9 +27,24 @@ pub struct Machine {
 pub(crate) const NOMINAL_UNITS: u32 = 132;
 
 impl Machine {
+    /// A thread's registers on NVIDIA's GPUs.
+    pub const NVIDIA_REGISTERS: u16 = 255;
+    /// On AMD's. CDNA has as many again, for accumulators alone.
+    pub const AMD_REGISTERS: u16 = 256;
+    /// On Apple's.
+    pub const APPLE_REGISTERS: u16 = 128;
+    /// On Intel's, in their narrowest waves. Wider waves share the same registers among more lanes.
+    pub const INTEL_REGISTERS: u16 = 128;
+
     /// What every device with these waves and units has.
     pub fn least(wave_width: u32, units: Option<Units>) -> Self {
-        Self { wave_width, threads: 256, shared_bytes: 32 << 10, compute_units: 32, workgroups: 65_535, units }
+        let (threads, shared_bytes, compute_units, workgroups) = (256, 32 << 10, 32, 65_535);
+        let registers = match units {
+            Some(Units::Cdna | Units::Rdna3 | Units::Rdna4) => Some(Self::AMD_REGISTERS),
+            Some(Units::Apple) => Some(Self::APPLE_REGISTERS),
+            _ => None,
+        };
+        Self { wave_width, threads, shared_bytes, registers, compute_units, workgroups, units }
     }
 
     /// What a reproducible program is scheduled for, whatever the device has.

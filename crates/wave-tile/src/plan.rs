@@ -3,47 +3,20 @@
 //! Products, reductions, scans and what loops carry have a home layout, and elementwise work on them stays there.
 //! Anything else is free: it is computed from its operands in whichever layout asks for it.
 
-use wave_ir::abi::{Schedule, Units};
+use wave_ir::abi::{Bit, Schedule, Units};
 use wave_isa::Op;
 use wave_isa::tile::{Axes, Body, Index, Instruction, Operation, Span, Value, View, members};
 
 use crate::analysis::{Analysis, Product};
-use crate::fragments::{Bit, Fragment, Unit};
+use crate::fragments::unit_for;
 use crate::layout::{Bits, Layout, Shape, each};
+use crate::matrix::Matrix;
 use crate::staging::Stagings;
 
 /// The most elements of one tile that a thread may hold.
 const MOST_ELEMENTS: usize = 256;
 /// The waves of a warpgroup, which runs one `wgmma`, as bits.
 pub(crate) const WARPGROUP_WAVE_BITS: usize = 2;
-
-/// A matrix instruction, and the first coordinate bit of the m, n and k that it runs along.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Matrix {
-    pub unit: &'static Unit,
-    pub starts: [u8; 3],
-}
-
-impl Matrix {
-    pub fn bit(&self, bit: Bit) -> Option<u8> {
-        match bit {
-            Bit::M(at) => Some(self.starts[0] + at),
-            Bit::N(at) => Some(self.starts[1] + at),
-            Bit::K(at) => Some(self.starts[2] + at),
-            Bit::Same => None,
-        }
-    }
-
-    pub fn elements(&self, fragment: &Fragment) -> Vec<u8> {
-        fragment.elements.iter().filter_map(|&bit| self.bit(bit)).collect()
-    }
-
-    /// The layout of an operand with these bits, beside an accumulator.
-    pub fn operand(&self, fragment: &Fragment, bits: Bits, accumulator: &Layout) -> Layout {
-        let waves = accumulator.project(bits).threads.into_iter().skip(fragment.lanes.len());
-        Layout::new(bits, fragment.lanes.iter().map(|&bit| self.bit(bit)).chain(waves))
-    }
-}
 
 /// How a product is computed.
 #[derive(Clone, Copy, Debug)]
@@ -96,12 +69,21 @@ impl<'a> Plan<'a> {
         if plan.homes.iter().flatten().any(|home| home.count() > MOST_ELEMENTS) {
             return Err("a tile is too large for a workgroup's registers".into());
         }
-        plan.stagings = Stagings::of(&plan)?;
+        let may_hold = plan.has_padded_operands() && analysis.is_chained;
+        plan.stagings = Stagings::of(&plan, may_hold)?;
+        if !plan.stagings.held.is_empty() && !plan.is_within_registers() {
+            plan.stagings = Stagings::of(&plan, false)?;
+        }
         Ok(plan)
     }
 
     pub fn is_hopper(&self) -> bool {
         self.schedule.units == Some(Units::Hopper)
+    }
+
+    /// Whether its matrix units read operands with a plain stride between rows, as all do but those of PTX.
+    pub fn has_padded_operands(&self) -> bool {
+        self.schedule.units.is_some_and(|units| !units.is_ptx())
     }
 
     /// The threads of a workgroup: on Hopper four more waves feed the others.
@@ -314,10 +296,11 @@ impl<'a> Plan<'a> {
 
     fn method(&self, product: &Product) -> Result<Method, String> {
         let matrix = self.schedule.units.and_then(|units| {
-            let unit = Unit::of(units, product.element)?;
+            let unit = unit_for(units, product.element, product.accumulator)?;
             let axes = [self.longest(product.rows)?, self.longest(product.columns)?, product.depth];
-            let fits = axes.iter().zip(unit.bits).all(|(&axis, bits)| self.shape.log_extent(axis) >= bits);
-            fits.then(|| Matrix { unit, starts: axes.map(|axis| self.shape.field(axis).start) })
+            let transposed = !units.is_ptx() && Matrix::is_better_transposed(unit, self.analysis.is_chained);
+            let matrix = Matrix { unit, starts: axes.map(|axis| self.shape.field(axis).start), transposed };
+            axes.iter().zip(matrix.bits()).all(|(&axis, bits)| self.shape.log_extent(axis) >= bits).then_some(matrix)
         });
         let accumulator = match matrix {
             Some(matrix) => self.matrix_accumulator(product, &matrix),
@@ -340,21 +323,21 @@ impl<'a> Plan<'a> {
     }
 
     /// Waves take batches first, and then share out rows and columns so that each reads as little as it can. Where a
-    /// result stays in registers for another product they take only rows.
+    /// result stays in registers for another product they take rows first.
     fn matrix_accumulator(&self, product: &Product, matrix: &Matrix) -> Layout {
-        let c = &matrix.unit.c;
+        let c = &matrix.unit.sums;
         let lanes = c.lanes.iter().map(|&bit| matrix.bit(bit));
         let taken = lanes.clone().flatten().chain(matrix.elements(c)).fold(0, |set: Bits, bit| set | 1 << bit);
         let spare = |axes: Axes| each(self.shape.bits(axes) & !taken).collect::<Vec<u8>>();
         let (mut batch, mut rows, mut columns) = (spare(product.batch), spare(product.rows), spare(product.columns));
         rows.reverse();
-        let [row_bits, column_bits, _] = matrix.unit.bits.map(usize::from);
+        let [row_bits, column_bits, _] = matrix.bits().map(usize::from);
         let waves = (self.lane_bits..self.thread_bits).map(|_| {
             let is_tall = rows.len() + row_bits > columns.len() + column_bits;
             match batch.pop() {
                 Some(bit) => Some(bit),
-                None if self.analysis.is_chained => rows.pop(),
-                None if is_tall || self.is_hopper() => rows.pop().or_else(|| columns.pop()),
+                None if self.analysis.is_chained && !self.has_padded_operands() => rows.pop(),
+                None if is_tall || self.is_hopper() || self.analysis.is_chained => rows.pop().or_else(|| columns.pop()),
                 None => columns.pop().or_else(|| rows.pop()),
             }
         });
@@ -374,23 +357,5 @@ impl<'a> Plan<'a> {
         let (columns, rows) = (columns.split_at(columns.len().min(3)), rows.split_at(rows.len().min(2)));
         let threads = [columns.0, rows.0, columns.1, rows.1, &batch].concat();
         Layout::new(self.bits(product.result), threads.into_iter().take(self.thread_bits).map(Some))
-    }
-
-    /// The most 32-bit registers that a thread needs for what a loop carries and for the products beside it.
-    pub fn held_registers(&self) -> usize {
-        let analysis = self.analysis;
-        let words = |value: Value| self.layout(value).count() * analysis.program.ty(value).element.size().div_ceil(4);
-        let of_scope = |scope: usize| {
-            let carried = analysis.scopes[scope].body.params.iter().skip(1);
-            let is_fresh = |product: &&Product| {
-                let is_carried = |value: &Value| analysis.definition(*value).is_none() && self.bits(*value) != 0;
-                let same_shape = |value: Value| self.bits(value) == self.bits(product.c);
-                !analysis.sources(&[product.c], same_shape).iter().any(|v| same_shape(*v) && is_carried(v))
-            };
-            let own = analysis.products.iter().filter(|product| analysis.scope_of(product.result) == scope);
-            let fresh = own.filter(is_fresh).map(|product| words(product.result));
-            carried.map(|&value| words(value)).chain(fresh).sum()
-        };
-        (0..analysis.scopes.len()).map(of_scope).max().unwrap_or(0)
     }
 }

@@ -1,13 +1,16 @@
 //! Which operands of products wait in shared memory, in what form, and how they get there.
 
+use std::ops::RangeInclusive;
+
 use wave_ir::abi::{self, Units};
 use wave_isa::DType;
 use wave_isa::tile::{Index, Operation, Value, View};
 
 use crate::analysis::Product;
 use crate::layout::{Layout, each, has};
+use crate::matrix::Matrix;
 use crate::placement::Placement;
-use crate::plan::{Matrix, Method, Plan};
+use crate::plan::{Method, Plan};
 use crate::{CUDA_PARAMETER_BYTES, TensorMap};
 
 /// TMA's limits: the axes of an array, and the length of a box along each.
@@ -49,6 +52,31 @@ impl Staging {
         self.placement.len.next_multiple_of(16)
     }
 
+    /// The layout in which threads load it one iteration ahead.
+    pub fn fetched(&self, plan: &Plan, view: &View) -> Layout {
+        let mut layout = plan.coalesced(view);
+        // Eight lanes store 16 bytes each at once. Padded rows start an odd number of such pieces apart, so where those
+        // lanes span several rows, rows that are further apart meet no bank twice.
+        if let Some(pieces @ 1..3) = self.along.len().checked_sub(3).filter(|_| self.is_padded_for_units(plan))
+            && self.across.iter().take(3).map(|&bit| Some(bit)).eq(layout.threads[pieces..][..3].iter().copied())
+        {
+            layout.threads[pieces..][..3].rotate_left(pieces);
+        }
+        layout
+    }
+
+    /// The bit along which elements are loaded in pairs, and wait in one register. Taking them apart would take twice
+    /// the registers, and would wait for the load.
+    pub fn paired_bit(&self, plan: &Plan, view: &View) -> Option<u8> {
+        let (span, _) = plan.contiguous(view).filter(|_| self.is_padded_for_units(plan))?;
+        let bit = plan.shape.field(span.axis).start;
+        (plan.whole_vector_bits(view) > 0 && has(self.fetched(plan, view).registers(), bit)).then_some(bit)
+    }
+
+    fn is_padded_for_units(&self, plan: &Plan) -> bool {
+        plan.has_padded_operands() && self.element.size() == 2
+    }
+
     /// The bits along one panel's rows.
     pub fn row_bits(&self) -> usize {
         self.along.len().min(7 - self.element.size().ilog2() as usize)
@@ -60,15 +88,24 @@ pub(crate) struct Stagings {
     pub all: Vec<Staging>,
     /// By product: the position of each operand's staging, unless it stays in registers.
     pub operands: Vec<[Option<usize>; 2]>,
+    /// The products whose first operand is loaded before their loop, and stays in registers all through it.
+    pub held: Vec<usize>,
+    /// The element and the length of each array in shared memory.
+    pub arrays: Vec<(DType, u32)>,
+    /// By staging: the position of its array.
+    pub homes: Vec<usize>,
     /// The shared memory that is left for threads to exchange values through.
     pub spare_bytes: u32,
 }
 
 impl Stagings {
-    pub fn of(plan: &Plan) -> Result<Self, String> {
+    pub fn of(plan: &Plan, may_hold: bool) -> Result<Self, String> {
         let mut this = Self::default();
-        for (product, method) in plan.analysis.products.iter().zip(&plan.methods) {
-            let a = (!stays_in_registers(plan, product, method)).then(|| this.add(plan, product, method, product.a));
+        for (at, (product, method)) in plan.analysis.products.iter().zip(&plan.methods).enumerate() {
+            let is_held = may_hold && can_be_held(plan, product, method);
+            this.held.extend(is_held.then_some(at));
+            let is_staged = !is_held && !stays_in_registers(plan, product, method);
+            let a = is_staged.then(|| this.add(plan, product, method, product.a));
             let b = this.add(plan, product, method, product.b);
             this.operands.push([a, Some(b)]);
         }
@@ -78,8 +115,9 @@ impl Stagings {
             (0..plan.analysis.scopes.len()).for_each(|scope| this.feed_ahead(plan, scope));
         }
         let alignment = if plan.is_hopper() { HOPPER_ALIGNMENT } else { 16 };
-        let bytes = |each: &Staging| u64::from(each.pitch()) * u64::from(each.stages) * each.element.size() as u64;
-        let staged: u64 = this.all.iter().map(|each| bytes(each).next_multiple_of(alignment.into())).sum();
+        this.give_arrays(plan);
+        let bytes = |&(element, len): &(DType, u32)| u64::from(len) * element.size() as u64;
+        let staged: u64 = this.arrays.iter().map(|each| bytes(each).next_multiple_of(alignment.into())).sum();
         // On Hopper the mbarriers take one more array, and the exchange's own is rounded up.
         let used = staged + if plan.is_hopper() { u64::from(HOPPER_ALIGNMENT) } else { 0 };
         let least_spare = (8 * plan.schedule.threads).next_multiple_of(alignment);
@@ -89,6 +127,41 @@ impl Stagings {
         }
         this.spare_bytes = (most - used as u32) / alignment * alignment;
         Ok(this)
+    }
+
+    /// Padded operands that are never in use together share an array, as those of two loops do.
+    fn give_arrays(&mut self, plan: &Plan) {
+        let may_share = plan.has_padded_operands();
+        let lives: Vec<_> = (0..self.all.len()).filter(|_| may_share).map(|at| self.life(plan, at)).collect();
+        for (at, staging) in self.all.iter().enumerate() {
+            let is_free = |&array: &usize| {
+                let mut users = self.homes.iter().zip(&lives).filter(|&(&home, _)| home == array);
+                self.arrays[array].0 == staging.element
+                    && users.all(|(_, other)| other.end() < lives[at].start() || lives[at].end() < other.start())
+            };
+            let len = staging.pitch().saturating_mul(staging.stages);
+            let free = (0..self.arrays.len()).filter(|_| may_share).filter(is_free);
+            let array = free.min_by_key(|&array| self.arrays[array].1.abs_diff(len)).unwrap_or_else(|| {
+                self.arrays.push((staging.element, 0));
+                self.arrays.len() - 1
+            });
+            self.arrays[array].1 = len.max(self.arrays[array].1);
+            self.homes.push(array);
+        }
+    }
+
+    /// The positions of the outermost instructions from the one that defines a staging to the last that reads it.
+    fn life(&self, plan: &Plan, staging: usize) -> RangeInclusive<usize> {
+        let analysis = plan.analysis;
+        let position = |value: Value| {
+            let owners = analysis.outward(analysis.scope_of(value)).filter_map(|scope| analysis.scopes[scope].owner);
+            let outermost = owners.last().map(|(_, owner)| owner).or(analysis.definition(value));
+            let mut code = analysis.program.body.code.iter();
+            outermost.and_then(|outermost| code.position(|each| std::ptr::eq(each, outermost))).unwrap_or(0)
+        };
+        let readers = analysis.products.iter().zip(&self.operands).filter(|(_, own)| own.contains(&Some(staging)));
+        let last = readers.map(|(product, _)| position(product.result)).max();
+        position(self.all[staging].value)..=last.unwrap_or(usize::MAX)
     }
 
     fn add(&mut self, plan: &Plan, product: &Product, method: &Method, value: Value) -> usize {
@@ -101,6 +174,8 @@ impl Stagings {
             // Half a wave reads four `f64` from each of four rows, which this padding puts in different banks.
             placement = match element {
                 DType::F64 => Placement::padded(&along, &across, 4),
+                // The same piece of eight rows then meets no bank twice.
+                _ if plan.has_padded_operands() => Placement::padded(&along, &across, 8),
                 _ => Placement::panels(&along, &across, 1),
             };
         } else {
@@ -196,9 +271,16 @@ fn rows_for_matrix(
     }
 }
 
-/// The layout in which a matrix instruction takes its first operand.
+/// The layout in which a matrix instruction takes a product's first operand from registers, if it can.
 pub(crate) fn first_operand(plan: &Plan, product: &Product, method: &Method) -> Option<Layout> {
-    method.matrix.map(|matrix| matrix.operand(&matrix.unit.a, plan.bits(product.a), &method.accumulator))
+    let matrix = method.matrix?;
+    Some(matrix.operand(matrix.fragment(0)?, plan.bits(product.a), &method.accumulator))
+}
+
+fn can_be_held(plan: &Plan, product: &Product, method: &Method) -> bool {
+    let (analysis, defined) = (plan.analysis, plan.analysis.scope_of(product.a));
+    let mut between = analysis.outward(analysis.scope_of(product.result)).take_while(|&scope| scope != defined);
+    first_operand(plan, product, method).is_some() && between.any(|scope| analysis.as_loop(scope).is_some())
 }
 
 fn stays_in_registers(plan: &Plan, product: &Product, method: &Method) -> bool {

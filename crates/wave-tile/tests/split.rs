@@ -7,14 +7,22 @@ use wave_isa::ValidKernel;
 use wave_isa::launch::{Argument, View};
 use wave_tile::{Machine, Split, TICKET_BYTES};
 
-const SMALL: Machine =
-    Machine { wave_width: 32, threads: 64, shared_bytes: 32 << 10, compute_units: 4, workgroups: 5, units: None };
+const SMALL: Machine = Machine {
+    wave_width: 32,
+    threads: 64,
+    shared_bytes: 32 << 10,
+    registers: None,
+    compute_units: 4,
+    workgroups: 5,
+    units: None,
+};
 const H100: Machine = Machine {
     wave_width: 32,
     threads: 1024,
     shared_bytes: 227 << 10,
     compute_units: 132,
     workgroups: i32::MAX as u32,
+    registers: None,
     units: Some(Units::Hopper),
 };
 

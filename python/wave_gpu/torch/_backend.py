@@ -50,7 +50,7 @@ def backend(
 
     def compiler(kind: str, module: Any, examples: Sequence[Any]) -> Callable[[list[Any]], Any]:
         describe_repeated_draws(module)
-        compiled = Graph(module, kind, Options(**given))
+        compiled = Graph(module, kind, Options(**given), is_tuned=mode.startswith("max-autotune"))
         if not _REPLAYS[mode]:
             return compiled
         from ._replay import replayed

@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
 from .. import _native
+from .._autotune import autotuned
 from .._devices import Device, current_handle
 from . import _report
 from ._compiler import wrapper
@@ -45,8 +46,8 @@ class Options:
 class Graph:
     """What AOTAutograd calls."""
 
-    def __init__(self, module: Any, kind: str, options: Options) -> None:
-        self.module, self.kind, self.options = module, kind, options
+    def __init__(self, module: Any, kind: str, options: Options, is_tuned: bool = False) -> None:
+        self.module, self.kind, self.options, self.is_tuned = module, kind, options, is_tuned
         self._boxed_call = True
         self.general: list[tuple[str | None, Program]] = []
         self.exact: dict[Any, Program] = {}
@@ -68,7 +69,7 @@ class Graph:
 
     def __call__(self, arguments: list[Any]) -> Any:
         if not self.options.reproducible:
-            return self._run(arguments)
+            return autotuned(self._run, arguments) if self.is_tuned else self._run(arguments)
         # The watch for eager operators is for what lies outside graphs.
         with _disable_current_modes():
             return self._run(arguments)

@@ -1,5 +1,6 @@
 // Stands in for libhiprtc and libamd_comgr. If WAVE_STAND_IN_HIPRTC names the real hiprtc, that must accept each
 // source too, with the driver's own options, and its code object goes to the file in WAVE_STAND_IN_CODE.
+// With WAVE_STAND_IN_IDLE, every source is then refused, which saves building it for the CPU.
 
 #include <dlfcn.h>
 
@@ -14,7 +15,8 @@ namespace {
 
 constexpr int SUCCESS = 0, COMPILATION_FAILED = 6;
 constexpr std::array ARCHITECTURES = {"amdgcn-amd-amdhsa--gfx90a", "amdgcn-amd-amdhsa--gfx942",
-                                      "amdgcn-amd-amdhsa--gfx1030", "amdgcn-amd-amdhsa--gfx1100"};
+                                      "amdgcn-amd-amdhsa--gfx1030", "amdgcn-amd-amdhsa--gfx1100",
+                                      "amdgcn-amd-amdhsa--gfx1201"};
 
 struct Program {
     std::string source;
@@ -88,6 +90,7 @@ int hiprtcCompileProgram(Program* program, int count, const char* const* options
     const std::string& source = program->source;
     Built& built = program->built;
     built.log = real_complaint(source, count, options);
+    if (built.log.empty() && !setting("WAVE_STAND_IN_IDLE", "").empty()) built.log = "the stand-in is idle";
     if (!built.log.empty()) return COMPILATION_FAILED;
     const std::size_t entry = source.find(" wave_", source.find("__global__")) + 1;
     built = machine::compile(source, source.substr(entry, source.find('(', entry) - entry));

@@ -1,9 +1,10 @@
-// Answers for a Vulkan device that executes nothing. Every download reads zeros, except that of the driver's probe
-// of `fma`, which reads a fused result if WAVE_STAND_IN_FUSES is 1.
+// Answers for a Vulkan device that executes nothing. Every download reads zeros, except those of the driver's probes.
+// That of `fma` reads a fused result if WAVE_STAND_IN_FUSES is 1, and that of matrices what AMDGPU_GPU_ID would give.
 #include <cstdio>
 #include <cstring>
 #include <limits>
 
+#include "radv_matrices.h"
 #include "vulkan_loader.h"
 
 namespace stand_in {
@@ -38,10 +39,20 @@ template <class Float> void answer_probe(const VkBufferCopy& upload) {
     }
 }
 
+void answer_matrix_probe(const VkBufferCopy& upload) {
+    MatrixProbe probe;
+    if (upload.size != sizeof probe) return;
+    std::memcpy(&probe, staged + upload.srcOffset, sizeof probe);
+    if (!probe.run(setting("AMDGPU_GPU_ID", "").rfind("gfx12", 0) == 0)) return;
+    std::fputs("That was the probe.\n", stderr);
+    next_download.assign(reinterpret_cast<const char*>(&probe), sizeof probe);
+}
+
 void copy(VkCommandBuffer, VkBuffer from, VkBuffer to, uint32_t, const VkBufferCopy* region) {
     if (from == staging) {
         answer_probe<float>(*region);
         answer_probe<double>(*region);
+        answer_matrix_probe(*region);
     } else if (to == staging) {
         std::memset(staged + region->dstOffset, 0, region->size);
         next_download.copy(staged + region->dstOffset, region->size);

@@ -24,12 +24,16 @@ template <class Size> WAVE_FUNCTION Size in_workgroup(u32 at, Size size) {
 WAVE_FUNCTION u32 popcount(u64 x) { return popcount(u32(x)) + popcount(u32(x >> 32)); }
 WAVE_FUNCTION u32 clz(u64 x) { return x >> 32 != 0 ? clz(u32(x >> 32)) : 32 + clz(u32(x)); }
 
-// A NaN is skipped, and -0 is below +0.
+// A NaN is skipped, and -0 is below +0. Both sides are computed first, so that they take no branch.
 template <class Float> WAVE_FUNCTION Float minimum(Float a, Float b) {
-    return a == b ? from_bits(to_bits(a) | to_bits(b)) : a < b || b != b ? a : b;
+    const bool is_less = a < b, skips = b != b;
+    const Float equal = from_bits(to_bits(a) | to_bits(b)), unequal = is_less || skips ? a : b;
+    return a == b ? equal : unequal;
 }
 template <class Float> WAVE_FUNCTION Float maximum(Float a, Float b) {
-    return a == b ? from_bits(to_bits(a) & to_bits(b)) : a > b || b != b ? a : b;
+    const bool is_greater = a > b, skips = b != b;
+    const Float equal = from_bits(to_bits(a) & to_bits(b)), unequal = is_greater || skips ? a : b;
+    return a == b ? equal : unequal;
 }
 
 // These saturate, and a NaN gives 0.

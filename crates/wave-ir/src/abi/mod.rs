@@ -3,13 +3,15 @@
 
 mod coarsening;
 mod layout;
+mod matrix;
 pub mod report;
 mod schedule;
 mod variant;
 
 pub use coarsening::{Alignment, Coarsening, VECTOR_BYTES};
 pub use layout::{Field, Layout, Source};
-pub use schedule::{ArrayFacts, Schedule, Units};
+pub use matrix::{Bit, Fragment, MatrixShape, MatrixUnit, Operand, Units};
+pub use schedule::{ArrayFacts, Schedule};
 pub use variant::{Magnitudes, Variant};
 
 use wave_isa::Kernel;

@@ -2,22 +2,7 @@
 
 use wave_isa::tile;
 
-/// The matrix units of a device, with the means of feeding them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Units {
-    /// NVIDIA sm_75: `mma.sync` on `f16`, and `ldmatrix`.
-    Turing,
-    /// NVIDIA sm_80 and later: also `bf16` and `cp.async`.
-    Ampere,
-    /// NVIDIA sm_90a: also `wgmma` and the Tensor Memory Accelerator (TMA).
-    Hopper,
-    /// AMD CDNA 2 and 3: MFMA, in waves of 64.
-    Cdna,
-    /// AMD RDNA 3: WMMA, in waves of 32.
-    Rdna3,
-    /// Apple: `simdgroup_matrix`.
-    Apple,
-}
+use super::Units;
 
 /// What is known of an array argument. The default knows nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -49,6 +34,8 @@ pub struct Schedule {
     pub operands_swapped: bool,
     /// The most shared memory to use.
     pub shared_bytes: u32,
+    /// The 32-bit registers of a thread, if the schedule must be fitted to them.
+    pub registers: Option<u16>,
     /// Whether it is a persistent kernel, whose workgroups may each run more than one position of the kernel's grid.
     pub persistent: bool,
     /// By array.

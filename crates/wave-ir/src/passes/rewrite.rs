@@ -134,7 +134,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Gives each of some results its copy, whether or not it is live.
-    pub(crate) fn bind_all(&mut self, values: &[Value], copies: &[Value]) {
+    pub fn bind_all(&mut self, values: &[Value], copies: &[Value]) {
         for (value, &copy) in values.iter().zip(copies) {
             self.values[value.index()] = Some(copy);
         }

@@ -8,6 +8,7 @@ mod shapes;
 mod signature;
 mod staging;
 mod tiles;
+mod tuning;
 
 use smallvec::SmallVec;
 use wave_isa::Convention;
@@ -18,8 +19,9 @@ pub(crate) use geometry::long_axis;
 pub use geometry::{Dims, Launch, needs_wide_indices};
 pub(crate) use rules::Rules;
 pub use signature::Parameter;
-pub(crate) use tiles::Plans;
 pub use tiles::{EmulatedTiles, emulated_tiles};
+pub(crate) use tiles::{Plans, log_tiles};
+pub use tuning::set_autotuning;
 
 use self::arguments::{Checked, flat_view};
 use self::staging::Staged;

@@ -10,6 +10,7 @@ use wave_isa::launch::{Argument, Geometry};
 use wave_tile::{Key, Keys, Machine, Split, SplitLaunch};
 
 use super::INLINE;
+use super::tuning::{Trial, Winners, is_thread_tuning};
 use crate::command::{Command, Values};
 use crate::drivers::emulator::as_threads;
 use crate::reports::Loaded;
@@ -20,27 +21,73 @@ const PLANS: usize = 1024;
 /// The emulator has far more shared memory, but its tiles should stay in the processor's cache.
 const EMULATOR_SHARED_BYTES: u64 = 256 << 10;
 
+/// One way to run a launch.
+pub(super) struct Candidate {
+    /// The kernel, or its split form.
+    pub kernel: Kernel,
+    pub launch: wave_tile::Launch,
+    pub split: Option<SplitLaunch>,
+}
+
+impl Candidate {
+    pub fn describe(&self) -> String {
+        let parts = self.split.as_ref().map_or_else(String::new, |split| format!(", in {} parts", split.parts));
+        self.launch.describe(self.kernel.code()) + &parts
+    }
+
+    pub fn load(&self, device: &Device) -> Result<Planned> {
+        let program = self.kernel.program_for(device, &(self.launch.variant, None))?;
+        Ok(Planned { geometry: self.launch.geometry, program, split: self.split.clone() })
+    }
+}
+
 /// What to run for one shape of arguments.
-struct Planned {
+pub(super) struct Planned {
     geometry: Geometry,
     program: Arc<Loaded>,
     /// Present if the program is the kernel's split form.
     split: Option<SplitLaunch>,
 }
 
-/// A plan for a device. An empty launch has no plan.
-type Entry = (Device, Option<Arc<Planned>>);
+impl Planned {
+    pub fn submit(
+        &self,
+        device: &Device,
+        stream: Option<&Stream>,
+        arguments: &[Argument],
+        buffers: &[&Buffer],
+    ) -> Result<()> {
+        let submit = |arguments: &[Argument], buffers: &[&Buffer]| {
+            let (program, values) = (self.program.clone(), Values::Named(arguments.into()));
+            device.submit(stream, buffers, Command::Launch { program, geometry: self.geometry, values })
+        };
+        let Some(split) = &self.split else { return submit(arguments, buffers) };
+        device.with_workspace(stream, split.workspace_bytes, &|address, buffer| {
+            let arguments: SmallVec<[_; INLINE]> = arguments.iter().copied().chain(split.arguments(address)).collect();
+            submit(&arguments, &buffers.iter().copied().chain(buffer).collect::<SmallVec<[_; INLINE]>>())
+        })
+    }
+}
+
+/// A device, whether the thread was tuning, and the plan. An empty launch has no plan.
+type Entry = (Device, bool, Option<Arc<Planned>>);
 
 /// How a tile kernel has been launched.
 pub(crate) struct Plans {
     keys: Keys,
     known: RwLock<FxHashMap<Key, Vec<Entry>>>,
     split: OnceLock<Option<(Split, Kernel)>>,
+    winners: Winners,
 }
 
 impl Plans {
     pub fn of(kernel: &ValidKernel) -> Option<Self> {
-        Some(Self { keys: Keys::of(kernel)?, known: RwLock::default(), split: OnceLock::new() })
+        Some(Self {
+            keys: Keys::of(kernel)?,
+            known: RwLock::default(),
+            split: OnceLock::new(),
+            winners: Winners::default(),
+        })
     }
 
     pub fn submit(
@@ -51,57 +98,61 @@ impl Plans {
         arguments: &[Argument],
         buffers: &[&Buffer],
     ) -> Result<()> {
-        let Some(planned) = self.find(kernel, device, arguments)? else { return Ok(()) };
-        let submit = |arguments: &[Argument], buffers: &[&Buffer]| {
-            let (program, values) = (planned.program.clone(), Values::Named(arguments.into()));
-            device.submit(stream, buffers, Command::Launch { program, geometry: planned.geometry, values })
-        };
-        let Some(split) = &planned.split else { return submit(arguments, buffers) };
-        device.with_workspace(stream, split.workspace_bytes, &|address, buffer| {
-            let arguments: SmallVec<[_; INLINE]> = arguments.iter().copied().chain(split.arguments(address)).collect();
-            submit(&arguments, &buffers.iter().copied().chain(buffer).collect::<SmallVec<[_; INLINE]>>())
-        })
+        let planned = self.find(Trial { kernel, device, stream, arguments })?;
+        planned.map_or(Ok(()), |planned| planned.submit(device, stream, arguments, buffers))
     }
 
-    fn find(&self, kernel: &Kernel, device: &Device, arguments: &[Argument]) -> Result<Option<Arc<Planned>>> {
+    fn find(&self, trial: Trial) -> Result<Option<Arc<Planned>>> {
+        let (Trial { kernel, device, arguments, .. }, is_tuning) = (trial, is_thread_tuning());
         let key = self.keys.of_launch(kernel.code(), arguments);
         let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, planned)) = known.get(&key).into_iter().flatten().find(|entry| entry.0 == *device) {
+        let is_own = |entry: &&Entry| entry.0 == *device && entry.1 == is_tuning;
+        if let Some((.., planned)) = known.get(&key).into_iter().flatten().find(is_own) {
             return Ok(planned.clone());
         }
         drop(known);
-        let planned = self.plan(kernel, device, arguments)?.map(Arc::new);
+        let mut planned = None;
+        if let Some(candidate) = self.plan(kernel, device, arguments)? {
+            let (candidate, is_settled) = self.winners.choose(trial, candidate)?;
+            log_tiles(|| candidate.describe())?;
+            planned = Some(Arc::new(candidate.load(device)?));
+            if !is_settled {
+                return Ok(planned);
+            }
+        }
         let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
         if known.len() >= PLANS {
             known.clear();
         }
-        known.entry(key).or_default().push((device.clone(), planned.clone()));
+        known.entry(key).or_default().push((device.clone(), is_tuning, planned.clone()));
         Ok(planned)
     }
 
-    fn plan(&self, kernel: &Kernel, device: &Device, arguments: &[Argument]) -> Result<Option<Planned>> {
+    fn plan(&self, kernel: &Kernel, device: &Device, arguments: &[Argument]) -> Result<Option<Candidate>> {
         let Some(whole) = plan_whole(kernel.code(), device, arguments)? else { return Ok(None) };
         let form = self.split.get_or_init(|| {
             let split = Split::of(kernel.code())?;
             let kernel = Kernel::all(split.binary()).pop()?;
             Some((split, kernel))
         });
-        let (kernel, launch, split) = match form {
+        Ok(Some(match form {
             Some((form, split_kernel))
                 if let Some(split) = plan_split(kernel.code(), form, device, arguments, &whole)? =>
             {
-                (split_kernel, split.launch, Some(split))
+                Candidate { kernel: split_kernel.clone(), launch: split.launch, split: Some(split) }
             }
-            _ => (kernel, whole, None),
-        };
-        if crate::environment::flag("WAVE_LOG_TILES")? {
-            let parts = split.as_ref().map_or_else(String::new, |split| format!(", in {} parts", split.parts));
-            // A closed pipe must not fail the launch.
-            let _ = writeln!(std::io::stderr(), "{}{parts}", launch.describe(kernel.code()));
-        }
-        let program = kernel.program_for(device, &(launch.variant, None))?;
-        Ok(Some(Planned { geometry: launch.geometry, program, split }))
+            _ => Candidate { kernel: kernel.clone(), launch: whole, split: None },
+        }))
     }
+}
+
+/// Shows a line under `WAVE_LOG_TILES`.
+pub(crate) fn log_tiles(line: impl FnOnce() -> String) -> Result<()> {
+    if crate::environment::flag("WAVE_LOG_TILES")? {
+        // A closed pipe must not fail the launch.
+        let _ = writeln!(std::io::stderr(), "{}", line());
+    }
+    Ok(())
 }
 
 fn plan_whole(kernel: &ValidKernel, device: &Device, arguments: &[Argument]) -> Result<Option<wave_tile::Launch>> {
@@ -158,13 +209,14 @@ impl Device {
     /// What tile kernels are scheduled for.
     pub(crate) fn machine(&self) -> Machine {
         let (info, limits) = (self.info(), self.info().limits);
-        Machine {
+        self.driver().for_tiles(Machine {
             wave_width: info.wave_width,
             threads: limits.workgroup_threads.min(limits.workgroup[0]),
             shared_bytes: limits.shared_bytes.min(EMULATOR_SHARED_BYTES) as u32,
             compute_units: info.compute_units,
             workgroups: limits.grid[0],
-            units: self.driver().matrix_units(),
-        }
+            registers: None,
+            units: None,
+        })
     }
 }

@@ -58,7 +58,8 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) ALWAYS(*bytes = 1 <
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
   static const int values[128] = {[1] = 1024, 1024, 1024, 64, INT32_MAX, 65535, 65535,
                                   [10] = 32, [16] = 132, [75] = 9, [97] = 232448};
-  *value = values[attribute];
+  const char *shared_bytes = getenv("STAND_IN_SHARED_BYTES");
+  *value = attribute == 97 && shared_bytes ? atoi(shared_bytes) : values[attribute];
   return 0;
 }
 

@@ -72,6 +72,7 @@ impl Emitter<'_> {
             match inst.operation {
                 Operation::If { then, otherwise } => self.branch(inst, [then, otherwise])?,
                 Operation::Loop(body) => self.repeat(inst, body)?,
+                Operation::Intrinsic(intrinsic) => self.intrinsic(intrinsic, inst)?,
                 _ => self.simple(inst)?,
             }
             // Mesa moves what follows these into the other arm.
@@ -113,7 +114,10 @@ impl Emitter<'_> {
     }
 
     fn leave(&mut self, exit: &Exit, join: Option<&mut Join>) {
-        let values = self.ids(exit.values());
+        let values = match exit {
+            Exit::Continue(body, values) => self.pass_to_loop(*body, values),
+            _ => self.ids(exit.values()),
+        };
         let destination = match exit {
             Exit::Yield(_) => join,
             Exit::Break(..) => self.loops.last_mut().map(|open| &mut open.done),
@@ -142,11 +146,12 @@ impl Emitter<'_> {
     }
 
     fn repeat(&mut self, inst: &Inst, body: Block) -> Result<(), String> {
-        let (data, initial) = (&self.function[body], self.ids(&inst.args));
+        let (data, initial) = (&self.function[body], self.pass_to_loop(body, &inst.args));
         let typed = data.params.iter().zip(&initial).map(|(&param, &first)| (self.function.ty(param), first));
         let changing: Vec<_> = typed.filter(|_| data.repeats).collect();
         let (open, params) = self.open_loop(&changing);
         self.bind(&data.params, if data.repeats { &params } else { &initial });
+        self.receive_matrices(body);
         if data.repeats {
             self.ordering.enter_loop(body);
         }

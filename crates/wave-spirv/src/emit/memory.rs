@@ -2,11 +2,12 @@
 
 use spirv::{Capability, GlslStd450Op, MemoryAccess, Op, StorageClass};
 use wave_ir::abi::Source;
-use wave_ir::{ArrayId, Block, Operation, Value};
+use wave_ir::{ArrayId, Block, Intrinsic, Operation, Value};
 use wave_isa::{AtomicOp, DType, Scope, Storage, Type};
 
 use super::Emitter;
 use crate::module::{Id, MOST_OPERANDS};
+use crate::vectors::narrowest;
 
 #[derive(Clone, Copy)]
 pub(super) struct Home {
@@ -16,6 +17,8 @@ pub(super) struct Home {
     /// What stands for an element. SPIR-V cannot view a variable as another type, so one that takes atomics holds
     /// integers, of 32 bits at least.
     stored: DType,
+    /// The elements that each item of a shared variable holds. With more than one it is an array of words.
+    count: u32,
 }
 
 /// The integer that holds an element's register.
@@ -28,8 +31,17 @@ impl Emitter<'_> {
         if stored.size() < 4 { self.module.integer(stored.bits()) } else { self.module.ty(stored.register()) }
     }
 
-    fn array_type(&mut self, stored: DType, len: u64) -> Id {
-        let operands = [self.element_type(stored), self.module.word(len as u32)];
+    /// The type that holds some elements: one as it is, and more as words or as half of one.
+    fn item_type(&mut self, stored: DType, count: u32) -> Id {
+        match count * stored.size() as u32 {
+            _ if count == 1 => self.element_type(stored),
+            bytes @ ..=4 => self.module.integer(8 * bytes),
+            bytes => self.module.word_vector(bytes / 4),
+        }
+    }
+
+    fn array_type(&mut self, stored: DType, count: u32, len: u64) -> Id {
+        let operands = [self.item_type(stored, count), self.module.word(len.div_ceil(count.into()) as u32)];
         self.module.declare_type(Op::TypeArray, &operands)
     }
 
@@ -43,6 +55,7 @@ impl Emitter<'_> {
                     Operation::Load(array)
                     | Operation::Store(array)
                     | Operation::LoadVector { array, .. }
+                    | Operation::Intrinsic(Intrinsic::LoadOperand { array, .. })
                     | Operation::StoreVector { array, .. } => _ = is_atomic[array.index()].get_or_insert(false),
                     Operation::AtomicLoad(array, _) | Operation::Atomic(array, ..) => {
                         is_atomic[array.index()] = Some(true)
@@ -53,15 +66,16 @@ impl Emitter<'_> {
         });
         let mut order: Vec<usize> = (0..arrays.len()).filter(|&at| is_atomic[at].is_some()).collect();
         // A function's variables come before its code. Wide elements come first, so that none needs padding.
-        let rank =
-            |at: &usize| (!matches!(arrays[*at].storage, Storage::Private { .. }), 8 - arrays[*at].element.size());
+        let counts: Vec<u32> = narrowest(self.function).into_iter().map(|count| count.unwrap_or(1).into()).collect();
+        let width = |at: usize| arrays[at].element.size() * counts[at] as usize;
+        let rank = |&at: &usize| (!matches!(arrays[at].storage, Storage::Private { .. }), 16 - width(at));
         order.sort_by_key(rank);
         self.homes = vec![None; arrays.len()];
         let (mut tables, mut shared_bytes) = (Vec::new(), 0u64);
         for at in order {
             let element = arrays[at].element;
             let (len, widened) = ((arrays[at].fixed_bytes() / element.size() as u64).max(1), register_bits(element));
-            let in_device = |base| Home { class: StorageClass::PhysicalStorageBuffer, base, stored: element };
+            let in_device = |base| Home { class: StorageClass::PhysicalStorageBuffer, base, stored: element, count: 1 };
             self.homes[at] = Some(match &arrays[at].storage {
                 Storage::Argument { .. } => in_device(self.argument(Source::Address(ArrayId(at as u32)), Type::I64)?),
                 Storage::Constant { bytes } if self.target.tables_in_memory => {
@@ -73,16 +87,16 @@ impl Emitter<'_> {
                 Storage::Constant { bytes } => self.embed(element, bytes)?,
                 Storage::Shared { .. } => {
                     let stored = if is_atomic[at] == Some(true) { widened } else { element };
-                    let size = stored.size() as u64;
-                    shared_bytes = shared_bytes.next_multiple_of(size) + len * size;
-                    self.global_array(StorageClass::Workgroup, stored, len, None)
+                    let size = stored.size() as u64 * u64::from(counts[at]);
+                    shared_bytes = shared_bytes.next_multiple_of(size) + len.div_ceil(counts[at].into()) * size;
+                    self.global_array(StorageClass::Workgroup, stored, counts[at], len, None)
                 }
                 Storage::Private { .. } => {
                     let (class, stored) = (StorageClass::Function, if element.size() < 4 { widened } else { element });
-                    let ty = self.array_type(stored, len);
+                    let ty = self.array_type(stored, 1, len);
                     // An undefined index could pass its check as one value and be used as another.
                     let (pointer, zeros) = (self.module.pointer(class, ty), self.module.zero(ty));
-                    Home { class, base: self.typed(Op::Variable, pointer, &[class as u32, zeros]), stored }
+                    Home { class, base: self.typed(Op::Variable, pointer, &[class as u32, zeros]), stored, count: 1 }
                 }
             });
         }
@@ -95,11 +109,11 @@ impl Emitter<'_> {
         Ok(tables)
     }
 
-    fn global_array(&mut self, class: StorageClass, stored: DType, len: u64, initial: Option<Id>) -> Home {
-        let ty = self.array_type(stored, len);
+    fn global_array(&mut self, class: StorageClass, stored: DType, count: u32, len: u64, initial: Option<Id>) -> Home {
+        let ty = self.array_type(stored, count, len);
         let base = self.module.variable(class, ty, initial);
         self.interface.push(base);
-        Home { class, base, stored }
+        Home { class, base, stored, count }
     }
 
     fn embed(&mut self, element: DType, bytes: &[u8]) -> Result<Home, String> {
@@ -109,9 +123,9 @@ impl Emitter<'_> {
         }
         let values = element.elements(bytes).map(|bits| element.extend(bits)).chain([0]).take(len);
         let parts: Vec<Id> = values.map(|bits| self.module.constant(stored.register(), bits)).collect();
-        let ty = self.array_type(stored, len as u64);
+        let ty = self.array_type(stored, 1, len as u64);
         let initial = self.module.composite(ty, &parts);
-        Ok(self.global_array(StorageClass::Private, stored, len as u64, Some(initial)))
+        Ok(self.global_array(StorageClass::Private, stored, 1, len as u64, Some(initial)))
     }
 
     fn home(&mut self, array: ArrayId) -> Home {
@@ -221,10 +235,25 @@ impl Emitter<'_> {
         self.statement(Op::Store, &[vec![place, value], operands].concat());
     }
 
-    /// A pointer to some elements of an argument as words, or as half of one; its type; and their size in bytes.
+    /// A pointer to the item of a shared array that starts at an offset, and the elements of each item.
+    pub(super) fn shared_place(&mut self, array: ArrayId, offset: Value) -> (Id, u32) {
+        let (home, (rest, constant)) = (self.home(array), self.function.split_offset(array, offset, true));
+        let (rest, constant) = if constant % i64::from(home.count) == 0 { (rest, constant) } else { (offset, 0) };
+        let (rest, bits) = (self.id(rest), home.count.ilog2());
+        let item = self.with_constant(Op::ShiftRightArithmetic, Type::I32, rest, bits.into());
+        let item = self.with_constant(Op::IAdd, Type::I32, item, u64::from((constant >> bits) as u32));
+        let (item, ty) = (self.scattered(item, Type::I32), self.item_type(home.stored, home.count));
+        let pointer = self.module.pointer(home.class, ty);
+        (self.typed(Op::AccessChain, pointer, &[home.base, item]), home.count)
+    }
+
+    /// A pointer to some elements as words, or as half of one; its type; and their size in bytes.
     fn vector_place(&mut self, array: ArrayId, offset: Value, count: usize, is_unchanging: bool) -> (Id, Id, u32) {
         let (home, bytes) = (self.home(array), (count * self.function.array(array).element.size()) as u32);
-        let ty = if bytes > 4 { self.module.word_vector(bytes / 4) } else { self.module.integer(8 * bytes) };
+        let ty = self.item_type(home.stored, count as u32);
+        if home.class == StorageClass::Workgroup {
+            return (self.shared_place(array, offset).0, ty, bytes);
+        }
         if bytes == 2 {
             self.module.require(Capability::StorageBuffer16BitAccess);
         }
@@ -232,9 +261,13 @@ impl Emitter<'_> {
         (self.cell(address, ty, is_unchanging), ty, bytes)
     }
 
+    fn vector_operands(&mut self, array: ArrayId, bytes: u32, publish: MemoryAccess) -> Vec<u32> {
+        self.access_operands(array, self.function.array(array).is_argument().then_some(bytes), publish)
+    }
+
     pub(super) fn load_vector(&mut self, array: ArrayId, offset: Value, count: usize) -> Vec<Id> {
         let (place, ty, bytes) = self.vector_place(array, offset, count, !self.ordering.may_change(array));
-        let operands = self.access_operands(array, Some(bytes), MemoryAccess::MAKE_POINTER_VISIBLE);
+        let operands = self.vector_operands(array, bytes, MemoryAccess::MAKE_POINTER_VISIBLE);
         let (loaded, element) =
             (self.typed(Op::Load, ty, &[vec![place], operands].concat()), self.function.array(array).element);
         let words = match bytes {
@@ -254,13 +287,33 @@ impl Emitter<'_> {
             let value = self.bitcast(bits, register_bits(element).register(), element.register());
             self.as_element(element, value)
         };
-        (0..bytes as usize).step_by(element.size()).map(one).collect()
+        let elements: Vec<Id> = (0..bytes as usize).step_by(element.size()).map(one).collect();
+        let pairs = elements.chunks(2).zip(words).filter(|_| element.size() == 2);
+        self.halves.extend(pairs.map(|(pair, word)| (pair[0], (pair[1], word))));
+        elements
     }
 
-    pub(super) fn store_vector(&mut self, array: ArrayId, offset: Value, values: &[Id]) {
+    /// The word of two 16-bit elements. If they came from one, it is that one, and nothing waits for its load.
+    pub(super) fn pack_halves(&mut self, low: Value, high: Value) -> Id {
+        let shifted = self.function.defined_by(high, Operation::Pure(wave_isa::Op::Shr));
+        let is_upper_half = shifted.is_some_and(|args| args[0] == low && self.function.integer(args[1]) == Some(16));
+        let (low, high, sixteen) = (self.id(low), self.id(high), self.module.word(16));
+        match self.halves.get(&low) {
+            Some(&(other, word)) if other == high => word,
+            _ if is_upper_half => low,
+            _ => self.op(Op::BitFieldInsert, Type::I32, &[low, high, sixteen, sixteen]),
+        }
+    }
+
+    pub(super) fn store_vector(&mut self, array: ArrayId, offset: Value, values: &[Value]) {
         let (element, mut words) = (self.function.array(array).element, Vec::new());
         let (place, ty, bytes) = self.vector_place(array, offset, values.len(), false);
         for group in values.chunks((4 / element.size()).max(1)) {
+            if let (2, &[low, high]) = (element.size(), group) {
+                words.push(self.pack_halves(low, high));
+                continue;
+            }
+            let group = self.ids(group);
             let mut bits = self.bitcast(group[0], element.register(), register_bits(element).register());
             for (at, &value) in (1..).zip(&group[1..]) {
                 let field = [at * element.bits(), element.bits()].map(|bits| self.module.word(bits));
@@ -278,7 +331,7 @@ impl Emitter<'_> {
             4 => words[0],
             _ => self.typed(Op::CompositeConstruct, ty, &words),
         };
-        let operands = self.access_operands(array, Some(bytes), MemoryAccess::MAKE_POINTER_AVAILABLE);
+        let operands = self.vector_operands(array, bytes, MemoryAccess::MAKE_POINTER_AVAILABLE);
         self.statement(Op::Store, &[vec![place, value], operands].concat());
     }
 

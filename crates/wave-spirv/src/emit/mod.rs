@@ -3,6 +3,7 @@
 mod arithmetic;
 mod control;
 mod inputs;
+mod matrix;
 mod memory;
 mod sync;
 
@@ -14,6 +15,7 @@ use wave_ir::{ArrayId, Block, Function, Inst, Operation, Value};
 use wave_isa::Type;
 
 use self::control::OpenLoop;
+use self::matrix::Matrices;
 use self::memory::Home;
 use self::sync::Ordering;
 use crate::Target;
@@ -54,6 +56,9 @@ struct Emitter<'a> {
     push_constants: Id,
     /// By array, for those that are accessed.
     homes: Vec<Option<Home>>,
+    /// By the low half of a word that a vector load gave: the high half, and the word.
+    halves: FxHashMap<Id, (Id, Id)>,
+    matrices: Matrices,
     ordering: Ordering,
     /// Added to offsets for a driver that [loads when idle](Target::loads_when_idle).
     scatter: Option<Id>,
@@ -92,11 +97,14 @@ pub(crate) fn entry(
         builtins: FxHashMap::default(),
         push_constants: 0,
         homes: Vec::new(),
+        halves: FxHashMap::default(),
+        matrices: Matrices::default(),
         scatter: None,
         negative_zeros: Vec::new(),
         ordering: Ordering::of(function, shape.report, shape.disjoint),
     };
     emitter.declare_push_constants();
+    emitter.declare_carried_matrices();
     let tables = emitter.declare_arrays()?;
     emitter.scatter = target.loads_when_idle.then(|| emitter.varying_zero());
     emitter.hide_negative_zeros();
@@ -180,7 +188,7 @@ impl<'a> Emitter<'a> {
                 Some(&(_, hidden)) => hidden,
                 None => self.module.constant(ty, bits),
             },
-            None => self.ids[value.index()],
+            None => self.matrix_element(value).unwrap_or(self.ids[value.index()]),
         }
     }
 
@@ -267,7 +275,7 @@ impl<'a> Emitter<'a> {
                 let elements = self.load_vector(array, inst.args[0], count.into());
                 self.bind(&inst.results, &elements);
             }
-            Operation::StoreVector { array, .. } => self.store_vector(array, inst.args[0], &args[1..]),
+            Operation::StoreVector { array, .. } => self.store_vector(array, inst.args[0], &inst.args[1..]),
             Operation::Barrier => self.barrier(wave_isa::Scope::Workgroup),
             Operation::WaveBarrier => self.barrier(wave_isa::Scope::Wave),
             Operation::Fence(order, scope) => self.fence(order, scope),

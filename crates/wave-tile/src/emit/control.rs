@@ -1,6 +1,7 @@
 //! Loops and branches.
 
 use rustc_hash::FxHashMap;
+use wave_ir::abi::Units;
 use wave_ir::{Block, Exit, Value};
 use wave_isa::Op;
 use wave_isa::tile::{self, Body, Instruction, Operation, Span};
@@ -91,6 +92,42 @@ impl<'a> Emitter<'a> {
         self.take_rings(&results).to_vec()
     }
 
+    /// Whether the compiler keeps a copy of each accumulator for every exit from a loop but one at its end. LLVM for AMD
+    /// does, and it also gives a loop a second exit to skip the next one.
+    fn copies_accumulators(&self) -> bool {
+        matches!(self.plan.schedule.units, Some(Units::Cdna | Units::Rdna3 | Units::Rdna4))
+    }
+
+    /// Like [`Emitter::repeat`], but the loop tests its count at its end.
+    fn repeat_rotated(
+        &mut self,
+        first: Progress,
+        carried: &[Value],
+        results: usize,
+        body: impl Fn(&mut Self, Block, Progress, &[Value]) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let is_empty = self.builder.with_constant(Op::IcmpEq, first.remaining, 0);
+        self.branch(is_empty, |this, is_empty| {
+            if is_empty {
+                return carried[..results].to_vec();
+            }
+            let initial = [&[first.counter, first.remaining], carried].concat();
+            let (block, params) = this.builder.open_loop(&this.builder.types(&initial), true);
+            let progress = Progress { counter: params[0], remaining: params[1], ..first };
+            this.known.push(FxHashMap::default());
+            let next = body(this, block, progress, &params[2..]);
+            this.known.pop();
+            if !this.builder.is_closed() {
+                let Progress { counter, remaining, .. } = this.after(progress);
+                let is_last = this.builder.with_constant(Op::IcmpEq, remaining, 0);
+                this.builder.exit_if(is_last, Exit::Break(block, next[..results].into()));
+                this.builder.exit(Exit::Continue(block, [&[counter, remaining], &next[..]].concat().into()));
+            }
+            this.builder.close();
+            this.builder.push_loop(block, &initial).into_vec()
+        })
+    }
+
     /// Some values, one after another, in the homes of others.
     fn pass(&mut self, values: &[tile::Value], receivers: &[tile::Value]) -> Vec<Value> {
         let pairs = values.iter().zip(receivers).filter(|_| !self.is_producer()).collect::<Vec<_>>();
@@ -152,7 +189,10 @@ impl<'a> Emitter<'a> {
             let rest = carried.split_off(carried.len() - 2);
             (first.counter, first.remaining) = (rest[0], rest[1]);
         }
-        let values = self.repeat(first, &carried, results, iteration);
+        let values = match self.copies_accumulators() {
+            true => self.repeat_rotated(first, &carried, results, iteration),
+            false => self.repeat(first, &carried, results, iteration),
+        };
         self.forget_accesses();
         self.drain(&pipeline);
         self.receive(&instruction.results, &values);
@@ -162,7 +202,7 @@ impl<'a> Emitter<'a> {
     /// keep two copies of a tile in registers.
     fn foreseen_pads(&self, body: &Body) -> Vec<Span> {
         let holds = |operation: Operation| body.code.iter().any(|each| each.operation == operation);
-        if self.is_producer() || !holds(Operation::Mma) || holds(Operation::Break) {
+        if self.is_producer() || self.copies_accumulators() || !holds(Operation::Mma) || holds(Operation::Break) {
             return Vec::new();
         }
         let scope = self.plan.analysis.scope_of(body.params[0]);

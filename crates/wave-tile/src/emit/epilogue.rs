@@ -1,12 +1,12 @@
 //! Hopper's epilogue, in which each wave moves its own rows of a product's result through a buffer of its own.
 
+use wave_ir::abi::Bit;
 use wave_ir::{ArrayId, Intrinsic, Operation, Value};
 use wave_isa::tile::View;
 use wave_isa::{DType, Op, Type};
 
 use super::exchange::Place;
 use super::{Emitter, Tile, shared};
-use crate::fragments::Bit;
 use crate::layout::{Bits, Layout, counting, position, set_of, subsets};
 use crate::placement::Placement;
 use crate::plan::Plan;

@@ -5,15 +5,16 @@
 //! one says that it is full, and one that every consumer wave has finished with it. So the producer runs as far ahead
 //! as the rings allow, across loops and across positions of the grid.
 
+use wave_ir::abi::Bit;
 use wave_ir::{ArrayId, Intrinsic, Operation, Panels, Value};
 use wave_isa::tile::{self, Body, Index, View};
 use wave_isa::{DType, Op, Shuffle, Type};
 
 use super::{Emitter, Tile, shared};
 use crate::analysis::Product;
-use crate::fragments::Bit;
 use crate::layout::{Bits, Layout, counting, each, position, set_of, subsets};
-use crate::plan::{Matrix, WARPGROUP_WAVE_BITS};
+use crate::matrix::Matrix;
+use crate::plan::WARPGROUP_WAVE_BITS;
 use crate::staging::{Feed, Staging, is_known_ahead, suits_tma};
 
 /// What a thread of each role keeps of a multiprocessor's 64 Ki registers, when there are 256 consumers.
@@ -273,7 +274,7 @@ impl<'a> Emitter<'a> {
     ) -> Vec<Value> {
         let (plan, layout) = (self.plan, sums.layout);
         let steps = set_of(plan.shape.field(product.depth).skip(4));
-        let mut order = matrix.elements(&matrix.unit.c);
+        let mut order = matrix.elements(&matrix.unit.sums);
         let spare = layout.registers() & !set_of(order.iter().copied());
         let (columns, blocks) = (spare & plan.shape.bits(product.columns), spare & plan.shape.bits(product.rows));
         order.extend(each(columns).chain(each(blocks)));
@@ -283,8 +284,9 @@ impl<'a> Emitter<'a> {
                 args.push(self.warpgroup_offset(staging, &layout, element));
                 continue;
             }
-            let own = matrix.elements(&matrix.unit.a);
-            let tile = self.get(product.a, matrix.operand(&matrix.unit.a, plan.bits(product.a), &layout));
+            let fragment = matrix.known_fragment(0);
+            let own = matrix.elements(fragment);
+            let tile = self.get(product.a, matrix.operand(fragment, plan.bits(product.a), &layout));
             let words = self.pack(&tile, own[0], Layout::new(set_of(own.iter().copied()), []), element);
             args.extend(counting(&own[1..]).map(|pair| words[&pair]));
         }

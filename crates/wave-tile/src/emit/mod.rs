@@ -8,6 +8,7 @@ mod faults;
 mod functions;
 mod grid;
 mod hopper;
+mod operands;
 mod ordering;
 mod pipeline;
 mod product;
@@ -73,6 +74,8 @@ struct Emitter<'a> {
     known: Vec<FxHashMap<(tile::Value, Layout), Tile>>,
     /// By staging: its array, and the offset of the stage in use.
     staged: Vec<(ArrayId, Value)>,
+    /// By product and the register bits of its first element: a fragment of an operand that stays in registers.
+    held: FxHashMap<(usize, Bits), Vec<Value>>,
     /// The spans that are known to leave nothing out here.
     whole_spans: Vec<tile::Span>,
     pending: Pending,
@@ -90,9 +93,9 @@ pub(crate) fn emit(plan: &Plan, shuffles: Shuffles, slow_fma: [bool; 2]) -> Resu
     let faults = Faults::new(&mut builder, source, shuffles);
     let functions = functions::prepare(plan.analysis.program, &mut builder)?;
     let (thread, zero) = (builder.special(Special::ThreadIdX), builder.word(0));
-    let stagings = plan.stagings.all.iter();
-    let staged = stagings.map(|each| (shared(&mut builder, "staged", each.element, each.pitch() * each.stages), zero));
-    let staged = staged.collect();
+    let arrays = plan.stagings.arrays.iter().map(|&(element, len)| shared(&mut builder, "staged", element, len));
+    let arrays: Vec<ArrayId> = arrays.collect();
+    let staged = plan.stagings.homes.iter().map(|&home| (arrays[home], zero)).collect();
     let scratch = Scratch::new(&mut builder, plan.stagings.spare_bytes);
     let mut emitter = Emitter {
         plan,
@@ -103,6 +106,7 @@ pub(crate) fn emit(plan: &Plan, shuffles: Shuffles, slow_fma: [bool; 2]) -> Resu
         thread,
         known: vec![FxHashMap::default()],
         staged,
+        held: FxHashMap::default(),
         whole_spans: Vec::new(),
         pending: Pending::of(plan),
         scratch,

@@ -8,7 +8,7 @@ use wave_isa::{DType, Op};
 use super::control::Progress;
 use super::exchange::Place;
 use super::{Emitter, Tile};
-use crate::layout::Layout;
+use crate::layout::{Layout, has};
 use crate::staging::{Feed, Staging};
 
 /// The loads that a loop starts ahead. All have the same feed and stages.
@@ -38,6 +38,9 @@ impl<'a> Emitter<'a> {
     /// Makes a value that has just been defined ready for the products that read it from shared memory.
     pub(super) fn stage(&mut self, value: tile::Value) {
         let plan = self.plan;
+        for &product in plan.stagings.held.iter().filter(|&&product| plan.analysis.products[product].a == value) {
+            self.hold(product);
+        }
         for (at, staging) in plan.stagings.all.iter().enumerate().filter(|(_, staging)| staging.value == value) {
             match staging.feed {
                 Feed::Direct => {
@@ -97,9 +100,30 @@ impl<'a> Emitter<'a> {
     /// Loads an iteration's operands into registers. Past the last iteration that is harmless, since loads are masked.
     fn fetch(&mut self, pipeline: &Pipeline, now: Progress, by: u32) -> Vec<Value> {
         self.ahead(pipeline, now, by, |this| {
-            let loads = pipeline.loads.iter();
-            loads.flat_map(|(_, _, view)| this.load(view, this.plan.coalesced(view)).values.to_vec()).collect()
+            let load = |&(_, staging, view): &(usize, &Staging, &View)| {
+                let layout = staging.fetched(this.plan, view);
+                match staging.paired_bit(this.plan, view) {
+                    Some(bit) => this.load_pairs(view, layout, bit),
+                    None => this.load(view, layout).values.to_vec(),
+                }
+            };
+            pipeline.loads.iter().flat_map(load).collect()
         })
+    }
+
+    /// Takes one operand from the start of what [`Emitter::fetch`] gave.
+    fn take_fetched(&mut self, staging: &Staging, view: &View, fetched: &mut &[Value]) -> Tile {
+        let (layout, bit) = (staging.fetched(self.plan, view), staging.paired_bit(self.plan, view));
+        let words = bit.map_or(layout, |bit| layout.project(!(1 << bit)));
+        let (own, rest) = fetched.split_at(words.count());
+        *fetched = rest;
+        // A store takes only the low half of a register.
+        let words = Tile::new(words, own);
+        let element = |at| match bit {
+            Some(bit) if has(at, bit) => self.builder.with_constant(Op::Shr, words.at(at), 16),
+            _ => words.at(at),
+        };
+        Tile::new(layout, layout.elements().map(element).collect::<Vec<_>>())
     }
 
     /// Starts the copies of an iteration's operands to a stage, if there is such an iteration.
@@ -132,7 +156,7 @@ impl<'a> Emitter<'a> {
         let Some((feed, stages)) = pipeline.kind() else { return Vec::new() };
         let zero = self.builder.word(0);
         let fetched = if feed == Feed::Prefetched { self.fetch(pipeline, first, 0) } else { Vec::new() };
-        self.await_readers(pipeline.loads[0].0);
+        pipeline.loads.iter().for_each(|&(staging, ..)| self.await_readers(staging));
         for by in (0..stages - 1).filter(|_| feed == Feed::Asynchronous) {
             let stage = self.builder.word(by);
             self.start_copies(pipeline, first, by, stage);
@@ -163,12 +187,10 @@ impl<'a> Emitter<'a> {
         if stages == 1 {
             self.barrier();
         }
-        for &(at, _, view) in &pipeline.loads {
-            let layout = self.plan.coalesced(view);
-            let (own, rest) = fetched.split_at(layout.count());
+        for &(at, staging, view) in &pipeline.loads {
+            let tile = self.take_fetched(staging, view, &mut fetched);
             self.select_stage(at, stage);
-            self.write_stage(at, &Tile::new(layout, own));
-            fetched = rest;
+            self.write_stage(at, &tile);
         }
         self.barrier();
         next.extend(self.fetch(pipeline, now, 1));

@@ -1,7 +1,7 @@
 //! Matrix products: by `fma` on any device, or on matrix units.
 
 use rustc_hash::FxHashMap;
-use wave_ir::abi::Units;
+use wave_ir::abi::{Fragment, Units};
 use wave_ir::{Intrinsic, Value};
 use wave_isa::tile::Instruction;
 use wave_isa::{DType, Op, Type};
@@ -9,14 +9,15 @@ use wave_isa::{DType, Op, Type};
 use super::exchange::Place;
 use super::{Emitter, Tile};
 use crate::analysis::Product;
-use crate::fragments::Fragment;
 use crate::layout::{Bits, Layout, counting, each, position, set_of, subsets};
-use crate::plan::Matrix;
+use crate::matrix::Matrix;
+use crate::registers::are_few;
 
 /// The steps of a product are written out until they make this many `fma`, and the rest is a loop.
 const UNROLLED: usize = 1024;
-/// The same where the emulator will run it, which gains little by a long loop and must allocate its registers.
-const UNROLLED_FOR_EMULATOR: usize = 128;
+/// The same for the emulator, which gains little by a long loop, and for a GPU whose compiler would spill the operands
+/// that it reads ahead.
+const UNROLLED_SHORT: usize = 128;
 
 /// The registers of an operand, by the register bits of their first elements. 16-bit elements are in pairs.
 type Words = FxHashMap<Bits, Value>;
@@ -33,7 +34,8 @@ impl Emitter<'_> {
         self.builder.locate(instruction.location);
         let values = match (method.matrix, plan.schedule.units) {
             (Some(matrix), Some(Units::Hopper)) => self.warpgroup_product(product, &matrix, stagings, &sums),
-            (Some(matrix), Some(units)) => self.wave_product(units, product, &matrix, stagings, &sums),
+            (Some(matrix), _) if plan.has_padded_operands() => self.padded_product(at, &matrix, &sums),
+            (Some(matrix), _) => self.wave_product(product, &matrix, stagings, &sums),
             _ => self.plain_product(product, stagings.map(Option::unwrap_or_default), &sums),
         };
         Tile::new(sums.layout, values)
@@ -53,7 +55,7 @@ impl Emitter<'_> {
             _ => None,
         };
         let depth: Vec<u8> = plan.shape.field(product.depth).collect();
-        let most = if self.widest() == 0 { UNROLLED_FOR_EMULATOR } else { UNROLLED };
+        let most = if self.widest() == 0 || are_few(plan.schedule.registers) { UNROLLED_SHORT } else { UNROLLED };
         let (unrolled, looped) = depth.split_at(depth.len().min((most / layout.count()).max(1).ilog2() as usize));
         let operands = [(stagings[0], product.a), (stagings[1], product.b)];
         let steps = |this: &mut Self, round: Value, sums: &[Value]| {
@@ -86,18 +88,19 @@ impl Emitter<'_> {
         })
     }
 
+    /// With `mma.sync`.
     fn wave_product(
         &mut self,
-        units: Units,
         product: &Product,
         matrix: &Matrix,
         stagings: [Option<usize>; 2],
         sums: &Tile,
     ) -> Vec<Value> {
         let (plan, unit, registers) = (self.plan, matrix.unit, sums.layout.registers());
-        let steps = set_of(plan.shape.field(product.depth).skip(unit.bits[2].into()));
-        let (own, mut values) = (matrix.elements(&unit.c), sums.values.to_vec());
-        let operands = [(product.a, &unit.a, stagings[0]), (product.b, &unit.b, stagings[1])];
+        let steps = set_of(plan.shape.field(product.depth).skip(unit.shape.bits[2].into()));
+        let (own, mut values) = (matrix.elements(&unit.sums), sums.values.to_vec());
+        let operands =
+            [(product.a, matrix.known_fragment(0), stagings[0]), (product.b, matrix.known_fragment(1), stagings[1])];
         let is_paired = product.element.size() == 2;
         let words_of = |this: &mut Self, tile: &Tile, fragment: &Fragment, layout: Layout, fixed: Bits| match is_paired
         {
@@ -109,9 +112,7 @@ impl Emitter<'_> {
                 let whole = matrix.operand(fragment, plan.bits(value), &sums.layout);
                 let layout = whole.project(!steps);
                 match staging {
-                    Some(staging) if is_paired && matches!(units, Units::Turing | Units::Ampere) => {
-                        self.load_matrices(staging, matrix, fragment, layout, step)
-                    }
+                    Some(staging) if is_paired => self.load_matrices(staging, matrix, fragment, layout, step),
                     Some(staging) => {
                         let tile = self.read_shared(self.place(staging), layout, step);
                         words_of(self, &tile, fragment, layout, 0)
@@ -128,14 +129,27 @@ impl Emitter<'_> {
                     let numbered = matrix.elements(fragment).split_off(is_paired.into());
                     args.extend(counting(&numbered).map(|word| words[&(block & plan.bits(*value) | word)]));
                 }
-                let places: Vec<usize> = counting(&own).map(|element| position(block | element, registers)).collect();
-                args.extend(places.iter().map(|&at| values[at]));
-                let types = vec![self.element(product.result).register(); places.len()];
-                let results = self.builder.intrinsic(Intrinsic::Mma(units, product.element), &args, &types);
-                places.into_iter().zip(results).for_each(|(at, result)| values[at] = result);
+                self.accumulate(matrix, args, &mut values, registers, block);
             }
         }
         values
+    }
+
+    /// One matrix instruction, on the sums whose other register bits are `block`.
+    pub(super) fn accumulate(
+        &mut self,
+        matrix: &Matrix,
+        mut args: Vec<Value>,
+        sums: &mut [Value],
+        registers: Bits,
+        block: Bits,
+    ) {
+        let (shape, own) = (matrix.unit.shape, matrix.elements(&matrix.unit.sums));
+        let places: Vec<usize> = counting(&own).map(|element| position(block | element, registers)).collect();
+        args.extend(places.iter().map(|&at| sums[at]));
+        let types = vec![shape.accumulator.register(); places.len()];
+        let results = self.builder.intrinsic(Intrinsic::Mma(shape), &args, &types);
+        places.into_iter().zip(results).for_each(|(at, result)| sums[at] = result);
     }
 
     /// Pairs the elements that differ in one bit, of those that have the register bits `fixed` outside the layout's.

@@ -26,6 +26,14 @@ struct Wmma {
     static Slot c(unsigned i, unsigned j) { return {16 * (i % 2) + j, i / 2}; }
 };
 
+// RDNA 4's, whose lanes hold nothing twice.
+struct Wmma4 {
+    static constexpr unsigned LANES = 32, SIZE = 16, OPERANDS = 8, SUMS = 8, DISTINCT_LANES = 32;
+    static Slot a(unsigned i, unsigned k) { return {16 * (k / 4 % 2) + i, 4 * (k / 8) + k % 4}; }
+    static Slot b(unsigned k, unsigned j) { return a(j, k); }
+    static Slot c(unsigned i, unsigned j) { return {16 * (i / 8) + j, i % 8}; }
+};
+
 // Metal's specification leaves this open; Apple's MLX has it. Each eight lanes hold a quarter of the matrix, in reading
 // order, and each two of them a row of that.
 struct Simdgroup {

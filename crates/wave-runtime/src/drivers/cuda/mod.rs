@@ -11,8 +11,9 @@ use std::ffi::c_int;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
-use wave_ir::abi::{Units, Variant};
+use wave_ir::abi::Variant;
 use wave_isa::Capabilities;
+use wave_tile::Machine;
 
 use self::api::{Api, attribute};
 use self::context::Context;
@@ -133,9 +134,11 @@ impl Card for Cuda {
         OWNER.refuse_after_fork()
     }
 
-    fn matrix_units(&self) -> Option<Units> {
+    fn for_tiles(&self, machine: Machine) -> Machine {
         let has_tensor_maps = API.get().into_iter().flatten().any(|api| api.cuTensorMapEncodeTiled.is_some());
-        Some(wave_ptx::matrix_units(self.sm, has_tensor_maps))
+        // Hopper's schedules were chosen by timing them.
+        let registers = (self.sm != 90).then_some(Machine::NVIDIA_REGISTERS);
+        Machine { registers, units: Some(wave_ptx::matrix_units(self.sm, has_tensor_maps)), ..machine }
     }
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {

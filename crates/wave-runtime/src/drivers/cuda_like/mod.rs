@@ -6,7 +6,8 @@ mod queues;
 use std::ops::Deref;
 use std::sync::Mutex;
 
-use wave_ir::abi::{Units, Variant};
+use wave_ir::abi::Variant;
+use wave_tile::Machine;
 
 pub(super) use self::api::{
     Calls, Common, STREAM_CAPTURE_MODE_RELAXED, STREAM_NON_BLOCKING, Spelling, Status, call, stream,
@@ -28,7 +29,7 @@ pub trait Card: Send + Sync + 'static {
 
     fn ready(&self) -> Result<()>;
 
-    fn matrix_units(&self) -> Option<Units>;
+    fn for_tiles(&self, machine: Machine) -> Machine;
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>>;
 
@@ -122,8 +123,8 @@ impl<C: Card> Driver for Gpu<C> {
         }
     }
 
-    fn matrix_units(&self) -> Option<Units> {
-        self.card.matrix_units()
+    fn for_tiles(&self, machine: Machine) -> Machine {
+        self.card.for_tiles(machine)
     }
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {

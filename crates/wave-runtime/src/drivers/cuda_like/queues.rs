@@ -16,6 +16,13 @@ impl<C: Card> Queues for Gpu<C> {
     }
 
     /// The handle of the per-thread stream names a different queue in each thread, so it borrows memory too.
+    fn is_captured(&self, queue: Queue) -> Result<bool> {
+        let (api, mut status) = (self.card.enter()?, 0);
+        // SAFETY: a queue is a live stream of this device, and the pointer is to a local.
+        unsafe { call!(api, common.stream_is_capturing(stream(queue), &mut status)) }?;
+        Ok(status != api::STREAM_CAPTURE_STATUS_NONE)
+    }
+
     fn lend_to_capture(&self, queue: Queue, bytes: u64, enqueue: &dyn Fn(u64) -> Result<()>) -> Result<bool> {
         let (api, stream, mut status, mut address) = (self.card.enter()?, stream(queue), 0, 0);
         // SAFETY: a queue is a live stream of this device, and the pointers are to locals. The memory is freed in the

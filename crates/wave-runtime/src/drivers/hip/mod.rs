@@ -11,7 +11,8 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use wave_cfamily::Dialect;
-use wave_ir::abi::{Units, Variant};
+use wave_ir::abi::Variant;
+use wave_tile::Machine;
 use zerocopy::FromZeros;
 
 use self::api::{Properties, Runtime};
@@ -164,8 +165,8 @@ impl Card for Hip {
         OWNER.refuse_after_fork()
     }
 
-    fn matrix_units(&self) -> Option<Units> {
-        self.dialect.matrix_units()
+    fn for_tiles(&self, machine: Machine) -> Machine {
+        Machine { registers: Some(Machine::AMD_REGISTERS), units: self.dialect.matrix_units(), ..machine }
     }
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {

@@ -9,9 +9,10 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use smallvec::SmallVec;
 use wave_cfamily::Dialect;
-use wave_ir::abi::{self, Layout, Units, Variant};
+use wave_ir::abi::{self, Layout, Variant};
 use wave_isa::launch::Geometry;
 use wave_isa::{ValidKernel, limits};
+use wave_tile::Machine;
 use zerocopy::IntoBytes;
 
 use crate::driver::{Call, Driver, Program, Queue, Source};
@@ -270,8 +271,8 @@ impl<G: Gpu> Driver for Metal<G> {
         })
     }
 
-    fn matrix_units(&self) -> Option<Units> {
-        Dialect::METAL.matrix_units()
+    fn for_tiles(&self, machine: Machine) -> Machine {
+        Machine { registers: Some(Machine::APPLE_REGISTERS), units: Dialect::METAL.matrix_units(), ..machine }
     }
 
     fn coarsens(&self) -> bool {

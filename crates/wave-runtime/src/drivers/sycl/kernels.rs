@@ -25,6 +25,7 @@ const BATCH_BYTES: usize = 2 << 20;
 pub struct Kernels {
     compiler: &'static Compiler,
     dialect: Dialect,
+    for_tiles: Dialect,
     info: DeviceInfo,
     entries: FxHashMap<Key, Handle>,
     /// Never unloaded, since SYCL may use one's copy of a kernel for another's.
@@ -32,12 +33,16 @@ pub struct Kernels {
 }
 
 impl Kernels {
-    pub fn new(compiler: &'static Compiler, dialect: Dialect, info: DeviceInfo) -> Self {
-        Self { compiler, dialect, info, entries: FxHashMap::default(), libraries: FxHashMap::default() }
+    pub fn new(compiler: &'static Compiler, dialect: Dialect, for_tiles: Dialect, info: DeviceInfo) -> Self {
+        Self { compiler, dialect, for_tiles, info, entries: FxHashMap::default(), libraries: FxHashMap::default() }
+    }
+
+    fn dialect(&self, source: &Source) -> Dialect {
+        if source.kernel().tiles.is_some() { self.for_tiles } else { self.dialect }
     }
 
     fn key(&self, source: &Source, variant: &Variant) -> Key {
-        source.cache_key(&("sycl entry", self.compiler, self.dialect, self.info.vendor, variant))
+        source.cache_key(&("sycl entry", self.compiler, self.dialect(source), self.info.vendor, variant))
     }
 
     /// A kernel's entry. One serves every launch of a thread-level kernel, and if it must be compiled, so are the next
@@ -48,7 +53,7 @@ impl Kernels {
         if let Some(entry) = self.find(&cache, source, &variant) {
             return Ok(entry);
         }
-        translate(self.dialect, &self.info, kernel, &variant)?;
+        translate(self.dialect(source), &self.info, kernel, &variant)?;
         let following = Source::all(source.binary()).skip_while(|other| !std::ptr::eq(&**other.kernel(), &**kernel));
         let compiled = match kernel.tiles {
             Some(_) => self.build(&cache, &[(source, variant)]),
@@ -81,7 +86,9 @@ impl Kernels {
 
     fn build(&mut self, cache: &Cache, sources: &[(&Source, Variant)]) -> Result<()> {
         let kernels: Vec<_> = sources.iter().map(|(source, variant)| (&**source.kernel(), *variant)).collect();
-        let unit = wave_cfamily::translate(self.dialect, &kernels).map_err(|error| Error::Device(error.to_string()))?;
+        // A tile kernel is built alone.
+        let unit = wave_cfamily::translate(self.dialect(sources[0].0), &kernels)
+            .map_err(|error| Error::Device(error.to_string()))?;
         let define = if self.info.vendor == Vendor::Intel { "" } else { "#define WAVE_CPU_RUNTIME\n" };
         let (digest, built) = self.compiler.build(cache, &format!("{define}{}", unit.text)).map_err(Error::Device)?;
         let library = built.open().map_err(Error::Device)?;

@@ -11,6 +11,7 @@ use std::sync::Mutex;
 use wave_cfamily::Dialect;
 use wave_ir::abi::{Layout, Variant};
 use wave_isa::{Capabilities, limits};
+use wave_tile::Machine;
 use zerocopy::FromZeros;
 
 use self::compiler::{Built, Compiler};
@@ -34,6 +35,8 @@ struct Sycl {
     context: Context,
     info: DeviceInfo,
     largest_array: u64,
+    /// The narrowest sub-groups of a GPU, whose lanes have the most registers.
+    tile_width: Option<u32>,
     kernels: Mutex<Kernels>,
 }
 
@@ -96,15 +99,22 @@ fn open_all(compiler: &'static Compiler, built: &Built, allow_cpu: bool) -> Prob
         let info = describe(devices.len(), facts, dialect);
         OWNER.claim();
         let context = Context { support, device: facts.device, loss: Box::leak(Box::default()) };
-        let kernels = Mutex::new(Kernels::new(compiler, dialect, info.clone()));
-        devices.push(Box::new(Sycl { context, info, largest_array: facts.largest_array, kernels }) as Box<dyn Driver>);
+        let tile_width = widths(facts).next().filter(|_| facts.is_gpu);
+        let for_tiles = tile_width.map_or(Ok(dialect), Dialect::sycl).map_err(Unavailable::Absent)?;
+        let kernels = Mutex::new(Kernels::new(compiler, dialect, for_tiles, info.clone()));
+        devices.push(Box::new(Sycl { context, info, largest_array: facts.largest_array, tile_width, kernels })
+            as Box<dyn Driver>);
     }
     Ok(devices)
 }
 
+fn widths(facts: &Facts) -> impl Iterator<Item = u32> {
+    [8, 16, 32].into_iter().filter(|width| facts.sub_group_sizes & width != 0)
+}
+
 /// The widest sub-groups that the device has, unless `WAVE_SYCL_WAVE_WIDTH` asks for others.
 fn choose_dialect(facts: &Facts) -> Result<Option<Dialect>> {
-    let widths: Vec<u32> = [8, 16, 32].into_iter().filter(|width| facts.sub_group_sizes & width != 0).collect();
+    let widths: Vec<u32> = widths(facts).collect();
     let parse = |text: &str| text.parse().ok().filter(|width| widths.contains(width));
     let wanted =
         environment::read("WAVE_SYCL_WAVE_WIDTH", &format!("one of {widths:?} on the {}", text(&facts.name)), parse)?;
@@ -195,6 +205,11 @@ impl Driver for Sycl {
         let word = pattern_word(pattern);
         // SAFETY: the device checked the range and its alignment.
         unsafe { (support.waveFill)(device, to, word, pattern.len(), count as usize) }.check()
+    }
+
+    fn for_tiles(&self, machine: Machine) -> Machine {
+        let wave_width = self.tile_width.unwrap_or(machine.wave_width);
+        Machine { wave_width, registers: Some(Machine::INTEL_REGISTERS), ..machine }
     }
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {

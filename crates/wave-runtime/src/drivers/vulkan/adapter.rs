@@ -3,24 +3,26 @@
 use std::ffi::CStr;
 
 use ash::vk;
+use wave_ir::abi::MatrixShape;
 use wave_isa::{Capabilities, limits};
 use wave_spirv::{FloatModes, Fusion, Target};
 
 use super::fma_probe::{FmaFeatures, SHADER_FMA};
 use super::instance::Called;
-use super::{heap, timeline};
+use super::{heap, matrices, timeline};
 use crate::{Backend, DeviceInfo, Error, Limits, Result, Vendor, ensure, environment};
 
 /// More push constants than this cost more than they save.
 const MOST_PUSH_BYTES: u32 = 256;
 
-/// What `WAVE_VULKAN_DISABLE` may list. Each has a slower fallback that gives the same results.
+/// What `WAVE_VULKAN_DISABLE` may list. Each has a slower fallback.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Disabled {
     fma: bool,
     f16: bool,
     f64: bool,
     float_atomics: bool,
+    matrices: bool,
     reconvergence: bool,
 }
 
@@ -34,13 +36,14 @@ impl Disabled {
                     "f16" => &mut disabled.f16,
                     "f64" => &mut disabled.f64,
                     "float_atomics" => &mut disabled.float_atomics,
+                    "matrices" => &mut disabled.matrices,
                     "reconvergence" => &mut disabled.reconvergence,
                     _ => return None,
                 } = true;
             }
             Some(disabled)
         };
-        let expected = "a list of fma, f16, f64, float_atomics and reconvergence, with commas between";
+        let expected = "a list of fma, f16, f64, float_atomics, matrices and reconvergence, with commas between";
         Ok(environment::read("WAVE_VULKAN_DISABLE", expected, parse)?.unwrap_or_default())
     }
 }
@@ -103,6 +106,9 @@ pub(super) struct Adapter {
     pub timestamp_bits: u32,
     /// Whether a pipeline must ask for the wave width. If not, it is the one that the device gives unasked.
     pub chooses_width: bool,
+    /// The wave width of tile kernels. Intel's lanes share their thread's registers, so there it is the narrowest.
+    pub tile_width: u32,
+    pub matrices: Vec<MatrixShape>,
     extensions: Vec<&'static CStr>,
 }
 
@@ -210,6 +216,10 @@ impl Adapter {
             .min(if chooses_width { v13.max_compute_workgroup_subgroups } else { u32::MAX })
             .min(limits::WORKGROUP_THREADS / wave_width)
             * wave_width;
+        // A CPU's matrices are far slower than its plain arithmetic, so only tests want them.
+        let has_matrices = features.v12.shader_float16 == vk::TRUE
+            && !disabled.matrices
+            && (core.device_type != vk::PhysicalDeviceType::CPU || environment::flag("WAVE_VULKAN_CPU_MATRICES")?);
         let info = DeviceInfo {
             backend: Backend::Vulkan,
             index: 0,
@@ -241,6 +251,12 @@ impl Adapter {
             family: family as u32,
             timestamp_bits: families[family].timestamp_valid_bits,
             chooses_width,
+            tile_width: if chooses_width && vendor == Vendor::Intel {
+                v13.min_subgroup_size.max(8)
+            } else {
+                wave_width
+            },
+            matrices: if has_matrices { matrices::offered(instance, handle) } else { Vec::new() },
             extensions,
         })
     }
@@ -253,14 +269,15 @@ impl Adapter {
         features.core.shader_float64 = has(Capabilities::F64);
         features.v12.shader_buffer_int64_atomics = has(Capabilities::ATOMICS_64);
         features.v12.shader_shared_int64_atomics = has(Capabilities::ATOMICS_64);
-        features.v12.shader_float16 = target.converts_f16.into();
+        features.v12.shader_float16 = (target.converts_f16 || !self.matrices.is_empty()).into();
         [features.fma.float32, features.fma.float64] = target.fma.map(|fma| (fma == Fusion::Promised).into());
         features.v13.subgroup_size_control = self.chooses_width.into();
         features.float_atomics.shader_buffer_float32_atomic_add = target.adds_floats[0].into();
         features.float_atomics.shader_buffer_float64_atomic_add = target.adds_floats[1].into();
         features.reconvergence.shader_maximal_reconvergence = target.reconverges.into();
-        let mut features = features.chain(&self.extensions);
-        let extensions: Vec<_> = self.extensions.iter().map(|name| name.as_ptr()).collect();
+        let mut matrices = matrices::Features::for_shapes(&self.matrices);
+        let extensions: Vec<_> = self.extensions.iter().chain(&matrices.extensions).map(|name| name.as_ptr()).collect();
+        let mut features = matrices.add_to(features.chain(&self.extensions));
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(self.family).queue_priorities(&[1.0])];
         let request = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
         // SAFETY: the device has each of these features and extensions, and the request points only to locals.

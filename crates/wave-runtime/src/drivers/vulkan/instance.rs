@@ -90,7 +90,7 @@ pub(super) fn loader() -> PathBuf {
     std::env::var_os("WAVE_VULKAN_LOADER").filter(|file| !file.is_empty()).map_or(LOADER.into(), PathBuf::from)
 }
 
-fn load() -> Result<ash::Entry, String> {
+pub(super) fn load() -> Result<ash::Entry, String> {
     let unloadable = |error| format!("the Vulkan loader cannot be loaded: {}", loader_message(&error));
     // SAFETY: this is the loader, whose initialisers ask nothing of their caller and whose one entry has this type.
     // It is never unloaded.

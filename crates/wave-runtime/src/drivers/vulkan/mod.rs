@@ -5,6 +5,7 @@ mod events;
 mod fma_probe;
 mod heap;
 mod instance;
+mod matrices;
 mod process;
 mod program;
 mod timeline;
@@ -13,8 +14,9 @@ mod transfer;
 use std::sync::{Mutex, OnceLock};
 
 use ash::vk;
-use wave_ir::abi::Variant;
+use wave_ir::abi::{Units, Variant};
 use wave_spirv::Target;
+use wave_tile::Machine;
 
 use self::adapter::{Adapter, Disabled};
 use self::events::Events;
@@ -27,13 +29,16 @@ use super::common::is_forced;
 use super::trial;
 use crate::driver::{Driver, Program, Queue, Queues, Source};
 use crate::registry::{Probed, Unavailable};
-use crate::{Backend, DeviceInfo, Error, Result, lock};
+use crate::{Backend, DeviceInfo, Error, Result, Vendor, lock};
 
 /// Kinds of device, best first.
 const KINDS: [vk::PhysicalDeviceType; 5] = {
     use vk::PhysicalDeviceType as Kind;
     [Kind::DISCRETE_GPU, Kind::INTEGRATED_GPU, Kind::VIRTUAL_GPU, Kind::OTHER, Kind::CPU]
 };
+
+/// Lavapipe takes a tenth of a second to compile each matrix instruction, so its tiles are kept small.
+const CPU_REGISTERS: u16 = 96;
 
 pub(crate) fn probe() -> Probed {
     trial::guarded("the Vulkan loader or one of its drivers", &[instance::loader()], open_all)
@@ -68,7 +73,8 @@ fn open_all() -> Probed {
     usable.sort_by_key(|adapter| KINDS.iter().position(|&kind| kind == adapter.kind).unwrap_or(KINDS.len()));
     let driver = |(index, mut adapter): (usize, Adapter)| {
         adapter.info.index = index;
-        Box::new(Vulkan { adapter, gpu: Lazy::default(), target: Lazy::default() }) as Box<dyn Driver>
+        Box::new(Vulkan { adapter, gpu: Lazy::default(), target: Lazy::default(), units: Lazy::default() })
+            as Box<dyn Driver>
     };
     Ok(usable.into_iter().enumerate().map(driver).collect())
 }
@@ -94,6 +100,7 @@ struct Vulkan {
     /// Listing devices should not cost a context on each.
     gpu: Lazy<&'static Gpu>,
     target: Lazy<Target>,
+    units: Lazy<Option<Units>>,
 }
 
 /// A device in use. It lasts as long as the process.
@@ -141,6 +148,10 @@ impl Vulkan {
         let gpu = self.gpu()?;
         self.target.get(|| fma_probe::measured_target(gpu))
     }
+
+    fn tile_target(&self) -> Result<Target> {
+        Ok(Target { wave_width: self.adapter.tile_width, ..self.target()? })
+    }
 }
 
 impl Driver for Vulkan {
@@ -186,8 +197,24 @@ impl Driver for Vulkan {
         true
     }
 
+    fn for_tiles(&self, machine: Machine) -> Machine {
+        let registers = match self.adapter.info.vendor {
+            _ if self.adapter.kind == vk::PhysicalDeviceType::CPU && !self.adapter.matrices.is_empty() => CPU_REGISTERS,
+            Vendor::Nvidia => Machine::NVIDIA_REGISTERS,
+            Vendor::Amd => Machine::AMD_REGISTERS,
+            Vendor::Apple => Machine::APPLE_REGISTERS,
+            _ => Machine::INTEL_REGISTERS,
+        };
+        // A device that cannot start says so when the kernel is loaded.
+        let units = self.units.get(|| matrices::measured(self.gpu()?, &self.tile_target()?)).unwrap_or(None);
+        let wave_width = self.adapter.tile_width;
+        let threads = machine.threads / machine.wave_width * wave_width;
+        Machine { wave_width, threads, registers: Some(registers), units, ..machine }
+    }
+
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
-        Ok(Box::new(program::load(self.gpu()?, &self.target()?, source, variant)?))
+        let target = if source.kernel().tiles.is_some() { self.tile_target() } else { self.target() };
+        Ok(Box::new(program::load(self.gpu()?, &target?, source, variant)?))
     }
 
     fn synchronize(&self) -> Result<()> {

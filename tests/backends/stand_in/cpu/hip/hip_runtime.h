@@ -50,6 +50,8 @@ inline void __threadfence_system() {}
 #define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, ...) STAND_IN_PRODUCT(Mfma, bf16, a, b, c)
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, c) STAND_IN_PRODUCT(Wmma, f16, a, b, c)
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c) STAND_IN_PRODUCT(Wmma, bf16, a, b, c)
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(a, b, c) STAND_IN_PRODUCT(Wmma4, f16, a, b, c)
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12(a, b, c) STAND_IN_PRODUCT(Wmma4, bf16, a, b, c)
 
 #define STAND_IN_ATOMIC(name, next)                                                      \
     template <class T> T name(T* at, T x, [[maybe_unused]] T y = {}) {                   \
