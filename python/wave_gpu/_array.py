@@ -244,6 +244,7 @@ def array(data: Any, dtype: "DTypeLike | None" = None, *, device: Device | None 
 
     With no `dtype`, a list must hold no integer that `f32` would change, and no number that would overflow.
     """
+    data = data.detach() if is_tracked(data) else data
     if compound := making.element_in(data) if dtype is None else compound_type(dtype):
         return _as_declared(making.copy_of(data, compound, device))
     source, lender, element = _source(data, None if dtype is None else as_dtype(dtype), may_round=dtype is not None)

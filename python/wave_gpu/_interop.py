@@ -92,12 +92,31 @@ def _from_dlpack(value: Any, stream: _native.Stream | None) -> _native.Array | _
 def _from_torch(torch: Any, tensor: Any) -> Borrowed:
     if tensor.is_neg():
         raise ValueError("the tensor is a negated view: pass tensor.resolve_neg()")
+    if is_resident(tensor):
+        return _from_resident(tensor)
     capsule = torch.utils.dlpack.to_dlpack(tensor.detach() if tensor.requires_grad else tensor)
     array = _native.from_capsule(capsule, tensor)
     if isinstance(array, _native.HostArray):
         return array, None
     # `torch.cuda.current_stream` alone takes longer than a launch.
     return array, array._device.stream(torch._C._cuda_getCurrentRawStream(tensor.get_device()))
+
+
+def is_resident(tensor: Any) -> bool:
+    """Whether a tensor is on the PyTorch device `wave`."""
+    return bool(getattr(tensor, "is_wave", False))
+
+
+def _from_resident(tensor: Any) -> Borrowed:
+    from .torch._device.memory import lend
+
+    if is_tracked(tensor):
+        raise RuntimeError(
+            "the tensor requires a gradient, and autograd cannot see through a kernel. Pass tensor.detach() or launch "
+            "under torch.no_grad() if no gradient should flow, or give the kernel one with wave_gpu.torch.custom_op"
+        )
+    array = lend(tensor)
+    return array, array._device.stream(0)
 
 
 def _from_interface(owner: object, interface: dict[str, Any]) -> Borrowed:

@@ -1,1 +1,3 @@
-"""Runs PyTorch's OpInfo database through `torch.compile(backend="wave")`, and compares each operator with eager."""
+"""Runs PyTorch's OpInfo database through `torch.compile(backend="wave")`, or in eager on the `wave` device, and
+compares each operator with eager PyTorch.
+"""

@@ -22,7 +22,7 @@ def command_line() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m tools.opinfo", description=description)
     parser.add_argument("patterns", nargs="*", metavar="operator", help="a name, or a pattern such as 'masked.*'")
     parser.add_argument("-j", "--jobs", type=positive, default=1, help="how many processes")
-    parser.add_argument("--device", choices=["cpu", "cuda"], help="where the tensors are")
+    parser.add_argument("--device", choices=["cpu", "cuda", "wave"], help="where the tensors are; wave runs eagerly")
     parser.add_argument("--dtype", choices="float32 float64 float16 bfloat16 int64 int32 uint8 bool".split())
     parser.add_argument("--samples", type=positive, help="for each operator, and as many that eager refuses")
     parser.add_argument("--shard", type=positive, metavar="COUNT", help="only so many of the operators")

@@ -1,13 +1,14 @@
 """Compiles an operator's samples, runs them forward and backward, and compares them with eager."""
 
 import contextlib
+import functools
 import itertools
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 import wave_gpu as wg
 import wave_gpu.torch
@@ -24,6 +25,8 @@ _SLACK = 4
 
 
 def judge(name: str, settings: Settings) -> Finding:
+    if settings.device == "wave":
+        wave_gpu.torch.device()
     with warnings.catch_warnings(action="ignore"), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         results = (_of_sample(name, each, settings) for each in samples(name, settings))
         findings = list(itertools.islice(filter(None, results), settings.samples))
@@ -34,13 +37,15 @@ def judge(name: str, settings: Settings) -> Finding:
 
 
 def _compiled(name: str, settings: Settings, backend: str = "wave") -> Callable[..., Any]:
-    function = OPERATORS[name].op
+    function: Callable[..., Any] = OPERATORS[name].op
+    wave_gpu.torch.report(clear=True)
+    if settings.device == "wave":
+        return function
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
 
     torch.compiler.reset()
-    wave_gpu.torch.report(clear=True)
     options = {"reproducible": True} if settings.reproducible and backend == "wave" else None
     compiled: Callable[..., Any] = torch.compile(
         call, backend=backend, fullgraph=True, dynamic=settings.dynamic, options=options
@@ -50,14 +55,16 @@ def _compiled(name: str, settings: Settings, backend: str = "wave") -> Callable[
 
 def _of_sample(name: str, sample: Sample, settings: Settings) -> Finding | None:
     """`None` if eager cannot run it."""
-    states = _generator_states(settings)
+    states, on_wave = _generator_states(settings), settings.device == "wave"
+    if on_wave and any(getattr(each, "layout", torch.strided) != torch.strided for each in tree_leaves(sample.args)):
+        return None
     try:
         expected = _outcome(OPERATORS[name].op, sample)
     except Exception:
         return None
     is_arbitrary = states != _generator_states(settings) or any(each in name for each in _UNINITIALISED)
     try:
-        got = _outcome(_compiled(name, settings), sample)
+        got = _outcome(_compiled(name, settings), sample, on_wave=on_wave)
         wg.synchronize()
     except Exception as error:
         if settings.reproducible and isinstance(error, wave_gpu.torch.FallbackError):
@@ -68,24 +75,54 @@ def _of_sample(name: str, sample: Sample, settings: Settings) -> Finding | None:
             return Finding(Verdict.UNTRACED, _summary(theirs))
         return Finding(Verdict.FAILED, f"{sample.label}: {_summary(error)}")
     fallbacks = dict.fromkeys(f"{each.operator} ({each.reason})" for each in wave_gpu.torch.report().fallbacks)
-    if difference := next(_differences(got, expected, is_arbitrary, lambda: _exact(name, sample)), None):
+    if difference := next(_differences(got, expected, is_arbitrary, lambda: _exact(OPERATORS[name].op, sample)), None):
         return Finding(Verdict.WRONG, f"{sample.label}: {difference}")
+    if on_wave and not is_arbitrary and (fault := next(_faults_of_variants(name, sample), None)):
+        return fault
     if fallbacks:
         return Finding(Verdict.FALLS_BACK, "; ".join(fallbacks))
     return Finding(Verdict.COMPILES_UNCOMPARED if is_arbitrary else Verdict.COMPILES)
 
 
-def _of_refusal(name: str, sample: Sample, settings: Settings) -> Finding | None:
-    def refusal(function: Callable[..., Any]) -> Exception | None:
+def _faults_of_variants(name: str, sample: Sample) -> Iterator[Finding]:
+    """In place, and with `out=`. Tracing replaces those, so only the device has code for them."""
+    operator = OPERATORS[name]
+
+    def with_out(*args: Any, **kwargs: Any) -> Any:
+        out = tree_map_only(torch.Tensor, lambda each: each.new_empty(0), operator.op(*args, **kwargs))
+        operator.op(*args, **kwargs, out=tuple(out) if isinstance(out, tuple) else out)
+        return out
+
+    for kind, variant in ("in place", operator.inplace_variant), ("with out=", operator.supports_out and with_out):
+        if not variant:
+            continue
+        variant, label = torch.no_grad()(variant), f"{sample.label}, {kind}"
         try:
-            args, kwargs = sample.copied()
+            expected = _outcome(variant, sample.detached())
+        except Exception:
+            continue
+        try:
+            got = _outcome(variant, sample.detached(), on_wave=True)
+        except Exception as error:
+            yield Finding(Verdict.FAILED, f"{label}: {_summary(error)}")
+        else:
+            exact = functools.partial(_exact, variant, sample.detached())
+            yield from (
+                Finding(Verdict.WRONG, f"{label}: {each}") for each in _differences(got, expected, False, exact)
+            )
+
+
+def _of_refusal(name: str, sample: Sample, settings: Settings) -> Finding | None:
+    def refusal(function: Callable[..., Any], on_wave: bool = False) -> Exception | None:
+        try:
+            args, kwargs = sample.copied(on_wave=on_wave)
             function(*args, **kwargs)
             wg.synchronize()
         except Exception as error:
             return error
         return None
 
-    if (error := refusal(OPERATORS[name].op)) and not refusal(_compiled(name, settings)):
+    if (error := refusal(OPERATORS[name].op)) and not refusal(_compiled(name, settings), settings.device == "wave"):
         return Finding(Verdict.WRONG, f"{sample.label} is accepted, where eager says: {_summary(error)}")
     return None
 
@@ -95,9 +132,11 @@ def _generator_states(settings: Settings) -> list[bytes]:
     return [each.numpy().tobytes() for each in states]
 
 
-def _outcome(function: Callable[..., Any], sample: Sample, as_double: bool = False) -> dict[str, Any]:
+def _outcome(
+    function: Callable[..., Any], sample: Sample, as_double: bool = False, on_wave: bool = False
+) -> dict[str, Any]:
     """The results, the inputs afterwards, and the gradients of a fixed random combination of the results."""
-    args, kwargs = sample.copied(as_double)
+    args, kwargs = sample.copied(as_double, on_wave)
     inputs = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
     results = tree_leaves(function(*args, **kwargs))
     wanted = [each for each in inputs if each.requires_grad]
@@ -110,12 +149,13 @@ def _outcome(function: Callable[..., Any], sample: Sample, as_double: bool = Fal
         gradients = torch.autograd.grad(traced, wanted, seeds, allow_unused=True)
     gradients = [torch.zeros_like(x) if each is None else each for x, each in zip(wanted, gradients, strict=True)]
     kinds = {"result": results, "input": inputs, "gradient": gradients}
-    return {f"{kind} {number}": each for kind, values in kinds.items() for number, each in enumerate(values)}
+    named = {f"{kind} {number}": each for kind, values in kinds.items() for number, each in enumerate(values)}
+    return dict(tree_map_only(torch.Tensor, torch.Tensor.cpu, named)) if on_wave else named
 
 
-def _exact(name: str, sample: Sample) -> dict[str, Any]:
+def _exact(function: Callable[..., Any], sample: Sample) -> dict[str, Any]:
     with contextlib.suppress(Exception):
-        return _outcome(OPERATORS[name].op, sample, as_double=True)
+        return _outcome(function, sample, as_double=True)
     return {}
 
 

@@ -13,6 +13,11 @@ class Settings:
     dynamic: bool = False
     reproducible: bool = False
 
+    @property
+    def reference(self) -> str:
+        """Where eager gives the expected results."""
+        return "cpu" if self.device == "wave" else self.device
+
 
 class Verdict(enum.StrEnum):
     """From the worst to the best. An operator gets the worst of its samples' verdicts."""

@@ -12,7 +12,7 @@ from .. import _native
 from .._array import WaveArray, asarray
 from .._devices import Device, current_handle
 from .._dtypes import DType, as_dtype
-from .._interop import is_array
+from .._interop import is_array, is_resident
 
 Array: TypeAlias = Any
 """A NumPy or CuPy array, a tensor or a `WaveArray`."""
@@ -93,10 +93,12 @@ class _Torch(Library):
         return like.new_empty(*(shape or [()]), dtype=torch_type(dtype.name))
 
     def scratch(self, like: Array, shape: Shape, dtype: DType) -> Array:
-        return self.empty(like, shape, dtype) if like.is_cuda else _wave_array(current_handle(), shape, dtype)
+        return self.empty(like, shape, dtype) if like.is_cuda else _wave_array(self.device(like)._handle, shape, dtype)
 
     def device(self, like: Array) -> Device:
-        return _cuda_device(like.get_device()) if like.is_cuda else _device(current_handle())
+        if like.is_cuda:
+            return _cuda_device(like.get_device())
+        return super().device(asarray(like.detach())) if is_resident(like) else _device(current_handle())
 
     def permute(self, array: Array, order: Sequence[int]) -> Array:
         return array.permute(order)

@@ -3,6 +3,7 @@
 from . import _backend, _operators as _operators, optim
 from ._backend import backend
 from ._custom import custom_op
+from ._device import device
 from ._report import Fallback, FallbackError, GraphReport, KernelReport, Report, report
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Report",
     "backend",
     "custom_op",
+    "device",
     "optim",
     "report",
 ]

@@ -29,7 +29,7 @@ _PADDING_MASK = 1
 def fused_attention() -> Iterator[None]:
     """Tracing goes through Python's dispatcher, so this reaches calls that Dynamo does not look into."""
     before = dict(_THEIRS.py_kernels)
-    _THEIRS.py_kernels[_COMPOSITE] = _dispatched
+    _THEIRS.py_kernels[_COMPOSITE] = any_attention
     _THEIRS._dispatch_cache.clear()
     try:
         # Any attention that is left takes its plain form, since PyTorch's fused one is another operator on each device.
@@ -97,7 +97,8 @@ def _laid_out_attention(
     return result.permute(order).contiguous().permute([order.index(axis) for axis in range(len(order))])
 
 
-def _dispatched(*arguments: Any, **keywords: Any) -> Tensor:
+def any_attention(*arguments: Any, **keywords: Any) -> Tensor:
+    """`scaled_dot_product_attention`, fused if it can be."""
     if _can_fuse(*arguments[:3]):
         return _fused(False, *arguments, **keywords)
     plain: Tensor = _THEIRS._op_dk(_COMPOSITE, *arguments, **keywords)

@@ -11,7 +11,7 @@ from torch.nn.functional import one_hot
 from ._attention import redirect_attention
 from ._compiler.lowering import addresses_storage, name_of
 
-_ONLY_FLOATS = frozenset(
+ONLY_FLOATS = frozenset(
     """binary_cross_entropy celu cross_entropy glu hardshrink hardsigmoid hardswish huber_loss lerp log_sigmoid
     log_softmax logaddexp mish multi_margin_loss multilabel_margin_loss nll_loss prelu smooth_l1_loss softmax softmin
     softplus std var""".split()
@@ -41,7 +41,7 @@ def _refuse_truncation(node: Any) -> None:
         return
     modes = [each for each in (*node.args, *node.kwargs.values()) if isinstance(each, str)]
     blends = name == "interpolate" and result.dtype != torch.uint8 and any("nearest" not in each for each in modes)
-    if blends or name in _ONLY_FLOATS:
+    if blends or name in ONLY_FLOATS:
         raise RuntimeError(f"{name} is not implemented for {result.dtype}: it needs floats")
 
 

@@ -10,11 +10,12 @@ import torch
 
 from .._module import CompiledKernel
 from ..lang import CompiledTileKernel
+from ._device.interface import AUTOCAST, DEVICE_TYPE
 
 Autocast: TypeAlias = torch.dtype | Literal["lower"] | None
 
 _GRADIENT = "grad_"
-_AUTOCAST_KEYS = {"cpu": "AutocastCPU", "cuda": "AutocastCUDA"}
+_AUTOCAST_KEYS = {"cpu": "AutocastCPU", "cuda": "AutocastCUDA", DEVICE_TYPE: AUTOCAST}
 _libraries: dict[str, Any] = {}
 """An operator's autocast rules last as long as the library that holds them."""
 _defined: set[str] = set()
@@ -157,16 +158,16 @@ def set_autocast(name: str, autocast: Autocast) -> None:
     if autocast is None:
         return
     space, short_name = name.split("::")
-
-    def cast_and_run(device: str, *arguments: Any, **keywords: Any) -> Any:
-        dtype = autocast if isinstance(autocast, torch.dtype) else torch.get_autocast_dtype(device)
-        with torch.autocast(device, enabled=False):
-            cast = [_cast(argument, dtype) for argument in arguments]
-            return getattr(getattr(torch.ops, space), short_name)(*cast, **keywords)
-
+    operator = getattr(getattr(torch.ops, space), short_name)
     _libraries[name] = torch.library.Library(space, "FRAGMENT")
     for device, key in _AUTOCAST_KEYS.items():
-        _libraries[name].impl(short_name, functools.partial(cast_and_run, device), key)
+        _libraries[name].impl(short_name, functools.partial(cast_and_run, operator, autocast, device), key)
+
+
+def cast_and_run(operator: Any, autocast: Autocast, device: str, /, *arguments: Any, **keywords: Any) -> Any:
+    dtype = autocast if isinstance(autocast, torch.dtype) else torch.get_autocast_dtype(device)
+    with torch.autocast(device, enabled=False):
+        return operator(*(_cast(argument, dtype) for argument in arguments), **keywords)
 
 
 def _cast(value: Any, dtype: torch.dtype) -> Any:

@@ -27,6 +27,7 @@ from ._compiler.tensors import Call
 from ._compiler.threads import build_threads
 from ._compiler.tiles import build_tiles
 from ._compiler.traced import SYMBOLIC, Translation, numbers_of, origins_of
+from ._device.memory import DEVICE_TYPE, beside
 from ._report import Fallback, FallbackError, GraphReport, KernelReport
 
 Program = Callable[[list[Any]], Any]
@@ -53,7 +54,9 @@ class Graph:
         self.exact: dict[Any, Program] = {}
         values = tree_leaves([node.meta.get("val") for node in module.graph.nodes])
         tensors = [each for each in values if isinstance(each, torch.Tensor)]
-        self.device = next((each.device for each in tensors if each.is_cuda), torch.device("cpu"))
+        places = (each.device for each in tensors if each.device.type in ("cuda", DEVICE_TYPE))
+        self.device = next(places, torch.device("cpu"))
+        self.is_cuda, self.is_resident = self.device.type == "cuda", self.device.type == DEVICE_TYPE
         self.is_sized_by_data = any(map(_is_sized_by_data, module.graph.nodes))
         self.checker: Device | None = None
         """The device, once a kernel that may fail has been compiled for it."""
@@ -80,7 +83,10 @@ class Graph:
             event.synchronize()
 
     def _run(self, arguments: list[Any]) -> Any:
-        backend = _device(current_handle()).backend if self.device.type == "cpu" else None
+        return beside(arguments, self._run_here, arguments) if self.is_resident else self._run_here(arguments)
+
+    def _run_here(self, arguments: list[Any]) -> Any:
+        backend = None if self.is_cuda else _device(current_handle()).backend
         for own, general in self.general:
             if own == backend and (results := general(arguments)) is not None:
                 return results
@@ -130,8 +136,7 @@ class Graph:
         return self._compile(fakes, Translation(Guards(), {}, arguments), wrapper.Assumptions({}, Guards(), False))
 
     def _compile(self, fakes: dict[Node, Any], translation: Translation, assumptions: wrapper.Assumptions) -> Program:
-        is_cuda = self.device.type == "cuda"
-        device = _device(_native.Device.open("ptx", self.device.index) if is_cuda else current_handle())
+        device = _device(_native.Device.open("ptx", self.device.index) if self.is_cuda else current_handle())
         options = self.options
         lowered = lower(
             self.module, fakes, translation, Builder(self.device, options.reproducible, device.capabilities)
@@ -149,18 +154,23 @@ class Graph:
                 kernels.append(KernelReport(kernel.name, tuple(step.operators), kernel.module))
             elif step.fallback:
                 fallbacks.append(Fallback(step.operator, step.fallback))
+                step.function = self._in_place_of(step)
             elif step.operator:
                 kernels.append(KernelReport("operator", (step.operator,)))
         text, program = wrapper.write(lowered, steps, launches, self.device, device, assumptions)
         self._publish(kernels, fallbacks, text)
         if any(each.may_fail for each in launches.values()):
             self.checker = device
-        if is_cuda:
+        if self.is_cuda:
             rehearse(steps, launches, device)
         elif device.backend == "sycl":
             # Its compiler takes seconds to start.
             device.precompile(*dict.fromkeys(each.kernel.module for each in launches.values()))
         return program
+
+    def _in_place_of(self, call: Call) -> Callable[..., Any]:
+        """What runs a fallback."""
+        return call.function
 
     def _in_pytorch(self, cause: Any) -> Program:
         self._publish([], [Fallback(name_of(cause), "the whole graph depends on data for a size")], "")

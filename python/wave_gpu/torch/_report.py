@@ -42,7 +42,7 @@ class GraphReport:
     """One compilation of a graph."""
 
     kind: str
-    """`forward`, `backward` or `inference`."""
+    """`forward`, `backward`, `inference`, or `eager` for operators on the `wave` device outside any graph."""
     kernels: tuple[KernelReport, ...]
     fallbacks: tuple[Fallback, ...]
     source: str = field(repr=False)
@@ -82,11 +82,18 @@ class Report:
 
 
 recent: deque[GraphReport] = deque(maxlen=_KEPT)
+_on_host: dict[Fallback, None] = {}
+
+
+def note_host_operator(operator: str, reason: str) -> None:
+    """For an eager one, whose tensors have gone from the `wave` device to the host and back."""
+    _on_host[Fallback(operator, reason)] = None
 
 
 def report(*, clear: bool = False) -> Report:
     """The latest graphs that this process has compiled, up to 1,024. With `clear`, the next report leaves them out."""
-    result = Report(tuple(recent))
+    result = Report((*recent, *([GraphReport("eager", (), tuple(_on_host), "")] if _on_host else [])))
     if clear:
         recent.clear()
+        _on_host.clear()
     return result

@@ -106,6 +106,8 @@ def _launch(kernel: wg.Kernel, gradients: torch.Tensor, updated: dict[str, torch
     for name, each in updated.items():
         if not each.is_contiguous():
             each.copy_(flat[name].view(each.shape))
+    # A launch cannot do this for the tensors of the `wave` device.
+    torch.autograd.graph.increment_version(list(updated.values()))
 
 
 def _power(base: float, exponent: int) -> float:

@@ -285,4 +285,6 @@ def _draw_seed(device: torch.device, reproducible: bool) -> torch.Tensor:
         raise WaveError(
             "a CUDA graph cannot capture random numbers in reproducible mode: each replay would repeat them"
         )
-    return torch.randint(2**63 - 1, (), device="cpu" if reproducible else device).to(device)
+    return torch.randint(2**63 - 1, (), device=device if device.type == "cuda" and not reproducible else "cpu").to(
+        device
+    )

@@ -144,6 +144,16 @@ class Real:
         return f"{self.function.__name__}{self.args}"
 
 
+class Given(Real):
+    """A float that is one of the call's arguments."""
+
+    __slots__ = ("position",)
+
+    def __init__(self, position: int, value: float) -> None:
+        super().__init__(float, value)
+        self.position, self.key = position, (Given, (int, position))
+
+
 def _arithmetic(
     function: Callable[..., Any], exact: Callable[[Index, Index], Index], is_reflected: bool = False
 ) -> Callable[["Size", Any], Any]:

@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_leaves
 from torch.utils._sympy.printers import PythonPrinter
 
 from ..._native import Index
-from .sizes import LARGEST, Guards, Real, hint, index_of, size_of
+from .sizes import LARGEST, Given, Guards, Real, hint, index_of, size_of
 
 SYMBOLIC = torch.SymInt, torch.SymFloat, torch.SymBool
 Method: TypeAlias = tuple[str, tuple[int, ...]]
@@ -89,7 +89,7 @@ def origins_of(nodes: Sequence[Node]) -> dict[Theirs, Origin] | None:
     origins: dict[Theirs, Origin] = {}
     for position, node in enumerate(each for each in nodes if each.op == "placeholder"):
         for method, number in numbers_of(node.meta.get("val")).items():
-            if isinstance(number, torch.SymInt) and number.node.expr.is_Symbol:
+            if isinstance(number, torch.SymInt | torch.SymFloat) and number.node.expr.is_Symbol:
                 origins.setdefault(number.node.expr, Origin(position, *method))
     numbers = (
         each for node in nodes for leaf in tree_leaves(node.meta.get("val")) for each in numbers_of(leaf).values()
@@ -105,7 +105,12 @@ class Translation:
         self.guards, self.arguments = guards, arguments
         self.origins: dict[Index, Origin | Real] = {}
         """A size that no polynomial gives, such as that of a scaled image, is a symbol that the host computes."""
-        self._known = {theirs: self._symbol(origin, origin.read(arguments)) for theirs, origin in origins.items()}
+        self._known: dict[Theirs, Any] = {
+            theirs: self._symbol(origin, origin.read(arguments))
+            if theirs.is_integer
+            else Given(origin.position, arguments[origin.position])
+            for theirs, origin in origins.items()
+        }
 
     def _symbol(self, origin: Origin | Real, value: int) -> int:
         ours = Index.size(f"s{len(self.origins)}", (2, LARGEST))

@@ -14,12 +14,13 @@ from ..._array import WaveArray, array, empty
 from ..._devices import Device
 from ..._native import Array, HostArray, Index
 from ..._streams import Event
+from .._device import memory
 from .._report import FallbackError
 from .builder import TORCH_TYPES
 from .lowering import Lowered
 from .plan import Launch
 from .schedule import Step, Value, inputs_of
-from .sizes import Guards, Real, Size, structure
+from .sizes import Given, Guards, Real, Size, structure
 from .tensors import Call, Opaque, Storage, View, leaves, span
 from .traced import Origin
 
@@ -134,8 +135,10 @@ def write(
 class _Writer:
     def __init__(self, device: torch.device, runner: Device, read: set[Value]) -> None:
         self.is_cuda, self.read = device.type == "cuda", read
-        self.stages = not self.is_cuda and runner.backend != "emulator"
-        """Whether the tensors are on the host and the kernels run on a GPU, where the buffers are."""
+        self.is_resident = device.type == memory.DEVICE_TYPE
+        """Whether each tensor holds an array, so that nothing is copied between the two."""
+        self.uses_arrays = self.is_resident or (not self.is_cuda and runner.backend != "emulator")
+        """Whether the buffers are arrays, as they are for a GPU when the tensors are on the host."""
         self.is_checking = False
         """Whether a kernel that may fail has been launched, and not waited for."""
         self.lines: list[str] = []
@@ -150,8 +153,8 @@ class _Writer:
             "mark": functools.partial(mark, runner),
             "new_array": empty,
             "array_view": _device_view,
-            "upload": array,
-            "download": _download,
+            "to_array": memory.array_of if self.is_resident else array,
+            "to_tensor": memory.tensor_of if self.is_resident else _download,
         }
         self.tensors: dict[Value, dict[View | None, str]] = {}
         """The variables that hold views of a storage as tensors. The first starts at its address 0."""
@@ -192,6 +195,8 @@ class _Writer:
         return self.numbers[key]
 
     def computed(self, value: Index | Real) -> str:
+        if isinstance(value, Given):
+            return f"in{value.position}"
         if isinstance(value, Real):
             return self.assign(f"{self.constant(value.function)}(*{self.number(value.args)})")
         if value.number is not None:
@@ -231,8 +236,8 @@ class _Writer:
         storage = view.storage
         whole = View(storage, (storage.size,), (1,))
         if storage not in self.tensors and storage in self.arrays:
-            source = self.on_device(whole)
-            self.tensors[storage] = {whole: self.assign(f"download({source})" if self.stages else f"{source}.cpu()")}
+            source = f"to_tensor({self.on_device(whole)})" if self.uses_arrays else self.on_device(whole)
+            self.tensors[storage] = {whole: self.assign(f"{source}.cpu()" if storage.is_on_host else source)}
         elif storage not in self.tensors:
             is_whole = structure(span(view.shape, view.strides)) == structure(storage.size)
             first = view if is_whole and view.offset == 0 else whole
@@ -246,21 +251,20 @@ class _Writer:
             return self.on_host(view)
         whole = View(storage, (storage.size,), (1,))
         if storage not in self.arrays and storage in self.tensors:
-            source = self.on_host(whole)
-            copy = f"upload({source})" if self.stages else f"{source}.to(device, non_blocking=True)"
-            self.arrays[storage] = {whole: self.assign(copy)}
+            source = self.on_host(whole) + (".to(device, non_blocking=True)" if storage.is_on_host else "")
+            self.arrays[storage] = {whole: self.assign(f"to_array({source})" if self.uses_arrays else source)}
         elif storage not in self.arrays:
             name = (
                 self.assign(f"new_array({self.number(storage.size)}, '{storage.dtype}')")
-                if self.stages
+                if self.uses_arrays
                 else self.new_tensor(whole)
             )
             self.arrays[storage] = {whole: name}
-        return self.view(self.arrays[storage], "array_view" if self.stages else "tensor_view", view)
+        return self.view(self.arrays[storage], "array_view" if self.uses_arrays else "tensor_view", view)
 
     def is_apart(self, storage: Storage) -> bool:
         """Whether kernels and PyTorch each need their own copy."""
-        return self.stages or storage.is_on_host
+        return self.uses_arrays or storage.is_on_host
 
     def view(self, known: dict[View | None, str], function: str, view: View) -> str:
         if view not in known:
@@ -287,7 +291,7 @@ class _Writer:
         arguments = [self.nested(each, tensor) for each in call.args]
         arguments += [f"{key}={self.nested(each, tensor)}" for key, each in call.kwargs.items()]
         name = self.assign(f"{self.constant(call.function)}({', '.join(arguments)})  # {call.operator}")
-        if call.on_device and self.stages:
+        if call.on_device and self.uses_arrays:
             self.arrays.update(
                 (each.storage, {each: self.assign(f"{name}[{n}]")}) for n, each in enumerate(call.result)
             )
