@@ -100,11 +100,13 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--optimizer", choices=["adam", "sgd"], default="adam")
     parser.add_argument("--reproducible", action="store_true", help="end with the same weights on every device")
-    parser.add_argument("--tensors", default="cpu", help="where PyTorch keeps the tensors: cpu or cuda")
+    parser.add_argument("--tensors", default="cpu", help="where PyTorch keeps the tensors: cpu, cuda or wave")
     parser.add_argument("--plot", type=Path, default=Path("loss.png"))
     parser.add_argument("--report", action="store_true", help="list the kernels")
     options = parser.parse_args()
 
+    if options.tensors == "wave":
+        wave_gpu.torch.device()
     training, testing = digits(options.tensors)
     axes = Figure().subplots(subplot_kw={"xlabel": "step", "ylabel": "loss", "yscale": "log"})
     print(f"On {wg.device().name}")

@@ -40,13 +40,13 @@ def new_model():
     return Model()
 
 
-def train(model, share):
+def train(model, share, device="cpu"):
     optimizer = wave_gpu.torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
     generator = torch.Generator().manual_seed(1)
     for _ in range(4):
         x, labels = torch.randn(16, 12, generator=generator), torch.randint(4, (16,), generator=generator)
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(x[share]), labels[share]).backward()
+        nn.functional.cross_entropy(model(x[share].to(device)), labels[share].to(device)).backward()
         optimizer.step()
 
 

@@ -20,6 +20,7 @@ _TOLERANCES = {torch.float16: 2e-3, torch.bfloat16: 2e-2, torch.float64: 1e-9}
 _TOLERANCE = 2e-5
 _UNINITIALISED = "empty", "resize", "_attention_forward"
 """Parts of the names of operators that leave a result unwritten. CUDA's attention does so with its seeds."""
+_NEED_HOST_TENSORS = ("tensor_split",)
 _SLACK = 4
 """Past the tolerance, a result may be this many times as far from the one in `float64` as eager's is."""
 
@@ -56,11 +57,11 @@ def _compiled(name: str, settings: Settings, backend: str = "wave") -> Callable[
 def _of_sample(name: str, sample: Sample, settings: Settings) -> Finding | None:
     """`None` if eager cannot run it."""
     states, on_wave = _generator_states(settings), settings.device == "wave"
-    if on_wave and any(getattr(each, "layout", torch.strided) != torch.strided for each in tree_leaves(sample.args)):
-        return None
     try:
         expected = _outcome(OPERATORS[name].op, sample)
     except Exception:
+        return None
+    if on_wave and (name in _NEED_HOST_TENSORS or any(map(_is_sparse, expected.values()))):
         return None
     is_arbitrary = states != _generator_states(settings) or any(each in name for each in _UNINITIALISED)
     try:
@@ -179,6 +180,10 @@ def _differences(
             except AssertionError as error:
                 if not _is_as_accurate(ours, theirs, exact().get(key)):
                     yield f"{key}: {_summary(error)}"
+
+
+def _is_sparse(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.layout != torch.strided
 
 
 def _tolerance(tensor: torch.Tensor) -> float:

@@ -151,7 +151,8 @@ def _move(target: Tensor, source: Tensor) -> None:
         if target.stride() == source.stride() and is_dense(target.shape, target.stride()):
             target, source = _flattened(target), _flattened(source)
     if target.dim() > _MOST_AXES:
-        for pair in zip(target, source if source.is_cpu else source.clone(), strict=True):
+        may_overlap = target.untyped_storage() is source.untyped_storage()
+        for pair in zip(target, source.clone() if may_overlap else source, strict=True):
             _move(*pair)
     elif target.is_cpu:
         array = array_of(source)

@@ -37,14 +37,24 @@ class _Trip:
             self.originals[id(copy)] = tensor.resize_(copy.shape).copy_(copy)
 
     def up(self, result: Tensor) -> Tensor:
+        if result.layout != torch.strided:
+            raise NotImplementedError("the wave device has no sparse tensors")
         return self.originals[id(result)] if id(result) in self.originals else result.to(DEVICE_TYPE)
 
 
 def through_host(operator: Any, reason: str, /, *args: Any, **kwargs: Any) -> Any:
     trip = _Trip()
-    results = operator(*tree_map(trip.down, args), **tree_map(trip.down, kwargs))
+    try:
+        results = operator(*tree_map(trip.down, args), **tree_map(trip.down, kwargs))
+    except RuntimeError as error:
+        if "DefaultCPUAllocator" in str(error):
+            raise torch.OutOfMemoryError(f"{name_of(operator)} runs on the host ({reason}): {error}") from None
+        raise
     _report.note_host_operator(name_of(operator), reason)
-    trip.write_back(written_by(operator, args, kwargs))
+    # The schemas of batch norm do not say that it changes these.
+    named = zip(operator._schema.arguments, args, strict=False)
+    statistics = [each for parameter, each in named if parameter.name in ("running_mean", "running_var")]
+    trip.write_back([written_by(operator, args, kwargs), statistics])
     return tree_map_only(Tensor, trip.up, results)
 
 

@@ -11,6 +11,7 @@ from .copies import copy, require_distinct_elements, resize
 from .host import written_by
 
 _FROM_OUT = "dtype", "layout", "device", "pin_memory"
+_BROADCASTS_ITSELF = torch.ops.aten.addbmm_.default
 
 
 @functools.cache
@@ -55,7 +56,7 @@ def mutate(operator: Any, run_twin: Any, /, *args: Any, **kwargs: Any) -> Any:
     if len(outs) not in (0, len(targets)):
         values = values[len(outs) :] + values[: len(outs)]
     for target, value in zip(targets, values, strict=True):
-        _store(target, value, any(target is each for each in outs))
+        _store(target, value, operator is _BROADCASTS_ITSELF or any(target is each for each in outs))
     given = own or outs or targets[: len(schema.returns)]
     return given[0] if len(given) == 1 else tuple(given) or None
 
@@ -72,5 +73,5 @@ def _store(target: Tensor, value: Tensor, may_resize: bool) -> None:
     if target.shape != value.shape:
         raise RuntimeError(f"output with shape {list(target.shape)} doesn't match the shape {list(value.shape)}")
     require_distinct_elements(target)
-    if not memory.take_over(target, value):
+    if not (memory.is_on_device(target) and memory.is_on_device(value) and memory.take_over(target, value)):
         copy(target, value)

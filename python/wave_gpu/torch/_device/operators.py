@@ -152,9 +152,8 @@ def _with_tensors(args: tuple[Any, ...], wanted: list[int]) -> tuple[Any, ...]:
 @torch.compiler.disable  # type: ignore[untyped-decorator]
 def _run(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Dynamo would otherwise compile our own functions, between the graphs of a compiled one."""
-    return memory.with_their_errors(
-        _kernel_of(operator_named(operator) if type(operator) is str else operator), *args, **kwargs
-    )
+    kernel = _kernel_of(operator_named(operator) if isinstance(operator, str) else operator)
+    return memory.with_their_errors(kernel, *args, **kwargs)
 
 
 def _untraced(function: Callable[..., Any]) -> Kernel:
