@@ -14,7 +14,8 @@ from ._arithmetic.walks import is_same_view
 from ._compound import making
 from ._devices import Device, handle_of
 from ._dtypes import DType, DTypeLike, as_dtype
-from ._interop import DLPACK_CPU, borrow, is_array, is_tracked
+from ._errors import DeviceError
+from ._interop import DLPACK_CPU, borrow, copy_on_host, is_array, is_tracked
 from ._lists import NumpyArray, elements_of, require_kept
 from ._structs import compound_type
 
@@ -172,7 +173,7 @@ class WaveArray(Methods):
             require_kept(value, self.dtype)
             part._fill(value)
         elif not (isinstance(value, WaveArray) and is_same_view(part, value)):  # As it is after `a[1:] += 1`.
-            source, lender, _ = _source(value, self.dtype)
+            source, lender, _ = _source(value.detach() if is_tracked(value) else value, self.dtype)
             _assign(part, source, lender)
 
     def __bool__(self) -> bool:
@@ -213,11 +214,14 @@ class WaveArray(Methods):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        lent = self.copy() if copy else self
-        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
-            if copy is False or dl_device[0] != DLPACK_CPU:
-                raise BufferError(f"the array is on DLPack device {self.__dlpack_device__()}, not {tuple(dl_device)}")
+        if dl_device is not None and dl_device[0] == DLPACK_CPU and self.device.backend != "emulator":
+            if copy is False:
+                raise BufferError(f"the array is on {self.device}, so the host needs a copy")
             lent = _wrap(self._to_device(_native.Device.open("emulator", 0)))
+        elif dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+            raise BufferError(f"the array is on DLPack device {self.__dlpack_device__()}, not {tuple(dl_device)}")
+        else:
+            lent = self.copy() if copy else self
         if lent.__dlpack_device__()[0] == DLPACK_CPU:
             lent._device.synchronize()
         else:
@@ -258,6 +262,7 @@ def asarray(data: Any, *, copy: bool | None = None) -> WaveArray:
     """
     if isinstance(data, WaveArray):
         return data.copy() if copy else data
+    data = data.detach() if copy and is_tracked(data) else data
     if compound := making.element_in(data):
         return _as_declared(making.shared_with(data, compound, copy))
     source, lender, element = _source(data, may_copy=copy is not False)
@@ -315,6 +320,7 @@ def ones(shape: Shape, dtype: DTypeLike = "f32", *, device: Device | None = None
 
 def empty_like(model: Any, dtype: "DTypeLike | None" = None) -> WaveArray:
     """A row-major array with the shape of any library's array, and by default its type. Contents are unspecified."""
+    model = model.detach() if is_tracked(model) else model
     if compound := making.element_in(model):
         home = model.device if making.is_compound(model) else None
         return empty(asarray(model).shape, compound if dtype is None else dtype, device=home)
@@ -380,7 +386,13 @@ def _source(
         data = data.astype(data.dtype.newbyteorder())
     if not isinstance(data, WaveArray) and not is_array(data):
         data, dtype = elements_of(data, dtype, may_round)
-    source, lender = (data, None) if isinstance(data, WaveArray) else borrow(data, None)
+    try:
+        source, lender = (data, None) if isinstance(data, WaveArray) else borrow(data, None)
+    except (BufferError, DeviceError):
+        # A copy would drop a gradient.
+        if not may_copy or is_tracked(data) or (copied := copy_on_host(data)) is None:
+            raise
+        return copied, None, dtype or as_dtype(copied._dtype)
     return source, lender, dtype or as_dtype(source._dtype)
 
 

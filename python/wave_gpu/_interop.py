@@ -14,8 +14,8 @@ Borrowed: TypeAlias = tuple[_native.Array | _native.HostArray, _native.Stream | 
 """An array, and for one on a GPU the stream that its library is using, if the library tells."""
 
 DLPACK_CPU = 1
-_DLPACK_ON_CUDA = (2, 13)
-_LEGACY_STREAM = 1
+_DEFAULT_STREAMS = {2: 1, 13: 1, 10: 0}
+"""By DLPack's type of device: CUDA, its managed memory, and ROCm."""
 
 
 def is_array(value: object) -> bool:
@@ -65,6 +65,34 @@ def borrow(value: Any, stream: _native.Stream | None) -> Borrowed:
     raise TypeError(f"expected an array, a number or a tuple, not {type(value).__name__} ({advice})")
 
 
+def copy_on_host(value: Any) -> _native.HostArray | None:
+    """What its library makes of an array in a GPU's memory. `None` for anything else."""
+    if isinstance(value, _native.Array) or not hasattr(value, "__dlpack__"):
+        return None
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        return None if value.is_cpu or value.is_meta else _on_host(borrow(value.detach().cpu(), None)[0])
+    if value.__dlpack_device__()[0] == DLPACK_CPU:
+        return None
+    try:
+        capsule = value.__dlpack__(max_version=(1, 0), dl_device=(DLPACK_CPU, 0), copy=True)
+    except TypeError:
+        # Before DLPack 1.0, a library could only be asked through NumPy.
+        host = np.asarray(value)
+        return None if host.dtype == object else _on_host(borrow(host, None)[0])
+    return _on_host(_native.from_capsule(capsule))
+
+
+def _on_host(array: _native.Array | _native.HostArray) -> _native.HostArray | None:
+    return array if isinstance(array, _native.HostArray) else None
+
+
+def gpu_of(library: str, index: int) -> _native.Device:
+    """What `torch` or `cupy` calls a CUDA device, which in a build for ROCm is AMD's."""
+    module: Any = sys.modules.get(library)
+    is_rocm = module and (module.version.hip if library == "torch" else module.cuda.runtime.is_hip)
+    return _native.Device.open("hip" if is_rocm else "ptx", index)
+
+
 @functools.cache
 def _meet_torch(torch: Any) -> None:
     """Lets later launches read plain tensors in native code, from the release that has DLPack's C functions."""
@@ -80,8 +108,8 @@ def _meet_cupy(cupy: Any) -> None:
 
 
 def _from_dlpack(value: Any, stream: _native.Stream | None) -> _native.Array | _native.HostArray:
-    is_on_cuda = value.__dlpack_device__()[0] in _DLPACK_ON_CUDA
-    order = {"stream": (stream and stream.handle) or _LEGACY_STREAM} if is_on_cuda else {}
+    default = _DEFAULT_STREAMS.get(value.__dlpack_device__()[0])
+    order = {} if default is None else {"stream": (stream and stream.handle) or default}
     try:
         capsule = value.__dlpack__(**order, max_version=(1, 0))
     except TypeError:

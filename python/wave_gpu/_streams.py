@@ -7,6 +7,7 @@ from typing import Any
 from . import _native
 from ._devices import Device, handle_of
 from ._errors import DeviceError
+from ._interop import gpu_of
 
 
 class Stream:
@@ -110,14 +111,14 @@ def stream_handle(stream: Any, device: Device | None = None) -> _native.Stream:
     if stream is None:
         return handle_of(device).stream(0)
     if hasattr(stream, "cuda_stream"):
-        handle, index = stream.cuda_stream, stream.device.index
+        handle, index, library = stream.cuda_stream, stream.device.index, "torch"
     elif hasattr(stream, "ptr") and hasattr(stream, "device_id"):
-        handle, index = stream.ptr, stream.device_id
+        handle, index, library = stream.ptr, stream.device_id, "cupy"
     elif hasattr(stream, "__cuda_stream__"):
-        handle, index = stream.__cuda_stream__()[1], -1
+        handle, index, library = stream.__cuda_stream__()[1], -1, ""
     else:
         raise TypeError(f"stream must be a wave_gpu.Stream or a CUDA library's stream, not {type(stream).__name__}")
-    return (handle_of(device) if index < 0 else _native.Device.open("ptx", index)).stream(handle)
+    return (handle_of(device) if index < 0 else gpu_of(library, index)).stream(handle)
 
 
 def _event_handle(event: Event) -> _native.Event:

@@ -1,5 +1,6 @@
 """Sharing memory with other libraries."""
 
+import ctypes
 import gc
 import weakref
 
@@ -40,6 +41,34 @@ class OnlyDLPack:
 class OldDLPack(OnlyDLPack):
     def __dlpack__(self, stream=None):
         return self.array.__dlpack__(stream=stream)
+
+
+class OnAnotherGPU(OnlyDLPack):
+    """A library whose memory is on a kind of device that no backend here can address."""
+
+    def __init__(self, array, kind):
+        self.array, self.kind, self.streams = array, kind, []
+
+    def __dlpack_device__(self):
+        return self.kind, 99
+
+    def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
+        if dl_device == (1, 0) and copy:
+            return self.array.copy().__dlpack__()
+        self.streams.append(stream)
+        capsule = self.array.__dlpack__()
+        pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        (ctypes.c_int32 * 2).from_address(tensor + 8)[:] = self.__dlpack_device__()
+        return capsule
+
+
+class OldAndOnAnotherGPU(OnAnotherGPU):
+    def __dlpack__(self, stream=None):
+        return super().__dlpack__(stream=stream)
+
+    def __array__(self, dtype=None, copy=None):
+        return self.array.copy()
 
 
 class OnlyInterface:
@@ -96,9 +125,39 @@ def test_numpy_and_the_emulator_share_memory_both_ways(emulator):
 
 def test_host_memory_is_copied_to_a_gpu_unless_that_is_refused(cuda):
     assert wg.from_dlpack(np.ones(2)).device == cuda
-    assert np.from_dlpack(wg.ones(2), device="cpu").tolist() == [1, 1]
     with pytest.raises(BufferError):
         wg.from_dlpack(np.ones(2), copy=False)
+
+
+@pytest.mark.parametrize("lender", [OnAnotherGPU, OldAndOnAnotherGPU])
+@pytest.mark.parametrize(("kind", "stream"), [(8, None), (10, 0), (14, None)], ids=["metal", "rocm", "oneapi"])
+def test_the_tensors_of_other_gpus_are_copied_but_never_for_a_launch(device, lender, kind, stream):
+    tensor = lender(np.arange(6, dtype=np.int16).reshape(2, 3).T, kind)
+    for copy in wg.array(tensor), wg.asarray(tensor):
+        assert (copy.to_list(), copy.dtype, copy.device) == ([[0, 3], [1, 4], [2, 5]], wg.i16, device)
+    assert set(tensor.streams) == {stream}
+    for share in lambda: wg.asarray(tensor, copy=False), lambda: increment(tensor, tensor):
+        with pytest.raises((BufferError, ValueError, wg.DeviceError), match=r"no backend can address|hip"):
+            share()
+
+
+def test_any_device_gives_numpy_a_copy_on_the_host(device):
+    a = wg.array([[1, 2], [3, 4]])
+    assert np.from_dlpack(a.T, device="cpu").tolist() == [[1, 3], [2, 4]]
+    if device.backend != "emulator":
+        with pytest.raises(BufferError, match="needs a copy"):
+            np.from_dlpack(a, device="cpu", copy=False)
+
+
+@pytest.mark.pytorch
+def test_a_rocm_build_of_pytorch_means_the_hip_backend(emulator, torch, monkeypatch):
+    class TheirStream:
+        cuda_stream, device = 0, torch.device("cuda", 99)
+
+    for version, backend in (None, "ptx"), ("7.0", "hip"):
+        monkeypatch.setattr(torch.version, "hip", version)
+        with pytest.raises(wg.DeviceError, match=backend):
+            wg.Event().record(TheirStream)
 
 
 def test_read_only_travels_both_ways(emulator):

@@ -12,7 +12,7 @@ from .. import _native
 from .._array import WaveArray, asarray
 from .._devices import Device, current_handle
 from .._dtypes import DType, as_dtype
-from .._interop import is_array, is_resident
+from .._interop import gpu_of, is_array, is_resident
 
 Array: TypeAlias = Any
 """A NumPy or CuPy array, a tensor or a `WaveArray`."""
@@ -81,7 +81,7 @@ class _CuPy(_NumPy):
     scratch = empty
 
     def device(self, like: Array) -> Device:
-        return _cuda_device(like.device.id)
+        return _cuda_device("cupy", like.device.id)
 
     def address(self, array: Array) -> int:
         return int(array.data.ptr)
@@ -97,7 +97,7 @@ class _Torch(Library):
 
     def device(self, like: Array) -> Device:
         if like.is_cuda:
-            return _cuda_device(like.get_device())
+            return _cuda_device("torch", like.get_device())
         return super().device(asarray(like.detach())) if is_resident(like) else _device(current_handle())
 
     def permute(self, array: Array, order: Sequence[int]) -> Array:
@@ -119,8 +119,8 @@ def _wave_array(device: _native.Device, shape: Shape, dtype: DType) -> WaveArray
 
 
 @functools.cache
-def _cuda_device(index: int) -> Device:
-    return Device(_native.Device.open("ptx", index))
+def _cuda_device(library: str, index: int) -> Device:
+    return Device(gpu_of(library, index))
 
 
 @functools.cache

@@ -12,9 +12,9 @@ from torch.fx import Node
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
-from .. import _native
 from .._autotune import autotuned
 from .._devices import Device, current_handle
+from .._interop import gpu_of
 from . import _report
 from ._compiler import wrapper
 from ._compiler.builder import Builder
@@ -136,7 +136,7 @@ class Graph:
         return self._compile(fakes, Translation(Guards(), {}, arguments), wrapper.Assumptions({}, Guards(), False))
 
     def _compile(self, fakes: dict[Node, Any], translation: Translation, assumptions: wrapper.Assumptions) -> Program:
-        device = _device(_native.Device.open("ptx", self.device.index) if self.is_cuda else current_handle())
+        device = _device(gpu_of("torch", self.device.index) if self.is_cuda else current_handle())
         options = self.options
         lowered = lower(
             self.module, fakes, translation, Builder(self.device, options.reproducible, device.capabilities)

@@ -41,7 +41,8 @@ def _operand(build: Builder, view: View, reuse: int) -> View:
     *outer, length = rows.shape
     others = [stride for stride, size in zip(hint(rows.strides), hint(outer), strict=False) if size > 1]
     offsets = [2 * each for each in (hint(rows.offset), *others)] if hint(rows.strides[-1]) == 1 else [2]
-    has_tma = build.device.type == "cuda" and torch.cuda.get_device_capability(build.device) == (9, 0)
+    is_nvidia = build.device.type == "cuda" and not torch.version.hip
+    has_tma = is_nvidia and torch.cuda.get_device_capability(build.device) == (9, 0)
     key = rows.storage, *map(structure, (*rows.shape, *rows.strides, rows.offset))
     # With some padding at every length, the copy needs no guard.
     shape = *outer, padded_length(length + 1)
