@@ -10,6 +10,10 @@ def run(tool: str, arguments: list[str]) -> int:
     """Runs a command such as `wave-asm`, and gives its exit code."""
     # Ctrl-C must end the process, as it does the programs that cargo installs.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if tool == "wave-report":
+        from ._survey import main
+
+        return main(arguments)
     return _native.run_tool(tool, arguments)
 
 

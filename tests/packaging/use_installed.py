@@ -29,6 +29,7 @@ STEPS = [
     ("wave-sycl second.wbin", "sycl::"),
     ("wave-spirv second.wbin -o second.spv", ""),
     ("wave-conformance --backend emulator", "total"),
+    ("wave-report --backend emulator --quick --case f16", "| agrees |"),
 ]
 
 
