@@ -86,12 +86,31 @@ def test_every_type_goes_there_and_back(dtype):
     assert back.dtype == dtype and back.view(torch.uint8).equal(x.contiguous().view(torch.uint8))
 
 
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_the_gradient_of_upsampling(mode):
+    x, seed = torch.randn(2, 2, 3, 4), torch.randn(2, 2, 7, 6)
+    ours, theirs = (
+        torch.autograd.grad(F.interpolate(each, (7, 6), mode=mode), each, seed.to(each))
+        for each in (x.to(WAVE).requires_grad_(), x.requires_grad_())
+    )
+    torch.testing.assert_close(ours, theirs, check_device=False)
+    assert not on_the_host()
+
+
 def test_an_operator_is_compiled_once_for_all_sizes_and_numbers():
+    def work(x):
+        return F.layer_norm(torch.sub(x, x[0], alpha=len(x) / 101), x.shape[1:]).softmax(1)
+
     for size in range(5, 25):
         x = torch.randn(size, size + 3)
-        got = torch.sub(x.to(WAVE), x[0].to(WAVE), alpha=size / 101).softmax(1)
-        torch.testing.assert_close(got.cpu(), torch.sub(x, x[0], alpha=size / 101).softmax(1))
-    assert [graph.kind for graph in wave_gpu.torch.report().graphs] == ["eager", "eager"]
+        torch.testing.assert_close(work(x.to(WAVE)).cpu(), work(x))
+    assert [graph.kind for graph in wave_gpu.torch.report().graphs] == ["eager"] * 3
+
+
+def test_a_convolution_of_integers_whose_sizes_do_not_cancel():
+    x, weights = torch.randint(-9, 9, (4, 8)), torch.randint(-9, 9, (2, 2, 3))
+    got = F.conv1d(x.to(WAVE), weights.to(WAVE), None, 3, 1, 2, 2)
+    assert got.cpu().equal(F.conv1d(x, weights, None, 3, 1, 2, 2))
 
 
 def test_every_trip_through_the_host_is_reported():
@@ -163,6 +182,7 @@ def test_mistakes_raise_what_they_do_elsewhere():
         "single memory location": lambda: x[0].expand(2, 3, 4).add_(1),
         "doesn't match": lambda: x[0].add_(x),
         "there is no wave:1": lambda: torch.ones(1, device="wave:1"),
+        "indices of the input's shape|Expected shape": lambda: F.max_unpool1d(x, x[..., :3].long() * 0, 2),
         "out of range": lambda: x[torch.tensor([2])].cpu(),
     }
     for text, mistake in mistakes.items():

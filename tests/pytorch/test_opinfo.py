@@ -17,6 +17,12 @@ def test_a_shard_of_the_database(python):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_a_shard_in_eager_on_the_wave_device(python):
+    flags = "--device", "wave", "--shard", "16", "--samples", "1", "--at-least", "10"
+    done = python(None, "-m", "tools.opinfo", *flags, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_the_judge_sees_a_bad_rule_forward_or_backward(python):
     script = """
         from unittest.mock import Mock, patch

@@ -76,6 +76,7 @@ def _of_sample(name: str, sample: Sample, settings: Settings) -> Finding | None:
             return Finding(Verdict.UNTRACED, _summary(theirs))
         return Finding(Verdict.FAILED, f"{sample.label}: {_summary(error)}")
     fallbacks = dict.fromkeys(f"{each.operator} ({each.reason})" for each in wave_gpu.torch.report().fallbacks)
+    got = _with_their_statistics(name, got, expected) if on_wave else got
     if difference := next(_differences(got, expected, is_arbitrary, lambda: _exact(OPERATORS[name].op, sample)), None):
         return Finding(Verdict.WRONG, f"{sample.label}: {difference}")
     if on_wave and not is_arbitrary and (fault := next(_faults_of_variants(name, sample), None)):
@@ -83,6 +84,12 @@ def _of_sample(name: str, sample: Sample, settings: Settings) -> Finding | None:
     if fallbacks:
         return Finding(Verdict.FALLS_BACK, "; ".join(fallbacks))
     return Finding(Verdict.COMPILES_UNCOMPARED if is_arbitrary else Verdict.COMPILES)
+
+
+def _with_their_statistics(name: str, got: dict[str, Any], expected: dict[str, Any]) -> dict[str, Any]:
+    """What a norm saves for its gradient is a GPU's here. The CPU's is empty in evaluation, and may be in halves."""
+    saved = ("result 1", "result 2") if "native" in name and "_norm" in name else ()
+    return got | {key: expected[key] for key in saved if _form(got.get(key)) != _form(expected[key])}
 
 
 def _faults_of_variants(name: str, sample: Sample) -> Iterator[Finding]:
@@ -103,7 +110,7 @@ def _faults_of_variants(name: str, sample: Sample) -> Iterator[Finding]:
         except Exception:
             continue
         try:
-            got = _outcome(variant, sample.detached(), on_wave=True)
+            got = _with_their_statistics(name, _outcome(variant, sample.detached(), on_wave=True), expected)
         except Exception as error:
             yield Finding(Verdict.FAILED, f"{label}: {_summary(error)}")
         else:

@@ -13,7 +13,7 @@ from ..._formulas import intrinsic
 from ...ops._arrays import torch_type
 from . import expr
 from .expr import Axis, Expr, Index, cast, contiguous, identity, make, unflatten, where, widened
-from .sizes import LARGEST, hint, is_at_most
+from .sizes import LARGEST, hint, is_at_most, structure
 from .tensors import Call, Domain, Storage, Unsupported, View, dense_strides
 from .traced import Traced
 
@@ -127,6 +127,9 @@ class Builder:
 
         is_serial, inner = inner is None or kind == "multiply" or is_at_most(depth, _SERIAL_DEPTH), inner or 1
         batch = results // inner if inner > 1 else 1
+        if structure(batch * (results // batch)) != structure(results):
+            # A quotient of symbolic sizes does not always cancel.
+            batch = inner = 1
         domain = Domain("serial" if is_serial else "reduction", batch, results // batch, 1, depth, inner > 1)
 
         def element(address: Index) -> Expr:

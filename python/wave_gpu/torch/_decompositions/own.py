@@ -93,6 +93,8 @@ def _masked_scatter_backward(gradient: Any, mask: Any, shape: list[int]) -> Any:
 @defines(aten.max_unpool2d.default, aten.max_unpool3d.default)
 def _max_unpool(x: Any, places: Any, shape: list[int], *_: Any) -> Any:
     """PyTorch's own form lets a place that is out of range land in another image."""
+    if x.shape != places.shape:
+        raise RuntimeError(f"max_unpool needs indices of the input's shape {list(x.shape)}, not {list(places.shape)}")
     if not x.is_floating_point():
         return NotImplemented
     rank = len(shape)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._decompositions import decompositions
 from .traces import traced
 
 aten = torch.ops.aten
@@ -68,6 +69,12 @@ def index_put(
 def _require_on_device(x: Tensor) -> None:
     if x.is_cpu:
         raise RuntimeError("indices should be either on cpu or on the same device as the indexed tensor (cpu)")
+
+
+def upsampling_gradient(forward: Any, gradient: Tensor, size: list[int], input_size: list[int], *rest: Any) -> Tensor:
+    """For tracing. A compiled graph has no such operator, since autograd sees the parts of the forward one there."""
+    x = gradient.new_zeros(input_size).requires_grad_()
+    return torch.autograd.grad(decompositions()[forward](x, size, *rest), x, gradient)[0]
 
 
 def _biased(gates: Tensor, bias: Tensor | None) -> Tensor:

@@ -174,13 +174,13 @@ def _repack(source: Array, target: Array) -> None:
 
 
 @wg.kernel
-def _split(wide: Any, narrow: Any, ratio: wg.const, bits: wg.const) -> None:
+def _split(wide: Any, narrow: Any, ratio: Any, bits: Any) -> None:
     i = wg.thread_id()
     narrow[i] = wide[i // ratio] >> wg.u32(i % ratio * bits)
 
 
 @wg.kernel
-def _join(narrow: Any, wide: Any, ratio: wg.const, bits: wg.const) -> None:
+def _join(narrow: Any, wide: Any, ratio: Any, bits: Any) -> None:
     i = wg.thread_id()
     word = wide.dtype(0)
     for part in range(ratio):

@@ -19,6 +19,8 @@ def functional_twin(operator: Any) -> Any:
     """It gives what the operator gives, and then the new value of each argument that the operator changes."""
     name = operator.overloadpacket.__name__
     name = name.replace("__i", "__") if name.startswith("__i") else name.removesuffix("_")
+    if any(each.is_write and not isinstance(each.type, torch.TensorType) for each in operator._schema.arguments):
+        return None
     is_out = any(each.is_out for each in operator._schema.arguments)
 
     def types(overload: Any) -> list[str]:

@@ -55,9 +55,11 @@ _DIFFERENTIATED: dict[str, Kernel] = {
 """Autograd follows the operators that these call."""
 _NEED_NO_GRAPH = frozenset(
     """as_strided_scatter clone copy empty empty_like empty_permuted fill full full_like new_empty new_empty_strided
-    new_full new_ones new_zeros ones ones_like scalar_tensor zero zeros zeros_like""".split()
+    new_full new_ones new_zeros ones ones_like scalar_tensor unsafe_split unsafe_split_with_sizes zero
+    zeros zeros_like""".split()
 )
 """PyTorch makes these of allocations, fills and copies, as it does the `foreach` operators of plain ones."""
+_REFUSE_OTHER_DEVICES = ("aten::mode.values",)
 _TAKE_HOST_TENSORS = "_ctc_loss", "_index_put_impl", "index_put"
 _COLLECTIVES = """_allgather_base_ _reduce_scatter_base_ allgather_ allgather_coalesced_
     allgather_into_tensor_coalesced_ allreduce_ allreduce_coalesced_ alltoall_ alltoall_base_ barrier broadcast_ gather_
@@ -79,7 +81,7 @@ _AUTOCAST: dict[Autocast, str] = {
 @functools.cache
 def _compiled_names() -> frozenset[str]:
     names = {name.split(".")[1] for name in (*RULES, *map(str, decompositions())) if name.startswith("aten.")}
-    copies_of_views = {name for name in names if name.endswith("_copy") and name != "index_copy"}
+    copies_of_views = {name for name in names if name.endswith("_copy")} - {"index_copy", "narrow_copy"}
     return frozenset(name for name in names - _NEED_NO_GRAPH - copies_of_views if not name.startswith("_foreach"))
 
 
@@ -88,7 +90,7 @@ def _is_ours(name: str) -> bool:
     packet = name.removeprefix("aten::").partition(".")[0]
     if not name.startswith("aten::") or has_kernel(name, "CompositeImplicitAutograd"):
         return False
-    if has_kernel(name, "CPU"):
+    if has_kernel(name, "CPU") or name in _REFUSE_OTHER_DEVICES:
         return not packet.startswith("_foreach")
     return packet.removesuffix("_") in _compiled_names() and not operator_named(name).is_view
 
@@ -101,6 +103,9 @@ def _on_device(operator: Any) -> Kernel | None:
     if own := _OWN.get(name) or _COMPOSED.get(name):
         return own
     if not operator._schema.is_mutable:
+        if "upsample" in packet and (forward := packet.removesuffix("_backward")) in _compiled_names() - {packet}:
+            definition = functools.partial(composed.upsampling_gradient, operator_named(f"aten::{forward}"))
+            return traced(operator, definition)
         return traced(operator) if packet in _compiled_names() else None
     twin = functional_twin(operator)
     run_twin = twin and not packet.startswith("native_batch_norm") and _on_device(twin)

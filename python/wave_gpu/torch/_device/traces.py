@@ -72,11 +72,15 @@ class _Form:
             for each in value:
                 self.add(each, may_vary)
         elif may_vary and _is_variable(value):
-            self.key.append(type(value))
+            self.key.append(type(value).__name__)
             self.operands.append(value)
             self.numbers.append(value)
         else:
             self.key.append(repr(value))
+
+
+def _takes_symbols(kind: Any) -> bool:
+    return kind.kind() in ("TensorType", "NumberType", "SymIntType") or any(map(_takes_symbols, kind.containedTypes()))
 
 
 def _is_variable(value: Any) -> bool:
@@ -107,12 +111,12 @@ def _kept(cache: dict[Hashable, Any], key: Hashable, value: Any) -> Any:
 
 
 class _Operator:
-    def __init__(self, operator: Any) -> None:
-        self.operator = operator
+    def __init__(self, operator: Any, definition: Callable[..., Any] | None = None) -> None:
+        self.operator, self.definition = operator, definition or operator
         self.plans: dict[Hashable, _Plans] = {}
+        parameters = operator._schema.arguments
         self.may_vary = {
-            each.name: each.name not in _GEOMETRY and any(x in str(each.real_type) for x in ("Tensor", "number", "Sym"))
-            for each in operator._schema.arguments
+            each.name: each.name not in _GEOMETRY and _takes_symbols(each.real_type) for each in parameters
         }
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -135,7 +139,7 @@ class _Operator:
             rest = iter(operands)
             positional = [_with_operands(*each, rest) for each in zip(args, self.may_vary.values(), strict=False)]
             named = {name: _with_operands(each, self.may_vary[name], rest) for name, each in kwargs.items()}
-            return self.operator(*positional, **named)
+            return self.definition(*positional, **named)
 
         def attempt(is_symbolic: bool) -> tuple[Callable[..., bool], Plan]:
             # A new thread has none of the caller's modes, and is not in the middle of a dispatch.
