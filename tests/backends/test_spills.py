@@ -1,4 +1,4 @@
-"""The planner's schedules for GEMM and attention fit the registers of each vendor's GPUs, by its own compiler's count."""
+"""The planner's schedules for GEMM and attention fit the registers of each vendor's GPUs, by its compiler's count."""
 
 import re
 

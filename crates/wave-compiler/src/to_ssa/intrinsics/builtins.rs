@@ -89,7 +89,9 @@ impl Checker<'_> {
                 self.unpack(sequence, length as usize).map(Value::tuple)
             }
             Some(_) => bail!("a tuple has more than {} items", limits::TUPLE_ITEMS),
-            None => bail!("the length of a tuple must be known at compile time"; "unpack it, as in `x, y, z = row`"),
+            None => {
+                bail!("the length of a tuple or a list must be known at compile time"; "use a loop, or unpack it as in `x, y, z = row`")
+            }
         }
     }
 
