@@ -28,6 +28,14 @@ def test_the_emulator_conforms_at_other_widths_on_several_threads(width, emulato
     assert f"waves of {width}" in conform(python, "--wave-width", str(width), env={"WAVE_EMU_THREADS": "3"})
 
 
+@pytest.mark.parametrize("setting", [{"WAVE_EMU_ENGINE": "interpreter"}, {"WAVE_EMU_ISA": "avx2"}], ids=str)
+@pytest.mark.parametrize("width", [8, 32, 64])
+def test_the_emulators_other_engines_conform(setting, width, emulator, python):
+    if "WAVE_EMU_ISA" in setting and emulator.architecture != "avx512":
+        pytest.skip("AVX2 is the default here, or absent")
+    conform(python, "--wave-width", str(width), env=setting)
+
+
 @pytest.mark.parametrize("sm", [75, 80])
 def test_ptx_for_older_gpus_conforms(sm, cuda, python):
     assert f"sm_{sm}" in conform(python, "--backend", "ptx", env={"WAVE_PTX_SM": str(sm)})

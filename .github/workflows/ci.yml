@@ -24,7 +24,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stage: [lint, other-systems, test, vendors, pytorch, sdks]
+        stage: [lint, other-systems, aarch64, test, vendors, pytorch, sdks]
     name: ${{ matrix.stage }}
     runs-on: ubuntu-24.04
     timeout-minutes: 60
@@ -46,7 +46,7 @@ jobs:
         with:
           key: ${{ matrix.stage }}
       - name: Cache the vendors' toolchains
-        if: matrix.stage != 'other-systems' && matrix.stage != 'sdks'
+        if: matrix.stage != 'other-systems' && matrix.stage != 'aarch64' && matrix.stage != 'sdks'
         uses: actions/cache@v4
         with:
           key: toolchains-${{ hashFiles('.ci/toolchains', '.ci/debian.sh') }}

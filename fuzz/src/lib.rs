@@ -2,6 +2,8 @@
 //!
 //! Each function says whether its input was accepted, and panics if a tool does or breaks a promise.
 
+mod native;
+
 use std::sync::Arc;
 
 use wave_compiler::Language;
@@ -88,6 +90,15 @@ fn use_binary(binary: &Binary) {
         let (geometry, arguments) = (Geometry::whole([2, 1, 1], [13, 3, 1]), arguments(kernel));
         emulate(kernel, &geometry, &arguments, Options { wave_width: 16, ..Options::default() });
         emulate(kernel, &geometry, &arguments, Options { check: true, stats: true, ..Options::default() });
+        let (geometry, wave_width) = match binary.bytes().iter().fold(0u8, |sum, &byte| sum.wrapping_add(byte)) % 8 {
+            0 => (geometry, 16),
+            1 | 2 => (Geometry::whole([1; 3], [1; 3]), 32),
+            3 => (Geometry { size: [45, 1, 1], ..Geometry::whole([2, 1, 1], [32, 1, 1]) }, 8),
+            4 => (Geometry::whole([1; 3], [96, 1, 1]), 64),
+            5 => (Geometry::whole([2, 1, 1], [20, 1, 1]), 16),
+            _ => (Geometry::whole([1; 3], [48, 1, 1]), 32),
+        };
+        native::compare(kernel, &geometry, wave_width);
     }
     if let Err(error) = wave_ptx::translate_module(binary, 80) {
         // Only its size, or that of its tiles, may keep a valid kernel off a GPU.

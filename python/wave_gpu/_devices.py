@@ -6,7 +6,7 @@ import sys
 import threading
 from contextvars import ContextVar
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from . import _native
 
@@ -47,6 +47,8 @@ class Device:
     """Whether its `f32` arithmetic may take subnormals for zero."""
     check: bool
     """Whether kernels run under the emulator's checker."""
+    engine: str | None
+    """How the emulator runs kernels: `native` or `interpreter`."""
 
     def __init__(self, handle: _native.Device) -> None:
         self._handle = handle
@@ -98,7 +100,9 @@ class Device:
         return f"<Device {self.backend}:{self.index} ({self.name})>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = (self.wave_width, self.check, self.compute_units) if self.backend == "emulator" else (None,) * 3
+        # Another machine may have no native code.
+        engine = "interpreter" if self.engine == "interpreter" else None
+        options = (self.wave_width, self.check, self.compute_units, engine) if self.backend == "emulator" else ()
         return _open, (self.backend, self.index, *options)
 
 
@@ -148,23 +152,32 @@ def device(
     wave_width: int | None = None,
     check: bool | None = None,
     threads: int | None = None,
+    engine: Literal["native", "interpreter"] | None = None,
 ) -> Device:
     """With no arguments, the current device. With any, selects that device from here on, or under `with` for the block.
 
-    `wave_width` (8, 16, 32 or 64), `check` (look for races) and `threads` configure the emulator, and imply it.
+    `wave_width` (8, 16, 32 or 64), `check` (look for races), `threads` and `engine` configure the emulator, and
+    imply it. `"cpu"` is the emulator with a thread for every core.
     """
-    is_configured = (wave_width, check, threads) != (None, None, None)
+    is_configured = (wave_width, check, threads, engine) != (None,) * 4
     if backend is None and index is None and not is_configured:
         return Device(current_handle())
     if backend is None and not is_configured:
         backend = detect_backend()
-    chosen = _open(backend, 0 if index is None else index, wave_width, check, threads)
+    chosen = _open(backend, 0 if index is None else index, wave_width, check, threads, engine)
     if not _starts_block(sys._getframe(1)):
         _select(chosen)
     return chosen
 
 
-def _open(backend: str | None, index: int, wave_width: int | None, check: bool | None, threads: int | None) -> Device:
+def _open(
+    backend: str | None,
+    index: int,
+    wave_width: int | None = None,
+    check: bool | None = None,
+    threads: int | None = None,
+    engine: str | None = None,
+) -> Device:
     if not isinstance(backend, str | None):
         raise TypeError(f"backend must be a name such as 'emulator', not {type(backend).__name__}")
     for name, value in (("index", index), ("wave_width", wave_width), ("threads", threads)):
@@ -172,7 +185,9 @@ def _open(backend: str | None, index: int, wave_width: int | None, check: bool |
             raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
         if value is not None and not 0 <= operator.index(value) < 2**32:
             raise ValueError(f"{name} cannot be {value}")
-    return Device(_native.Device.open(backend, index, wave_width, None if check is None else bool(check), threads))
+    return Device(
+        _native.Device.open(backend, index, wave_width, None if check is None else bool(check), threads, engine)
+    )
 
 
 def _starts_block(caller: FrameType) -> bool:

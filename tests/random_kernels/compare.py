@@ -107,6 +107,10 @@ def backends():
     return chosen.split(",") if chosen else list(dict.fromkeys(["emulator", wg.device().backend]))
 
 
+def device_of(backend):
+    return wg.device(engine=backend) if backend == "interpreter" else wg.device(backend)
+
+
 def run_compiled(source, size, **settings):
     names = parameters(source)
     contents = {name: first_contents(name, size) for name in names if name not in SCALARS}
@@ -155,7 +159,7 @@ def tally_of(result):
 def check_against_python(source):
     expected = run_oracle(source)
     for backend in backends():
-        with wg.device(backend=backend):
+        with device_of(backend):
             for settings in SETTINGS:
                 require_same(run_compiled(source, THREADS, **settings), expected, f"{backend} with {settings}")
     return tally_of(expected)
@@ -168,9 +172,9 @@ def run_cooperating(source, **settings):
 
 
 def check_against_emulator(source):
-    """The reference is the unoptimised kernel on the emulator, at the current device's wave width."""
+    """The reference is the unoptimised kernel on the interpreter, at the current device's wave width."""
     device = wg.device()
-    with wg.device(backend="emulator", wave_width=device.wave_width):
+    with wg.device(engine="interpreter", wave_width=device.wave_width):
         expected = run_cooperating(source, opt_level=0)
     if expected.errors:
         raise Unspecified(f"a cooperating kernel that raises {expected.errors}")

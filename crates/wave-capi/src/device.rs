@@ -34,7 +34,9 @@ extern "C" fn wave_detect_device() -> Option<Box<DeviceHandle>> {
 
 #[unsafe(no_mangle)]
 extern "C" fn wave_open_device(backend: Text, index: usize) -> Option<Box<DeviceHandle>> {
-    create(|| Ok(device::open(backend.get("backend")?.parse()?, index)?.into()))
+    create(
+        || Ok(device::choose(Some(backend.get("backend")?), EmulatorOptions { index, ..Default::default() })?.into()),
+    )
 }
 
 #[unsafe(no_mangle)]

@@ -1,23 +1,14 @@
 //! One launch: binds its arguments, and shares its workgroups among host threads.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::{Duration, Instant};
-
-use wave_isa::launch::{Argument, Arguments, Fault, Geometry, Thread, View};
+use wave_isa::launch::{Argument, Arguments, Geometry, Thread, View};
 use wave_isa::scalar::read_parameter;
 use wave_isa::{Convention, ParamKind, Special, Storage, limits};
 
+use crate::crew::{Crew, Outcome};
 use crate::machine::{Hooks, Machine};
 use crate::regroup::regroup;
 use crate::step::Provided;
 use crate::{Error, Options, Program, Stats, WAVE_WIDTHS};
-
-/// How often the cancel hook is asked.
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// A launch that ends sooner than this is not worth starting threads for.
-const SOLO_TIME: Duration = Duration::from_micros(100);
 
 /// What all the host threads of a launch share.
 pub(crate) struct Launch<'a> {
@@ -29,7 +20,6 @@ pub(crate) struct Launch<'a> {
     /// The threads of a workgroup.
     pub lanes: usize,
     pub wave_width: usize,
-    pub workgroups: u64,
     /// The view of each array; empty unless it is an argument.
     pub views: Vec<View>,
     scalars: &'a [Argument],
@@ -40,26 +30,11 @@ pub(crate) struct Launch<'a> {
     pub check: bool,
     pub stats: bool,
     pub instruction_limit: Option<u64>,
-    pub threads: usize,
-    next_workgroup: AtomicU64,
-    stop: AtomicBool,
-}
-
-/// What one host thread did.
-#[derive(Default)]
-pub(crate) struct Outcome {
-    pub stats: Stats,
-    pub fault: Option<Fault>,
-    pub error: Option<Error>,
+    pub crew: Crew,
 }
 
 fn require(condition: bool, reason: impl FnOnce() -> String) -> Result<(), Error> {
     if condition { Ok(()) } else { Err(Error::Launch(reason())) }
-}
-
-/// Sorts threads by workgroup, and then within it.
-pub(crate) fn rank(thread: Thread) -> [[u32; 3]; 2] {
-    [thread.workgroup, thread.local].map(|[x, y, z]| [z, y, x])
 }
 
 fn product(sizes: [u32; 3]) -> u128 {
@@ -104,7 +79,6 @@ impl<'a> Launch<'a> {
             geometry,
             lanes: lanes as usize,
             wave_width: width as usize,
-            workgroups: workgroups as u64,
             views: vec![View::default(); kernel.arrays.len()],
             scalars: &[],
             first_registers: &[],
@@ -113,9 +87,7 @@ impl<'a> Launch<'a> {
             check: options.check,
             stats: options.stats,
             instruction_limit: options.instruction_limit,
-            threads: if in_order { 1 } else { options.threads.min(workgroups as usize).max(1) },
-            next_workgroup: AtomicU64::new(0),
-            stop: AtomicBool::new(false),
+            crew: Crew::new(workgroups as u64, if in_order { 1 } else { options.threads }),
         };
         launch.bind(arguments)?;
         Ok(launch)
@@ -217,85 +189,24 @@ impl<'a> Launch<'a> {
         }
     }
 
-    /// Runs workgroups until none is left. They start in order, so one may wait for an earlier one.
     fn work(&self, hooks: Hooks) -> Outcome {
-        let mut machine = match Machine::new(self, hooks) {
-            Ok(machine) => machine,
-            Err(error) => {
-                self.stop.store(true, Relaxed);
-                return Outcome { error: Some(error), ..Outcome::default() };
+        match Machine::new(self, hooks) {
+            Ok(mut machine) => {
+                let error = self.crew.take_tasks(|group| machine.run(group)).err();
+                machine.finish(error.map(|error| *error))
             }
-        };
-        let batch = (self.workgroups / (self.threads as u64 * 64)).clamp(1, 64);
-        let error = loop {
-            let first = self.next_workgroup.fetch_add(batch, Relaxed);
-            if first >= self.workgroups {
-                break None;
-            }
-            if let Err(error) = (first..self.workgroups.min(first + batch)).try_for_each(|group| machine.run(group)) {
-                self.stop.store(true, Relaxed);
-                break Some(*error);
-            }
-        };
-        machine.finish(error)
+            Err(error) => Outcome { error: Some(error), ..Outcome::default() },
+        }
     }
 
     pub fn run(&self, options: Options) -> Result<Stats, Error> {
-        let start = Instant::now();
-        let mut next_poll = start + POLL_INTERVAL;
-        let mut must_stop = |now: Instant| {
-            if now >= next_poll {
-                next_poll = now + POLL_INTERVAL;
-                if options.cancel.is_some_and(|cancel| cancel()) {
-                    self.stop.store(true, Relaxed);
-                }
-            }
-            self.stop.load(Relaxed)
-        };
-        let outcomes = thread::scope(|scope| {
-            let (sender, receiver) = mpsc::channel();
-            let mut helpers = self.threads - 1;
-            let mut tick = || {
-                let now = Instant::now();
-                while helpers > 0 && now - start > SOLO_TIME && self.next_workgroup.load(Relaxed) < self.workgroups {
-                    let sender = sender.clone();
-                    let help = move || sender.send(self.work(Hooks::new(&mut || self.stop.load(Relaxed)))).is_ok();
-                    // If the system has no more threads to give, those that run do all the work.
-                    helpers = thread::Builder::new().spawn_scoped(scope, help).map_or(0, |_| helpers - 1);
-                }
-                must_stop(now)
-            };
-            let mut hooks = Hooks::new(&mut tick);
+        let lead = |must_stop: &mut dyn FnMut() -> bool| {
+            let mut hooks = Hooks::new(must_stop);
             hooks.print = options.print.map(|hook| hook as _);
             hooks.trace = options.trace.map(|hook| hook as _);
             hooks.dump_registers = options.dump_registers.map(|hook| hook as _);
-            let mut outcomes = vec![self.work(hooks)];
-            drop(sender);
-            loop {
-                match receiver.recv_timeout(POLL_INTERVAL) {
-                    Ok(outcome) => outcomes.push(outcome),
-                    Err(RecvTimeoutError::Timeout) => _ = must_stop(Instant::now()),
-                    Err(RecvTimeoutError::Disconnected) => break outcomes,
-                }
-            }
-        });
-        self.conclude(outcomes)
-    }
-
-    fn conclude(&self, outcomes: Vec<Outcome>) -> Result<Stats, Error> {
-        let mut stats = Stats::default();
-        let (mut faults, mut errors) = (Vec::new(), Vec::new());
-        for outcome in outcomes {
-            stats.add(&outcome.stats);
-            faults.extend(outcome.fault.map(Error::Fault));
-            errors.extend(outcome.error.filter(|error| *error != Error::Cancelled));
-        }
-        if errors.is_empty() && self.stop.load(Relaxed) {
-            return Err(Error::Cancelled);
-        }
-        // A fault comes first, since the thread that it ended may be the cause of whatever followed.
-        let position = |error: &Error| error.site().map(|site| rank(site.thread));
-        let first = faults.into_iter().min_by_key(position).or(errors.into_iter().min_by_key(position));
-        first.map_or(Ok(stats), Err)
+            self.work(hooks)
+        };
+        self.crew.run(options.cancel, lead, |must_stop| self.work(Hooks::new(must_stop)))
     }
 }

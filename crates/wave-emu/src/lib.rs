@@ -18,6 +18,7 @@
 //! ```
 
 mod check;
+pub mod crew;
 mod decode;
 mod error;
 mod lanes;

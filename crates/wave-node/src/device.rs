@@ -47,12 +47,11 @@ pub fn detect_device(env: &Env) -> napi::Result<Described> {
 #[napi(catch_unwind)]
 pub fn open_device(env: &Env, choice: Choice) -> napi::Result<Object<'_>> {
     queue::promise(env, move || {
-        let backend = choice.backend.map(|name| name.parse()).transpose()?;
         let index = number::count(choice.index.unwrap_or(0.0), "index")?;
         let wave_width = choice.wave_width.map(|width| number::count(width, "waveWidth")).transpose()?;
         let wave_width = wave_width.map(|width| u32::try_from(width).unwrap_or(u32::MAX));
-        let options = EmulatorOptions { index, wave_width, check: choice.check, threads: None };
-        Ok(Described::from(device::choose(backend, options)?))
+        let options = EmulatorOptions { index, wave_width, check: choice.check, ..EmulatorOptions::default() };
+        Ok(Described::from(device::choose(choice.backend.as_deref(), options)?))
     })
 }
 

@@ -26,7 +26,7 @@ impl Device {
     }
 
     #[staticmethod]
-    #[pyo3(signature = (backend, index, wave_width=None, check=None, threads=None))]
+    #[pyo3(signature = (backend, index, wave_width=None, check=None, threads=None, engine=None))]
     fn open(
         py: Python<'_>,
         backend: Option<&str>,
@@ -34,9 +34,13 @@ impl Device {
         wave_width: Option<u32>,
         check: Option<bool>,
         threads: Option<usize>,
+        engine: Option<&str>,
     ) -> PyResult<Self> {
-        let options = EmulatorOptions { index, wave_width, check, threads };
-        detached(py, || device::choose(backend.map(str::parse).transpose()?, options)).map(Self)
+        let open = || {
+            let engine = engine.map(str::parse).transpose()?;
+            device::choose(backend, EmulatorOptions { index, wave_width, check, threads, engine })
+        };
+        detached(py, open).map(Self)
     }
 
     /// The public attributes of a `wave_gpu.Device`.
@@ -57,6 +61,7 @@ impl Device {
         facts.set_item("max_shared_bytes", info.limits.shared_bytes)?;
         facts.set_item("capabilities", pyo3::types::PyFrozenSet::new(py, capabilities)?)?;
         facts.set_item("flushes_subnormals", info.flushes_subnormals)?;
+        facts.set_item("engine", self.0.engine().map(wave_sdk::Engine::name))?;
         facts.set_item("check", info.check)?;
         Ok(facts)
     }

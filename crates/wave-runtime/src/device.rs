@@ -72,6 +72,11 @@ impl Device {
         self.backend() == Backend::Emulator
     }
 
+    /// How it runs kernels, if it is the emulator.
+    pub fn engine(&self) -> Option<crate::Engine> {
+        self.driver().engine()
+    }
+
     /// Whether the arrays of one device can be used on the other: they differ at most in the emulator's options.
     #[inline]
     pub fn shares_memory_with(&self, other: &Self) -> bool {

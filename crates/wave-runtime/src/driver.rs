@@ -13,7 +13,7 @@ use wave_tile::Machine;
 
 use crate::cache::Key;
 pub use crate::launch::{EmulatedTiles, emulated_tiles};
-use crate::{DeviceInfo, Result};
+use crate::{DeviceInfo, Engine, Result};
 
 /// The driver's handle of a queue of work that runs in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +29,11 @@ impl Queue {
 pub trait Driver: Send + Sync {
     /// The facts about the device.
     fn info(&self) -> DeviceInfo;
+
+    /// How it runs kernels, if it is the emulator.
+    fn engine(&self) -> Option<Engine> {
+        None
+    }
 
     /// Fails if this process can no longer use the device, as after a fork. Asked before work that might otherwise
     /// not reach the driver until later.

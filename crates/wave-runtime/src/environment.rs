@@ -1,11 +1,14 @@
 //! The environment variables that configure the runtime. An empty one counts as unset.
 
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
 use wave_ir::lower::Eagerness;
+use wave_native::Isa;
 
-use crate::{Backend, Error, Result};
+use crate::registry::named;
+use crate::{Backend, Engine, Error, Result};
 
 /// Reads a variable, and refuses a value that `parse` does not take.
 pub(crate) fn read<T>(name: &str, expected: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
@@ -18,9 +21,10 @@ pub(crate) fn read<T>(name: &str, expected: &str, parse: impl FnOnce(&str) -> Op
     }
 }
 
-pub(crate) fn backend() -> Result<Option<Backend>> {
+/// With the emulator's threads, if the name implies them.
+pub(crate) fn backend() -> Result<Option<(Backend, Option<usize>)>> {
     let names: Vec<_> = Backend::ALL.iter().map(|backend| backend.name()).collect();
-    read("WAVE_BACKEND", &format!("one of {}", names.join(", ")), |text| text.parse().ok())
+    read("WAVE_BACKEND", &format!("one of {}, or cpu", names.join(", ")), |text| named(text).ok())
 }
 
 pub(crate) fn check() -> Result<bool> {
@@ -36,12 +40,37 @@ pub(crate) fn flag(name: &str) -> Result<bool> {
     Ok(read(name, "1 or 0", parse)?.unwrap_or(false))
 }
 
+/// Shows a line if a variable asks for it.
+pub(crate) fn log(name: &str, line: impl FnOnce() -> String) -> Result<()> {
+    if flag(name)? {
+        // A closed pipe must not fail the launch.
+        let _ = writeln!(std::io::stderr(), "{}", line());
+    }
+    Ok(())
+}
+
 pub(crate) fn emulator_threads() -> Result<usize> {
     let parse = |text: &str| match text {
-        "auto" => Some(std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)),
+        "auto" => Some(cores()),
         number => number.parse().ok(),
     };
     Ok(read("WAVE_EMU_THREADS", "a positive number or auto", parse)?.map_or(1, NonZeroUsize::get))
+}
+
+pub(crate) fn cores() -> NonZeroUsize {
+    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}
+
+pub(crate) fn emulator_engine() -> Result<Option<Engine>> {
+    read("WAVE_EMU_ENGINE", "native or interpreter", |text| text.parse().ok())
+}
+
+pub(crate) fn emulator_isa() -> Result<Option<Isa>> {
+    let present = || Isa::ALL.into_iter().filter(|isa| isa.is_present());
+    let names: Vec<_> = present().map(Isa::name).collect();
+    let expected =
+        format!("one that this processor has: {}", if names.is_empty() { "none".into() } else { names.join(" or ") });
+    read("WAVE_EMU_ISA", &expected, |text| present().find(|isa| isa.name().eq_ignore_ascii_case(text)))
 }
 
 /// When to coarsen threads, if ever. It is read once, since launches ask.

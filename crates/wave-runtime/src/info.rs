@@ -59,6 +59,41 @@ impl FromStr for Backend {
     }
 }
 
+/// How the emulator runs kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Engine {
+    /// As the processor's own vector instructions. What cannot be translated is interpreted.
+    Native,
+    /// Instruction by instruction.
+    Interpreter,
+}
+
+impl Engine {
+    /// The name that `WAVE_EMU_ENGINE` takes.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::Interpreter => "interpreter",
+        }
+    }
+
+    /// Why native code cannot run on this system, if it cannot.
+    pub fn obstacle() -> Option<&'static str> {
+        wave_native::availability().err()
+    }
+}
+
+impl FromStr for Engine {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found =
+            [Self::Native, Self::Interpreter].into_iter().find(|engine| engine.name().eq_ignore_ascii_case(name));
+        found.ok_or_else(|| Error::Value(format!("unknown engine '{name}'; the engines are native and interpreter")))
+    }
+}
+
 /// Who made a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -11,7 +11,7 @@ use wave_isa::{Binary, ValidKernel};
 use crate::driver::Source;
 use crate::launch::{Parameter, Plans, Rules, long_axis};
 use crate::reports::Loaded;
-use crate::{Device, Result, environment};
+use crate::{Device, Engine, Result, environment};
 
 /// Past this many specialised programs, a kernel's further launches share a general one, or one for each workgroup
 /// size where the driver fixes that.
@@ -82,7 +82,7 @@ impl Kernel {
 
     /// The program for a launch, which is compiled at the first of its kind.
     pub(crate) fn program(&self, device: &Device, geometry: &Geometry, arguments: &Arguments) -> Result<Arc<Loaded>> {
-        if device.is_emulator() {
+        if device.engine() == Some(Engine::Interpreter) {
             return self.program_for(device, &(self.0.general, None));
         }
         let code = self.code();
@@ -97,6 +97,10 @@ impl Kernel {
         let mut variant = Variant::for_launch(code, geometry, arguments);
         if let Some(narrower) = self.0.narrower.get_or_init(|| Narrower::of(code)) {
             variant.magnitudes = narrower.magnitudes(geometry, arguments);
+        }
+        if device.is_emulator() {
+            // Native code leaves out the threads beyond a launch by itself, and does not care what overlaps.
+            return self.program_for(device, &(Variant { ragged: [false; 3], disjoint: false, ..variant }, None));
         }
         variant.dependent_launch = is_launch_bound(code, geometry) && device.driver().has_dependent_launch();
         variant.swapped_axis = long_axis(geometry.grid.map(u64::from), &device.info().limits).map(|axis| axis as u8);

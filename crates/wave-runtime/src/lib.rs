@@ -43,7 +43,7 @@ pub use graph::{Capture, Graph};
 #[doc(hidden)]
 pub use hooks::set_package_folders;
 pub use hooks::{set_interrupt_check, set_output};
-pub use info::{Backend, DeviceInfo, Limits, Vendor};
+pub use info::{Backend, DeviceInfo, Engine, Limits, Vendor};
 pub use kernel::Kernel;
 pub use launch::{Arg, Dims, Launch, Parameter, needs_wide_indices, set_autotuning};
 pub use layout::Layout;

@@ -6,7 +6,7 @@ use std::sync::{Mutex, Once, OnceLock};
 use crate::driver::Driver;
 use crate::drivers::{cuda, emulator::Emulator, hip, metal, sycl, vulkan};
 use crate::reports::Waited;
-use crate::{Backend, Device, Error, Result, ensure, environment, lock};
+use crate::{Backend, Device, Engine, Error, Result, ensure, environment, lock};
 
 /// Why a backend has no device.
 #[derive(Clone, Debug)]
@@ -76,17 +76,20 @@ pub struct EmulatorOptions {
     pub check: Option<bool>,
     /// Host threads; by default `WAVE_EMU_THREADS`, or 1.
     pub threads: Option<usize>,
+    /// By default `WAVE_EMU_ENGINE`, or native code where it can run. The checker always interprets.
+    pub engine: Option<Engine>,
 }
 
 /// The device that `WAVE_BACKEND` names, or else the first GPU, or else the emulator. `WAVE_CHECK=1` chooses the
 /// emulator.
 pub fn detect() -> Result<Device> {
     match (environment::backend()?, environment::check()?) {
-        (Some(Backend::Emulator), _) | (None, true) => return open(Backend::Emulator, 0),
-        (Some(backend), true) => {
+        (Some((Backend::Emulator, threads)), _) => return emulator(EmulatorOptions { threads, ..Default::default() }),
+        (None, true) => return open(Backend::Emulator, 0),
+        (Some((backend, _)), true) => {
             return Err(Error::Device(format!("WAVE_CHECK needs the emulator, and WAVE_BACKEND is '{backend}'")));
         }
-        (Some(backend), false) => {
+        (Some((backend, _)), false) => {
             return open(backend, 0)
                 .map_err(|error| Error::Device(format!("WAVE_BACKEND is '{backend}', but {error}")));
         }
@@ -125,19 +128,32 @@ pub fn open(backend: Backend, index: usize) -> Result<Device> {
     devices.iter().find(|device| device.info().index == index).cloned().ok_or_else(absent)
 }
 
-/// The device that a user's choices describe. The emulator's options imply it, and no backend means the detected one.
-pub fn choose(backend: Option<Backend>, options: EmulatorOptions) -> Result<Device> {
-    let is_shaped = options.wave_width.is_some() || options.threads.is_some();
-    let backend = match backend {
-        None if is_shaped || options.check.is_some() => Backend::Emulator,
-        None => detect()?.backend(),
-        Some(backend) => backend,
+/// The backend of a name, and any threads that it implies: `cpu` is the emulator with every core.
+pub(crate) fn named(name: &str) -> Result<(Backend, Option<usize>)> {
+    if name.eq_ignore_ascii_case("cpu") {
+        return Ok((Backend::Emulator, Some(environment::cores().get())));
+    }
+    Ok((name.parse()?, None))
+}
+
+/// The device that a user's choices describe. The name is a backend's, or `cpu` for the emulator with every core. The
+/// emulator's options imply it, and no name means the detected backend.
+pub fn choose(name: Option<&str>, options: EmulatorOptions) -> Result<Device> {
+    let is_shaped = options.wave_width.is_some() || options.threads.is_some() || options.engine.is_some();
+    let (backend, threads) = match name {
+        None if is_shaped || options.check.is_some() => (Backend::Emulator, None),
+        None => (detect()?.backend(), environment::backend()?.and_then(|(_, threads)| threads)),
+        Some(name) => named(name)?,
     };
     if backend == Backend::Emulator {
-        return emulator(options);
+        return emulator(EmulatorOptions { threads: options.threads.or(threads), ..options });
     }
     let is_plain = !is_shaped && options.check != Some(true);
-    ensure!(is_plain, Value, "a wave width, the checker and threads are for the emulator, not for '{backend}'");
+    ensure!(
+        is_plain,
+        Value,
+        "an engine, a wave width, the checker and threads are for the emulator, not for '{backend}'"
+    );
     open(backend, options.index)
 }
 
@@ -148,10 +164,21 @@ fn gpus(backend: Backend) -> Result<&'static [Device], &'static str> {
 
 /// The emulator, configured.
 pub fn emulator(options: EmulatorOptions) -> Result<Device> {
+    let check = options.check.map_or_else(environment::check, Ok)?;
+    let isa = match options.engine.map_or_else(environment::emulator_engine, |engine| Ok(Some(engine)))? {
+        Some(Engine::Interpreter) => None,
+        _ if check => None,
+        asked => match wave_native::availability() {
+            Ok(best) => Some(environment::emulator_isa()?.unwrap_or(best)),
+            Err(obstacle) if asked.is_some() => return Err(Error::Device(obstacle.into())),
+            Err(_) => None,
+        },
+    };
     let wanted = Emulator {
+        isa,
         index: options.index,
         wave_width: options.wave_width.unwrap_or(32),
-        check: options.check.map_or_else(environment::check, Ok)?,
+        check,
         threads: options.threads.map_or_else(environment::emulator_threads, Ok)?,
     };
     let width = wanted.wave_width;

@@ -110,3 +110,9 @@ pub(crate) const PLAIN_CHAINED: &[Blocking] = &[
     Blocking { rows: 64, columns: 64, depth: 64, threads: 256, stages: 1, efficiency: 1.0 },
     Blocking { rows: 32, columns: 32, depth: 32, threads: 256, stages: 1, efficiency: 0.6 },
 ];
+
+/// A CPU's vectors. A wave's share of B stays in the first-level cache, and the whole block in the second.
+pub(crate) const CPU: &[Blocking] = &[
+    Blocking { rows: 128, columns: 64, depth: 128, threads: 1024, stages: 1, efficiency: 1.0 },
+    Blocking { rows: 64, columns: 32, depth: 128, threads: 256, stages: 1, efficiency: 0.7 },
+];

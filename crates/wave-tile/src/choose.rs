@@ -5,8 +5,8 @@ use wave_isa::DType;
 use wave_isa::tile::{AXES, Axes, EXTENT, Extent, Operation, View, members};
 
 use crate::blocking::{
-    Blocking, DOUBLE, HOPPER, HOPPER_CHAINED, MATRIX, MATRIX_CHAINED, PADDED, PADDED_CHAINED, PLAIN, PLAIN_CHAINED,
-    PLAIN_SMALL,
+    Blocking, CPU, DOUBLE, HOPPER, HOPPER_CHAINED, MATRIX, MATRIX_CHAINED, PADDED, PADDED_CHAINED, PLAIN,
+    PLAIN_CHAINED, PLAIN_SMALL,
 };
 use crate::fragments::unit_for;
 use crate::launch::Known;
@@ -17,6 +17,11 @@ use crate::registers::are_few;
 /// Without products, a workgroup's tile has two to this power of elements, and each thread two to the next.
 const TILE_BITS: u8 = 12;
 const THREAD_ELEMENT_BITS: u8 = 4;
+/// The same on a CPU, where one wave has no need to exchange anything through memory.
+const CPU_TILE_BITS: u8 = 10;
+const CPU_THREAD_ELEMENT_BITS: u8 = 5;
+/// On a CPU a thread has two to this power of sums. With two vectors of lanes for each, they fill half the registers.
+const CPU_SUM_BITS: u8 = 3;
 /// What NVIDIA's driver keeps of a compute unit's shared memory for each workgroup.
 const RESERVED_BYTES: u32 = 1024;
 
@@ -150,6 +155,7 @@ impl<'a> Chooser<'a> {
             threads: 1 << threads.min(most).max(least).ilog2(),
             stages: if program.stages == 0 { stages } else { program.stages.min(8) },
             units: self.units,
+            for_cpu: machine.is_cpu,
             operands_swapped: self.known.analysis.operands_swapped,
             shared_bytes: machine.shared_bytes,
             registers: machine.registers.filter(|_| !self.known.analysis.products.is_empty()),
@@ -163,6 +169,7 @@ impl<'a> Chooser<'a> {
         let analysis = self.known.analysis;
         let blockings = match (self.units, analysis.is_chained) {
             _ if analysis.products.is_empty() => return vec![self.streaming()],
+            _ if self.machine.is_cpu => CPU,
             (Some(Units::Hopper), false) => HOPPER,
             (Some(Units::Hopper), true) => HOPPER_CHAINED,
             (Some(units), false) if !units.is_ptx() => PADDED,
@@ -212,6 +219,7 @@ impl<'a> Chooser<'a> {
         let tile_bits = products.iter().map(|each| bits(each.rows | each.columns | each.batch)).max().unwrap_or(0);
         // Threads follow the tile, which the program's own sizes may have changed.
         let thread_bits = match self.units {
+            _ if self.machine.is_cpu => tile_bits.saturating_sub(CPU_SUM_BITS),
             Some(units) if !units.is_ptx() => {
                 let threads = threads + u8::from(self.machine.wave_width > 32);
                 match self.known.analysis.is_chained {
@@ -254,19 +262,22 @@ impl<'a> Chooser<'a> {
         let spans =
             analysis.views().filter(|view| Some(rank(view)) == most).filter_map(|view| analysis.fastest_span(view));
         let fastest = spans.fold(0, |all, span| all | 1 << span.axis);
+        // A transposition needs long runs along both of its axes.
+        let in_one_wave = self.machine.is_cpu && Axes::count_ones(fastest) <= 1;
+        let tile_bits = if in_one_wave { CPU_TILE_BITS } else { TILE_BITS };
         let (split, reduced) = (self.split_axes(), self.reduced_axes());
         let grow = |extents: &mut [u8; AXES], axes: Axes, most: u8| loop {
             let can_grow = |&axis: &u8| {
-                extents[usize::from(axis)] < self.covering(axis).min(most) && largest(extents, 1 << axis) < TILE_BITS
+                extents[usize::from(axis)] < self.covering(axis).min(most) && largest(extents, 1 << axis) < tile_bits
             };
             let candidates = members(axes & automatic).rev().filter(can_grow);
             let Some(axis) = candidates.min_by_key(|&axis| extents[usize::from(axis)]) else { break };
             extents[usize::from(axis)] += 1;
         };
         // Long runs of memory come first, but leave room for an axis that is reduced across them.
-        grow(&mut extents, fastest, if reduced & !fastest == 0 { TILE_BITS } else { 7 });
-        grow(&mut extents, !split, TILE_BITS);
-        grow(&mut extents, split, TILE_BITS);
+        grow(&mut extents, fastest, if reduced & !fastest == 0 { tile_bits } else { 7 });
+        grow(&mut extents, !split, tile_bits);
+        grow(&mut extents, split, tile_bits);
         while self.known.groups(&extents) < 2 * u64::from(self.machine.compute_units) && self.machine.compute_units > 4
         {
             let spare =
@@ -276,9 +287,12 @@ impl<'a> Chooser<'a> {
                 break;
             }
             extents[usize::from(axis)] -= 1;
-            grow(&mut extents, !split, TILE_BITS);
+            grow(&mut extents, !split, tile_bits);
         }
         let bits = largest(&extents, 0);
+        if in_one_wave {
+            return self.schedule(extents, bits.saturating_sub(CPU_THREAD_ELEMENT_BITS), 1);
+        }
         // A long row leaves room for more than one workgroup on a compute unit only if each thread takes more.
         let thread_bits = bits.saturating_sub(THREAD_ELEMENT_BITS).min(8.max(bits.saturating_sub(5)));
         self.schedule(extents, thread_bits.max(bits.min(7)), 1)

@@ -21,6 +21,8 @@ pub struct Machine {
     pub workgroups: u32,
     /// Its matrix units.
     pub units: Option<Units>,
+    /// Whether it is a CPU, whose lanes are those of its vector registers.
+    pub is_cpu: bool,
 }
 
 /// The compute units that a split by shape is meant to fill: an H100's. Saved programs' bits depend on it.
@@ -44,7 +46,7 @@ impl Machine {
             Some(Units::Apple) => Some(Self::APPLE_REGISTERS),
             _ => None,
         };
-        Self { wave_width, threads, shared_bytes, registers, compute_units, workgroups, units }
+        Self { wave_width, threads, shared_bytes, registers, compute_units, workgroups, units, is_cpu: false }
     }
 
     /// What a reproducible program is scheduled for, whatever the device has.

@@ -56,6 +56,12 @@ impl Placement {
         Self { images, swizzled: true, len: 1 << order.len() }
     }
 
+    /// Words for a layout's bits, such that neighbouring threads have neighbours.
+    pub fn in_order_of(layout: &Layout) -> Self {
+        let threads: Vec<u8> = layout.threads.into_iter().flatten().filter(|&bit| has(layout.bits, bit)).collect();
+        Self::padded(&threads, &each(layout.registers()).collect::<Vec<_>>(), 0)
+    }
+
     pub fn image(&self, bit: u8) -> u32 {
         self.images.iter().find(|&&(own, _)| own == bit).map_or(0, |&(_, image)| image)
     }

@@ -107,6 +107,12 @@ impl<'a> Plan<'a> {
         })
     }
 
+    /// The layout from which threads write an operand to shared memory.
+    pub fn staged_from(&self, value: Value) -> Layout {
+        let loaded = self.analysis.as_load(value).map(|view| self.coalesced(view));
+        self.home(value).or(loaded).unwrap_or_else(|| self.blocked(value))
+    }
+
     /// The layout that suits the first access to a tile of this shape.
     pub fn blocked(&self, value: Value) -> Layout {
         let (analysis, bits) = (self.analysis, self.bits(value));
@@ -145,6 +151,9 @@ impl<'a> Plan<'a> {
 
     /// The bits of the vectors that layouts should give a view.
     fn vector(&self, view: &View) -> usize {
+        if self.schedule.for_cpu {
+            return 0;
+        }
         if !self.analysis.program.reproducible {
             return self.contiguous(view).map_or(0, |(_, bits)| bits);
         }
@@ -304,6 +313,7 @@ impl<'a> Plan<'a> {
         });
         let accumulator = match matrix {
             Some(matrix) => self.matrix_accumulator(product, &matrix),
+            None if self.schedule.for_cpu => self.vector_accumulator(product),
             None => self.plain_accumulator(product),
         };
         if self.is_hopper() {
@@ -342,6 +352,20 @@ impl<'a> Plan<'a> {
             }
         });
         Layout::new(self.bits(product.result), lanes.chain(waves))
+    }
+
+    /// Lanes lie along one side, so that each step multiplies a run of one operand by single elements of the other. A
+    /// thread has neighbours along the other side, and waves that follow each other share their runs.
+    fn vector_accumulator(&self, product: &Product) -> Layout {
+        let list = |axes: Axes| each(self.shape.bits(axes)).collect::<Vec<u8>>();
+        let (mut along, mut across) = (list(product.columns), list(product.rows));
+        if along.len() < self.lane_bits.min(across.len()) {
+            (along, across) = (across, along);
+        }
+        let (lanes, further) = along.split_at(along.len().min(self.lane_bits));
+        let own = (self.bits(product.result).count_ones() as usize).saturating_sub(self.thread_bits);
+        let threads = [lanes, &across[own.min(across.len())..], further, &list(product.batch)].concat();
+        Layout::new(self.bits(product.result), threads.into_iter().take(self.thread_bits).map(Some))
     }
 
     /// Each thread has a block as square as can be, in vectors of four, and eight by four threads are neighbours.

@@ -111,7 +111,7 @@ impl Stagings {
         }
         if plan.is_hopper() {
             this.feed_by_tma(plan)?;
-        } else {
+        } else if !plan.schedule.for_cpu {
             (0..plan.analysis.scopes.len()).for_each(|scope| this.feed_ahead(plan, scope));
         }
         let alignment = if plan.is_hopper() { HOPPER_ALIGNMENT } else { 16 };
@@ -178,6 +178,17 @@ impl Stagings {
                 _ if plan.has_padded_operands() => Placement::padded(&along, &across, 8),
                 _ => Placement::panels(&along, &across, 1),
             };
+        } else if plan.schedule.for_cpu {
+            element = plan.analysis.program.ty(product.result).element;
+            let is_lane = |bit: &u8| method.accumulator.holder(*bit).is_some_and(|at| at < plan.lane_bits);
+            let (lanes, rest): (Vec<u8>, Vec<u8>) = free.into_iter().partition(is_lane);
+            // An operand that lanes share is read an element at a time, so it lies as it is quickest to write.
+            let first_written = plan.staged_from(value).threads[0];
+            (along, across) = match lanes.is_empty() && first_written.is_some_and(|bit| rest.contains(&bit)) {
+                true => (rest, depth),
+                false => (lanes, [depth, rest].concat()),
+            };
+            placement = Placement::padded(&along, &across, 0);
         } else {
             element = plan.analysis.program.ty(product.result).element;
             let batch = plan.shape.bits(product.batch);

@@ -15,6 +15,7 @@ const SMALL: Machine = Machine {
     compute_units: 4,
     workgroups: 5,
     units: None,
+    is_cpu: false,
 };
 const H100: Machine = Machine {
     wave_width: 32,
@@ -24,6 +25,7 @@ const H100: Machine = Machine {
     workgroups: i32::MAX as u32,
     registers: None,
     units: Some(Units::Hopper),
+    is_cpu: false,
 };
 
 /// c = 2 (7 + a × b), with the size of an axis defined after the loop.

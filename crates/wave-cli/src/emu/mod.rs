@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::Path;
 
 use wave_isa::{Binary, Convention, Module, Version};
-use wave_sdk::{Backend, Device, EmulatorOptions, Kernel, device};
+use wave_sdk::{Backend, Device, EmulatorOptions, Engine, Kernel, device};
 
 pub use flags::Arguments;
 
@@ -92,9 +92,14 @@ fn detect(out: &mut Output) -> Outcome {
     for (backend, found) in device::survey() {
         match found {
             Ok(devices) => {
-                for info in devices.iter().map(Device::info) {
+                for (info, engine) in devices.iter().map(|device| (device.info(), device.engine())) {
+                    let engine = match (engine, Engine::obstacle()) {
+                        (None, _) => String::new(),
+                        (Some(engine), None) => format!(", {} engine", engine.name()),
+                        (Some(engine), Some(obstacle)) => format!(", {} engine: {obstacle}", engine.name()),
+                    };
                     complain(format!(
-                        "{backend:<9} {}, {}, waves of {}",
+                        "{backend:<9} {}, {}, waves of {}{engine}",
                         info.name, info.architecture, info.wave_width
                     ));
                 }

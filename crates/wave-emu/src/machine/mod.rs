@@ -9,8 +9,9 @@ use wave_isa::scalar::decode_integer;
 use wave_isa::{DType, Guard, Kind, Special};
 
 use crate::check::Checker;
+use crate::crew::{Outcome, rank};
 use crate::lanes::Compiled;
-use crate::launch::{Launch, Outcome, rank};
+use crate::launch::Launch;
 use crate::mask::{Active, Mask};
 use crate::memory::Memories;
 use crate::registers::Registers;

@@ -30,6 +30,8 @@ pub struct Schedule {
     pub stages: u8,
     /// The matrix units to use.
     pub units: Option<Units>,
+    /// Whether it is for a CPU, where a wave's accesses are quick only to one element, or to one run of neighbours.
+    pub for_cpu: bool,
     /// Whether products swap A and B, and so compute their transposes.
     pub operands_swapped: bool,
     /// The most shared memory to use.

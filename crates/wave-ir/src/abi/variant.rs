@@ -85,7 +85,7 @@ impl Variant {
     }
 
     /// Whether the last axis of an array has stride 1.
-    pub(crate) fn has_unit_stride(&self, array: ArrayId) -> bool {
+    pub fn has_unit_stride(&self, array: ArrayId) -> bool {
         self.unit_stride[array.index() / 64] >> (array.index() % 64) & 1 != 0
     }
 }

@@ -56,7 +56,7 @@ impl<T: Target> Pass for Expand<'_, T> {
                 }
                 return;
             }
-            Operation::Input(Input::GlobalId(axis)) => {
+            Operation::Input(Input::GlobalId(axis)) if !self.0.has_global_ids() => {
                 let ty = builder.function.kernel.index_type;
                 let [group, size, thread] =
                     [Special::WORKGROUP_ID, Special::WORKGROUP_SIZE, Special::THREAD_ID].map(|triple| {

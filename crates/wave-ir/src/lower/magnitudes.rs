@@ -110,7 +110,7 @@ impl Subject {
 }
 
 /// Lifts a kernel, and narrows it as these magnitudes allow.
-pub(super) fn lift_narrowed(kernel: &ValidKernel, magnitudes: &Magnitudes) -> Result<Function, TranslateError> {
+pub fn lift_narrowed(kernel: &ValidKernel, magnitudes: &Magnitudes) -> Result<Function, TranslateError> {
     if *magnitudes == Magnitudes::default() {
         return lift(kernel);
     }

@@ -24,8 +24,7 @@ pub use converge::converge;
 pub(crate) use exact::bits_type;
 pub use exact::{called, make_exact, routine};
 pub use expand::{expand, primitives};
-pub use magnitudes::Narrower;
-use magnitudes::lift_narrowed;
+pub use magnitudes::{Narrower, lift_narrowed};
 pub use masks::lower_waves;
 pub use reports::lower_reports;
 pub use specialise::specialise;
@@ -79,6 +78,11 @@ pub trait Target {
     /// Whether it fills a partial last wave with extra threads, which must end at once. They are told by the wave id,
     /// which such a target must then provide.
     fn pads_waves(&self) -> bool {
+        false
+    }
+
+    /// Whether it provides global ids itself, so that [`expand`] leaves them.
+    fn has_global_ids(&self) -> bool {
         false
     }
 

@@ -146,11 +146,13 @@ instructions! {
         FastSqrt "fast_sqrt" [0x4A 1 V2] {|b: f32| -> f32 { b.sqrt() }} "The device's own approximate square root.";
         FastRsqrt "fast_rsqrt" [0x4A 2 V2] {|b: f32| -> f32 { 1.0 / b.sqrt() }}
             "The device's own approximate reciprocal square root.";
-        FastSin "fast_sin" [0x4A 3 V2] {|b: f32| -> f32 { libm::sinf(b) }} "The device's own approximate sine.";
-        FastCos "fast_cos" [0x4A 4 V2] {|b: f32| -> f32 { libm::cosf(b) }} "The device's own approximate cosine.";
-        FastExp2 "fast_exp2" [0x4A 5 V2] {|b: f32| -> f32 { libm::exp2f(b) }}
+        FastSin "fast_sin" [0x4A 3 V2] {|b: f32| -> f32 { routines::run(Op::Fsin, b) }}
+            "The device's own approximate sine.";
+        FastCos "fast_cos" [0x4A 4 V2] {|b: f32| -> f32 { routines::run(Op::Fcos, b) }}
+            "The device's own approximate cosine.";
+        FastExp2 "fast_exp2" [0x4A 5 V2] {|b: f32| -> f32 { routines::run(Op::Fexp2, b) }}
             "The device's own approximate power of 2.";
-        FastLog2 "fast_log2" [0x4A 6 V2] {|b: f32| -> f32 { libm::log2f(b) }}
+        FastLog2 "fast_log2" [0x4A 6 V2] {|b: f32| -> f32 { routines::run(Op::Flog2, b) }}
             "The device's own approximate base-2 logarithm.";
         FastTanh "fast_tanh" [0x4A 7 V2] {|b: f32| -> f32 { libm::tanhf(b) }}
             "The device's own approximate hyperbolic tangent.";

@@ -12,7 +12,7 @@ use crate::{Backend, Error, environment};
 
 /// Whether `WAVE_BACKEND` names a backend, which may then run on a CPU.
 pub fn is_forced(backend: Backend) -> bool {
-    environment::backend().is_ok_and(|chosen| chosen == Some(backend))
+    environment::backend().is_ok_and(|chosen| chosen.is_some_and(|(chosen, _)| chosen == backend))
 }
 
 pub fn cannot_load(kernel: &ValidKernel, why: impl Display) -> Error {

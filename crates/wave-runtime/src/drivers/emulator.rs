@@ -1,15 +1,19 @@
 //! The emulator as a device. Its memory is the host's, and its work is done before a call returns.
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use wave_emu::{Options, Print};
 use wave_ir::abi::Variant;
 use wave_isa::{Capabilities, ValidKernel, limits};
+use wave_native::Isa;
+use wave_tile::Machine;
 
 use super::host_memory;
 use crate::driver::{Call, Driver, Program, Queue, Source};
-use crate::{Backend, DeviceInfo, Error, Failure, KernelError, Limits, Result, Vendor, hooks, message};
+use crate::{
+    Backend, DeviceInfo, Engine, Error, Failure, KernelError, Limits, Result, Vendor, environment, hooks, message,
+};
 
 /// Printed text is passed on once there is this much, and whenever the emulator looks for an interrupt.
 const PRINT_BATCH: usize = 16 << 10;
@@ -20,6 +24,8 @@ pub(crate) struct Emulator {
     pub wave_width: u32,
     pub check: bool,
     pub threads: usize,
+    /// What native code is generated for, unless everything is interpreted.
+    pub isa: Option<Isa>,
 }
 
 impl Driver for Emulator {
@@ -30,7 +36,7 @@ impl Driver for Emulator {
             index: self.index,
             vendor: Vendor::Emulator,
             name: "WAVE emulator".into(),
-            architecture: wave_emu::vector_extension().into(),
+            architecture: self.isa.map_or_else(wave_emu::vector_extension, Isa::name).into(),
             wave_width: self.wave_width,
             compute_units: self.threads.try_into().unwrap_or(u32::MAX),
             memory_bytes: None,
@@ -70,11 +76,36 @@ impl Driver for Emulator {
         Ok(())
     }
 
+    fn engine(&self) -> Option<Engine> {
+        Some(if self.isa.is_some() { Engine::Native } else { Engine::Interpreter })
+    }
+
+    fn fixes_workgroup(&self) -> bool {
+        self.isa.is_some()
+    }
+
+    /// The checker is shown what a GPU would run.
+    fn for_tiles(&self, machine: Machine) -> Machine {
+        Machine { is_cpu: !self.check, ..machine }
+    }
+
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {
         let kernel = source.kernel();
         let kernel =
             if kernel.tiles.is_some() { as_threads(kernel, self.wave_width, variant)? } else { kernel.clone() };
-        Ok(Box::new(Decoded { program: wave_emu::Program::new(kernel), emulator: *self }))
+        let native = self.isa.map(|isa| {
+            let translation =
+                wave_native::translate(&kernel, isa, self.wave_width, variant).map_err(|error| error.cause)?;
+            wave_native::Program::new(kernel.clone(), translation)
+        });
+        if let Some(native) = &native {
+            environment::log("WAVE_LOG_NATIVE", || match native {
+                Ok(program) => format!("{}: {program}", kernel.name),
+                Err(cause) => format!("{}: interpreted, since {cause}", kernel.name),
+            })?;
+        }
+        let native = native.and_then(Result::ok);
+        Ok(Box::new(Ready { kernel, native, decoded: OnceLock::new(), emulator: *self }))
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -91,14 +122,17 @@ pub(crate) fn as_threads(kernel: &ValidKernel, wave_width: u32, variant: &Varian
     Ok(binary.map_err(Error::Device)?.kernels()[0].clone())
 }
 
-struct Decoded {
-    program: wave_emu::Program,
+struct Ready {
+    kernel: Arc<ValidKernel>,
+    native: Option<wave_native::Program>,
+    /// For whatever native code cannot run.
+    decoded: OnceLock<wave_emu::Program>,
     emulator: Emulator,
 }
 
-impl Program for Decoded {
+impl Program for Ready {
     fn launch(&self, _: Queue, call: &Call<'_>) -> Result<()> {
-        let (kernel, Emulator { wave_width, check, threads, .. }) = (self.program.kernel(), self.emulator);
+        let (kernel, Emulator { wave_width, check, threads, .. }) = (&self.kernel, self.emulator);
         let printed = RefCell::new(String::new());
         let flush = || hooks::print(&printed.take());
         let mut print = |print: Print| {
@@ -115,9 +149,17 @@ impl Program for Decoded {
         let options = Options { wave_width, threads, check, cancel: Some(&cancel), print, ..Options::default() };
         // SAFETY: each view is the span of an `ArrayRef` or a staged copy that the launch or its graph keeps alive,
         // and the launch has refused read-only arrays that the kernel writes.
-        let result = unsafe { self.program.run(call.geometry, call.arguments, options) };
+        let result = unsafe {
+            match self.native.as_ref().filter(|native| native.suits(call.geometry, &call.arguments)) {
+                Some(native) => native.run(call.geometry, call.arguments, options),
+                None => {
+                    let decoded = self.decoded.get_or_init(|| wave_emu::Program::new(kernel.clone()));
+                    decoded.run(call.geometry, call.arguments, options).map(drop)
+                }
+            }
+        };
         flush();
-        result.map(drop).map_err(|error| convert(kernel, error))
+        result.map_err(|error| convert(kernel, error))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Launches of tile kernels, whose threads follow from their arguments.
 
-use std::io::Write;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
@@ -148,11 +147,7 @@ impl Plans {
 
 /// Shows a line under `WAVE_LOG_TILES`.
 pub(crate) fn log_tiles(line: impl FnOnce() -> String) -> Result<()> {
-    if crate::environment::flag("WAVE_LOG_TILES")? {
-        // A closed pipe must not fail the launch.
-        let _ = writeln!(std::io::stderr(), "{}", line());
-    }
-    Ok(())
+    crate::environment::log("WAVE_LOG_TILES", line)
 }
 
 fn plan_whole(kernel: &ValidKernel, device: &Device, arguments: &[Argument]) -> Result<Option<wave_tile::Launch>> {
@@ -217,6 +212,7 @@ impl Device {
             workgroups: limits.grid[0],
             registers: None,
             units: None,
+            is_cpu: false,
         })
     }
 }

@@ -117,7 +117,10 @@ impl Emitter<'_> {
         spare.sort_by_key(|&bit| has(from.registers(), bit));
         let rounds = set_of(spare.into_iter().rev().take(from.bits.count_ones().saturating_sub(room) as usize));
         let (source, target) = (from.project(!rounds), to.project(!rounds));
-        let placement = Placement::between(&source, &target, source.bits);
+        let placement = match self.plan.schedule.for_cpu {
+            true => Placement::in_order_of(&source),
+            false => Placement::between(&source, &target, source.bits),
+        };
         let words: Vec<Vec<Value>> = tile.values.iter().map(|&value| self.words_of(value)).collect();
         let word = |at: usize| Tile::new(from, words.iter().map(|words| words[at]).collect::<Vec<_>>());
         let mut values = vec![self.thread; to.count()];

@@ -44,8 +44,7 @@ impl<'a> Emitter<'a> {
         for (at, staging) in plan.stagings.all.iter().enumerate().filter(|(_, staging)| staging.value == value) {
             match staging.feed {
                 Feed::Direct => {
-                    let loaded = plan.analysis.as_load(value).map(|view| plan.coalesced(view));
-                    let tile = self.get(value, plan.home(value).or(loaded).unwrap_or_else(|| plan.blocked(value)));
+                    let tile = self.get(value, plan.staged_from(value));
                     self.before_write(self.staged[at].0);
                     self.write_stage(at, &tile);
                 }

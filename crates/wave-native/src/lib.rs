@@ -1,0 +1,113 @@
+//! Translates a kernel to the CPU's own vector instructions, and runs it.
+//!
+//! One pass through the code runs a *gang* of up to 64 threads, each in a lane of some vector registers. What all of
+//! them agree on, or count through evenly, stays in scalar registers. The code calls nothing: when it needs the host,
+//! for a print, a fault or a look at the clock, it returns with a request, and is later resumed.
+//!
+//! [`translate`] is a pure function from a kernel to bytes. A [`Program`] maps those bytes and launches them, with the
+//! interpreter's options and errors.
+
+mod abi;
+mod allocate;
+mod arm;
+mod bounds;
+mod gangs;
+mod isa;
+mod machine;
+mod run;
+mod select;
+mod shape;
+mod simd;
+mod tidy;
+mod x86;
+
+use wave_ir::abi::Variant;
+use wave_ir::lower::{AtomicSupport, Target, expand, lift_narrowed, specialise};
+use wave_ir::passes::optimise;
+use wave_ir::{Block, TranslateError};
+use wave_isa::{Array, AtomicOp, Binary, Kernel, Module, Op, ValidKernel, Version};
+
+use abi::Interface;
+pub use isa::Isa;
+pub use run::{Program, availability};
+
+/// The most instructions that are translated, so that offsets in the code and in a frame fit in 32 bits.
+const MOST_INSTRUCTIONS: usize = 200_000;
+
+/// The machine code of a kernel.
+pub struct Translation {
+    /// Constants, and then instructions.
+    bytes: Vec<u8>,
+    /// Where a gang starts, and where the host calls.
+    start: usize,
+    entry: usize,
+    interface: Interface,
+}
+
+struct Cpu {
+    wave_width: u32,
+}
+
+impl Target for Cpu {
+    fn wave_width(&self) -> u32 {
+        self.wave_width
+    }
+
+    fn needs_members(&self) -> bool {
+        false
+    }
+
+    fn has_global_ids(&self) -> bool {
+        true
+    }
+
+    fn atomic(&self, array: &Array, _: AtomicOp) -> AtomicSupport {
+        if array.element.size() < 4 { AtomicSupport::Missing } else { AtomicSupport::Native }
+    }
+}
+
+/// Translates a thread-level kernel for the launches of a variant, which must state their workgroup size.
+pub fn translate(
+    kernel: &ValidKernel,
+    isa: Isa,
+    wave_width: u32,
+    variant: &Variant,
+) -> Result<Translation, TranslateError> {
+    let refuse = |cause: &str| TranslateError::new(kernel, cause);
+    let workgroup = variant.workgroup.ok_or_else(|| refuse("its workgroup size is not known"))?;
+    if !wave_emu::WAVE_WIDTHS.contains(&wave_width) {
+        return Err(refuse("the wave width must be 8, 16, 32 or 64"));
+    }
+    let exact = with_exact_functions(kernel);
+    let kernel = exact.as_ref().map_or(kernel, |binary| &binary.kernels()[0]);
+    wave_ir::with_deep_stack(|| {
+        // The threads outside a launch are left out of their gangs.
+        let (target, variant) = (Cpu { wave_width }, Variant { ragged: [false; 3], coarsening: None, ..*variant });
+        let function = optimise(&specialise(&lift_narrowed(kernel, &variant.magnitudes)?, &target, &variant), 2);
+        let function = optimise(&expand(&function, &target), 1);
+        if function.size(Block::ENTRY) > MOST_INSTRUCTIONS {
+            return Err(refuse("it is too long"));
+        }
+        let (isa, gangs) = gangs::choose(kernel, &function, isa, wave_width, workgroup);
+        if kernel.summary().prints && gangs.count() > 1 {
+            return Err(refuse("it prints, and only a workgroup in lockstep does so in order"));
+        }
+        let (mut code, mut interface) = select::select(&function, &variant, isa, gangs).map_err(refuse)?;
+        tidy::tidy(&mut code);
+        let allocation = allocate::allocate(&mut code, interface.frame_bytes);
+        interface.frame_bytes = allocation.frame_bytes;
+        let (bytes, entry) = isa.emit(&code, &allocation);
+        Ok(Translation { bytes, start: code.pool.len() * isa.vector_bytes(), entry, interface })
+    })
+}
+
+/// On the CPU these `fast_*` instructions are the exact ones, which lifting spells out.
+fn with_exact_functions(kernel: &ValidKernel) -> Option<Binary> {
+    const PAIRS: [(Op, Op); 4] =
+        [(Op::FastSin, Op::Fsin), (Op::FastCos, Op::Fcos), (Op::FastExp2, Op::Fexp2), (Op::FastLog2, Op::Flog2)];
+    let exact = |op: Op| PAIRS.iter().find(|pair| pair.0 == op).map(|pair| pair.1);
+    kernel.code.iter().find_map(|instruction| exact(instruction.op))?;
+    let mut copy = Kernel::clone(kernel);
+    copy.code.iter_mut().for_each(|instruction| instruction.op = exact(instruction.op).unwrap_or(instruction.op));
+    Binary::from_module(&Module { version: Version::V2, kernels: vec![copy] }).ok()
+}

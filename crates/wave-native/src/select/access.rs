@@ -1,0 +1,357 @@
+//! Finding elements. No address is used until it is known to be in its array, whether or not the kernel has checks.
+
+use wave_ir::{ArrayId, Inst, Value};
+use wave_isa::{DType, Op, Storage};
+
+use super::Selector;
+use crate::abi::context::{self, Field};
+use crate::abi::{Request, frame};
+use crate::machine::{Address, Class, Code, Label, Reg, Scalar, Test};
+use crate::simd::{Location, Piece};
+
+/// The lanes that one turn visits, in a loop over a whole gang.
+const UNROLLED_LANES: usize = 4;
+
+/// How far ahead of a run the next gangs' elements are asked for. The processor's own prefetching stops at each page.
+const PREFETCH_BYTES: usize = 4096;
+
+/// One instruction's array and offset.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    instruction: usize,
+    pub array: ArrayId,
+    pub element: DType,
+    pub offset: Value,
+    /// The lanes of each element of a private array lie together.
+    pub is_private: bool,
+    /// Every lane's offset is known to be in the array.
+    is_inside: bool,
+    /// Every active lane's is.
+    is_checked: bool,
+    base: Reg,
+    pub address: Address,
+}
+
+impl Access {
+    pub fn size(&self) -> usize {
+        self.element.size()
+    }
+
+    pub fn is_wide(&self) -> bool {
+        self.size() == 8
+    }
+}
+
+/// Where to find each lane's value.
+#[derive(Clone, Copy)]
+pub(super) enum ByLane {
+    Same(Value),
+    /// A row, and whether its values are wide.
+    Row(usize, bool),
+}
+
+/// A lane's number: a register's value, and a constant more.
+pub(super) type Number = (Reg, usize);
+
+/// An active lane, and its element.
+#[derive(Clone, Copy)]
+pub(super) struct Lane {
+    pub number: Number,
+    pub element: Location,
+}
+
+impl Selector<'_> {
+    pub(super) fn access(&mut self, inst: &Inst, array: ArrayId) -> Access {
+        let (declared, offset) = (self.function.array(array), inst.args[0]);
+        let (element, is_private) = (declared.element, matches!(declared.storage, Storage::Private { .. }));
+        let (base, start) = match is_private {
+            true => (Reg::FRAME, self.private[array.index()]),
+            false => (self.field(array, Field::Base), 0),
+        };
+        let is_inside = declared.fixed_len().is_some_and(|len| self.bounds.greatest(offset) < len as u64);
+        let (instruction, address) = (inst.origin as usize, Address { scale: element.size(), offset: start });
+        Access {
+            instruction,
+            array,
+            element,
+            offset,
+            is_private,
+            is_inside,
+            is_checked: is_inside || self.is_checked(array, offset),
+            base,
+            address,
+        }
+    }
+
+    fn field(&mut self, array: ArrayId, field: Field) -> Reg {
+        self.word(context::array(array.index(), field))
+    }
+
+    fn widened(&mut self, access: Access, offset: Reg) -> Reg {
+        if self.is_wide(access.offset) { offset } else { self.code.scalar(Scalar::SignExtend, true, &[offset]) }
+    }
+
+    /// Widens an offset, and jumps away unless it is among the first so many of its array.
+    fn index(&mut self, access: Access, offset: Reg, count: Field, outside: Label) -> Reg {
+        let offset = self.widened(access, offset);
+        let (first, count) = (self.field(access.array, Field::First), self.field(access.array, count));
+        let is_argument = self.function.array(access.array).is_argument();
+        let from_first = if is_argument { self.code.scalar(Scalar::Subtract, true, &[offset, first]) } else { offset };
+        self.code.branch(Test::NotBelow, from_first, count, outside);
+        offset
+    }
+
+    /// Widens the offset of the lowest of some lanes, and stops the launch unless it is in its array.
+    fn index_or_stop(&mut self, access: Access, offset: Reg, lanes: Reg) -> Reg {
+        let outside = self.code.label();
+        let offset = self.index(access, offset, Field::Count, outside);
+        self.aside(outside, |this| {
+            this.identify(lanes);
+            this.code.effect(Code::Store(Address::at(frame::OFFSET), 8), &[Reg::FRAME, Reg::ZERO, offset]);
+            this.stop(Request::Outside { instruction: access.instruction, array: access.array.index() });
+        });
+        offset
+    }
+
+    /// An index, spaced out for a private array.
+    fn spaced(&mut self, access: Access, index: Reg) -> Reg {
+        if !access.is_private {
+            return index;
+        }
+        self.code.scalar_with(Scalar::ShiftLeft, index, self.gangs.lanes.ilog2().into())
+    }
+
+    fn pointer(&mut self, access: Access, index: Reg) -> Reg {
+        let index = self.spaced(access, index);
+        self.code.value(Class::Scalar, Code::Locate(Address { offset: 0, ..access.address }), &[access.base, index])
+    }
+
+    /// The first lane's element, which is known to be inside. Offsets that differ by constants share a pointer.
+    fn known_element(&mut self, access: Access) -> Location {
+        let (mut root, mut further) = (Some(access.offset), 0);
+        if let Some(constant) = self.function.constant(access.offset) {
+            (root, further) = (None, constant as usize);
+        } else if let Some((rest, constant @ 0..)) = self.function.as_offset(access.offset) {
+            (root, further) = (Some(rest), constant as usize);
+        }
+        let known = self.pointers.iter().rev().take(16).find(|known| known.0 == (access.array, root));
+        let pointer = known.map(|known| known.1).unwrap_or_else(|| {
+            let Some(value) = root else { return access.base };
+            let index = self.scalar(value);
+            let pointer = self.pointer(access, index);
+            self.pointers.push(((access.array, root), pointer));
+            pointer
+        });
+        let pitch = access.size() * if access.is_private { self.gangs.lanes } else { 1 };
+        (Address::at(access.address.offset + further * pitch), [pointer, Reg::ZERO])
+    }
+
+    /// The one element that all lanes touch.
+    pub(super) fn common_element(&mut self, access: Access) -> Location {
+        if access.is_inside {
+            return self.known_element(access);
+        }
+        let offset = self.scalar(access.offset);
+        let index = match access.is_checked {
+            true => self.widened(access, offset),
+            false => self.index_or_stop(access, offset, self.active),
+        };
+        (access.address, [access.base, index])
+    }
+
+    /// Whether the lanes are known to touch neighbours, or known not to.
+    fn is_run(&self, access: Access) -> Option<bool> {
+        match self.shapes.get(access.offset).step() {
+            Some(step) => Some(step == i64::from(!access.is_private)),
+            None => access.is_private.then_some(false),
+        }
+    }
+
+    /// The start of a run with an element for every lane, of which the active lanes want their own. Or else it jumps.
+    fn run(&mut self, access: Access, otherwise: Label) -> Location {
+        let wide = self.is_wide(access.offset);
+        let first = match self.is_run(access) {
+            Some(_) if access.is_inside => return self.known_element(access),
+            Some(_) => self.scalar(access.offset),
+            None => {
+                let offsets = self.vectors(access.offset);
+                let first = self.code.value(Class::Scalar, Code::FirstLane(wide), &offsets[..1]);
+                let neighbours = self.spread(wide, first, 1);
+                let differing = self.on_vectors(if wide { Op::LcmpNe } else { Op::IcmpNe }, &[&offsets, &neighbours]);
+                let differing = self.bits(&differing);
+                self.code.branch(Test::Overlap, differing, self.active, otherwise);
+                first
+            }
+        };
+        let index = self.index(access, first, if access.is_private { Field::Count } else { Field::Runs }, otherwise);
+        let operands = [self.pointer(access, index), Reg::ZERO];
+        if self.loops_open == 0 && self.function.array(access.array).is_argument() {
+            for line in (0..self.gangs.lanes * access.size()).step_by(64) {
+                self.code.effect(Code::Prefetch(Address::at(PREFETCH_BYTES + line)), &operands);
+            }
+        }
+        (Address::at(access.address.offset), operands)
+    }
+
+    /// Tries an access as a run, which may itself give up by jumping to its label, and else does it in another way.
+    pub(super) fn as_run_or(
+        &mut self,
+        access: Access,
+        run: impl FnOnce(&mut Self, Location, Label),
+        other: impl FnOnce(&mut Self),
+    ) {
+        if self.is_run(access) == Some(false) {
+            return other(self);
+        }
+        let (otherwise, after, since) = (self.code.label(), self.code.label(), self.code.insts.len());
+        let start = self.run(access, otherwise);
+        run(self, start, otherwise);
+        if self.is_run(access).is_none() {
+            self.code.jump(after);
+            self.code.place(otherwise);
+            other(self);
+            self.code.place(after);
+        } else if self.code.insts[since..]
+            .iter()
+            .any(|inst| matches!(inst.code, Code::Branch(.., to) if to == otherwise))
+        {
+            self.aside(otherwise, other);
+        }
+    }
+
+    /// Does an access with a base, and in row 0 a 32-bit index for every lane, all inside the array. It falls back on `stray`
+    /// for a gang with an active lane that cannot have one.
+    pub(super) fn with_indices(
+        &mut self,
+        access: Access,
+        quick: impl FnOnce(&mut Self, Reg),
+        stray: impl FnOnce(&mut Self),
+    ) {
+        if self.is_wide(access.offset) || self.code.coldness > 0 {
+            return stray(self);
+        }
+        let (mut indices, mut base, doubt) = (self.vectors(access.offset), access.base, self.code.label());
+        if !access.is_inside {
+            let [lowest, last, count] = [Field::NearFirst, Field::NearLast, Field::NearCount].map(|field| {
+                let scalar = self.field(access.array, field);
+                self.spread(false, scalar, 0)
+            });
+            if self.function.array(access.array).is_argument() {
+                (indices, base) =
+                    (self.on_vectors(Op::Isub, &[&indices, &lowest]), self.field(access.array, Field::NearBase));
+            }
+            if !access.is_checked {
+                let outside = self.on_vectors(Op::UcmpGe, &[&indices, &count]);
+                let outside = self.bits(&outside);
+                self.code.branch(Test::Overlap, outside, self.active, doubt);
+            }
+            indices = self.on_vectors(Op::Umin, &[&indices, &last]);
+        }
+        if access.is_private {
+            let (bits, own) = (self.splat(false, self.gangs.lanes.ilog2().into()), self.spread(false, Reg::ZERO, 1));
+            let firsts = self.on_vectors(Op::Shl, &[&indices, &bits]);
+            indices = self.on_vectors(Op::Iadd, &[&firsts, &own]);
+        }
+        self.write_row(0, &indices);
+        let base = self.code.copy(base);
+        quick(self, base);
+        if !access.is_checked {
+            self.aside(doubt, stray);
+        }
+    }
+
+    pub(super) fn in_row(&self, row: usize, wide: bool, (lane, further): Number) -> Location {
+        let scale = if wide { 8 } else { 4 };
+        (Address { scale, offset: self.gangs.row(row) + further * scale }, [Reg::FRAME, lane])
+    }
+
+    pub(super) fn by_lane(&mut self, value: Value, row: usize) -> ByLane {
+        if self.shapes.is_uniform(value) {
+            return ByLane::Same(value);
+        }
+        let vectors = self.vectors(value);
+        self.write_row(row, &vectors);
+        ByLane::Row(row, self.is_wide(value))
+    }
+
+    pub(super) fn scalar_of_lane(&mut self, source: ByLane, lane: Number) -> Reg {
+        match source {
+            ByLane::Same(value) => self.scalar(value),
+            ByLane::Row(row, wide) => {
+                let (address, operands) = self.in_row(row, wide, lane);
+                self.code.value(Class::Scalar, Code::Load(address, address.scale, false), &operands)
+            }
+        }
+    }
+
+    /// A vector whose first lane has the value.
+    pub(super) fn vector_of_lane(&mut self, source: ByLane, lane: Number) -> Reg {
+        match source {
+            ByLane::Same(value) => self.vectors(value)[0],
+            ByLane::Row(row, wide) => self.load_piece(Piece::First(wide), self.in_row(row, wide, lane)),
+        }
+    }
+
+    pub(super) fn set_lane(&mut self, row: usize, wide: bool, lane: Number, value: Reg) {
+        self.store_scalar(if wide { 8 } else { 4 }, self.in_row(row, wide, lane), value);
+    }
+
+    /// Jumps unless every lane is active.
+    pub(super) fn jump_if_partial(&mut self, label: Label) {
+        let everyone = self.code.immediate(self.gangs.everyone());
+        self.code.effect(Code::Branch(Test::Unequal, self.gangs.lanes > 32, label), &[self.active, everyone]);
+    }
+
+    /// Builds a loop over the active lanes, lowest first. `build` gets a lane's number, and the lanes from it on.
+    fn for_lanes(&mut self, build: impl FnOnce(&mut Self, Reg, Reg)) {
+        let left = self.code.copy(self.active);
+        self.repeat(|this, again| {
+            let number = this.code.scalar(Scalar::TrailingZeros, true, &[left]);
+            build(this, number, left);
+            this.code.assign(left, Code::Scalar(Scalar::ClearLowestBit, true), &[left]);
+            this.code.branch(Test::Overlap, left, left, again);
+        });
+    }
+
+    /// Visits the active lanes in order, and tests each offset by itself. It uses row 0.
+    pub(super) fn each_lane_tested(&mut self, access: Access, visit: impl Fn(&mut Self, Lane)) {
+        let offsets = self.by_lane(access.offset, 0);
+        self.for_lanes(|this, number, left| {
+            let offset = this.scalar_of_lane(offsets, (number, 0));
+            let index = this.index_or_stop(access, offset, left);
+            let mut index = this.spaced(access, index);
+            if access.is_private {
+                index = this.code.scalar(Scalar::Add, true, &[index, number]);
+            }
+            visit(this, Lane { number: (number, 0), element: (access.address, [access.base, index]) });
+        });
+    }
+
+    /// The same, with one test for all if it can.
+    pub(super) fn each_lane(&mut self, access: Access, visit: impl Fn(&mut Self, Lane)) {
+        if self.gangs.lanes == 1 {
+            let element = self.common_element(access);
+            return visit(self, Lane { number: (Reg::ZERO, 0), element });
+        }
+        let quick = |this: &mut Self, base: Reg| {
+            let visit = |this: &mut Self, number: Number| {
+                let index = this.scalar_of_lane(ByLane::Row(0, false), number);
+                visit(this, Lane { number, element: (access.address, [base, index]) });
+            };
+            let (partial, after) = (this.code.label(), this.code.label());
+            this.jump_if_partial(partial);
+            let first = this.code.copy(Reg::ZERO);
+            let [step, end] = [UNROLLED_LANES, this.gangs.lanes].map(|lanes| this.code.immediate(lanes as u64));
+            this.repeat(|this, again| {
+                (0..UNROLLED_LANES).for_each(|further| visit(this, (first, further)));
+                this.code.assign(first, Code::Scalar(Scalar::Add, true), &[first, step]);
+                this.code.branch(Test::Below, first, end, again);
+            });
+            this.code.jump(after);
+            this.code.place(partial);
+            this.for_lanes(|this, number, _| visit(this, (number, 0)));
+            this.code.place(after);
+        };
+        self.with_indices(access, quick, |this| this.each_lane_tested(access, &visit));
+    }
+}

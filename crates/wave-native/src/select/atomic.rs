@@ -1,0 +1,107 @@
+//! Atomics, lane by lane. They need the processor's atomic instructions only where another host thread could interfere.
+
+use wave_ir::{ArrayId, Inst};
+use wave_isa::{AtomicOp, Scope};
+
+use super::Selector;
+use super::access::{Access, ByLane, Lane};
+use crate::abi::context;
+use crate::machine::{Class, Code, Reg, Scalar, Test};
+use crate::simd::Piece;
+
+/// Operands are in the rows before it.
+const RESULT_ROW: usize = 3;
+
+impl Selector<'_> {
+    pub(super) fn atomic(&mut self, inst: &Inst, array: ArrayId, op: AtomicOp, scope: Scope) {
+        let (access, result) = (self.access(inst, array), inst.results[0]);
+        let operands: Vec<ByLane> = (1..inst.args.len()).map(|row| self.by_lane(inst.args[row], row)).collect();
+        let is_read = self.is_read[result.index()];
+        let keep = |this: &mut Self, lane: Lane, old: Reg| {
+            if is_read {
+                this.set_lane(RESULT_ROW, access.is_wide(), lane.number, old);
+            }
+        };
+        let plainly = |this: &mut Self| {
+            this.each_lane(access, |this, lane| {
+                let old = this.update(access, op, lane, operands[0]);
+                keep(this, lane, old);
+            });
+        };
+        let locked = |this: &mut Self| {
+            this.each_lane_tested(access, |this, lane| {
+                let old = this.update_locked(access, op, lane, &operands);
+                keep(this, lane, old);
+            });
+        };
+        if op == AtomicOp::Cas || scope == Scope::System {
+            locked(self);
+        } else if self.function.array(array).is_argument() {
+            let (is_alone, accompanied) = (self.word(context::ALONE), self.code.label());
+            self.code.branch(Test::Equal, is_alone, Reg::ZERO, accompanied);
+            plainly(self);
+            self.aside(accompanied, locked);
+        } else {
+            plainly(self);
+        }
+        let results = self.new_vectors(access.is_wide());
+        self.read_row(RESULT_ROW, &results);
+        self.define_vectors(result, results);
+    }
+
+    /// What replaces an old value, as a scalar.
+    fn combine(&mut self, access: Access, op: AtomicOp, old: Reg, operand: Reg) -> Reg {
+        let Some(op) = op.instruction(access.element) else { return operand };
+        self.on_scalars(op, &[old, operand]).unwrap_or_else(|| {
+            let sides = [old, operand].map(|side| [self.code.broadcast(access.is_wide(), side); 2]);
+            let new = self.on_group(op, &sides, None);
+            self.code.value(Class::Scalar, Code::FirstLane(access.is_wide()), &new[..1])
+        })
+    }
+
+    /// Gives the old value.
+    fn update(&mut self, access: Access, op: AtomicOp, lane: Lane, operand: ByLane) -> Reg {
+        if let Some(op) = op.instruction(access.element).filter(|_| access.element.is_float()) {
+            let piece = Piece::First(access.is_wide());
+            let (old, operand) = (self.load_piece(piece, lane.element), self.vector_of_lane(operand, lane.number));
+            let new = self.on_group(op, &[[old; 2], [operand; 2]], None);
+            self.simd().store(&mut self.code, new[0], piece, lane.element, None);
+            return self.code.value(Class::Scalar, Code::FirstLane(access.is_wide()), &[old]);
+        }
+        let (old, operand) = (self.load_scalar(access, lane.element), self.scalar_of_lane(operand, lane.number));
+        let new = self.combine(access, op, old, operand);
+        self.store_scalar(access.size(), lane.element, new);
+        old
+    }
+
+    /// Of the atomics on 16 bits, only compare-and-swap is left by now.
+    fn update_locked(&mut self, access: Access, op: AtomicOp, lane: Lane, operands: &[ByLane]) -> Reg {
+        let ((address, [base, index]), size) = (lane.element, access.size());
+        let operand = self.scalar_of_lane(operands[0], lane.number);
+        let swap = |this: &mut Self, expected, new| {
+            this.code.value(Class::Scalar, Code::CompareSwap(address, size), &[base, index, expected, new])
+        };
+        if op == AtomicOp::Cas {
+            let new = self.scalar_of_lane(operands[1], lane.number);
+            let old = swap(self, operand, new);
+            if size > 2 {
+                return old;
+            }
+            let shift = self.code.immediate(16);
+            let high = self.code.scalar(Scalar::ShiftLeft, false, &[old, shift]);
+            let back = if access.element.is_signed() { Scalar::ShiftSigned } else { Scalar::ShiftRight };
+            return self.code.scalar(back, false, &[high, shift]);
+        }
+        if op == AtomicOp::Add && access.element.is_integer() {
+            return self.code.value(Class::Scalar, Code::FetchAdd(address, size), &[base, index, operand]);
+        }
+        let old = self.code.reg(Class::Scalar);
+        self.repeat(|this, again| {
+            this.code.assign(old, Code::Load(address, size, false), &[base, index]);
+            let new = this.combine(access, op, old, operand);
+            let seen = swap(this, old, new);
+            this.code.branch(Test::Unequal, seen, old, again);
+        });
+        old
+    }
+}

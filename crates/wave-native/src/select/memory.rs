@@ -1,0 +1,118 @@
+//! Loads and stores. Each tries the quickest way that its offsets allow: a run of neighbours, a gather, or lane by lane.
+
+use wave_ir::{ArrayId, Inst, Value};
+use wave_isa::{DType, Op};
+
+use super::Selector;
+use super::access::{Access, Lane};
+use crate::machine::{Address, Class, Code, Label, Reg};
+use crate::simd::{Location, Piece, Vectors};
+
+impl Selector<'_> {
+    /// Where one vector's elements are in a run.
+    fn part(&self, access: Access, (start, operands): Location, part: usize) -> Location {
+        let bytes = self.code.isa.lanes() * access.size().min(4);
+        (Address::at(start.offset + part * bytes), operands)
+    }
+
+    pub(super) fn load_scalar(&mut self, access: Access, (address, operands): Location) -> Reg {
+        self.code.value(Class::Scalar, Code::Load(address, access.size(), access.element.is_signed()), &operands)
+    }
+
+    pub(super) fn store_scalar(&mut self, size: usize, (address, [base, index]): Location, value: Reg) {
+        self.code.effect(Code::Store(address, size), &[base, index, value]);
+    }
+
+    pub(super) fn load(&mut self, inst: &Inst, array: ArrayId) {
+        let (access, result) = (self.access(inst, array), inst.results[0]);
+        if self.shapes.is_uniform(result) {
+            return self.load_uniform(access, result);
+        }
+        let mut vectors = self.new_vectors(access.is_wide());
+        let run = |this: &mut Self, start, _| {
+            for (part, &vector) in vectors.iter().enumerate() {
+                let from = this.part(access, start, part);
+                this.simd().load(&mut this.code, vector, Piece::Run(access.element), from);
+            }
+        };
+        self.as_run_or(access, run, |this| this.load_scattered(access, &vectors));
+        if access.element == DType::Bool {
+            let ones = self.splat(false, 1);
+            vectors = self.on_vectors(Op::Umin, &[&vectors, &ones]);
+        }
+        self.define_vectors(result, vectors);
+    }
+
+    fn load_uniform(&mut self, access: Access, result: Value) {
+        let element = self.common_element(access);
+        if access.element.register().is_float() {
+            let splat = self.load_piece(Piece::Splat(access.is_wide()), element);
+            return self.define_vectors(result, Vectors::from_elem(splat, 1));
+        }
+        let mut scalar = self.load_scalar(access, element);
+        if access.element == DType::Bool {
+            let one = self.code.immediate(1);
+            scalar = self.code.value(Class::Scalar, Code::Choose, &[scalar, one, Reg::ZERO]);
+        }
+        self.define_scalar(result, scalar);
+    }
+
+    fn load_scattered(&mut self, access: Access, results: &[Reg]) {
+        let load = |this: &mut Self, lane: Lane| {
+            let value = this.load_scalar(access, lane.element);
+            this.set_lane(1, access.is_wide(), lane.number, value);
+        };
+        if access.size() < 4 {
+            self.each_lane(access, load);
+            return self.read_row(1, results);
+        }
+        let gather = |this: &mut Self, base: Reg| this.gather(results, access.address, base, 0);
+        self.with_indices(access, gather, |this| {
+            this.each_lane_tested(access, load);
+            this.read_row(1, results);
+        });
+    }
+
+    /// Loads by the indices in a row.
+    pub(super) fn gather(&mut self, results: &[Reg], address: Address, base: Reg, row: usize) {
+        for (part, &result) in results.iter().enumerate() {
+            let indices = self.gangs.row(row) + 4 * part * self.width(address.scale == 8);
+            self.code.assign(result, Code::Gather(address, indices), &[base]);
+        }
+    }
+
+    pub(super) fn store(&mut self, inst: &Inst, array: ArrayId) {
+        let (access, value) = (self.access(inst, array), inst.args[1]);
+        if (!access.is_private || self.gangs.lanes == 1) && inst.args.iter().all(|&arg| self.shapes.is_uniform(arg)) {
+            let (element, value) = (self.common_element(access), self.scalar(value));
+            return self.store_scalar(access.size(), element, value);
+        }
+        let run = |this: &mut Self, start, by_lane| this.store_run(access, start, value, by_lane);
+        self.as_run_or(access, run, |this| {
+            let values = this.by_lane(value, 1);
+            this.each_lane(access, |this, lane| {
+                let value = this.scalar_of_lane(values, lane.number);
+                this.store_scalar(access.size(), lane.element, value);
+            });
+        });
+    }
+
+    fn store_run(&mut self, access: Access, start: Location, value: Value, by_lane: Label) {
+        let vectors = self.vectors(value);
+        let store = |this: &mut Self, masks: &[Reg]| {
+            for (part, &vector) in vectors.iter().enumerate() {
+                let to = this.part(access, start, part);
+                this.simd().store(&mut this.code, vector, Piece::Run(access.element), to, masks.get(part).copied());
+            }
+        };
+        let partial = if self.simd().masks_stores(access.size()) { self.code.label() } else { by_lane };
+        self.jump_if_partial(partial);
+        store(self, &[]);
+        if partial != by_lane {
+            self.aside(partial, |this| {
+                let masks = this.active_masks(access.is_wide());
+                store(this, &masks);
+            });
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Pure operations: on scalars where the lanes are in line, and otherwise a group at a time.
+
+use smallvec::SmallVec;
+use wave_ir::{Inst, Operation};
+use wave_isa::{Op, Type};
+
+use super::Selector;
+use crate::abi::Request;
+use crate::machine::{Class, Code, Reg, Scalar, Test};
+use crate::simd::{Group, Vectors};
+
+pub(super) fn comparison(op: Op) -> Option<Test> {
+    use Op::*;
+    Some(match op {
+        IcmpEq | LcmpEq => Test::Equal,
+        IcmpNe | LcmpNe => Test::Unequal,
+        IcmpLt | LcmpLt => Test::Less,
+        IcmpLe | LcmpLe => Test::AtMost,
+        IcmpGt | LcmpGt => Test::Greater,
+        IcmpGe | LcmpGe => Test::AtLeast,
+        UcmpLt | UlcmpLt => Test::Below,
+        UcmpLe | UlcmpLe => Test::NotAbove,
+        UcmpGt | UlcmpGt => Test::Above,
+        UcmpGe | UlcmpGe => Test::NotBelow,
+        _ => return None,
+    })
+}
+
+fn group(vectors: &[Reg], wide: bool, at: usize) -> Group {
+    if wide { [vectors[2 * at], vectors[2 * at + 1]] } else { [vectors[at]; 2] }
+}
+
+fn taken(group: &Group, wide: bool) -> &[Reg] {
+    &group[..1 + usize::from(wide)]
+}
+
+fn gives_wide(op: Op) -> bool {
+    op.result_type().is_some_and(Type::is_wide)
+}
+
+impl Selector<'_> {
+    pub(super) fn pure(&mut self, inst: &Inst) {
+        let (result, wide) = (inst.results[0], self.is_wide(inst.results[0]));
+        if self.shapes.get(result).step().is_some() && !self.function.ty(result).is_float() {
+            let args: Vectors = inst.args.iter().map(|&arg| self.scalar(arg)).collect();
+            let scalar = match inst.operation {
+                Operation::Pure(op) => self.on_scalars(op, &args),
+                Operation::Select => Some(self.code.value(Class::Scalar, Code::Choose, &args)),
+                Operation::Low => Some(self.code.scalar(Scalar::Truncate, false, &args)),
+                Operation::High => Some(self.code.scalar_with(Scalar::ShiftRight, args[0], 32)),
+                _ => None,
+            };
+            if let Some(scalar) = scalar {
+                return self.define_scalar(result, scalar);
+            }
+        }
+        let args: SmallVec<[_; 3]> = inst.args.iter().map(|&arg| (self.vectors(arg), self.is_wide(arg))).collect();
+        let (is_uniform, mut vectors) = (self.shapes.is_uniform(result), Vectors::new());
+        for at in 0..if is_uniform { 1 } else { self.parts(false) } {
+            let args: SmallVec<[Group; 3]> = args.iter().map(|(vectors, wide)| group(vectors, *wide, at)).collect();
+            let group = match inst.operation {
+                Operation::Pure(op) => self.on_group(op, &args, (!is_uniform).then_some(at)),
+                Operation::Select => self.lanes().select(wide, args[0], args[1], args[2]),
+                Operation::Low => self.lanes().low(args[0]),
+                Operation::High => self.lanes().high(args[0]),
+                Operation::Pack => self.lanes().pack(args[0], args[1]),
+                Operation::Bitcast => args[0],
+                other => unreachable!("lifting and expanding leave no {other:?}"),
+            };
+            vectors.extend_from_slice(taken(&group, wide));
+        }
+        self.define_vectors(result, vectors);
+    }
+
+    /// An instruction on every lane.
+    pub(super) fn on_vectors(&mut self, op: Op, args: &[&[Reg]]) -> Vectors {
+        let mut vectors = Vectors::new();
+        for at in 0..self.parts(false) {
+            let args: SmallVec<[Group; 3]> =
+                args.iter().zip(op.argument_types()).map(|(vectors, ty)| group(vectors, ty.is_wide(), at)).collect();
+            vectors.extend_from_slice(taken(&self.on_group(op, &args, Some(at)), gives_wide(op)));
+        }
+        vectors
+    }
+
+    /// `at` says which group of the gang this is, unless it stands for all.
+    pub(super) fn on_group(&mut self, op: Op, args: &[Group], at: Option<usize>) -> Group {
+        let (mut lanes, wide) = (self.lanes(), gives_wide(op));
+        let (quick, doubtful) = (lanes.pure(op, args), lanes.doubtful);
+        if let (Some(result), None) = (quick, doubtful) {
+            return result;
+        }
+        let first = self.code.reg(Class::Vector);
+        let result = [first, if wide { self.code.reg(Class::Vector) } else { first }];
+        let evaluate = |this: &mut Self| {
+            for (row, (arg, ty)) in args.iter().zip(op.argument_types()).enumerate() {
+                this.write_row(row, taken(arg, ty.is_wide()));
+            }
+            this.ask(Request::Evaluate(op));
+            this.read_row(0, taken(&result, wide));
+        };
+        let (Some(quick), Some(doubtful)) = (quick, doubtful) else {
+            evaluate(self);
+            return result;
+        };
+        for (&to, from) in taken(&result, wide).iter().zip(quick) {
+            self.code.assign(to, Code::Move, &[from]);
+        }
+        let doubtful = self.bits(&[doubtful]);
+        let wanted = at.map_or(doubtful, |at| {
+            self.code.scalar_with(Scalar::ShiftRight, self.active, (at * self.width(false)) as u64)
+        });
+        self.rarely(Test::Overlap, doubtful, wanted, evaluate);
+        result
+    }
+
+    /// Gives nothing for an instruction that has only a vector form.
+    pub(super) fn on_scalars(&mut self, op: Op, args: &[Reg]) -> Option<Reg> {
+        use Op::*;
+        let wide = op.argument_types().next()?.is_wide();
+        if let Some(test) = comparison(op) {
+            return Some(self.code.value(Class::Scalar, Code::Set(test, wide), args));
+        }
+        let test = match op {
+            Imin | Lmin => Test::Less,
+            Imax | Lmax => Test::Greater,
+            Umin | Ulmin => Test::Below,
+            Umax | Ulmax => Test::Above,
+            CvtI64U32 => return Some(args[0]),
+            Ineg | Lneg => return Some(self.code.scalar(Scalar::Subtract, wide, &[Reg::ZERO, args[0]])),
+            Not | Lnot | Pnot => {
+                let ones = self.code.immediate(u64::MAX);
+                return Some(self.code.scalar(Scalar::Xor, wide, &[args[0], ones]));
+            }
+            _ => {
+                let scalar = match op {
+                    Iadd | Ladd => Scalar::Add,
+                    Isub | Lsub => Scalar::Subtract,
+                    Imul | Lmul => Scalar::Multiply,
+                    And | Land | Pand => Scalar::And,
+                    Or | Lor | Por => Scalar::Or,
+                    Xor | Lxor | Pxor => Scalar::Xor,
+                    Shl | Lshl => Scalar::ShiftLeft,
+                    Shr | Lshr => Scalar::ShiftRight,
+                    Sar | Lsar => Scalar::ShiftSigned,
+                    CvtI64I32 => Scalar::SignExtend,
+                    _ => return None,
+                };
+                return Some(self.code.scalar(scalar, wide, args));
+            }
+        };
+        let is_first = self.code.value(Class::Scalar, Code::Set(test, wide), args);
+        Some(self.code.value(Class::Scalar, Code::Choose, &[is_first, args[0], args[1]]))
+    }
+}

@@ -1,0 +1,131 @@
+//! How gangs follow one another: along a row, or by turns round the ring of a workgroup's frames.
+
+use wave_ir::{Block, Input, Operation};
+
+use super::Selector;
+use crate::abi::{Request, context, frame};
+use crate::machine::{Address, Code, Home, Reg, Scalar, Test};
+
+/// Lasts some tens of microseconds.
+const FUEL: u64 = 1 << 17;
+
+impl Selector<'_> {
+    pub(super) fn kernel(&mut self) {
+        self.refuel();
+        if self.gangs.by_rows { self.row() } else { self.gang() }
+    }
+
+    fn row(&mut self) {
+        let (function, lanes) = (self.function, self.gangs.lanes as u64);
+        let mut is_fixed = vec![false; function.value_count()];
+        let (fixed, moving): (Vec<_>, Vec<_>) = function[Block::ENTRY].insts.iter().partition(|inst| {
+            let fixed = inst.operation.is_pure()
+                && inst.operation != Operation::Input(Input::GlobalId(0))
+                && inst.args.iter().all(|&arg| is_fixed[arg.index()] || function.constant(arg).is_some());
+            inst.results.iter().for_each(|result| is_fixed[result.index()] = fixed);
+            fixed
+        });
+        fixed.into_iter().for_each(|inst| self.inst(inst));
+
+        let [first, end] = [context::ORIGIN, context::END].map(|word| self.word(word));
+        let [everyone, width] = [self.gangs.everyone(), lanes].map(|bits| self.code.immediate(bits));
+        self.code.assign(self.column, Code::Move, &[first]);
+        self.repeat(|this, again| {
+            this.code.assign(this.active, Code::Move, &[everyone]);
+            if lanes > 1 {
+                let left = this.code.scalar(Scalar::Subtract, true, &[end, this.column]);
+                this.rarely(Test::Below, left, width, |this| this.assign_low_bits(this.active, left));
+            }
+            moving.into_iter().for_each(|inst| this.inst(inst));
+            this.code.place(this.nobody);
+            this.spend(Block::ENTRY);
+            this.code.assign(this.column, Code::Scalar(Scalar::Add, true), &[this.column, width]);
+            this.code.branch(Test::Below, this.column, end, again);
+        });
+        self.stop(Request::Done);
+    }
+
+    fn gang(&mut self) {
+        self.code.assign(self.active, Code::Load(Address::at(frame::LANES), 8, false), &[Reg::FRAME, Reg::ZERO]);
+        self.leave_if_empty();
+        self.block(Block::ENTRY);
+        self.code.place(self.nobody);
+        let unfinished = self.add_to(context::UNFINISHED, -1);
+        self.rarely(Test::Equal, unfinished, Reg::ZERO, |this| this.stop(Request::Done));
+        self.repeat(|this, again| {
+            this.code.effect(Code::Switch, &[]);
+            this.code.jump(again);
+        });
+    }
+
+    /// When every turn ends at a barrier, one round of the ring is all the waiting that is needed.
+    pub(super) fn barrier(&mut self) {
+        if self.gangs.count() == 1 {
+            return;
+        }
+        if !self.gangs.may_wait {
+            return self.code.effect(Code::Switch, &[]);
+        }
+        let [arrived, unfinished, round] =
+            [context::ARRIVED, context::UNFINISHED, context::ROUND].map(|at| self.word(at));
+        self.add_to(context::ARRIVED, 1);
+        let own = self.code.copy(round);
+        self.repeat(|this, again| {
+            this.rarely(Test::Equal, arrived, unfinished, |this| {
+                this.set_word(context::ARRIVED, Reg::ZERO);
+                this.add_to(context::ROUND, 1);
+            });
+            this.code.effect(Code::Switch, &[]);
+            this.code.branch(Test::Equal, round, own, again);
+        });
+    }
+
+    /// Pays for one pass through a block. When the fuel is gone the host looks up, and any gang that this one may be
+    /// waiting for gets a turn.
+    pub(super) fn spend(&mut self, block: Block) {
+        let cost = self.code.immediate(self.function.size(block) as u64 + 8);
+        self.code.assign(self.fuel, Code::Scalar(Scalar::Subtract, true), &[self.fuel, cost]);
+        self.rarely(Test::Less, self.fuel, Reg::ZERO, |this| {
+            this.ask(Request::Poll);
+            if this.gangs.may_wait {
+                this.code.effect(Code::Switch, &[]);
+            }
+            this.refuel();
+        });
+    }
+
+    fn refuel(&mut self) {
+        let full = self.code.immediate(FUEL);
+        self.code.assign(self.fuel, Code::Move, &[full]);
+    }
+
+    /// A word of the context, as it is when it is read.
+    pub(super) fn word(&mut self, word: usize) -> Reg {
+        self.code.fixed(Home::Context(word))
+    }
+
+    fn set_word(&mut self, word: usize, value: Reg) {
+        self.code.effect(Code::Store(Address::at(8 * word), 8), &[Reg::CONTEXT, Reg::ZERO, value]);
+    }
+
+    fn add_to(&mut self, word: usize, amount: i64) -> Reg {
+        let old = self.word(word);
+        let new = self.code.scalar_with(Scalar::Add, old, amount as u64);
+        self.set_word(word, new);
+        new
+    }
+
+    fn request(&mut self, request: Request, code: fn(u32) -> Code) {
+        self.set_word(context::FRAME, Reg::FRAME);
+        self.code.effect(code(self.requests.len() as u32), &[]);
+        self.requests.push(request);
+    }
+
+    pub(super) fn ask(&mut self, request: Request) {
+        self.request(request, Code::Yield);
+    }
+
+    pub(super) fn stop(&mut self, request: Request) {
+        self.request(request, Code::Return);
+    }
+}

@@ -1,0 +1,201 @@
+"""The emulator's native code: choosing it, and the promises that it shares with the interpreter."""
+
+import gc
+import os
+import pickle
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import wave_gpu as wg
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads what Linux tells of a process")
+
+
+@pytest.fixture(params=["best", "avx2"])
+def native(request, monkeypatch, capfd):
+    """Fails the test if a kernel is left to the interpreter."""
+    if request.param == "avx2":
+        if wg.device("emulator").architecture != "avx512":
+            pytest.skip("AVX2 is the default here, or absent")
+        monkeypatch.setenv("WAVE_EMU_ISA", "avx2")
+    monkeypatch.setenv("WAVE_LOG_NATIVE", "1")
+    with wg.device(engine="native") as device:
+        yield device
+    assert "interpreted" not in capfd.readouterr().err
+
+
+def test_choosing_an_engine(monkeypatch):
+    with wg.device("emulator") as default, wg.device(engine="interpreter") as chosen, wg.device(check=True) as checker:
+        assert [each.engine for each in (default, chosen, checker)] == ["native", "interpreter", "interpreter"]
+        assert pickle.loads(pickle.dumps(chosen)) == chosen != default
+    with pytest.raises(ValueError, match="unknown engine 'jit'"):
+        wg.device(engine="jit")
+    monkeypatch.setenv("WAVE_EMU_ENGINE", "interpreter")
+    with wg.device("emulator") as device:
+        assert device == chosen
+
+
+@on_linux
+def test_the_cpu_is_the_emulator_on_every_core(python):
+    with wg.device("cpu") as device:
+        assert device.backend == "emulator" and 1 <= device.compute_units <= len(os.sched_getaffinity(0))
+    script = "import wave_gpu as wg; print(wg.device().compute_units)"
+    assert python(script, env={"WAVE_BACKEND": "cpu"}).stdout == f"{device.compute_units}\n"
+
+
+@on_linux
+def test_the_interpreter_serves_where_memory_cannot_become_executable(python):
+    script = """
+        import ctypes, sys
+        import numpy as np
+        import wave_gpu as wg
+        from wave_gpu import _tools
+
+        PR_SET_MDWE = 65
+        if ctypes.CDLL(None).prctl(PR_SET_MDWE, 1, 0, 0, 0) != 0:
+            sys.exit(77)
+
+        @wg.kernel
+        def double(x):
+            x[wg.thread_id()] *= 2
+
+        double(x := np.arange(3))
+        print(wg.device().engine, x)
+        _tools.run("wave-emu", ["--detect"])
+    """
+    done = python(script, env={"WAVE_BACKEND": "emulator"}, check=False)
+    if done.returncode == 77:
+        pytest.skip("Linux 6.3 is the first that can refuse executable memory")
+    assert done.stdout.startswith("interpreter [0 2 4]")
+    assert "interpreter engine: the system gives no executable memory" in done.stderr
+
+
+def executable_bytes():
+    rows = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
+    return sum(
+        int(end, 16) - int(start, 16)
+        for start, end in (r[0].split("-") for r in rows if r[1:] and r[1] == "r-xp" and len(r) == 5)
+    )
+
+
+@on_linux
+def test_code_is_never_writable_and_goes_with_its_kernel(native):
+    gc.collect()
+    before, x = executable_bytes(), np.zeros(4, np.int32)
+    module = wg.compile("import wave_gpu as wg\n@wg.kernel\ndef add(x: wg.i32[:]):\n    x[wg.thread_id()] += 2")
+    kernels = [wg.load(module.to_bytes())["add"] for _ in range(20)]
+    [kernel(x) for kernel in kernels]
+    assert list(x) == [40] * 4 and executable_bytes() >= before + 20 * 4096
+    assert " rwxp " not in Path("/proc/self/maps").read_text()
+    del kernels
+    gc.collect()
+    assert executable_bytes() == before
+
+
+@pytest.mark.parametrize("size", [1, 31, 33, 64, 1000])
+@pytest.mark.parametrize("step", [1, 3, -1, -2])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "f4", "i8"])
+def test_accesses_of_each_shape_touch_only_their_elements(native, dtype, step, size):
+    @wg.kernel
+    def shuffle(source, order, runs, gathered, scattered):
+        i = wg.thread_id()
+        if i % 5 != 0:
+            runs[i] = source[i]
+        gathered[i] = source[order[i]]
+        scattered[order[i]] = source[i]
+
+    order = np.random.default_rng(size).permutation(size).astype(np.int32)
+    source = (np.arange(size * abs(step)) % 100).astype(dtype)[::step]
+    actual, expected = np.full((2, 3, size * abs(step) + 128), 101, dtype)
+    runs, gathered, scattered = expected[:, 64:-64][:, ::step]
+    runs[np.arange(size) % 5 != 0], gathered[:], scattered[order] = (
+        source[np.arange(size) % 5 != 0],
+        source[order],
+        source,
+    )
+    shuffle(source, order, *actual[:, 64:-64][:, ::step], size=size)
+    np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("stride", [0, 1, 7])
+@pytest.mark.parametrize("first", [-1, 100, 2**31 - 8])
+def test_an_unchecked_kernel_stays_in_its_array(native, first, stride):
+    @wg.kernel(bounds_check=False)
+    def spill(x, first: wg.i32, stride: wg.i32):
+        x[wg.u32(first + wg.i32(wg.thread_id()) * stride)] = 1
+
+    whole = np.zeros(300, np.float32)
+    with pytest.raises(wg.KernelError, match="outside"):
+        spill(whole[100:200], first, stride, size=64)
+    assert not whole[:100].any() and not whole[200:].any()
+
+
+def test_ragged_loops_of_gathers(native):
+    @wg.kernel
+    def multiply(starts, columns, x, out):
+        row, total = wg.thread_id(), wg.i32(0)
+        for k in range(starts[row], starts[row + 1]):
+            total += x[columns[k]] * x[k]
+        out[row] = total
+
+    rng = np.random.default_rng(0)
+    starts = np.cumsum([0, *rng.integers(1, 9, 100)]).astype(np.int32)
+    columns, x, out = *rng.integers(0, 50, (2, starts[-1]), np.int32), np.zeros(100, np.int32)
+    multiply(starts, columns, x, out, size=100)
+    np.testing.assert_array_equal(out, np.add.reduceat(x[columns] * x, starts[:-1]))
+
+
+def test_launches_from_several_threads_lose_no_atomic(native):
+    @wg.kernel
+    def count(totals):
+        wg.atomic_add(totals, wg.thread_id() & 1, 1)
+
+    def work():
+        with native:
+            for _ in range(20):
+                count(totals, size=200_000)
+
+    totals = np.zeros(2, np.int32)
+    threads = [threading.Thread(target=work) for _ in range(3)]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+    assert list(totals) == [6_000_000] * 2
+
+
+def test_waves_that_wait_for_each_other_between_barriers(native):
+    @wg.kernel(threads=256)
+    def relay(out):
+        turn, t = wg.shared(1, wg.i32), wg.local_id()
+        if t == 0:
+            turn[0] = 3
+        wg.barrier()
+        if t % 64 == 0:
+            while wg.atomic_add(turn, 0, 0) != t // 64:
+                pass
+            out[t // 64] = wg.atomic_sub(turn, 0, 1)
+        wg.barrier()
+        out[4 + t] = turn[0]
+
+    relay(out := np.zeros(260, np.int32), size=256)
+    assert list(out) == [0, 1, 2, 3] + [-1] * 256
+
+
+@pytest.mark.parametrize(("threads", "way"), [(48, "64 threads at a time"), (128, "interpreted, since it prints")])
+def test_prints_come_by_statement_and_then_by_thread(emulator, threads, way, capfd, monkeypatch):
+    monkeypatch.setenv("WAVE_LOG_NATIVE", "1")
+
+    @wg.kernel(threads=threads)
+    def speak():
+        t = wg.thread_id()
+        if t >= 40:
+            print("late", t)
+        print("all", t)
+
+    speak(size=threads)
+    expected = [f"late {t}" for t in range(40, threads)] + [f"all {t}" for t in range(threads)]
+    out, log = capfd.readouterr()
+    assert out.splitlines() == expected and way in log
