@@ -91,8 +91,7 @@ def exact_quotient(value):
     if (operands := getattr(value, "quotient_of", None)) is None:
         return raw(value)
     a, b = map(raw, operands)
-    require(b != 0, "a zero divisor")
-    return Fraction(a, b or 1)
+    return Fraction(a, b) if b else raw(value)
 
 
 def in_floats(dtype, function, *values):

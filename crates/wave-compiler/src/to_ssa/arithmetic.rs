@@ -101,8 +101,8 @@ impl Checker<'_> {
         }
         let mix = self.mix([a, b]);
         // Python's own numbers raise here, where NumPy's give an infinity.
-        let is_plain = |side: &Value| side.dtype().is_none() || side.is_plain_integer();
-        if op == Divide && self.is_python() && is_plain(a) && b.is_plain_integer() {
+        let is_plain = |side: &Value| matches!(side.dtype(), None | Some(DType::Bool)) || side.is_plain_integer();
+        if op == Divide && self.is_python() && is_plain(a) && is_plain(b) && !b.is_float() {
             self.require_divisor(b)?;
         }
         if mix.gives_plain_float() {
