@@ -1,4 +1,4 @@
-"""Writes a greyscale or RGB image as a PNG, for the examples that draw one."""
+"""Pictures for the examples that draw one."""
 
 import struct
 import zlib
@@ -18,3 +18,12 @@ def write_png(path: str | Path, pixels: np.ndarray) -> None:
     rows = b"".join(b"\0" + row.tobytes() for row in pixels)
     chunks = chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
     Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
+
+
+def scatter(points: np.ndarray, colours: np.ndarray, side: int = 240) -> np.ndarray:
+    """Pixels that show points of the unit cube from the front, with y upwards."""
+    pixels, order = np.full((side + 1, side + 1, 3), 245, np.uint8), np.argsort(points[:, 2])
+    columns, rows = (np.clip([points[order, 0], 1 - points[order, 1]], 0, 1) * (side - 1)).astype(int)
+    for down, right in np.ndindex(2, 2):
+        pixels[rows + down, columns + right] = np.clip(colours[order], 0, 255)
+    return pixels
