@@ -73,6 +73,8 @@ declare global {
   function privateArray<T = f32>(shape: readonly [number, number, number], dtype?: WaveType<T>): T[][][];
   /** Waits for the whole workgroup, and makes its earlier writes visible. Threads that have returned count. */
   function barrier(): void;
+  /** A barrier that gives the number of threads whose condition is true. */
+  function barrierCount(condition: boolean): i32;
   /** Waits for the active lanes of the wave, and makes their earlier writes visible. */
   function waveBarrier(): void;
   /** Orders this thread's earlier accesses before its later ones, as the threads of `scope` see them. */
@@ -91,6 +93,10 @@ declare global {
   function atomicOr(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
   /** Applies `^=` to an element, atomically, and returns its old value. */
   function atomicXor(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
+  /** Adds 1 to an element, or makes it 0 if it has reached `limit`, atomically, and returns its old value. */
+  function atomicInc(array: WaveElements, index: WaveIndex, limit: number): number;
+  /** Takes 1 from an element, or makes it `limit` if it is 0 or above that, atomically, and returns its old value. */
+  function atomicDec(array: WaveElements, index: WaveIndex, limit: number): number;
   /** Replaces an element, atomically, and returns its old value. */
   function atomicExchange(array: WaveElements, index: WaveIndex, value: number, scope?: WaveScope): number;
   /** Replaces an element with `new` if it equals `expected`, atomically, and returns its old value. */
@@ -107,6 +113,8 @@ declare global {
   function waveBroadcast(value: number, lane?: number): number;
   /** A `u64` with a bit set for each active lane whose condition is true. */
   function waveBallot(condition: boolean): u64;
+  /** A `u64` with a bit set for each active lane that has the same value as this one. */
+  function waveMatchAny(value: number): u64;
   /** Whether the condition is true in any active lane. */
   function waveAny(condition: boolean): boolean;
   /** Whether the condition is true in every active lane. */
@@ -131,6 +139,10 @@ declare global {
   function popcount(x: number): number;
   /** The number of zero bits above the highest that is set. */
   function clz(x: number): number;
+  /** The position of the lowest bit that is set, counting from 1, or 0 if none is. */
+  function ffs(x: number): number;
+  /** The bits in reverse order. */
+  function brev(x: number): number;
   /** The upper half of the product, taken at twice the width. */
   function mulHi(x: number, y: number): number;
   /** The absolute value. */
@@ -301,6 +313,7 @@ export import numWaves = globalThis.numWaves;
 export import shared = globalThis.shared;
 export import privateArray = globalThis.privateArray;
 export import barrier = globalThis.barrier;
+export import barrierCount = globalThis.barrierCount;
 export import waveBarrier = globalThis.waveBarrier;
 export import fence = globalThis.fence;
 export import atomicAdd = globalThis.atomicAdd;
@@ -310,6 +323,8 @@ export import atomicMax = globalThis.atomicMax;
 export import atomicAnd = globalThis.atomicAnd;
 export import atomicOr = globalThis.atomicOr;
 export import atomicXor = globalThis.atomicXor;
+export import atomicInc = globalThis.atomicInc;
+export import atomicDec = globalThis.atomicDec;
 export import atomicExchange = globalThis.atomicExchange;
 export import atomicCas = globalThis.atomicCas;
 export import waveShuffle = globalThis.waveShuffle;
@@ -318,6 +333,7 @@ export import waveShuffleDown = globalThis.waveShuffleDown;
 export import waveShuffleXor = globalThis.waveShuffleXor;
 export import waveBroadcast = globalThis.waveBroadcast;
 export import waveBallot = globalThis.waveBallot;
+export import waveMatchAny = globalThis.waveMatchAny;
 export import waveAny = globalThis.waveAny;
 export import waveAll = globalThis.waveAll;
 export import wavePrefixSum = globalThis.wavePrefixSum;
@@ -330,6 +346,8 @@ export import workgroupReduceMax = globalThis.workgroupReduceMax;
 export import bitcast = globalThis.bitcast;
 export import popcount = globalThis.popcount;
 export import clz = globalThis.clz;
+export import ffs = globalThis.ffs;
+export import brev = globalThis.brev;
 export import mulHi = globalThis.mulHi;
 export import abs = globalThis.abs;
 export import fabs = globalThis.fabs;

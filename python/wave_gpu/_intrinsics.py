@@ -80,6 +80,11 @@ def barrier() -> None:
     raise outside_kernel("barrier")
 
 
+def barrier_count(condition: Any) -> int:
+    """A barrier that gives the number of threads whose condition is true."""
+    raise outside_kernel("barrier_count")
+
+
 def wave_barrier() -> None:
     """Waits for the active lanes of the wave, and makes their earlier writes visible."""
     raise outside_kernel("wave_barrier")
@@ -125,6 +130,16 @@ def atomic_xor(array: Any, index: Index, value: Any, scope: Scope = "device") ->
     raise outside_kernel("atomic_xor")
 
 
+def atomic_inc(array: Any, index: Index, limit: int) -> Any:
+    """Adds 1 to an element, or makes it 0 if it has reached `limit`, atomically, and returns its old value."""
+    raise outside_kernel("atomic_inc")
+
+
+def atomic_dec(array: Any, index: Index, limit: int) -> Any:
+    """Takes 1 from an element, or makes it `limit` if it is 0 or above that, atomically, and returns its old value."""
+    raise outside_kernel("atomic_dec")
+
+
 def atomic_exchange(array: Any, index: Index, value: Any, scope: Scope = "device") -> Any:
     """Replaces an element, atomically, and returns its old value."""
     raise outside_kernel("atomic_exchange")
@@ -163,6 +178,11 @@ def wave_broadcast(value: T, lane: int = 0) -> T:
 def wave_ballot(condition: Any) -> int:
     """A `u64` with a bit set for each active lane whose condition is true."""
     raise outside_kernel("wave_ballot")
+
+
+def wave_match_any(value: int) -> int:
+    """A `u64` with a bit set for each active lane that has the same value as this one."""
+    raise outside_kernel("wave_match_any")
 
 
 def wave_any(condition: Any) -> bool:
@@ -223,6 +243,16 @@ def popcount(x: int) -> int:
 def clz(x: int) -> int:
     """The number of zero bits above the highest that is set."""
     raise outside_kernel("clz")
+
+
+def ffs(x: int) -> int:
+    """The position of the lowest bit that is set, counting from 1, or 0 if none is."""
+    raise outside_kernel("ffs")
+
+
+def brev(x: int) -> int:
+    """The bits in reverse order."""
+    raise outside_kernel("brev")
 
 
 def mul_hi(x: int, y: int) -> int:

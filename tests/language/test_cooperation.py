@@ -178,3 +178,40 @@ def test_reductions_skip_a_nan(device):
     out = zeros((3, 3))
     reduce_all[1, 3](out, column([math.nan, 1, 2], "f32"))
     assert out[:, 1:].tolist() == [[1, 2]] * 3
+
+
+def test_a_barrier_counts(device):
+    @wg.kernel(threads=96)
+    def count(values, out):
+        out[wg.thread_id()] = wg.barrier_count(values[wg.thread_id()])
+
+    values, out = np.random.default_rng(0).integers(0, 3, 192, np.int32), np.zeros(192, np.int32)
+    count(values, out)
+    assert out.tolist() == np.repeat(np.count_nonzero(values.reshape(2, 96), axis=1), 96).tolist()
+
+
+def test_lanes_find_those_with_their_value(device):
+    @wg.kernel(threads=64)
+    def match(values, out):
+        if values[wg.thread_id()] != 0:
+            out[wg.thread_id()] = wg.wave_match_any(values[wg.thread_id()])
+
+    values, out = np.random.default_rng(0).integers(-2, 3, 64) << 40, np.zeros(64, np.uint64)
+    match(values, out)
+    waves = values.reshape(-1, device.wave_width).tolist()
+    assert out.tolist() == [
+        sum(1 << at for at, x in enumerate(wave) if x == own != 0) for wave in waves for own in wave
+    ]
+
+
+def test_atomic_counters_wrap_at_their_limit(device):
+    @wg.kernel
+    def count(counters, seen):
+        i = wg.thread_id()
+        seen[0, i], seen[1, i] = wg.atomic_inc(counters, 0, 6), wg.atomic_dec(counters, 1, 6)
+
+    counters, seen = np.uint32([9, 9]), np.zeros((2, 100), np.uint32)
+    count(counters, seen, size=100)
+    rising, falling = [9] + [k % 7 for k in range(100)], [9] + [6 - k % 7 for k in range(100)]
+    assert np.sort(seen).tolist() == [sorted(rising[:-1]), sorted(falling[:-1])]
+    assert counters.tolist() == [rising[-1], falling[-1]]

@@ -169,3 +169,13 @@ def test_number_theory_of_literals_is_exact(device):
 
     exact(out := np.ones(4, np.int64), size=1)
     assert out.tolist() == [math.lcm(100_000, 99_999), 2**40, 2, 0]
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_the_lowest_set_bit_and_the_reversed_bits(device, dtype):
+    info = np.iinfo(NUMPY[dtype])
+    values = np.array([0, 1, 6, 96, info.min, info.max, info.max // 3], NUMPY[dtype])
+    digits = [format(value % 2**info.bits, f"0{info.bits}b")[::-1] for value in values.tolist()]
+    assert apply(lambda x: wg.ffs(x), values, out="i32").tolist() == [text.find("1") + 1 for text in digits]
+    reversed_bits = np.uint64([int(text, 2) for text in digits]).astype(values.dtype)
+    assert apply(lambda x: wg.brev(x), values, out="i64").tolist() == reversed_bits.astype(np.int64).tolist()

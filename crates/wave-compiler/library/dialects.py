@@ -122,10 +122,6 @@ def as_offset(index, index_type):
     return wg.i64(index) if index.dtype.itemsize == 8 else index_type(index)
 
 
-def first_set(x):
-    return 0 if x == 0 else trailing_zeros(x) + 1
-
-
 def saturate(x):
     return min(max(x, 0.0), 1.0)
 
@@ -141,17 +137,12 @@ def atomic_cycle(array, index, limit, seen, rises, scope):
         seen = found
 
 
-def barrier_count(condition):
-    wg.barrier()
-    return wg.workgroup_reduce_add(wg.i32(condition != 0))
-
-
 def barrier_any(condition):
-    return barrier_count(condition) != 0
+    return wg.barrier_count(condition) != 0
 
 
 def barrier_all(condition):
-    return barrier_count(condition == 0) == 0
+    return wg.barrier_count(condition == 0) == 0
 
 
 # CUDA's warps are the 32-lane segments of a wave. A shuffle whose source is out of range keeps the lane's own value.

@@ -248,3 +248,35 @@ def next_integer(generator, low, high):
 def logaddexp(x, y):
     gap = 0.0 if x == y else abs(float(x) - float(y))
     return wg.maximum(x, y) + wg.log1p(wg.exp(-gap))
+
+
+def first_set(x):
+    return wg.popcount(~x & (x - 1)) + 1 if x != 0 else 0
+
+
+def barrier_count(condition):
+    wg.barrier()
+    return wg.workgroup_reduce_add(wg.i32(bool(condition)))
+
+
+def match_any(value):
+    """In each turn, the lanes with the least value that is left find each other, and leave."""
+    while True:
+        is_least = value == wg.wave_reduce_min(value)
+        matching = wg.wave_ballot(is_least)
+        if is_least:
+            return matching
+
+
+def atomic_inc(array, index, limit):
+    old = wg.atomic_or(array, index, 0)
+    while (seen := wg.atomic_cas(array, index, old, 0 if old >= limit else old + 1)) != old:
+        old = seen
+    return old
+
+
+def atomic_dec(array, index, limit):
+    old = wg.atomic_or(array, index, 0)
+    while (seen := wg.atomic_cas(array, index, old, limit if old == 0 or old > limit else old - 1)) != old:
+        old = seen
+    return old

@@ -55,6 +55,22 @@ impl Checker<'_> {
         self.plain(Scalar::new(DType::I32, count))
     }
 
+    pub(super) fn reverse_bits(&mut self, value: &Value) -> Flow<Value> {
+        let value = self.with_width(value)?;
+        let dtype =
+            Some(self.mix_as_in_c([&value]).integer()?).filter(|&dtype| dtype != DType::Bool).unwrap_or(DType::I32);
+        let bits = self.convert(&value, dtype)?.id;
+        let reversed = if dtype.size() == 8 {
+            let [high, low] =
+                [self.builder.low(bits), self.builder.high(bits)].map(|half| self.op(Op::Bitrev, &[half]));
+            self.builder.pack(low, high)
+        } else {
+            let whole = self.op(Op::Bitrev, &[bits]);
+            self.op_with(if dtype.is_signed() { Op::Sar } else { Op::Shr }, whole, (32 - dtype.bits()).into())
+        };
+        Ok(Scalar::new(dtype, reversed).into())
+    }
+
     /// The upper half of the full product.
     pub(super) fn mul_hi(&mut self, factors: &[Value]) -> Flow<Value> {
         let factors = [self.with_width(&factors[0])?, self.with_width(&factors[1])?];

@@ -4,7 +4,7 @@
 //! `WAVE_UPDATE_INTRINSICS=1 cargo test -p wave-compiler generated`.
 
 use wave_ir::Operation;
-use wave_isa::DType::{Bool, F32, F64, U32, U64};
+use wave_isa::DType::{Bool, F32, F64, I32, U32, U64};
 use wave_isa::{AtomicOp, Op, Order, ReduceOp, Shuffle, Special};
 
 use super::Lowering::{Algebra, Routine, Rust};
@@ -93,6 +93,8 @@ static MEMORY: &[Intrinsic] = rows! {
         => Rust(|c, a| c.make_compound(false, &a[0], &c.element_type(&a[1])?));
     /// Waits for the whole workgroup, and makes its earlier writes visible. Threads that have returned count.
     [Wave] barrier() -> Nothing => Rust(|c, _| c.admit_barrier().map(|()| c.effect(Operation::Barrier)));
+    /// A barrier that gives the number of threads whose condition is true.
+    [Wave] barrier_count(condition: Condition) -> Fixed(I32) => generic("barrier_count");
     /// Waits for the active lanes of the wave, and makes their earlier writes visible.
     [Wave] wave_barrier() -> Nothing => Rust(|c, _| Ok(c.effect(Operation::WaveBarrier)));
     /// Orders this thread's earlier accesses before its later ones, as the threads of `scope` see them.
@@ -122,6 +124,10 @@ static ATOMICS: &[Intrinsic] = rows! {
     /// Applies `^=` to an element, atomically, and returns its old value.
     [Wave] atomic_xor(array: Array, index: Index, value: Number, scope: Scope = Text("device")) -> Element
         => Rust(|c, a| c.atomic(AtomicOp::Xor, a));
+    /// Adds 1 to an element, or makes it 0 if it has reached `limit`, atomically, and returns its old value.
+    [Wave] atomic_inc(array: Array, index: Index, limit: Integer) -> Element => generic("atomic_inc");
+    /// Takes 1 from an element, or makes it `limit` if it is 0 or above that, atomically, and returns its old value.
+    [Wave] atomic_dec(array: Array, index: Index, limit: Integer) -> Element => generic("atomic_dec");
     /// Replaces an element, atomically, and returns its old value.
     [Wave] atomic_exchange(array: Array, index: Index, value: Number, scope: Scope = Text("device")) -> Element
         => Rust(|c, a| c.atomic(AtomicOp::Exchange, a));
@@ -147,6 +153,8 @@ static SHUFFLES: &[Intrinsic] = rows! {
         => Rust(|c, a| c.shuffle(Shuffle::Broadcast, &a[0], &a[1]));
     /// A `u64` with a bit set for each active lane whose condition is true.
     [Wave] wave_ballot(condition: Condition) -> Fixed(U64) => Rust(|c, a| c.vote(Operation::Ballot, &a[0], U64));
+    /// A `u64` with a bit set for each active lane that has the same value as this one.
+    [Wave] wave_match_any(value: Integer) -> Fixed(U64) => generic("match_any");
     /// Whether the condition is true in any active lane.
     [Wave] wave_any(condition: Condition) -> Fixed(Bool) => Rust(|c, a| c.vote(Operation::Any, &a[0], Bool));
     /// Whether the condition is true in every active lane.
@@ -180,6 +188,10 @@ static BITS: &[Intrinsic] = rows! {
     [Wave] popcount(x: Integer) -> Count => Rust(|c, a| c.count_bits([Op::Bitcount, Op::Lbitcount], &a[0]));
     /// The number of zero bits above the highest that is set.
     [Wave] clz(x: Integer) -> Count => Rust(|c, a| c.count_bits([Op::Clz, Op::Lclz], &a[0]));
+    /// The position of the lowest bit that is set, counting from 1, or 0 if none is.
+    [Wave] ffs(x: Integer) -> Count => generic("first_set");
+    /// The bits in reverse order.
+    [Wave] brev(x: Integer) -> First => Rust(|c, a| c.reverse_bits(&a[0]));
     /// The upper half of the product, taken at twice the width.
     [Wave] mul_hi(x: Integer, y: Integer) -> Common => Rust(|c, a| c.mul_hi(a));
 };
