@@ -40,6 +40,8 @@ fn named_arguments(kernel: &ValidKernel, memory: u64) -> Vec<Argument> {
                     let last = address + 99 * 3 * declared.element.size() as u64;
                     return Argument::Array(View { address: last, shape: [100; _], strides: [-3; _] });
                 }
+                (true, 2) => (shape[0], strides[0]) = (128, 3),
+                (false, 1) => (shape[0], shape[1], strides[0], strides[1]) = (96, 3, 3, 1),
                 (true, _) => (shape[0], strides[0]) = (200, 1),
                 (false, _) => (shape[0], shape[1], strides[0], strides[1]) = (50, 5, 6, 1),
             }
@@ -91,7 +93,7 @@ pub fn compare(kernel: &Arc<ValidKernel>, geometry: &Geometry, wave_width: u32) 
             let magnitudes = narrower.as_ref().map(|narrower| narrower.magnitudes(geometry, &arguments));
             let variant = Variant {
                 magnitudes: magnitudes.unwrap_or_default(),
-                ..Variant::for_launch(kernel, geometry, &arguments)
+                ..Variant::for_launch(kernel, geometry, &arguments).with_interleaving(kernel, &arguments)
             };
             let translation =
                 wave_native::translate(kernel, isa, wave_width, &variant).ok().filter(|_| isa.is_present());

@@ -180,6 +180,8 @@ def _open(
 ) -> Device:
     if not isinstance(backend, str | None):
         raise TypeError(f"backend must be a name such as 'emulator', not {type(backend).__name__}")
+    if not isinstance(engine, str | None):
+        raise TypeError(f"engine must be 'native' or 'interpreter', not {type(engine).__name__}")
     for name, value in (("index", index), ("wave_width", wave_width), ("threads", threads)):
         if value is not None and not hasattr(value, "__index__"):
             raise TypeError(f"{name} must be an integer, not {type(value).__name__}")

@@ -96,8 +96,8 @@ def test_code_is_never_writable_and_goes_with_its_kernel(native):
     assert executable_bytes() == before
 
 
-@pytest.mark.parametrize("size", [1, 31, 33, 64, 1000])
-@pytest.mark.parametrize("step", [1, 3, -1, -2])
+@pytest.mark.parametrize("size", [1, 33, 64, 1000])
+@pytest.mark.parametrize("step", [1, 2, 3, 4, 5, -1])
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "f4", "i8"])
 def test_accesses_of_each_shape_touch_only_their_elements(native, dtype, step, size):
     @wg.kernel

@@ -67,6 +67,11 @@ pub(crate) enum Scalar {
     ShiftLeft,
     ShiftRight,
     ShiftSigned,
+    /// By neither 0 nor, if it is signed, −1.
+    Divide,
+    DivideSigned,
+    /// Of 64-bit operands.
+    MultiplyHigh,
     TrailingZeros,
     ClearLowestBit,
     SignExtend,

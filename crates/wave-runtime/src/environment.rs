@@ -49,12 +49,12 @@ pub(crate) fn log(name: &str, line: impl FnOnce() -> String) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn emulator_threads() -> Result<usize> {
+pub(crate) fn emulator_threads() -> Result<Option<usize>> {
     let parse = |text: &str| match text {
         "auto" => Some(cores()),
         number => number.parse().ok(),
     };
-    Ok(read("WAVE_EMU_THREADS", "a positive number or auto", parse)?.map_or(1, NonZeroUsize::get))
+    Ok(read("WAVE_EMU_THREADS", "a positive number or auto", parse)?.map(NonZeroUsize::get))
 }
 
 pub(crate) fn cores() -> NonZeroUsize {

@@ -54,7 +54,8 @@ impl FromStr for Backend {
     fn from_str(name: &str) -> Result<Self> {
         Self::ALL.iter().copied().find(|backend| backend.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
             let names: Vec<_> = Self::ALL.iter().map(|backend| backend.name()).collect();
-            Error::Device(format!("unknown backend '{name}'; the backends are {}", names.join(", ")))
+            let hint = if name.eq_ignore_ascii_case("cuda") { ". NVIDIA's is ptx" } else { "" };
+            Error::Device(format!("unknown backend '{name}'; the backends are {}{hint}", names.join(", ")))
         })
     }
 }

@@ -100,7 +100,8 @@ impl Kernel {
         }
         if device.is_emulator() {
             // Native code leaves out the threads beyond a launch by itself, and does not care what overlaps.
-            return self.program_for(device, &(Variant { ragged: [false; 3], disjoint: false, ..variant }, None));
+            let variant = Variant { ragged: [false; 3], disjoint: false, ..variant.with_interleaving(code, arguments) };
+            return self.program_for(device, &(variant, None));
         }
         variant.dependent_launch = is_launch_bound(code, geometry) && device.driver().has_dependent_launch();
         variant.swapped_axis = long_axis(geometry.grid.map(u64::from), &device.info().limits).map(|axis| axis as u8);

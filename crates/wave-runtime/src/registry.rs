@@ -131,7 +131,10 @@ pub fn open(backend: Backend, index: usize) -> Result<Device> {
 /// The backend of a name, and any threads that it implies: `cpu` is the emulator with every core.
 pub(crate) fn named(name: &str) -> Result<(Backend, Option<usize>)> {
     if name.eq_ignore_ascii_case("cpu") {
-        return Ok((Backend::Emulator, Some(environment::cores().get())));
+        return Ok((
+            Backend::Emulator,
+            Some(environment::emulator_threads()?.unwrap_or_else(|| environment::cores().get())),
+        ));
     }
     Ok((name.parse()?, None))
 }
@@ -165,6 +168,11 @@ fn gpus(backend: Backend) -> Result<&'static [Device], &'static str> {
 /// The emulator, configured.
 pub fn emulator(options: EmulatorOptions) -> Result<Device> {
     let check = options.check.map_or_else(environment::check, Ok)?;
+    ensure!(
+        options.check != Some(true) || options.engine != Some(Engine::Native),
+        Value,
+        "the checker needs the interpreter"
+    );
     let isa = match options.engine.map_or_else(environment::emulator_engine, |engine| Ok(Some(engine)))? {
         Some(Engine::Interpreter) => None,
         _ if check => None,
@@ -179,7 +187,7 @@ pub fn emulator(options: EmulatorOptions) -> Result<Device> {
         index: options.index,
         wave_width: options.wave_width.unwrap_or(32),
         check,
-        threads: options.threads.map_or_else(environment::emulator_threads, Ok)?,
+        threads: options.threads.map_or_else(environment::emulator_threads, |threads| Ok(Some(threads)))?.unwrap_or(1),
     };
     let width = wanted.wave_width;
     ensure!(wave_emu::WAVE_WIDTHS.contains(&width), Value, "wave_width must be 8, 16, 32 or 64, not {width}");

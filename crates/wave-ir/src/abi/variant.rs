@@ -24,6 +24,8 @@ pub struct Variant {
     pub ragged: [bool; 3],
     /// A bit for each array whose last axis has stride 1.
     pub unit_stride: [u64; limits::ARRAYS / 64],
+    /// For each of the first 32 arrays, two bits: less one, the stride of its [`Variant::interleaved_axis`], if that is 2 to 4.
+    pub interleaving: u64,
     /// No array that the kernel writes shares memory with another.
     pub disjoint: bool,
     /// Every offset and extent is at least [`Variant::HEADROOM`] away from the limits of the index type.
@@ -53,6 +55,7 @@ impl Variant {
             workgroup: kernel.declared_workgroup().filter(|_| is_flat),
             ragged: [!kernel.summary().cooperates; 3],
             unit_stride: Default::default(),
+            interleaving: 0,
             disjoint: false,
             headroom: is_flat,
             non_empty: false,
@@ -84,8 +87,33 @@ impl Variant {
         variant
     }
 
+    /// The same, knowing which arrays interleave a few parts, as vectors and pixels do. A CPU gains by that.
+    pub fn with_interleaving(mut self, kernel: &ValidKernel, arguments: &Arguments) -> Self {
+        let Arguments::Named(arguments) = arguments else { return self };
+        for (array, rank, view) in kernel.views(arguments).filter(|&(array, rank, _)| array < 32 && rank > 0) {
+            if let stride @ 2..=4 = view.strides[self.interleaved_axis(ArrayId(array as u32), rank as u8) as usize] {
+                self.interleaving |= (stride as u64 - 1) << (2 * array);
+            }
+        }
+        self
+    }
+
+    /// The last axis, unless its stride is 1 and there is one before it.
+    fn interleaved_axis(&self, array: ArrayId, rank: u8) -> u8 {
+        rank.saturating_sub(1 + u8::from(self.has_unit_stride(array)))
+    }
+
+    /// The stride of one of the axes of an array argument, if it is known.
+    pub fn stride(&self, array: ArrayId, rank: u8, axis: u8) -> Option<u64> {
+        if axis + 1 == rank && self.has_unit_stride(array) {
+            return Some(1);
+        }
+        let further = self.interleaving.checked_shr(2 * array.0)? & 3;
+        (further > 0 && axis == self.interleaved_axis(array, rank)).then_some(further + 1)
+    }
+
     /// Whether the last axis of an array has stride 1.
-    pub fn has_unit_stride(&self, array: ArrayId) -> bool {
+    pub(crate) fn has_unit_stride(&self, array: ArrayId) -> bool {
         self.unit_stride[array.index() / 64] >> (array.index() % 64) & 1 != 0
     }
 }

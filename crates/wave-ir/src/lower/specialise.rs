@@ -8,7 +8,7 @@ use crate::builder::Range;
 use crate::passes::{Pass, Rewriter};
 use crate::{Builder, Exit, Function, Input, Inst, Operation};
 
-/// Fixes the workgroup size, the wave width and unit strides, and stops the threads that are outside the launch.
+/// Fixes the workgroup size, the wave width and known strides, and stops the threads that are outside the launch.
 pub fn specialise(function: &Function, target: &impl Target, variant: &Variant) -> Function {
     specialise_for(function, target.wave_width(), target.pads_waves(), variant)
 }
@@ -66,10 +66,10 @@ impl Pass for Specialise<'_> {
                 builder.with_constant(Op::Udiv, padded, width)
             }
             Input::Stride(array, axis)
-                if builder.function.array(array).storage == (Storage::Argument { rank: axis + 1 })
-                    && self.variant.has_unit_stride(array) =>
+                if let Storage::Argument { rank } = builder.function.array(array).storage
+                    && let Some(stride) = self.variant.stride(array, rank, axis) =>
             {
-                builder.constant(builder.function.kernel.index_type, 1)
+                builder.constant(builder.function.kernel.index_type, stride)
             }
             _ => builder.input(input),
         };

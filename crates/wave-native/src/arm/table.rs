@@ -49,6 +49,9 @@ instructions! {
     Orr "dnm" 0x2A00_0000 "orr w";
     Eor "dnm" 0x4A00_0000 "eor w";
     Mul "dnm" 0x1B00_7C00 "mul w";
+    Udiv "dnm" 0x1AC0_0800 "udiv w";
+    Sdiv "dnm" 0x1AC0_0C00 "sdiv w";
+    Umulh "dnm" 0x9BC0_7C00 "umulh x";
     Lsl "dnm" 0x1AC0_2000 "lsl w";
     Lsr "dnm" 0x1AC0_2400 "lsr w";
     Asr "dnm" 0x1AC0_2800 "asr w";

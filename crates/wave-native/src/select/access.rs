@@ -28,6 +28,8 @@ pub(super) struct Access {
     is_inside: bool,
     /// Every active lane's is.
     is_checked: bool,
+    /// From one lane's element to the next one's, in a run.
+    pub pitch: usize,
     base: Reg,
     pub address: Address,
 }
@@ -69,6 +71,14 @@ impl Selector<'_> {
             false => (self.field(array, Field::Base), 0),
         };
         let is_inside = declared.fixed_len().is_some_and(|len| self.bounds.greatest(offset) < len as u64);
+        // Masked stores are quick only with mask registers.
+        let may_interleave =
+            !is_private && (inst.operation.written_array().is_none() || self.code.predicate_class() == Class::Mask);
+        // A varying offset, such as a clamped one, most likely steps as its array does.
+        let rank = if let Storage::Argument { rank } = declared.storage { rank } else { 0 };
+        let own = (0..rank).find_map(|axis| self.variant.stride(array, rank, axis)).map(|stride| stride as i64);
+        let step = self.shapes.get(offset).step().or(own);
+        let pitch = step.filter(|step| may_interleave && (2..=4).contains(step)).unwrap_or(1) as usize;
         let (instruction, address) = (inst.origin as usize, Address { scale: element.size(), offset: start });
         Access {
             instruction,
@@ -77,6 +87,7 @@ impl Selector<'_> {
             offset,
             is_private,
             is_inside,
+            pitch,
             is_checked: is_inside || self.is_checked(array, offset),
             base,
             address,
@@ -94,11 +105,15 @@ impl Selector<'_> {
     /// Widens an offset, and jumps away unless it is among the first so many of its array.
     fn index(&mut self, access: Access, offset: Reg, count: Field, outside: Label) -> Reg {
         let offset = self.widened(access, offset);
+        self.require_within(access, offset, count, outside);
+        offset
+    }
+
+    fn require_within(&mut self, access: Access, offset: Reg, count: Field, outside: Label) {
         let (first, count) = (self.field(access.array, Field::First), self.field(access.array, count));
         let is_argument = self.function.array(access.array).is_argument();
         let from_first = if is_argument { self.code.scalar(Scalar::Subtract, true, &[offset, first]) } else { offset };
         self.code.branch(Test::NotBelow, from_first, count, outside);
-        offset
     }
 
     /// Widens the offset of the lowest of some lanes, and stops the launch unless it is in its array.
@@ -162,7 +177,7 @@ impl Selector<'_> {
     /// Whether the lanes are known to touch neighbours, or known not to.
     fn is_run(&self, access: Access) -> Option<bool> {
         match self.shapes.get(access.offset).step() {
-            Some(step) => Some(step == i64::from(!access.is_private)),
+            Some(step) => Some(step == if access.is_private { 0 } else { access.pitch as i64 }),
             None => access.is_private.then_some(false),
         }
     }
@@ -171,12 +186,12 @@ impl Selector<'_> {
     fn run(&mut self, access: Access, otherwise: Label) -> Location {
         let wide = self.is_wide(access.offset);
         let first = match self.is_run(access) {
-            Some(_) if access.is_inside => return self.known_element(access),
+            Some(_) if access.is_inside && access.pitch == 1 => return self.known_element(access),
             Some(_) => self.scalar(access.offset),
             None => {
                 let offsets = self.vectors(access.offset);
                 let first = self.code.value(Class::Scalar, Code::FirstLane(wide), &offsets[..1]);
-                let neighbours = self.spread(wide, first, 1);
+                let neighbours = self.spread(wide, first, access.pitch as i64);
                 let differing = self.on_vectors(if wide { Op::LcmpNe } else { Op::IcmpNe }, &[&offsets, &neighbours]);
                 let differing = self.bits(&differing);
                 self.code.branch(Test::Overlap, differing, self.active, otherwise);
@@ -184,9 +199,14 @@ impl Selector<'_> {
             }
         };
         let index = self.index(access, first, if access.is_private { Field::Count } else { Field::Runs }, otherwise);
+        if access.pitch > 1 {
+            let further = self.code.immediate(((access.pitch - 1) * self.gangs.lanes) as u64);
+            let last = self.code.scalar(Scalar::Add, true, &[index, further]);
+            self.require_within(access, last, Field::Runs, otherwise);
+        }
         let operands = [self.pointer(access, index), Reg::ZERO];
         if self.loops_open == 0 && self.function.array(access.array).is_argument() {
-            for line in (0..self.gangs.lanes * access.size()).step_by(64) {
+            for line in (0..self.gangs.lanes * access.pitch * access.size()).step_by(64) {
                 self.code.effect(Code::Prefetch(Address::at(PREFETCH_BYTES + line)), &operands);
             }
         }

@@ -23,12 +23,25 @@ impl Selector<'_> {
             let mut checks = self.checks.iter().rev().take(RECENT);
             checks.any(|&[index, extent]| index == value && is_input(extent, Input::Dim(array, axis)))
         };
-        if self.variant.has_unit_stride(array) && is_index(sum, rank - 1) {
-            return Some(1 << (rank - 1));
-        }
-        if let Some(&[a, b]) = self.function.defined_by(sum, Operation::Pure(Op::Imul)) {
-            let steps = |stride, index, axis| is_input(stride, Input::Stride(array, axis)) && is_index(index, axis);
-            return (0..rank).find(|&axis| steps(a, b, axis) || steps(b, a, axis)).map(|axis| 1 << axis);
+        let known = |axis: u8| self.variant.stride(array, rank, axis);
+        let is_stride = |value: Value, axis: u8| {
+            is_input(value, Input::Stride(array, axis))
+                || known(axis).is_some() && known(axis) == self.function.constant(value)
+        };
+        let steps_along = |&axis: &u8| match self.function.definition(sum).map(|inst| (inst.operation, &inst.args[..]))
+        {
+            _ if known(axis) == Some(1) => is_index(sum, axis),
+            Some((Operation::Pure(Op::Imul), &[a, b])) => {
+                is_stride(a, axis) && is_index(b, axis) || is_stride(b, axis) && is_index(a, axis)
+            }
+            Some((Operation::Pure(Op::Shl), &[index, count])) => {
+                matches!(self.function.constant(count), Some(count @ 1..=2) if known(axis) == Some(1 << count))
+                    && is_index(index, axis)
+            }
+            _ => false,
+        };
+        if let Some(axis) = (0..rank).find(steps_along) {
+            return Some(1 << axis);
         }
         let sides = self.function.defined_by(sum, Operation::Pure(Op::Iadd)).filter(|_| terms > 1)?;
         let [a, b] = [0, 1].map(|at| self.checked_axes(array, rank, sides[at], terms - 1));

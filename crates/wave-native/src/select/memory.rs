@@ -31,6 +31,10 @@ impl Selector<'_> {
         let mut vectors = self.new_vectors(access.is_wide());
         let run = |this: &mut Self, start, _| {
             for (part, &vector) in vectors.iter().enumerate() {
+                if access.pitch > 1 {
+                    this.load_interleaved(access, start, part, vector);
+                    continue;
+                }
                 let from = this.part(access, start, part);
                 this.simd().load(&mut this.code, vector, Piece::Run(access.element), from);
             }
@@ -41,6 +45,45 @@ impl Selector<'_> {
             vectors = self.on_vectors(Op::Umin, &[&vectors, &ones]);
         }
         self.define_vectors(result, vectors);
+    }
+
+    /// A mask of the lanes of one vector for which something holds.
+    fn mask_where(&mut self, wide: bool, holds: impl Fn(usize) -> bool) -> Reg {
+        if self.code.predicate_class() == Class::Vector {
+            return self.code.constant(wide, |lane| if holds(lane) { u64::MAX } else { 0 });
+        }
+        let bits = self.code.immediate((0..self.width(wide)).filter(|&lane| holds(lane)).map(|lane| 1 << lane).sum());
+        self.code.value(Class::Mask, Code::Broadcast(false), &[bits])
+    }
+
+    /// Gives each lane the value of another.
+    fn permute_lanes(&mut self, wide: bool, vector: Reg, source: impl Fn(usize) -> usize) -> Reg {
+        let words = 1 + usize::from(wide);
+        self.simd().permute(&mut self.code, vector, &|word| source(word / words) * words + word % words)
+    }
+
+    /// Loads all that one vector's lanes span, and picks out their elements.
+    fn load_interleaved(&mut self, access: Access, start: Location, part: usize, result: Reg) {
+        let (wide, width, pitch) = (access.is_wide(), self.width(access.is_wide()), access.pitch);
+        let mut picked = None;
+        for piece in 0..pitch {
+            let loaded = self.load_piece(Piece::Run(access.element), self.part(access, start, part * pitch + piece));
+            let own = self.permute_lanes(wide, loaded, |lane| lane * pitch % width);
+            let mask = self.mask_where(wide, |lane| lane * pitch / width == piece);
+            picked = Some(picked.map_or(own, |earlier| self.lanes().blend(wide, mask, [own, earlier])));
+        }
+        self.code.assign(result, Code::Move, picked.as_slice());
+    }
+
+    fn store_interleaved(&mut self, access: Access, start: Location, vectors: &[Reg]) {
+        let (wide, width, pitch) = (access.is_wide(), self.width(access.is_wide()), access.pitch);
+        for at in 0..vectors.len() * pitch {
+            let position = |lane: usize| at % pitch * width + lane;
+            let spread = self.permute_lanes(wide, vectors[at / pitch], |lane| position(lane) / pitch);
+            let (mask, to) =
+                (self.mask_where(wide, |lane| position(lane).is_multiple_of(pitch)), self.part(access, start, at));
+            self.simd().store(&mut self.code, spread, Piece::Run(access.element), to, Some(mask));
+        }
     }
 
     fn load_uniform(&mut self, access: Access, result: Value) {
@@ -99,6 +142,10 @@ impl Selector<'_> {
 
     fn store_run(&mut self, access: Access, start: Location, value: Value, by_lane: Label) {
         let vectors = self.vectors(value);
+        if access.pitch > 1 {
+            self.jump_if_partial(by_lane);
+            return self.store_interleaved(access, start, &vectors);
+        }
         let store = |this: &mut Self, masks: &[Reg]| {
             for (part, &vector) in vectors.iter().enumerate() {
                 let to = this.part(access, start, part);

@@ -5,6 +5,7 @@ use wave_ir::{Inst, Operation};
 use wave_isa::{Op, Type};
 
 use super::Selector;
+use super::access::ByLane;
 use crate::abi::Request;
 use crate::machine::{Class, Code, Reg, Scalar, Test};
 use crate::simd::{Group, Vectors};
@@ -96,7 +97,11 @@ impl Selector<'_> {
             for (row, (arg, ty)) in args.iter().zip(op.argument_types()).enumerate() {
                 this.write_row(row, taken(arg, ty.is_wide()));
             }
-            this.ask(Request::Evaluate(op));
+            if op.is_division() || op == Op::LmulHi {
+                this.on_rows(op)
+            } else {
+                this.ask(Request::Evaluate(op))
+            }
             this.read_row(0, taken(&result, wide));
         };
         let (Some(quick), Some(doubtful)) = (quick, doubtful) else {
@@ -114,6 +119,36 @@ impl Selector<'_> {
         result
     }
 
+    /// Applies a 64-bit instruction to one group's lanes of rows 0 and 1, and leaves the results in row 0.
+    fn on_rows(&mut self, op: Op) {
+        let (lane, end) = (self.code.copy(Reg::ZERO), self.code.immediate(self.width(false) as u64));
+        self.repeat(|this, again| {
+            let operands = [0, 1].map(|row| this.scalar_of_lane(ByLane::Row(row, true), (lane, 0)));
+            let (result, one) = (this.on_scalars(op, &operands).expect("it has a scalar form"), this.code.immediate(1));
+            this.set_lane(0, true, (lane, 0), result);
+            this.code.assign(lane, Code::Scalar(Scalar::Add, true), &[lane, one]);
+            this.code.branch(Test::Below, lane, end, again);
+        });
+    }
+
+    /// Lowering has dealt with the divisors on which a processor would trap, but only in the active lanes.
+    fn divide(&mut self, op: Op, wide: bool, [a, b]: [Reg; 2]) -> Reg {
+        use Op::*;
+        let is_signed = matches!(op, Idiv | Imod | Ldiv | Lmod);
+        let [shift, one] = [is_signed.into(), 1].map(|bits| self.code.immediate(bits));
+        let (shifted, divisor) = (self.code.scalar(Scalar::Add, wide, &[b, shift]), self.code.copy(b));
+        let awkward = self.code.label();
+        self.code.effect(Code::Branch(Test::NotAbove, wide, awkward), &[shifted, shift]);
+        self.aside(awkward, |this| this.code.assign(divisor, Code::Move, &[one]));
+        let quotient =
+            self.code.scalar(if is_signed { Scalar::DivideSigned } else { Scalar::Divide }, wide, &[a, divisor]);
+        if matches!(op, Idiv | Udiv | Ldiv | Uldiv) {
+            return quotient;
+        }
+        let product = self.code.scalar(Scalar::Multiply, wide, &[quotient, divisor]);
+        self.code.scalar(Scalar::Subtract, wide, &[a, product])
+    }
+
     /// Gives nothing for an instruction that has only a vector form.
     pub(super) fn on_scalars(&mut self, op: Op, args: &[Reg]) -> Option<Reg> {
         use Op::*;
@@ -126,6 +161,7 @@ impl Selector<'_> {
             Imax | Lmax => Test::Greater,
             Umin | Ulmin => Test::Below,
             Umax | Ulmax => Test::Above,
+            _ if op.is_division() => return Some(self.divide(op, wide, [args[0], args[1]])),
             CvtI64U32 => return Some(args[0]),
             Ineg | Lneg => return Some(self.code.scalar(Scalar::Subtract, wide, &[Reg::ZERO, args[0]])),
             Not | Lnot | Pnot => {
@@ -143,6 +179,7 @@ impl Selector<'_> {
                     Shl | Lshl => Scalar::ShiftLeft,
                     Shr | Lshr => Scalar::ShiftRight,
                     Sar | Lsar => Scalar::ShiftSigned,
+                    LmulHi => Scalar::MultiplyHigh,
                     CvtI64I32 => Scalar::SignExtend,
                     _ => return None,
                 };

@@ -339,6 +339,7 @@ impl Emitter<'_> {
             Scalar::ShiftLeft => (X::Shlx, X::ShlConstant),
             Scalar::ShiftRight => (X::Shrx, X::ShrConstant),
             Scalar::ShiftSigned => (X::Sarx, X::SarConstant),
+            Scalar::Divide | Scalar::DivideSigned | Scalar::MultiplyHigh => return self.on_pair(op, wide, operands),
             unary => {
                 let place = self.place(operands[0], RCX);
                 match unary {
@@ -376,6 +377,24 @@ impl Emitter<'_> {
             }
         }
         target
+    }
+
+    /// An instruction that works on `RDX` and `RAX` together.
+    fn on_pair(&mut self, op: Scalar, wide: bool, operands: &[Reg]) -> u8 {
+        self.load_into(RAX, operands[0]);
+        let other = self.place(operands[1], RCX);
+        if op == Scalar::MultiplyHigh {
+            self.plain(X::Mul, true, 0, other);
+            return RDX;
+        }
+        if op == Scalar::DivideSigned {
+            self.plain(X::Mov, wide, RDX, Place::Register(RAX));
+            self.with_constant(X::SarConstant, wide, Place::Register(RDX), if wide { 63 } else { 31 });
+        } else {
+            self.out.constant(RDX, 0);
+        }
+        self.plain(if op == Scalar::DivideSigned { X::Idiv } else { X::Div }, wide, 0, other);
+        RAX
     }
 
     fn vector(&mut self, op: X, immediate: u8, target: u8, operands: &[Reg]) -> u8 {

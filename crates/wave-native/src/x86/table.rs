@@ -92,6 +92,9 @@ instructions! {
     Test "mr" Legacy 0x00 0 0x85 Either;
     Imul "rm" Legacy 0x00 1 0xAF Either;
     ImulConstant "rmd" Legacy 0x00 0 0x69 Either;
+    Mul "m" Legacy 0x00 0 0xF7 Either / 4;
+    Div "m" Legacy 0x00 0 0xF7 Either / 6;
+    Idiv "m" Legacy 0x00 0 0xF7 Either / 7;
     ShlConstant "mb" Legacy 0x00 0 0xC1 Either / 4;
     ShrConstant "mb" Legacy 0x00 0 0xC1 Either / 5;
     SarConstant "mb" Legacy 0x00 0 0xC1 Either / 7;
