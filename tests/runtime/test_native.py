@@ -149,6 +149,31 @@ def test_ragged_loops_of_gathers(native):
     np.testing.assert_array_equal(out, np.add.reduceat(x[columns] * x, starts[:-1]))
 
 
+def test_an_inner_loop_reads_what_the_outer_one_carries(native):
+    def chain(a, out, n, m):
+        p = a[wg.thread_id()]
+        for _ in range(n):
+            j = 0
+            while True:
+                x = p * 3 + j
+                j += 1
+                if j >= m:
+                    break
+            p = x
+        out[wg.thread_id()] = p
+
+    a, out = np.arange(64, dtype=np.int32), np.zeros(64, np.int32)
+    wg.kernel(chain)(a, out, 2, 3)
+    np.testing.assert_array_equal(out, (a * 3 + 2) * 3 + 2)
+
+
+def test_a_flat_kernel_with_the_most_arrays(native):
+    arrays = "".join(f".shared s{n}, u32[1]\n" for n in range(256))
+    source = f".version 2\n.kernel k\n.workgroup_size 8\n{arrays}mov_imm r1, 7\ndevice_store_u32 r0, r1\n.end"
+    wg.compile(source, lang="asm")["k"](memory := np.zeros(2, np.uint32), grid=1)
+    assert list(memory) == [7, 0]
+
+
 def test_launches_from_several_threads_lose_no_atomic(native):
     @wg.kernel
     def count(totals):
@@ -171,17 +196,17 @@ def test_waves_that_wait_for_each_other_between_barriers(native):
     def relay(out):
         turn, t = wg.shared(1, wg.i32), wg.local_id()
         if t == 0:
-            turn[0] = 3
+            turn[0] = 7
         wg.barrier()
-        if t % 64 == 0:
-            while wg.atomic_add(turn, 0, 0) != t // 64:
+        if t % 32 == 0:
+            while wg.atomic_add(turn, 0, 0) != t // 32:
                 pass
-            out[t // 64] = wg.atomic_sub(turn, 0, 1)
+            out[t // 32] = wg.atomic_sub(turn, 0, 1)
         wg.barrier()
-        out[4 + t] = turn[0]
+        out[8 + t] = turn[0]
 
-    relay(out := np.zeros(260, np.int32), size=256)
-    assert list(out) == [0, 1, 2, 3] + [-1] * 256
+    relay(out := np.zeros(264, np.int32), size=256)
+    assert list(out) == [*range(8)] + [-1] * 256
 
 
 @pytest.mark.parametrize(("threads", "way"), [(48, "64 threads at a time"), (128, "interpreted, since it prints")])

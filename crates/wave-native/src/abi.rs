@@ -8,6 +8,9 @@ use wave_isa::{Op, Type};
 
 use crate::Isa;
 
+/// The instructions between looks at the clock: some tens of microseconds.
+pub(crate) const FUEL: u64 = 1 << 16;
+
 /// How threads are put into gangs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Gangs {
@@ -96,6 +99,8 @@ pub(crate) mod context {
     /// If gangs may wait for each other: those at a barrier, and the barriers that have been passed.
     pub const ARRIVED: usize = 10;
     pub const ROUND: usize = 11;
+    /// What the last gang left for the next.
+    pub const FUEL: usize = 12;
 
     /// The words of one array.
     #[derive(Clone, Copy)]
@@ -116,7 +121,7 @@ pub(crate) mod context {
     }
 
     pub const fn array(array: usize, field: Field) -> usize {
-        12 + 8 * array + field as usize
+        13 + 8 * array + field as usize
     }
 
     pub const fn input(arrays: usize, input: usize) -> usize {

@@ -59,7 +59,8 @@ impl<'a> Bounds<'a> {
                 // The last gang counts on past the end of its workgroup.
                 u64::from(gangs.workgroup[axis]).next_multiple_of(if axis == 0 { gangs.lanes as u64 } else { 1 }) - 1
             }
-            Operation::Select => of(1).max(of(2)),
+            // In an inactive lane, a blend may take some bits from each side.
+            Operation::Select => ((of(1) | of(2)).min(UNKNOWN) + 1).next_power_of_two() - 1,
             Operation::Pure(Op::Iadd) => of(0) + of(1),
             Operation::Pure(Op::Imul) => of(0) * of(1),
             Operation::Pure(Op::Shl) => of(0) << count()?,

@@ -120,7 +120,7 @@ pub(crate) fn choose(
         let most = most >> u32::from(4 * habits.doubles > function.size(Block::ENTRY));
         let vectors = 1 << (room / habits.carried.max(1)).clamp(1, most).ilog2();
         let threads = if by_rows { 64 } else { workgroup.iter().product::<u32>().next_power_of_two() as usize };
-        let widest = if habits.sees_lane { gangs.lanes } else { 64 };
+        let widest = if habits.sees_lane || may_wait { gangs.lanes } else { 64 };
         let lanes = (vectors * isa.lanes()).min(threads).clamp(FEWEST_LANES, widest);
         let mut narrower = (FEWEST_LANES.ilog2()..=lanes.ilog2()).rev().map(|bits| Gangs { lanes: 1 << bits, ..gangs });
         gangs = match summary.prints {

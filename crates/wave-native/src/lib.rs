@@ -31,8 +31,10 @@ use abi::Interface;
 pub use isa::Isa;
 pub use run::{Program, availability};
 
-/// The most instructions that are translated, so that offsets in the code and in a frame fit in 32 bits.
+/// The most instructions, with the values that branches pass on, so that offsets in a frame fit in 32 bits.
 const MOST_INSTRUCTIONS: usize = 200_000;
+/// As far as a branch reaches on AArch64.
+const MOST_BYTES: usize = 1 << 27;
 
 /// The machine code of a kernel.
 pub struct Translation {
@@ -85,7 +87,9 @@ pub fn translate(
         let (target, variant) = (Cpu { wave_width }, Variant { ragged: [false; 3], coarsening: None, ..*variant });
         let function = optimise(&specialise(&lift_narrowed(kernel, &variant.magnitudes)?, &target, &variant), 2);
         let function = optimise(&expand(&function, &target), 1);
-        if function.size(Block::ENTRY) > MOST_INSTRUCTIONS {
+        let mut length = 0;
+        function.walk(Block::ENTRY, &mut |_, data| length += data.insts.len() + data.exit.values().len());
+        if length > MOST_INSTRUCTIONS {
             return Err(refuse("it is too long"));
         }
         let (isa, gangs) = gangs::choose(kernel, &function, isa, wave_width, workgroup);
@@ -97,6 +101,9 @@ pub fn translate(
         let allocation = allocate::allocate(&mut code, interface.frame_bytes);
         interface.frame_bytes = allocation.frame_bytes;
         let (bytes, entry) = isa.emit(&code, &allocation);
+        if bytes.len() > MOST_BYTES {
+            return Err(refuse("it is too long"));
+        }
         Ok(Translation { bytes, start: code.pool.len() * isa.vector_bytes(), entry, interface })
     })
 }

@@ -63,7 +63,8 @@ fn merge_carried(listing: &mut Listing) {
     let (mut writes, mut written, mut named, mut last_read) =
         (vec![0u32; count], vec![0; count], vec![0; count], vec![0; count]);
     let mut names: Vec<Reg> = (0..count as u32).map(Reg).collect();
-    let mut starts = Vec::new();
+    // The innermost loop of each register's latest write.
+    let (mut loops, mut starts) = (vec![None; count], Vec::new());
     for (at, inst) in listing.insts.iter().enumerate() {
         inst.result.iter().for_each(|result| writes[result.index()] += 1);
         inst.operands.iter().for_each(|operand| last_read[operand.index()] = at);
@@ -75,8 +76,11 @@ fn merge_carried(listing: &mut Listing) {
             (Code::Carry, Some(param)) => {
                 let mut link = Some(inst.operands[0]);
                 while let Some(next) = link.map(Reg::index) {
-                    let is_inside = starts.last().is_some_and(|&start| start < written[next]);
-                    if !is_inside || writes[next] != 1 || named[param.index()] > written[next] {
+                    // An inner loop would read the parameter again in its next turn.
+                    if loops[next] != starts.last().copied()
+                        || writes[next] != 1
+                        || named[param.index()] > written[next]
+                    {
                         break;
                     }
                     (names[next], writes[next]) = (param, 0);
@@ -88,7 +92,9 @@ fn merge_carried(listing: &mut Listing) {
             }
             _ => {}
         }
-        inst.result.iter().for_each(|result| written[result.index()] = at);
+        if let Some(result) = inst.result {
+            (written[result.index()], loops[result.index()]) = (at, starts.last().copied());
+        }
         inst.operands.iter().chain(&inst.result).for_each(|reg| named[reg.index()] = at);
     }
     for inst in &mut listing.insts {

@@ -114,6 +114,6 @@ impl Variant {
 
     /// Whether the last axis of an array has stride 1.
     pub(crate) fn has_unit_stride(&self, array: ArrayId) -> bool {
-        self.unit_stride[array.index() / 64] >> (array.index() % 64) & 1 != 0
+        self.unit_stride.get(array.index() / 64).is_some_and(|bits| bits >> (array.index() % 64) & 1 != 0)
     }
 }

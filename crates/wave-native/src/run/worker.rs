@@ -10,10 +10,7 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::launch::Launch;
 use crate::abi::context::{self, Field};
-use crate::abi::{Gangs, Request, frame};
-
-/// The tasks between looks at the clock, unless one runs out of fuel.
-const CALLS: u32 = 64;
+use crate::abi::{FUEL, Gangs, Request, frame};
 
 /// Keeps vectors from straddling the lines of the cache.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -32,7 +29,6 @@ pub(super) struct Worker<'a> {
     /// That of the lowest thread so far.
     fault: &'a mut Option<Fault>,
     context: Vec<u64>,
-    calls_left: u32,
     /// A frame for each gang of a task.
     frames: Vec<Line>,
     frame_bytes: usize,
@@ -58,6 +54,7 @@ impl<'a> Worker<'a> {
                 _shared.push(lines);
             }
         }
+        context[context::FUEL] = FUEL;
         let gangs = interface.gangs;
         let threads = if gangs.by_rows { gangs.lanes } else { launch.task.iter().product::<u64>() as usize };
         let lanes_from = |first: usize| gangs.everyone() >> (first + gangs.lanes).saturating_sub(threads);
@@ -66,20 +63,8 @@ impl<'a> Worker<'a> {
         let frame_bytes = (interface.frame_bytes.div_ceil(64) | 1) * 64;
         let mut frames = zeroed(present.len() * frame_bytes)?;
         let ring = frames.as_mut_ptr().expose_provenance() as u64;
-        let mut worker = Self {
-            launch,
-            gangs,
-            must_stop,
-            print,
-            fault,
-            context,
-            calls_left: CALLS,
-            frames,
-            frame_bytes,
-            present,
-            ring,
-            _shared,
-        };
+        let mut worker =
+            Self { launch, gangs, must_stop, print, fault, context, frames, frame_bytes, present, ring, _shared };
         for thread in 0..if gangs.by_rows { 0 } else { threads } {
             let (gang, lane) = (thread / gangs.lanes, thread % gangs.lanes);
             for (axis, id) in worker.local_id(gang, lane).into_iter().enumerate() {
@@ -147,10 +132,6 @@ impl<'a> Worker<'a> {
         }
         self.context[context::UNFINISHED] = self.present.len() as u64;
         self.context[context::FRAME] = self.ring;
-        self.calls_left -= 1;
-        if self.calls_left == 0 {
-            self.poll()?;
-        }
         self.serve()
     }
 
@@ -172,7 +153,10 @@ impl<'a> Worker<'a> {
             match request {
                 Request::Done => return Ok(()),
                 Request::Poll => self.poll()?,
-                &Request::Evaluate(op) => self.evaluate(gang, op),
+                &Request::Evaluate(op) => {
+                    self.evaluate(gang, op);
+                    self.poll()?;
+                }
                 Request::Report { instruction, operation, types } => {
                     self.report(gang, *instruction, *operation, types)?
                 }
@@ -186,7 +170,6 @@ impl<'a> Worker<'a> {
     }
 
     fn poll(&mut self) -> Result<(), Error> {
-        self.calls_left = CALLS;
         self.launch.crew.share_memory();
         if (self.must_stop)() {
             return Err(Error::Cancelled);

@@ -34,9 +34,11 @@ impl Selector<'_> {
                 keep(this, lane, old);
             });
         };
-        if op == AtomicOp::Cas || scope == Scope::System {
+        // A loop may be waiting for the host, whose store a plain update could undo.
+        let is_argument = self.function.array(array).is_argument();
+        if op == AtomicOp::Cas || is_argument && (scope == Scope::System || self.gangs.may_wait) {
             locked(self);
-        } else if self.function.array(array).is_argument() {
+        } else if is_argument {
             let (is_alone, accompanied) = (self.word(context::ALONE), self.code.label());
             self.code.branch(Test::Equal, is_alone, Reg::ZERO, accompanied);
             plainly(self);

@@ -11,7 +11,6 @@ use crate::simd::Vectors;
 /// The registers that hold each of some values that are given on more than one path.
 type Variables = Vec<(Value, Vectors)>;
 
-#[derive(Clone)]
 pub(super) struct Loop {
     params: Variables,
     results: Variables,
@@ -76,12 +75,15 @@ impl Selector<'_> {
             exit @ (Exit::Break(body, values) | Exit::Continue(body, values)) => {
                 let open = self.loops[body].clone();
                 let (variables, label, waiting, by) = match exit {
-                    Exit::Break(..) => (open.results, open.after, open.broken, Code::Move),
-                    _ => {
-                        (open.params, open.again, open.continued, if block == *body { Code::Carry } else { Code::Move })
-                    }
+                    Exit::Break(..) => (&open.results, open.after, open.broken, Code::Move),
+                    _ => (
+                        &open.params,
+                        open.again,
+                        open.continued,
+                        if block == *body { Code::Carry } else { Code::Move },
+                    ),
                 };
-                self.give(values, &variables, waiting.is_none().then_some(by));
+                self.give(values, variables, waiting.is_none().then_some(by));
                 if waiting.is_none() {
                     return self.code.jump(label);
                 }
@@ -193,7 +195,7 @@ impl Selector<'_> {
         }
         let turn = |this: &mut Self, again: Label| {
             this.define_all(&params);
-            this.loops.insert(body, Loop { params, results: results.clone(), again, after, broken, continued });
+            this.loops.insert(body, Loop { params, results: results.clone(), again, after, broken, continued }.into());
             if data.repeats {
                 this.spend(body);
             }

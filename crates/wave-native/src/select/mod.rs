@@ -14,6 +14,8 @@ mod turns;
 mod values;
 mod wave;
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 use wave_ir::abi::Variant;
 use wave_ir::{ArrayId, Block, Function, Input, Inst, Operation, Value};
@@ -37,11 +39,11 @@ struct Selector<'a> {
     code: Listing,
     held: Vec<values::Held>,
     active: Reg,
-    /// Counts down by about one for each instruction in a loop.
+    /// Counts down by about one for each instruction.
     fuel: Reg,
     /// Where to go, with `active` at 0, once no lane is left.
     nobody: Label,
-    loops: FxHashMap<Block, control::Loop>,
+    loops: FxHashMap<Block, Rc<control::Loop>>,
     /// The kernel's own loops that the code is within.
     loops_open: usize,
     /// The global id on x of the gang's first thread, when running by rows.

@@ -3,15 +3,13 @@
 use wave_ir::{Block, Input, Operation};
 
 use super::Selector;
-use crate::abi::{Request, context, frame};
+use crate::abi::{FUEL, Request, context, frame};
 use crate::machine::{Address, Code, Home, Reg, Scalar, Test};
-
-/// Lasts some tens of microseconds.
-const FUEL: u64 = 1 << 17;
 
 impl Selector<'_> {
     pub(super) fn kernel(&mut self) {
-        self.refuel();
+        let left = self.word(context::FUEL);
+        self.code.assign(self.fuel, Code::Move, &[left]);
         if self.gangs.by_rows { self.row() } else { self.gang() }
     }
 
@@ -42,6 +40,7 @@ impl Selector<'_> {
             this.code.assign(this.column, Code::Scalar(Scalar::Add, true), &[this.column, width]);
             this.code.branch(Test::Below, this.column, end, again);
         });
+        self.set_word(context::FUEL, self.fuel);
         self.stop(Request::Done);
     }
 
@@ -50,6 +49,8 @@ impl Selector<'_> {
         self.leave_if_empty();
         self.block(Block::ENTRY);
         self.code.place(self.nobody);
+        self.spend(Block::ENTRY);
+        self.set_word(context::FUEL, self.fuel);
         let unfinished = self.add_to(context::UNFINISHED, -1);
         self.rarely(Test::Equal, unfinished, Reg::ZERO, |this| this.stop(Request::Done));
         self.repeat(|this, again| {
@@ -90,13 +91,9 @@ impl Selector<'_> {
             if this.gangs.may_wait {
                 this.code.effect(Code::Switch, &[]);
             }
-            this.refuel();
+            let full = this.code.immediate(FUEL);
+            this.code.assign(this.fuel, Code::Move, &[full]);
         });
-    }
-
-    fn refuel(&mut self) {
-        let full = self.code.immediate(FUEL);
-        self.code.assign(self.fuel, Code::Move, &[full]);
     }
 
     /// A word of the context, as it is when it is read.
