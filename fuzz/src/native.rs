@@ -157,8 +157,8 @@ fn computes_nan(kernel: &ValidKernel, geometry: &Geometry, wave_width: u32) -> b
     let (watched, mut is_seen) = (&watched.kernels()[0], false);
     let mut print = |print: wave_emu::Print| is_seen |= print.filled.message == 0;
     let options = Options { wave_width, print: Some(&mut print), ..Options::default() };
-    // SAFETY: the arguments lie in memory that outlives the run.
     _ = outcome(kernel, |arguments| {
+        // SAFETY: the arguments lie in memory that outlives the run.
         unsafe { wave_emu::Program::new(watched.clone()).run(geometry, arguments, options) }.map(drop)
     });
     is_seen

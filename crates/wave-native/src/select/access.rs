@@ -70,7 +70,7 @@ impl Selector<'_> {
             true => (Reg::FRAME, self.private[array.index()]),
             false => (self.field(array, Field::Base), 0),
         };
-        let is_inside = declared.fixed_len().is_some_and(|len| self.bounds.greatest(offset) < len as u64);
+        let is_inside = declared.fixed_len().is_some_and(|len| self.bounds.greatest(offset) < len);
         // Masked stores are quick only with mask registers.
         let may_interleave =
             !is_private && (inst.operation.written_array().is_none() || self.code.predicate_class() == Class::Mask);
