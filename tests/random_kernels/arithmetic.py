@@ -65,6 +65,8 @@ def cast(dtype, value):
     if dtype is BOOL:
         return Number(dtype, int(raw(value) != 0))
     if not isinstance(raw(value), float):
+        if dtype.is_plain and kernel.is_running and not dtype.holds(raw(value)):
+            raise Unspecified("a plain integer past 64 bits, which raises only if more than its low bits are used")
         return Number(dtype, dtype.wrapped(raw(value)))
     real = exact_quotient(value)
     return Number(dtype, 0 if real != real else int(max(dtype.least, min(real, dtype.greatest))))
@@ -115,6 +117,23 @@ def wrapping(function, result_type=arithmetic_type):
     def apply(*values):
         dtype = result_type(*values)
         return in_floats(dtype, function, *values) if dtype.is_float else cast(dtype, function(*map(raw, values)))
+
+    return apply
+
+
+def summing(function):
+    """A sum of float arguments gets back what rounding them to f32 took away."""
+
+    def lost(value):
+        exact = value.double if type_of(value) is FLOAT and isinstance(value, Number) else raw(value)
+        return F32.rounded(exact - F32.rounded(exact))
+
+    def apply(*values):
+        total, typed = wrapping(function)(*values), [value for value in values if isinstance(value, Number)]
+        may_cancel = any(v.is_argument for v in typed) and all(v.is_argument or v.type in (I32, U32) for v in typed)
+        if may_cancel and kernel.default_float is F32 and (error := F32.rounded(function(*map(lost, values)))):
+            total.value = F32.rounded(total.value + error)
+        return total
 
     return apply
 
@@ -201,8 +220,8 @@ class Number:
         return cast(self.type, ~self.value)
 
     __pos__, __neg__, __abs__ = map(wrapping, (operator.pos, operator.neg, abs))
-    __add__, __radd__ = with_reflection(wrapping(operator.add))
-    __sub__, __rsub__ = with_reflection(wrapping(operator.sub))
+    __add__, __radd__ = with_reflection(summing(operator.add))
+    __sub__, __rsub__ = with_reflection(summing(operator.sub))
     __mul__, __rmul__ = with_reflection(wrapping(operator.mul))
     __truediv__, __rtruediv__ = with_reflection(divide)
     __floordiv__, __rfloordiv__ = with_reflection(division(operator.floordiv))

@@ -107,10 +107,6 @@ def backends():
     return chosen.split(",") if chosen else list(dict.fromkeys(["emulator", wg.device().backend]))
 
 
-def device_of(backend):
-    return wg.device(engine=backend) if backend == "interpreter" else wg.device(backend)
-
-
 def run_compiled(source, size, **settings):
     names = parameters(source)
     contents = {name: first_contents(name, size) for name in names if name not in SCALARS}
@@ -159,10 +155,21 @@ def tally_of(result):
 def check_against_python(source):
     expected = run_oracle(source)
     for backend in backends():
-        with device_of(backend):
+        with wg.device(backend=backend):
             for settings in SETTINGS:
                 require_same(run_compiled(source, THREADS, **settings), expected, f"{backend} with {settings}")
     return tally_of(expected)
+
+
+def check_against_interpreter(source):
+    """Each binary must do on the current device what it does there, whatever the language's rules say."""
+    for settings in SETTINGS:
+        with wg.device(engine="interpreter"):
+            expected = run_compiled(source, THREADS, **settings)
+        actual, run = run_compiled(source, THREADS, **settings), f"{wg.device().backend} with {settings}"
+        if wg.device().backend == "emulator" and str(actual.errors) != str(expected.errors):
+            raise Mismatch(f"{run} raises: {actual.errors}, and should raise {expected.errors}")
+        require_same_bits(actual.arrays, expected.arrays, run)
 
 
 def run_cooperating(source, **settings):

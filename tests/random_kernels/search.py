@@ -14,7 +14,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor, as_completed
 
 import hypothesis
-from compare import BACKENDS_VARIABLE, Mismatch, check_against_emulator, check_against_python
+from compare import BACKENDS_VARIABLE, Mismatch, check_against_emulator, check_against_interpreter, check_against_python
 from cooperating import cooperating_kernels
 from generator import kernels
 from number_types import Unspecified
@@ -59,6 +59,7 @@ def sources(strategy, seed):
 FAMILIES = {
     "plain": (functools.partial(sources, kernels), check_against_python),
     "cooperating": (functools.partial(sources, cooperating_kernels), check_against_emulator),
+    "engines": (functools.partial(sources, kernels), check_against_interpreter),
     "python": (ordinary_kernels, check_against_numpy),
 }
 

@@ -9,7 +9,7 @@ import re
 import types
 
 import numpy as np
-from compare import FLUSHES_SUBNORMALS, Mismatch, backends, define, device_of, parameters, require_same_bits
+from compare import FLUSHES_SUBNORMALS, Mismatch, backends, define, parameters, require_same_bits
 from generator import COLUMNS
 from number_types import Unspecified
 from ordinary import GUARD, RESULT_COLUMNS
@@ -138,7 +138,7 @@ def check_against_numpy(source):
     if not (tally["threads compared"] or tally["threads that must raise"]):
         raise Unspecified("no thread has an answer")
     for backend in backends():
-        with device_of(backend):
+        with wg.device(backend=backend):
             for level in 0, 1 + seed % 3:
                 kernel = wg.kernel(opt_level=level)(define(source))
                 for number, (launch, *case) in enumerate(cases):
