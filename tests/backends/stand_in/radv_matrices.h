@@ -1,4 +1,5 @@
-// What WAVE's probe of cooperative matrices computes under RADV, in waves of 32. The layouts are those that Mesa states.
+// What WAVE's probe of cooperative matrices computes under RADV, in waves of 32. The layouts are those that Mesa
+// states.
 #pragma once
 
 #include <cmath>
@@ -32,7 +33,7 @@ struct MatrixProbe {
         return true;
     }
 
-  private:
+private:
     // Every probe has a 1 in a square.
     bool holds_bf16() const {
         for (const auto& square : squares) {
@@ -51,7 +52,8 @@ struct MatrixProbe {
             return is_transposed ? squares[operand][k][free] : squares[operand][free][k];
         }
         // A lane of RDNA 3 has a whole row. The probe sets half of it, and its first element fills the rest.
-        const unsigned slot = is_rdna4 ? (k / SHARE * SIDE + free) * SHARE + k % SHARE : free * SHARE + (k < SHARE ? k : 0);
+        const unsigned slot =
+            is_rdna4 ? (k / SHARE * SIDE + free) * SHARE + k % SHARE : free * SHARE + (k < SHARE ? k : 0);
         const uint32_t bits = shares[operand][slot];
         return is_bf16 ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : bits;
     }
@@ -61,7 +63,8 @@ struct MatrixProbe {
         const int fraction_bits = is_bf16 ? 7 : 10, bias = is_bf16 ? 127 : 15;
         const int exponent = int((bits & 0x7fff) >> fraction_bits);
         const uint32_t one = 1U << fraction_bits;
-        const float size = exponent == 0 ? 0 : std::ldexp(float(one | (bits & (one - 1))), exponent - bias - fraction_bits);
+        const float size =
+            exponent == 0 ? 0 : std::ldexp(float(one | (bits & (one - 1))), exponent - bias - fraction_bits);
         return (bits & 0x8000) != 0 ? -size : size;
     }
 };
