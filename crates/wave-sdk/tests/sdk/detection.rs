@@ -34,7 +34,7 @@ fn the_environment_is_obeyed_or_refused() {
     assert_eq!(outcome(&[("WAVE_CHECK", "1"), ("WAVE_EMU_THREADS", "3")]), "emulator check=true threads=3");
     assert_eq!(
         outcome(&[("WAVE_BACKEND", "cuda")]),
-        "WAVE_BACKEND is 'cuda', and must be one of metal, ptx, hip, sycl, vulkan, emulator"
+        "WAVE_BACKEND is 'cuda', and must be one of metal, ptx, hip, sycl, vulkan, emulator, or cpu"
     );
     assert_eq!(
         outcome(&[emulator, ("WAVE_EMU_THREADS", "0")]),
