@@ -20,7 +20,7 @@ CASES = {
     "extremes": (lambda x: (x.amin(), x.argmax(), (x > 4).any(), (x > 0).sum()), (LONG,)),
     "centred columns": (lambda x: x - x.mean(0), (LONG // 4, 5)),
     "stored and summed": (stored_and_summed, (LONG // 4, 5)),
-    "weight gradient": (lambda x: x.t() @ x / len(x), (5003, 6)),
+    "weight gradient": (lambda x: x.t() @ x / len(x), (LONG // 16, 6)),
 }
 
 

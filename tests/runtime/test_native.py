@@ -191,6 +191,28 @@ def test_launches_from_several_threads_lose_no_atomic(native):
     assert list(totals) == [6_000_000] * 2
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_child_that_is_forked_just_after_a_launch_has_threads_of_its_own(python):
+    script = """
+        import os
+        import numpy as np
+        import wave_gpu as wg
+
+        @wg.kernel
+        def double(x):
+            x[wg.thread_id()] *= 2
+
+        x = np.ones(1 << 21, np.int32)
+        with wg.device(threads=3):
+            double(x)
+            child = os.fork()
+            double(x)
+            print(x.min(), x.max(), flush=True)
+            os.waitpid(child, 0) if child else os._exit(0)
+    """
+    assert python(script).stdout == "4 4\n" * 2
+
+
 def test_waves_that_wait_for_each_other_between_barriers(native):
     @wg.kernel(threads=256)
     def relay(out):

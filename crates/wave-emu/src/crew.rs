@@ -2,18 +2,18 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use wave_isa::launch::{Fault, Thread};
 
+use crate::helpers::Helpers;
 use crate::{Error, Stats};
 
 /// How often the cancel hook is asked.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// A launch that ends sooner than this is not worth starting threads for.
-const SOLO_TIME: Duration = Duration::from_micros(100);
+/// A launch that ends sooner than this is not worth other threads.
+const SOLO_TIME: Duration = Duration::from_micros(50);
 /// Tasks for each host thread, so that all stay busy to the end.
 pub const TASKS_PER_THREAD: u64 = 64;
 
@@ -120,27 +120,17 @@ impl Crew {
         if self.threads == 1 {
             return self.conclude([noted(lead(&mut || must_stop(Instant::now())))]);
         }
-        self.conclude(thread::scope(|scope| {
-            let ((sender, receiver), mut helpers) = (mpsc::channel(), self.threads - 1);
-            let mut outcomes = vec![noted(lead(&mut || {
-                let now = Instant::now();
-                while helpers > 0 && now - start > SOLO_TIME && self.next.load(Relaxed) < self.tasks {
-                    let (sender, help) = (sender.clone(), &help);
-                    let work = move || sender.send(noted(help(&mut || self.stop.load(Relaxed)))).is_ok();
-                    // If the system has no more threads to give, those that run do all the work.
-                    helpers = thread::Builder::new().spawn_scoped(scope, work).map_or(0, |_| helpers - 1);
-                }
-                must_stop(now)
-            }))];
-            drop(sender);
-            loop {
-                match receiver.recv_timeout(POLL_INTERVAL) {
-                    Ok(outcome) => outcomes.push(outcome),
-                    Err(RecvTimeoutError::Timeout) => _ = must_stop(Instant::now()),
-                    Err(RecvTimeoutError::Disconnected) => break outcomes,
-                }
+        let (helpers, mut wanted) = (Helpers::new(), self.threads - 1);
+        let own = noted(lead(&mut || {
+            let now = Instant::now();
+            while wanted > 0 && now - start > SOLO_TIME && self.next.load(Relaxed) < self.tasks {
+                helpers.offer(|| noted(help(&mut || self.stop.load(Relaxed))));
+                wanted -= 1;
             }
-        }))
+            must_stop(now)
+        }));
+        let theirs = helpers.finish(POLL_INTERVAL, || _ = must_stop(Instant::now()));
+        self.conclude([own].into_iter().chain(theirs))
     }
 
     fn conclude(&self, outcomes: impl IntoIterator<Item = Outcome>) -> Result<Stats, Error> {

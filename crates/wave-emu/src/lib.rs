@@ -21,6 +21,7 @@ mod check;
 pub mod crew;
 mod decode;
 mod error;
+mod helpers;
 mod lanes;
 mod launch;
 mod machine;

@@ -36,9 +36,22 @@ impl Emitter<'_> {
             (Some(matrix), Some(Units::Hopper)) => self.warpgroup_product(product, &matrix, stagings, &sums),
             (Some(matrix), _) if plan.has_padded_operands() => self.padded_product(at, &matrix, &sums),
             (Some(matrix), _) => self.wave_product(product, &matrix, stagings, &sums),
+            _ if plan.schedule.for_cpu => self.blocked_product(product, stagings.map(Option::unwrap_or_default), &sums),
             _ => self.plain_product(product, stagings.map(Option::unwrap_or_default), &sums),
         };
         Tile::new(sums.layout, values)
+    }
+
+    /// Adds the product to the sums only once it is whole, as BLAS does, which keeps a long float sum accurate.
+    fn blocked_product(&mut self, product: &Product, stagings: [usize; 2], sums: &Tile) -> Vec<Value> {
+        let (add, ty) = match self.element(product.result) {
+            DType::F32 => (Op::Fadd, Type::F32),
+            DType::F64 => (Op::Dadd, Type::F64),
+            _ => return self.plain_product(product, stagings, sums),
+        };
+        let nothing = vec![self.builder.constant(ty, ty.sign_bit()); sums.values.len()];
+        let block = self.plain_product(product, stagings, &Tile::new(sums.layout, nothing));
+        sums.values.iter().zip(block).map(|(&sum, term)| self.builder.pure(add, &[sum, term])).collect()
     }
 
     fn plain_product(&mut self, product: &Product, stagings: [usize; 2], sums: &Tile) -> Vec<Value> {
