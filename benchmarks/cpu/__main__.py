@@ -87,12 +87,11 @@ def main() -> None:
         works = {who: verified(setup, problem) for who, setup in setups.items()}
         rounds = [[warm_seconds(work) for work, _ in works.values()] for _ in range(options.repeats)]
         times = dict(zip(works, map(statistics.median, zip(*rounds, strict=True)), strict=True))
-        # A core that has been idle is slow to wake, so these follow each other.
-        own, (on_two, _) = times["WAVE"], verified(on_emulator(ours, threads=2), problem)
-        two = statistics.median(warm_seconds(on_two) for _ in range(options.repeats))
+        own, pair = times["WAVE"], (works["WAVE"][0], verified(on_emulator(ours, threads=2), problem)[0])
+        gain = statistics.median(warm_seconds(pair[0]) / warm_seconds(pair[1]) for _ in range(options.repeats))
         ratios.append(times["Numba"] / own)
         cells = [name, f"{own * 1e3:.2f}", *(f"{times[peer] / own:.2f}" if peer in times else "" for peer in peers)]
-        cells += [f"{own / two:.2f}", f"{(works['WAVE'][1] - own) * 1e3:.0f}"]
+        cells += [f"{gain:.2f}", f"{(works['WAVE'][1] - own) * 1e3:.0f}"]
         if options.checker:
             cells.append(f"{verified(on_emulator(ours, check=True), problem)[1] / own:.0f}")
         print(f"| {' | '.join(cells)} |", flush=True)
