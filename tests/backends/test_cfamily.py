@@ -153,14 +153,15 @@ def test_amd_machine_code_rounds_each_operation(architecture, on, tmp_path):
     unfused, narrowed, divided, root = (
         succeed(objdump, "-d", name, folder=tmp_path) for name in ("unfused", "narrowed", "divided", "root")
     )
-    assert "v_mul_f32" in unfused and not re.search("v_(fma|mad|mac).*f32", unfused)
+    # RDNA 4 also has scalar instructions for floats.
+    assert re.search("[vs]_mul_f32", unfused) and not re.search("[vs]_(fma|mad|mac).*f32", unfused)
     assert "v_cvt_f16_f32" in narrowed and not re.search("v_(fma|mad)_mix(lo|hi)|v_fmac?_f16", narrowed)
     # The hardware's own reciprocal and root are approximate; these are the steps that correct them.
-    assert "v_div_fixup_f32" in divided and "v_fma_f32" in root
+    assert "v_div_fixup_f32" in divided and re.search("[vs]_fmac?_f32", root)
     # The kernel descriptor keeps subnormals of every width, and asks for the waves that the source assumes.
     succeed(present(stand_ins.program, "llvm-objcopy-22"), "--dump-section=.rodata=data", "root", folder=tmp_path)
     resources, _, properties = struct.unpack_from("<IIH", (tmp_path / "data").read_bytes(), 48)
-    assert resources >> 16 & 15 == 15 and properties >> 10 & 1 == (architecture == "gfx1100")
+    assert resources >> 16 & 15 == 15 and properties >> 10 & 1 == architecture.startswith("gfx1")
 
 
 @pytest.mark.parametrize("element", ["u8", "f32"])
