@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 
 import hypothesis
 from compare import BACKENDS_VARIABLE, Mismatch, check_against_emulator, check_against_interpreter, check_against_python
+from compound import check_compounds, compound_kernels
 from cooperating import cooperating_kernels
 from generator import kernels
 from number_types import Unspecified
@@ -60,6 +61,7 @@ FAMILIES = {
     "plain": (functools.partial(sources, kernels), check_against_python),
     "cooperating": (functools.partial(sources, cooperating_kernels), check_against_emulator),
     "engines": (functools.partial(sources, kernels), check_against_interpreter),
+    "compound": (compound_kernels, check_compounds),
     "python": (ordinary_kernels, check_against_numpy),
 }
 

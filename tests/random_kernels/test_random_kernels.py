@@ -18,7 +18,9 @@ from shrink import shrink
 FAULTS = sorted((Path(__file__).parent / "faults").glob("*.txt"))
 
 
-@pytest.mark.parametrize(("family", "count"), [("plain", 40), ("cooperating", 12), ("python", 40), ("engines", 12)])
+@pytest.mark.parametrize(
+    ("family", "count"), [("plain", 40), ("cooperating", 12), ("python", 40), ("engines", 12), ("compound", 12)]
+)
 def test_random_kernels_agree(device, family, count):
     tally, faults = search(family, 0, count)
     assert not faults, faults[0]
