@@ -139,9 +139,9 @@ def test_a_bad_choice_changes_nothing(emulator, options, error, words):
 
 
 def test_an_unknown_wave_backend_is_an_error_at_first_use(emulator, python):
-    done = python("import wave_gpu; print('imported'); wave_gpu.zeros(1)", env={"WAVE_BACKEND": "cpu"}, check=False)
+    done = python("import wave_gpu; print('imported'); wave_gpu.zeros(1)", env={"WAVE_BACKEND": "gpu"}, check=False)
     assert done.stdout == "imported\n"
-    assert "DeviceError: WAVE_BACKEND is 'cpu'" in done.stderr
+    assert "DeviceError: WAVE_BACKEND is 'gpu'" in done.stderr
 
 
 def test_events_order_two_streams(device):

@@ -1,6 +1,7 @@
 """The emulator's native code: choosing it, and the promises that it shares with the interpreter."""
 
 import gc
+import mmap
 import os
 import pickle
 import sys
@@ -74,26 +75,26 @@ def test_the_interpreter_serves_where_memory_cannot_become_executable(python):
     assert "interpreter engine: the system gives no executable memory" in done.stderr
 
 
-def executable_bytes():
+def executable_pages():
     rows = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
-    return sum(
-        int(end, 16) - int(start, 16)
-        for start, end in (r[0].split("-") for r in rows if r[1:] and r[1] == "r-xp" and len(r) == 5)
-    )
+    spans = [row[0].split("-") for row in rows if row[1] == "r-xp" and len(row) == 5]
+    return sum(int(end, 16) - int(start, 16) for start, end in spans) // mmap.PAGESIZE
 
 
 @on_linux
 def test_code_is_never_writable_and_goes_with_its_kernel(native):
-    gc.collect()
-    before, x = executable_bytes(), np.zeros(4, np.int32)
+    x = np.zeros(4, np.int32)
     module = wg.compile("import wave_gpu as wg\n@wg.kernel\ndef add(x: wg.i32[:]):\n    x[wg.thread_id()] += 2")
+    # Counted only now, since compiling may drop an older kernel from the cache.
+    gc.collect()
+    before = executable_pages()
     kernels = [wg.load(module.to_bytes())["add"] for _ in range(20)]
     [kernel(x) for kernel in kernels]
-    assert list(x) == [40] * 4 and executable_bytes() >= before + 20 * 4096
+    assert list(x) == [40] * 4 and executable_pages() >= before + 20
     assert " rwxp " not in Path("/proc/self/maps").read_text()
     del kernels
     gc.collect()
-    assert executable_bytes() == before
+    assert executable_pages() == before
 
 
 @pytest.mark.parametrize("size", [1, 33, 64, 1000])
@@ -207,7 +208,7 @@ def test_a_child_that_is_forked_just_after_a_launch_has_threads_of_its_own(pytho
             double(x)
             child = os.fork()
             double(x)
-            print(x.min(), x.max(), flush=True)
+            os.write(1, f"{x.min()} {x.max()}\\n".encode())
             os.waitpid(child, 0) if child else os._exit(0)
     """
     assert python(script).stdout == "4 4\n" * 2

@@ -122,7 +122,11 @@ impl Checker<'_> {
             _ if value.is_integral() => Ok(value.clone()),
             Some(sides) => match self.round_any_quotient(rounding, sides)? {
                 (integer, is_finite) if self.bits(is_finite) == Some(1) => self.float(&integer),
-                (integer, is_finite) => self.binary(BinaryOp::Divide, &integer, &is_finite.into()),
+                // A typed zero divides to an infinity, where a false bool raises.
+                (integer, is_finite) => {
+                    let divisor = self.convert(&is_finite.into(), DType::I32)?;
+                    self.binary(BinaryOp::Divide, &integer, &divisor.into())
+                }
             },
             None => self.real(rounding.of_floats(), std::slice::from_ref(value)),
         }
