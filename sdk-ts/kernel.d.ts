@@ -63,7 +63,7 @@ declare global {
   function waveWidth(): i32;
   /** The number of waves in a workgroup. */
   function numWaves(): i32;
-  /** An array that the workgroup shares, undefined at first. The shape must be known at compile time. */
+  /** An array that the workgroup shares, undefined at first. The shape is a constant, or in Python `None`. */
   function shared<T = f32>(shape: number | readonly [number], dtype?: WaveType<T>): T[];
   function shared<T = f32>(shape: readonly [number, number], dtype?: WaveType<T>): T[][];
   function shared<T = f32>(shape: readonly [number, number, number], dtype?: WaveType<T>): T[][][];

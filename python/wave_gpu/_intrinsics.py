@@ -66,7 +66,7 @@ def num_waves() -> int:
 
 
 def shared(shape: Index, dtype: DTypeLike | None = None) -> Any:
-    """An array that the workgroup shares, undefined at first. The shape must be known at compile time."""
+    """An array that the workgroup shares, undefined at first. The shape is a constant, or in Python `None`."""
     raise outside_kernel("shared")
 
 

@@ -45,7 +45,8 @@ class Kernel(Launchable):
     """A function that runs on a device. It is compiled at its first call with each combination of argument types.
 
     `k(a, b)` runs one thread for each element of the largest array, `k(a, b, size=n)` that many threads, and
-    `k(a, b, grid=g, workgroup=w)` or `k[g, w](a, b)` that many workgroups. Each form also takes `stream=`.
+    `k(a, b, grid=g, workgroup=w)` or `k[g, w](a, b)` that many workgroups. Each form also takes `stream=`
+    and `shared_bytes=`.
     """
 
     _definition: _Definition

@@ -4,10 +4,14 @@ import functools
 import operator
 import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Literal, Self, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, overload
 
-from . import _dtypes, _native
+from . import _array, _dtypes, _native
+from ._devices import current_handle
 from ._dtypes import DTypeLike, as_dtype
+
+if TYPE_CHECKING:
+    from ._array import WaveArray
 
 
 class Settings(TypedDict, total=False):
@@ -59,11 +63,13 @@ class Launchable(_native.Launcher):
     """What a kernel with source and one without have in common: a call launches it."""
 
     def __getitem__(self, brackets: Any) -> Callable[..., None]:
-        """`k[grid, workgroup](...)` is `k(..., grid=grid, workgroup=workgroup)`. A stream may come third."""
+        """`k[g, w](...)` is `k(..., grid=g, workgroup=w)`. A stream may come third, and `shared_bytes` fourth."""
         if not isinstance(brackets, tuple):
             brackets = (brackets,)
-        elif not 1 <= len(brackets) <= 3:
-            raise ValueError("a launch is written kernel[grid, workgroup] or kernel[grid, workgroup, stream]")
+        elif not 1 <= len(brackets) <= 4:
+            raise ValueError(
+                "a launch is written kernel[grid, workgroup] or kernel[grid, workgroup, stream, shared_bytes]"
+            )
         return functools.partial(self._launch_with, brackets)
 
     # Without this, the brackets would make it an endless sequence.
@@ -95,6 +101,28 @@ class CompiledKernel(Launchable):
         return operator.getitem, (self.module, self.name)
 
 
+class Globals(Mapping[str, "WaveArray"]):
+    """The arrays that a module's kernels share, such as CUDA's `__device__` variables, on the current device."""
+
+    def __init__(self, handle: _native.Module) -> None:
+        self._handle = handle
+        self._names = handle.global_names()
+
+    def __getitem__(self, name: str) -> "WaveArray":
+        if name not in self._names:
+            raise KeyError(f"the module has no global {name!r}; it has {self._names}")
+        return _array._wrap(self._handle.global_array(current_handle(), name))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"<Globals {self._names}>"
+
+
 class Module(Mapping[str, CompiledKernel]):
     """A `.wbin`: compiled kernels by name, which run on any device."""
 
@@ -118,6 +146,11 @@ class Module(Mapping[str, CompiledKernel]):
 
     def __len__(self) -> int:
         return len(self._positions)
+
+    @property
+    def globals(self) -> Globals:
+        """Its globals by name. Each device has its own, which keep their contents between launches."""
+        return Globals(self._handle)
 
     def to_bytes(self) -> bytes:
         """The contents of the `.wbin`."""

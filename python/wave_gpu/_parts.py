@@ -1,12 +1,13 @@
 """Takes apart the arguments that are made of several arrays or numbers."""
 
 import functools
+import math
 import sys
 from typing import Any
 
 import numpy as np
 
-from ._dtypes import ArrayType
+from ._dtypes import ArrayType, as_dtype
 from ._interop import refuse_masked
 from ._structs import Compound, compound_type, field_names, is_instance
 from ._vectors import Vector, complex128
@@ -41,6 +42,31 @@ def as_reals(array: Any) -> Any:
     if (torch := sys.modules.get("torch")) and isinstance(array, torch.Tensor):
         return torch.view_as_real(array)
     return array[..., None].view(array.real.dtype)
+
+
+def as_pointee(value: Any, element: str | None) -> Any:
+    """A NumPy array as a pointer sees it: as bytes, or as the elements that fill its records. Otherwise `None`."""
+    if not isinstance(value, np.ndarray) or value.dtype.hasobject or (element and not value.dtype.names):
+        return None
+    refuse_masked(value)
+    if not value.flags.c_contiguous:
+        raise ValueError("it must be contiguous in row-major order, since the kernel takes its bytes: pass a copy")
+    if element is None:
+        return np.asarray(value).reshape(-1).view(np.uint8)
+    fields = _numbers_in(value.dtype)
+    first = fields[0].base
+    if any(field.base != first for field in fields) or as_dtype(first).name != element:
+        raise TypeError(f"every field of its records must be {element}, unlike those of {value.dtype}")
+    if sum(field.itemsize for field in fields) != value.dtype.itemsize:
+        raise TypeError(f"its records must have no padding, unlike {value.dtype}")
+    return np.asarray(value).reshape(-1).view(first)
+
+
+def _numbers_in(dtype: np.dtype[Any]) -> list[np.dtype[Any]]:
+    """The fields of a record that are numbers or arrays of them, at any depth."""
+    if not dtype.base.names:
+        return [dtype]
+    return [number for name in dtype.base.names for number in _numbers_in(dtype.base[name])] * math.prod(dtype.shape)
 
 
 def _aligned_fields(records: Any) -> tuple[Any, ...]:

@@ -108,7 +108,7 @@ class Resolver:
         if value is _MISSING:
             return ("Undefined",)
         for position, name in enumerate(attributes):
-            if type(value) is dict:
+            if type(value) is dict or (isinstance(value, np.ndarray) and name == "view"):
                 return ("Attributes", self.constant(value), attributes[position:])
             holder, value = value, getattr(value, name, _MISSING)
             if (isinstance(value, MethodType) and isinstance(holder, Vector)) or (

@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { isScalar, type Scalar, WaveArray } from "./array.js";
+import { type DType, isScalar, type Scalar, WaveArray } from "./array.js";
 import { currentDevice, Device } from "./device.js";
 import { type Handle, native } from "./native.js";
 
@@ -31,6 +31,8 @@ export interface RunOptions {
   grid?: Extents | undefined;
   /** In place of the kernel's own. */
   workgroup?: Extents | undefined;
+  /** The size of the shared memory that the kernel leaves to its launch. */
+  sharedBytes?: number | undefined;
   /** By default that of the first array, or else the current device. */
   device?: Device | undefined;
 }
@@ -84,7 +86,8 @@ export class Kernel {
   }
 
   #queue(device: Device, args: readonly (WaveArray | Scalar)[], isSplit: boolean, options: RunOptions): Promise<void> {
-    const threads = { size: axes(options.size), grid: axes(options.grid), workgroup: axes(options.workgroup) };
+    const { size, grid, workgroup, sharedBytes } = options;
+    const threads = { size: axes(size), grid: axes(grid), workgroup: axes(workgroup), sharedBytes };
     const values = Array.from(args, toNative);
     return native.launch(this.#module, this.#name, Device.handleOf(device), values, isSplit, threads);
   }
@@ -105,6 +108,13 @@ export class Module {
   kernel(name?: string): Kernel {
     native.requireKernel(this.#handle, name);
     return new Kernel(this.#handle, name);
+  }
+
+  /** One of the arrays that its kernels share, such as a `__device__` variable. Each device has its own. */
+  global(name: string, device: Device = currentDevice()): WaveArray {
+    const handle = native.moduleGlobal(this.#handle, Device.handleOf(device), name);
+    const facts = native.moduleGlobals(this.#handle).find((each) => each.name === name);
+    return new WaveArray(handle, facts?.dtype as DType, [facts?.length ?? 0], device);
   }
 
   toBytes(): Uint8Array {

@@ -36,6 +36,8 @@ interface Addon {
   moduleBytes(module: Handle<"module">): Uint8Array<ArrayBuffer>;
   saveModule(module: Handle<"module">, path: string): Promise<void>;
   disassemble(module: Handle<"module">): string;
+  moduleGlobals(module: Handle<"module">): { name: string; dtype: string; length: number }[];
+  moduleGlobal(module: Handle<"module">, device: Handle<"device">, name: string): Handle<"array">;
   requireKernel(module: Handle<"module">, name: string | undefined): void;
   launch(
     module: Handle<"module">,
@@ -43,7 +45,7 @@ interface Addon {
     device: Handle<"device">,
     values: readonly (Handle<"array"> | Scalar)[],
     isSplit: boolean,
-    threads: Record<"size" | "grid" | "workgroup", Shape | undefined>,
+    threads: Record<"size" | "grid" | "workgroup", Shape | undefined> & { sharedBytes: number | undefined },
   ): Promise<void>;
 }
 

@@ -115,8 +115,8 @@ def test_functions_share_their_shared_memory_between_calls(device):
     out = np.zeros(1, np.int32)
     wg.compile(source.replace("TYPE", "int"), "cuda")["k"][1, 1](out)
     assert out[0] == 75
-    with pytest.raises(wg.CompileError, match="`extern __shared__` array with elements of f32"):
-        wg.compile(source.replace("TYPE", "float"), "cxx")
+    wg.compile(source.replace("TYPE", "float"), "cxx")["k"][1, 1](out)
+    assert out[0] == 70 + np.float32(5).view(np.int32)
 
 
 @pytest.mark.parametrize(("directive", "value"), [("elifdef", 2), ("elifndef", 3)])

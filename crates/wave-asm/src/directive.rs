@@ -1,7 +1,7 @@
 //! The directives inside a kernel.
 
 use wave_isa::{
-    Array, Capabilities, Convention, DType, Location, Message, Param, ParamKind, Piece, Storage, Type, limits,
+    Array, Capabilities, Convention, DType, Location, Message, Param, ParamKind, Piece, Role, Storage, Type, limits,
 };
 
 use crate::error::{Parsed, suggestion};
@@ -20,7 +20,7 @@ const SETTINGS: [&str; 9] = [
     ".no_params",
     ".no_lines",
 ];
-const OTHERS: [&str; 12] = [
+const OTHERS: [&str; 16] = [
     ".tiles",
     ".requires",
     ".param",
@@ -29,6 +29,10 @@ const OTHERS: [&str; 12] = [
     ".shared",
     ".private",
     ".constant",
+    ".view",
+    ".untyped",
+    ".sized_at_launch",
+    ".global",
     ".message",
     ".file",
     ".line",
@@ -68,6 +72,7 @@ impl<'a> Draft<'a> {
             ".no_params" | ".no_lines" => {}
             ".param" => self.param(lexer)?,
             ".argument" | ".shared" | ".private" | ".constant" => self.array(&directive, lexer)?,
+            ".view" | ".untyped" | ".sized_at_launch" | ".global" => self.role(&directive, lexer)?,
             ".message" => self.message(lexer)?,
             ".file" => self.kernel.lines.files.push(self.files.declare(lexer.take()?)?),
             ".line" => self.line(token, lexer)?,
@@ -130,6 +135,28 @@ impl<'a> Draft<'a> {
         };
         self.kernel.arrays.push(Array { name, element, storage });
         Ok(())
+    }
+
+    fn role(&mut self, directive: &str, lexer: &mut Lexer<'a>) -> Parsed {
+        let token = lexer.take()?;
+        let array = self.arrays.find(token)? as usize;
+        let role = match directive {
+            ".untyped" => Role::Untyped,
+            ".sized_at_launch" => Role::SizedAtLaunch,
+            ".view" => {
+                lexer.expect(',')?;
+                Role::View { root: self.arrays.find(lexer.take()?)? as usize }
+            }
+            _ => {
+                lexer.expect(',')?;
+                let len = lexer.take()?.count("the length of this global", limits::GLOBAL_BYTES as u32)?;
+                Role::Global { len, initial: elements(lexer, self.kernel.arrays[array].element)? }
+            }
+        };
+        match self.kernel.roles.insert(array, role) {
+            Some(_) => Err(token.span.error(format!("{token} already has a role"))),
+            None => Ok(()),
+        }
     }
 
     fn extent(&mut self, lexer: &mut Lexer<'a>) -> Parsed {

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use wave_isa::codec::{byte_offsets, encode_instruction};
 use wave_isa::{
     Action, Array, Binary, Convention, DType, Instruction, Kernel, Kind, LineTable, Location, Op, ParamKind, Piece,
-    Scope, Special, Storage, Type, ValidKernel, Version,
+    Role, Scope, Special, Storage, Type, ValidKernel, Version,
 };
 
 use crate::directive::spell_capabilities;
@@ -113,15 +113,18 @@ fn array_type(array: &Array) -> String {
     match &array.storage {
         Storage::Argument { rank } => format!("{element}[{}]", vec![":"; (*rank).into()].join(", ")),
         Storage::Shared { len } | Storage::Private { len } => format!("{element}[{len}]"),
-        Storage::Constant { bytes } => {
-            let mut text = element.to_string();
-            for (at, bits) in element.elements(bytes).enumerate() {
-                text += if at % ELEMENTS_PER_LINE == 0 { ",\n    " } else { ", " };
-                text += &format_element(bits, element);
-            }
-            text
-        }
+        Storage::Constant { bytes } => format!("{element}{}", elements(element, bytes)),
     }
+}
+
+/// Each element after a comma.
+fn elements(element: DType, bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for (at, bits) in element.elements(bytes).enumerate() {
+        text += if at % ELEMENTS_PER_LINE == 0 { ",\n    " } else { ", " };
+        text += &format_element(bits, element);
+    }
+    text
 }
 
 pub(crate) struct Printer<'a> {
@@ -145,6 +148,17 @@ impl Printer<'_> {
         self.directive(format!("{directive} {}", spell_name(&kernel.name)));
         self.settings(kernel);
         self.signature(kernel, &spellings);
+        for (&at, role) in &kernel.roles {
+            let array = &spellings.arrays[at];
+            self.directive(match role {
+                Role::View { root } => format!(".view {array}, {}", spellings.arrays[*root]),
+                Role::Untyped => format!(".untyped {array}"),
+                Role::SizedAtLaunch => format!(".sized_at_launch {array}"),
+                Role::Global { len, initial } => {
+                    format!(".global {array}, {len}{}", elements(kernel.arrays[at].element, initial))
+                }
+            });
+        }
         for fixed in &kernel.shapes.fixed {
             let array = &spellings.arrays[usize::from(fixed.array)];
             self.directive(format!(".extent {array}, {}, {}", fixed.axis, fixed.extent));

@@ -74,6 +74,29 @@ extern "C" fn wave_launch_args(
     count: usize,
     options: Option<&LaunchOptions<'_>>,
 ) -> c_int {
+    launch_args(kernel, device, args, count, options, None)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_launch_shared(
+    kernel: Option<&KernelHandle>,
+    device: Option<&DeviceHandle>,
+    args: Elements<Argument<'_>>,
+    count: usize,
+    options: Option<&LaunchOptions<'_>>,
+    shared_bytes: usize,
+) -> c_int {
+    launch_args(kernel, device, args, count, options, Some(shared_bytes as u64))
+}
+
+fn launch_args(
+    kernel: Option<&KernelHandle>,
+    device: Option<&DeviceHandle>,
+    args: Elements<Argument<'_>>,
+    count: usize,
+    options: Option<&LaunchOptions<'_>>,
+    shared_bytes: Option<u64>,
+) -> c_int {
     status(|| {
         let (kernel, device) = (&required(kernel, "kernel")?.kernel, device::of(device)?);
         let mut converted = SmallVec::<[Arg; 8]>::new();
@@ -90,8 +113,9 @@ extern "C" fn wave_launch_args(
             grid: options.grid.copied(),
             workgroup: options.workgroup.copied(),
             stream: options.stream,
+            ..Launch::default()
         });
-        kernel.launch(device, &converted, &launch)
+        kernel.launch(device, &converted, &Launch { shared_bytes, ..launch })
     })
 }
 

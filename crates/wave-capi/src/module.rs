@@ -5,9 +5,10 @@ use std::ptr::null;
 
 use wave_sdk::isa::Type;
 use wave_sdk::isa::source::decode;
-use wave_sdk::{Error, Kernel, Language, Module, Options, Result};
+use wave_sdk::{Array, Error, Kernel, Language, Module, Options, Result};
 
 use crate::boundary::{Elements, Text, c_string, create, destructor, enumerator, guard, required, status};
+use crate::device::{self, DeviceHandle};
 
 pub struct KernelHandle {
     pub kernel: Kernel,
@@ -119,6 +120,15 @@ extern "C" fn wave_module_kernel(module: Option<&Module>, name: Text) -> Option<
         let module = required(module, "module")?;
         Ok(name.optional("name")?.map_or_else(|| module.only_kernel(), |name| module.kernel(name))?.into())
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_module_global(
+    module: Option<&Module>,
+    device: Option<&DeviceHandle>,
+    name: Text,
+) -> Option<Box<Array>> {
+    create(|| required(module, "module")?.global(device::of(device)?, name.get("name")?))
 }
 
 #[unsafe(no_mangle)]

@@ -48,7 +48,15 @@ impl Printer<'_> {
     pub fn declare_arrays(&mut self, entry: &str) -> (String, u64) {
         let (mut tables, mut shared_words) = (String::new(), 0);
         let mut arrays: Vec<_> = (0..).map(ArrayId).zip(&self.function.kernel.arrays).collect();
-        arrays.sort_by_key(|(_, array)| !is_whole_vectors(array));
+        let function = self.function;
+        let shared_root = |id: ArrayId| {
+            Some(function.root(id))
+                .filter(|&root| root != id && matches!(function.array(id).storage, Storage::Shared { .. }))
+        };
+        for (view, root) in arrays.iter().filter_map(|&(id, _)| Some((id, shared_root(id)?))) {
+            self.is_accessed[root.index()] |= self.is_accessed[view.index()];
+        }
+        arrays.sort_by_key(|&(id, array)| (shared_root(id).is_some(), !is_whole_vectors(array)));
         for (id, array) in arrays {
             if !self.is_accessed[id.index()] {
                 continue;
@@ -57,6 +65,9 @@ impl Printer<'_> {
             let pointer = self.pointer_type(id);
             let declaration = match &array.storage {
                 Storage::Argument { .. } => format!("{pointer} const {name} = arguments.{name};"),
+                Storage::Shared { .. } if let Some(root) = shared_root(id) => {
+                    format!("{pointer} const {name} = ({pointer}){};", field_name(Source::Address(root)))
+                }
                 Storage::Shared { .. } => {
                     let start = shared_words;
                     shared_words += array.fixed_bytes().div_ceil(8).max(1);

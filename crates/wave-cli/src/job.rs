@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use wave_isa::launch::{Argument, Geometry};
-use wave_isa::{DType, ValidKernel};
+use wave_isa::launch::{Argument, Geometry, View};
+use wave_isa::{DType, ParamKind, Role, ValidKernel};
 use wave_sdk::{Arg, ArrayRef, Device, Dims, Kernel, Launch, Layout, RawBuffer, Scalar};
 
 use crate::Outcome;
@@ -37,6 +37,7 @@ pub enum Inputs {
 pub struct Job {
     /// Absent for a tile kernel, whose arguments decide it.
     pub geometry: Option<Geometry>,
+    pub shared_bytes: Option<u64>,
     pub memory: Vec<u8>,
     pub inputs: Inputs,
 }
@@ -67,6 +68,25 @@ impl Job {
             Value::Fixed => Argument::Fixed,
         });
         arguments.collect()
+    }
+
+    /// Adds the arguments of a kernel's views and globals, and puts those globals at the end of the memory.
+    pub fn imply(&mut self, kernel: &ValidKernel, arguments: &mut Vec<Argument>) -> Outcome {
+        for param in kernel.implied_params() {
+            let ParamKind::Array(array) = param.kind else { continue };
+            let mut view = View::default();
+            if let Some(Role::Global { len, initial }) = kernel.roles.get(&array.into()) {
+                let start =
+                    allocate(&mut self.memory, *len as usize * kernel.arrays[usize::from(array)].element.size())?;
+                self.memory[start..][..initial.len()].copy_from_slice(initial);
+                view = View::flat(start as u64, *len as usize);
+            }
+            arguments.push(Argument::Array(view));
+        }
+        if arguments.len() == kernel.params.len() {
+            kernel.bind_views(arguments);
+        }
+        Ok(())
     }
 
     /// The length of the largest array.
@@ -108,7 +128,7 @@ impl Job {
     fn launch(&mut self, kernel: &Kernel, device: &Device) -> wave_sdk::Result<()> {
         let buffer = RawBuffer::new(device, self.memory.len() as u64)?;
         buffer.write(0, &self.memory)?;
-        let mut launch = Launch::default();
+        let mut launch = Launch { shared_bytes: self.shared_bytes, ..Launch::default() };
         if let Some(geometry @ Geometry { grid, workgroup, size }) = self.geometry {
             launch.workgroup = Some(workgroup.map(u64::from));
             if geometry.ragged().contains(&true) && !kernel.code().summary().cooperates {

@@ -8,7 +8,7 @@ mod intervals;
 mod moves;
 
 use wave_ir::{Block, Function, Inst, Operation, passes};
-use wave_isa::{Binary, Kernel, Module, Type, Version, limits};
+use wave_isa::{Binary, Kernel, Module, Param, ParamKind, Type, Version, limits};
 
 /// Optimises a function, gives its values registers and spill slots, and writes its instructions.
 pub fn emit_kernel(function: Function, opt_level: u8, max_registers: Option<u32>) -> Result<Kernel, String> {
@@ -23,7 +23,11 @@ pub fn emit_kernel(function: Function, opt_level: u8, max_registers: Option<u32>
     let is_wide = |inst: &Inst| inst.args.iter().chain(&inst.results).any(|&value| function.ty(value) == Type::I64);
     let narrowed = (opt_level > 0 && function.blocks_holding(is_wide)[Block::ENTRY.index()])
         .then(|| passes::narrow(&passes::optimise(&function, 1)));
-    let optimised = passes::optimise(narrowed.as_ref().unwrap_or(&function), opt_level);
+    let mut optimised = passes::optimise(narrowed.as_ref().unwrap_or(&function), opt_level);
+    if opt_level > 0 {
+        optimised = passes::prune_arrays(passes::promote(optimised, opt_level > 1));
+    }
+    imply_parameters(&mut optimised.kernel)?;
     let optimised = passes::flatten_exits(&optimised, |_| true);
     let intervals = intervals::Intervals::of(&optimised);
     let allocation = allocate::allocate(&optimised, &intervals, registers)?;
@@ -37,6 +41,20 @@ pub fn emit_function(function: Function) -> Result<Binary, String> {
     let name = function.kernel.name.clone();
     let kernel = emit_kernel(function, 0, None).map_err(|cause| format!("kernel `{name}`: {cause}"))?;
     Binary::from_module(&Module { version: Version::V2, kernels: vec![kernel] }).map_err(|error| error.to_string())
+}
+
+/// Gives a parameter to each global and each view of an argument, now that their positions are settled.
+fn imply_parameters(kernel: &mut Kernel) -> Result<(), String> {
+    if kernel.arrays.len() > limits::ARRAYS {
+        return Err(format!("it has {} arrays, and a kernel may have at most {}", kernel.arrays.len(), limits::ARRAYS));
+    }
+    for array in 0..kernel.arrays.len() {
+        let kind = ParamKind::Array(array as u8);
+        if kernel.is_implied(array) && kernel.params.iter().all(|param| param.kind != kind) {
+            kernel.params.push(Param { name: format!("<array {array}>"), kind });
+        }
+    }
+    Ok(())
 }
 
 fn cooperates(function: &Function) -> bool {

@@ -164,6 +164,7 @@ impl<'a> Launch<'a> {
             Provided::Constant(value) => value.into(),
             Provided::Special(special) => self.special(special, workgroup, lane).into(),
             Provided::Origin(axis) => self.origin(workgroup, axis),
+            Provided::Dim(array, _) if let Some(len) = self.program.kernel.arrays[array].fixed_len() => len,
             Provided::Dim(array, axis) => self.views[array].shape[axis] as u64,
             Provided::Stride(array, axis) => self.views[array].strides[axis] as u64,
             Provided::Param(param, stated) => match (&self.program.kernel.params[param].kind, self.scalars[param]) {

@@ -22,6 +22,8 @@ struct Region {
     base: *mut u8,
     /// Its offsets: elements of an array, or bytes of a flat memory.
     reach: Range<i64>,
+    /// For a private array that has views, or is one: the bytes from one lane's copy to the next.
+    pitch: Option<usize>,
 }
 
 /// The regions of one host thread, and the memory behind those that belong to a workgroup.
@@ -67,21 +69,30 @@ impl Memories {
             owned.push(words);
             Ok::<_, Error>(base)
         };
-        let mut regions = Vec::new();
-        for (position, array) in launch.program.kernel.arrays.iter().enumerate() {
+        let (kernel, mut regions) = (&launch.program.kernel, Vec::<Region>::new());
+        for (position, array) in kernel.arrays.iter().enumerate() {
+            let root = kernel.root(position);
+            let pitch = (matches!(array.storage, Storage::Private { .. }) && kernel.views_of(root).next().is_some())
+                .then(|| (kernel.arrays[root].fixed_bytes() as usize).max(1).next_multiple_of(8));
             let base = match &array.storage {
                 Storage::Argument { .. } => with_exposed_provenance_mut(launch.views[position].address as usize),
+                // The validator keeps a view within its root.
+                Storage::Shared { .. } | Storage::Private { .. } if root != position => regions[root].base,
                 Storage::Shared { .. } => allocate(array.fixed_bytes() as usize)?,
-                Storage::Private { .. } => allocate(array.fixed_bytes() as usize * launch.lanes)?,
+                Storage::Private { .. } => allocate(pitch.unwrap_or(array.fixed_bytes() as usize) * launch.lanes)?,
                 // The validator lets nothing write to it.
                 Storage::Constant { bytes } => bytes.as_ptr().cast_mut(),
             };
-            regions.push(Region { base, reach: launch.reach(position) });
+            regions.push(Region { base, reach: launch.reach(position), pitch });
         }
         let local = (allocate(launch.local_bytes)?, launch.local_bytes);
-        regions.push(Region { base: local.0, reach: 0..local.1 as i64 });
+        regions.push(Region { base: local.0, reach: 0..local.1 as i64, pitch: None });
         let (address, bytes) = launch.flat;
-        regions.push(Region { base: with_exposed_provenance_mut(address as usize), reach: 0..bytes as i64 });
+        regions.push(Region {
+            base: with_exposed_provenance_mut(address as usize),
+            reach: 0..bytes as i64,
+            pitch: None,
+        });
         Ok(Self { regions, lanes: launch.lanes, local, _owned: owned })
     }
 
@@ -94,10 +105,11 @@ impl Memories {
 
     #[inline(always)]
     pub fn window(&self, access: Access) -> Window {
-        let Region { base, ref reach } = self.regions[usize::from(access.region)];
+        let Region { base, ref reach, pitch } = self.regions[usize::from(access.region)];
         let (size, count) = (i64::from(access.size), reach.end.abs_diff(reach.start));
         let (count, scale, lane_scale) = match access.memory {
             Memory::Flat(_) => (count.saturating_sub(size as u64 - 1), 1, 0),
+            Memory::Private if let Some(pitch) = pitch => (count, size, pitch as i64),
             // The lanes of each element lie together, so that a uniform index is a block copy.
             Memory::Private => (count, size * self.lanes as i64, size),
             _ => (count, size, 0),
@@ -107,7 +119,8 @@ impl Memories {
 
     /// The host addresses of the region that an access names.
     pub fn addresses(&self, access: Access) -> Range<usize> {
-        let (window, reach) = (self.window(access), &self.regions[usize::from(access.region)].reach);
-        window.address(reach.start, 0).addr()..window.address(reach.end, 0).addr()
+        let (window, Region { reach, pitch, .. }) = (self.window(access), &self.regions[usize::from(access.region)]);
+        let end = if pitch.is_some() { window.address(0, self.lanes) } else { window.address(reach.end, 0) };
+        window.address(reach.start, 0).addr()..end.addr()
     }
 }

@@ -200,6 +200,16 @@ impl Function {
         &self.kernel.arrays[array.index()]
     }
 
+    /// The array whose memory an array is in.
+    pub fn root(&self, array: ArrayId) -> ArrayId {
+        ArrayId(self.kernel.root(array.index()) as u32)
+    }
+
+    /// Visits every instruction.
+    pub fn for_each_inst<'a>(&'a self, mut visit: impl FnMut(&'a Inst)) {
+        self.walk(Block::ENTRY, &mut |_, data| data.insts.iter().for_each(&mut visit));
+    }
+
     /// The type of offsets into an array.
     pub fn offset_type(&self, array: ArrayId) -> Type {
         if self.array(array).is_argument() { self.kernel.index_type } else { Type::I32 }
@@ -258,6 +268,7 @@ impl Input {
     pub fn ty(self, kernel: &Kernel) -> Type {
         match self {
             Self::Special(_) | Self::Register(_) | Self::ReportTag => Type::I32,
+            Self::Dim(array, _) if !kernel.arrays[array.index()].is_argument() => Type::I32,
             Self::GlobalId(_) | Self::Dim(..) | Self::Stride(..) | Self::Size(_) => kernel.index_type,
             Self::Param(_, dtype) => dtype.register(),
             Self::FlatBytes => Type::I64,

@@ -24,7 +24,7 @@ pub enum Input {
     GlobalId(u8),
     /// A scalar parameter, read as a type.
     Param(u8, DType),
-    /// The extent of an axis of an array argument; of the index type.
+    /// The extent of an axis of an array; of the type of its offsets. After lifting, the array is an argument.
     Dim(ArrayId, u8),
     /// The stride of an axis of an array argument; of the index type.
     Stride(ArrayId, u8),
@@ -163,6 +163,25 @@ impl Operation {
         use Operation::*;
         self.written_array().is_some()
             || matches!(self, AtomicLoad(..) | Barrier | DivergentBarrier | WaveBarrier | Fence(..) | Intrinsic(_))
+    }
+
+    /// The array whose elements it reads or writes, unless it is an intrinsic.
+    pub fn accessed_array(self) -> Option<ArrayId> {
+        match self {
+            Self::Load(array) | Self::AtomicLoad(array, _) | Self::LoadVector { array, .. } => Some(array),
+            _ => self.written_array(),
+        }
+    }
+
+    /// The array that it names, unless it is an intrinsic.
+    pub(crate) fn array_mut(&mut self) -> Option<&mut ArrayId> {
+        use Operation::*;
+        match self {
+            Load(array) | AtomicLoad(array, _) | Store(array) | Atomic(array, ..) | Check { array, .. } => Some(array),
+            LoadVector { array, .. } | StoreVector { array, .. } => Some(array),
+            Input(self::Input::Dim(array, _) | self::Input::Stride(array, _)) => Some(array),
+            _ => None,
+        }
     }
 
     /// The array that it stores to, plainly or atomically.

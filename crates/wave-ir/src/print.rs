@@ -197,6 +197,9 @@ impl<'a> Printer<'a> {
             };
             writeln!(f, "  {storage} {name}: {element}[{size}]")?;
         }
+        for (view, root) in kernel.aliases() {
+            writeln!(f, "  view {}: {}", self.arrays[view], self.arrays[root])?;
+        }
         for (param, name) in kernel.params.iter().zip(&self.params) {
             if let ParamKind::Scalar(dtype) = param.kind {
                 writeln!(f, "  scalar {name}: {dtype}")?;

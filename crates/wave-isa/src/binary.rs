@@ -52,12 +52,14 @@ impl Binary {
 fn validate_all(kernels: Vec<Kernel>) -> Result<Vec<Arc<ValidKernel>>, FormatError> {
     require!(kernels.len() <= limits::KERNELS, "{} kernels are over the limit of {}", kernels.len(), limits::KERNELS);
     let (numbered, mut instructions) = (kernels.into_iter().enumerate(), 0);
-    numbered
+    let valid: Vec<_> = numbered
         .map(|(index, kernel)| {
             let partners = validate(&kernel, &mut instructions).map_err(|error| error.within(index, &kernel.name))?;
             Ok(Arc::new(ValidKernel { summary: Summary::of(&kernel), kernel, partners }))
         })
-        .collect()
+        .collect::<Result<_, FormatError>>()?;
+    crate::roles::validate_globals(valid.iter().map(|valid| &valid.kernel))?;
+    Ok(valid)
 }
 
 /// A kernel whose operands are all in range, whose control flow nests, and whose calls end.

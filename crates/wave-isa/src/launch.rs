@@ -42,6 +42,14 @@ pub struct View {
 }
 
 impl View {
+    /// Contiguous elements as one axis.
+    #[inline]
+    pub fn flat(address: u64, len: usize) -> Self {
+        let mut view = Self { address, ..Self::default() };
+        (view.shape[0], view.strides[0]) = (len as i64, 1);
+        view
+    }
+
     /// The element offsets from the lowest that the view reaches to just past the highest; empty if the view is.
     #[inline]
     pub fn reach(&self, rank: usize) -> Range<i64> {
@@ -78,12 +86,12 @@ impl Kernel {
 }
 
 impl ValidKernel {
-    /// A bit for each array that shares memory with another, where the kernel writes either.
+    /// A bit for each array that shares memory with another, where the kernel writes either. A root stands for its views.
     #[inline]
     pub fn overlapping(&self, arguments: &[Argument]) -> [u64; limits::ARRAYS / 64] {
         let (mut earlier, mut found) = (SmallVec::<[(usize, Range<i128>); 16]>::new(), [0; _]);
         let writes = |array: usize| self.summary().access[array].writes;
-        for (array, rank, view) in self.views(arguments) {
+        for (array, rank, view) in self.views(arguments).filter(|&(array, ..)| self.root(array) == array) {
             let own = view.bytes(rank, self.arrays[array].element.size());
             for (other, theirs) in &earlier {
                 if own.start < theirs.end && theirs.start < own.end && (writes(array) || writes(*other)) {

@@ -12,6 +12,7 @@ pub mod launch;
 pub mod limits;
 mod module;
 mod op;
+mod roles;
 pub mod routines;
 pub mod scalar;
 pub mod source;
@@ -32,5 +33,6 @@ pub use op::{
     Action, AtomicOp, Category, Function, Kind, Lane, Op, OpInfo, Operand, Order, ReduceOp, Shuffle, Slot, Space,
     TileOp, Ty, Visitor,
 };
+pub use roles::Role;
 pub use summary::{Access, Summary};
 pub use types::{DType, Scope, Special, Type};

@@ -32,6 +32,8 @@ pub const SHARED_BYTES: u64 = 1 << 20;
 pub const PRIVATE_BYTES: u64 = 64 << 10;
 /// Bytes of constant arrays in a kernel.
 pub const CONSTANT_BYTES: u64 = 1 << 20;
+/// Bytes of the globals that a kernel names.
+pub const GLOBAL_BYTES: u64 = 1 << 30;
 /// Messages of a kernel.
 pub const MESSAGES: usize = 65_536;
 /// Values in one message.

@@ -1,6 +1,8 @@
 //! A module and its kernels, as plain data.
 
-use crate::{DType, Instruction, Kind, Ty, Type};
+use std::collections::BTreeMap;
+
+use crate::{DType, Instruction, Kind, Role, Ty, Type};
 
 /// A container version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,6 +47,8 @@ pub struct Kernel {
     pub params: Vec<Param>,
     /// Every array that an instruction can name.
     pub arrays: Vec<Array>,
+    /// What is special about some of them, by their positions.
+    pub roles: BTreeMap<usize, Role>,
     /// The texts of `print` and `assert`.
     pub messages: Vec<Message>,
     /// The instructions. Running past the last one is a `halt`.
@@ -59,7 +63,7 @@ pub struct Kernel {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Shapes {
     /// The axes of a size that is written as an array's shape is, with the last one along x; or 0 for one along x, y
-    /// and z. Past three, the leading axes share z, and the last parameters are the extents of all but the first of them.
+    /// and z. Past three, the leading axes share z, and the implied scalar parameters are the extents of all but the first of them.
     pub index_axes: u8,
     /// The axes that make up single elements, such as vectors. They do not count toward a default size.
     pub fixed: Vec<FixedExtent>,
@@ -304,6 +308,7 @@ impl Kernel {
             capabilities: Capabilities::empty(),
             params: Vec::new(),
             arrays: Vec::new(),
+            roles: BTreeMap::new(),
             messages: Vec::new(),
             code: Vec::new(),
             lines: LineTable::default(),
@@ -312,8 +317,14 @@ impl Kernel {
     }
 
     /// The parameters that a caller gives arguments for.
+    #[inline]
     pub fn given_params(&self) -> &[Param] {
-        &self.params[..self.params.len().saturating_sub(self.shapes.implied_params())]
+        &self.params[..self.params.len().saturating_sub(self.implied_count())]
+    }
+
+    #[inline]
+    pub(crate) fn implied_count(&self) -> usize {
+        self.shapes.implied_params() + self.roles.keys().filter(|&&array| self.is_implied(array)).count()
     }
 
     /// The workgroup size, unless it is left to the launch.

@@ -15,7 +15,7 @@ pub struct Access {
 /// What a kernel's code does, in brief.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
-    /// The use of each array.
+    /// The use of each array. A view and its root each have that of them all.
     pub access: Vec<Access>,
     /// Whether it has shared or local memory, barriers, wave operations or tiles. Only whole workgroups of it run.
     pub cooperates: bool,
@@ -93,7 +93,8 @@ impl Summary {
                 _ => {}
             }
         }
-        for array in kernel.arrays.iter().filter(|array| matches!(array.storage, Storage::Shared { .. })) {
+        summary.share_access(kernel);
+        for array in kernel.own_arrays().filter(|array| matches!(array.storage, Storage::Shared { .. })) {
             summary.shared_bytes += array.fixed_bytes().next_multiple_of(16);
             summary.cooperates = true;
         }
@@ -111,6 +112,14 @@ impl Summary {
     /// Whether a launch's size is rounded up to whole workgroups. A grid-stride loop counts on all their threads.
     pub fn runs_whole_workgroups(&self) -> bool {
         self.cooperates || self.reads_grid
+    }
+
+    fn share_access(&mut self, kernel: &Kernel) {
+        for (view, root) in kernel.aliases() {
+            let (Access { reads, writes, atomic }, all) = (self.access[view], &mut self.access[root]);
+            *all = Access { reads: all.reads || reads, writes: all.writes || writes, atomic: all.atomic || atomic };
+        }
+        kernel.aliases().for_each(|(view, root)| self.access[view] = self.access[root]);
     }
 
     fn add_atomic(&mut self, kernel: &Kernel, array: usize) {

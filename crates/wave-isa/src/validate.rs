@@ -13,6 +13,7 @@ pub(crate) type Checked<T = ()> = Result<T, FormatError>;
 /// Checks every rule, and gives the partner of each control instruction. `in_file` counts the file's instructions.
 pub(crate) fn validate(kernel: &Kernel, in_file: &mut u64) -> Checked<Vec<u32>> {
     declarations(kernel)?;
+    crate::roles::validate(kernel)?;
     signature(kernel)?;
     if let Some(program) = &kernel.tiles {
         crate::tile::validate(kernel, program, in_file)?;
@@ -43,7 +44,7 @@ fn declarations(kernel: &Kernel) -> Checked {
     require!(matches!(kernel.index_type, Type::I32 | Type::I64), "the index type must be i32 or i64");
 
     let (mut shared, mut private, mut constant) = (u64::from(kernel.local_bytes()), 0, 0);
-    for array in &kernel.arrays {
+    for array in kernel.own_arrays() {
         match &array.storage {
             Storage::Argument { rank } => at_most("axes", (*rank).into(), limits::RANK as u64)?,
             Storage::Shared { .. } => shared += array.fixed_bytes(),
@@ -110,10 +111,14 @@ fn shapes(kernel: &Kernel) -> Checked {
         "only a thread-level kernel with a signature has fixed extents or index axes"
     );
     at_most("index axes", shapes.index_axes.into(), limits::RANK as u64)?;
-    let implied = &kernel.params[kernel.given_params().len()..];
+    let implied = || kernel.implied_params().iter().map(|param| &param.kind);
+    let arrays = implied().filter(|kind| matches!(kind, ParamKind::Array(array) if kernel.is_implied((*array).into())));
     require!(
-        implied.len() == shapes.implied_params()
-            && implied.iter().all(|param| param.kind == ParamKind::Scalar(crate::DType::U64)),
+        arrays.count() + shapes.implied_params() == kernel.implied_count(),
+        "the parameters of views and globals must follow those that a caller gives"
+    );
+    require!(
+        implied().filter(|&kind| *kind == ParamKind::Scalar(DType::U64)).count() == shapes.implied_params(),
         "with {} index axes, the last {} parameters must be u64",
         shapes.index_axes,
         shapes.implied_params()
@@ -121,7 +126,8 @@ fn shapes(kernel: &Kernel) -> Checked {
     for (position, fixed) in shapes.fixed.iter().enumerate() {
         let storage = kernel.arrays.get(usize::from(fixed.array)).map(|array| &array.storage);
         require!(
-            matches!(storage, Some(&Storage::Argument { rank }) if fixed.axis < rank),
+            matches!(storage, Some(&Storage::Argument { rank }) if fixed.axis < rank)
+                && !kernel.is_implied(fixed.array.into()),
             "a fixed extent names no axis of an array argument"
         );
         require!(
@@ -189,6 +195,7 @@ fn usage(kernel: &Kernel, instruction: &Instruction) -> Checked {
                 require!(!matches!(array.storage, Storage::Private { .. }), "{mnemonic} does not take a private array");
             }
         }
+        Action::Dim if c == 0 && !kernel.arrays[b].is_argument() => {}
         Action::Dim | Action::Stride => {
             let array = &kernel.arrays[b];
             let has_axis = matches!(array.storage, Storage::Argument { rank } if c < rank.into());

@@ -49,7 +49,7 @@ fn function(
     };
 
     let (mut parameters, mut arguments) = (String::new(), String::new());
-    for param in &kernel.params {
+    for param in kernel.given_params() {
         let name = unique(&param.name);
         let declared = |word| declaration.is_some_and(|declaration| declaration.type_has(&param.name, word));
         let (kind, argument) = match param.kind {

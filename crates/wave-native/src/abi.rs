@@ -80,6 +80,8 @@ pub(crate) struct Interface {
     pub inputs: Vec<Input>,
     /// The declarations of the lifted kernel's arrays.
     pub arrays: Vec<wave_isa::Array>,
+    /// For each, the array whose memory it is in.
+    pub roots: Vec<usize>,
     pub frame_bytes: usize,
 }
 

@@ -22,8 +22,8 @@ mod tidy;
 mod x86;
 
 use wave_ir::abi::Variant;
-use wave_ir::lower::{AtomicSupport, Target, expand, lift_narrowed, specialise};
-use wave_ir::passes::optimise;
+use wave_ir::lower::{AtomicSupport, Target, expand, lift_narrowed, merge_views, specialise};
+use wave_ir::passes::{optimise, promote_all};
 use wave_ir::{Block, TranslateError};
 use wave_isa::{Array, AtomicOp, Binary, Kernel, Module, Op, ValidKernel, Version};
 
@@ -86,7 +86,7 @@ pub fn translate(
         // The threads outside a launch are left out of their gangs.
         let (target, variant) = (Cpu { wave_width }, Variant { ragged: [false; 3], coarsening: None, ..*variant });
         let function = optimise(&specialise(&lift_narrowed(kernel, &variant.magnitudes)?, &target, &variant), 2);
-        let function = optimise(&expand(&function, &target), 1);
+        let function = optimise(&merge_views(expand(&promote_all(function), &target), &target), 1);
         let mut length = 0;
         function.walk(Block::ENTRY, &mut |_, data| length += data.insts.len() + data.exit.values().len());
         if length > MOST_INSTRUCTIONS {

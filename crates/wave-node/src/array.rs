@@ -15,7 +15,7 @@ use crate::queue;
 pub struct Slot(RefCell<Option<Array>>);
 
 impl Slot {
-    fn new(array: Array) -> External<Self> {
+    pub fn new(array: Array) -> External<Self> {
         let bytes = array.layout().packed_bytes();
         External::new_with_size_hint(Self(Some(array).into()), bytes)
     }

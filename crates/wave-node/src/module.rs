@@ -48,6 +48,7 @@ pub struct Threads {
     pub size: Option<Vec<f64>>,
     pub grid: Option<Vec<f64>>,
     pub workgroup: Option<Vec<f64>>,
+    pub shared_bytes: Option<f64>,
 }
 
 impl Threads {
@@ -55,7 +56,9 @@ impl Threads {
         let axes = self.size.as_ref().map_or(0, Vec::len);
         let size = number::axes(self.size, "size")?.and_then(|extents| Dims::new(&extents[..axes]));
         let grid = number::axes(self.grid, "grid")?;
-        Ok(Launch { size, grid, workgroup: number::axes(self.workgroup, "workgroup")?, stream: None })
+        let shared_bytes =
+            number::axes(self.shared_bytes.map(|bytes| vec![bytes]), "sharedBytes")?.map(|[bytes, ..]| bytes);
+        Ok(Launch { size, grid, workgroup: number::axes(self.workgroup, "workgroup")?, shared_bytes, stream: None })
     }
 }
 
@@ -115,6 +118,33 @@ pub fn save_module<'env>(env: &'env Env, module: &External<Lazy>, path: String) 
 #[napi(catch_unwind)]
 pub fn disassemble(env: &Env, module: &External<Lazy>) -> napi::Result<String> {
     throwing(env, || Ok(module.get()?.disassemble()))
+}
+
+#[napi(object, object_from_js = false)]
+pub struct GlobalFacts {
+    pub name: String,
+    pub dtype: String,
+    pub length: u32,
+}
+
+#[napi(catch_unwind)]
+pub fn module_globals(env: &Env, module: &External<Lazy>) -> napi::Result<Vec<GlobalFacts>> {
+    let facts = |global: &wave_sdk::Global| GlobalFacts {
+        name: global.name().into(),
+        dtype: global.dtype().name().into(),
+        length: global.count() as u32,
+    };
+    throwing(env, || Ok(module.get()?.globals().iter().map(facts).collect()))
+}
+
+#[napi(catch_unwind)]
+pub fn module_global(
+    env: &Env,
+    module: &External<Lazy>,
+    device: &External<Device>,
+    name: String,
+) -> napi::Result<External<Slot>> {
+    throwing(env, || Ok(Slot::new(module.get()?.global(device, &name)?)))
 }
 
 #[napi(catch_unwind)]

@@ -49,11 +49,18 @@ impl Printer<'_> {
     fn declare_arrays(&mut self, has_tensors: bool) -> (String, u32) {
         let alignment = if has_tensors { 1024 } else { 16 };
         let (function, entry) = (self.function, self.entry.clone());
+        let is_shared_view = |at: usize| {
+            function.kernel.root(at) != at && matches!(function.kernel.arrays[at].storage, Storage::Shared { .. })
+        };
+        for (view, root) in function.kernel.aliases().filter(|&(view, _)| is_shared_view(view)) {
+            self.is_accessed[root] |= self.is_accessed[view];
+        }
         let arrays: Vec<_> =
             (0..).zip(&function.kernel.arrays).filter(|(at, _)| self.is_accessed[*at as usize]).collect();
         let padded = |array: &wave_isa::Array| array.fixed_bytes().max(1).next_multiple_of(alignment);
         let shared = arrays.iter().filter(|(_, array)| matches!(array.storage, Storage::Shared { .. }));
-        let shared_bytes: u64 = shared.map(|(_, array)| padded(array)).sum();
+        let shared_bytes: u64 =
+            shared.filter(|(at, _)| !is_shared_view(*at as usize)).map(|(_, array)| padded(array)).sum();
         let is_dynamic = shared_bytes > STATIC_SHARED_BYTES || has_tensors;
         let mut outside = if is_dynamic {
             format!(".extern .shared .align {alignment} .b8 {entry}$shared[];\n")
@@ -71,6 +78,10 @@ impl Printer<'_> {
                         self.layout.find(Source::Address(ArrayId(at))).expect("an accessed argument has an address");
                     emit!(self, "ld.param.u64 {base}, [{entry}$arguments+{}]", field.offset);
                     emit!(self, "cvta.to.global.u64 {base}, {base}");
+                    continue;
+                }
+                Storage::Shared { .. } if is_shared_view(at as usize) => {
+                    emit!(self, "mov.u32 {base}, %base{}", function.kernel.root(at as usize));
                     continue;
                 }
                 Storage::Shared { .. } if is_dynamic => {

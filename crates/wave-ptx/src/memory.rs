@@ -61,7 +61,7 @@ impl Printer<'_> {
     pub fn is_cached(&self, array: ArrayId) -> bool {
         let declared = self.function.array(array);
         matches!(declared.storage, Storage::Constant { .. })
-            || declared.is_argument() && self.is_unchanging[array.index()]
+            || declared.is_argument() && self.is_unchanging[self.function.root(array).index()]
     }
 
     /// `guard` goes before each instruction that writes the result.

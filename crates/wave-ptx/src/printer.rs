@@ -101,7 +101,7 @@ impl<'a> Printer<'a> {
             }
             for inst in &data.insts {
                 match (inst.operation, inst.operation.written_array()) {
-                    (_, Some(array)) => printer.is_unchanging[array.index()] = false,
+                    (_, Some(array)) => printer.is_unchanging[function.root(array).index()] = false,
                     // A fence may be waiting for another kernel, or the host, to write.
                     (Operation::Fence(..), _) => printer.is_unchanging.fill(false),
                     _ => {}

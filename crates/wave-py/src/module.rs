@@ -9,6 +9,8 @@ use pyo3::types::PyBytes;
 use wave_sdk::isa::{Type, limits};
 use wave_sdk::{Cache, Translation, cache_key};
 
+use crate::array::Array;
+use crate::device::Device;
 use crate::errors::OrRaise;
 use crate::interpreter::detached;
 use crate::launch::extents;
@@ -79,6 +81,14 @@ impl Module {
     fn signatures(&self) -> Vec<(&str, Vec<&str>)> {
         let kernels = self.0.kernels().iter();
         kernels.map(|kernel| (kernel.name(), kernel.parameters().iter().map(|each| each.name()).collect())).collect()
+    }
+
+    fn global_names(&self) -> Vec<&str> {
+        self.0.globals().iter().map(wave_sdk::Global::name).collect()
+    }
+
+    fn global_array(&self, py: Python<'_>, device: &Device, name: &str) -> PyResult<Array> {
+        detached(py, || self.0.global(&device.0, name)).map(Array)
     }
 
     fn disassemble(&self, py: Python<'_>) -> PyResult<String> {

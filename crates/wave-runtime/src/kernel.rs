@@ -1,21 +1,24 @@
 //! A kernel, and the programs that devices have made of it.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 use wave_ir::abi::{Alignment, Coarsening, Variant};
 use wave_ir::lower::{Eagerness, Narrower, choose_coarsening};
 use wave_isa::launch::{Arguments, Geometry};
-use wave_isa::{Binary, ValidKernel};
+use wave_isa::{Binary, Module, ValidKernel, Version};
 
 use crate::driver::Source;
+use crate::globals::Globals;
 use crate::launch::{Parameter, Plans, Rules, long_axis};
 use crate::reports::Loaded;
-use crate::{Device, Engine, Result, environment};
+use crate::{Device, Engine, Global, Result, ensure, environment, lock};
 
 /// Past this many specialised programs, a kernel's further launches share a general one, or one for each workgroup
 /// size where the driver fixes that.
 const VARIANTS: usize = 32;
+/// The sizes of shared memory for which a kernel stays loaded.
+const SHARED_SIZES: usize = 64;
 /// About twice what a large GPU holds at once.
 const MANY_THREADS: u64 = 1 << 19;
 
@@ -35,11 +38,23 @@ struct Inner {
     rules: Rules,
     narrower: OnceLock<Option<Narrower>>,
     programs: RwLock<Vec<(LaunchKind, Arc<Loaded>)>>,
+    globals: Arc<Globals>,
+    /// The kernel with each size of shared memory that a launch has given, the latest last.
+    resized: Mutex<Vec<(u64, Kernel)>>,
 }
 
 impl Kernel {
-    /// The kernels of a binary, in its order.
+    /// The kernels of a binary, in its order. They share new globals.
     pub fn all(binary: &Binary) -> Vec<Self> {
+        Self::sharing(binary, &Arc::new(Globals::of(binary)))
+    }
+
+    /// The kernels of its binary, which share its globals.
+    pub fn siblings(&self) -> Vec<Self> {
+        Self::sharing(self.binary(), &self.0.globals)
+    }
+
+    fn sharing(binary: &Binary, globals: &Arc<Globals>) -> Vec<Self> {
         let wrap = |source: Source| {
             let code = source.kernel().clone();
             let (parameters, general) = (Parameter::of(&code), Variant::general(&code));
@@ -53,6 +68,8 @@ impl Kernel {
                 rules,
                 narrower: OnceLock::new(),
                 programs: RwLock::default(),
+                globals: globals.clone(),
+                resized: Mutex::default(),
             }))
         };
         Source::all(binary).map(wrap).collect()
@@ -78,6 +95,42 @@ impl Kernel {
     #[inline]
     pub fn parameters(&self) -> &[Parameter] {
         &self.0.parameters
+    }
+
+    /// The globals of its module, in the order of the file.
+    pub fn globals(&self) -> &[Global] {
+        &self.0.globals.all
+    }
+
+    pub(crate) fn global(&self, array: usize) -> &Global {
+        self.0.globals.named(&self.code().arrays[array].name)
+    }
+
+    /// The same kernel, whose launch-sized shared memory has this many bytes. Backends see only arrays of fixed length.
+    #[doc(hidden)]
+    pub fn with_shared_bytes(&self, device: &Device, bytes: u64) -> Result<Self> {
+        let Some(array) = self.code().sized_at_launch() else { return Ok(self.clone()) };
+        let own = self.code().summary().shared_bytes - self.code().arrays[array].fixed_bytes().next_multiple_of(16);
+        let (name, most) = (self.name(), device.info().limits.shared_bytes.min(wave_isa::limits::SHARED_BYTES));
+        ensure!(
+            bytes.saturating_add(own) <= most,
+            Value,
+            "kernel '{name}': shared_bytes is {bytes}, and {device} has {most} bytes of shared memory, of which the \
+             kernel's other arrays take {own}"
+        );
+        let mut resized = lock(&self.0.resized);
+        if let Some((_, kernel)) = resized.iter().rev().find(|(size, _)| *size == bytes) {
+            return Ok(kernel.clone());
+        }
+        let mut code = wave_isa::Kernel::clone(self.code());
+        code.set_shared_bytes(bytes as u32);
+        let binary = Binary::from_module(&Module { version: Version::V2, kernels: vec![code] })?;
+        let kernel = Self::sharing(&binary, &self.0.globals).remove(0);
+        if resized.len() == SHARED_SIZES {
+            resized.remove(0);
+        }
+        resized.push((bytes, kernel.clone()));
+        Ok(kernel)
     }
 
     /// The program for a launch, which is compiled at the first of its kind.

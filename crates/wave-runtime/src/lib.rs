@@ -16,6 +16,7 @@ mod error;
 mod event;
 mod faults;
 pub mod files;
+mod globals;
 mod graph;
 mod hooks;
 mod info;
@@ -39,6 +40,7 @@ pub use element::{Element, Scalar};
 pub use error::panic_message;
 pub use error::{Error, Failure, KernelError, Result, SourceLine};
 pub use event::Event;
+pub use globals::Global;
 pub use graph::{Capture, Graph};
 #[doc(hidden)]
 pub use hooks::set_package_folders;

@@ -112,6 +112,10 @@ fn cached(inputs: &impl Hash, compile: impl FnOnce() -> Result<Binary, CompileEr
         Some(binary) => binary,
         None => compile().inspect(|binary| cache.put(&key, binary.bytes()))?,
     });
+    // Each caller must have globals of its own.
+    if !module.globals().is_empty() {
+        return Ok(module);
+    }
     let mut recent = recent();
     recent.truncate(RECENT_MODULES - 1);
     recent.push_front((key, module.clone()));

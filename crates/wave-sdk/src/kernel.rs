@@ -49,7 +49,7 @@ impl CompiledKernel {
 
     /// Its `.wbin`.
     pub fn module(&self) -> Module {
-        self.0.binary().clone().into()
+        Module::around(&self.0)
     }
 }
 
@@ -118,7 +118,8 @@ fn interleave<'a, Number: Copy>(
         }
         return Ok(args);
     }
-    let count = |is_kind: fn(&ParamKind) -> bool| code.params.iter().filter(|param| is_kind(&param.kind)).count();
+    let count =
+        |is_kind: fn(&ParamKind) -> bool| code.given_params().iter().filter(|param| is_kind(&param.kind)).count();
     let wanted =
         (count(|kind| matches!(kind, ParamKind::Array(_))), count(|kind| matches!(kind, ParamKind::Scalar(_))));
     let (name, given) = (&code.name, (arrays.len(), numbers.len()));
@@ -131,7 +132,7 @@ fn interleave<'a, Number: Copy>(
         given.0,
         given.1
     );
-    for param in &code.params {
+    for param in code.given_params() {
         let arg = match param.kind {
             ParamKind::Array(_) => arrays.next().map(Arg::Array),
             ParamKind::Scalar(dtype) => numbers.next().map(|next| convert(next, dtype)).transpose()?.map(Arg::Scalar),

@@ -39,8 +39,8 @@ pub use wave_isa::{Capabilities, DType, FormatError};
 pub use wave_runtime::cache::{Cache, Key as CacheKey};
 pub use wave_runtime::{
     Arg, ArrayRef, Backend, Buffer as RawBuffer, Capture, Device, DeviceInfo, Dims, Element, EmulatorOptions, Engine,
-    Error, Event, Failure, Graph, Kernel, KernelError, Launch, Layout, Limits, MemoryUsage, Parameter, Result, Scalar,
-    SourceLine, Stream, Vendor, needs_wide_indices, set_interrupt_check, set_output,
+    Error, Event, Failure, Global, Graph, Kernel, KernelError, Launch, Layout, Limits, MemoryUsage, Parameter, Result,
+    Scalar, SourceLine, Stream, Vendor, needs_wide_indices, set_interrupt_check, set_output,
 };
 #[doc(hidden)]
 pub use wave_runtime::{panic_message, scratch, set_autotuning, set_package_folders};

@@ -9,11 +9,11 @@ use wave_cfamily::Dialect;
 use wave_isa::{Binary, limits};
 use wave_runtime::{ensure, files};
 
-use crate::{Error, Kernel, Result};
+use crate::{Array, Device, Error, Global, Kernel, Result};
 
 const TARGETS: &str = "ptx, hip, metal, sycl and spirv";
 
-/// Compiled kernels that run on any device. Clones share them.
+/// Compiled kernels that run on any device. Clones share them, and their globals.
 #[derive(Clone, Debug)]
 pub struct Module(Arc<(Binary, Vec<Kernel>)>);
 
@@ -34,6 +34,11 @@ impl From<Binary> for Module {
 }
 
 impl Module {
+    /// The module that a kernel is from, with the same globals.
+    pub(crate) fn around(kernel: &Kernel) -> Self {
+        Self(Arc::new((kernel.binary().clone(), kernel.siblings())))
+    }
+
     /// Validates the contents of a `.wbin`.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Ok(Binary::from_bytes(bytes)?.into())
@@ -82,6 +87,20 @@ impl Module {
         }
     }
 
+    /// The arrays that its kernels share, such as CUDA's `__device__` variables.
+    pub fn globals(&self) -> &[Global] {
+        self.kernels().first().map_or(&[], Kernel::globals)
+    }
+
+    /// The global with this name, as an array with one axis. Each device has its own.
+    pub fn global(&self, device: &Device, name: &str) -> Result<Array> {
+        let Some(global) = self.globals().iter().find(|global| global.name() == name) else {
+            let names = listed(self.globals().iter().map(Global::name));
+            return Err(Error::Value(format!("the module has no global '{name}'; it has {names}")));
+        };
+        Array::over(global.on(device)?, global.dtype())
+    }
+
     /// Assembly text that assembles to the same bytes.
     pub fn disassemble(&self) -> String {
         wave_asm::disassemble(self.binary(), &wave_asm::Options::default())
@@ -121,9 +140,13 @@ impl Module {
     }
 
     fn names(&self) -> String {
-        let names: Vec<_> = self.kernels().iter().map(|kernel| format!("'{}'", kernel.name())).collect();
-        if names.is_empty() { "none".into() } else { names.join(", ") }
+        listed(self.kernels().iter().map(Kernel::name))
     }
+}
+
+fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names: Vec<_> = names.map(|name| format!("'{name}'")).collect();
+    if names.is_empty() { "none".into() } else { names.join(", ") }
 }
 
 /// A `.wbin` inside the program, which is validated at its first use.

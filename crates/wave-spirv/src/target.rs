@@ -172,6 +172,10 @@ impl lower::Target for Lowering<'_> {
         array.is_argument() || matches!(array.storage, Storage::Shared { .. })
     }
 
+    fn aliases_shared_arrays(&self) -> bool {
+        false
+    }
+
     /// Only full subgroups have a promised numbering.
     fn pads_waves(&self) -> bool {
         self.uses_lanes

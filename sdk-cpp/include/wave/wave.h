@@ -155,6 +155,8 @@ wave_module_t* wave_load_module_file(const char* path);
 int wave_save_module(const wave_module_t* module, const char* path);
 /* The contents of the .wbin, which last as long as the handle. */
 const uint8_t* wave_module_bytes(const wave_module_t* module, size_t* size);
+/* One of the module's globals on a device, such as a __device__ variable. Freeing the handle leaves it as it is. */
+wave_buffer_t* wave_module_global(const wave_module_t* module, const wave_device_t* device, const char* name);
 void wave_free_module(wave_module_t* module);
 
 /* The kernel with a name, or with NULL the only one. */
@@ -250,6 +252,9 @@ typedef struct wave_launch_options {
 /* Queues a kernel with one argument for each parameter. `options` may be NULL. */
 int wave_launch_args(const wave_kernel_t* kernel, const wave_device_t* device, const wave_arg_t* args, size_t count,
                      const wave_launch_options_t* options);
+/* The same, with the size of the kernel's extern __shared__ memory. */
+int wave_launch_shared(const wave_kernel_t* kernel, const wave_device_t* device, const wave_arg_t* args, size_t count,
+                       const wave_launch_options_t* options, size_t shared_bytes);
 
 /* Streams, events and graphs, which work as their CUDA namesakes do */
 

@@ -310,6 +310,13 @@ public:
         return launch;
     }
 
+    /// With this many bytes of `extern __shared__` memory.
+    [[nodiscard]] Launch shared_bytes(std::size_t bytes) const {
+        Launch launch = *this;
+        launch.shared_bytes_ = bytes;
+        return launch;
+    }
+
     /// On a stream, which must outlive this object's use.
     [[nodiscard]] Launch on(const Stream& stream) const {
         Launch launch = *this;
@@ -327,6 +334,7 @@ private:
     }
 
     Extents size_, grid_, workgroup_;
+    std::optional<std::size_t> shared_bytes_;
     const wave_stream_t* stream_ = nullptr;
 };
 
@@ -364,7 +372,11 @@ public:
     template <class... Args> void launch(const Device& device, const Launch& threads, Args&&... args) const {
         const std::array<wave_arg_t, sizeof...(Args)> converted{detail::to_arg(args)...};
         const wave_launch_options_t options = threads.options();
-        detail::check(wave_launch_args(get(), device.get(), converted.data(), converted.size(), &options));
+        if (const auto bytes = threads.shared_bytes_) {
+            detail::check(wave_launch_shared(get(), device.get(), converted.data(), sizeof...(Args), &options, *bytes));
+        } else {
+            detail::check(wave_launch_args(get(), device.get(), converted.data(), sizeof...(Args), &options));
+        }
     }
 };
 
@@ -400,6 +412,11 @@ public:
         std::size_t size = 0;
         const std::uint8_t* bytes = detail::check(wave_module_bytes(get(), &size));
         return {bytes, bytes + size};
+    }
+
+    /// One of its globals on a device, such as a `__device__` variable.
+    template <class T> [[nodiscard]] Buffer<T> global(const Device& device, const std::string& name) const {
+        return Buffer<T>(wave_module_global(get(), device.get(), detail::text(name)));
     }
 
     /// The only kernel.

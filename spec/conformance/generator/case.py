@@ -61,6 +61,8 @@ class Case:
         self.name = name
         self.description = description
         self.directives: list[str] = []
+        # The views and globals whose parameters come last.
+        self.implied: list[str] = []
         self.code: list[str] = []
         self.runs: list[Run] = []
         self.output_lengths: dict[str, int] = {}
@@ -92,6 +94,7 @@ class Case:
 
     def write(self, folder: Path) -> None:
         outputs = [f".param {array}, u{array[3:]}[:]" for array in self.output_lengths]
+        outputs += [f".param {array}, array {array}" for array in self.implied]
         lines = [f"; {self.description}", f".kernel {self.name}", *self.directives, *outputs, *self.code, ".end", ""]
         (folder / f"{self.name}.wave").write_text("\n".join(lines), newline="\n")
         runs = []

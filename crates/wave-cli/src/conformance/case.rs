@@ -53,6 +53,7 @@ pub struct Launch {
     grid: Option<[u32; 3]>,
     workgroup: Option<[u32; 3]>,
     size: Option<[u64; 3]>,
+    shared_bytes: Option<u64>,
     #[serde(default)]
     registers: Vec<u32>,
     arguments: HashMap<String, Given>,
@@ -115,7 +116,7 @@ impl Launch {
             Ok(Placed { start, origin: start + offset * dtype.size(), layout })
         };
         let inputs = if kernel.convention == Convention::Named {
-            let values = kernel.params.iter().map(|param| match param.kind {
+            let values = kernel.given_params().iter().map(|param| match param.kind {
                 ParamKind::Array(array) => {
                     place(&param.name, kernel.arrays[usize::from(array)].element).map(Value::Array)
                 }
@@ -132,6 +133,6 @@ impl Launch {
         };
         let whole = self.grid.zip(self.workgroup).map(|(grid, workgroup)| Geometry::whole(grid, workgroup));
         let geometry = whole.map(|whole| Geometry { size: self.size.unwrap_or(whole.size), ..whole });
-        Ok((Job { geometry, memory, inputs }, arrays))
+        Ok((Job { geometry, shared_bytes: self.shared_bytes, memory, inputs }, arrays))
     }
 }

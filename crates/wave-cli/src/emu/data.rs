@@ -101,7 +101,7 @@ impl Arguments {
     fn geometry(&self, kernel: &wave_sdk::Kernel, device: &Device, job: &Job) -> Outcome<Option<Geometry>> {
         let widened = |extents: [u32; 3]| extents.map(u64::from);
         let (grid, workgroup) = (self.grid.map(widened), self.workgroup.map(widened));
-        let mut launch = Launch { size: self.size, grid, workgroup, stream: None };
+        let mut launch = Launch { size: self.size, grid, workgroup, ..Launch::default() };
         let (code, arguments, largest) = (kernel.code(), job.arguments(), job.largest());
         if code.tiles.is_some() {
             return Ok(kernel.geometry(device, &launch, &arguments, largest).map(|_| None)?);
@@ -157,7 +157,7 @@ impl Arguments {
             let count = end.checked_sub(start).ok_or("--dump-memory ends before it starts")?;
             reports.push(Report::Hex(range("--dump-memory", start, count, 1)?));
         }
-        Ok((Job { geometry: None, memory, inputs: Inputs::Flat(registers) }, reports))
+        Ok((Job { geometry: None, shared_bytes: None, memory, inputs: Inputs::Flat(registers) }, reports))
     }
 
     fn prepare_named(&self, kernel: &ValidKernel) -> Outcome<(Job, Vec<Report<'_>>)> {
@@ -187,7 +187,7 @@ impl Arguments {
         let saves =
             self.save.iter().map(|(name, path)| stored(name).map(|(_, range)| Report::Save(path.as_ref(), range)));
         let reports = dumps.chain(saves).collect::<Result<_, _>>()?;
-        Ok((Job { geometry: None, memory, inputs: Inputs::Named(values) }, reports))
+        Ok((Job { geometry: None, shared_bytes: None, memory, inputs: Inputs::Named(values) }, reports))
     }
 }
 

@@ -37,6 +37,9 @@ pub struct Arguments {
     /// Threads in a workgroup; a flat kernel's own size comes first [default: the kernel's, or 32]
     #[arg(long, value_name = "X,Y,Z", value_parser = triple::<u32>, help_heading = LAUNCH)]
     pub workgroup: Option<[u32; 3]>,
+    /// The size of the shared memory that the kernel leaves to its launch [default: the kernel's]
+    #[arg(long, value_name = "BYTES", value_parser = number::<u64>, help_heading = LAUNCH)]
+    pub shared_bytes: Option<u64>,
 
     /// Bytes of device memory [default: 1048576]
     #[arg(long, value_name = "BYTES", value_parser = number::<u64>, help_heading = FLAT)]

@@ -20,11 +20,14 @@ impl Tool for Arguments {
         let Some(path) = self.binary.as_deref().filter(|_| !self.detect) else { return detect(out) };
         let binary = load(path)?;
         let position = self.choose_kernel(&binary, path)?;
-        let (kernel, launched) = (&binary.kernels()[position], self.with_local_memory(&binary, position)?);
+        let mut launched = self.with_local_memory(&binary, position)?;
         let device = self.device()?;
+        if let Some(bytes) = self.shared_bytes {
+            launched = launched.with_shared_bytes(&device, bytes)?;
+        }
         let (mut job, reports) = self.prepare(&launched, &device)?;
         if device.is_emulator() {
-            watch::emulate(&self, &mut job, kernel, &device, out)?;
+            watch::emulate(&self, &mut job, &launched.binary().kernels()[0], &device, out)?;
         } else {
             let (printed, outcome) = job.run(&launched, &device);
             out.write_all(printed.as_bytes())?;

@@ -37,7 +37,10 @@ pub fn emulate(
 ) -> Outcome {
     let (mut arguments, own_bytes) = (job.arguments(), job.memory.len());
     let (kernel, geometry) = &match job.geometry {
-        Some(geometry) => (kernel.clone(), geometry),
+        Some(geometry) => {
+            job.imply(kernel, &mut arguments)?;
+            (kernel.clone(), geometry)
+        }
         None => {
             let Some(tiles) = emulated_tiles(kernel, device, &arguments)? else { return Ok(()) };
             if let Some(split) = tiles.split {

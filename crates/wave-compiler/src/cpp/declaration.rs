@@ -6,9 +6,6 @@ use super::{Operand, Parser};
 use crate::construct::{Result, fail};
 use crate::syntax::{Expr, ExprKind};
 
-/// A launch has no size for `extern __shared__` memory. This is two for each thread of the largest workgroup.
-const DYNAMIC_SHARED_ELEMENTS: i128 = 2048;
-
 impl<'s> Parser<'s> {
     pub(super) fn bind(&mut self, name: Token, operand: Operand) -> Result<()> {
         if !self.code.bind(name.text, operand) {
@@ -110,7 +107,7 @@ impl<'s> Parser<'s> {
         specifiers: &Specifiers,
         declarator: &Declarator,
         name: Token,
-        mut extents: Vec<Option<Expr>>,
+        extents: Vec<Option<Expr>>,
     ) -> Result<Operand> {
         let (element, rank, span) = (self.element_of(declarator, name)?, extents.len() as u8, name.span);
         if specifiers.has("extern") {
@@ -118,11 +115,11 @@ impl<'s> Parser<'s> {
                 fail!(self, span, "a function may have one `extern __shared__ T name[]`";
                     "give the others a length, without `extern`");
             }
-            extents = vec![Some(span.int(DYNAMIC_SHARED_ELEMENTS))];
+            let array = self.new_variable(name, span.intrinsic("_extern_shared", [span.dtype(element.dtype)]));
+            return Ok(Operand::of(array, Type::Array(element, rank)));
         }
         let shape = if rank == 0 { span.int(1) } else { self.shape(extents, name)? };
-        let maker = if specifiers.has("extern") { "_extern_shared" } else { "shared" };
-        let array = self.new_variable(name, span.intrinsic(maker, [shape, span.dtype(element.dtype)]));
+        let array = self.new_variable(name, span.intrinsic("shared", [shape, span.dtype(element.dtype)]));
         Ok(match rank {
             0 => Operand { value: array.member(0), ty: Type::Number(element.dtype), is_mutable: !element.is_const },
             _ => Operand::of(array, Type::Array(element, rank)),

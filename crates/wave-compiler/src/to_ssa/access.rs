@@ -14,6 +14,9 @@ use super::{Checker, CopyId, Flow, Site, address};
 use crate::syntax::CompareOp;
 use crate::{Language, Table};
 
+/// The arrays that may be declared, counting private ones that will become values and so leave the kernel.
+const MOST_DECLARED: usize = 4096;
+
 #[derive(Default)]
 pub(super) struct Declarations {
     /// The array that each call of `shared` or `private` makes. A later pass over a loop reuses it.
@@ -27,23 +30,26 @@ pub(super) struct Declarations {
 
 impl Checker<'_> {
     pub(super) fn declare(&mut self, array: Array) -> Flow<ArrayId> {
-        if self.kernel().arrays.len() >= limits::ARRAYS {
+        let arrays = &self.builder.function.kernel.arrays;
+        let stays = |array: &&Array| !matches!(array.storage, Storage::Private { .. });
+        if arrays.len() >= MOST_DECLARED || arrays.iter().chain([&array]).filter(stays).count() > limits::ARRAYS {
             bail!("a kernel may have at most {} arrays", limits::ARRAYS);
         }
         Ok(self.builder.declare(array))
     }
 
     /// Refuses the arrays of one kind of storage if they are too large together.
-    fn check_total(&mut self, like: ArrayId) -> Flow<()> {
-        let arrays = &self.builder.function.kernel.arrays;
-        let storage = &arrays[like.index()].storage;
+    pub(super) fn check_total(&mut self, like: ArrayId) -> Flow<()> {
+        let kernel = &self.builder.function.kernel;
+        let storage = &kernel.arrays[like.index()].storage;
         let (kind, limit) = match storage {
             Storage::Shared { .. } => ("shared arrays", limits::SHARED_BYTES),
             Storage::Private { .. } => ("private arrays", limits::PRIVATE_BYTES),
             _ => ("constant tables", limits::CONSTANT_BYTES),
         };
-        let alike =
-            arrays.iter().filter(|array| std::mem::discriminant(&array.storage) == std::mem::discriminant(storage));
+        let alike = kernel
+            .own_arrays()
+            .filter(|array| std::mem::discriminant(&array.storage) == std::mem::discriminant(storage));
         match alike.map(Array::fixed_bytes).sum::<u64>() {
             total if total > limit => bail!("{total} bytes of {kind} are over the limit of {limit}";
                 "pass a large array as an argument"),
@@ -77,6 +83,7 @@ impl Checker<'_> {
         let id = match self.declarations.sites.get(&site) {
             Some(&id) => {
                 self.kernel().arrays[id.index()] = array;
+                self.kernel().fit_views();
                 id
             }
             None => self.declare(array)?,
@@ -85,19 +92,6 @@ impl Checker<'_> {
         self.made.push(id);
         self.check_total(id)?;
         Ok(View::dense(Memory::Arrays(element, vec![id]), id.index(), &extents).into_value())
-    }
-
-    /// CUDA's `extern __shared__` array, which is one array however many functions declare it.
-    pub(super) fn extern_shared(&mut self, shape: &Value, element: DType) -> Flow<Value> {
-        self.site = Site::ExternShared;
-        if let Some(&id) = self.declarations.sites.get(&(0, self.site, 1, None))
-            && let first = self.builder.function.array(id).element
-            && first != element
-        {
-            bail!("another function declares the `extern __shared__` array with elements of {first}";
-                "give one of the two a length, without `extern`");
-        }
-        self.make_compound(true, shape, &element.into())
     }
 
     /// Names an array after the variable that first holds it, if it is the last of those made since `made` were.
@@ -217,11 +211,31 @@ impl Checker<'_> {
     }
 
     pub(super) fn require_writable(&self, view: &View) -> Flow<()> {
-        match view.memory {
-            Memory::Table { .. } => bail!("a global array or tuple is a constant, and cannot be written to";
-                "pass the array as an argument"),
-            Memory::Arrays(..) => Ok(()),
+        match &view.memory {
+            Memory::Arrays(_, arrays) if !arrays.iter().all(|&array| self.is_table(array)) => Ok(()),
+            _ => {
+                bail!("a global array or tuple is a constant, and cannot be written to"; "pass the array as an argument")
+            }
         }
+    }
+
+    fn is_table(&self, array: ArrayId) -> bool {
+        matches!(self.builder.function.array(array).storage, Storage::Constant { .. })
+    }
+
+    /// Like [`Checker::with_array`], for a write. Where the view turns out to be of a table, the thread faults.
+    pub(super) fn with_written_array(
+        &mut self,
+        view: &View,
+        mut action: impl FnMut(&mut Self, ArrayId) -> Flow<Value>,
+    ) -> Flow<Value> {
+        let Memory::Arrays(_, arrays) = &view.memory else { return self.with_array(view, action) };
+        let (tables, writable): (Vec<_>, Vec<_>) = arrays.iter().partition(|&&array| self.is_table(array));
+        for ArrayId(table) in tables {
+            let is_other = self.compare(CompareOp::NotEqual, &view.array, &Value::Int(table.into()))?;
+            self.require(is_other, &[super::iteration::text("a constant array cannot be written to")])?;
+        }
+        self.dispatch(&view.array, &writable, &mut action)
     }
 
     /// Writes a number to every element of a view, or the items of a tuple to its rows.
@@ -234,7 +248,7 @@ impl Checker<'_> {
         }
         let element = self.storable(value, view.memory.element())?;
         let element = self.stored(element);
-        let done = self.with_array(view, |this, array| {
+        let done = self.with_written_array(view, |this, array| {
             let offset = this.offset_in(array, &view.offset)?;
             this.builder.store(array, offset, element);
             Ok(Value::None)

@@ -108,7 +108,7 @@ impl Checker<'_> {
     fn common_rank(&self) -> usize {
         let kernel = &self.builder.function.kernel;
         let mut ranks = kernel.arrays.iter().enumerate().filter_map(|(at, array)| match array.storage {
-            Storage::Argument { rank } => {
+            Storage::Argument { rank } if !kernel.is_implied(at) => {
                 Some((0..rank.into()).filter(|&axis| kernel.shapes.extent(at, axis).is_none()).count())
                     .filter(|&rank| rank > 0)
             }

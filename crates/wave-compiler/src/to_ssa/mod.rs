@@ -36,6 +36,7 @@ mod library;
 mod list;
 mod liveness;
 mod loops;
+mod memory;
 mod message;
 mod names;
 mod objects;
@@ -118,8 +119,6 @@ enum Site {
     Implied { steps: usize },
     /// One iteration of an unrolled loop, whose statement has this address.
     Iteration { statement: usize, position: usize },
-    /// Every declaration of CUDA's `extern __shared__` array.
-    ExternShared,
 }
 
 /// Where `break` and `continue` go, as positions among the open regions.

@@ -186,6 +186,7 @@ impl Checker<'_> {
                 self.argument(name, &ArgumentType::Array { element, rank: rank.try_into().unwrap_or(u8::MAX) })
             }
             (Some(declared), _) => self.argument(name, &declared),
+            (None, Value::Intrinsic(intrinsic)) if intrinsic.name == "_memory" => self.untyped_argument(name),
             (None, Value::Intrinsic(intrinsic)) if intrinsic.name == "const" => {
                 let Some(default) = default else { bail!("a constant needs a value"; "give it a default") };
                 let value = self.value_of(default, Unit::User)?;

@@ -81,7 +81,7 @@ pub(super) fn require_index(index: &Value) -> Flow<()> {
 
 impl Checker<'_> {
     /// A number as a part of a view of this memory.
-    fn as_offset(&mut self, memory: &Memory, value: &Value) -> Flow<Value> {
+    pub(super) fn as_offset(&mut self, memory: &Memory, value: &Value) -> Flow<Value> {
         let is_argument = |&array: &ArrayId| self.builder.function.array(array).is_argument();
         let dtype = match memory {
             Memory::Arrays(_, arrays) if arrays.iter().any(is_argument) => self.index_type(),

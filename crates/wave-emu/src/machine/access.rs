@@ -203,7 +203,11 @@ impl Machine<'_, '_> {
             (dense, uniform) = (dense & alike, uniform & alike);
         }
         let kind = if STORE { AccessKind::Write } else { AccessKind::Read };
-        let regular = if STORE || window.lane_scale != 0 { dense } else { dense | uniform };
+        let regular = match window.lane_scale {
+            0 if !STORE => dense | uniform,
+            apart if apart == 0 || apart == SIZE as i64 => dense,
+            _ => 0,
+        };
         for chunk in bits(active.chunks) {
             let rows = rows.map(|row| row.wrapping_add(chunk));
             // SAFETY: rows hold the active chunks.

@@ -159,7 +159,7 @@ fn sources(kernel: &ValidKernel) -> BTreeSet<Source> {
             Action::Load | Action::Store | Action::Atomic(_) if kernel.arrays[array.index()].is_argument() => {
                 arrays.push(array);
             }
-            Action::Dim => inputs.push(Input::Dim(array, c)),
+            Action::Dim if kernel.arrays[array.index()].is_argument() => inputs.push(Input::Dim(array, c)),
             Action::Stride => inputs.push(Input::Stride(array, c)),
             Action::Param => inputs.push(Input::Param(b, instruction.stated_type())),
             _ => {}

@@ -5,6 +5,7 @@
 //! simplifying builder must be given each block whole and in order; in return it folds constants, numbers values,
 //! hoists out of loops and drops checks that it can prove.
 
+mod bytes;
 mod comparison;
 mod facts;
 mod multiples;
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use wave_isa::{Kernel, Location, Op, Type};
 
+pub(crate) use self::bytes::unsigned;
 pub(crate) use self::comparison::{Comparison, Relation};
 use self::facts::Facts;
 pub(crate) use self::range::Range;

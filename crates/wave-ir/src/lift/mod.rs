@@ -157,6 +157,10 @@ impl<'a> Lifter<'a> {
                 let one = self.builder.constant(ty, (instruction.op != Op::GlobalId).into());
                 return self.put(destination, &[one]);
             }
+            (Action::Dim, _) if let Some(len) = self.kernel.arrays[array.index()].fixed_len() => {
+                let len = self.builder.constant(ty, len);
+                return self.put(destination, &[len]);
+            }
             (Action::Pure, _) => {
                 let value = match routines::kernel(instruction.op) {
                     Some(routine) => self.inline(routine, args[0])?,

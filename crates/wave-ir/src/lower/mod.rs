@@ -15,6 +15,7 @@ mod masks;
 mod reports;
 mod specialise;
 mod swap_axes;
+mod views;
 mod wave;
 
 use wave_isa::{Array, AtomicOp, Capabilities, DType, Op, ReduceOp, ValidKernel};
@@ -28,9 +29,10 @@ pub use magnitudes::{Narrower, lift_narrowed};
 pub use masks::lower_waves;
 pub use reports::lower_reports;
 pub use specialise::specialise;
+pub use views::merge_views;
 
 use crate::abi::Variant;
-use crate::passes::{hoist_checks, isolate_guarded_loads, optimise, unroll_partly};
+use crate::passes::{hoist_checks, isolate_guarded_loads, optimise, promote_all, unroll_partly};
 use crate::{Function, TranslateError};
 
 /// How a target does an atomic.
@@ -116,6 +118,11 @@ pub trait Target {
         false
     }
 
+    /// Whether two shared arrays of different types can have the same memory. If not, [`merge_views`] leaves no such pair.
+    fn aliases_shared_arrays(&self) -> bool {
+        true
+    }
+
     /// How it does an atomic other than subtraction, which becomes addition.
     fn atomic(&self, array: &Array, op: AtomicOp) -> AtomicSupport;
 }
@@ -123,6 +130,7 @@ pub trait Target {
 /// Lifts, specialises, optimises and lowers a kernel. Call it under [`with_deep_stack`](crate::with_deep_stack).
 pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> Result<Function, TranslateError> {
     let mut function = optimise(&specialise(&lift_narrowed(kernel, &variant.magnitudes)?, target, variant), 2);
+    function = promote_all(function);
     function = match variant.coarsening {
         Some(plan) => coarsen(&function, kernel, plan)
             .ok_or_else(|| TranslateError::new(kernel, "its threads cannot be coarsened as the variant asks"))?,
@@ -131,7 +139,7 @@ pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> R
         None if target.unrolls_loops() => isolate_guarded_loads(&hoist_checks(&function)),
         None => isolate_guarded_loads(&unroll_partly(&function)),
     };
-    let function = optimise(&expand(&lower_waves(function, target), target), 1);
+    let function = optimise(&merge_views(expand(&lower_waves(function, target), target), target), 1);
     let (function, fault_scope) = lower_reports(&function, kernel);
     Ok(swap_axes::swap_grid_axes(converge(function, target, fault_scope), variant.swapped_axis))
 }

@@ -13,6 +13,9 @@ const TAIL_BREAKS: usize = 5;
 /// Instructions that unrolling may add to one loop, and to a whole function in one round.
 const UNROLLED_PER_LOOP: usize = 1024;
 const UNROLLED_PER_ROUND: usize = 8192;
+/// The iterations of one loop, and the instructions of all, that may be unrolled so that arrays become values.
+const CHOSEN_TRIPS: usize = 512;
+const UNROLLED_IF_CHOSEN: usize = 32_768;
 
 /// Copies a function without its dead code, and changes nothing else.
 pub fn remove_dead_code(function: &Function) -> Function {
@@ -32,6 +35,7 @@ pub fn optimise(function: &Function, level: u8) -> Function {
             trips,
             budget: UNROLLED_PER_ROUND,
             speculated: SPECULATED_INSTS,
+            chosen: None,
         })
     };
     // Loops are measured for unrolling only once their bodies have been simplified.
@@ -46,9 +50,16 @@ pub fn optimise(function: &Function, level: u8) -> Function {
 /// Optimises a function, and turns branches of up to `most` cheap instructions into selects, nested ones too.
 pub fn straighten(function: &Function, most: usize) -> Function {
     let round = |function: Function, _| {
-        Rewriter::new(&function, true).run(&mut Optimiser { trips: 0, budget: 0, speculated: most })
+        Rewriter::new(&function, true).run(&mut Optimiser { trips: 0, budget: 0, speculated: most, chosen: None })
     };
     remove_dead_code(&(0..3).fold(optimise(function, 1), round))
+}
+
+/// Unrolls the loops that `chosen` marks by their bodies, even long ones.
+pub(super) fn unroll_chosen(function: &Function, chosen: Vec<bool>) -> Function {
+    let (trips, budget) = (CHOSEN_TRIPS, UNROLLED_IF_CHOSEN);
+    let mut unroller = Optimiser { trips, budget, speculated: SPECULATED_INSTS, chosen: Some(chosen) };
+    optimise(&Rewriter::new(function, true).run(&mut unroller), 1)
 }
 
 struct Optimiser {
@@ -57,6 +68,8 @@ struct Optimiser {
     budget: usize,
     /// The most cheap instructions of an `If` that become selects.
     speculated: usize,
+    /// By body, the only loops to unroll. Each may take the whole budget.
+    chosen: Option<Vec<bool>>,
 }
 
 impl Pass for Optimiser {
@@ -160,7 +173,11 @@ impl Optimiser {
 
     fn trips_to_unroll(&mut self, rewriter: &mut Rewriter, body: Block, initial: &[crate::Value]) -> Option<usize> {
         let size = rewriter.source.size(body).max(1);
-        let most = self.trips.min(UNROLLED_PER_LOOP.min(self.budget) / size);
+        let allowed = match &self.chosen {
+            Some(chosen) => usize::from(chosen[body.index()]) * self.budget,
+            None => UNROLLED_PER_LOOP.min(self.budget),
+        };
+        let most = self.trips.min(allowed / size);
         let trips = loops::trip_count(rewriter, body, initial, most)?;
         // Even with no trips the body is copied once, to find its exit.
         self.budget -= trips.max(1) * size;

@@ -8,6 +8,7 @@ pub struct Model {
     /// With [`Presence::Any`] its lanes are scheduled apart, so its wave operations need their members.
     pub presence: Presence,
     pub has_vectors: bool,
+    pub aliases_shared_arrays: bool,
     pub atomics: AtomicSupport,
     /// The composite instructions that it has.
     pub instructions: Vec<Op>,
@@ -15,7 +16,14 @@ pub struct Model {
 
 impl Model {
     pub fn new(wave_width: u32, presence: Presence) -> Self {
-        Self { wave_width, presence, has_vectors: false, atomics: AtomicSupport::Native, instructions: Vec::new() }
+        Self {
+            wave_width,
+            presence,
+            has_vectors: false,
+            aliases_shared_arrays: true,
+            atomics: AtomicSupport::Native,
+            instructions: Vec::new(),
+        }
     }
 }
 
@@ -42,6 +50,10 @@ impl Target for Model {
 
     fn has_vectors(&self, _: &Array) -> bool {
         self.has_vectors
+    }
+
+    fn aliases_shared_arrays(&self) -> bool {
+        self.aliases_shared_arrays
     }
 
     fn atomic(&self, _: &Array, _: AtomicOp) -> AtomicSupport {

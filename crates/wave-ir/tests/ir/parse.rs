@@ -196,6 +196,10 @@ impl<'a> Parser<'a> {
                 }
                 self.arrays.insert(name, self.builder.declare(array));
             }
+            ["view", view, root] if view.starts_with('@') => {
+                let [view, root] = [view, root].map(|name| look_up(&self.arrays, Some(&name)));
+                kernel.roles.insert(view?.index(), wave_isa::Role::View { root: root?.index() });
+            }
             ["message", ref words @ ..] if !words.contains(&"=") => kernel.messages.push(message(words)?),
             _ => return Ok(false),
         }

@@ -7,7 +7,7 @@ use super::words::{decode_code, encode_code};
 use crate::error::require;
 use crate::{
     Array, Capabilities, Convention, DType, FormatError, Kernel, LineTable, Location, Message, Module, Param,
-    ParamKind, Piece, Storage, Type, Version, limits,
+    ParamKind, Piece, Role, Storage, Type, Version, limits,
 };
 
 pub(super) type Coded<T = ()> = Result<T, FormatError>;
@@ -26,6 +26,7 @@ const FLAT: u32 = 1;
 const WIDE_INDEX: u32 = 2;
 const FLATTENS: u32 = 4;
 const HAS_SHAPES: u32 = 8;
+const HAS_ROLES: u32 = 16;
 
 pub(super) fn decode(file: &[u8]) -> Coded<Module> {
     let mut reader = Reader::new(file, "the file");
@@ -86,7 +87,7 @@ pub(super) fn read_dtype(reader: &mut Reader) -> Coded<DType> {
 pub(super) fn read_kernel(name: &str, mut reader: Reader) -> Coded<Kernel> {
     let (flags, capabilities, local_bytes) = (reader.u32()?, reader.u32()?, reader.u32()?);
     require!(
-        flags & !(FLAT | WIDE_INDEX | FLATTENS | HAS_SHAPES) == 0,
+        flags & !(FLAT | WIDE_INDEX | FLATTENS | HAS_SHAPES | HAS_ROLES) == 0,
         "kernel flags {flags:#x} need a newer release of WAVE"
     );
     require!(flags & FLAT != 0 || local_bytes == 0, "only a kernel with flat memory has local memory");
@@ -136,6 +137,22 @@ pub(super) fn read_kernel(name: &str, mut reader: Reader) -> Coded<Kernel> {
             Ok(crate::FixedExtent { array: reader.u8()?, axis: reader.u8()?, extent: reader.u32()? })
         })?;
         require!(!kernel.shapes.is_empty(), "the kernel's shapes are flagged, and empty");
+    }
+    if flags & HAS_ROLES != 0 {
+        let roles = reader.list("roles", limits::ARRAYS, |reader| {
+            let array = usize::from(reader.u8()?);
+            let role = match reader.u8()? {
+                0 => Role::View { root: reader.u8()?.into() },
+                1 => Role::Untyped,
+                2 => Role::SizedAtLaunch,
+                3 => Role::Global { len: reader.u32()?, initial: reader.sized()?.to_vec() },
+                other => return Err(unknown("role", other)),
+            };
+            Ok((array, role))
+        })?;
+        require!(!roles.is_empty(), "the kernel's roles are flagged, and empty");
+        require!(roles.is_sorted_by(|a, b| a.0 < b.0), "the kernel's roles are not in the order of their arrays");
+        kernel.roles = roles.into_iter().collect();
     }
     reader.finish()?;
     Ok(kernel)
@@ -192,7 +209,8 @@ pub(super) fn write_kernel(kernel: &Kernel) -> Coded<Writer> {
     };
     let wide = if kernel.index_type == Type::I64 { WIDE_INDEX } else { 0 };
     let shaped = if kernel.shapes.is_empty() { 0 } else { HAS_SHAPES };
-    let flags = flat | wide | shaped | if kernel.flattens { FLATTENS } else { 0 };
+    let has_roles = if kernel.roles.is_empty() { 0 } else { HAS_ROLES };
+    let flags = flat | wide | shaped | has_roles | if kernel.flattens { FLATTENS } else { 0 };
     let numbers = [flags, kernel.capabilities.bits(), local_bytes, kernel.registers, kernel.spill_slots];
     numbers.iter().chain(&kernel.workgroup).for_each(|&number| out.u32(number));
     out.count(kernel.params.len());
@@ -240,6 +258,22 @@ pub(super) fn write_kernel(kernel: &Kernel) -> Coded<Writer> {
         for fixed in &kernel.shapes.fixed {
             out.0.extend([fixed.array, fixed.axis]);
             out.u32(fixed.extent);
+        }
+    }
+    if has_roles != 0 {
+        out.count(kernel.roles.len());
+        for (&array, role) in &kernel.roles {
+            out.u8(array as u8);
+            match role {
+                Role::View { root } => out.0.extend([0, *root as u8]),
+                Role::Untyped => out.u8(1),
+                Role::SizedAtLaunch => out.u8(2),
+                Role::Global { len, initial } => {
+                    out.u8(3);
+                    out.u32(*len);
+                    out.sized(initial);
+                }
+            }
         }
     }
     Ok(out)

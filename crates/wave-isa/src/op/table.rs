@@ -319,7 +319,7 @@ instructions! {
         Store "store" [0x4C 1 V2] {B: Array, C: Use(Index), D: Use(Element) => Store}
             "Writes D to the element at offset C of array B.";
         ArrayDim "array_dim" [0x4C 2 V2] {A: Def(Index), B: Array, C: Axis => Dim}
-            "The extent of an array argument along an axis.";
+            "The extent of an array along an axis. One that is not an argument has one axis.";
         ArrayStride "array_stride" [0x4C 3 V2] {A: Def(Index), B: Array, C: Axis => Stride}
             "The stride of an array argument along an axis, in elements.";
         CheckI32 "check_i32" [0x4C 4 V2] {A: Use(I32), B: Use(I32), C: Array, D: Axis => Check(DType::I32)}

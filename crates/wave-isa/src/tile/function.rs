@@ -14,6 +14,7 @@ pub(super) fn operands(function: &Kernel) -> impl Iterator<Item = DType> {
 
 pub(super) fn check(function: &Kernel, in_file: &mut u64) -> Checked {
     require!(function.tiles.is_none(), "a function is thread-level code, and holds no tile program");
+    require!(function.roles.is_empty(), "a function has no views and no globals");
     validate(function, in_file)?;
     require!(
         function.params.first().is_some_and(|param| param.kind == ParamKind::Array(0)),

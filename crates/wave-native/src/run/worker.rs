@@ -47,12 +47,18 @@ impl<'a> Worker<'a> {
         fault: &'a mut Option<Fault>,
     ) -> Result<Self, Error> {
         let (interface, mut context, mut _shared) = (&launch.program.interface, launch.context.clone(), Vec::new());
-        for (position, array) in interface.arrays.iter().enumerate() {
-            if matches!(array.storage, Storage::Shared { .. }) {
-                let mut lines = zeroed(array.fixed_bytes() as usize)?;
-                context[context::array(position, Field::Base)] = lines.as_mut_ptr().expose_provenance() as u64;
-                _shared.push(lines);
-            }
+        for (position, (array, &root)) in interface.arrays.iter().zip(&interface.roots).enumerate() {
+            context[context::array(position, Field::Base)] = match array.storage {
+                // The validator keeps a view within its root.
+                Storage::Shared { .. } if root != position => context[context::array(root, Field::Base)],
+                Storage::Shared { .. } => {
+                    let mut lines = zeroed(array.fixed_bytes() as usize)?;
+                    let address = lines.as_mut_ptr().expose_provenance() as u64;
+                    _shared.push(lines);
+                    address
+                }
+                _ => continue,
+            };
         }
         context[context::FUEL] = FUEL;
         let gangs = interface.gangs;

@@ -100,7 +100,9 @@ pub(crate) fn select(
     };
     selector.kernel();
     let Selector { code, requests, inputs, .. } = selector;
-    Ok((code, Interface { isa, gangs, requests, inputs, arrays: function.kernel.arrays.clone(), frame_bytes }))
+    let arrays = function.kernel.arrays.clone();
+    let roots = (0..arrays.len()).map(|array| function.kernel.root(array)).collect();
+    Ok((code, Interface { isa, gangs, requests, inputs, arrays, roots, frame_bytes }))
 }
 
 impl Selector<'_> {

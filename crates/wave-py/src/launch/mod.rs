@@ -13,7 +13,7 @@ use pyo3::types::{PyBytes, PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 use smallvec::SmallVec;
 use wave_sdk::compiler::ArgumentType;
-use wave_sdk::isa::{Param, ParamKind, Type};
+use wave_sdk::isa::{Param, ParamKind, Role, Type};
 use wave_sdk::{Arg, DType, Dims, Kernel, Launch, Scalar, needs_wide_indices};
 
 pub use self::lent::{meet_cupy, meet_torch};
@@ -122,7 +122,7 @@ impl Launcher {
         Self::launch(this, arguments, keywords, Settings::default())
     }
 
-    /// A launch whose grid, workgroup and stream were given between brackets.
+    /// A launch whose grid, workgroup, stream and shared bytes were given between brackets.
     #[pyo3(signature = (brackets, /, *arguments, **keywords))]
     fn _launch_with<'py>(
         this: &Bound<'py, Self>,
@@ -131,7 +131,7 @@ impl Launcher {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<()> {
         let mut settings = Settings::default();
-        for (name, value) in ["grid", "workgroup", "stream"].into_iter().zip(brackets) {
+        for (name, value) in ["grid", "workgroup", "stream", "shared_bytes"].into_iter().zip(brackets) {
             settings.take(name, value)?;
         }
         Self::launch(this, arguments, keywords, settings)
@@ -188,7 +188,7 @@ impl Launcher {
         if let Target::Compiled(kernel) = &launcher.target {
             let slots = launcher.bind_to_binary(arguments, keywords, &mut settings)?;
             let mut reader = reader_for(&settings)?;
-            let values = launcher.read_for_binary(&slots, &mut reader)?;
+            let values = launcher.read_for_binary(kernel, &slots, &mut reader)?;
             let args: Args = values.iter().map(Value::to_arg).collect();
             let wider = Self::wider(this, kernel, arguments, &args)?;
             let kernel = wider.as_ref().unwrap_or(kernel);
@@ -253,12 +253,22 @@ impl Launcher {
         Ok(slots)
     }
 
-    fn read_for_binary<'py>(&self, slots: &Slots<'py>, reader: &mut Reader<'py>) -> PyResult<Values<'py>> {
+    fn read_for_binary<'py>(
+        &self,
+        kernel: &Kernel,
+        slots: &Slots<'py>,
+        reader: &mut Reader<'py>,
+    ) -> PyResult<Values<'py>> {
         let read = |(position, slot): (usize, &Option<Bound<'py, PyAny>>)| {
             let Some(value) = slot else { return Ok(Value::Omitted) };
             let is_fixed =
                 self.signature.parameters.get(position).is_some_and(|each| each.annotation == Annotation::Const);
-            let read = if is_fixed { values::fixed(value) } else { reader.read(value, 0) };
+            let mut read = if is_fixed { values::fixed(value) } else { reader.read(value, 0) };
+            if matches!(read, Err(_) | Ok(Value::Parts(..)))
+                && let Some(elements) = as_pointee(kernel, position, value).transpose()
+            {
+                read = elements.and_then(|elements| reader.read(&elements, 0));
+            }
             read.map_err(|error| self.signature.blame(value.py(), position, error))
         };
         slots.iter().enumerate().map(read).collect()
@@ -379,6 +389,22 @@ impl Launcher {
     }
 }
 
+/// A NumPy array of records as plain elements, if its parameter takes memory as a pointer does.
+#[cold]
+fn as_pointee<'py>(kernel: &Kernel, position: usize, value: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let (code, plain) = (kernel.code(), kernel.parameters().get(position).filter(|each| each.members().is_empty()));
+    let Some(&ParamKind::Array(array)) = plain.map(|each| &code.params[each.positions().start].kind) else {
+        return Ok(None);
+    };
+    let element = match code.roles.get(&array.into()) {
+        Some(Role::Untyped) => None,
+        _ if code.flattens => Some(code.arrays[usize::from(array)].element.name()),
+        _ => return Ok(None),
+    };
+    let elements = from_package!(value.py(), "_parts", "as_pointee")?.call1((value, element))?;
+    Ok(Some(elements).filter(|elements| !elements.is_none()))
+}
+
 fn reader_for<'py>(settings: &Settings<'py>) -> PyResult<Reader<'py>> {
     let handle = |stream: &Bound<'py, PyAny>| -> PyResult<_> {
         Ok(from_package!(stream.py(), "_streams", "stream_handle")?.call1((stream,))?.cast_into()?)
@@ -387,8 +413,8 @@ fn reader_for<'py>(settings: &Settings<'py>) -> PyResult<Reader<'py>> {
 }
 
 fn launch_of<'a>(settings: &Settings<'_>, stream: Option<&'a wave_sdk::Stream>) -> Launch<'a> {
-    let Settings { size, grid, workgroup, .. } = *settings;
-    Launch { size, grid: grid.map(Dims::extents), workgroup: workgroup.map(Dims::extents), stream }
+    let Settings { size, grid, workgroup, shared_bytes, .. } = *settings;
+    Launch { size, grid: grid.map(Dims::extents), workgroup: workgroup.map(Dims::extents), shared_bytes, stream }
 }
 
 fn run(

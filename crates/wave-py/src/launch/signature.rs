@@ -48,6 +48,7 @@ pub struct Settings<'py> {
     pub size: Option<Dims>,
     pub grid: Option<Dims>,
     pub workgroup: Option<Dims>,
+    pub shared_bytes: Option<u64>,
     pub stream: Option<Bound<'py, PyAny>>,
 }
 
@@ -62,12 +63,28 @@ impl<'py> Settings<'py> {
                 self.stream = Some(value).filter(|stream| !stream.is_none());
                 return Ok(true);
             }
+            "shared_bytes" => {
+                if !value.is_none() && self.shared_bytes.replace(byte_count(&value)?).is_some() {
+                    return Err(PyTypeError::new_err("shared_bytes is given twice"));
+                }
+                return Ok(true);
+            }
             _ => return Ok(false),
         };
         if !value.is_none() && slot.replace(extents(name, &value)?).is_some() {
             return Err(PyTypeError::new_err(format!("{name} is given twice")));
         }
         Ok(true)
+    }
+}
+
+fn byte_count(value: &Bound<'_, PyAny>) -> PyResult<u64> {
+    match value.extract::<u64>() {
+        Ok(bytes) if !value.is_instance_of::<PyBool>() => Ok(bytes),
+        Err(error) if !error.is_instance_of::<PyTypeError>(value.py()) => {
+            Err(PyValueError::new_err(format!("shared_bytes must be from 0 to 2**64 - 1, not {value}")))
+        }
+        _ => Err(PyTypeError::new_err(format!("shared_bytes must be an integer, not {}", type_name(value)))),
     }
 }
 

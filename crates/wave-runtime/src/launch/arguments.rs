@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 use wave_isa::launch::{Argument, View};
-use wave_isa::{DType, ParamKind, Storage, Type, ValidKernel};
+use wave_isa::{DType, ParamKind, Role, Storage, Type, ValidKernel};
 
 use super::staging::Hosted;
 use super::{INLINE, signature};
@@ -127,7 +127,7 @@ pub(super) struct Checked<'a> {
     pub values: SmallVec<[Argument; INLINE]>,
     pub buffers: SmallVec<[&'a Buffer; INLINE]>,
     pub hosted: SmallVec<[Hosted<'a>; INLINE]>,
-    /// The parameters with one axis that were given another rank, and the number of their elements.
+    /// The parameters with one axis that were given another rank or type, and the number of their elements.
     pub flattened: SmallVec<[(usize, usize); 4]>,
     /// The length of the largest array.
     pub largest: Option<u64>,
@@ -164,8 +164,10 @@ impl<'a> Checked<'a> {
     ) -> Result<View> {
         let declared = &subject.kernel.arrays[slot];
         let rank = if let Storage::Argument { rank } = declared.storage { rank.into() } else { 0 };
+        let is_untyped = subject.kernel.roles.get(&slot) == Some(&Role::Untyped);
         let suits = |layout: &Layout| {
-            layout.dtype() == declared.element && (layout.rank() == rank || rank == 1 && subject.kernel.flattens)
+            is_untyped
+                || layout.dtype() == declared.element && (layout.rank() == rank || rank == 1 && subject.kernel.flattens)
         };
         let array = match arg {
             Arg::Array(array) if suits(array.layout()) => array,
@@ -174,13 +176,25 @@ impl<'a> Checked<'a> {
                 let (wanted, found) = (describe_array(declared.element, rank), arg.describe());
                 return Err(subject.value_error(format_args!("must be {wanted}, not {found}")));
             }
+            _ if is_untyped => return Err(subject.wrong_type("an array", arg)),
             _ => return Err(subject.wrong_type(&describe_array(declared.element, rank), arg)),
         };
         let (layout, written) = (array.layout(), subject.kernel.summary().access[slot].writes);
         if written && !array.is_writable() {
             return Err(subject.read_only());
         }
-        if subject.kernel.index_type == Type::I32 && layout.needs_wide_indices() {
+        let (mut narrowest, mut widest, mut is_viewed) = (declared.element, declared.element, is_untyped);
+        for view in subject.kernel.views_of(slot) {
+            narrowest = std::cmp::min_by_key(narrowest, view.element, |dtype| dtype.size());
+            (widest, is_viewed) = (std::cmp::max_by_key(widest, view.element, |dtype| dtype.size()), true);
+        }
+        if is_viewed && !layout.is_contiguous() {
+            return Err(subject.value_error(format_args!(
+                "must be contiguous in row-major order, since the kernel takes its bytes as another type: pass a copy"
+            )));
+        }
+        let is_long = is_viewed && layout.packed_bytes() / narrowest.size() > i32::MAX as usize;
+        if subject.kernel.index_type == Type::I32 && (is_long || layout.needs_wide_indices()) {
             return Err(subject.value_error(format_args!(
                 "is too large for i32 indices (shape {:?}): compile the kernel with index_type i64",
                 layout.shape()
@@ -188,14 +202,20 @@ impl<'a> Checked<'a> {
         }
         subject.require_reachable(device, array)?;
         match array.device() {
-            None => self.hosted.push(Hosted { param, array, written }),
+            None => self.hosted.push(Hosted { param, array, written, alignment: widest.size() as u64 }),
+            Some(_) if is_viewed && !array.address().is_multiple_of(widest.size() as u64) && !layout.is_empty() => {
+                return Err(subject.value_error(format_args!(
+                    "must start at a multiple of {} bytes, since the kernel takes its bytes as {widest}: pass a copy",
+                    widest.size()
+                )));
+            }
             Some(_) if layout.is_aligned_at(array.address()) => self.buffers.extend(array.buffer()),
             Some(_) => {
                 return Err(subject.value_error(format_args!("is not aligned to its {} elements", layout.dtype())));
             }
         }
         self.largest = self.largest.max(Some(layout.len() as u64));
-        if layout.rank() == rank {
+        if layout.rank() == rank && !is_untyped {
             return Ok(layout.view_at(array.address()));
         }
         if !layout.is_contiguous() {
@@ -204,16 +224,10 @@ impl<'a> Checked<'a> {
                 layout.rank()
             )));
         }
-        self.flattened.push((param, layout.len()));
-        Ok(flat_view(array.address(), layout.len()))
+        let len = layout.packed_bytes() / declared.element.size();
+        self.flattened.push((param, len));
+        Ok(View::flat(array.address(), len))
     }
-}
-
-/// Contiguous elements as one axis.
-pub(super) fn flat_view(address: u64, len: usize) -> View {
-    let mut view = View { address, ..View::default() };
-    (view.shape[0], view.strides[0]) = (len as i64, 1);
-    view
 }
 
 /// The argument that a message is about.

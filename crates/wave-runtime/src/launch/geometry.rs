@@ -68,6 +68,8 @@ pub struct Launch<'a> {
     pub grid: Option<[u64; 3]>,
     /// Threads in a workgroup, in place of what the kernel declares. A version 1 kernel keeps its own.
     pub workgroup: Option<[u64; 3]>,
+    /// The size of the shared memory that the kernel leaves to its launch, if it has any.
+    pub shared_bytes: Option<u64>,
     /// Where to queue it, if not on the default stream.
     pub stream: Option<&'a Stream>,
 }
@@ -86,6 +88,11 @@ impl<'a> Launch<'a> {
     /// With workgroups of this size.
     pub fn workgroup(self, workgroup: impl Into<Dims>) -> Self {
         Self { workgroup: Some(workgroup.into().xyz()), ..self }
+    }
+
+    /// With this many bytes of launch-sized shared memory.
+    pub fn shared_bytes(self, bytes: u64) -> Self {
+        Self { shared_bytes: Some(bytes), ..self }
     }
 
     /// On this stream.
@@ -125,7 +132,7 @@ impl<'a> Launch<'a> {
         if kernel.shapes.index_axes == 0 {
             return self.asked(kernel, arrays.largest());
         }
-        let is_whole = arguments.len() == kernel.params.len();
+        let is_whole = kernel.shapes.implied_params() == 0 || arguments.len() == kernel.params.len();
         ensure!(is_whole, Value, "kernel '{name}' has an index of more than three axes, which cannot be traced");
         Self { size: arrays.index_shape(kernel, self)?.map(|shape| along_xyz(&shape)), ..*self }.asked(kernel, None)
     }

@@ -11,8 +11,8 @@ mod tiles;
 mod tuning;
 
 use smallvec::SmallVec;
-use wave_isa::Convention;
-use wave_isa::launch::{Argument, Geometry};
+use wave_isa::launch::{Argument, Geometry, View};
+use wave_isa::{Convention, ParamKind};
 
 pub use arguments::Arg;
 pub(crate) use geometry::long_axis;
@@ -23,7 +23,7 @@ pub use tiles::{EmulatedTiles, emulated_tiles};
 pub(crate) use tiles::{Plans, log_tiles};
 pub use tuning::set_autotuning;
 
-use self::arguments::{Checked, flat_view};
+use self::arguments::Checked;
 use self::staging::Staged;
 use crate::command::{Command, Values};
 use crate::reports::Waited;
@@ -48,11 +48,19 @@ impl Kernel {
         if self.code().convention != Convention::Named {
             return self.launch_packed(device, args, launch);
         }
+        if let Some(bytes) = launch.shared_bytes {
+            return self.with_shared_bytes(device, bytes)?.launch(
+                device,
+                args,
+                &Launch { shared_bytes: None, ..*launch },
+            );
+        }
+        let globals;
         let mut checked = Checked::default();
         checked.check(self, device, args)?;
-        if let implied @ 1.. = self.code().shapes.implied_params() {
-            let shape = shapes::Arrays::of(self.code(), &checked.values)?.index_shape(self.code(), launch)?;
-            checked.values.extend(shape.iter().flatten().skip(1).take(implied).map(|&it| Argument::Scalar(it)));
+        if checked.values.len() < self.code().params.len() {
+            globals = self.imply(device, launch, &mut checked.values)?;
+            checked.buffers.extend(&globals);
         }
         let Some(geometry) = self.geometry(device, launch, &checked.values, checked.largest)? else { return Ok(()) };
         let Checked { values, buffers, hosted, flattened, .. } = &mut checked;
@@ -69,12 +77,43 @@ impl Kernel {
         device.refuse_in_capture("pass a host array to a kernel")?;
         let staged = Staged::upload(self.code(), device, hosted, |param, view| {
             values[param] = Argument::Array(
-                flattened.iter().find(|(own, _)| *own == param).map_or(view, |&(_, len)| flat_view(view.address, len)),
+                flattened.iter().find(|(own, _)| *own == param).map_or(view, |&(_, len)| View::flat(view.address, len)),
             );
         })?;
+        self.code().bind_views(values);
         let buffers: SmallVec<[_; INLINE]> = buffers.iter().copied().chain(staged.buffers()).collect();
         let ran = self.submit(device, launch.stream, geometry, Values::Named(values[..].into()), &buffers);
         finish(device, launch.stream, ran, || staged.download())
+    }
+
+    /// Adds the arguments that the host provides, and gives the memory of the globals among them.
+    fn imply(
+        &self,
+        device: &Device,
+        launch: &Launch<'_>,
+        values: &mut SmallVec<[Argument; INLINE]>,
+    ) -> Result<Vec<Buffer>> {
+        let (code, mut buffers) = (self.code(), Vec::new());
+        let shape = match code.shapes.implied_params() {
+            0 => None,
+            _ => shapes::Arrays::of(code, values)?.index_shape(code, launch)?,
+        };
+        let mut extents = shape.iter().flatten().skip(1);
+        for param in code.implied_params() {
+            values.push(match param.kind {
+                ParamKind::Array(array) if code.root(array.into()) == usize::from(array) => {
+                    let global = self.global(array.into());
+                    let buffer = global.on(device)?;
+                    let view = View::flat(buffer.address(), global.count());
+                    buffers.push(buffer);
+                    Argument::Array(view)
+                }
+                ParamKind::Array(_) => Argument::Array(View::default()),
+                _ => Argument::Scalar(*extents.next().expect("a size has an extent for each index axis")),
+            });
+        }
+        code.bind_views(values);
+        Ok(buffers)
     }
 
     fn submit(

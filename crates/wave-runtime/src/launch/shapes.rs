@@ -16,7 +16,7 @@ impl<'k> Arrays<'k> {
     /// Refuses an array that lacks a fixed extent.
     pub fn of(kernel: &'k ValidKernel, arguments: &[Argument]) -> Result<Self> {
         let mut arrays = SmallVec::new();
-        for (param, argument) in kernel.params.iter().zip(arguments) {
+        for (param, argument) in kernel.given_params().iter().zip(arguments) {
             let (&ParamKind::Array(array), Argument::Array(view)) = (&param.kind, argument) else { continue };
             let Storage::Argument { rank } = kernel.arrays[usize::from(array)].storage else { continue };
             let whole: Shape = view.shape[..rank.into()].iter().map(|&extent| extent as u64).collect();

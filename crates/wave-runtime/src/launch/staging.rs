@@ -26,9 +26,17 @@ pub(super) struct Hosted<'a> {
     pub param: usize,
     pub array: &'a ArrayRef<'a>,
     pub written: bool,
+    /// The size of the widest elements that the kernel takes its bytes as.
+    pub alignment: u64,
 }
 
 impl Hosted<'_> {
+    /// Whether the kernel can use it where the host address `origin` is aligned.
+    fn is_aligned_from(&self, origin: u64) -> bool {
+        let address = self.array.address().wrapping_sub(origin);
+        self.array.layout().is_aligned_at(address) && address & (self.alignment - 1) == 0
+    }
+
     fn is_same_array(&self, other: &Self) -> bool {
         self.array.address() == other.array.address() && self.array.layout() == other.array.layout()
     }
@@ -62,7 +70,7 @@ impl<'a> Staged<'a> {
             let (count, span) = first_group(rest);
             let (group, later) = rest.split_at(count);
             rest = later;
-            if device.is_emulator() && group.iter().all(|one| one.array.layout().is_aligned_at(one.array.address())) {
+            if device.is_emulator() && group.iter().all(|one| one.is_aligned_from(0)) {
                 continue;
             }
             let distinct = distinct(group);
@@ -166,9 +174,13 @@ fn distinct<'a>(group: &[Hosted<'a>]) -> Vec<Hosted<'a>> {
 
 /// A host address just at or before `start` such that, if it becomes aligned, every member does.
 fn aligning_origin(group: &[Hosted], start: u64) -> Option<u64> {
-    let widest = group.iter().max_by_key(|one| (one.array.layout().dtype().size(), one.written))?.array.address();
+    let widest = group
+        .iter()
+        .max_by_key(|one| (one.alignment.max(one.array.layout().dtype().size() as u64), one.written))?
+        .array
+        .address();
     let origin = start.wrapping_sub(start.wrapping_sub(widest) % VECTOR_BYTES);
-    group.iter().all(|one| one.array.layout().is_aligned_at(one.array.address().wrapping_sub(origin))).then_some(origin)
+    group.iter().all(|one| one.is_aligned_from(origin)).then_some(origin)
 }
 
 /// A parameter that shares a byte with another element that is written. The written arrays come first.

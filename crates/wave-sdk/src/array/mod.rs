@@ -36,6 +36,12 @@ impl Array {
         Ok(Self { buffer: Buffer::new(device, layout.packed_bytes() as u64)?, offset: 0, layout, writable: true })
     }
 
+    /// All of a buffer, with one axis.
+    pub(crate) fn over(buffer: Buffer, dtype: DType) -> Result<Self> {
+        let layout = Layout::contiguous(dtype, &[buffer.bytes() as usize / dtype.size()])?;
+        Ok(Self { buffer, offset: 0, layout, writable: true })
+    }
+
     /// An array of one value.
     pub fn full(device: &Device, shape: &[usize], dtype: DType, value: impl Into<Scalar>) -> Result<Self> {
         let array = Self::empty(device, shape, dtype)?;

@@ -1,7 +1,7 @@
 //! Barriers, fences and subgroup operations, under the Vulkan memory model.
 
 use spirv::{Capability, GroupOperation, MemoryAccess, MemorySemantics, Op};
-use wave_ir::{ArrayId, Block, Function, Inst, Operation};
+use wave_ir::{ArrayId, Block, Function, Operation};
 use wave_isa::{DType, Order, ReduceOp, Scope, Shuffle, Type};
 
 use super::Emitter;
@@ -21,15 +21,6 @@ pub(super) struct Ordering {
     fence: Option<Scope>,
 }
 
-fn accessed(inst: &Inst) -> Option<ArrayId> {
-    use Operation::*;
-    match inst.operation {
-        Load(array) | AtomicLoad(array, _) | Store(array) | Atomic(array, ..) => Some(array),
-        LoadVector { array, .. } | StoreVector { array, .. } => Some(array),
-        _ => None,
-    }
-}
-
 impl Ordering {
     pub fn of(function: &Function, report: ArrayId, disjoint: bool) -> Self {
         let arrays = &function.kernel.arrays;
@@ -37,7 +28,7 @@ impl Ordering {
         function.walk(Block::ENTRY, &mut |_, data| {
             for inst in &data.insts {
                 match inst.operation {
-                    other if let Some(array) = other.written_array() => written[array.index()] = true,
+                    other if let Some(array) = other.written_array() => written[function.root(array).index()] = true,
                     Operation::Barrier | Operation::WaveBarrier => has_barrier = true,
                     Operation::Fence(_, scope) => fence = fence.max(Some(scope)),
                     _ => {}
@@ -45,11 +36,12 @@ impl Ordering {
             }
         });
         let changes = |(at, array): (usize, &wave_isa::Array)| {
-            array.is_argument() && at != report.index() && (written[at] || !disjoint)
+            array.is_argument() && at != report.index() && (written[function.kernel.root(at)] || !disjoint)
         };
         let changes: Vec<bool> = arrays.iter().enumerate().map(changes).collect();
         let touches = function.blocks_holding(|inst| {
-            matches!(inst.operation, Operation::Fence(..)) || accessed(inst).is_some_and(|array| changes[array.index()])
+            matches!(inst.operation, Operation::Fence(..))
+                || inst.operation.accessed_array().is_some_and(|array| changes[array.index()])
         });
         Self { changes, touches, has_touched: false, has_barrier, fence }
     }

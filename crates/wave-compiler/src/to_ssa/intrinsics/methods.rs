@@ -1,6 +1,7 @@
 //! The methods of vectors, lists, dictionaries and random generators.
 
 use super::Lowering::{Algebra, Rust};
+use super::numbers::required_dtype;
 use super::signature::{Intrinsic, rows};
 use super::{Module, find, generic};
 use crate::to_ssa::dictionary::columns;
@@ -21,6 +22,7 @@ pub(super) static ALL: &[Intrinsic] = rows! {
     [Wave] _dict.values(dictionary) => Rust(|_, a| Ok(Value::tuple(columns(&a[0])[1].into())));
     [Wave] _dict.items(dictionary) => Rust(|_, a| Ok(Value::group(Form::Zip, a[0].items().into())));
     [Wave] _tensor.astype(a, dtype) => Algebra("astype");
+    [Wave] _tensor.view(a, dtype) => Rust(|c, a| c.view_as(&a[0], required_dtype(&a[1])?));
     [Wave] _tensor.copy(a) => Algebra("copy");
     [Wave] _random.bits(generator) => generic("next_bits");
     [Wave] _random.uniform(generator, low = None, high = None, dtype = None) => generic("next_uniform");

@@ -85,9 +85,9 @@ static POSITIONS: &[Intrinsic] = rows! {
 };
 
 static MEMORY: &[Intrinsic] = rows! {
-    /// An array that the workgroup shares, undefined at first. The shape must be known at compile time.
+    /// An array that the workgroup shares, undefined at first. The shape is a constant, or in Python `None`.
     [Wave] shared(shape: Shape, dtype: DType = None) -> Array
-        => Rust(|c, a| c.make_compound(true, &a[0], &c.element_type(&a[1])?));
+        => Rust(|c, a| c.shared(&a[0], &c.element_type(&a[1])?));
     /// An array of this thread's own, undefined at first. The shape must be known at compile time.
     [Wave] private(shape: Shape, dtype: DType = None) -> Array
         => Rust(|c, a| c.make_compound(false, &a[0], &c.element_type(&a[1])?));

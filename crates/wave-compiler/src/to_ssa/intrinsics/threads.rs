@@ -40,6 +40,15 @@ impl Checker<'_> {
         })
     }
 
+    /// `shared`. With no shape, it is the memory that the launch sizes.
+    pub(super) fn shared(&mut self, shape: &Value, element: &ElementType) -> Flow<Value> {
+        match (shape, element) {
+            (Value::None, &ElementType::Number(dtype)) => self.sized_at_launch(dtype),
+            (Value::None, _) => bail!("a shared array that the launch sizes holds numbers, not {element}"),
+            _ => self.make_compound(true, shape, element),
+        }
+    }
+
     fn axis(&self, axis: &Value) -> Flow<usize> {
         match self.known_integer(axis) {
             Some(axis @ 0..=2) => Ok(axis as usize),
@@ -92,7 +101,7 @@ impl Checker<'_> {
         }
         let operands =
             operands.iter().map(|operand| Ok(self.convert(operand, element)?.id)).collect::<Flow<Vec<_>>>()?;
-        self.with_array(&view, |this, array| {
+        self.with_written_array(&view, |this, array| {
             if matches!(this.builder.function.array(array).storage, Storage::Private { .. }) {
                 bail!("a private array takes no atomics"; "only this thread sees it, so `a[i] += x` is safe");
             }
