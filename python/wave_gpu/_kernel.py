@@ -189,7 +189,7 @@ def kernel(function: Any = None, /, **settings: Unpack[Settings]) -> Any:
     plain: Any = getattr(origin, "__func__", origin)
     remember(plain)
     if is_variadic(plain):
-        Resolver().add(origin)  # The parser refuses it, and points at the parameter.
+        raise CompileError(f"a kernel cannot take `*args` or `**kwargs`, as {plain.__name__} does: name each parameter")
     annotations = annotations_of(plain, _enclosing_scope(plain))
     parameters = _parameters(plain, annotations)[origin is not plain :]
     return Kernel(_Definition(plain.__code__.co_name, parameters, settings), origin, annotations)

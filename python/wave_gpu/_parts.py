@@ -32,7 +32,7 @@ def take_apart(value: Any) -> tuple[object, Any] | None:
     if (element := compound_type(getattr(value, "dtype", None))) is None:
         return None
     if isinstance(value, np.void):
-        return element, tuple(value[name] for name in field_names(element))
+        value = np.asarray(value)  # One record of an array is a view of it.
     return _array_type(element, value.ndim), _aligned_fields(value) if isinstance(element, type) else as_reals(value)
 
 

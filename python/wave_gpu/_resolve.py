@@ -7,10 +7,12 @@ import ast
 import builtins
 import cmath
 import dataclasses
+import enum
 import functools
 import inspect
 import itertools
 import math
+import operator
 import struct
 import sys
 import weakref
@@ -32,7 +34,17 @@ Constant: TypeAlias = "bool | int | float | str | tuple[Any, ...] | None"
 """A plain value, or a tuple whose first item names a variant of the compiler's `Constant`."""
 
 _MISSING: Any = object()
-_LIBRARIES = ("wave_gpu", "wave_gpu.random", "math", "numpy", "builtins", "cmath", "itertools", "dataclasses")
+_LIBRARIES = (
+    "wave_gpu",
+    "wave_gpu.random",
+    "math",
+    "numpy",
+    "builtins",
+    "cmath",
+    "itertools",
+    "dataclasses",
+    "operator",
+)
 _DEEPEST_TUPLE = 32
 _MOST_WRAPPERS = 32
 
@@ -151,6 +163,9 @@ class Resolver:
             return value
         if isinstance(value, int):
             return value if value.bit_length() < 128 else ("Unsupported", "an integer of more than 127 bits")
+        if isinstance(value, enum.Enum) and not isinstance(value, enum.Flag):
+            members = [value.name, self.constant(value.value)]
+            return ("Named", ("Record", type(value).__name__, "Frozen", [], ("name", "value"), [], [], []), members)
         if isinstance(value, ArrayType):
             return ("ArrayType", self.constant(value.element), value.rank)
         if value is NotImplemented:
@@ -414,7 +429,7 @@ def _library_path(value: object) -> str | None:
     name = getattr(value, "__name__", None)
     if isinstance(name, str) and callable(value):
         ours = sys.modules["wave_gpu"], sys.modules["wave_gpu.random"]
-        for library in (builtins, math, np, np.linalg, cmath, itertools, dataclasses, *ours):
+        for library in (builtins, math, np, np.linalg, cmath, itertools, dataclasses, operator, *ours):
             if vars(library).get(name) is value:
                 return f"{library.__name__}.{name}"
     return None

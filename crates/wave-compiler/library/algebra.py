@@ -144,6 +144,64 @@ def greatest(a):
     return found
 
 
+def variance(a):
+    return length_sq(a - mean(a)) / a.size
+
+
+def deviation(a):
+    return wg.sqrt(variance(a))
+
+
+def position_of(a, wanted):
+    """That of the first part which is this number, or is a NaN as it is."""
+    parts, found = wg._parts(a), 0
+    for k in upto(len(parts))[::-1]:
+        found = k if parts[k] == wanted or parts[k] != parts[k] else found
+    return found
+
+
+def first_least(a):
+    return position_of(a, least(a))
+
+
+def first_greatest(a):
+    return position_of(a, greatest(a))
+
+
+def count_nonzero(a):
+    return total(a != 0)
+
+
+def without_nans(a, stand_in):
+    return wg._tensor([part if part == part else stand_in for part in wg._parts(a)])
+
+
+def nansum(a):
+    return total(without_nans(a, 0))
+
+
+def nanprod(a):
+    return product(without_nans(a, 1))
+
+
+def nanmean(a):
+    return nansum(a) / total(a == a)
+
+
+def nanmin(a):
+    found = wg._parts(a)[0]
+    for part in wg._parts(a)[1:]:
+        found = part if part < found or found != found else found
+    return found
+
+
+def nanmax(a):
+    found = wg._parts(a)[0]
+    for part in wg._parts(a)[1:]:
+        found = part if part > found or found != found else found
+    return found
+
+
 def any_part(a):
     return any(wg._parts(a))
 

@@ -105,6 +105,8 @@ def isfinite(z):
 
 def exp(z):
     size = wg.exp(z.real)
+    if z.real == -math.inf and not wg.isfinite(z.imag):
+        return complex(0)
     return complex(size * wg.cos(z.imag), z.imag if z.imag == 0 else size * wg.sin(z.imag))
 
 
@@ -114,6 +116,10 @@ def log(z):
     # Near the unit circle, the rounding of the size would be all of its logarithm.
     real = wg.log1p((larger - 1) * (larger + 1) + smaller * smaller) / 2 if 0.7 < size < 1.5 else wg.log(size)
     return complex(real, phase(z))
+
+
+def log_to_base(z, base):
+    return log(complex(z)) if base is None else log(complex(z)) / log(complex(base))
 
 
 def log10(z):
@@ -148,6 +154,8 @@ def cosh(z):
 
 def tanh(z):
     """In a form that does not overflow."""
+    if wg.isinf(z.real) and not wg.isfinite(z.imag):
+        return complex(wg.copysign(1, z.real), 0)
     along, across, small = wg.tanh(z.real), wg.tan(z.imag), 1 / wg.cosh(z.real)
     both = along * across
     scale = both * both + 1
@@ -191,9 +199,11 @@ def asinh(z):
 
 def atanh(z):
     x, y = wg.fabs(z.real), z.imag
+    if (wg.isinf(x) and not wg.isnan(y)) or wg.isinf(y):
+        return complex(wg.copysign(0, z.real), wg.copysign(math.pi / 2, y))
     gap = wg.hypot(1 - x, y)
     real = wg.log1p(4 * x / gap / gap) / 4
-    return complex(wg.copysign(real, z.real), wg.atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2)
+    return complex(wg.copysign(real, z.real), wg.atan2(y, ((1 - x) * (1 + x) - y * y) / 2) / 2)
 
 
 def atan(z):

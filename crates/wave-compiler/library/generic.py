@@ -115,6 +115,18 @@ def distance(p, q):
     return length
 
 
+def magnitude(x):
+    return wg.u64(0) - wg.u64(x) if x < 0 else wg.u64(x)
+
+
+def bit_count(x):
+    return wg.popcount(magnitude(x))
+
+
+def bit_length(x):
+    return 64 - wg.clz(magnitude(x))
+
+
 def fill(view, value):
     for i in range(len(view)):
         view[i] = value

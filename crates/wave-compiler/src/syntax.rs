@@ -183,6 +183,13 @@ pub struct Parameter {
     pub keyword: bool,
 }
 
+impl Parameter {
+    /// Whether it is `*args`, which no one argument reaches. That comes last among a function's parameters.
+    pub(crate) fn is_variadic(&self) -> bool {
+        !self.positional && !self.keyword
+    }
+}
+
 /// A statement and its place.
 #[derive(Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
@@ -317,6 +324,13 @@ pub enum Argument {
     /// A tuple, whose items are positional arguments.
     Spread(Expr),
     Keyword(String, Expr),
+}
+
+impl Argument {
+    pub(crate) fn value(&self) -> &Expr {
+        let (Self::Positional(value) | Self::Spread(value) | Self::Keyword(_, value)) = self;
+        value
+    }
 }
 
 /// A part of formatted text.

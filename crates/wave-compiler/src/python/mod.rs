@@ -163,13 +163,13 @@ impl<'a> Scope<'a> {
 
     fn declare_parameters(&mut self, parameters: Option<&ast::Parameters>) -> Parsed<()> {
         let Some(parameters) = parameters else { return Ok(()) };
-        if let Some(variadic) = parameters.vararg.as_ref().or(parameters.kwarg.as_ref()) {
-            let error = self.text.error(&**variadic, "kernels do not support `*args` or `**kwargs`");
-            return Err(error.hint("name each parameter, or pass a tuple"));
+        if let Some(keywords) = &parameters.kwarg {
+            let error = self.text.error(&**keywords, "kernels do not support `**kwargs`");
+            return Err(error.hint("name each parameter"));
         }
         let (by_position_only, by_position) = (parameters.posonlyargs.len(), parameters.args.len());
-        for (position, parameter) in named_parameters(parameters).enumerate() {
-            let name = &parameter.parameter.name;
+        let named = named_parameters(parameters).map(|named| (&named.parameter.name, true));
+        for (position, (name, is_named)) in named.chain(parameters.vararg.iter().map(|it| (&it.name, false))).enumerate() {
             if self.declare(name) != position {
                 return Err(self.text.error(name, format!("two parameters are named `{name}`")));
             }
@@ -177,7 +177,7 @@ impl<'a> Scope<'a> {
                 name: name.to_string(),
                 span: self.text.span(name),
                 positional: position < by_position_only + by_position,
-                keyword: position >= by_position_only,
+                keyword: position >= by_position_only && is_named,
             });
         }
         Ok(())

@@ -51,6 +51,7 @@ impl Scope<'_> {
             nested.defaults.push(self.optional(parameter.default.as_deref())?);
             nested.annotations.push(self.optional(parameter.parameter.annotation.as_deref())?);
         }
+        nested.annotations.extend(given.and_then(|given| given.vararg.as_ref()).map(|_| None));
         nested.annotations.push(self.optional(returns)?);
         Ok(ExprKind::Function(Box::new(nested)))
     }

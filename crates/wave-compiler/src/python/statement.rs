@@ -7,7 +7,7 @@ use ruff_text_size::{Ranged, TextRange};
 use super::expression::binary_operator;
 use super::{Parsed, Scope};
 use crate::limits;
-use crate::syntax::{Expr, ExprKind, Statement, StatementKind};
+use crate::syntax::{Expr, ExprKind, FormatPart, Statement, StatementKind};
 
 /// The names that the statements bind, in order, with repeats.
 pub(super) fn assigned_names(statements: &[Stmt]) -> Vec<&str> {
@@ -160,10 +160,27 @@ impl Scope<'_> {
             Stmt::Delete(_) => unsupported("`del`", "remove it: variables cost nothing after their last use"),
             Stmt::With(_) => unsupported("`with`", "keep it in the code that launches the kernel"),
             Stmt::Match(_) => unsupported("`match`", "use `if` and `elif`"),
-            Stmt::Raise(_) => unsupported("`raise`", "use `assert condition, \"message\"`"),
+            Stmt::Raise(ast::StmtRaise { exc: Some(raised), .. }) => {
+                StatementKind::Assert { condition: span.boolean(false), message: Some(self.exception(raised)?) }
+            }
+            Stmt::Raise(_) => unsupported("a bare `raise`", "name an exception, as in `raise ValueError(\"message\")`"),
             Stmt::Try(_) => unsupported("`try`", "nothing raises inside a kernel; test the condition with `if`"),
             Stmt::IpyEscapeCommand(_) => unsupported("IPython commands", "move it outside the kernel"),
         }))
+    }
+
+    /// The message of a `raise`: the class as it is written, and its arguments.
+    fn exception(&mut self, raised: &ast::Expr) -> Parsed<Expr> {
+        let (class, arguments) = match raised {
+            ast::Expr::Call(call) => (self.text.span(&*call.func), &call.arguments.args[..]),
+            _ => (self.text.span(raised), &[][..]),
+        };
+        let mut parts = vec![FormatPart::Text(self.text.source.text[class.start as usize..class.end as usize].into())];
+        for (position, argument) in arguments.iter().enumerate() {
+            parts.push(FormatPart::Text(if position == 0 { ": " } else { ", " }.into()));
+            parts.push(FormatPart::Value(self.expression(argument)?, String::new()));
+        }
+        Ok(self.text.span(raised).expr(ExprKind::Format(parts)))
     }
 
     fn branch(&mut self, test: &ast::Expr, body: &[Stmt], rest: &[ast::ElifElseClause]) -> Parsed<StatementKind> {

@@ -81,13 +81,17 @@ impl<'p> Checker<'p> {
     }
 
     pub(super) fn arguments<'a>(&mut self, arguments: &'a [Argument]) -> Flow<Arguments<'a>> {
+        let values = self.in_order(arguments.iter().map(Argument::value))?;
+        self.arrange(arguments, values)
+    }
+
+    fn arrange<'a>(&mut self, arguments: &'a [Argument], values: Vec<Value>) -> Flow<Arguments<'a>> {
         let mut given = Arguments::default();
-        for argument in arguments {
+        for (argument, value) in arguments.iter().zip(values) {
             match argument {
-                Argument::Positional(value) => given.positional.push(self.expression(value)?),
-                Argument::Keyword(name, value) => given.keywords.push((name, self.expression(value)?)),
+                Argument::Positional(_) => given.positional.push(value),
+                Argument::Keyword(name, _) => given.keywords.push((name, value)),
                 Argument::Spread(items) => {
-                    let value = self.expression(items)?;
                     if value.form().is_none() {
                         bail!("`*` needs a tuple, not {}", value.describe());
                     }
@@ -101,7 +105,8 @@ impl<'p> Checker<'p> {
     }
 
     pub(super) fn call(&mut self, call: &Expr, callee: &Expr, arguments: &[Argument]) -> Flow<Value> {
-        let (function, given) = (self.expression(callee)?, self.arguments(arguments)?);
+        let mut values = self.in_order([callee].into_iter().chain(arguments.iter().map(Argument::value)))?;
+        let (function, given) = (values.remove(0), self.arrange(arguments, values)?);
         self.locate(call.span);
         self.site = Site::Call(address(call));
         let result = self.invoke(&function, given);
@@ -167,7 +172,7 @@ impl<'p> Checker<'p> {
     fn bind_variables(
         &mut self,
         callee: Callee,
-        given: Arguments,
+        mut given: Arguments,
         nested: Option<&Value>,
     ) -> Flow<(Vec<Value>, Value)> {
         let (closure, function) = (self.closure(callee)?, self.function(callee)?);
@@ -178,7 +183,13 @@ impl<'p> Checker<'p> {
         };
         let parameters: Vec<_> = function.parameters.iter().map(|p| (&*p.name, p.positional, p.keyword)).collect();
         let mut variables = vec![Value::Unbound; function.locals.len()];
-        for (at, argument) in given.bind(&function.name, &parameters)?.into_iter().enumerate() {
+        let named = parameters.iter().filter(|parameter| parameter.1).count().min(given.positional.len());
+        let rest = function.parameters.last().filter(|last| last.is_variadic()).map(|_| given.positional.split_off(named));
+        let mut arguments = given.bind(&function.name, &parameters)?;
+        if let Some(rest) = rest {
+            arguments[parameters.len() - 1] = Value::tuple(rest);
+        }
+        for (at, argument) in arguments.into_iter().enumerate() {
             let name = parameters[at].0;
             let argument = match (argument, &surroundings, closure.defaults.get(at)) {
                 (Value::Absent, Some(own), _) => own.defaults.get(at).cloned().unwrap_or(Value::Absent),

@@ -244,7 +244,8 @@ impl Checker<'_> {
                 self.store_tensor(views(memory).remove(0), &tensor)
             }
             Some(Form::Compound(ElementType::Struct(record), 0)) => {
-                let members = self.members_for(record, value)?;
+                let value = self.fetch(value)?;
+                let members = self.members_for(record, &value)?;
                 memory.items().iter().zip(&members).try_for_each(|(field, member)| self.store_in_memory(field, member))
             }
             Some(Form::Compound(..)) if is_memory(value) || matches!(value.form(), Some(Form::List(_))) => {
@@ -326,7 +327,7 @@ impl Checker<'_> {
                 first.axes.truncate(rank);
                 self.view_attribute(first, name)
             }
-            _ => self.select_in_memory(memory, &Key::Field(name.into())),
+            _ => self.select_in_memory(memory, &Key::Field(name.into())).and_then(|part| self.fetch(&part)),
         }
     }
 }

@@ -80,9 +80,7 @@ impl Checker<'_> {
                 let annotation = self.expression(annotation).unwrap_or(Value::None);
                 self.annotate(value, &annotation)
             }
-            ExprKind::Tuple(items) => {
-                items.iter().map(|item| self.expression(item)).collect::<Flow<_>>().map(Value::tuple)
-            }
+            ExprKind::Tuple(items) => self.in_order(items.iter()).map(Value::tuple),
             ExprKind::List(items) => self.arguments(items).map(|items| self.list(items.positional)),
             ExprKind::Function(nested) => self.define(nested),
             ExprKind::Generator(nested, first) => {
@@ -206,6 +204,7 @@ impl Checker<'_> {
                 }
                 Ok(Value::ArrayType(element, axes.len() as u8))
             }
+            _ if container.is_number() && index.as_tuple().is_some_and(<[_]>::is_empty) => Ok(container.clone()),
             _ if container.is_number() => bail!("{} cannot be indexed", container.describe();
                 "an array has one index for each axis, and is annotated as in `f32[:]`"),
             _ => bail!("{} cannot be indexed", container.describe()),

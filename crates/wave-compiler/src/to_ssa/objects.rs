@@ -6,9 +6,11 @@
 
 use std::rc::Rc;
 
+use super::join::agreed;
 use super::value::{Form, Value};
 use super::{Checker, Flow};
 use crate::CompileError;
+use crate::syntax::Expr;
 
 /// The passes over a loop after which one more object at its top tells nothing new.
 const MERGES: u8 = 2;
@@ -117,6 +119,30 @@ impl Checker<'_> {
         let done = work(self, position);
         self.drop_variables(position);
         done
+    }
+
+    /// Evaluates operands from left to right. An object among them sees what the later ones do to it.
+    pub(super) fn in_order<'e>(&mut self, operands: impl Iterator<Item = &'e Expr>) -> Flow<Vec<Value>> {
+        let (first, mut operands, mut values) = (self.variables.len(), operands.peekable(), Vec::new());
+        let mut held = Vec::new();
+        let mut evaluate = || {
+            while let Some(operand) = operands.next() {
+                let value = self.expression(operand)?;
+                if value.holds_objects() && operands.peek().is_some() {
+                    self.variables.push(Value::None);
+                    self.set_variable(first + held.len(), value.clone());
+                    held.push(values.len());
+                }
+                values.push(value);
+            }
+            for (&at, value) in held.iter().zip(&self.variables[first..]) {
+                values[at] = agreed(value.clone(), || "an operand".into())?;
+            }
+            Flow::Ok(())
+        };
+        let done = evaluate();
+        self.drop_variables(first);
+        done.map(|()| values)
     }
 
     pub(super) fn drop_variables(&mut self, first: usize) {

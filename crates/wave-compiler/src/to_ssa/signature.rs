@@ -150,6 +150,10 @@ impl Checker<'_> {
     fn parameters(&mut self, arguments: Option<&[ArgumentType]>) -> Flow<()> {
         let closure = self.closure(self.frame.callee)?;
         let parameters = &closure.function.parameters;
+        if let Some(rest) = parameters.last().filter(|last| last.is_variadic()) {
+            let error = CompileError::new("a kernel cannot take `*args`").hint("name each parameter, or pass a tuple");
+            return self.placed(rest.span, Err(error.into()));
+        }
         let is_own =
             |argument: &&ArgumentType| !matches!(argument, ArgumentType::Captured(..) | ArgumentType::SizeAxes(_));
         let given = arguments.map_or(parameters.len(), |arguments| arguments.iter().take_while(is_own).count());

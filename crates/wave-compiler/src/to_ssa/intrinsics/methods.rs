@@ -1,4 +1,4 @@
-//! The methods of vectors, lists, dictionaries and random generators.
+//! The methods of integers, vectors, lists, dictionaries and random generators.
 
 use super::Lowering::{Algebra, Rust};
 use super::numbers::required_dtype;
@@ -21,6 +21,8 @@ pub(super) static ALL: &[Intrinsic] = rows! {
     [Wave] _dict.keys(dictionary) => Rust(|_, a| Ok(Value::tuple(columns(&a[0])[0].into())));
     [Wave] _dict.values(dictionary) => Rust(|_, a| Ok(Value::tuple(columns(&a[0])[1].into())));
     [Wave] _dict.items(dictionary) => Rust(|_, a| Ok(Value::group(Form::Zip, a[0].items().into())));
+    [Wave] _int.bit_count(x) => generic("bit_count");
+    [Wave] _int.bit_length(x) => generic("bit_length");
     [Wave] _tensor.astype(a, dtype) => Algebra("astype");
     [Wave] _tensor.view(a, dtype) => Rust(|c, a| c.view_as(&a[0], required_dtype(&a[1])?));
     [Wave] _tensor.copy(a) => Algebra("copy");
@@ -32,7 +34,8 @@ pub(super) static ALL: &[Intrinsic] = rows! {
 };
 
 /// The methods of a vector or a matrix that are NumPy's functions, and those that are ours under Taichi's names.
-const FROM_NUMPY: [&str; 10] = ["sum", "prod", "mean", "min", "max", "any", "all", "dot", "trace", "transpose"];
+const FROM_NUMPY: [&str; 14] =
+    ["sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "any", "all", "dot", "trace", "transpose"];
 const OURS: [(&str, &str); 7] = [
     ("norm", "length"),
     ("norm_sqr", "length_sq"),
@@ -49,6 +52,7 @@ pub(in crate::to_ssa) fn method(value: &Value, name: &str) -> Option<Value> {
         _ if (value.is_number() || is_complex(value)) && matches!(name, "conjugate" | "conj") => {
             return find(Module::NumPy, name);
         }
+        _ if value.is_integral() => "_int",
         Some(Form::List(_)) => "_list",
         Some(Form::Dict) => "_dict",
         Some(Form::Random) => "_random",

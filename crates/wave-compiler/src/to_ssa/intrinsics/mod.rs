@@ -95,7 +95,7 @@ fn find(module: Module, name: &str) -> Option<Value> {
     let name =
         NUMPY_NAMES.iter().find(|names| module == Module::NumPy && names.0 == name).map_or(name, |names| names.1);
     let number = match name {
-        _ if matches!(module, Module::Builtins | Module::Itertools | Module::Dataclasses) => None,
+        _ if matches!(module, Module::Builtins | Module::Itertools | Module::Dataclasses | Module::Operator) => None,
         "pi" => Some(std::f64::consts::PI),
         "tau" => Some(std::f64::consts::TAU),
         "e" => Some(std::f64::consts::E),

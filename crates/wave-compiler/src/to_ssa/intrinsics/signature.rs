@@ -71,12 +71,13 @@ pub enum Module {
     Cmath,
     Itertools,
     Dataclasses,
+    Operator,
 }
 
 impl Module {
     /// All of them.
-    pub const ALL: [Self; 7] =
-        [Self::Wave, Self::Builtins, Self::Math, Self::NumPy, Self::Cmath, Self::Itertools, Self::Dataclasses];
+    pub const ALL: [Self; 8] =
+        [Self::Wave, Self::Builtins, Self::Math, Self::NumPy, Self::Cmath, Self::Itertools, Self::Dataclasses, Self::Operator];
 
     /// The name that imports it.
     pub fn name(self) -> &'static str {
@@ -88,6 +89,7 @@ impl Module {
             Self::Cmath => "cmath",
             Self::Itertools => "itertools",
             Self::Dataclasses => "dataclasses",
+            Self::Operator => "operator",
         }
     }
 }
