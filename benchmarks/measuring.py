@@ -57,11 +57,11 @@ def kernel_times(launches: dict[str, Launch], rounds: int = 41) -> dict[str, flo
 
 
 @functools.cache
-def cuda_peers() -> cupy.RawModule:
-    """The kernels of `peers.cu`, built by nvcc."""
+def cuda_peers(file: str = "peers.cu") -> cupy.RawModule:
+    """The kernels of a file of CUDA C, built by nvcc."""
     with tempfile.TemporaryDirectory() as folder:
         cubin, architecture = f"{folder}/peers.cubin", f"-arch=sm_{cupy.cuda.Device().compute_capability}"
-        source = Path(__file__).with_name("peers.cu")
+        source = Path(__file__).with_name(file)
         subprocess.run(["nvcc", "-O3", architecture, "-cubin", source, "-o", cubin], check=True)
         module = cupy.RawModule(path=cubin)
         module.compile()

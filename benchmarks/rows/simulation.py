@@ -21,6 +21,15 @@ def relax(u: wg.f32[:, :, :], out: wg.f32[:, :, :]) -> None:
 
 
 @wg.kernel
+def relax_by_index(u: wg.f32[:, :, :], out: wg.f32[:, :, :]) -> None:
+    i, j, k = wg.index()
+    depth, height, width = u.shape
+    if 0 < i < depth - 1 and 0 < j < height - 1 and 0 < k < width - 1:
+        around = u[i, j, k - 1] + u[i, j, k + 1] + u[i, j - 1, k] + u[i, j + 1, k] + u[i - 1, j, k] + u[i + 1, j, k]
+        out[i, j, k] = around * 0.125
+
+
+@wg.kernel
 def smooth(values: wg.f32[:], starts: wg.i32[:], neighbours: wg.i32[:], out: wg.f32[:]) -> None:
     i = wg.thread_id()
     total, own = 0.0, values[i]
@@ -47,12 +56,13 @@ def beside_cuda(
     block: tuple[int, ...],
     scalars: Sequence[int] = (),
 ) -> Row:
-    """The last array is the result, which must be that of CUDA C."""
+    """The last array is the result, which must be that of CUDA C. A kernel that uses `wg.index()` needs no size."""
     numbers = map(np.int32, (*size[::-1], *scalars))
-    peer = cuda_peers().get_function(kernel.__name__)
+    name = kernel.__name__.removesuffix("_by_index")
+    peer, own_size = cuda_peers().get_function(name), size if name == kernel.__name__ else None
     launches = {
         "CUDA C": functools.partial(peer, tuple(map(wg.cdiv, size, block)), block, (*arrays, *numbers)),
-        "WAVE": functools.partial(kernel, *map(wg.from_dlpack, arrays), *scalars, size=size),
+        "WAVE": functools.partial(kernel, *map(wg.from_dlpack, arrays), *scalars, size=own_size),
     }
     results = []
     for launch in launches.values():
@@ -65,9 +75,10 @@ def beside_cuda(
     return Row(title, times.pop("WAVE"), times)
 
 
-def stencil(*shape: int) -> Row:
+def stencil(*shape: int, kernel: Any = relax) -> Row:
     u = cupy.random.default_rng(0).random(shape, np.float32)
-    return beside_cuda(f"3-D stencil, {' x '.join(map(str, shape))}", relax, [u, u.copy()], shape[::-1], (32, 8, 1))
+    title = f"3-D stencil{'' if kernel is relax else ' by index()'}, {' x '.join(map(str, shape))}"
+    return beside_cuda(title, kernel, [u, u.copy()], shape[::-1], (32, 8, 1))
 
 
 def neighbours() -> Row:
@@ -88,6 +99,7 @@ def recurrence() -> Row:
 ROWS = {
     "stencil-512": functools.partial(stencil, 256, 512, 512),
     "stencil-32": functools.partial(stencil, 1024, 2048, 32),
+    "stencil-index": functools.partial(stencil, 256, 512, 512, kernel=relax_by_index),
     "neighbours": neighbours,
     "recurrence": recurrence,
 }

@@ -44,5 +44,6 @@ ROWS = {
     "sort-vocabulary": functools.partial(sort, 1, 128256),
     "sort-vocabulary-batch": functools.partial(sort, 32, 128256),
     "sort": functools.partial(sort, 2**24),
+    "sort-large": functools.partial(sort, 2**26),
     "searchsorted": searchsorted,
 }
