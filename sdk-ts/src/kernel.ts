@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { type DType, isScalar, type Scalar, WaveArray } from "./array.js";
+import { CompoundArray } from "./compound.js";
 import { currentDevice, Device } from "./device.js";
 import { type Handle, native } from "./native.js";
 
@@ -45,10 +46,22 @@ function pathOf(file: string | URL): string {
   return typeof file === "string" ? file : fileURLToPath(file);
 }
 
-function toNative(value: WaveArray | Scalar, position: number): Handle<"array"> | Scalar {
-  if (value instanceof WaveArray) return WaveArray.handleOf(value);
-  if (isScalar(value)) return value;
-  throw new TypeError(`argument ${position} must be a number or a WaveArray; array() makes one from host data`);
+/** An object stands for a struct, a vector or an array of objects, and a plain array for a tuple or a matrix. */
+export type Argument = WaveArray | Scalar | object;
+
+const DEEPEST_OBJECT = 64;
+
+/** The numbers and arrays in an argument, each with the keys that lead to it. */
+function leavesOf(value: unknown, path: readonly string[]): [readonly string[], WaveArray | Scalar][] {
+  if (value instanceof WaveArray || isScalar(value)) return [[path, value]];
+  if (value instanceof CompoundArray) return leavesOf(value.parts, path);
+  const hasParts = typeof value === "object" && value !== null && !ArrayBuffer.isView(value);
+  const leaves =
+    hasParts && path.length < DEEPEST_OBJECT
+      ? Object.entries(value).flatMap(([key, inner]) => leavesOf(inner, [...path, key]))
+      : [];
+  if (leaves.length > 0) return leaves;
+  throw new TypeError(`argument ${path.join(".")} must be a number or a WaveArray; array() makes one from host data`);
 }
 
 /** One kernel. Launches run in the order of their calls, off the event loop. */
@@ -63,10 +76,9 @@ export class Kernel {
   }
 
   /** Runs it with one argument for each parameter. The promise settles when it has finished. */
-  async run(args: readonly (WaveArray | Scalar)[], options: RunOptions = {}): Promise<void> {
+  async run(args: readonly Argument[], options: RunOptions = {}): Promise<void> {
     if (!Array.isArray(args)) throw new TypeError("the arguments go in one array: run([a, b, n])");
-    const device = options.device ?? args.find((arg) => arg instanceof WaveArray)?.device ?? currentDevice();
-    return this.#queue(device, args, false, options);
+    return this.#queue(args, false, options);
   }
 
   /** Runs `grid` workgroups, with its arrays and its numbers each in the order of its parameters. */
@@ -77,7 +89,7 @@ export class Kernel {
     grid: Extents = 1,
     workgroup?: Extents,
   ): Promise<void> {
-    return this.#queue(device, [...buffers, ...scalars], true, { grid, workgroup });
+    return this.#queue([...buffers, ...scalars], true, { grid, workgroup, device });
   }
 
   /** The module that it is in, compiled. */
@@ -85,11 +97,15 @@ export class Kernel {
     return build(this.#module);
   }
 
-  #queue(device: Device, args: readonly (WaveArray | Scalar)[], isSplit: boolean, options: RunOptions): Promise<void> {
+  #queue(args: readonly Argument[], isSplit: boolean, options: RunOptions): Promise<void> {
     const { size, grid, workgroup, sharedBytes } = options;
     const threads = { size: axes(size), grid: axes(grid), workgroup: axes(workgroup), sharedBytes };
-    const values = Array.from(args, toNative);
-    return native.launch(this.#module, this.#name, Device.handleOf(device), values, isSplit, threads);
+    const leaves = Array.from(args).flatMap((arg, position) => leavesOf(arg, [`${position}`]));
+    const given = leaves.map(([, value]) => value);
+    const device = options.device ?? given.find((value) => value instanceof WaveArray)?.device ?? currentDevice();
+    const values = given.map((value) => (value instanceof WaveArray ? WaveArray.handleOf(value) : value));
+    const paths = leaves.some(([path]) => path.length > 1) ? leaves.map(([path]) => path) : undefined;
+    return native.launch(this.#module, this.#name, Device.handleOf(device), values, paths, isSplit, threads);
   }
 }
 

@@ -44,6 +44,7 @@ interface Addon {
     name: string | undefined,
     device: Handle<"device">,
     values: readonly (Handle<"array"> | Scalar)[],
+    paths: readonly (readonly string[])[] | undefined,
     isSplit: boolean,
     threads: Record<"size" | "grid" | "workgroup", Shape | undefined> & { sharedBytes: number | undefined },
   ): Promise<void>;

@@ -259,17 +259,66 @@ test("a worker may end with work queued", async () => {
 test("the compiler knows every function that kernel.d.ts declares", async () => {
   const declarations = readFileSync(new URL("../kernel.d.ts", import.meta.url), "utf8");
   const samples = { WaveElements: "a", WaveIndex: "0", WaveType: "u32", boolean: "a[0] > 0", number: "a[0]" };
-  const signatures = [...declarations.matchAll(/^ +function (\w+)(?:<.*?>)?\(([^)]*)\)/gm)];
+  for (const type of ["T", "Row", "WaveVector", "WaveTensor"]) samples[type] = "v[0]";
+  for (const type of ["A", "WaveMatrix", "readonly"]) samples[type] = "mat33(1)";
+  const signatures = [...declarations.matchAll(/^ +function (\w+)(<.*?>)?\(([^;]*)\): /gm)];
   assert.ok(signatures.length > 50);
   const unknown = [];
-  for (const [, name, parameters] of signatures) {
-    const required = [...parameters.matchAll(/(\.\.\.)?(\w+): (\w+)/g)];
+  for (const [, name, generics, parameters] of signatures) {
+    const required = [...parameters.matchAll(/(\.\.\.)?(\w+): \(?(\w+)/g)];
+    const own = { ...samples };
+    if (generics?.includes("T extends")) own.WaveElements = "v";
+    if (generics?.includes("T extends WaveMatrix")) own.T = "mat33(1)";
+    const sample = (type) => own[type] ?? (Number(type) || `${type}(1)`);
     const args = required.flatMap(([, spread, parameter, type]) =>
-      Array(spread ? 2 : 1).fill(parameter === "shape" ? "4" : samples[type]),
+      Array(spread ? 2 : 1).fill(parameter === "shape" ? "4" : sample(type)),
     );
-    await compile(`function k(a: i32[]): void { const r = ${name}(${args}); }`).catch((cause) =>
+    await compile(`function k(a: i32[], v: vec3<i32>[]): void { const r = ${name}(${args}); }`).catch((cause) =>
       unknown.push(cause.message),
     );
   }
   assert.deepEqual(unknown, []);
+});
+
+const HEAT = kernel(`
+  interface Cell { flow: vec2; inner: { strain: mat23<f64>; id: i64 }; isWet: boolean }
+  function heat(cells: Cell[], by: { push: vec2; turn: mat22 }, seen: vec3<i32>[]) {
+    const cell = cells[threadId()];
+    cell.flow = add(cell.flow, matmul(by.turn, by.push));
+    cell.inner = { strain: mul(cell.inner.strain, 2), id: cell.inner.id + 1n };
+    cell.isWet = !cell.isWet;
+    seen[threadId()] = vec3(threadId(), 5, 6);
+  }`);
+const CELL = { isWet: "bool", inner: { id: "i64", strain: "mat23<f64>" }, flow: "vec2" };
+const TURN = [
+  [0, -1],
+  [1, 0],
+];
+
+function cell(x, y, scale, id, isWet) {
+  const strain = [0, 3].map((first) => [1, 2, 3].map((k) => scale * 0.1 * (first + k)));
+  return { flow: { x, y }, inner: { strain, id }, isWet };
+}
+
+test("arrays of objects and vectors go to a kernel and back, matched by name", async () => {
+  const cells = wave.compoundArray([cell(1, 2, 1, 2n ** 60n, true), cell(0, 0, 4, 0n, false)], CELL);
+  const seen = wave.compoundZeros(2, "vec3<i32>");
+  await HEAT.run([cells, { turn: TURN, push: { y: 4, x: 3 } }, seen]);
+  assert.deepEqual(await cells.read(), [cell(-3, 5, 2, 2n ** 60n + 1n, false), cell(-4, 3, 8, 1n, true)]);
+  assert.deepEqual((await seen.read())[1], { x: 1, y: 5, z: 6 });
+  await HEAT.run([cells.parts, { turn: TURN, push: [1, 0] }, seen.parts]);
+  assert.deepEqual(cells.parts.flow.toArray(), [-3, 6, -4, 4]);
+});
+
+test("a missing property or a wrong shape is an error that names it", async () => {
+  const [cells, seen] = [wave.compoundZeros(2, CELL), wave.compoundZeros(2, "vec3<i32>")];
+  const by = { turn: TURN, push: [1, 0] };
+  const refused = (args, message) => assert.rejects(HEAT.run(args), { message });
+  await refused([{ flow: cells.parts.flow }, by, seen], /'cells' has no 'inner'/);
+  await refused([cells, { ...by, push: [1, 2, 3] }, seen], /'by.push' must have 2 parts, not 3/);
+  await refused([cells, { ...by, push: { x: 1, y: 2, z: 3 } }, seen], /'by.push' must have 2 parts/);
+  await refused([cells, 1, seen], /'by' must have the members push, turn/);
+  await refused([cells, by, wave.compoundZeros(2, "vec2<i32>")], /'seen'/);
+  await refused([cells, by], /takes 3 arguments/);
+  assert.throws(() => wave.compoundArray([{ v: [1, 2] }], { v: "vec3" }), error("TypeError", /values\[0\]\.v/));
 });

@@ -1,6 +1,6 @@
 // Never run: `tsc` checks what the package's declarations accept and refuse.
 
-import { array, device, kernel, type WaveArray, zeros } from "wave-gpu";
+import { array, compoundArray, device, kernel, type WaveArray, zeros } from "wave-gpu";
 
 const plain = array([1, 2]);
 const typed = array(new Int16Array(2));
@@ -15,5 +15,11 @@ zeros(1, "f128");
 typed satisfies WaveArray<"f32">;
 // @ts-expect-error: the device was not awaited
 kernel("").launch(device(), []);
-// @ts-expect-error: host data is not an argument
-kernel("").run([[1, 2]]);
+// @ts-expect-error: text is not an argument
+kernel("").run(["1"]);
+
+const particles = compoundArray([{ at: { x: 1, y: 2 }, id: 3n }], { at: "vec2", id: "i64" });
+(await particles.read()) satisfies { at: { x: number; y: number }; id: bigint }[];
+particles.parts.at satisfies WaveArray;
+// @ts-expect-error: a part is missing
+compoundArray([{ x: 1, y: 2 }], "vec3");

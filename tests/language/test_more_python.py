@@ -86,6 +86,15 @@ def test_numpys_reductions_of_rows(device, name):
         np.testing.assert_allclose(out, reduce(rows, axis=1), rtol=1e-14)
 
 
+def test_the_mean_of_constant_nans_is_a_nan(device):
+    @wg.kernel
+    def kernel(out):
+        out[0] = np.nanmean(np.array([math.nan, math.nan]))
+
+    kernel(out := np.zeros(1))
+    assert math.isnan(out[0])
+
+
 def test_raise_fails_the_thread_that_reaches_it(device):
     @wg.kernel
     def kernel(a):

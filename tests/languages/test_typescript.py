@@ -73,7 +73,6 @@ REFUSALS = {
     "function k(x: i32) { { const y = «x»; let x = 2; } }": "before it is assigned",
     "function k() { const a = [1, 2]; a[0] = «3»; }": "no elements that can be changed",
     "function k() { «var x = 1;» }": "`var`",
-    "function k() { const p = «{ x: 1 }»; }": "objects",
     "function k() { const f = «() => 1»; }": "function values",
     "function k() { «outer»: for (;;) {} }": "labels",
     "function k() { if (1) «/»a/; }": "regular expressions",

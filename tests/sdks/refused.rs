@@ -47,4 +47,17 @@ fn wrong_element(device: &Device, a: &mut Buffer<u32>) -> wave_sdk::Result<()> {
     //                               ^ the kernel writes a 1-d array of `f32`
 }
 
+#[wave_sdk::kernel]
+mod with_a_struct {
+    pub struct Cell {
+        pub mass: f32,
+    }
+
+    #[kernel]
+    fn weigh(cells: &mut [Cell]) {
+        cells[0].mas = 1.0;
+    //  ^^^^^^^^^^^^ has no field `mas`
+    }
+}
+
 fn main() {}

@@ -185,7 +185,7 @@ def nanprod(a):
 
 
 def nanmean(a):
-    return nansum(a) / total(a == a)
+    return float(nansum(a)) / total(a == a)
 
 
 def nanmin(a):

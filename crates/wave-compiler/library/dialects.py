@@ -8,6 +8,18 @@ def filled(array, contents):
     return array
 
 
+def filled_with_compounds(array, contents):
+    """Here a tuple holds rows or elements, and never the parts of one."""
+    if not isinstance(contents, tuple):
+        return filled(array, contents)
+    for position, row in enumerate(contents):
+        if isinstance(row, tuple):
+            filled_with_compounds(array[position], row)
+        else:
+            array[position] = row
+    return array
+
+
 def width_of(x):
     return 8 * x.dtype.itemsize
 
@@ -250,7 +262,7 @@ def stored(x, array):
 
 
 def script_fill(array, x):
-    return filled(array, stored(x, array))
+    return filled(array, wg._assigned(x, array))
 
 
 def is_big(x):

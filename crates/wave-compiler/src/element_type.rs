@@ -36,6 +36,15 @@ impl Layout {
         self.shape().iter().product()
     }
 
+    /// What a function such as `vec3`, `mat44` or `quat` makes.
+    pub(crate) fn made_by(name: &str) -> Option<Self> {
+        if let Some(ElementType::Tensor(layout, None)) = ElementType::of_tensor_name(name) {
+            Some(layout)
+        } else {
+            None
+        }
+    }
+
     /// The vector or the matrix of a shape.
     pub fn of_shape(shape: &[usize]) -> Option<Self> {
         let short = |extent: usize| (1..=crate::limits::VECTOR_LENGTH).contains(&extent).then_some(extent as u8);

@@ -22,5 +22,9 @@ pub const STEPS: usize = 4_000_000;
 pub const TUPLE_ITEMS: usize = 65_536;
 /// Numbers along an axis of a vector or a matrix.
 pub const VECTOR_LENGTH: usize = 64;
+/// Fields of a Rust struct or a TypeScript object type, counting those inside them.
+pub const FIELDS: usize = 4096;
+/// Bytes of Rust that are translated, counting a generic function once for each set of types.
+pub const INSTANCE_BYTES: usize = 4 * SOURCE_BYTES;
 /// Tokens that the macros of a C++ file give and take.
 pub const MACRO_TOKENS: usize = 2_000_000;

@@ -96,6 +96,10 @@ pub enum Class {
     Dataclass,
     /// A frozen dataclass.
     Frozen,
+    /// A struct that is copied when it is assigned.
+    Value,
+    /// JavaScript's object. Those with the same fields are of one type, and an element of an array is a reference.
+    Object,
 }
 
 /// The class of a named tuple or a dataclass, or the fields of an array of records.
@@ -115,6 +119,30 @@ pub struct Record {
     pub defaults: Vec<Constant>,
     /// The functions that its class defines.
     pub methods: Vec<Method>,
+}
+
+impl Record {
+    /// One with nothing but fields.
+    pub(crate) fn plain(name: &str, class: Class, fields: Vec<String>, annotations: Vec<Constant>) -> Self {
+        let (ancestors, defaults, methods) = Default::default();
+        Self { name: name.into(), class, ancestors, fields, annotations, defaults, methods }
+    }
+
+    /// Whether it has more fields than the limit, counting those inside them.
+    pub(crate) fn is_too_large(&self) -> bool {
+        let mut pending: Vec<_> = self.annotations.iter().collect();
+        for _ in 0..=crate::limits::FIELDS {
+            match pending.pop() {
+                None => return false,
+                Some(Constant::Tuple(items)) => pending.extend(items),
+                Some(Constant::Record(inner) | Constant::ArrayType(ElementType::Struct(inner), _)) => {
+                    pending.extend(&inner.annotations);
+                }
+                Some(_) => {}
+            }
+        }
+        true
+    }
 }
 
 /// A function of a class, whose first parameter is the instance.
@@ -175,6 +203,28 @@ pub enum ArgumentType {
     Tuple(Option<Arc<Record>>, Vec<ArgumentType>),
     /// A value to compile in. The binary keeps its `Display` as a fixed parameter.
     Const(Constant),
+}
+
+impl Constant {
+    /// The type of elements that it names.
+    pub(crate) fn as_element(&self) -> Option<ElementType> {
+        match *self {
+            Self::DType(dtype) => Some(dtype.into()),
+            Self::TensorType(layout, part) => Some(ElementType::Tensor(layout, part)),
+            Self::Record(ref record) => Some(ElementType::Struct(record.clone())),
+            _ => None,
+        }
+    }
+}
+
+impl From<ElementType> for Constant {
+    fn from(element: ElementType) -> Self {
+        match element {
+            ElementType::Number(dtype) => Self::DType(dtype),
+            ElementType::Tensor(layout, part) => Self::TensorType(layout, part),
+            ElementType::Struct(record) => Self::Record(record),
+        }
+    }
 }
 
 impl From<f64> for Constant {

@@ -291,6 +291,10 @@ pub enum ExprKind {
     Generator(Box<Nested>, Box<Expr>),
     Attribute(Box<Expr>, String),
     Index(Box<Expr>, Box<Expr>),
+    /// A reference to a place, which must be in memory or inside a list or another object.
+    Borrow(Box<Expr>),
+    /// The place that a reference names.
+    Dereference(Box<Expr>),
     /// Start, stop and step, as part of an index.
     Slice(Box<[Option<Expr>; 3]>),
     Call(Box<Expr>, Vec<Argument>),

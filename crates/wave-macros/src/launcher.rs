@@ -4,12 +4,13 @@ use proc_macro::Literal;
 use wave_isa::{Binary, DType, ParamKind, Storage, ValidKernel};
 
 use crate::declaration::Declaration;
+use crate::types::TypeItem;
 
 /// One launch function, and a module of the same name that holds `MODULE`.
-pub fn single(binary: &Binary, declaration: &Declaration) -> String {
+pub fn single(binary: &Binary, declaration: &Declaration, types: &[TypeItem]) -> String {
     let (name, visibility) = (identifier(&declaration.name), &declaration.visibility);
     let position = binary.kernels().iter().position(|kernel| kernel.name == declaration.name).unwrap_or(0);
-    let function = function(binary, position, Some(declaration), visibility, &format!("{name}::MODULE"));
+    let function = function(binary, position, Some(declaration), types, visibility, &format!("{name}::MODULE"));
     let module = embed(binary);
     format!(
         "{function} #[doc = \"The compiled kernel.\"] #[allow(non_snake_case)] {visibility} mod {name} {{ {module} }}"
@@ -17,10 +18,13 @@ pub fn single(binary: &Binary, declaration: &Declaration) -> String {
 }
 
 /// `MODULE`, and a public launch function for each kernel.
-pub fn all(binary: &Binary, declarations: &[Declaration]) -> String {
+pub fn all(binary: &Binary, declarations: &[Declaration], types: &[TypeItem]) -> String {
     let functions = binary.kernels().iter().enumerate().map(|(position, kernel)| {
         let declaration = declarations.iter().find(|declaration| declaration.name == kernel.name);
-        format!("#[allow(dead_code, non_snake_case)] {}", function(binary, position, declaration, "pub", "MODULE"))
+        format!(
+            "#[allow(dead_code, non_snake_case)] {}",
+            function(binary, position, declaration, types, "pub", "MODULE")
+        )
     });
     functions.chain([embed(binary)]).collect()
 }
@@ -34,6 +38,7 @@ fn function(
     binary: &Binary,
     position: usize,
     declaration: Option<&Declaration>,
+    types: &[TypeItem],
     visibility: &str,
     module: &str,
 ) -> String {
@@ -48,8 +53,24 @@ fn function(
         name
     };
 
-    let (mut parameters, mut arguments) = (String::new(), String::new());
-    for param in kernel.given_params() {
+    let (mut parameters, mut arguments, mut lists) = (String::new(), String::new(), String::new());
+    let whole_of = |name: &str| name.split('.').next().unwrap_or_default().to_owned();
+    let mut params = kernel.given_params().iter().peekable();
+    while let Some(param) = params.next() {
+        let whole = whole_of(&param.name);
+        if let Some(declaration) = declaration
+            && let Some((ty, rank)) = declaration.compound(&whole, types)
+        {
+            while params.next_if(|next| whole_of(&next.name) == whole).is_some() {}
+            let (name, reference) = (unique(&whole), if declaration.type_has(&whole, "mut") { "&mut" } else { "&" });
+            let (kind, list) = match rank {
+                0 => (ty, format!("::wave_sdk::Compound::to_args(&{name})")),
+                _ => (format!("{reference} ::wave_sdk::CompoundBuffer<{ty}, {rank}>"), format!("{name}.to_args()")),
+            };
+            parameters += &format!("{name}: {kind}, ");
+            lists += &format!(".chain([{}]).chain({list})", std::mem::take(&mut arguments));
+            continue;
+        }
         let name = unique(&param.name);
         let declared = |word| declaration.is_some_and(|declaration| declaration.type_has(&param.name, word));
         let (kind, argument) = match param.kind {
@@ -74,6 +95,12 @@ fn function(
     }
 
     let (device, launch, name) = (unique("device"), unique("launch"), identifier(&kernel.name));
+    let arguments = match lists.is_empty() {
+        true => format!("[{arguments}]"),
+        false => format!(
+            "::core::iter::empty::<::wave_sdk::Arg<'_>>(){lists}.chain([{arguments}]).collect::<::std::vec::Vec<_>>()"
+        ),
+    };
     let attributes = declaration.map_or("", |declaration| &declaration.attributes);
     format!(
         "{attributes}
@@ -82,7 +109,7 @@ fn function(
         {visibility} fn {name}({device}: &::wave_sdk::Device, {launch}: ::wave_sdk::Launch<'_>, {parameters})
             -> ::wave_sdk::Result<()>
         {{
-            {module}.load()?.kernels()[{position}].launch({device}, &[{arguments}], &{launch})
+            {module}.load()?.kernels()[{position}].launch({device}, &{arguments}, &{launch})
         }}"
     )
 }

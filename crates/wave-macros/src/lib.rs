@@ -6,6 +6,7 @@
 mod declaration;
 mod launcher;
 mod source;
+mod types;
 
 use std::path::Path;
 
@@ -14,6 +15,7 @@ use wave_compiler::{Language, Options, compile_source};
 
 use crate::declaration::Declaration;
 use crate::source::Source;
+use crate::types::TypeItem;
 
 #[allow(missing_docs)]
 #[proc_macro_attribute]
@@ -36,8 +38,13 @@ fn expand_kernel(settings: TokenStream, item: TokenStream) -> Result<TokenStream
                 return Err(Refusal::at(setting.span(), "settings go on each `#[kernel]` inside the module"));
             }
             source.push_tokens(body.stream());
-            let items = launcher::all(&source.compile()?, &Declaration::all(body.stream()));
-            let body = Group::new(Delimiter::Brace, parse(&items));
+            let types = TypeItem::all(body.stream());
+            let mut items = parse(&launcher::all(&source.compile()?, &Declaration::all(body.stream()), &types));
+            items.extend(parse("#[allow(unused_imports)] use ::wave_sdk::{bf16, f16, vectors::*};"));
+            for (definition, implementation) in types.into_iter().filter_map(|item| item.exported) {
+                items.extend([parse("#[allow(dead_code)]"), definition, parse(&implementation)]);
+            }
+            let body = Group::new(Delimiter::Brace, items);
             Ok(head.iter().chain([keyword, name, &body.into()]).cloned().collect())
         }
         _ => {
@@ -45,8 +52,12 @@ fn expand_kernel(settings: TokenStream, item: TokenStream) -> Result<TokenStream
                 return Err(Refusal::at(Span::call_site(), "`kernel` goes on a function, or on a module with a body"));
             };
             source.push_kernel_attribute(settings);
+            let body = tokens.last().and_then(|body| declaration::inside(body, Delimiter::Brace)).unwrap_or_default();
+            // The host cannot see the types inside a function.
+            let types =
+                TypeItem::all(body.into_iter().collect()).into_iter().map(|item| TypeItem { exported: None, ..item });
             source.push_tokens(item);
-            Ok(parse(&launcher::single(&source.compile()?, declaration)))
+            Ok(parse(&launcher::single(&source.compile()?, declaration, &types.collect::<Vec<_>>())))
         }
     }
 }
@@ -68,7 +79,7 @@ fn expand_include(input: TokenStream) -> Result<TokenStream, Refusal> {
         compile_source(&source, path, language, &Options::default()).map_err(|error| Refusal::at(span, error))?;
 
     // Including the file makes a change to it rebuild the crate.
-    Ok(parse(&format!("const _: &[u8] = ::core::include_bytes!({file:?}); {}", launcher::all(&binary, &[]))))
+    Ok(parse(&format!("const _: &[u8] = ::core::include_bytes!({file:?}); {}", launcher::all(&binary, &[], &[]))))
 }
 
 fn parse(code: &str) -> TokenStream {

@@ -4,6 +4,7 @@
 
 #![allow(unsafe_code)]
 
+mod arguments;
 mod array;
 mod device;
 mod failure;

@@ -11,7 +11,7 @@ use wave_sdk::{Arg, Array, Device, Dims, Error, Kernel, Launch, Module, Options,
 use crate::array::Slot;
 use crate::failure::{Outcome, throwing};
 use crate::number::{self, Number};
-use crate::queue;
+use crate::{arguments, queue};
 
 type Build = Box<dyn FnOnce() -> Outcome<Module> + Send>;
 
@@ -153,13 +153,16 @@ pub fn require_kernel(env: &Env, module: &External<Lazy>, name: Option<String>) 
 }
 
 /// Runs a kernel to its end. With `is_split`, its arrays and its numbers are each in order, and not the two together.
+/// If any argument had parts, `paths` says where each value was.
 #[napi(catch_unwind)]
+#[allow(clippy::too_many_arguments)]
 pub fn launch<'env>(
     env: &'env Env,
     module: &External<Lazy>,
     name: Option<String>,
     device: &External<Device>,
     values: Vec<Either<&External<Slot>, Number>>,
+    paths: Option<Vec<Vec<String>>>,
     is_split: bool,
     threads: Threads,
 ) -> napi::Result<Object<'env>> {
@@ -172,7 +175,15 @@ pub fn launch<'env>(
     queue::promise(env, move || {
         let (kernel, values, launch) = (module.kernel(name.as_deref())?, values?, threads.launch()?);
         let (mut args, mut arrays, mut scalars) = (Vec::<Arg>::new(), Vec::new(), Vec::new());
-        for value in &values {
+        let order = match paths {
+            Some(paths) => arguments::order(kernel, &paths)?,
+            None => (0..values.len()).map(Some).collect(),
+        };
+        for position in order {
+            let Some(value) = position.and_then(|position| values.get(position)) else {
+                args.push(Arg::Omitted);
+                continue;
+            };
             match value {
                 Either::A(array) if is_split => arrays.push(array.to_ref()),
                 Either::B(scalar) if is_split => scalars.push(*scalar),

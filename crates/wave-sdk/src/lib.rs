@@ -25,12 +25,15 @@ pub mod array;
 mod buffer;
 pub mod build;
 mod compile;
+mod compound;
 pub mod kernel;
 mod module;
+pub mod vectors;
 
 pub use array::{Array, DeviceBuffer, Index};
 pub use buffer::{Buffer, Input, Output};
 pub use compile::{Language, cache_key};
+pub use compound::{Compound, CompoundBuffer};
 pub use half::{bf16, f16};
 pub use kernel::CompiledKernel;
 pub use module::{Embedded, Module, Translation};
@@ -53,7 +56,8 @@ pub use {wave_compiler as compiler, wave_isa as isa};
 /// `MODULE`. The settings are `threads`, `fast_math`, `bounds_check`, `max_registers`, `opt_level` and `index_type`.
 ///
 /// A kernel sees only what is inside the attribute's item. On a module, the attribute compiles each function that is
-/// marked `#[kernel]`, and they share the module's constants and helpers:
+/// marked `#[kernel]`, and they share the module's constants, types and helpers. Its `pub` structs and enums stay, and an
+/// array of those or of [`vectors`] is a [`CompoundBuffer`].
 ///
 /// ```
 /// use wave_sdk::{Launch, device};

@@ -162,6 +162,8 @@ impl<V> Builder<V> {
                 let array = self.pin_target(*array);
                 target.span.index(array, self.pin(*index))
             }
+            ExprKind::Attribute(whole, name) => Expr { span: target.span, ..self.pin_target(*whole).attribute(&name) },
+            ExprKind::Dereference(reference) => target.span.expr(ExprKind::Dereference(self.pin(*reference).into())),
             _ => self.pin(target),
         }
     }

@@ -169,7 +169,9 @@ impl<'a> Scope<'a> {
         }
         let (by_position_only, by_position) = (parameters.posonlyargs.len(), parameters.args.len());
         let named = named_parameters(parameters).map(|named| (&named.parameter.name, true));
-        for (position, (name, is_named)) in named.chain(parameters.vararg.iter().map(|it| (&it.name, false))).enumerate() {
+        for (position, (name, is_named)) in
+            named.chain(parameters.vararg.iter().map(|it| (&it.name, false))).enumerate()
+        {
             if self.declare(name) != position {
                 return Err(self.text.error(name, format!("two parameters are named `{name}`")));
             }

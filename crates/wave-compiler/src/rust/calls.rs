@@ -2,12 +2,15 @@
 
 use wave_isa::DType;
 
+use super::items::{Global, Instance};
+use super::members::Call;
 use super::tokens::{place, whole};
 use super::types::{Access, Kind, Type};
-use super::{Global, Rust, Typed, name_of, number_named};
+use super::written::brackets_of;
+use super::{Rust, Typed, name_of};
 use crate::construct::{Result, fail, signatures, undefined};
 use crate::intrinsics::{self, Intrinsic, Returns};
-use crate::syntax::{BinaryOp, Expr, Span, UnaryOp};
+use crate::syntax::{BinaryOp, Expr, ExprKind, Span, UnaryOp};
 
 /// The methods that are intrinsics under another name.
 const RENAMED: [(&str, &str); 17] = [
@@ -30,17 +33,23 @@ const RENAMED: [(&str, &str); 17] = [
     ("signum", "sign"),
 ];
 
+pub(super) fn renamed(method: &str) -> &str {
+    RENAMED.iter().find(|names| names.0 == method).map_or(method, |names| names.1)
+}
+
 /// The integer type as wide as a float, or the unsigned twin of an integer type.
 fn unsigned(kind: Kind) -> Kind {
     let Kind::Number(dtype) = kind else { return kind };
     Kind::Number([DType::U8, DType::U16, DType::U32, DType::U64][dtype.size().ilog2() as usize])
 }
 
+type NumberMember<Front> = fn(&mut Front, Type, &str, Vec<Typed>, Span) -> Result<Typed>;
+
 fn values(arguments: Vec<Typed>) -> Vec<Expr> {
     arguments.into_iter().map(|argument| argument.value).collect()
 }
 
-impl Rust {
+impl Rust<'_> {
     fn counted<const N: usize>(&self, name: &str, arguments: Vec<Typed>, at: Span) -> Result<[Typed; N]> {
         let given = arguments.len();
         let Ok(arguments) = arguments.try_into() else {
@@ -54,27 +63,39 @@ impl Rust {
             fail!(self, place(&call.func), "kernels can call a function only by its name");
         };
         let words: Vec<_> = path.segments.iter().map(|segment| name_of(&segment.ident)).collect();
-        let generics = path.segments.last().and_then(|last| match &last.arguments {
-            syn::PathArguments::AngleBracketed(generics) => Some(generics),
-            _ => None,
-        });
+        let segments: Vec<_> = path.segments.iter().collect();
+        let generics = segments.last().and_then(|last| brackets_of(last));
+        let written =
+            |this: &mut Self, name| Ok(Call { name, brackets: generics, arguments: this.operands(&call.args)?, at });
         let name = match &words[..] {
             [name] if self.code.lookup(name).is_some() => fail!(self, whole(path), "`{name}` is not a function"),
-            [name] if let Some((name, global)) = self.global(name) => {
-                let (Global::Function(inputs, ty), None) = (global, generics) else {
-                    fail!(self, whole(path), "`{name}` cannot be called like this");
-                };
-                if inputs.len() != call.args.len() {
-                    fail!(self, at, "`{name}` takes {} arguments, but was given {}", inputs.len(), call.args.len());
-                }
-                let arguments = self.operands(&call.args)?.into_iter().zip(inputs);
-                let arguments =
-                    arguments.map(|(found, wanted)| self.coerce(found, wanted)).collect::<Result<Vec<_>>>()?;
-                return Ok(Typed { value: at.call(self.code.global(&name, whole(path)), arguments), ty });
+            [name] if let Some((full, Global::Code(code))) = self.global(name) => {
+                return written(self, name)
+                    .and_then(|call| self.call_function(Instance::of_global(&full, code), &call, Some(at)));
             }
-            [.., owner, name] if let Some(kind) = number_named(owner) => {
-                let (ty, arguments) = (self.types.add(kind), self.operands(&call.args)?);
-                return self.associated_call(ty, name, arguments, at);
+            [name] if let Some(ty) = self.named_type(segments[0], true)? => {
+                return written(self, name).and_then(|call| self.tuple_struct(ty, call.arguments, at));
+            }
+            [.., _, name] if let Some(ty) = self.named_type(segments[segments.len() - 2], true)? => {
+                return written(self, name).and_then(|call| self.associated_call(ty, &call));
+            }
+            [.., owner, name] if owner == "Default" && name == "default" && call.args.is_empty() => {
+                let ty = self.infer(at, Kind::Unknown);
+                return self.default_of(ty, at);
+            }
+            [owner, name]
+                if let Some((_, Global::Trait(_))) = self.global(owner)
+                    && !call.args.is_empty() =>
+            {
+                let call = written(self, name)?;
+                let ty = self.types.referent(call.arguments[0].ty);
+                let Some(result) = self.call_trait(owner, ty, &call)? else {
+                    fail!(self, whole(path), "`{}` has no `{owner}::{name}`", self.types.describe(ty))
+                };
+                return Ok(result);
+            }
+            [.., module, name] if module == "mem" && name == "swap" => {
+                return written(self, name).and_then(|call| self.swap(call));
             }
             [.., module, name] if module == "random" => format!("random.{name}"),
             [name] => name.clone(),
@@ -89,15 +110,33 @@ impl Rust {
                 let scope = call.args.iter().map(|scope| self.scope(scope)).collect::<Result<Vec<_>>>()?;
                 Ok(Typed { value: at.intrinsic("fence", scope), ty: self.types.unit() })
             }
-            (_, _, Some(intrinsic)) => {
+            (_, _, intrinsic) => {
                 let arguments = self.operands(&call.args)?;
-                self.intrinsic(&name, intrinsic, arguments, at)
-            }
-            (_, _, None) => {
-                let known = self.globals.keys().map(String::as_str).chain(signatures::names().map(|name| name as &str));
-                Err(undefined(&name, known).at(&self.source, whole(path)))
+                match (self.vector_function(&name, &arguments, at)?, intrinsic) {
+                    (Some(result), _) => Ok(result),
+                    (_, Some(intrinsic)) => self.intrinsic(&name, intrinsic, arguments, at),
+                    _ => {
+                        let built_in = signatures::names().chain(intrinsics::on_vectors().map(|it| it.name));
+                        let known = self.globals.keys().map(String::as_str).chain(built_in.map(|name| name as &str));
+                        Err(undefined(&name, known).at(&self.source, whole(path)))
+                    }
+                }
             }
         }
+    }
+
+    /// `std::mem::swap`.
+    fn swap(&mut self, Call { name, arguments, at, .. }: Call) -> Result<Typed> {
+        let [a, b] = self.counted(name, arguments, at)?;
+        self.require(
+            &a,
+            matches!(self.types.kind(a.ty), Kind::Reference(_)),
+            "`&mut` to a number, a vector or a struct",
+        )?;
+        self.unify(a.ty, b.ty, b.value.span)?;
+        let [a, b] = [a, b].map(|side| at.expr(ExprKind::Dereference(self.code.pin(side.value).into())));
+        self.code.assign(at.tuple([a.clone(), b.clone()]), at.tuple([b, a]));
+        Ok(self.unit(at))
     }
 
     fn scope(&self, scope: &syn::Expr) -> Result<Expr> {
@@ -126,7 +165,7 @@ impl Rust {
         let (ty, mut arguments) = (self.written_type(written)?, values(self.operands(&call.args)?));
         match (name, self.types.kind(ty), arguments.len()) {
             ("bitcast", Kind::Number(_) | Kind::Usize, 1) => {
-                arguments.push(self.types.spell(ty, at));
+                arguments.push(self.types.spell_number(ty, at));
                 Ok(Typed { value: at.intrinsic(name, arguments), ty })
             }
             ("shared" | "private", Kind::Array(element, Access::Owned), 0) => {
@@ -139,7 +178,7 @@ impl Rust {
                 if shape.len() != rank {
                     fail!(self, whole(written), "each axis needs a length"; "write `{example}`");
                 }
-                let array = at.intrinsic(name, [at.tuple(shape), self.types.spell(leaf, at)]);
+                let array = at.intrinsic(name, [at.tuple(shape), self.spell(leaf, at)?]);
                 Ok(self.typed(array, Kind::Array(element, Access::Mutable)))
             }
             _ => fail!(self, at, "`{name}` cannot be called like this"; "write `{example}`"),
@@ -148,20 +187,32 @@ impl Rust {
 
     fn atomic(&mut self, atomic: &Intrinsic, call: &syn::ExprCall, at: Span) -> Result<Typed> {
         let given: Vec<_> = call.args.iter().collect();
-        let (name, count) = (atomic.name, atomic.required_count());
-        if !(count..=count + 1).contains(&given.len()) {
+        let first = given.first().map(|first| self.place(first)).transpose()?;
+        // A reference stands for both the array and the index.
+        let is_reference =
+            first.as_ref().is_some_and(|first| matches!(self.types.kind(first.typed.ty), Kind::Reference(_)));
+        let (name, count) = (atomic.name, atomic.required_count() - usize::from(is_reference));
+        let Some(first) = first.filter(|_| (count..=count + 1).contains(&given.len())) else {
             fail!(self, at, "`{name}` takes {count} arguments, but was given {}", given.len();
-                "they start with the array and the index");
-        }
-        let (array, element, is_mutable) = self.array_place(given[0])?;
-        self.require_mutable(is_mutable, array.span)?;
-        let (ty, mut arguments) = (self.types.leaf(element).0, vec![(array, self.code.mark())]);
-        let index = match given[1] {
-            tuple @ syn::Expr::Tuple(_) => self.expression(tuple)?.value,
-            index => self.index(index)?,
+                "they start with the array and the index, or with `&mut` to an element");
         };
-        arguments.push((index, self.code.mark()));
-        for operand in &given[2..count] {
+        let (ty, mut arguments) = if is_reference {
+            let parts = [at.intrinsic("_referent", [first.typed.value]), at.tuple([])];
+            (self.types.referent(first.typed.ty), parts.map(|part| (part, self.code.mark())).into())
+        } else {
+            let (array, element, is_mutable) = self.as_array(first)?;
+            self.require_mutable(is_mutable, array.span)?;
+            let array = (array, self.code.mark());
+            let index = match given[1] {
+                tuple @ syn::Expr::Tuple(_) => self.expression(tuple)?.value,
+                index => self.index(index)?,
+            };
+            (self.types.leaf(element).0, vec![array, (index, self.code.mark())])
+        };
+        if self.types.is_users(ty) {
+            fail!(self, at, "an atomic works on a number or a vector"; "name a field, as in `{name}(&mut a[i].mass, x)`");
+        }
+        for operand in &given[2 - usize::from(is_reference)..count] {
             arguments.push((self.expect(operand, ty)?, self.code.mark()));
         }
         let mut arguments = self.code.keep_all(arguments);
@@ -203,8 +254,25 @@ impl Rust {
         Ok(self.converted(signatures::call(at, name, intrinsic, values(arguments)), ty))
     }
 
-    /// A call such as `f32::from_bits(x)` or `f32::sqrt(x)`.
-    fn associated_call(&mut self, ty: Type, name: &str, arguments: Vec<Typed>, at: Span) -> Result<Typed> {
+    /// A call such as `Particle::new(x)`, `Vec3::splat(x)` or `f32::from_bits(x)`.
+    pub(super) fn associated_call(&mut self, owner: Type, call: &Call) -> Result<Typed> {
+        self.dispatch(owner, call, |this| this.built_in(owner, call, Self::number_function))
+    }
+
+    /// The member of a type that no `impl` gives it.
+    fn built_in(&mut self, owner: Type, call: &Call, of_number: NumberMember<Self>) -> Result<Typed> {
+        match (self.derived(owner, call)?, self.types.kind(owner), call.brackets) {
+            (Some(result), ..) => Ok(result),
+            (_, Kind::Tensor(..), _) => self.vector_member(owner, call),
+            (_, Kind::Struct(..) | Kind::Enum(..), _) => {
+                fail!(self, call.at, "`{}` has no function `{}`", self.types.describe(owner), call.name)
+            }
+            (.., Some(generics)) => fail!(self, whole(generics), "`{}` takes no generic arguments", call.name),
+            _ => of_number(self, owner, call.name, call.arguments.clone(), call.at),
+        }
+    }
+
+    fn number_function(&mut self, ty: Type, name: &str, arguments: Vec<Typed>, at: Span) -> Result<Typed> {
         match name {
             "from" | "from_f32" | "from_f64" => {
                 let [number] = self.counted(name, arguments, at)?;
@@ -218,36 +286,43 @@ impl Rust {
             "from_bits" => {
                 let ([bits], word) =
                     (self.counted(name, arguments, at)?, self.types.add(unsigned(self.types.kind(ty))));
-                Ok(Typed { value: at.intrinsic("bitcast", [self.coerce(bits, word)?, self.types.spell(ty, at)]), ty })
+                Ok(Typed {
+                    value: at.intrinsic("bitcast", [self.coerce(bits, word)?, self.types.spell_number(ty, at)]),
+                    ty,
+                })
             }
             _ => {
                 let Some(receiver) = arguments.first() else { fail!(self, at, "kernels do not know `{name}`") };
                 self.unify(ty, receiver.ty, receiver.value.span)?;
-                self.number_method(name, arguments, at)
+                self.number_method(ty, name, arguments, at)
             }
         }
     }
 
     pub(super) fn method(&mut self, call: &syn::ExprMethodCall, at: Span) -> Result<Typed> {
-        let name = name_of(&call.method);
-        if let Some(generics) = &call.turbofish {
-            fail!(self, whole(generics), "`{name}` takes no generic arguments");
+        let (name, receiver) = (name_of(&call.method), self.followed(&call.receiver)?);
+        let owner = receiver.typed.ty;
+        if !matches!(self.types.kind(owner), Kind::Array(..)) || !["len", "is_empty", "fill", "swap"].contains(&&*name)
+        {
+            let is_changed = self.members_of(owner, &name, at)?.first().is_some_and(|first| first.takes_mutable_self());
+            let Typed { value, ty } = if is_changed { self.borrow(receiver, true)? } else { receiver.typed };
+            let (mark, mut arguments) = (self.code.mark(), self.operands(&call.args)?);
+            arguments.insert(0, Typed { value: self.code.keep(value, mark), ty });
+            let call = Call { name: &name, brackets: call.turbofish.as_ref(), arguments, at };
+            return self.dispatch(owner, &call, |this| this.built_in(owner, &call, Self::number_method));
         }
-        if !["len", "is_empty", "fill", "swap"].contains(&&*name) {
-            let arguments = self.operands([&*call.receiver].into_iter().chain(&call.args))?;
-            return self.number_method(&name, arguments, at);
-        }
-        let (array, element, is_mutable) = self.array_place(&call.receiver)?;
+        let (array, element, is_mutable) = self.as_array(receiver)?;
+        let is_row = matches!(self.types.kind(element), Kind::Array(..));
         self.require_mutable(is_mutable || call.args.is_empty(), array.span)?;
         match (&*name, &call.args.iter().collect::<Vec<_>>()[..]) {
             ("len", []) => return Ok(self.typed(at.builtin("builtins.len", [array]), Kind::Usize)),
             ("is_empty", []) => return Ok(self.typed(at.routine("is_empty", [array]), Kind::Number(DType::Bool))),
-            ("fill", [value]) if self.types.is_scalar(element) => {
+            ("fill", [value]) if !is_row => {
                 let array = self.code.pin(array);
                 let value = self.expect(value, element)?;
                 self.code.discard(at.routine("filled", [array, value]));
             }
-            ("swap", [first, second]) if self.types.is_scalar(element) => {
+            ("swap", [first, second]) if !is_row => {
                 let array = self.code.pin(array);
                 let mut element = |index| self.index(index).map(|index| at.index(array.clone(), self.code.pin(index)));
                 let (a, b) = (element(first)?, element(second)?);
@@ -259,8 +334,7 @@ impl Rust {
     }
 
     /// The first argument is the receiver.
-    fn number_method(&mut self, name: &str, arguments: Vec<Typed>, at: Span) -> Result<Typed> {
-        let ty = arguments[0].ty;
+    fn number_method(&mut self, ty: Type, name: &str, arguments: Vec<Typed>, at: Span) -> Result<Typed> {
         let (is_integer, is_float) = (self.types.is_integer(ty), self.types.is_float(ty));
         let wrapping = [("add", BinaryOp::Add), ("sub", BinaryOp::Subtract), ("mul", BinaryOp::Multiply)];
         let wrapping = wrapping.into_iter().find(|(word, _)| name.strip_prefix("wrapping_") == Some(word));
@@ -305,14 +379,14 @@ impl Rust {
                 if self.types.kind(ty) == Kind::Float {
                     fail!(self, x.value.span, "the type of this float must be known here"; "give it a suffix");
                 }
-                (at.intrinsic("bitcast", [x.value, self.types.spell(word, at)]), word)
+                (at.intrinsic("bitcast", [x.value, self.types.spell_number(word, at)]), word)
             }
             "to_f32" | "to_f64" if is_float => {
                 let [x] = self.counted(name, arguments, at)?;
                 (x.value, self.types.number(if name == "to_f32" { DType::F32 } else { DType::F64 }))
             }
             _ => {
-                let renamed = RENAMED.iter().find(|names| names.0 == name).map_or(name, |names| names.1);
+                let renamed = renamed(name);
                 return match signatures::of(renamed) {
                     Some(intrinsic)
                         if (is_integer || is_float)

@@ -52,7 +52,23 @@ fn operator(op: &syn::BinOp) -> Option<Operator> {
     })
 }
 
-impl Rust {
+/// The method of `std::ops` behind an operator.
+fn method_of(op: BinaryOp) -> &'static str {
+    match op {
+        BinaryOp::Add => "add",
+        BinaryOp::Subtract => "sub",
+        BinaryOp::Multiply => "mul",
+        BinaryOp::Remainder => "rem",
+        BinaryOp::And => "bitand",
+        BinaryOp::Or => "bitor",
+        BinaryOp::Xor => "bitxor",
+        BinaryOp::ShiftLeft => "shl",
+        BinaryOp::ShiftRight => "shr",
+        _ => "div",
+    }
+}
+
+impl Rust<'_> {
     pub(super) fn typed(&mut self, value: Expr, kind: Kind) -> Typed {
         let ty = self.types.add(kind);
         self.converted(value, ty)
@@ -72,9 +88,19 @@ impl Rust {
         self.coerce(found, wanted)
     }
 
+    /// `&mut T` serves as `&T`.
+    pub(super) fn as_wanted(&self, found: Typed, wanted: Type) -> Typed {
+        if matches!(self.types.kind(wanted), Kind::Reference(_) | Kind::Unknown) {
+            found
+        } else {
+            self.dereferenced(found)
+        }
+    }
+
     pub(super) fn coerce(&mut self, found: Typed, wanted: Type) -> Result<Expr> {
+        let found = self.as_wanted(found, wanted);
         self.unify(wanted, found.ty, found.value.span)?;
-        let is_same = self.types.kind(wanted) == self.types.kind(found.ty);
+        let is_same = self.types.kind(self.types.split(wanted).1) == self.types.kind(self.types.split(found.ty).1);
         Ok(if is_same { found.value } else { self.types.convert(found.value, wanted) })
     }
 
@@ -134,7 +160,10 @@ impl Rust {
                 }
                 Ok(typed)
             }
-            Reference(reference) => self.borrow(&reference.expr, reference.mutability.is_some()),
+            Reference(reference) => {
+                self.place(&reference.expr).and_then(|place| self.borrow(place, reference.mutability.is_some()))
+            }
+            Struct(literal) => self.struct_literal(literal),
             Unary(unary) => self.unary(unary, at),
             Binary(binary) => self.binary(binary, at),
             Assign(assign) => {
@@ -156,7 +185,8 @@ impl Rust {
                 if is_literal(&cast.expr) || matches!(&*cast.expr, Unary(it) if is_literal(&it.expr)) {
                     self.types.unify(ty, operand.ty);
                 }
-                self.require(&operand, self.types.is_scalar(operand.ty), "a number")?;
+                let is_enum = matches!(self.types.kind(operand.ty), Kind::Enum(..));
+                self.require(&operand, is_enum || self.types.is_scalar(operand.ty), "a number")?;
                 Ok(self.converted(operand.value, ty))
             }
             Tuple(tuple) if tuple.elems.is_empty() => Ok(self.unit(at)),
@@ -170,11 +200,10 @@ impl Rust {
             }
             Array(_) | Repeat(_) => {
                 let (Typed { value, ty }, shape) = self.array(expression, false)?;
-                let element = self.types.spell(self.types.leaf(ty).0, at);
-                Ok(Typed {
-                    value: at.routine("filled", [at.intrinsic("private", [at.tuple(shape), element]), value]),
-                    ty,
-                })
+                let leaf = self.types.leaf(ty).0;
+                let array = at.intrinsic("private", [at.tuple(shape), self.spell(leaf, at)?]);
+                let routine = if self.types.dtype(leaf).is_some() { "filled" } else { "filled_with_compounds" };
+                Ok(Typed { value: at.routine(routine, [array, value]), ty })
             }
             Call(call) => self.call(call, at),
             MethodCall(call) => self.method(call, at),
@@ -224,10 +253,15 @@ impl Rust {
             return self.literal(number, true);
         }
         let operand = self.expression(&unary.expr)?;
-        let is_float = self.types.is_float(operand.ty);
+        if self.types.is_users(operand.ty) {
+            return self.overloaded(if is_negation { "neg" } else { "not" }, vec![operand], at);
+        }
+        let part = self.types.split(operand.ty).1;
+        let is_float = self.types.is_float(part);
         let op = if is_negation {
-            let kind = self.types.kind(operand.ty);
-            let is_signed = kind == Kind::Integer || matches!(kind, Kind::Number(dtype) if dtype.is_signed());
+            let kind = self.types.kind(part);
+            let is_signed = matches!(kind, Kind::Integer | Kind::Unknown)
+                || matches!(kind, Kind::Number(dtype) if dtype.is_signed());
             self.require(&operand, is_signed || is_float, "a signed number").map(|()| UnaryOp::Negate)?
         } else {
             self.require(&operand, self.types.is_scalar(operand.ty) && !is_float, "an integer or a `bool`")?;
@@ -244,7 +278,14 @@ impl Rust {
             }
             Some(Operator::Update(op)) => {
                 let (right, mark) = (self.expression(&binary.right)?, self.code.mark());
-                let Typed { value: target, ty } = self.target(&binary.left)?;
+                let target = self.place(&binary.left)?;
+                if self.types.is_users(target.typed.ty) || self.types.is_users(right.ty) {
+                    let target = self.borrow(target, true)?;
+                    let value = self.code.keep(right.value, mark);
+                    let operands = vec![target, Typed { value: self.code.pin(value), ty: right.ty }];
+                    return self.overloaded(&format!("{}_assign", method_of(op)), operands, at);
+                }
+                let Typed { value: target, ty } = self.writable(target, place(&binary.left))?;
                 // The right side runs first, and a helper or an atomic there may write to the target.
                 let is_element = !matches!(target.kind, ExprKind::Local(_));
                 let value = self.code.keep(right.value, mark);
@@ -258,9 +299,7 @@ impl Rust {
             }
             Some(Operator::Compare(op)) => {
                 let (left, right) = self.pair(&binary.left, &binary.right)?;
-                self.unify(left.ty, right.ty, right.value.span)?;
-                self.require(&left, self.types.is_scalar(left.ty), "a number")?;
-                at.compare(op, left.value, right.value)
+                self.comparison(op, left, right, at)?
             }
             Some(Operator::Logical { is_and }) => {
                 let (left, mark) = (self.condition(&binary.left)?, self.code.mark());
@@ -274,7 +313,11 @@ impl Rust {
     }
 
     pub(super) fn arithmetic(&mut self, op: BinaryOp, left: Typed, right: Typed, at: Span) -> Result<Typed> {
-        if matches!(op, BinaryOp::ShiftLeft | BinaryOp::ShiftRight) {
+        if self.types.is_users(left.ty) || self.types.is_users(right.ty) {
+            return self.overloaded(method_of(op), vec![left, right], at);
+        } else if self.types.split(left.ty).0.or(self.types.split(right.ty).0).is_some() {
+            return self.vector_arithmetic(op, left, right, at);
+        } else if matches!(op, BinaryOp::ShiftLeft | BinaryOp::ShiftRight) {
             [&left, &right].iter().try_for_each(|it| self.require(it, self.types.is_integer(it.ty), "an integer"))?;
             let routine = if op == BinaryOp::ShiftLeft { "wrapping_shl" } else { "wrapping_shr" };
             return Ok(Typed { value: at.routine(routine, [left.value, right.value]), ty: left.ty });

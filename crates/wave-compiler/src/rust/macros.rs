@@ -7,7 +7,7 @@ use super::{Rust, Typed, name_of};
 use crate::construct::{Result, fail};
 use crate::syntax::{CompareOp, Expr, ExprKind, FormatPart, Span, StatementKind};
 
-impl Rust {
+impl Rust<'_> {
     pub(super) fn macro_call(&mut self, call: &syn::Macro) -> Result<Typed> {
         let at = whole(&call.path).to(span(call.delimiter.span().close()));
         let name = call.path.segments.last().map(|last| name_of(&last.ident)).unwrap_or_default();
@@ -32,7 +32,7 @@ impl Rust {
             ("assert_eq" | "assert_ne", [left, right, rest @ ..]) => {
                 let (left, right) = self.pair(left, right)?;
                 let op = if name == "assert_eq" { CompareOp::Equal } else { CompareOp::NotEqual };
-                (at.compare(op, left.value, self.coerce(right, left.ty)?), rest)
+                (self.comparison(op, left, right, at)?, rest)
             }
             _ => fail!(self, at, "`{name}!` needs more arguments"),
         };
@@ -68,11 +68,14 @@ impl Rust {
                 fail!(self, at, "this format string has an unmatched brace");
             };
             let (name, format) = field.split_once(':').unwrap_or((field, ""));
-            let operand = if name.is_empty() { operands.next() } else { Some(self.name(name, at)?.0) };
+            let operand = if name.is_empty() { operands.next() } else { Some(self.name(name, at)?.typed) };
             let Some(operand) = operand else { fail!(self, at, "this format string needs more arguments") };
             let format = format.trim_end_matches('?');
             let is_fixed = format.contains('.') && format.ends_with(|last: char| last.is_ascii_digit());
-            parts.push(FormatPart::Value(operand.value, format!("{format}{}", if is_fixed { "f" } else { "" })));
+            parts.push(FormatPart::Value(
+                self.dereferenced(operand).value,
+                format!("{format}{}", if is_fixed { "f" } else { "" }),
+            ));
             rest = after;
         }
         if let Some(unused) = operands.next() {

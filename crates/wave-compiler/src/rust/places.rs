@@ -1,12 +1,15 @@
-//! Names, elements, borrows and array literals.
+//! Names, elements, fields, borrows and array literals.
 
 use wave_isa::DType;
 
+use super::items::{Global, Instance};
+use super::structs::member_name;
 use super::tokens::{place, whole};
 use super::types::{Access, Kind, Type};
-use super::{Global, Rust, Typed, name_of, number_named};
+use super::{Rust, Typed, Variable, name_of, number_named};
+use crate::Layout;
 use crate::construct::{Result, fail, undefined};
-use crate::syntax::{BinaryOp, Expr, Span};
+use crate::syntax::{Argument, BinaryOp, Expr, ExprKind, Span};
 use crate::to_ssa::range_of;
 
 /// Constants such as `f32::MAX` and `std::f64::consts::PI`, before they are rounded to their type.
@@ -45,9 +48,31 @@ fn float_constant(dtype: DType, name: &str) -> Option<f64> {
 }
 
 /// An expression that names memory or a variable, and whether that may be written.
-struct Place {
-    typed: Typed,
+pub(super) struct Place {
+    pub typed: Typed,
     is_mutable: bool,
+    owner: Owner,
+}
+
+/// What a place is a part of.
+#[derive(Clone, Copy)]
+enum Owner {
+    /// The variable that is declared here.
+    Variable(Span),
+    /// An array, or whatever a reference names.
+    Elsewhere,
+    Temporary,
+}
+
+impl Place {
+    fn of_value(typed: Typed, is_mutable: bool) -> Self {
+        Self { typed, is_mutable, owner: Owner::Temporary }
+    }
+}
+
+/// A list of one value, which references to that can share.
+pub(super) fn boxed(value: Expr) -> Expr {
+    value.span.expr(ExprKind::List(vec![Argument::Positional(value)]))
 }
 
 /// Whether an item of an array literal is one number, however often it is repeated.
@@ -58,32 +83,55 @@ fn is_uniform(item: &syn::Expr) -> bool {
     }
 }
 
-impl Rust {
-    /// The full name and the meaning of the item that a name refers to here.
-    pub(super) fn global(&self, name: &str) -> Option<(String, Global)> {
-        let candidates = [format!("{}::{name}", self.outer), name.into()];
-        candidates.into_iter().find_map(|name| self.globals.get(&name).map(|global| (name, global.clone())))
+impl Rust<'_> {
+    /// Where a variable's value is.
+    pub(super) fn home_of(&self, variable: Variable, at: Span) -> Expr {
+        if self.borrowed.contains(&variable.declared) {
+            at.local(variable.slot).member(0)
+        } else {
+            at.local(variable.slot)
+        }
     }
 
-    pub(super) fn name(&mut self, name: &str, at: Span) -> Result<(Typed, bool)> {
+    pub(super) fn name(&mut self, name: &str, at: Span) -> Result<Place> {
         if let Some(&variable) = self.code.lookup(name) {
-            return Ok((Typed { value: at.local(variable.slot), ty: variable.ty }, variable.is_mutable));
+            let typed = Typed { value: self.home_of(variable, at), ty: variable.ty };
+            return Ok(Place { typed, is_mutable: variable.is_mutable, owner: Owner::Variable(variable.declared) });
         }
-        match self.global(name) {
-            Some((name, Global::Constant(ty))) => Ok((Typed { value: self.code.global(&name, at), ty }, false)),
-            Some(_) => fail!(self, at, "`{name}` is a function, which kernels can only call"),
+        let typed = match self.global(name) {
+            Some((full, Global::Code(code))) => self.constant(Instance::of_global(&full, code), name, at)?,
+            _ if let Some(variant) = self.bare_variant(name, at)? => variant,
+            Some(_) => fail!(self, at, "`{name}` is not a value"),
             None => {
                 let known = self.code.visible_names().chain(self.globals.keys().map(String::as_str));
-                Err(undefined(name, known).at(&self.source, at))
+                return Err(undefined(name, known).at(&self.source, at));
             }
+        };
+        Ok(Place::of_value(typed, false))
+    }
+
+    /// A variant, or a constant of a type.
+    pub(super) fn associated(&mut self, path: &syn::Path) -> Result<Typed> {
+        let (at, segments) = (whole(path), path.segments.iter().collect::<Vec<_>>());
+        let (owner, name) = match segments[..] {
+            [.., owner, name] => (self.named_type(owner, true)?, name_of(&name.ident)),
+            _ => (None, String::new()),
+        };
+        let Some(owner) = owner else { return self.number_constant(path, None) };
+        if let Some(found) = self.variant(owner, &name, at)?.or_else(|| self.vector_constant(owner, &name, at)) {
+            return Ok(found);
+        }
+        match (self.number_constant(path, Some(self.types.kind(owner))), self.may_be_parameter(owner)) {
+            (own @ Ok(_), false) => own,
+            (own, _) => self.associated_constant(owner, &name, at)?.map_or(own, Ok),
         }
     }
 
-    /// A constant of a type of number.
-    pub(super) fn associated(&mut self, path: &syn::Path) -> Result<Typed> {
+    fn number_constant(&mut self, path: &syn::Path, owner: Option<Kind>) -> Result<Typed> {
         let at = whole(path);
         let words: Vec<_> = path.segments.iter().map(|segment| name_of(&segment.ident)).collect();
-        let (kind, name) = (words.iter().find_map(|word| number_named(word)), words.last().map_or("", |name| name));
+        let (kind, name) =
+            (owner.or_else(|| words.iter().find_map(|word| number_named(word))), words.last().map_or("", |name| name));
         let plain = kind.clone().map(|kind| if kind == Kind::Usize { Kind::Number(DType::U64) } else { kind });
         let value = match (&plain, name) {
             (&Some(Kind::Number(dtype)), _) if dtype.is_float() => {
@@ -102,55 +150,92 @@ impl Rust {
         }
     }
 
-    fn place(&mut self, expression: &syn::Expr) -> Result<Place> {
+    pub(super) fn place(&mut self, expression: &syn::Expr) -> Result<Place> {
         let at = place(expression);
-        let (typed, is_mutable) = match expression {
-            syn::Expr::Paren(inner) => return self.place(&inner.expr),
-            syn::Expr::Path(path) if path.qself.is_none() => match path.path.get_ident() {
-                Some(ident) => self.name(&name_of(ident), at)?,
-                None => (self.associated(&path.path)?, false),
+        Ok(match expression {
+            syn::Expr::Paren(inner) => self.place(&inner.expr)?,
+            syn::Expr::Path(path) if path.qself.is_none() => match path.path.get_ident().map(name_of) {
+                Some(name) if self.code.lookup(&name).is_some() => self.name(&name, at)?,
+                _ if path.path.segments.len() == 1
+                    && let Some(ty) = self.named_type(&path.path.segments[0], true)?
+                    && matches!(self.types.kind(ty), Kind::Struct(..)) =>
+                {
+                    Place::of_value(self.tuple_struct(ty, Vec::new(), at)?, true)
+                }
+                Some(name) => self.name(&name, at)?,
+                None => Place::of_value(self.associated(&path.path)?, false),
             },
             syn::Expr::Path(_) => fail!(self, at, "kernels do not support qualified paths"),
             syn::Expr::Index(index) => {
-                let (array, element, is_mutable) = self.array_place(&index.expr)?;
-                let mark = self.code.mark();
-                if let syn::Expr::Range(range) = &*index.index {
-                    let mut parts = vec![(array, mark)];
-                    for bound in [&range.start, &range.end] {
-                        parts.push((bound.as_ref().map_or(Ok(at.none()), |it| self.index(it))?, self.code.mark()));
-                    }
-                    let mut parts = self.code.keep_all(parts);
-                    parts.push(at.boolean(matches!(range.limits, syn::RangeLimits::Closed(_))));
-                    (self.typed(at.routine("subslice", parts), Kind::Array(element, Access::Owned)), is_mutable)
-                } else {
-                    let position = self.index(&index.index)?;
-                    (Typed { value: at.index(self.code.keep(array, mark), position), ty: element }, is_mutable)
-                }
+                self.followed(&index.expr).and_then(|whole| self.element(whole, &index.index, at))?
             }
             syn::Expr::Field(field) => {
-                let tuple = self.expression(&field.base)?;
-                match (&field.member, self.types.kind(tuple.ty)) {
-                    (syn::Member::Unnamed(number), Kind::Tuple(items))
-                        if let Some(&ty) = items.get(number.index as usize) =>
-                    {
-                        (Typed { value: tuple.value.member(number.index as usize), ty }, false)
-                    }
-                    _ => fail!(self, at, "`{}` has no such field", self.types.describe(tuple.ty)),
-                }
+                let whole = self.followed(&field.base)?;
+                Place { typed: self.field(whole.typed, &member_name(&field.member), at)?, ..whole }
             }
             syn::Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr, .. }) => {
                 let target = self.expression(expr)?;
-                match self.types.kind(target.ty) {
+                let (typed, is_mutable) = match self.types.kind(target.ty) {
                     Kind::Array(element, access) => {
                         (self.typed(target.value, Kind::Array(element, Access::Owned)), access == Access::Mutable)
                     }
-                    // Iterators give numbers where Rust's give references to them.
+                    Kind::Reference(_) => (self.dereferenced(target), true),
+                    // A shared reference is a copy.
                     _ => (target, false),
-                }
+                };
+                Place { typed, is_mutable, owner: Owner::Elsewhere }
             }
-            _ => (self.expression(expression)?, true),
+            _ => Place::of_value(self.expression(expression)?, true),
+        })
+    }
+
+    /// A place, or the one that a reference there names.
+    pub(super) fn followed(&mut self, expression: &syn::Expr) -> Result<Place> {
+        let place = self.place(expression)?;
+        Ok(match self.types.kind(place.typed.ty) {
+            Kind::Reference(_) => {
+                Place { typed: self.dereferenced(place.typed), is_mutable: true, owner: Owner::Elsewhere }
+            }
+            _ => place,
+        })
+    }
+
+    /// What a reference names. Any other value is itself.
+    pub(super) fn dereferenced(&self, typed: Typed) -> Typed {
+        match self.types.kind(typed.ty) {
+            Kind::Reference(ty) => {
+                Typed { value: typed.value.span.expr(ExprKind::Dereference(typed.value.into())), ty }
+            }
+            _ => typed,
+        }
+    }
+
+    fn element(&mut self, whole: Place, index: &syn::Expr, at: Span) -> Result<Place> {
+        let mark = self.code.mark();
+        if let Kind::Tensor(layout, part) = self.types.kind(whole.typed.ty) {
+            let (position, later) = (self.index(index)?, self.code.since(mark));
+            let tensor = if later.is_empty() { whole.typed.value } else { self.code.pin_target(whole.typed.value) };
+            self.code.append(later);
+            let ty = match layout {
+                Layout::Matrix(_, columns) => self.types.add(Kind::Tensor(Layout::Vector(columns), part)),
+                _ => part,
+            };
+            return Ok(Place { typed: Typed { value: at.index(tensor, position), ty }, ..whole });
+        }
+        let (array, element, is_mutable) = self.as_array(whole)?;
+        let typed = if let syn::Expr::Range(range) = index {
+            let mut parts = vec![(array, mark)];
+            for bound in [&range.start, &range.end] {
+                parts.push((bound.as_ref().map_or(Ok(at.none()), |it| self.index(it))?, self.code.mark()));
+            }
+            let mut parts = self.code.keep_all(parts);
+            parts.push(at.boolean(matches!(range.limits, syn::RangeLimits::Closed(_))));
+            self.typed(at.routine("subslice", parts), Kind::Array(element, Access::Owned))
+        } else {
+            let position = self.index(index)?;
+            Typed { value: at.index(self.code.keep(array, mark), position), ty: element }
         };
-        Ok(Place { typed, is_mutable })
+        Ok(Place { typed, is_mutable, owner: Owner::Elsewhere })
     }
 
     /// A value that is only looked at, so that an array need not be borrowed.
@@ -159,8 +244,7 @@ impl Rust {
     }
 
     /// An array or a reference to one, the type of its elements, and whether they may be written.
-    pub(super) fn array_place(&mut self, expression: &syn::Expr) -> Result<(Expr, Type, bool)> {
-        let Place { typed, is_mutable } = self.place(expression)?;
+    pub(super) fn as_array(&self, Place { typed, is_mutable, .. }: Place) -> Result<(Expr, Type, bool)> {
         match self.types.kind(typed.ty) {
             Kind::Array(element, Access::Owned) => Ok((typed.value, element, is_mutable)),
             Kind::Array(element, access) => Ok((typed.value, element, access == Access::Mutable)),
@@ -170,15 +254,39 @@ impl Rust {
 
     pub(super) fn require_mutable(&self, is_mutable: bool, at: Span) -> Result<()> {
         if !is_mutable {
-            fail!(self, at, "this cannot be changed"; "a variable needs `mut`, and a slice `&mut`; a tuple is assigned whole");
+            fail!(self, at, "this cannot be changed"; "a variable needs `mut`, and a slice or a reference `&mut`");
         }
         Ok(())
     }
 
-    pub(super) fn borrow(&mut self, expression: &syn::Expr, wants_mutable: bool) -> Result<Typed> {
-        let (array, element, is_mutable) = self.array_place(expression)?;
-        self.require_mutable(is_mutable || !wants_mutable, array.span)?;
-        Ok(self.typed(array, Kind::Array(element, if wants_mutable { Access::Mutable } else { Access::Shared })))
+    pub(super) fn borrow(&mut self, place: Place, wants_mutable: bool) -> Result<Typed> {
+        let at = place.typed.value.span;
+        if matches!(self.types.kind(place.typed.ty), Kind::Array(..)) {
+            let (array, element, is_mutable) = self.as_array(place)?;
+            self.require_mutable(is_mutable || !wants_mutable, at)?;
+            return Ok(
+                self.typed(array, Kind::Array(element, if wants_mutable { Access::Mutable } else { Access::Shared }))
+            );
+        } else if !wants_mutable {
+            return Ok(self.dereferenced(place.typed));
+        }
+        self.require_mutable(place.is_mutable, at)?;
+        let Typed { mut value, ty } = place.typed;
+        match place.owner {
+            Owner::Variable(declared) => _ = self.borrowed.insert(declared),
+            Owner::Temporary => value = self.code.pin(boxed(value)).member(0),
+            Owner::Elsewhere => {}
+        }
+        Ok(self.typed(at.expr(ExprKind::Borrow(value.into())), Kind::Reference(ty)))
+    }
+
+    /// A place that is about to be assigned to.
+    pub(super) fn writable(&self, Place { typed, is_mutable, .. }: Place, at: Span) -> Result<Typed> {
+        self.require_mutable(is_mutable, at)?;
+        if matches!(self.types.kind(typed.ty), Kind::Array(_, Access::Owned)) {
+            fail!(self, at, "kernels cannot assign a whole array"; "use `fill`, or a loop");
+        }
+        Ok(typed)
     }
 
     /// The left side of an assignment.
@@ -191,13 +299,12 @@ impl Rust {
                 let (values, types): (Vec<_>, _) = items.collect::<Result<_>>()?;
                 Ok(self.typed(at.tuple(values), Kind::Tuple(types)))
             }
-            syn::Expr::Path(_) | syn::Expr::Index(_) | syn::Expr::Field(_) | syn::Expr::Paren(_) => {
-                let Place { typed, is_mutable } = self.place(expression)?;
-                self.require_mutable(is_mutable, at)?;
-                if matches!(self.types.kind(typed.ty), Kind::Array(_, Access::Owned)) {
-                    fail!(self, at, "kernels cannot assign a whole array"; "use `fill`, or a loop");
-                }
-                Ok(typed)
+            syn::Expr::Path(_)
+            | syn::Expr::Index(_)
+            | syn::Expr::Field(_)
+            | syn::Expr::Paren(_)
+            | syn::Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), .. }) => {
+                self.place(expression).and_then(|place| self.writable(place, at))
             }
             _ => fail!(self, at, "this cannot be assigned to"; "assign to a variable, or to an element by its index"),
         }
@@ -228,7 +335,7 @@ impl Rust {
             syn::Expr::Array(_) => fail!(self, at, "an array cannot be empty"),
             _ => {
                 let item = self.expression(expression)?;
-                self.require(&item, self.types.is_scalar(item.ty), "a number")?;
+                self.require(&item, !matches!(self.types.kind(item.ty), Kind::Array(..)), "a number")?;
                 return Ok((item, Vec::new()));
             }
         };
@@ -262,6 +369,9 @@ impl Rust {
     pub(super) fn table(&mut self, expression: &syn::Expr, ty: Type) -> Result<Expr> {
         let (at, (rows, _)) = (place(expression), self.array(expression, true)?);
         let rows = self.coerce(rows, ty)?;
-        Ok(at.builtin("numpy.array", [rows, self.types.spell(self.types.leaf(ty).0, at)]))
+        Ok(match self.types.dtype(self.types.leaf(ty).0) {
+            Some(dtype) => at.builtin("numpy.array", [rows, at.dtype(dtype)]),
+            None => at.intrinsic("_table", [rows, self.spell(ty, at)?]),
+        })
     }
 }

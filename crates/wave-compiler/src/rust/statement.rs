@@ -1,8 +1,10 @@
 //! Blocks, patterns and control flow.
 
+use super::items::{Code, Global};
+use super::places::boxed;
 use super::tokens::{place, span, whole};
 use super::types::{Access, Kind, Type};
-use super::{Global, Rust, Typed, Variable, name_of};
+use super::{Rust, Typed, Variable, name_of};
 use crate::construct::{Result, Staged, fail};
 use crate::syntax::{BinaryOp, CompareOp, Expr, Span, Statement, StatementKind};
 
@@ -13,7 +15,7 @@ pub(super) struct Loop {
     is_left: bool,
 }
 
-impl Rust {
+impl Rust<'_> {
     /// What `return` and `break` give: a value of any type, which is never computed.
     fn never(&mut self, at: Span) -> Typed {
         Typed { value: at.none(), ty: self.types.add(Kind::Unknown) }
@@ -74,31 +76,41 @@ impl Rust {
             }
             (None, syn::Pat::Ident(name)) => {
                 let ty = declared.unwrap_or_else(|| self.infer(whole(name), Kind::Unknown));
-                self.variable(&name.ident, ty, true);
+                self.variable(&name_of(&name.ident), span(name.ident.span()), ty, true);
                 Ok(())
             }
             (None, _) => fail!(self, whole(pattern), "this pattern needs a value"),
         }
     }
 
-    fn variable(&mut self, ident: &syn::Ident, ty: Type, is_mutable: bool) -> Expr {
-        let name = name_of(ident);
-        let slot = self.code.slot(&name);
-        self.code.bind(&name, Variable { slot, ty, is_mutable });
-        span(ident.span()).local(slot)
+    pub(super) fn variable(&mut self, name: &str, declared: Span, ty: Type, is_mutable: bool) -> Expr {
+        let variable = Variable { slot: self.code.slot(name), ty, is_mutable, declared };
+        self.code.bind(name, variable);
+        if self.borrowed.contains(&declared) {
+            self.code.assign(declared.local(variable.slot), boxed(declared.none()));
+        }
+        self.home_of(variable, declared)
     }
 
     /// Gives the names of a pattern that cannot fail their values.
     pub(super) fn bind(&mut self, pattern: &syn::Pat, Typed { value, ty }: Typed) -> Result<()> {
         match (pattern, self.types.kind(ty)) {
             (syn::Pat::Ident(name), _) if name.by_ref.is_none() && name.subpat.is_none() => {
-                let variable = self.variable(&name.ident, ty, name.mutability.is_some());
+                let variable =
+                    self.variable(&name_of(&name.ident), span(name.ident.span()), ty, name.mutability.is_some());
                 self.code.assign(variable, value);
             }
             (syn::Pat::Wild(_), _) => self.code.discard(value),
             (syn::Pat::Paren(inner), _) => self.bind(&inner.pat, Typed { value, ty })?,
-            (syn::Pat::Reference(inner), _) if self.types.is_scalar(ty) => {
-                self.bind(&inner.pat, Typed { value, ty })?
+            (syn::Pat::Reference(inner), kind) if !matches!(kind, Kind::Array(..)) => {
+                self.bind(&inner.pat, self.dereferenced(Typed { value, ty }))?
+            }
+            (syn::Pat::Struct(_) | syn::Pat::TupleStruct(_), _) => {
+                let Typed { value, ty } = self.dereferenced(Typed { value, ty });
+                let subject = Typed { value: self.code.pin(value), ty };
+                self.inner_patterns(pattern, &subject)?
+                    .into_iter()
+                    .try_for_each(|(inner, part)| self.bind(inner, part))?;
             }
             (syn::Pat::Tuple(patterns), Kind::Tuple(types)) if patterns.elems.len() == types.len() => {
                 let tuple = self.code.pin(value);
@@ -127,7 +139,7 @@ impl Rust {
                 self.join(at, condition, then, otherwise)
             }
             Match(choice) => {
-                let Typed { value, ty } = self.expression(&choice.expr)?;
+                let Typed { value, ty } = self.expression(&choice.expr).map(|subject| self.dereferenced(subject))?;
                 let subject = Typed { value: self.code.pin(value), ty };
                 if choice.arms.len() > crate::limits::NESTING {
                     fail!(self, at, "a `match` may have at most {} arms", crate::limits::NESTING);
@@ -189,7 +201,6 @@ impl Rust {
             Closure(_) => fail!(self, at, "kernels do not support closures"; "write a `fn`"),
             Range(_) => fail!(self, at, "kernels take a range only in `for` and in a slice"),
             Let(_) => fail!(self, at, "kernels do not support `if let` or `while let`"; "use `match`"),
-            Struct(_) => fail!(self, at, "kernels do not support structs"; "use a tuple"),
             _ => fail!(self, at, "kernels do not support this expression"),
         }
     }
@@ -270,7 +281,8 @@ impl Rust {
     fn test(&mut self, pattern: &syn::Pat, subject: &Typed) -> Result<Expr> {
         let at = whole(pattern);
         let against = |this: &mut Self, op, bound: Typed| {
-            this.require(&bound, this.types.is_scalar(bound.ty), "a number")?;
+            let is_enum = matches!(this.types.kind(bound.ty), Kind::Enum(..));
+            this.require(&bound, is_enum || this.types.is_scalar(bound.ty), "a number")?;
             Ok(at.compare(op, subject.value.clone(), this.coerce(bound, subject.ty)?))
         };
         let (mut tests, mut op) = (Vec::new(), BinaryOp::And);
@@ -288,8 +300,28 @@ impl Rust {
             (syn::Pat::Path(path), _) => {
                 return self.associated(&path.path).and_then(|bound| against(self, CompareOp::Equal, bound));
             }
-            (syn::Pat::Ident(name), _) if let Some((_, Global::Constant(_))) = self.global(&name_of(&name.ident)) => {
-                return self.name(&name_of(&name.ident), at).and_then(|bound| against(self, CompareOp::Equal, bound.0));
+            (syn::Pat::Ident(name), _)
+                if let Some((_, Global::Code(Code::Constant(..)))) = self.global(&name_of(&name.ident)) =>
+            {
+                return self
+                    .name(&name_of(&name.ident), at)
+                    .and_then(|bound| against(self, CompareOp::Equal, bound.typed));
+            }
+            // `use` is not read, so a name like a variant's must not become one that takes every value.
+            (syn::Pat::Ident(name), Kind::Enum(owner, _)) => {
+                match (name_of(&name.ident), self.variant(subject.ty, &name_of(&name.ident), at)?) {
+                    (_, Some(variant)) => return against(self, CompareOp::Equal, variant),
+                    (name, _) if name.starts_with(char::is_uppercase) => {
+                        fail!(self, at, "`{owner}` has no variant `{name}`")
+                    }
+                    _ => self.bind(pattern, subject.clone())?,
+                }
+            }
+            (syn::Pat::Reference(inner), _) => return self.test(&inner.pat, subject),
+            (syn::Pat::Struct(_) | syn::Pat::TupleStruct(_), _) => {
+                for (inner, part) in self.inner_patterns(pattern, subject)? {
+                    tests.push(self.test(inner, &part)?);
+                }
             }
             (syn::Pat::Range(range), _) => {
                 let is_closed = matches!(range.limits, syn::RangeLimits::Closed(_));
@@ -318,8 +350,8 @@ impl Rust {
         Ok(crate::construct::balanced(tests, &|a, b| at.binary(op, a, b)).unwrap_or(at.boolean(true)))
     }
 
-    /// Gives the numbers in a loop's item the types that Rust says they have.
-    fn retyped(&self, item: Expr, ty: Type) -> Expr {
+    /// Gives the numbers in a loop's item, or in a result, the types that Rust says they have.
+    pub(super) fn retyped(&self, item: Expr, ty: Type) -> Expr {
         let Kind::Tuple(types) = self.types.kind(ty) else { return self.types.convert(item, ty) };
         let members =
             types.into_iter().enumerate().map(|(position, ty)| self.retyped(item.clone().member(position), ty));

@@ -1,9 +1,14 @@
 //! Rust's types, and their inference by unification.
 
+use std::rc::Rc;
+
 use wave_isa::DType;
 
-use crate::Constant;
-use crate::syntax::{Expr, ExprKind, Span};
+use crate::syntax::{Expr, Span};
+use crate::{Constant, ElementType, Layout};
+
+/// A type whose name is longer is taken to grow without end.
+const NAME_BYTES: usize = 2000;
 
 /// A position among the [`Types`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,16 +34,47 @@ pub(super) enum Kind {
     /// The elements of an array of several axes are arrays that are `Owned`.
     Array(Type, Access),
     Tuple(Vec<Type>),
+    /// A vector, a matrix or a quaternion, and the type of its parts.
+    Tensor(Layout, Type),
+    /// The full name of its item, and its generic arguments.
+    Struct(Rc<str>, Vec<Type>),
+    /// The full name of its item, and the integer that holds it.
+    Enum(Rc<str>, DType),
+    /// `&mut` to what is not an array. A shared reference to such a thing has the type of the thing.
+    Reference(Type),
     Same(Type),
 }
 
 #[derive(Default)]
-pub(super) struct Types(Vec<Kind>);
+pub(super) struct Types {
+    kinds: Vec<Kind>,
+    /// What each type was before unification decided it.
+    trail: Vec<(Type, Kind)>,
+    /// The parts of vectors, which are `f32` unless something decides.
+    parts: Vec<Type>,
+}
 
 impl Types {
     pub fn add(&mut self, kind: Kind) -> Type {
-        self.0.push(kind);
-        Type(self.0.len() - 1)
+        self.kinds.push(kind);
+        Type(self.kinds.len() - 1)
+    }
+
+    pub fn count(&self) -> usize {
+        self.kinds.len()
+    }
+
+    pub fn mark(&self) -> usize {
+        self.trail.len()
+    }
+
+    /// Takes back what has been unified since a mark.
+    pub fn undo(&mut self, mark: usize) {
+        self.trail.drain(mark..).rev().for_each(|(ty, kind)| self.kinds[ty.0] = kind);
+    }
+
+    pub fn prefer_single(&mut self, ty: Type) {
+        self.parts.push(ty);
     }
 
     pub fn number(&mut self, dtype: DType) -> Type {
@@ -50,14 +86,14 @@ impl Types {
     }
 
     fn root(&self, mut ty: Type) -> Type {
-        while let Kind::Same(next) = self.0[ty.0] {
+        while let Kind::Same(next) = self.kinds[ty.0] {
             ty = next;
         }
         ty
     }
 
     pub fn kind(&self, ty: Type) -> Kind {
-        self.0[self.root(ty).0].clone()
+        self.kinds[self.root(ty).0].clone()
     }
 
     pub fn is_integer(&self, ty: Type) -> bool {
@@ -75,6 +111,30 @@ impl Types {
 
     pub fn is_scalar(&self, ty: Type) -> bool {
         self.is_integer(ty) || self.is_float(ty) || self.is_bool(ty)
+    }
+
+    /// Whether it is a struct or an enum.
+    pub fn is_users(&self, ty: Type) -> bool {
+        matches!(self.kind(ty), Kind::Struct(..) | Kind::Enum(..))
+    }
+
+    /// What a reference refers to. Any other type is itself.
+    pub fn referent(&self, ty: Type) -> Type {
+        if let Kind::Reference(target) = self.kind(ty) { target } else { ty }
+    }
+
+    /// The shape of a tensor and the type of its parts. Any other type is its own part.
+    pub fn split(&self, ty: Type) -> (Option<Layout>, Type) {
+        if let Kind::Tensor(layout, part) = self.kind(ty) { (Some(layout), part) } else { (None, ty) }
+    }
+
+    /// The number that holds it, if one does.
+    pub fn dtype(&self, ty: Type) -> Option<DType> {
+        match self.kind(ty) {
+            Kind::Number(dtype) | Kind::Enum(_, dtype) => Some(dtype),
+            Kind::Usize => Some(DType::U64),
+            _ => None,
+        }
     }
 
     pub fn is_unit(&self, ty: Type) -> bool {
@@ -112,17 +172,35 @@ impl Types {
                     pending.extend(x.into_iter().zip(y));
                     continue;
                 }
+                (Kind::Struct(one, x), Kind::Struct(other, y)) if one == other => {
+                    pending.extend(x.into_iter().zip(y));
+                    continue;
+                }
+                (Kind::Tensor(one, x), Kind::Tensor(other, y)) if one == other => {
+                    pending.push((x, y));
+                    continue;
+                }
+                (Kind::Reference(x), Kind::Reference(y)) => {
+                    pending.push((x, y));
+                    continue;
+                }
                 (x, y) if x == y => continue,
                 _ => return false,
             };
-            self.0[vague.0] = Kind::Same(precise);
+            self.trail.push((vague, std::mem::replace(&mut self.kinds[vague.0], Kind::Same(precise))));
         }
         false
     }
 
-    /// Gives the literals that nothing constrains their default types.
-    pub fn settle(&mut self) {
-        for kind in &mut self.0 {
+    /// Gives the types from `first` on that nothing constrains their defaults.
+    pub fn settle(&mut self, first: usize) {
+        for part in std::mem::take(&mut self.parts) {
+            let root = self.root(part);
+            if matches!(self.kinds[root.0], Kind::Unknown | Kind::Float) {
+                self.kinds[root.0] = Kind::Number(DType::F32);
+            }
+        }
+        for kind in &mut self.kinds[first..] {
             match kind {
                 Kind::Integer => *kind = Kind::Number(DType::I32),
                 Kind::Float => *kind = Kind::Number(DType::F64),
@@ -132,22 +210,51 @@ impl Types {
     }
 
     pub fn describe(&self, ty: Type) -> String {
-        self.describe_within(ty, 3)
+        let mut text = String::new();
+        self.write(ty, &mut text, 100);
+        text
     }
 
-    fn describe_within(&self, ty: Type, depth: usize) -> String {
-        let inner = |ty| if depth == 0 { "_".into() } else { self.describe_within(ty, depth - 1) };
-        match self.kind(ty) {
-            Kind::Unknown | Kind::Same(_) => "_".into(),
-            Kind::Integer => "{integer}".into(),
-            Kind::Float => "{float}".into(),
-            Kind::Number(dtype) => dtype.to_string(),
-            Kind::Usize => "usize".into(),
-            Kind::Array(element, Access::Owned) => format!("[{}; _]", inner(element)),
-            Kind::Array(element, Access::Shared) => format!("&[{}]", inner(element)),
-            Kind::Array(element, Access::Mutable) => format!("&mut [{}]", inner(element)),
-            Kind::Tuple(items) => format!("({})", items.into_iter().take(8).map(inner).collect::<Vec<_>>().join(", ")),
+    /// Its whole name, if every part of it is known.
+    pub fn full_name(&self, ty: Type) -> Option<String> {
+        let mut text = String::new();
+        self.write(ty, &mut text, NAME_BYTES).then_some(text)
+    }
+
+    /// Gives whether all of it was known, and fitted in about this many bytes.
+    fn write(&self, ty: Type, text: &mut String, room: usize) -> bool {
+        let kind = if text.len() < room { self.kind(ty) } else { Kind::Unknown };
+        let is_known = !matches!(kind, Kind::Unknown | Kind::Integer | Kind::Float);
+        let (before, inner, after) = match kind {
+            Kind::Unknown | Kind::Same(_) => ("_".into(), Vec::new(), ""),
+            Kind::Integer => ("{integer}".into(), Vec::new(), ""),
+            Kind::Float => ("{float}".into(), Vec::new(), ""),
+            Kind::Number(dtype) => (dtype.to_string(), Vec::new(), ""),
+            Kind::Usize => ("usize".into(), Vec::new(), ""),
+            Kind::Array(element, Access::Owned) => ("[".into(), vec![element], "; _]"),
+            Kind::Array(element, Access::Shared) => ("&[".into(), vec![element], "]"),
+            Kind::Array(element, Access::Mutable) => ("&mut [".into(), vec![element], "]"),
+            Kind::Tuple(items) => ("(".into(), items, ")"),
+            Kind::Tensor(layout, part) => {
+                let name = ElementType::Tensor(layout, None).to_string();
+                (format!("{}{}<", name[..1].to_uppercase(), &name[1..]), vec![part], ">")
+            }
+            Kind::Struct(name, arguments) if !arguments.is_empty() => (format!("{name}<"), arguments, ">"),
+            Kind::Struct(name, _) | Kind::Enum(name, _) => (name.to_string(), Vec::new(), ""),
+            Kind::Reference(target) => ("&mut ".into(), vec![target], ""),
+        };
+        *text += &before;
+        let mut is_whole = is_known;
+        for (position, ty) in inner.into_iter().enumerate() {
+            *text += if position == 0 { "" } else { ", " };
+            let is_full = text.len() >= room;
+            is_whole &= self.write(ty, text, room);
+            if is_full {
+                break;
+            }
         }
+        *text += after;
+        is_whole
     }
 
     /// The innermost element type of an array, and the number of its axes.
@@ -161,26 +268,16 @@ impl Types {
         (ty, rank)
     }
 
-    /// The expression that names a type to the type checker.
-    pub fn spell(&self, ty: Type, span: Span) -> Expr {
-        match self.kind(ty) {
-            Kind::Number(dtype) => span.dtype(dtype),
-            Kind::Usize => span.dtype(DType::U64),
-            Kind::Array(..) => {
-                let (element, rank) = self.leaf(ty);
-                let whole = span.expr(ExprKind::Slice(Box::new([None, None, None])));
-                span.index(self.spell(element, span), span.tuple(vec![whole; rank]))
-            }
-            Kind::Tuple(items) => span.tuple(items.iter().map(|&item| self.spell(item, span)).collect::<Vec<_>>()),
-            _ => span.literal(Constant::None),
-        }
+    /// The expression that names a type of number to the type checker.
+    pub fn spell_number(&self, ty: Type, span: Span) -> Expr {
+        self.dtype(ty).map_or(span.none(), |dtype| span.dtype(dtype))
     }
 
-    /// Converts a number to a type, and leaves anything else as it is.
+    /// Converts a number or a tensor to a type, and leaves anything else as it is.
     pub fn convert(&self, value: Expr, ty: Type) -> Expr {
-        match self.kind(ty) {
-            Kind::Number(dtype) => value.cast(dtype),
-            Kind::Usize => value.cast(DType::U64),
+        match (self.split(ty), value.span) {
+            ((Some(layout), part), at) => at.call(at.literal(Constant::TensorType(layout, self.dtype(part))), [value]),
+            _ if let Some(dtype) = self.dtype(ty) => value.cast(dtype),
             _ => value,
         }
     }

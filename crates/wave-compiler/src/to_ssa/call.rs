@@ -184,7 +184,8 @@ impl<'p> Checker<'p> {
         let parameters: Vec<_> = function.parameters.iter().map(|p| (&*p.name, p.positional, p.keyword)).collect();
         let mut variables = vec![Value::Unbound; function.locals.len()];
         let named = parameters.iter().filter(|parameter| parameter.1).count().min(given.positional.len());
-        let rest = function.parameters.last().filter(|last| last.is_variadic()).map(|_| given.positional.split_off(named));
+        let rest =
+            function.parameters.last().filter(|last| last.is_variadic()).map(|_| given.positional.split_off(named));
         let mut arguments = given.bind(&function.name, &parameters)?;
         if let Some(rest) = rest {
             arguments[parameters.len() - 1] = Value::tuple(rest);

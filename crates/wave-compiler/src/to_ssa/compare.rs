@@ -117,6 +117,9 @@ impl Checker<'_> {
             return self.equal(&Value::tuple(a.items().into()), &Value::tuple(b.items().into()));
         }
         let are_alike = match (a.form(), b.form()) {
+            (Some(Form::Struct(one, _)), _) if one.class == crate::Class::Object => {
+                bail!("kernels cannot tell whether two objects are the same one"; "compare their properties")
+            }
             (Some(Form::Struct(one, _)), Some(Form::Struct(other, _))) => one == other,
             (Some(Form::Tensor(one, _)), Some(Form::Tensor(other, _))) => one == other,
             _ => a.as_tuple().is_some() && b.as_tuple().is_some(),

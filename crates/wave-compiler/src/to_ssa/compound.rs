@@ -11,7 +11,7 @@ use super::value::{Form, Value};
 use super::view::View;
 use super::{Checker, Flow};
 use crate::syntax::CompareOp;
-use crate::{ElementType, Layout, Record, limits};
+use crate::{Class, ElementType, Layout, Record, limits};
 
 /// Whether a value is an array of any kind, or a part of one.
 pub(super) fn is_memory(value: &Value) -> bool {
@@ -42,6 +42,26 @@ fn rebuilt(memory: &Value, rank: usize, views: &mut impl Iterator<Item = View>) 
             Value::group(Form::Compound(element.clone(), rank), parts)
         }
         _ => views.next().expect("there is one for each that was taken").into_value(),
+    }
+}
+
+/// Nested tuples, with a function applied to what lies so deep in them.
+pub(super) fn each_element(rows: &Value, rank: usize, map: &mut impl FnMut(&Value) -> Flow<Value>) -> Flow<Value> {
+    match (rank, rows.as_tuple()) {
+        (0, _) => map(rows),
+        (_, Some(rows)) => {
+            rows.iter().map(|row| each_element(row, rank - 1, map)).collect::<Flow<_>>().map(Value::tuple)
+        }
+        _ => bail!("expected an array literal, not {}", rows.describe()),
+    }
+}
+
+/// A vector or a matrix as tuples.
+fn nested(value: &Value) -> Value {
+    if value.is_number() {
+        value.clone()
+    } else {
+        Value::tuple(super::tensor::rows(value).iter().map(nested).collect())
     }
 }
 
@@ -99,6 +119,29 @@ impl Checker<'_> {
             }
         };
         Ok(Value::group(Form::Compound(element.clone(), shape.len()), parts))
+    }
+
+    /// A constant array of any elements, from rows that are nested as deep as its rank.
+    pub(super) fn compound_table(&mut self, rows: &Value, element: &ElementType, rank: usize) -> Flow<Value> {
+        self.spend(rows.size())?;
+        let parts = match element {
+            &ElementType::Number(dtype) => match self.tabulate(rows, Some(dtype))? {
+                Some(view) => return Ok(view.into_value()),
+                None => bail!("a constant array needs rows of one length, all known at compile time"),
+            },
+            ElementType::Tensor(_, part) => {
+                let numbers = each_element(rows, rank, &mut |tensor| Ok(nested(tensor)))?;
+                vec![self.compound_table(&numbers, &part.unwrap_or(DType::F32).into(), rank)?]
+            }
+            ElementType::Struct(record) => {
+                let fields = self.field_types(record)?.into_iter().enumerate().map(|(position, field)| {
+                    let column = each_element(rows, rank, &mut |item| Ok(item.items()[position].clone()))?;
+                    self.compound_table(&column, &field, rank)
+                });
+                fields.collect::<Flow<_>>()?
+            }
+        };
+        Ok(Value::group(Form::Compound(element.clone(), rank), parts))
     }
 
     /// An array as one of this type and rank. It may come as its numbers, or as a tuple with an array for each field.
@@ -211,6 +254,9 @@ impl Checker<'_> {
             Some(Form::Compound(ElementType::Tensor(layout, _), 0)) => {
                 let parts = self.load_all(&views(memory)[0], &layout.shape())?;
                 Ok(Value::group(Form::Tensor(*layout, Default::default()), parts))
+            }
+            Some(Form::Compound(ElementType::Struct(record), 0)) if record.class == Class::Object => {
+                Ok(Value::group(Form::Reference, vec![memory.clone()]))
             }
             Some(Form::Compound(ElementType::Struct(record), 0)) => {
                 let members = memory.items().iter().map(|field| self.fetch(field)).collect::<Flow<_>>()?;

@@ -92,6 +92,8 @@ impl Checker<'_> {
                 self.locate(expression.span);
                 self.index(&container, &index)
             }
+            ExprKind::Borrow(target) => self.borrow(target),
+            ExprKind::Dereference(_) => self.place(expression).and_then(|place| self.read(&place)),
             ExprKind::Slice(bounds) => {
                 let bounds = bounds.iter().map(|bound| bound.as_ref().map_or(Ok(Value::None), |e| self.expression(e)));
                 Ok(Value::group(Form::Slice, bounds.collect::<Flow<_>>()?))

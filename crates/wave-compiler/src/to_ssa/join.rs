@@ -9,7 +9,7 @@ use super::convert::register;
 use super::promote::Mix;
 use super::value::{Form, Memory, Value};
 use super::{Checker, Flow};
-use crate::{CompileError, Layout};
+use crate::{Class, CompileError, Layout};
 
 #[derive(Clone, Default)]
 pub(super) enum Shape {
@@ -118,7 +118,11 @@ fn cover(form: &mut Form, other: &Form) -> Option<bool> {
             Some(arrays.len() > before)
         }
         (Form::List(own), Form::List(other)) => Some(own.cover(other)),
-        (Form::Struct(record, own), Form::Struct(class, other)) if record == class => Some(own.cover(other)),
+        (Form::Struct(record, own), Form::Struct(class, other))
+            if record == class || record.class == Class::Object && record.fields == class.fields =>
+        {
+            Some(own.cover(other))
+        }
         (Form::Tensor(layout, own), Form::Tensor(same, other)) if layout == same => Some(own.cover(other)),
         (form, other) => (form == other).then_some(false),
     }

@@ -218,6 +218,7 @@ fn each_part(expression: &Expr, visit: &mut impl FnMut(&Expr)) {
     match &expression.kind {
         ExprKind::Literal(_) | ExprKind::Local(_) | ExprKind::Free(_) | ExprKind::Unsupported { .. } => {}
         ExprKind::Unary(_, a) | ExprKind::Bind(_, a) | ExprKind::Cast(_, a) | ExprKind::Attribute(a, _) => inner(a),
+        ExprKind::Borrow(a) | ExprKind::Dereference(a) => inner(a),
         ExprKind::Binary(_, a, b)
         | ExprKind::And(a, b)
         | ExprKind::Or(a, b)

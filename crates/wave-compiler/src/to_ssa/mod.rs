@@ -46,6 +46,7 @@ mod plain;
 mod promote;
 mod record;
 mod rounding;
+mod script;
 mod signature;
 mod statement;
 mod tensor;

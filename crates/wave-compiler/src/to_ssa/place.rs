@@ -4,6 +4,7 @@ use super::compound::is_memory;
 use super::value::{Form, Value};
 use super::{Checker, Flow};
 use crate::syntax::{Expr, ExprKind, Slot};
+use crate::{Class, Language};
 
 /// One step into a value.
 #[derive(Clone)]
@@ -25,13 +26,42 @@ enum Root {
     Temporary(Value),
 }
 
+/// The memory that a value refers to, if it is a reference to some.
+pub(super) fn referent(value: &Value) -> Option<&Value> {
+    value.parts(Form::Reference)?.first().filter(|root| is_memory(root))
+}
+
 impl Checker<'_> {
+    /// A place as a value. It keeps its root, which as an object sees and makes every change.
+    pub(super) fn borrow(&mut self, target: &Expr) -> Flow<Value> {
+        let Place { root, keys } = self.place(target)?;
+        let root = if let Root::Memory(memory) = root { memory } else { self.root(&root)? };
+        let keys = keys.into_iter().map(|key| match key {
+            Key::Field(name) => Value::Str(name.into()),
+            Key::Index(index) => index,
+        });
+        Ok(Value::group(Form::Reference, [root].into_iter().chain(keys).collect()))
+    }
+
+    fn dereference(&mut self, reference: &Expr) -> Flow<Place> {
+        let reference = self.expression(reference)?;
+        let Some([root, keys @ ..]) = reference.parts(Form::Reference) else {
+            bail!("expected a reference, not {}", reference.describe());
+        };
+        let key = |key: &Value| {
+            if let Value::Str(name) = key { Key::Field(name.to_string()) } else { Key::Index(key.clone()) }
+        };
+        let root = if is_memory(root) { Root::Memory(root.clone()) } else { Root::Temporary(root.clone()) };
+        Ok(Place { root, keys: keys.iter().map(key).collect() })
+    }
+
     /// Evaluates the indices of a target, once.
     pub(super) fn place(&mut self, target: &Expr) -> Flow<Place> {
         let (mut place, key) = match &target.kind {
             ExprKind::Local(slot) => return Ok(Place { root: Root::Variable(*slot), keys: Vec::new() }),
             ExprKind::Attribute(container, name) => (self.container(container)?, Key::Field(name.clone())),
             ExprKind::Index(container, index) => (self.container(container)?, Key::Index(self.expression(index)?)),
+            ExprKind::Dereference(reference) => return self.dereference(reference),
             ExprKind::Free(_) => bail!("a value from outside the kernel is a constant, and cannot be changed";
                 "pass an array as an argument"),
             _ => return self.expression(target).and_then(|_| bail!("this cannot be assigned to")),
@@ -47,7 +77,7 @@ impl Checker<'_> {
     /// The place of what is indexed. An array is memory, wherever it was found.
     fn container(&mut self, expression: &Expr) -> Flow<Place> {
         let place = match expression.kind {
-            ExprKind::Local(_) | ExprKind::Attribute(..) | ExprKind::Index(..) => {
+            ExprKind::Local(_) | ExprKind::Attribute(..) | ExprKind::Index(..) | ExprKind::Dereference(_) => {
                 self.visiting(expression, |this| this.place(expression))?
             }
             _ => Place { root: Root::Temporary(self.expression(expression)?), keys: Vec::new() },
@@ -57,6 +87,7 @@ impl Checker<'_> {
         }
         let value = self.read(&place);
         let value = self.placed(expression.span, value)?;
+        let value = referent(&value).unwrap_or(&value).clone();
         Ok(if is_memory(&value) { Place { root: Root::Memory(value), keys: Vec::new() } } else { place })
     }
 
@@ -129,8 +160,13 @@ impl Checker<'_> {
                 bail!("the parts of a complex number cannot be changed"; "make a new one, with `complex(x, y)`")
             }
             Some(Form::Tensor(..) | Form::List(_)) => Ok(()),
-            Some(Form::Struct(_, identity)) if identity.is_object() => Ok(()),
-            Some(Form::Struct(record, _)) if record.class == crate::Class::Frozen => {
+            Some(Form::Struct(record, identity)) if identity.is_object() || record.class == Class::Value => Ok(()),
+            Some(Form::Tuple(None)) if self.frame.function.source.language == Language::Rust => Ok(()),
+            Some(Form::Struct(record, _)) if record.class == Class::Object => {
+                bail!("this object comes from outside the kernel, and cannot be changed";
+                    "copy it with `{{ ...object }}`, or keep what changes in an array")
+            }
+            Some(Form::Struct(record, _)) if record.class == Class::Frozen => {
                 bail!("`{}` is frozen", record.name; "make a new one, with `dataclasses.replace`")
             }
             Some(Form::Struct(record, _)) => {

@@ -65,8 +65,8 @@ pub(super) fn instance(record: &Arc<Record>, members: Vec<Value>, identity: Iden
     refuse_methods(record, &NOT_HONOURED)?;
     let form = match record.class {
         Class::NamedTuple => Form::Tuple(Some(record.clone())),
-        Class::Dataclass => Form::Struct(record.clone(), identity),
-        Class::Frozen => Form::Struct(record.clone(), Identity::default()),
+        Class::Dataclass | Class::Object => Form::Struct(record.clone(), identity),
+        Class::Frozen | Class::Value => Form::Struct(record.clone(), Identity::default()),
     };
     Ok(Value::group(form, members))
 }

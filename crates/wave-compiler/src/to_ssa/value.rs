@@ -94,7 +94,7 @@ pub(super) struct Group {
     pub size: usize,
     /// The groups inside one another, counting this one.
     pub depth: usize,
-    /// Whether it is an [object](super::objects), or has one inside.
+    /// Whether it is an [object](super::objects) or a reference, or has one inside.
     pub holds_objects: bool,
 }
 
@@ -121,6 +121,8 @@ pub(super) enum Form {
     Random,
     /// The parts of a [`View`](super::view::View).
     View(Memory),
+    /// The root of a [place](super::place), and the steps from it.
+    Reference,
     /// Start, stop and step.
     Range,
     /// Start, stop and step, each perhaps `None`.
@@ -168,7 +170,8 @@ impl Value {
     pub fn group(form: Form, items: Vec<Value>) -> Self {
         let size = items.iter().map(Self::size).fold(1, usize::saturating_add);
         let depth = 1 + items.iter().map(Self::depth).max().unwrap_or(0);
-        let holds_objects = form.identity().is_some_and(Identity::is_object) || items.iter().any(Self::holds_objects);
+        let is_object = matches!(form, Form::Reference) || form.identity().is_some_and(Identity::is_object);
+        let holds_objects = is_object || items.iter().any(Self::holds_objects);
         Self::Group(Rc::new(Group { form, items, size, depth, holds_objects }))
     }
 
@@ -344,6 +347,7 @@ impl Form {
             Self::Closure(..) => "a function".into(),
             Self::Random => "a random generator".into(),
             Self::Method => "a method".into(),
+            Self::Reference => "a reference to an element".into(),
             Self::Range => "a range".into(),
             Self::Slice => "a slice".into(),
             Self::Enumerate | Self::Zip | Self::Reversed | Self::Product | Self::Generator => "an iterator".into(),

@@ -8,12 +8,22 @@ use wave_isa::DType;
 use super::expression::{division, promoted};
 use super::{Global, Type, TypeScript, place, snake_case, typed_array};
 use crate::construct::{Result, fail, signatures, undefined};
-use crate::intrinsics::Returns;
-use crate::syntax::{Expr, ExprKind, Span, StatementKind};
+use crate::intrinsics::{Returns, on_vectors};
+use crate::syntax::{BinaryOp, Expr, ExprKind, Span, StatementKind, UnaryOp};
+use crate::{Constant, Layout};
 
 /// The functions of `Math` that are intrinsics of the same name.
 const MATH: &str = "abs sign floor ceil trunc sqrt cbrt exp expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 \
     sinh cosh tanh asinh acosh atanh hypot";
+
+/// JavaScript's operators take only numbers, so vectors have these.
+const OPERATORS: [(&str, BinaryOp); 5] = [
+    ("add", BinaryOp::Add),
+    ("sub", BinaryOp::Subtract),
+    ("mul", BinaryOp::Multiply),
+    ("div", BinaryOp::Divide),
+    ("matmul", BinaryOp::MatrixMultiply),
+];
 
 fn constant(path: &str) -> Option<f64> {
     Some(match path {
@@ -65,7 +75,7 @@ impl TypeScript {
     }
 
     fn unknown<T>(&self, path: &str, at: Span) -> Result<T> {
-        let intrinsics: Vec<_> = signatures::names().map(camel_case).collect();
+        let intrinsics: Vec<_> = signatures::names().chain(on_vectors().map(|it| it.name)).map(camel_case).collect();
         let known = self.code.visible_names().chain(self.globals.keys().chain(&intrinsics).map(String::as_str));
         Err(undefined(path, known).at(&self.source, at))
     }
@@ -74,6 +84,7 @@ impl TypeScript {
         match (constant(path), DType::from_name(path)) {
             (Some(number), _) => Ok(at.literal(number.into())),
             (_, Some(dtype)) => Ok(at.dtype(dtype)),
+            _ if let Some(layout) = Layout::made_by(path) => Ok(at.literal(Constant::TensorType(layout, None))),
             _ if signatures::of(&snake_case(path)).is_some() => fail!(self, at, "`{path}` is not called"; "add `()`"),
             _ => self.unknown(path, at),
         }
@@ -92,12 +103,9 @@ impl TypeScript {
 
     pub(super) fn member(&mut self, whole: &ast::Expression, member: &ast::StaticMemberExpression) -> Result<Expr> {
         let at = place(member);
-        match (self.outside_path(whole), &*member.property.name) {
-            (_, "length") => Ok(at.builtin("builtins.len", [self.expression(&member.object)?])),
-            (Some(path), _) => self.outside_value(&path, at),
-            (None, name @ ("shape" | "dtype")) => Ok(self.expression(&member.object)?.attribute(name)),
-            (None, name) => fail!(self, place(&member.property), "in a kernel, nothing has the property `{name}`";
-                "an array has length, shape and dtype"),
+        match self.outside_path(whole) {
+            Some(path) if member.property.name != "length" => self.outside_value(&path, at),
+            _ => Ok(at.intrinsic("_property", [self.expression(&member.object)?, at.text(&member.property.name)])),
         }
     }
 
@@ -130,7 +138,14 @@ impl TypeScript {
     pub(super) fn call(&mut self, call: &ast::CallExpression) -> Result<Expr> {
         let (at, given) = (place(call), self.arguments(&call.arguments)?);
         if let Some(generics) = &call.type_arguments {
-            fail!(self, place(&**generics), "kernels do not support type arguments");
+            let path = self.outside_path(&call.callee);
+            let (Some(name @ ("shared" | "privateArray")), [element], [shape]) =
+                (path.as_deref(), &generics.params[..], &given[..])
+            else {
+                fail!(self, place(&**generics), "kernels take a type argument only as in `shared<Particle>(64)`");
+            };
+            let element = at.literal(self.written_type(element)?.constant());
+            return Ok(at.intrinsic(name.trim_end_matches("Array"), [self.expression(shape)?, element]));
         }
         match (&call.callee, self.outside_path(&call.callee)) {
             (_, Some(path)) => self.outside_call(&path, given, [place(&call.callee), at]),
@@ -176,10 +191,15 @@ impl TypeScript {
         }
         let snake = snake_case(path);
         let intrinsic = signatures::of(&snake);
-        if let (Some(Returns::Element), Some(array)) = (intrinsic.and_then(|it| it.returns), given.first()) {
+        let is_atomic = intrinsic.is_some_and(|it| it.returns == Some(Returns::Element));
+        if is_atomic && let Some(array) = given.first() {
             self.require_writable(array)?;
         }
         let mut values = self.operands(given)?;
+        // As in `atomicAdd(cells[i], "mass", x)`.
+        if is_atomic && let [object, Expr { kind: ExprKind::Literal(Constant::Str(_)), .. }, ..] = &mut values[..] {
+            *object = object.span.intrinsic("_referent", [object.clone()]);
+        }
         let promoted_all = |values: Vec<Expr>| values.into_iter().map(promoted).collect::<Vec<_>>();
         Ok(match (path, values.len()) {
             ("console.log", _) => at.builtin("builtins.print", values),
@@ -208,6 +228,23 @@ impl TypeScript {
             _ if path.starts_with("Math.") => fail!(self, at, "kernels have no `{path}` of {} arguments", values.len()),
             (_, 1) if let Some(dtype) = DType::from_name(path) => values.remove(0).cast(dtype),
             _ if let Some(intrinsic) = intrinsic => signatures::call(at, &snake, intrinsic, values),
+            _ if let Some(layout) = Layout::made_by(path) => {
+                at.call(name.literal(Constant::TensorType(layout, None)), values)
+            }
+            (_, count) if let Some(&(_, op)) = OPERATORS.iter().find(|operator| operator.0 == path) => {
+                let operand = |value: Expr| match value.kind {
+                    ExprKind::Binary(..) => value,
+                    _ => value.span.intrinsic("_operand", [value]),
+                };
+                let Ok([left, right]) = <[_; 2]>::try_from(values) else {
+                    fail!(self, at, "`{path}` takes 2 arguments, but was given {count}")
+                };
+                at.binary(op, operand(left), operand(right))
+            }
+            ("neg", 1) => at.unary(UnaryOp::Negate, at.intrinsic("_operand", values)),
+            // A browser's declarations have taken the global name `length`.
+            ("norm", _) => at.intrinsic("length", values),
+            _ if on_vectors().any(|intrinsic| intrinsic.name == snake) => at.intrinsic(&snake, values),
             _ => return self.unknown(path, name),
         })
     }

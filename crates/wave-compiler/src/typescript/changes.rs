@@ -1,4 +1,4 @@
-//! Finds the constant arrays that a file's other code may change.
+//! Finds the constant arrays and objects that a file's other code may change.
 //!
 //! The type checker refuses a write to one in the code that kernels run. The rest of a file is never checked, so if it
 //! writes any element, it may change each array of which it does more than read a number or the length.
@@ -13,7 +13,7 @@ struct Uses {
     /// For each use of a free name, its position and the indices that are applied to it as it is read.
     reads: Vec<(usize, usize)>,
     writes: bool,
-    /// The depth of its array literals.
+    /// The depth of its literals of arrays and objects.
     rank: usize,
 }
 
@@ -76,17 +76,23 @@ impl Uses {
                 0
             }
             ExprKind::Index(array, index) => self.read(array, indices.saturating_add(1)).max(self.read(index, 0)),
-            ExprKind::Attribute(array, _) => self.read(array, usize::MAX),
+            ExprKind::Attribute(whole, _) | ExprKind::Borrow(whole) | ExprKind::Dereference(whole) => {
+                self.read(whole, 0)
+            }
             ExprKind::Tuple(items) => 1 + self.all(items),
             ExprKind::Call(callee, arguments) => {
                 let path = if let ExprKind::Literal(Constant::Builtin(path)) = &callee.kind { &**path } else { "" };
                 self.writes |= path.ends_with("script_fill") || path.contains("atomic_");
-                let indices = if matches!(path, "builtins.len" | "builtins.print") { usize::MAX } else { 0 };
-                arguments.iter().fold(self.read(callee, 0), |depth, argument| {
-                    let (Argument::Positional(value) | Argument::Spread(value) | Argument::Keyword(_, value)) =
-                        argument;
-                    depth.max(self.read(value, indices))
-                })
+                let names_a_number = |name: &Argument| matches!(&name.value().kind, ExprKind::Literal(Constant::Str(name)) if &**name == "length");
+                let indices = match path {
+                    "builtins.print" => usize::MAX,
+                    "wave_gpu._property" if arguments.last().is_some_and(names_a_number) => usize::MAX,
+                    "wave_gpu._property" => indices.saturating_add(1),
+                    _ => 0,
+                };
+                let callee = self.read(callee, 0);
+                let depth = arguments.iter().fold(callee, |depth, it| depth.max(self.read(it.value(), indices)));
+                depth + usize::from(path == "wave_gpu._object")
             }
             ExprKind::Unary(_, value)
             | ExprKind::Bind(_, value)
@@ -151,7 +157,7 @@ pub(crate) fn refuse_changed(Linked { program, kernels, .. }: &mut Linked) {
     }
     for global in program.functions.iter_mut().flat_map(|closure| &mut closure.globals) {
         if target(global).is_some_and(|index| is_changed[index]) {
-            *global = Constant::Unsupported("an array that the file's other functions may change".into());
+            *global = Constant::Unsupported("an array or an object that the file's other functions may change".into());
         }
     }
 }

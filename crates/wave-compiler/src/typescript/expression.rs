@@ -29,6 +29,16 @@ struct Target {
     declared: Option<Type>,
 }
 
+impl Target {
+    fn read(&self) -> Expr {
+        let at = self.place.span;
+        match &self.place.kind {
+            ExprKind::Attribute(object, name) => at.intrinsic("_property", [(**object).clone(), at.text(name)]),
+            _ => self.place.clone(),
+        }
+    }
+}
+
 impl TypeScript {
     /// Expressions that are evaluated from left to right.
     pub(super) fn operands<'e, 'a: 'e>(
@@ -133,14 +143,14 @@ impl TypeScript {
                 let target = self.target(&update.argument)?;
                 let op =
                     if update.operator == ast::UpdateOperator::Increment { BinaryOp::Add } else { BinaryOp::Subtract };
-                let old = self.code.pin(target.place.clone());
+                let old = self.code.pin(target.read());
                 let new = self.store(target, at.binary(op, promoted(old.clone()), at.int(1)));
                 if update.prefix { new } else { old }
             }
             ArrowFunctionExpression(_) | FunctionExpression(_) => {
                 fail!(self, at, "kernels do not support function values"; "declare a `function` at the top of the file")
             }
-            ObjectExpression(_) => fail!(self, at, "kernels do not support objects"; "use a tuple, as in `[x, y]`"),
+            ObjectExpression(object) => self.object(object)?,
             _ => fail!(self, at, "kernels do not support this expression"),
         })
     }
@@ -210,7 +220,11 @@ impl TypeScript {
                 self.require_writable(&element.object)?;
                 Ok(Target { place: self.element(element).map(|it| self.code.pin_target(it))?, declared: None })
             }
-            _ => fail!(self, at, "only a variable or an element can be assigned to"),
+            ast::SimpleAssignmentTarget::StaticMemberExpression(member) => {
+                let object = self.expression(&member.object).map(|object| self.code.pin(object))?;
+                Ok(Target { place: Expr { span: at, ..object.attribute(&member.property.name) }, declared: None })
+            }
+            _ => fail!(self, at, "only a variable, an element or a property can be assigned to"),
         }
     }
 
@@ -229,9 +243,16 @@ impl TypeScript {
 
     /// Assigns, and gives the value as it was before any conversion.
     fn store(&mut self, Target { place, declared }: Target, value: Expr) -> Expr {
+        let value = match &declared {
+            Some(ty @ (Type::Tensor(..) | Type::Object(_))) => self.as_object(value, ty),
+            _ => value,
+        };
         let (at, value) = (value.span, self.code.pin(value));
         let converted = match &place.kind {
-            ExprKind::Index(array, _) => at.routine("stored", [value.clone(), (**array).clone()]),
+            ExprKind::Index(array, _) => at.intrinsic("_assigned", [value.clone(), (**array).clone()]),
+            ExprKind::Attribute(object, name) => {
+                at.intrinsic("_assigned", [value.clone(), (**object).clone(), at.text(name)])
+            }
             _ => self.convert(value.clone(), declared.as_ref()),
         };
         self.code.assign(place, converted);
@@ -259,7 +280,7 @@ impl TypeScript {
         };
         let (target, mark, mut value) = (self.target(target)?, self.code.mark(), self.expression(&assignment.right)?);
         if let Some(operator) = assignment.operator.to_binary_operator() {
-            let old = self.code.keep(target.place.clone(), mark);
+            let old = self.code.keep(target.read(), mark);
             value = self.binary(operator, old, value, at)?;
         }
         Ok(self.store(target, value))

@@ -7,8 +7,10 @@ mod calls;
 mod changes;
 mod depth;
 mod expression;
+mod objects;
 mod statement;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use oxc_allocator::Allocator;
@@ -18,17 +20,34 @@ use rustc_hash::FxHashMap;
 use wave_isa::DType;
 
 pub(crate) use self::changes::refuse_changed;
+use self::objects::Object;
 use crate::construct::{Builder, Result, definition, fail};
 use crate::syntax::{Expr, Function, Item, ItemKind, Slot, Source, Span};
-use crate::{CompileError, Constant};
+use crate::{CompileError, Constant, ElementType, Layout};
 
 /// What an annotation says.
 #[derive(Clone)]
 enum Type {
     Number(DType),
-    Array { element: DType, rank: u8, is_readonly: bool },
+    Tensor(Layout, DType),
+    Object(Rc<Object>),
+    Array { element: ElementType, rank: u8, is_readonly: bool },
     Tuple(Vec<Type>),
     Void,
+}
+
+impl Type {
+    /// What names it to the type checker.
+    fn constant(&self) -> Constant {
+        match self {
+            &Self::Number(dtype) => Constant::DType(dtype),
+            &Self::Tensor(layout, part) => Constant::TensorType(layout, Some(part)),
+            Self::Object(object) => Constant::Record(object.record.clone()),
+            Self::Array { element, rank, .. } => Constant::ArrayType(element.clone(), *rank),
+            Self::Tuple(items) => Constant::Tuple(items.iter().map(Self::constant).collect()),
+            Self::Void => Constant::None,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -50,6 +69,8 @@ struct TypeScript {
     source: Arc<Source>,
     globals: FxHashMap<String, Global>,
     aliases: FxHashMap<String, Type>,
+    /// The order in which each set of properties, here sorted, was first declared.
+    orders: FxHashMap<Vec<String>, Vec<String>>,
     code: Builder<Variable>,
     returns: Option<Type>,
 }
@@ -85,13 +106,13 @@ pub(crate) fn parse_file(source: &Arc<Source>) -> Result<Vec<Item>> {
     }
     let comments = parsed.program.comments.iter().map(|comment| place(&comment.span));
     source.require_decoded_around(comments)?;
-    let (globals, aliases, code) = Default::default();
-    TypeScript { source: source.clone(), globals, aliases, code, returns: None }.file(&parsed.program)
+    let (globals, aliases, orders, code) = Default::default();
+    TypeScript { source: source.clone(), globals, aliases, orders, code, returns: None }.file(&parsed.program)
 }
 
 impl TypeScript {
     fn file(&mut self, program: &ast::Program) -> Result<Vec<Item>> {
-        let mut declarations = Vec::new();
+        let (mut declarations, mut types) = (Vec::new(), Vec::new());
         for statement in &program.body {
             let declaration = match statement {
                 ast::Statement::ImportDeclaration(import) => {
@@ -103,14 +124,15 @@ impl TypeScript {
                 _ => statement.as_declaration(),
             };
             match declaration {
-                Some(ast::Declaration::TSTypeAliasDeclaration(alias)) => {
-                    // A file may say `type f32 = number` for its editor's sake, which changes nothing here.
-                    let ty = self.written_type(&alias.type_annotation)?;
-                    self.aliases.insert(alias.id.name.to_string(), ty);
+                Some(
+                    ty @ (ast::Declaration::TSTypeAliasDeclaration(_) | ast::Declaration::TSInterfaceDeclaration(_)),
+                ) => {
+                    types.push(ty);
                 }
                 _ => declarations.push((place(statement), declaration)),
             }
         }
+        self.define_types(types)?;
         declarations.iter().try_for_each(|&(at, declaration)| self.declare(declaration, at))?;
         let mut tags = self.tags(program);
         let mut items = Vec::new();
@@ -169,7 +191,7 @@ impl TypeScript {
                 })
             }
             _ => fail!(self, at, "kernels do not support this at the top of a file";
-                "a file holds `function`, `const`, `type` and `import`"),
+                "a file holds `function`, `const`, `type`, `interface` and `import`"),
         }
     }
 
@@ -185,18 +207,22 @@ impl TypeScript {
             ast::TSType::TSBooleanKeyword(_) => Some(Type::Number(DType::Bool)),
             ast::TSType::TSVoidKeyword(_) => Some(Type::Void),
             ast::TSType::TSParenthesizedType(inner) => Some(self.written_type(&inner.type_annotation)?),
-            ast::TSType::TSTypeReference(named) if named.type_arguments.is_none() => {
+            ast::TSType::TSTypeReference(named) => {
                 let name = named.type_name.to_string();
-                let name = name.rsplit('.').next().unwrap_or_default();
-                let array = typed_array(name).map(|element| Type::Array { element, rank: 1, is_readonly: false });
-                DType::from_name(name).map(Type::Number).or(array).or_else(|| self.aliases.get(name).cloned())
+                let arguments = named.type_arguments.iter().flat_map(|all| &all.params);
+                let arguments = arguments.map(|argument| self.written_type(argument)).collect::<Result<Vec<_>>>()?;
+                self.named_type(name.rsplit('.').next().unwrap_or_default(), &arguments)
+            }
+            ast::TSType::TSTypeLiteral(literal) => {
+                Some(self.object_type("object", Vec::new(), &literal.members, at)?)
             }
             ast::TSType::TSArrayType(array) => match self.written_type(&array.element_type)? {
-                Type::Number(element) => Some(Type::Array { element, rank: 1, is_readonly: false }),
                 Type::Array { element, rank, is_readonly } if usize::from(rank) < wave_isa::limits::RANK => {
                     Some(Type::Array { element, rank: rank + 1, is_readonly })
                 }
-                _ => None,
+                other => {
+                    other.constant().as_element().map(|element| Type::Array { element, rank: 1, is_readonly: false })
+                }
             },
             ast::TSType::TSTypeOperatorType(it) if it.operator == ast::TSTypeOperatorOperator::Readonly => {
                 Some(match self.written_type(&it.type_annotation)? {
@@ -215,18 +241,23 @@ impl TypeScript {
             _ => None,
         };
         let Some(ty) = ty else {
-            fail!(self, at, "kernels do not support this type"; "they have numbers such as `f32`, `f32[]` and `[f32, i32]`")
+            fail!(self, at, "kernels do not support this type"; "they have numbers such as `f32`, `f32[]`, `[f32, i32]`, `vec3`, and objects that do not hold themselves")
         };
         Ok(ty)
     }
 
-    /// The expression that names a type to the type checker.
-    fn spell(ty: &Type, at: Span) -> Expr {
-        match *ty {
-            Type::Number(dtype) => at.dtype(dtype),
-            Type::Array { element, rank, .. } => at.literal(Constant::ArrayType(element.into(), rank)),
-            Type::Tuple(ref items) => at.tuple(items.iter().map(|item| Self::spell(item, at)).collect::<Vec<_>>()),
-            Type::Void => at.none(),
+    fn named_type(&self, name: &str, arguments: &[Type]) -> Option<Type> {
+        let tensor = Layout::made_by(name);
+        match arguments {
+            // A file may say `type f32 = number` for its editor's sake, which changes nothing here.
+            [] if let Some(dtype) = DType::from_name(name) => Some(Type::Number(dtype)),
+            [] if let Some(dtype) = typed_array(name) => {
+                Some(Type::Array { element: dtype.into(), rank: 1, is_readonly: false })
+            }
+            [] => self.aliases.get(name).cloned().or(tensor.map(|layout| Type::Tensor(layout, DType::F32))),
+            &[Type::Number(part)] => tensor.map(|layout| Type::Tensor(layout, part)),
+            [object @ Type::Object(_)] if name == "Readonly" => Some(object.clone()),
+            _ => None,
         }
     }
 
@@ -243,8 +274,9 @@ impl TypeScript {
                 let members = members.into_iter().zip(items).map(|(member, ty)| self.convert(member, Some(ty)));
                 at.tuple(members.collect::<Vec<_>>())
             }
+            Some(ty @ (Type::Tensor(..) | Type::Object(_))) => self.as_object(value, ty),
             Some(array) => {
-                let (value, annotation) = (value.into(), Self::spell(array, at).into());
+                let (value, annotation) = (value.into(), at.literal(array.constant()).into());
                 at.expr(crate::syntax::ExprKind::Annotated { value, annotation })
             }
         }
@@ -290,9 +322,15 @@ impl TypeScript {
         };
         let value = self.expression(init)?;
         let value = match self.declared(&constant.type_annotation)? {
-            Some(Type::Array { element, .. }) => value.span.builtin("numpy.array", [value, place(init).dtype(element)]),
+            Some(Type::Array { element: ElementType::Number(dtype), .. }) => {
+                value.span.builtin("numpy.array", [value, place(init).dtype(dtype)])
+            }
+            Some(array @ Type::Array { .. }) => {
+                value.span.intrinsic("_table", [value, place(init).literal(array.constant())])
+            }
             declared => self.convert(value, declared.as_ref()),
         };
+        let value = value.span.intrinsic("_frozen", [value]);
         let function = std::mem::take(&mut self.code).finish_with(&name, &self.source, value);
         Ok(Item { name: name.to_string(), kind: ItemKind::Value(function) })
     }
@@ -313,7 +351,7 @@ impl TypeScript {
             };
             let (declared, slot) =
                 (self.declared(&input.type_annotation)?, self.code.parameter(&name.name, place(&**name)));
-            annotations.push(declared.as_ref().map(|ty| Self::spell(ty, place(input))));
+            annotations.push(declared.as_ref().map(|ty| place(input).literal(ty.constant())));
             self.bind(name, Variable { slot, declared, is_const: false })?;
         }
         self.returns = self.declared(&function.return_type)?;

@@ -110,14 +110,22 @@ impl TypeScript {
                 (Some(init), _) => Some(self.expression(init).map(|value| self.convert(value, declared.as_ref()))?),
                 (None, _) => None,
             };
-            let target = self.pattern(&declarator.id, declared, is_const)?;
+            let mut later = Vec::new();
+            let target = self.pattern(&declarator.id, declared, is_const, &mut later)?;
             value.into_iter().for_each(|value| self.code.assign(target.clone(), value));
+            self.code.append(later);
         }
         Ok(())
     }
 
-    /// Declares the names of a pattern, and gives it as a target.
-    fn pattern(&mut self, pattern: &ast::BindingPattern, declared: Option<Type>, is_const: bool) -> Result<Expr> {
+    /// Declares the names of a pattern, and gives it as a target. Statements to run `later` take its objects apart.
+    fn pattern(
+        &mut self,
+        pattern: &ast::BindingPattern,
+        declared: Option<Type>,
+        is_const: bool,
+        later: &mut Vec<Statement>,
+    ) -> Result<Expr> {
         let at = place(pattern);
         match pattern {
             ast::BindingPattern::BindingIdentifier(name) => {
@@ -127,10 +135,21 @@ impl TypeScript {
             ast::BindingPattern::ArrayPattern(array) if array.rest.is_none() => {
                 let mut types = if let Some(Type::Tuple(types)) = declared { types } else { Vec::new() }.into_iter();
                 let items = array.elements.iter().map(|item| match (item, types.next()) {
-                    (Some(item), declared) => self.pattern(item, declared, is_const),
+                    (Some(item), declared) => self.pattern(item, declared, is_const, later),
                     (None, _) => Ok(self.code.temporary(at)),
                 });
                 Ok(at.tuple(items.collect::<Result<Vec<_>>>()?))
+            }
+            ast::BindingPattern::ObjectPattern(pattern) if pattern.rest.is_none() => {
+                let object = self.code.temporary(at);
+                for property in &pattern.properties {
+                    let (at, name, mut inner) =
+                        (place(property), self.key(&property.key, property.computed)?, Vec::new());
+                    let target = self.pattern(&property.value, None, is_const, &mut inner)?;
+                    later.push(target.assigned(at.intrinsic("_property", [object.clone(), at.text(&name)])));
+                    later.extend(inner);
+                }
+                Ok(object)
             }
             _ => fail!(self, at, "kernels do not support this pattern"),
         }
@@ -159,8 +178,9 @@ impl TypeScript {
             fail!(self, place(&**declaration), "this loop must declare one variable")
         };
         let items = self.expression(&repeat.right)?;
-        let target = self.pattern(&declarator.id, None, self.is_const(declaration)?)?;
-        let body = self.inner(&repeat.body)?;
+        let mut body = Vec::new();
+        let target = self.pattern(&declarator.id, None, self.is_const(declaration)?, &mut body)?;
+        body.extend(self.inner(&repeat.body)?);
         self.code.emit(place(repeat), StatementKind::For { target, items, body, otherwise: Vec::new() });
         Ok(())
     }

@@ -7,10 +7,12 @@ use super::numbers::required_dtype;
 use super::signature::{Intrinsic, rows};
 use crate::limits;
 use crate::syntax::{BinaryOp, CompareOp};
+use crate::to_ssa::compound::{each_element, views};
 use crate::to_ssa::iteration::text;
+use crate::to_ssa::place::referent;
 use crate::to_ssa::value::{Form, Unit, Value};
 use crate::to_ssa::view::View;
-use crate::to_ssa::{Checker, Flow};
+use crate::to_ssa::{Checker, Flow, script};
 
 pub(super) static ALL: &[Intrinsic] = rows! {
     [Wave] _with_length(array, axis, length) => Rust(|c, a| c.with_length(&a[0], &a[1], &a[2]));
@@ -29,11 +31,7 @@ pub(super) static ALL: &[Intrinsic] = rows! {
     [Wave] _is_plain(x) => Rust(|c, a| Ok(c.boolean(a[0].is_plain_integer()).into()));
     [Wave] _plain(x) => Rust(|c, a| c.plain(a[0].clone()));
     [Wave] _like(model, x) => Rust(|c, a| c.convert_to(&a[1], c.mix(&a[..1]).operation()?).map(Value::from));
-    // A number that is ready for JavaScript's arithmetic, in which no integer of up to 32 bits wraps.
-    [Wave] _promoted(x) => Rust(|c, a| match a[0].is_integral() {
-        true => c.int(&a[0]),
-        false => c.require_number(&a[0]).map(|()| a[0].clone()),
-    });
+    [Wave] _promoted(x) => Rust(|c, a| c.promoted(&a[0]));
     // No index counts from the end. A `number` may be one, but a quotient is too seldom whole.
     [Wave] _index(x, is_quotient) => Rust(|c, a| match a[0] {
         Value::Int(..0) => c.alone(&a[0]).map(Value::from),
@@ -51,7 +49,7 @@ pub(super) static ALL: &[Intrinsic] = rows! {
             let x = c.convert(x, DType::F64)?;
             c.binary(BinaryOp::Divide, &x.into(), y)
         }
-        (x, y) => c.binary(BinaryOp::Divide, x, y),
+        (x, y) => c.require_number(x).and(c.require_number(y)).and_then(|()| c.binary(BinaryOp::Divide, x, y)),
     });
     // JavaScript's `**`. A power of integers is a float unless it is sure to be whole and to fit in 64 bits.
     [Wave] _power(x, y) => Rust(|c, a| {
@@ -76,6 +74,24 @@ pub(super) static ALL: &[Intrinsic] = rows! {
         None => bail!("{} has no elements that can be changed", a[0].describe();
             "make an array with `privateArray(length, f32)`"),
     });
+    [Wave] _table(rows, array_type) => Rust(|c, a| {
+        let Value::ArrayType(element, rank) = &a[1] else { bail!("expected the type of an array") };
+        let rows = each_element(&a[0], (*rank).into(), &mut |item| c.copied(item, element))?;
+        c.compound_table(&rows, element, (*rank).into())
+    });
+    [Wave] _referent(x) => Rust(|_, a| match referent(&a[0]) {
+        Some(memory) => Ok(memory.clone()),
+        None => bail!("an atomic works on an element of an array, or on a field of one"),
+    });
+    [Wave] _object(*entries) => Rust(|c, a| c.object(&a[0].items()[0], &a[0].items()[1..]));
+    [Wave] _property(x, name) => Rust(|c, a| c.text_of(&a[1..]).and_then(|name| c.property(&a[0], &name)));
+    [Wave] _declared(x, annotation) => Rust(|c, a| c.declared(&a[0], &a[1]));
+    [Wave] _assigned(x, container, name = None) => Rust(|c, a| c.assigned(&a[0], &a[1], &a[2]));
+    [Wave] _frozen(x) => Rust(|_, a| Ok(script::frozen(&a[0])));
+    [Wave] _operand(x) => Rust(|c, a| match a[0].layout() {
+        Some(_) => Ok(a[0].clone()),
+        None => c.promoted(&a[0]),
+    });
     [Wave] _quotient(x, y) => Rust(|c, a| c.binary(BinaryOp::Quotient, &a[0], &a[1]));
     [Wave] _needs_wave_32() => Rust(|c, _| {
         c.kernel().capabilities |= Capabilities::WAVE_32;
@@ -96,6 +112,11 @@ pub(super) static ALL: &[Intrinsic] = rows! {
 };
 
 impl Checker<'_> {
+    /// A number that is ready for JavaScript's arithmetic, in which no integer of up to 32 bits wraps.
+    fn promoted(&mut self, value: &Value) -> Flow<Value> {
+        if value.is_integral() { self.int(value) } else { self.require_number(value).map(|()| value.clone()) }
+    }
+
     /// Nested tuples of a shape, with zeros where the rows give nothing.
     fn padded(&mut self, rows: &Value, shape: &[Value]) -> Flow<Value> {
         let Some((extent, inner)) = shape.split_first() else { return Ok(rows.clone()) };
@@ -113,7 +134,7 @@ impl Checker<'_> {
 
     /// An array, once an axis is seen to be as long as its Rust type says.
     fn with_length(&mut self, array: &Value, axis: &Value, length: &Value) -> Flow<Value> {
-        let axis = self.known_integer(axis).and_then(|axis| View::of(array)?.axes.into_iter().nth(axis as usize));
+        let axis = self.known_integer(axis).and_then(|axis| views(array).first()?.axes.get(axis as usize).cloned());
         let Some(extent) = axis.map(|axis| axis.extent) else { return Ok(array.clone()) };
         if let Some((found, wanted)) = self.known_integer(&extent).zip(self.known_integer(length))
             && found != wanted

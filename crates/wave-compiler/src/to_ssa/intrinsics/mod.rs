@@ -27,6 +27,7 @@ pub(super) use self::methods::method;
 pub(super) use self::real::{CEIL, FLOOR, FMA, FMOD, LOG2, LOG10, POW, RINT, Real, SQRT, TRUNC};
 pub use self::signature::{Group, Intrinsic, Kind, Literal, Module, Parameter, Returns};
 pub use self::table::GROUPS;
+pub(crate) use self::table::on_vectors;
 
 /// How a call becomes instructions. It is given one argument for each parameter.
 enum Lowering {

@@ -76,8 +76,16 @@ pub enum Module {
 
 impl Module {
     /// All of them.
-    pub const ALL: [Self; 8] =
-        [Self::Wave, Self::Builtins, Self::Math, Self::NumPy, Self::Cmath, Self::Itertools, Self::Dataclasses, Self::Operator];
+    pub const ALL: [Self; 8] = [
+        Self::Wave,
+        Self::Builtins,
+        Self::Math,
+        Self::NumPy,
+        Self::Cmath,
+        Self::Itertools,
+        Self::Dataclasses,
+        Self::Operator,
+    ];
 
     /// The name that imports it.
     pub fn name(self) -> &'static str {

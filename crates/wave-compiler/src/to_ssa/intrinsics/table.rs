@@ -61,6 +61,12 @@ pub static GROUPS: &[Group] = &[
     Group { title: "The original WAVE's spellings", note: "", intrinsics: ORIGINAL },
 ];
 
+/// The functions of vectors, matrices and quaternions, which Rust and TypeScript have too.
+pub(crate) fn on_vectors() -> impl Iterator<Item = &'static Intrinsic> + Clone {
+    let is_type = |name| matches!(name, "vector" | "matrix");
+    [INTERPOLATION, ALGEBRA, QUATERNIONS].into_iter().flatten().filter(move |intrinsic| !is_type(intrinsic.name))
+}
+
 static POSITIONS: &[Intrinsic] = rows! {
     /// This thread's position in the whole launch.
     [Wave] thread_id(axis: Axis = Int(0)) -> Position => Rust(|c, a| c.thread_id(&a[0]));

@@ -17,10 +17,11 @@ fn spell(name: &str) -> String {
     words.fold(first, |name, word| name + &word[..1].to_uppercase() + &word[1..])
 }
 
-/// `shape` is the type of a shape.
-fn parameters(intrinsic: &Intrinsic, shape: &str) -> String {
+/// `shape` is the type of a shape, and `number` that of an operand.
+fn parameters(intrinsic: &Intrinsic, shape: &str, number: &str) -> String {
     let ty = |parameter: &Parameter| match parameter.kind {
-        Kind::Number | Kind::Float | Kind::Integer | Kind::Numbers => "number",
+        Kind::Number | Kind::Float | Kind::Numbers => number,
+        Kind::Integer => "number",
         Kind::Condition => "boolean",
         Kind::Axis => "WaveAxis",
         Kind::Scope => "WaveScope",
@@ -30,7 +31,8 @@ fn parameters(intrinsic: &Intrinsic, shape: &str) -> String {
         Kind::Index => "WaveIndex",
         Kind::Tensor | Kind::Any => "unknown",
     };
-    let variadic = intrinsic.variadic.iter().map(|it| format!("...{}: {}[]", spell(it.name), ty(it)));
+    let enclosed = |ty: &str| if ty.contains('|') { format!("({ty})") } else { ty.into() };
+    let variadic = intrinsic.variadic.iter().map(|it| format!("...{}: {}[]", spell(it.name), enclosed(ty(it))));
     let others = intrinsic.parameters.iter().map(|it| {
         let mark = if it.default.is_some() { "?" } else { "" };
         format!("{}{mark}: {}", spell(it.name), ty(it))
@@ -44,8 +46,9 @@ fn overloads(intrinsic: &Intrinsic, returns: Returns) -> Vec<String> {
         Returns::Array => {
             let shapes =
                 ["number | readonly [number]", "readonly [number, number]", "readonly [number, number, number]"];
-            let of_rank =
-                |(rank, shape)| format!("<T = f32>({}): T{}", parameters(intrinsic, shape), "[]".repeat(rank));
+            let of_rank = |(rank, shape)| {
+                format!("<T = f32>({}): T{}", parameters(intrinsic, shape, "number"), "[]".repeat(rank))
+            };
             return (1..).zip(shapes).map(of_rank).collect();
         }
         Returns::Python => unreachable!("TypeScript does not have it"),
@@ -57,7 +60,24 @@ fn overloads(intrinsic: &Intrinsic, returns: Returns) -> Vec<String> {
         Returns::Count | Returns::Common | Returns::First | Returns::Element => ("", "number"),
         Returns::TwoFloats | Returns::FloatAndExponent => ("", "[number, number]"),
     };
-    vec![format!("{generics}({}): {result}", parameters(intrinsic, "WaveIndex"))]
+    let on_numbers = format!("{generics}({}): {result}", parameters(intrinsic, "WaveIndex", "number"));
+    let on_parts = parameters(intrinsic, "WaveIndex", "T | number");
+    match matches!(returns, Returns::Common | Returns::First | Returns::Element) && on_parts.contains("T |") {
+        true => vec![on_numbers, format!("<T extends WaveTensor>({on_parts}): T")],
+        false => vec![on_numbers],
+    }
+}
+
+/// A declaration as the formatter wants it: if it is too long, with a line for each parameter.
+fn wrapped(line: String, indent: &str) -> String {
+    const COLUMNS: usize = 120;
+    match line.split_once('(').and_then(|(head, rest)| Some((head, rest.rsplit_once(')')?))) {
+        Some((head, (parameters, tail))) if line.trim_end().len() > COLUMNS => {
+            let lines: String = parameters.split(", ").flat_map(|parameter| [indent, "  ", parameter, ",\n"]).collect();
+            format!("{head}(\n{lines}{indent}){tail}")
+        }
+        _ => line,
+    }
 }
 
 pub fn declarations() -> Generated {
@@ -72,7 +92,7 @@ pub fn declarations() -> Generated {
         };
         *text += &format!("{indent}/** {} */\n", intrinsic.meaning);
         for overload in overloads(intrinsic, intrinsic.returns.unwrap()) {
-            *text += &format!("{indent}{head}{overload};\n");
+            *text += &wrapped(format!("{indent}{head}{overload};\n"), indent);
         }
     }
     functions +=
