@@ -233,6 +233,8 @@ class Program:
             return self.access(self.view(element, axes, is_written), element, "tile_load")
         if kind == "reduce":
             axis = self.choice([axis for axis in AXES if axis not in axes and not (self.is_fast and axis == "D")])
+            if self.chance(0.5):
+                return self.combined("reduce", axis, self.convert(self.value(element, axes + axis, depth), element))
             (name, function), at = self.choice([("add", np.sum), ("max", np.max)]), AXES.index(axis)
             tile = self.convert(self.value(element, axes + axis, depth), element)
             text = f"tile_reduce_{name} {axis}, {tile.name}"
@@ -242,6 +244,8 @@ class Program:
             return self.access(self.view(element, axes, True), element, "tile_atomic_add", self.convert(tile, element))
         if kind == "scan":
             tile = self.convert(tile, element)
+            if self.chance(0.5):
+                return self.combined("scan", axis, tile)
             text = f"tile_scan {axis}, {tile.name}"
             return self.emit(element, axes, text, lambda env: np.cumsum(env[tile], AXES.index(axis)))
         if kind == "pad":
@@ -254,6 +258,33 @@ class Program:
                 lambda env: np.where(env[start] + self.along(axis) < env[end], env[tile], env[fill]),
             )
         return self.product(tile, depth) if kind == "product" else self.added(tile, depth)
+
+    def combined(self, kind, axis, tile):
+        """A sum that starts again at each flag, which does not commute."""
+        flags, at = self.value("bool", tile.axes, 0), AXES.index(axis)
+        result, last = (
+            self.fresh(each.element, tile.axes.replace(axis * (kind == "reduce"), "")) for each in (tile, flags)
+        )
+        taken = [self.fresh(each.element, "") for each in (tile, flags) * 2]
+        (a, p, b, q), (total, kept, either) = taken, (self.fresh(each.element, "") for each in (tile, tile, flags))
+        head = f"tile_{kind}_with {axis}, {tile.name}, {flags.name} ({', '.join(each.declared for each in taken)}) {{"
+        self.lines += [
+            f"{result.declared}, {last.declared} = {head}",
+            f"{total.declared} = {ADD[tile.element]} {a.name}, {b.name}",
+            f"{kept.declared} = select {q.name}, {b.name}, {total.name}",
+            f"{either.declared} = por {p.name}, {q.name}",
+            f"yield {kept.name}, {either.name}",
+            "}",
+        ]
+
+        def step(env):
+            sums, restarts = np.moveaxis(env[tile].copy(), at, 0), np.moveaxis(env[flags], at, 0)
+            for position in range(1, len(sums)):
+                sums[position] += np.where(restarts[position], 0, sums[position - 1])
+            env[result] = np.moveaxis(sums if kind == "scan" else sums[-1:], 0, at)
+
+        self.steps.append(step)
+        return result
 
     def added(self, tile, depth):
         other = self.convert(self.value(tile.element, self.choice([tile.axes, *tile.axes, ""]), depth), tile.element)

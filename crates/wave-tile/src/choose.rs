@@ -300,7 +300,7 @@ impl<'a> Chooser<'a> {
 
     fn reduced_axes(&self) -> Axes {
         self.known.analysis.instructions.iter().fold(0, |all, each| match each.operation {
-            Operation::Reduce(_, axis) | Operation::Scan(axis) => all | 1 << axis,
+            Operation::Reduce(_, axis) | Operation::Scan(axis) | Operation::Combine { axis, .. } => all | 1 << axis,
             _ => all,
         })
     }

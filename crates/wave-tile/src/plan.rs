@@ -276,7 +276,9 @@ impl<'a> Plan<'a> {
                 return self.inherited(result, args.iter().copied()).filter(|_| bits != 0);
             }
             Operation::Mma => self.product(result).1.accumulator,
-            Operation::Reduce(..) | Operation::Scan(_) => self.layout(args[0]).project(bits),
+            Operation::Reduce(..) | Operation::Scan(_) | Operation::Combine { .. } => {
+                self.layout(args[0]).project(bits)
+            }
             Operation::For(body) => self.home(body.params[at + 1]).unwrap_or_else(|| self.layout(body.yields[at])),
             Operation::If(arms) => {
                 self.inherited(result, arms.iter().map(|arm| arm.yields[at])).unwrap_or_else(|| self.layout(result))

@@ -261,6 +261,56 @@ def reductions(dtype: str) -> Case:
     return case
 
 
+def combining() -> Case:
+    matrix = "u32[:, :]"
+    case = TileCase(
+        "tile_combining",
+        "A body that does not commute: it composes maps of the form a * x + b, and carries the earlier flag.",
+        **dict.fromkeys(["a", "b", "across", "down"], matrix),
+        flags="bool[:, :]",
+        rows="u32[:]",
+        columns="u32[:]",
+        firsts="bool[:]",
+    )
+    case.axis("M", "a, 0", 4)
+    case.axis("N", "a, 1", 128)
+    case.emit("""
+        %a: u32[M, N] = tile_load a[M(0), N(0)]
+        %b: u32[M, N] = tile_load b[M(0), N(0)]
+        %flags: bool[M, N] = tile_load flags[M(0), N(0)]
+    """)
+    ways = [("across", "scan", "N", "MN"), ("down", "scan", "M", "MN")]
+    for name, kind, axis, kept in [*ways, ("rows", "reduce", "N", "M"), ("columns", "reduce", "M", "N")]:
+        axes, spans = ", ".join(kept), ", ".join(f"{each}(0)" for each in kept)
+        results = f"%{name}.a: u32[{axes}], %{name}: u32[{axes}], %{name}.flag: bool[{axes}]"
+        taken = "%a0: u32, %b0: u32, %flag0: bool, %a1: u32, %b1: u32, %flag1: bool"
+        case.emit(f"""
+            {results} = tile_{kind}_with {axis}, %a, %b, %flags ({taken}) {{
+                %slope: u32 = imul %a0, %a1
+                %offset: u32 = imad %b0, %a1, %b1
+                yield %slope, %offset, %flag0
+            }}
+            tile_store {name}[{spans}], %{name}
+        """)
+    case.emit("tile_store firsts[N(0)], %columns.flag")
+
+    def composed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        found = b.copy()
+        for row in range(1, len(b)):
+            found[row] += a[row] * found[row - 1]
+        return found
+
+    a, b, flags = 2 * small(19, 4, 128, low=0) + 1, small(20, 4, 128, low=0), scrambled(21, "bool", 4, 128)
+    a, b = a.astype(np.uint32), b.astype(np.uint32)
+    run = case.launch(a=a, b=b, flags=flags)
+    run.writes("tile_scan_with", "across", composed(a.T, b.T).T)
+    run.writes("tile_scan_with", "down", composed(a, b))
+    run.writes("tile_reduce_with", "rows", composed(a.T, b.T)[-1])
+    run.writes("tile_reduce_with", "columns", composed(a, b)[-1])
+    run.writes("tile_reduce_with", "firsts", flags[0], "of bools")
+    return case
+
+
 def loops() -> Case:
     case = TileCase(
         "tile_for",
@@ -388,7 +438,7 @@ def extremes(dtype: str) -> Case:
 
 
 def cases() -> Iterator[Case]:
-    yield from (apply(), functions(), mma_in_order(), mma_shapes(), loops(), branches())
+    yield from (apply(), functions(), mma_in_order(), mma_shapes(), combining(), loops(), branches())
     yield from map(mma, ["i8", "u8", "i16", "i32", "f16", "bf16", "f32", "f64"])
     yield from map(extremes, ["f32", "f64"])
     yield from map(reductions, ["i32", "u32", "i64", "u64", "f32", "f64"])

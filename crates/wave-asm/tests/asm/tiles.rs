@@ -200,6 +200,14 @@ fn mistakes_of_type_point_at_their_line() {
             "%y: f32 = tile_mma %i, %i, 0.0 ;",
             "tile_mma adds products of one type: f64 to f64, other floats to f32, and integers of up to 32 bits to i32; not (i32[M], i32[M], f32)",
         ),
+        (
+            "tile_scan_with M, %x, %i (%a: f32) { ;\n}",
+            "tile_scan_with takes tiles that have the same axes, not (f32[M, N], i32[M])",
+        ),
+        (
+            "%y: i32 = tile_reduce_with M, %i (%a: i32, %b: i32) { ;\ntile_fence\nyield %a\n}",
+            "the body of tile_reduce_with holds only arithmetic on scalars, which its tile_fence is not",
+        ),
         ("tile_for 0, %i, 1 (%k: i32) { ;\n}", "tile_for takes (i32, i32, i32), not (i32, i32[M], i32)"),
         ("tile_for 0, 1, 1 { ;\n}", "the body of tile_for must take i32, not nothing"),
         ("%y: i32 = tile_if %p { ;\nyield 1\n}", "a body of tile_if must yield i32, not nothing"),

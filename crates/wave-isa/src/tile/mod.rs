@@ -243,6 +243,16 @@ pub enum Operation {
     Reduce(Fold, u8),
     /// `tile → tile`: the inclusive sums along this axis. The elements have 32 or 64 bits.
     Scan(u8),
+    /// `tiles… → tiles…`, all with the same axes: reduces or scans them together, in order. The body takes a scalar of
+    /// each that stands for some elements, then one of each for those that follow, and yields what stands for both.
+    Combine {
+        /// The axis to go along.
+        axis: u8,
+        /// Whether the results keep that axis, and have the inclusive prefixes.
+        is_scan: bool,
+        /// Arithmetic on scalars, which is taken to be associative.
+        body: Body,
+    },
     /// `start, end, step, initial… → final…`: runs the body while the `i32` counter is below `end`. A step below 1
     /// runs nothing, and the counter does not wrap.
     For(Body),
@@ -289,7 +299,7 @@ impl Operation {
     /// The bodies that it holds.
     pub fn bodies(&self) -> &[Body] {
         match self {
-            Self::For(body) => std::slice::from_ref(body),
+            Self::For(body) | Self::Combine { body, .. } => std::slice::from_ref(body),
             Self::If(arms) => &arms[..],
             _ => &[],
         }

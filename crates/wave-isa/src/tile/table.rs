@@ -128,6 +128,10 @@ rows! {
         "Faults if, where the mask is true, an index is outside that axis of the array.";
     "tile_assert" [0x98 0] Assert(_) => Assert(0), "mask, operands… →"
         "Faults if, where the mask is true, a check or an assertion of the function fails on an element.";
+    "tile_reduce_with" [0x99 0] Combine { is_scan: false, .. } => Combine { axis: 0, is_scan: false, body: Body::default() },
+        "tiles… → tiles…" "Combines all the elements along the axis with the body, in order.";
+    "tile_scan_with" [0x99 1] Combine { is_scan: true, .. } => Combine { axis: 0, is_scan: true, body: Body::default() },
+        "tiles… → tiles…" "Likewise for each element and those before it.";
 }
 
 impl Row {
@@ -162,7 +166,9 @@ impl Operation {
             Constant(bits) => smallvec![Field::Bits(bits)],
             Param(param) => smallvec![Field::Param(param)],
             Dim { array, axis } | Check { array, axis } => smallvec![Field::Array(array), Field::ArrayAxis(axis)],
-            Extent(axis) | Coordinate(axis) | Reduce(_, axis) | Scan(axis) => smallvec![Field::Axis(axis)],
+            Extent(axis) | Coordinate(axis) | Reduce(_, axis) | Scan(axis) | Combine { axis, .. } => {
+                smallvec![Field::Axis(axis)]
+            }
             Apply(op) => smallvec![Field::Op(op)],
             Map(function) | Assert(function) => smallvec![Field::Function(function)],
             Require(message) => smallvec![Field::Message(message)],
@@ -177,6 +183,7 @@ impl Operation {
         match self {
             For(_) => For(Body::default()),
             If(_) => If(Box::default()),
+            &Combine { axis, is_scan, .. } => Combine { axis, is_scan, body: Body::default() },
             other => other.clone(),
         }
     }
@@ -184,7 +191,7 @@ impl Operation {
     /// The bodies that it holds.
     pub fn bodies_mut(&mut self) -> &mut [Body] {
         match self {
-            For(body) => std::slice::from_mut(body),
+            For(body) | Combine { body, .. } => std::slice::from_mut(body),
             If(arms) => &mut arms[..],
             _ => &mut [],
         }

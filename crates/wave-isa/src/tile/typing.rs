@@ -110,6 +110,13 @@ impl Checker<'_> {
                 let removed: Axes = if matches!(operation, Operation::Reduce(..)) { 1 << axis } else { 0 };
                 TileType { axes: tile.axes & !removed, ..tile }
             }
+            Operation::Combine { axis, is_scan, .. } => {
+                let are_alike = !args.is_empty() && args.iter().all(|arg| arg.axes == axes);
+                require!(are_alike, "{mnemonic} takes tiles that have the same axes, not {}", self.list(&args));
+                self.has(mnemonic, args[0], axis)?;
+                let axes = if is_scan { axes } else { axes & !(1 << axis) };
+                return gives(&args.iter().map(|&arg| TileType { axes, ..arg }).collect::<Vec<_>>());
+            }
             Operation::For(_) => return takes(&[&[INDEX; 3], &self.types(&instruction.results)[..]].concat()),
             Operation::Break => {
                 let carried = carried.ok_or_else(|| FormatError::new("tile_break stands directly in a loop's body"))?;

@@ -225,11 +225,27 @@ impl Walk<'_> {
             self.define(param, Needs::Running)?;
         }
         let (checker, mnemonic) = (self.checker, owner.operation.mnemonic());
-        let results = checker.types(&owner.results);
+        let mut results = checker.types(&owner.results);
+        let combines = matches!(owner.operation, Operation::Combine { .. });
+        if combines {
+            results.iter_mut().for_each(|ty| ty.axes = 0);
+        }
         let carried = matches!(owner.operation, Operation::For(_)).then_some(&results[..]);
-        let params = carried.map_or(Vec::new(), |carried| [&[INDEX], carried].concat());
+        let params = match carried {
+            Some(carried) => [&[INDEX], carried].concat(),
+            None => results.repeat(if combines { 2 } else { 0 }),
+        };
         checker.all_are(&format!("the body of {mnemonic} must take"), &body.params, &params)?;
         self.code(body, depth, carried)?;
+        for inner in body.code.iter().filter(|_| combines) {
+            use Operation::{Apply, Constant, Map, Maximum, Minimum, Narrow};
+            require!(
+                matches!(inner.operation, Constant(_) | Apply(_) | Map(_) | Narrow | Minimum | Maximum)
+                    && checker.program.ty(inner.results[0]).axes == 0,
+                "the body of {mnemonic} holds only arithmetic on scalars, which its {} is not",
+                inner.operation.mnemonic()
+            );
+        }
         body.yields.iter().try_for_each(|&value| self.needs(value).map(drop))?;
         checker.all_are(&format!("a body of {mnemonic} must yield"), &body.yields, &results)?;
         for value in body.params.iter().chain(body.code.iter().flat_map(|instruction| &instruction.results)) {

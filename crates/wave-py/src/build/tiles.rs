@@ -343,6 +343,22 @@ impl TileBuilder {
         self.all_given(py, results)
     }
 
+    fn begin_combining(&mut self, py: Python<'_>, tiles: Vec<Bound<'_, Value>>) -> PyResult<Vec<Value>> {
+        let scalars = self.builder.begin_combining(&values(&tiles)).or_raise()?;
+        self.all_given(py, scalars)
+    }
+
+    fn end_combining(
+        &mut self,
+        py: Python<'_>,
+        axis: &Axis,
+        is_scan: bool,
+        combined: Vec<Bound<'_, Value>>,
+    ) -> PyResult<Vec<Value>> {
+        let results = self.builder.end_combining(axis.axis, is_scan, &values(&combined)).or_raise()?;
+        self.all_given(py, results)
+    }
+
     fn begin_if(&mut self, condition: Index) -> PyResult<()> {
         self.builder.begin_if(&condition.0).or_raise()
     }

@@ -1,6 +1,7 @@
 //! Writing the thread-level function for a plan.
 
 mod access;
+mod combine;
 mod control;
 mod epilogue;
 mod exchange;
@@ -176,6 +177,9 @@ impl<'a> Emitter<'a> {
             (&Operation::Assert(function), _) => return self.assert(instruction, function),
             (Operation::For(body), _) => return self.for_loop(instruction, body),
             (Operation::If(arms), _) => return self.conditional(instruction, arms),
+            (&Operation::Combine { axis, is_scan, ref body }, _) => {
+                return self.combine_with(instruction, axis, is_scan, body);
+            }
             (Operation::Break, _) => return leave.into_iter().for_each(|leave| self.leave(leave, args)),
             // The grid has defined the first, and the second waits until something asks for it.
             (Operation::Group, _) | (_, None) => return,

@@ -38,7 +38,7 @@ impl Emitter<'_> {
     }
 
     /// Brings some bits that tell waves apart into each wave: to its registers, or if allowed to idle lanes.
-    fn gather_waves(&mut self, tile: &Tile, bits: &[u8], may_use_lanes: bool) -> Tile {
+    pub(super) fn gather_waves(&mut self, tile: &Tile, bits: &[u8], may_use_lanes: bool) -> Tile {
         let mut layout = tile.layout;
         layout.threads = layout.threads.map(|slot| slot.filter(|bit| !bits.contains(bit)));
         if may_use_lanes && bits.len() >= BITS_WORTH_SHUFFLING {

@@ -1,8 +1,8 @@
-//! Loops and branches.
+//! Instructions that hold bodies: loops, branches, and reductions and scans of the kernel's own.
 
 use wave_isa::tile::{Body, NESTING, Operation};
 
-use super::{Open, TileBuilder, Value};
+use super::{Axis, Open, TileBuilder, Value};
 use crate::build::{Built, Index};
 use crate::{CompileError, DType};
 
@@ -49,6 +49,24 @@ impl TileBuilder {
     /// Closes a loop, given what it carries next. Gives what it carried last.
     pub fn end_loop(&mut self, next: &[Value]) -> Built<Vec<Value>> {
         self.end(next, next, Operation::For)
+    }
+
+    /// Opens the body of a reduction or a scan of tiles that have the same axes. Gives a scalar of each for some
+    /// elements, and then one of each for those that follow them.
+    pub fn begin_combining(&mut self, tiles: &[Value]) -> Built<Vec<Value>> {
+        self.begin(tiles.to_vec())?;
+        let depth = self.depth();
+        let scalars: Vec<_> = tiles.iter().chain(tiles).map(|tile| self.new_value(tile.dtype, 0, depth)).collect();
+        self.open[depth].body.params = scalars.iter().map(|&value| self.number(value)).collect();
+        Ok(scalars)
+    }
+
+    /// Closes it, given the scalars that stand for both. Gives the totals along an axis, or the inclusive prefixes.
+    pub fn end_combining(&mut self, axis: Axis, is_scan: bool, combined: &[Value]) -> Built<Vec<Value>> {
+        let (removed, axis) = (if is_scan { 0 } else { axis.bit() }, self.declare(axis)?);
+        let tiles = &self.open[self.depth()].head;
+        let like: Vec<_> = tiles.iter().map(|&tile| Value { axes: tile.axes & !removed, ..tile }).collect();
+        self.end(combined, &like, |body| Operation::Combine { axis, is_scan, body })
     }
 
     /// Opens a branch on a scalar condition.
