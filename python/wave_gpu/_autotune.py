@@ -6,7 +6,7 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class _TileKernel:
 
     def __init__(self, kernel: "TileKernel") -> None:
         self.kernel = kernel
-        self.parameters = list(kernel._parameters)
+        self.parameters = list(kernel._annotations)
         self.constants: set[str] = set()
         sizes = [getattr(constraint, "tile_size", None) for constraint in kernel.constraints]
         leaves = [leaf for size in sizes if hasattr(size, "leaves") for leaf in size.leaves()]  # type: ignore[union-attr]
@@ -71,15 +71,17 @@ class _TileKernel:
 
     def launcher(self, config: Config) -> Callable[..., None]:
         compiled = functools.cache(functools.partial(self._compiled, config))
-        return lambda *arguments, **keywords: compiled()(*arguments, **keywords)
+        types_of = self.kernel._types_of
+        return lambda *arguments, **keywords: compiled(types_of(arguments, keywords))(*arguments, **keywords)
 
     def compile(self, config: Config, arguments: Sequence[Any], keywords: Config) -> Module:
-        return self._compiled(config).module
+        return self._compiled(config, self.kernel._types_of(tuple(arguments), keywords)).module
 
-    def _compiled(self, config: Config) -> "CompiledTileKernel":
-        subs = {str(symbol): value for symbol, value in self.kernel.options.subs.items()} | dict(config)
+    def _compiled(self, config: Config, types: tuple[tuple[Any, str], ...]) -> "CompiledTileKernel":
+        given = self.kernel.options.subs.items()
+        subs = {key if isinstance(key, TypeVar) else str(key): value for key, value in given} | dict(config)
         hints = {name: subs.pop(name) for name in _HINTS if name in config}
-        return self.kernel.compile(subs=subs, **hints)
+        return self.kernel.compile(subs=subs | dict(types), **hints)
 
 
 def _target_of(kernel: Any) -> _ThreadKernel | _TileKernel:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from types import FrameType, FunctionType, MethodType
 from typing import Any, NamedTuple, Self, Unpack, overload
 
-from . import _native
+from . import _capture, _native
 from ._blame import blame_argument
 from ._dtypes import ArrayType, as_dtype, const, is_element_type
 from ._errors import CompileError
@@ -52,6 +52,7 @@ class Kernel(Launchable):
     _definition: _Definition
     _origin: _Origin
     _annotations: Mapping[str, object]
+    _key: str
     _attribute: str | None = None
     """Its name in a class, if it is a method."""
 
@@ -64,7 +65,7 @@ class Kernel(Launchable):
         self = super().__new__(cls, options_of(**definition.settings), (definition.name, definition.parameters))
         if not isinstance(origin, list):
             functools.update_wrapper(self, origin, updated=())
-        vars(self).update(_definition=definition, _origin=origin, _annotations=annotations)
+        vars(self).update(_definition=definition, _origin=origin, _annotations=annotations, _key=_capture.key_for(self))
         return self
 
     def compile(self, /, *examples: Any, **keywords: Any) -> Module:

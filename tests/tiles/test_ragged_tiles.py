@@ -1,6 +1,7 @@
 """An effect that lacks a split dimension happens in every workgroup if it depends on that dimension."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -139,3 +140,18 @@ def test_asking_for_a_position_repeats_only_what_depends_on_it(device, tile):
     calls, covered = np.zeros((), np.int32), np.zeros((), np.int32)
     kernel(normal(30), calls, covered)
     assert (calls, covered) == (1, 30)
+
+
+def test_the_rows_of_a_grouped_product_are_loaded_with_no_bound_of_their_own():
+    """TMA takes only the array's."""
+
+    @wl.wave
+    def kernel(lo: Bounds, hi: Bounds, x: wl.Memory[T, N, wl.f16], w: wl.Memory[B, N, wl.f16], y: Packed):
+        @wl.iterate(T, start=wl.read(lo), end=wl.read(hi))
+        def _():
+            wl.write(wl.mma(wl.read(x), wl.read(w), wl.Register[T, wl.f32](0.0)), y)
+
+    x, w, y = normal(9, 8, dtype=np.float16), normal(4, 8, dtype=np.float16), np.zeros(9, np.float32)
+    kernel(ENDS[:-1], ENDS[1:], x, w, y)
+    np.testing.assert_allclose(y, (np.float32(x) * w.repeat(np.diff(ENDS), 0)).sum(1), atol=1e-5)
+    assert re.search(r"tile_load x\[T\(%\w+\),", kernel.compile().asm)

@@ -50,7 +50,8 @@ class InNumpy:
         return np.clip(data, -3, 3)
 
     def reduce(self, name, value, dim):
-        return getattr(np, name)(value.data, value.dims.index(dim))
+        function = np.maximum.accumulate if name == "scan" else getattr(np, name)
+        return function(value.data, value.dims.index(dim))
 
     def mma(self, a, b, c, dims):
         product = np.einsum(f"{a.dims},{b.dims}->{dims}", a.data, b.data, optimize=True)
@@ -90,6 +91,8 @@ class InTiles:
         return wl.minimum(wl.maximum(data, -3), 3)
 
     def reduce(self, name, value, dim):
+        if name == "scan":
+            return wl.scan(wl.maximum, value.data, dim=SYMBOLS[dim])
         return getattr(wl, name)(value.data, dim=SYMBOLS[dim])
 
     def mma(self, a, b, c, dims):
@@ -190,7 +193,7 @@ class Program:
             return Named(world.gate(is_open, then if result is None else lambda: result, same.data), dims, 16)
         if kind == "scan":
             a, dim = self.small(self.value(dims, depth - 1)), choice(sorted(set(dims) & set(self.whole)))
-            return Named(world.reduce("cumsum", a, dim), a.dims, a.bound * self.sizes[dim])
+            return Named(world.reduce(choice(["cumsum", "scan"]), a, dim), a.dims, a.bound * self.sizes[dim])
         if kind == "reduce":
             return self.reduced(self.small(self.value(dims + "E", depth - 1)), "E", choice(["sum", "max", "min"]))
         if kind == "product":

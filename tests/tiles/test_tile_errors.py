@@ -77,7 +77,10 @@ MISTAKES = [
     ),
     (lambda x, y: wl.write(x, y), "`x` is in memory, and a tile is needed | use `wl.read(x)`"),
     (lambda x, y: x[0], "`x` is in memory, and cannot be indexed | use `wl.read(x)`"),
-    (lambda x, y: wl.read(x)[0], "a tile cannot be indexed | read it through an `IndexMapping`"),
+    (
+        lambda x, y: wl.read(x)[0],
+        "a tile cannot be indexed | read the elements that you need with `wl.read(memory, at=...)`",
+    ),
     (
         lambda x, y: wl.write(y, wl.read(y)),
         "expected a parameter that is annotated with `wl.Memory`, not the tile f32[M]",
@@ -183,7 +186,11 @@ MISTAKES = [
         "the body must take one parameter for each of the 1 init_args",
     ),
     (lambda x, y: wl.iterate(N, [0.0])(lambda a: (a, a)), "the body returns 2 values, but init_args has 1"),
-    (lambda x, y: wl.iterate(N, [0.0])(lambda a: wl.read(y)), "the body returns f32[M], but init_args[0] is f32"),
+    (
+        lambda x, y: wl.iterate(N, [0.0])(lambda a: wl.read(y)),
+        "the body returns f32[M], but init_args[0] is f32"
+        " | make that a `wl.Register[M, wl.f32]`, or reduce the result over [M]",
+    ),
     (
         lambda x, y: wl.iterate(N, condition=N < 3)(lambda: None),
         "this loop never moves on | call `wl.set_symbol(N, next)` in its body",
@@ -379,7 +386,7 @@ def test_assumptions_are_checked():
         ({"subs": {M: N, N: M + 1}}, "subs defines M in terms of itself"),
         ({"subs": {M: 1.5}}, "subs[M] must be an integer, an expression, AUTO or an address space, not 1.5"),
         ({"subs": {M + 1: 2}}, "subs takes symbols, not M + 1"),
-        ({"run_bench": True}, "run_bench, compile_to_mlir and print_ir_after have no meaning here: see `.asm`"),
+        ({"run_bench": True}, "run_bench has no meaning here: time the call itself"),
         ({"waves": 0}, "waves must be from 1 to 64, not 0"),
         (
             {"reproducible": True, "use_fast_math": True},

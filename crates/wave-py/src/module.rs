@@ -91,6 +91,14 @@ impl Module {
         detached(py, || self.0.global(&device.0, name)).map(Array)
     }
 
+    /// For each kernel, the names of the arrays that it writes.
+    fn written(&self) -> Vec<Vec<&str>> {
+        let codes = self.0.kernels().iter().map(|kernel| kernel.code());
+        let arrays = codes.map(|code| code.arrays.iter().zip(&code.summary().access));
+        let written = arrays.map(|arrays| arrays.filter(|(array, access)| array.is_argument() && access.writes));
+        written.map(|arrays| arrays.map(|(array, _)| array.name.as_str()).collect()).collect()
+    }
+
     fn disassemble(&self, py: Python<'_>) -> PyResult<String> {
         detached(py, || Ok(self.0.disassemble()))
     }

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from .._dtypes import bf16, bool as bool, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from . import _advice, _symbols
+from ._combining import reduce, scan
 from ._constraints import (
     AUTO,
     Assumption,
@@ -39,7 +40,6 @@ from ._elementwise import (
     atan,
     atan2,
     atanh,
-    bitcast,
     broadcast,
     cast,
     cbrt,
@@ -77,6 +77,9 @@ from ._elementwise import (
     ne,
     permute,
     powf,
+    rand,
+    randint,
+    randn,
     reciprocal,
     remf,
     round as round,
@@ -99,8 +102,20 @@ from ._elementwise import (
     trunc,
 )
 from ._kernel import CompiledTileKernel, TileKernel, wave, wave_compile
-from ._memory import atomic_add, atomic_max, atomic_min, fence, read, shared_memory_barrier, workgroup_barrier, write
+from ._memory import (
+    atomic_add,
+    atomic_max,
+    atomic_min,
+    fence,
+    read,
+    scatter_add,
+    shared_memory_barrier,
+    workgroup_barrier,
+    write,
+)
+from ._moving import bitcast
 from ._options import WaveCompileOptions, set_default_run_config
+from ._ranking import argmax, argmin, topk
 from ._reductions import cumsum, max as max, min as min, mma, nanmax, nanmin, sum as sum
 from ._symbols import GET_ITER_ARG, Expr, Symbol, sym
 from ._tiles import Register, Tile
@@ -108,8 +123,10 @@ from ._types import AddressSpace, IndexMapping, Memory, MemoryLayout, SymbolBind
 
 i1 = bool
 index = i32
+IndexExpr, IndexSymbol = Expr, Symbol
 GLOBAL_ADDRESS_SPACE, SHARED_ADDRESS_SPACE = AddressSpace.GLOBAL_MEMORY, AddressSpace.SHARED_MEMORY
 WORKGROUP_0, WORKGROUP_1, WORKGROUP_2, WORKGROUP_3, WORKGROUP_4 = _symbols.WORKGROUPS[:5]
+THREAD_0, THREAD_1, THREAD_2 = _symbols.THREADS
 
 if not TYPE_CHECKING:
 
@@ -123,6 +140,9 @@ __all__ = [
     "GET_ITER_ARG",
     "GLOBAL_ADDRESS_SPACE",
     "SHARED_ADDRESS_SPACE",
+    "THREAD_0",
+    "THREAD_1",
+    "THREAD_2",
     "WORKGROUP_0",
     "WORKGROUP_1",
     "WORKGROUP_2",
@@ -135,7 +155,9 @@ __all__ = [
     "Expr",
     "GenericDot",
     "HardwareConstraint",
+    "IndexExpr",
     "IndexMapping",
+    "IndexSymbol",
     "MMAType",
     "Memory",
     "MemoryLayout",
@@ -153,6 +175,8 @@ __all__ = [
     "acos",
     "acosh",
     "apply_expr",
+    "argmax",
+    "argmin",
     "asin",
     "asinh",
     "atan",
@@ -216,12 +240,18 @@ __all__ = [
     "ne",
     "permute",
     "powf",
+    "rand",
+    "randint",
+    "randn",
     "read",
     "reciprocal",
+    "reduce",
     "remf",
     "roundeven",
     "rsqrt",
     "scalar",
+    "scan",
+    "scatter_add",
     "select",
     "self_index",
     "set_default_run_config",
@@ -239,6 +269,7 @@ __all__ = [
     "tanh_approx",
     "tile_size",
     "tile_start",
+    "topk",
     "trunc",
     "u8",
     "u16",

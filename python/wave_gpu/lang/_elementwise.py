@@ -43,11 +43,6 @@ def cast(x: Operand, dtype: DTypeLike) -> Tile:
     return Tile(node_of(x, element_type(dtype)))
 
 
-def bitcast(x: Operand, dtype: DTypeLike) -> Tile:
-    """The same bits, read as another type of the same width."""
-    return apply(fn.bitcast(X, element_type(dtype)), x)
-
-
 def broadcast(x: Operand, target_shape: Sequence[Expr]) -> Tile:
     """Repeats a tile along more dimensions."""
     node, dims = operand_of(x), distinct_dims(target_shape)
@@ -228,6 +223,21 @@ fmax = _function("fmax", "The greater, skipping a NaN.", count=2)
 fmin = _function("fmin", "The lesser, skipping a NaN.", count=2)
 fma = _function("fma", "a * b + c, rounded once.", count=3)
 clip = _function("clip", "x, held between two bounds.", count=3)
+
+
+def rand(seed: Operand, counter: Operand) -> Tile:
+    """For each counter, an `f32` drawn evenly from 0 up to 1. It is what `wg.random.uniform` gives, on every device."""
+    return apply(intrinsic("random.uniform", 2), seed, counter)
+
+
+def randn(seed: Operand, counter: Operand) -> Tile:
+    """Like `rand`, but from the normal distribution."""
+    return apply(intrinsic("random.normal", 2), seed, counter)
+
+
+def randint(seed: Operand, counter: Operand) -> Tile:
+    """Like `rand`, but 32 random bits, as a `u32`."""
+    return apply(intrinsic("random.bits", 2), seed, counter)
 
 
 def _on_symbols_or_tiles(op: str, name: str, a: Any, b: Any) -> Any:

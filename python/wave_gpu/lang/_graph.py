@@ -3,7 +3,7 @@
 import itertools
 import weakref
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -23,12 +23,14 @@ Kind: TypeAlias = Literal[
     "index",  # exprs: an integer or a condition
     "map",  # detail: a `Formula` or an `ElementFunction`
     "alias",  # its argument, under these dimensions
-    "read",  # detail: a `Buffer`; exprs: an index for each of its axes; args: a mask, or nothing
+    "read",  # detail: a `Buffer`; exprs: an index for each of its axes; args: a mask; op: what it is, if it was moved
     "write",  # as a read, with the value as the first argument
     "atomic",  # as a write; op: how it combines
     "fence",
     "reduce",  # detail: a dimension; op: add, min or max, or minimum or maximum, which keep a NaN
     "scan",  # detail: a dimension
+    "combine",  # detail: a dimension; op: reduce or scan. A reduction's last result is whether it had any elements
+    "element",  # detail: a dimension, whose tiles then have one element
     "mma",  # detail: the dimension that it sums over
     "set_symbol",  # detail: the symbol; exprs: its value
     "loop",  # detail: a `Loop`; args: the initial values
@@ -92,6 +94,14 @@ class Body:
     yields: list["Node"] = field(default_factory=list)
     default_float: DType = f32
     """In a kernel's own body, the type of a plain float that meets no other."""
+    types: Mapping[Any, DType] = field(default_factory=dict)
+    """In a kernel's own body, what each `TypeVar` stands for."""
+    declared: set[Expr] = field(default_factory=set)
+    """In a kernel's own body, the dimensions of its arrays."""
+    along: Expr | None = None
+    """The dimension of its loop."""
+    ragged: set[Expr] = field(default_factory=set)
+    """The dimensions along which its loop's bounds, or the symbols that it has set, differ."""
 
     def walk(self) -> Iterator["Node"]:
         """Its nodes in order, each before those inside it."""
@@ -183,6 +193,20 @@ def default_float() -> DType:
     return _open_bodies.get()[0].default_float if is_tracing() else f32
 
 
+def open_bodies() -> tuple[Body, ...]:
+    """Those that are being traced, from the kernel's own inward."""
+    return _open_bodies.get()
+
+
+def iterated_dims() -> list[Expr]:
+    return [body.along for body in _open_bodies.get() if body.along is not None]
+
+
+def ragged_dims() -> set[Expr]:
+    """Tiles have one element along these, such as a sequence or an expert, so a value need not name them."""
+    return {dim for body in _open_bodies.get() for dim in body.ragged}
+
+
 def is_visible(node: Node) -> bool:
     return node.owner in _open_bodies.get()
 
@@ -216,6 +240,11 @@ def record(
         node.is_sum = (kind in ("reduce", "scan") and op == "add") or any(each.is_sum for each in node.inputs())
     bodies[-1].nodes.append(node)
     return node
+
+
+def position_along(dim: Expr) -> Expr:
+    """Each element's position, for use in an index."""
+    return record("position", [dim], i64, detail=dim, is_plain=True).leaf
 
 
 def prune(body: Body) -> dict[Node, list[Node]]:

@@ -5,14 +5,16 @@ import inspect
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Final, NamedTuple, NoReturn, overload
+from typing import Any, Final, NamedTuple, NoReturn, TypeVar, overload
 
+from .. import _capture
 from .._dtypes import DType, as_dtype, bool as boolean, f32, f64, i32, i64, is_element_type, u64
 from .._errors import CompileError
 from .._kernel import _enclosing_scope
 from .._module import CompiledKernel, Module
 from .._resolve import annotations_of
 from ._constraints import Constraint
+from ._control import drop_spent_symbols
 from ._graph import Body, Buffer, prune, record, recording
 from ._guards import guards_of
 from ._location import Location, here, mistake, placed
@@ -21,12 +23,15 @@ from ._options import WaveCompileOptions
 from ._program import LEAST, MOST, Program
 from ._schedule import Schedule
 from ._signature import Annotation, Signature
-from ._symbols import is_index, names
+from ._symbols import Expr, is_index, names
 from ._tiles import Tile, is_float
-from ._types import MOST_AXES, MemoryType, Plain, SymbolBind
+from ._types import MOST_AXES, GenericMemory, MemoryType, Plain, SymbolBind, unbound
 
 _REMEMBERED: Final = 1024
 """The most compilations of a kernel that are kept."""
+
+
+_Types = tuple[tuple[TypeVar, str], ...]
 
 
 class _Binary(NamedTuple):
@@ -50,12 +55,14 @@ class CompiledTileKernel:
     """
 
     def __init__(self, source: "TileKernel", options: WaveCompileOptions) -> None:
-        self._source, self._options, self._count = source, options, len(source._parameters)
+        self._source, self._options, self._count = source, options, len(source._annotations)
+        self._parameters = _parameters(source._annotations, options._types(), source._location)
+        self._key = _capture.key_for(self)
         self._build(None)
 
     def _build(self, earlier: _Binary | None) -> None:
         source = self._source
-        self._binary = source._build(self._options, source._parameters, earlier)
+        self._binary = source._build(self._options, self._parameters, earlier)
         self._launch = _Widening(self._binary.kernel.module, 0)
         self._launch.owner = self
         self._widened: dict[bool, CompiledKernel] = {}
@@ -86,8 +93,10 @@ class CompiledTileKernel:
         self.module.save(path)
 
     def __call__(self, /, *arguments: Any, stream: Any = None, **keywords: Any) -> None:
+        if _capture.is_compiling():
+            return _capture.launch(self._key, arguments, keywords if stream is None else {**keywords, "stream": stream})
         if keywords or len(arguments) != self._count:
-            arguments = self._bind(arguments, keywords)
+            arguments = self._source._bind(arguments, keywords)
         if not self._guards.hold():
             self._build(self._binary)
         try:
@@ -95,15 +104,6 @@ class CompiledTileKernel:
         except ValueError:
             self._require_ranks(arguments)
             raise
-
-    def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
-        binder, name = self._source._binder, self._binary.signature.name
-        try:
-            bound = binder.bind(*arguments, **keywords)
-        except TypeError as error:
-            raise TypeError(f"kernel '{name}' takes ({', '.join(binder.parameters)}): {error}") from None
-        bound.apply_defaults()
-        return tuple(bound.arguments.values())
 
     def _require_ranks(self, arguments: tuple[Any, ...]) -> None:
         """The binary has refused a wrong rank, but does not know the dimensions' names."""
@@ -117,7 +117,7 @@ class CompiledTileKernel:
 
     def _wider(self, arguments: tuple[Any, ...]) -> CompiledKernel | None:
         """The kernel with 64-bit indices, and perhaps `int` arguments, for a launch that 32 bits do not suit."""
-        parameters, options = self._source._parameters, self._options
+        parameters, options = self._parameters, self._options
         integers = {
             name: each for name, each in zip(parameters, arguments, strict=True) if parameters[name] == Plain(i32)
         }
@@ -131,7 +131,7 @@ class CompiledTileKernel:
         return self._widened[is_long]
 
     def __repr__(self) -> str:
-        return f"<CompiledTileKernel {self._binary.signature.name}({', '.join(self._source._parameters)})>"
+        return f"<CompiledTileKernel {self._binary.signature.name}({', '.join(self._parameters)})>"
 
 
 class TileKernel:
@@ -146,10 +146,19 @@ class TileKernel:
         for each in self.constraints:
             if not isinstance(each, Constraint):
                 raise mistake(f"expected a list of constraints, but it holds {type(each).__name__}")
-        self._location = here()
+        self._location, self._name = here(), getattr(function, "__name__", "kernel")
         self._binder = inspect.signature(function)
-        self._parameters = _parameters(function, self._binder, self._location)
+        self._annotations = _annotations(function, self._binder, self._location)
+        generic = [*enumerate(self._annotations.values())][::-1]
+        self._deciding = {
+            each.variable: at
+            for at, each in generic
+            if isinstance(each, GenericMemory) and each.variable not in options.subs
+        }
+        """For each `TypeVar` that a call decides, the position of the first array that has it."""
+        self._by_types: dict[_Types, CompiledTileKernel] = {}
         self._compiled: dict[Hashable, CompiledTileKernel] = {}
+        self._key = _capture.key_for(self)
         functools.update_wrapper(self, function, updated=())
 
     def compile(self, options: WaveCompileOptions | None = None, /, **changes: Any) -> CompiledTileKernel:
@@ -173,7 +182,34 @@ class TileKernel:
         return self.compile()
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> None:
-        self._default(*arguments, **keywords)
+        if _capture.is_compiling():
+            return _capture.launch(self._key, arguments, keywords)
+        (self._for(arguments, keywords) if self._deciding else self._default)(*arguments, **keywords)
+
+    def _for(self, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> CompiledTileKernel:
+        """The binary for the element types of some arguments."""
+        if (types := self._types_of(arguments, keywords)) not in self._by_types:
+            self._by_types[types] = self.compile(subs={**self.options.subs, **dict(types)})
+        return self._by_types[types]
+
+    def _types_of(self, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> _Types:
+        if not self._deciding:
+            return ()
+        if len(arguments) != len(self._annotations):
+            arguments = self._bind(arguments, {name: keywords[name] for name in keywords if name in self._annotations})
+        try:
+            return tuple((variable, as_dtype(arguments[at].dtype).name) for variable, at in self._deciding.items())
+        except AttributeError:
+            arrays = " and ".join(f"'{list(self._annotations)[at]}'" for at in self._deciding.values())
+            raise TypeError(f"kernel '{self._name}' takes its types from {arrays}, so each must be an array") from None
+
+    def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+        try:
+            bound = self._binder.bind(*arguments, **keywords)
+        except TypeError as error:
+            raise TypeError(f"kernel '{self._name}' takes ({', '.join(self._annotations)}): {error}") from None
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
 
     def __getitem__(self, _: object) -> NoReturn:
         raise TypeError("a tile kernel takes no grid: call it with its arguments alone")
@@ -181,11 +217,14 @@ class TileKernel:
     def _build(
         self, options: WaveCompileOptions, parameters: Mapping[str, Annotation], earlier: _Binary | None = None
     ) -> _Binary:
-        name = getattr(self.function, "__name__", "kernel")
+        name = self._name
         signature = Signature(name, parameters, options._values())
-        body = self._trace(signature)
+        body = self._trace(signature, options._types())
         reads = any(node.kind == "read" for node in body.walk())
         users = prune(body)
+        if any(node.op == "gathers" for node in body.walk()):
+            drop_spent_symbols(body, self._symbols_in(body, signature))
+            users = prune(body)
         for node in body.walk():
             if node.kind == "parameter" and node.dtype is f64 and isinstance(parameters[node.detail], Plain):
                 signature.parameters[node.detail] = Plain(f64)
@@ -194,7 +233,7 @@ class TileKernel:
             raise self._location.error(f"kernel '{name}' writes nothing", "store its result with `wl.write`")
         program = Program(name, signature, self._location, options.use_fast_math, body.default_float)
         try:
-            lowering = Lowering(program, signature, schedule, users)
+            lowering = Lowering(program, signature, schedule, users, bool(options.use_bound_check))
             lowering.body(body)
             program.location = self._location
             lowering.finish()
@@ -204,8 +243,14 @@ class TileKernel:
             raise placed(error, program.location) from None
         return earlier if earlier and earlier.kernel.module == module else _Binary(module[name], signature)
 
-    def _trace(self, signature: Signature) -> Body:
-        with recording(Body(default_float=_default_float(signature.parameters.values()))) as body:
+    def _symbols_in(self, body: Body, signature: Signature) -> set[Expr]:
+        exprs = [each for node in body.walk() for each in (*node.dims, *node.exprs)]
+        exprs += [node.detail.dim for node in body.walk() if node.kind == "loop"]
+        exprs += [it for each in self.constraints for it in vars(each).values() if isinstance(it, Expr)]
+        return {symbol for expr in exprs for symbol in signature.reached(expr)}
+
+    def _trace(self, signature: Signature, types: Mapping[TypeVar, DType]) -> Body:
+        with recording(Body(default_float=_default_float(signature.parameters.values()), types=types)) as body:
             values: dict[str, Any] = {}
             for name, annotation in signature.parameters.items():
                 if isinstance(annotation, MemoryType):
@@ -214,6 +259,7 @@ class TileKernel:
                             f"`{name}` has more axes than its layout, or than the {MOST_AXES} of an array"
                         )
                     values[name] = Buffer(name, annotation)
+                    body.declared.update(annotation.dims)
                 else:
                     dtype = annotation if isinstance(annotation, DType) else annotation.dtype
                     is_plain = isinstance(annotation, Plain) or (
@@ -227,37 +273,48 @@ class TileKernel:
         return body
 
     def __repr__(self) -> str:
-        return f"<TileKernel {getattr(self.function, '__name__', 'kernel')}({', '.join(self._parameters)})>"
+        return f"<TileKernel {self._name}({', '.join(self._annotations)})>"
 
 
 def _default_float(annotations: Iterable[object]) -> DType:
     return f64 if any(isinstance(each, MemoryType) and each.dtype is f64 for each in annotations) else f32
 
 
-def _parameters(function: Any, binder: inspect.Signature, location: Location) -> Mapping[str, Annotation]:
+def _annotations(function: Any, binder: inspect.Signature, location: Location) -> Mapping[str, Any]:
     is_plain = inspect.isfunction(function) and not hasattr(function, "__signature__")
     evaluated = annotations_of(function, _enclosing_scope(function)) if is_plain else {}
     annotations = {name: evaluated.get(name, each.annotation) for name, each in binder.parameters.items()}
-    found: dict[str, Annotation] = {}
     for name, parameter in binder.parameters.items():
         given = annotations[name]
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) or name == "stream":
             raise location.error(
                 f"a tile kernel cannot have the parameter `{parameter.replace(annotation=parameter.empty)}`"
             )
-        if isinstance(given, MemoryType | SymbolBind):
-            found[name] = given
-        elif is_element_type(given):
-            found[name] = as_dtype(given)
-        elif isinstance(given, type) and given in (int, float, bool):
-            found[name] = (
-                boolean if given is bool else Plain(i32 if given is int else _default_float(annotations.values()))
-            )
-        else:
+        is_number = is_element_type(given) or (isinstance(given, type) and given in (int, float, bool))
+        if not is_number and not isinstance(given, MemoryType | GenericMemory | SymbolBind | TypeVar):
             raise location.error(
                 f"the parameter `{name}` needs an annotation",
                 "use `wl.Memory[M, N, wl.f32]`, or a type such as `wl.f32`",
             )
+    return annotations
+
+
+def _parameters(
+    annotations: Mapping[str, Any], types: Mapping[TypeVar, DType], location: Location
+) -> Mapping[str, Annotation]:
+    found = dict(annotations)
+    for name, given in annotations.items():
+        variable = given.variable if isinstance(given, GenericMemory) else given
+        if isinstance(variable, TypeVar):
+            if variable not in types:
+                raise unbound(variable, location)
+            dtype = types[variable]
+            found[name] = dtype if given is variable else MemoryType(given.dims, dtype, given.lengths)
+    for name, given in found.items():
+        if is_element_type(given):
+            found[name] = as_dtype(given)
+        elif isinstance(given, type):
+            found[name] = boolean if given is bool else Plain(i32 if given is int else _default_float(found.values()))
     return found
 
 

@@ -24,13 +24,18 @@ class Lowering:
     """Writes the instructions of a kernel into a program."""
 
     def __init__(
-        self, program: Program, signature: Signature, schedule: Schedule, users: dict[Node, list[Node]]
+        self,
+        program: Program,
+        signature: Signature,
+        schedule: Schedule,
+        users: dict[Node, list[Node]],
+        checks_all: bool,
     ) -> None:
         self._program, self._signature, self._schedule, self._users = program, signature, schedule, users
         self._places = Places(program, signature, schedule)
         self._values, self._doubts = self._places.values, self._places.doubts
         self._results: dict[Node, list[Value]] = {}
-        self._views = Views(program, self._places, schedule)
+        self._views = Views(program, self._places, schedule, checks_all)
         self._while_bodies: dict[Expr, Body] = {}
         self._zero_beyond: dict[Value, frozenset[Bound]] = {}
         """For some values, the bounds from which on their elements are zero already."""
@@ -125,7 +130,10 @@ class Lowering:
         self._doubts[node] = self._places.doubts_of(node.args)
         return self._values[node.args[0]]
 
+    _element = _alias
+
     def _result(self, node: Node) -> Value:
+        self._doubts[node] = self._places.doubts_of(node.args)
         return self._results[node.args[0]][int(node.detail)]
 
     def _fence(self, node: Node) -> None:
@@ -167,10 +175,8 @@ class Lowering:
         return result
 
     def _read(self, node: Node) -> Value:
-        if node.op == "again" and node.detail in self._schedule.written:
-            raise node.location.error(
-                f"a dynamic value whose mapping moves it cannot come from `{node.detail.name}`, which the kernel writes"
-            )
+        if node.op and node.detail in self._schedule.written:
+            raise node.location.error(f"{node.op} cannot come from `{node.detail.name}`, which the kernel writes")
         view, bounds = self._views.view(node, node.args)
         value = self._program.load(view)
         self._zero_beyond[value] = bounds
@@ -269,6 +275,45 @@ class Lowering:
     def _scan(self, node: Node) -> Value:
         value, axis = self._terms(node)
         return self._program.scan(axis, value) if axis else value
+
+    def _combine(self, node: Node) -> None:
+        """A reduction also combines whether each element is real. Padding comes last, so a scan can ignore it."""
+        program, dim = self._program, node.detail
+        self._gather_doubts(node, node.args)
+        axes = program.join(axis for arg in node.args for axis in self._value(arg).axes)
+        if not any(axis.dim == dim for axis in axes):
+            axes += tuple(self._places.axes((dim,)))
+        axis, values = (
+            next((each for each in axes if each.dim == dim), None),
+            [self._value(it, axes) for it in node.args],
+        )
+        all_real = program.constant(True, boolean, axes)
+        is_real = all_real if node.op == "scan" else self._padded(all_real, dim, axis, False)
+        if axis is None:
+            self._results[node] = [*values, is_real]
+        elif is_real is all_real:
+            combined = self._combined(node, program.begin_combining(values), len(values))
+            totals = program.end_combining(axis, node.op == "scan", combined)
+            self._results[node] = [*totals, program.constant(True, boolean)]
+        else:
+            scalars, count = program.begin_combining([*values, is_real]), len(values) + 1
+            pairs = zip(self._combined(node, scalars, count), scalars, strict=False)
+            combined = [program.select(scalars[-1].index, both, earlier) for both, earlier in pairs]
+            self._results[node] = program.end_combining(axis, False, [*combined, scalars[count - 1]])
+
+    def _combined(self, node: Node, scalars: list[Value], later: int) -> list[Value]:
+        """Translates a `combine`, whose later operands begin at that position among the scalars."""
+        assert node.body is not None
+        count = len(node.args)
+        self._values.update(zip(node.body.carried, [*scalars[:count], *scalars[later:]], strict=False))
+        self.body(node.body)
+        for check, _ in self._places.doubts_of(node.body.yields).items():
+            raise check.location.error(
+                "this can fail, as a division by zero does, and `combine` must not",
+                "divide by a constant or in floats, or do it outside `combine`",
+            )
+        self._program.location = node.location
+        return [self._value(each) for each in node.body.yields]
 
     def _mma(self, node: Node) -> Value:
         program = self._program
@@ -371,6 +416,7 @@ class Lowering:
                 place.covers = places.size(loop.dim)
             elif caps:
                 place.cap = _least(caps if place.cap is None else [*caps, place.cap])
+                place.is_ragged = loop.end is not None
             return program.end_loop(self._trip(node, body, place, carried))
 
     def _is_placed(self, dim: Expr) -> bool:

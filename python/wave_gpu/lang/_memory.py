@@ -3,16 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._dtypes import bool as boolean, i32, i64
-from ._graph import Buffer, Kind, Node, node_for, nodes_in, record
+from .._dtypes import bool as boolean, i32
+from ._graph import Buffer, Kind, Node, nodes_in, open_bodies, position_along, record
 from ._location import mistake
+from ._moving import moved
 from ._symbols import Expr, build, leaf_of, names
 from ._tiles import Operand, Tile, describe, leaf, node_of, union
 from ._types import IndexMapping, distinct_dims
-
-
-def _position(dim: Expr) -> Expr:
-    return record("position", [dim], i64, detail=dim, is_plain=True).leaf
 
 
 def _buffer(memory: Any) -> Buffer:
@@ -20,6 +17,10 @@ def _buffer(memory: Any) -> Buffer:
         given = f"the tile {memory}" if isinstance(memory, Tile) else type(memory).__name__
         raise mistake(f"expected a parameter that is annotated with `wl.Memory`, not {given}")
     return memory
+
+
+def _dims_in(indices: list[Expr]) -> tuple[Expr, ...]:
+    return tuple(dict.fromkeys(dim for node in nodes_in(indices) for dim in node.dims))
 
 
 def _indices(
@@ -31,7 +32,7 @@ def _indices(
         if values:
             raise mistake("mapping_dynamic_vals needs a mapping")
         indices = _indices_at(memory, at)
-        return tuple(dict.fromkeys(dim for node in nodes_in(indices) for dim in node.dims)), indices
+        return _dims_in(indices), indices
     if not isinstance(mapping, IndexMapping):
         raise mistake(f"mapping must be an IndexMapping, not {type(mapping).__name__}")
     if at is not None:
@@ -45,13 +46,19 @@ def _indices(
     iterators = set(in_tile.values())
     if any(each.op != "iterator" for each in iterators) or not len(iterators) == len(in_tile) == mapping.num_iterators:
         raise mistake(f"the mapping's {tile_side} name the tile's dimensions, so each needs an iterator of its own")
-    known = {iterator: _position(dim) for dim, iterator in in_tile.items()}
+    known = {iterator: position_along(dim) for dim, iterator in in_tile.items()}
     for position, value in enumerate(values):
         own = mapping.dynamic_val_mappings[position : position + 1]
         known[mapping.dynamic_val(position)] = _dynamic_value(value, own[0] if own else None, in_tile, known)
     indices = [in_memory[dim].subs(known) for dim in memory.shape]
     for each in (each for index in indices for each in index.leaves() if each.op == "dynamic"):
         raise mistake(f"the mapping uses {each}, but mapping_dynamic_vals has {len(values)} values")
+    if is_read and (gathering := _gathering(indices, in_tile, mapping)):
+        for node in gathering.values():
+            node.op = "gathers"
+        indices = [index.subs({symbol: node.exprs[0] for symbol, node in gathering.items()}) for index in indices]
+        dims = (union(gathering[dim].in_exprs()) if dim in gathering else [dim] for dim in in_tile)
+        return tuple(dict.fromkeys(dim for each in dims for dim in each)), indices
     return tuple(in_tile), indices
 
 
@@ -74,7 +81,8 @@ def _indices_at(memory: Buffer, at: Any) -> list[Expr]:
     for dim in given.keys() - set(distinct_dims(memory.shape)):
         raise mistake(f"`at` names {dim}, but `{memory.name}` has {names(memory.shape)}")
     return [
-        _index(given[dim], memory, axis) if dim in given else _position(dim) for axis, dim in enumerate(memory.shape)
+        _index(given[dim], memory, axis) if dim in given else position_along(dim)
+        for axis, dim in enumerate(memory.shape)
     ]
 
 
@@ -89,38 +97,17 @@ def _dynamic_value(
         raise mistake(f"a dynamic value is {describe(node)}, but its mapping has {names(own or in_tile)}")
     if all(in_tile.get(dim) == index for dim, index in places.items()):
         return leaf(value)
-    return leaf(Tile(_moved(node, {dim: index.subs(known) for dim, index in places.items()}, {})))
+    places = {dim: index.subs(known) for dim, index in places.items()}
+    return leaf(Tile(moved(node, places, "a dynamic value whose mapping moves it")))
 
 
-def _moved(node: Node, places: dict[Expr, Expr], done: dict[Node, Node]) -> Node:
-    """Computes a tile again at other positions, since a tile cannot be indexed."""
-    if not node.dims or node in done:
-        return done.get(node, node)
-    if node.kind == "position":
-        index = places[node.detail]
-        return record("index", union(nodes_in([index])), i64, exprs=[index], is_plain=True)
-    if node.kind not in ("constant", "index", "map", "alias", "read"):
-        raise mistake(
-            "a dynamic value whose mapping moves it must come from reads and elementwise operations",
-            f"this one depends on line {node.location.line}",
-        )
-
-    def move(each: Expr) -> Expr:
-        return _moved(node_for(each), places, done).leaf if each.op == "node" else each
-
-    args, exprs = [_moved(arg, places, done) for arg in node.args], [expr.rewrite(move) for expr in node.exprs]
-    dims = union([*args, *nodes_in(exprs)])
-    done[node] = record(
-        node.kind,
-        dims,
-        node.dtype,
-        args,
-        exprs=exprs,
-        detail=node.detail,
-        op="again" if node.kind == "read" else node.op,
-        is_plain=node.is_plain,
-    )
-    return done[node]
+def _gathering(indices: list[Expr], in_tile: dict[Expr, Expr], mapping: IndexMapping) -> dict[Expr, Node]:
+    """The `set_symbol` of each symbol that a mapping such as `{S: S} -> {S: i}` takes as a tile of indices."""
+    leaves = {each for index in [*indices, *mapping.inputs.values()] for each in index.leaves()}
+    wanted = [dim for dim, iterator in in_tile.items() if dim in leaves and iterator not in leaves]
+    earlier = (node for body in open_bodies() for node in body.nodes) if wanted else ()
+    latest = {node.detail: node for node in earlier if node.kind == "set_symbol" and node.detail in wanted}
+    return {symbol: node for symbol, node in latest.items() if union(node.in_exprs())}
 
 
 def _access(
@@ -133,6 +120,8 @@ def _access(
     mapping: IndexMapping | None,
     mask: Operand | None,
 ) -> Node:
+    if kind == "atomic" and memory.dtype.itemsize < 2:
+        raise mistake(f"an atomic needs elements of 16 bits or more, and `{memory.name}` has {memory.dtype}")
     masks = [] if mask is None else [node_of(mask)]
     if masks and masks[0].dtype is not boolean:
         raise mistake(f"a mask is a bool, not {describe(masks[0])}")
@@ -197,8 +186,6 @@ def _atomic(op: str, summary: str) -> Any:
         at: Mapping[Expr, Operand] | Sequence[Operand] | None = None,
         mask: Operand | None = None,
     ) -> Tile:
-        if _buffer(memory).dtype.itemsize < 2:
-            raise mistake(f"an atomic needs elements of 16 bits or more, and `{memory.name}` has {memory.dtype}")
         return Tile(_store("atomic", op, value, memory, mapping, mapping_dynamic_vals, at, mask))
 
     atomic.__name__ = atomic.__qualname__ = f"atomic_{op}"
@@ -209,6 +196,27 @@ def _atomic(op: str, summary: str) -> Any:
 atomic_add = _atomic("add", "adds to each element")
 atomic_min = _atomic("min", "keeps the lesser of each pair")
 atomic_max = _atomic("max", "keeps the greater of each pair")
+
+
+def scatter_add(
+    src: Operand,
+    idx: Operand,
+    dim: Expr | int,
+    memory: Buffer,
+    mapping: IndexMapping | None = None,
+    elements_per_thread: object = None,
+    *,
+    mask: Operand | None = None,
+) -> None:
+    """Adds each element atomically, at the position that `idx` gives along one dimension or axis of the buffer."""
+    shape = _buffer(memory).shape
+    axes = range(-len(shape), len(shape)) if isinstance(dim, int) else ()
+    if dim not in (axes or shape):
+        raise mistake(f"`{memory.name}` has {names(shape)}, and no dimension {dim}", "name one of those")
+    axis = dim if isinstance(dim, int) else shape.index(dim)
+    _, indices = _indices(memory, mapping, (), None, is_read=False)
+    indices[axis] = leaf(idx)
+    _access("atomic", "add", memory, _dims_in(indices), indices, [node_of(src, memory.dtype)], None, mask)
 
 
 def fence() -> None:

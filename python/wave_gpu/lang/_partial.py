@@ -21,7 +21,7 @@ Part: TypeAlias = Literal["whole", "zero", "add", "min", "max", "other"]
 def first_reduction(body: Body, dim: Expr) -> Node | None:
     """The first operation that gathers values from along a dimension."""
     for node in body.walk():
-        if node.kind in ("reduce", "scan", "mma") and node.detail == dim:
+        if node.kind in ("reduce", "scan", "combine", "mma") and node.detail == dim:
             return node
         if node.kind == "loop" and node.detail.dim == dim and node.args:
             return node
@@ -54,6 +54,12 @@ class Parts:
                 self._parts[node] = self._part(node)
 
     def _part(self, node: Node) -> Part:
+        if node.body and node.kind == "combine":
+            self._parts.update(dict.fromkeys(node.body.carried, "whole"))
+            self._follow(node.body)
+            is_partial = node.detail == self._dim or any(map(self.is_partial, node.inputs()))
+            self._results[node] = ["other" if is_partial else "whole"] * (len(node.args) + 1)
+            return "whole"
         if node.body:
             return self._control(node, node.body)
         parts = [self._parts[arg] for arg in node.args]

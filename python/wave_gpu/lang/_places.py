@@ -14,7 +14,7 @@ from ._graph import Node, node_for
 from ._program import LEAST, MOST, Program
 from ._schedule import LARGEST_TILE, Schedule, Split
 from ._signature import Signature
-from ._symbols import DIVISIONS, WORKGROUPS, Expr, expr_of, floored
+from ._symbols import DIVISIONS, WORKGROUPS, Expr, expr_of, floored, refuse_threads
 
 TRUE: Final = Index(True)
 _ONE: Final = Index(1)
@@ -46,6 +46,8 @@ class Place:
     """A position, short of the dimension's size, from which on the elements are padding."""
     covers: Index | None = None
     """A size whose tiles this is one of, so that it starts inside it, at a multiple of the extent."""
+    is_ragged: bool = False
+    """Whether a loop's `end` cuts it short."""
 
 
 class Places:
@@ -160,6 +162,7 @@ class Places:
                     f"{leaf} has no value",
                     "give it one in `subs`, make it a dimension of an argument, or `set_symbol` it",
                 )
+        refuse_threads(leaf, program.location)
         where = "a loop's condition" if leaf.op == "carried" else "an IndexMapping"
         raise program.location.error(f"{leaf} has a meaning only in {where}")
 

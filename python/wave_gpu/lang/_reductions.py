@@ -1,16 +1,29 @@
 """Operations along a dimension: sums, extremes, running sums and matrix products."""
 
 import functools
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import ParamSpec, TypeAlias
 
 from .._dtypes import DType, bool as boolean, f32, f64, i32, i64
 from .._formulas import X, Y, intrinsic
-from ._graph import Node, record
+from ._graph import Node, iterated_dims, ragged_dims, record
 from ._location import mistake
 from ._symbols import Expr, as_expr, names
-from ._tiles import Operand, Tile, apply, converted, describe, is_float, is_literal, node_of, operand_of, union
+from ._tiles import (
+    Operand,
+    Tile,
+    apply,
+    converted,
+    describe,
+    is_float,
+    is_literal,
+    node_of,
+    operand_of,
+    union,
+    with_dims,
+)
 from ._types import distinct_dims
 
 Dims: TypeAlias = Expr | Sequence[Expr] | None
@@ -20,7 +33,7 @@ _BY_NAME = "dimensions go by name, as in `dim=N`"
 _ELEMENTWISE = {name: f"to compare each element, use `wl.{name}imum`" for name in ("max", "min")}
 
 
-def _refusing_axes(function: Callable[_P, Tile]) -> Callable[_P, Tile]:
+def refusing_axes(function: Callable[_P, Tile]) -> Callable[_P, Tile]:
     """Elsewhere `sum(x, 1)` numbers an axis. Here it would add 1 to the sum of everything."""
 
     @functools.wraps(function)
@@ -31,7 +44,8 @@ def _refusing_axes(function: Callable[_P, Tile]) -> Callable[_P, Tile]:
         match given:
             case [Tile(shape=dims), int(axis)] if "dim" not in keywords and -len(dims) <= axis < len(dims):
                 otherwise = _ELEMENTWISE.get(function.__name__, f"for a start, write `init={axis}`")
-                raise mistake(f"this {axis} is not an axis", f"{_BY_NAME}; or {otherwise}")
+                has_init = "init" in inspect.signature(function).parameters
+                raise mistake(f"this {axis} is not an axis", f"{_BY_NAME}; or {otherwise}" if has_init else _BY_NAME)
         return function(*args, **keywords)
 
     return checked
@@ -45,6 +59,15 @@ def _require_dim(name: str, node: Node, dim: Expr) -> None:
     if dim not in node.dims:
         hint = None if dim.number is None else _BY_NAME
         raise mistake(f"{name} is along {dim}, which {describe(node)} does not have", hint)
+
+
+def dim_of(name: str, node: Node, dim: Expr | None) -> Expr:
+    """The one dimension that an operation goes along. Only a tile that has no other may leave it out."""
+    if dim is None and len(node.dims) != 1:
+        raise mistake(f"{name} needs to know which dimension of {describe(node)} to go along", _BY_NAME)
+    found = node.dims[0] if dim is None else as_expr(dim)
+    _require_dim(name, node, found)
+    return found
 
 
 def _is_exact(node: Node, op: str, init: Operand | None) -> bool:
@@ -93,7 +116,7 @@ def _reduce(name: str, op: str, src: Tile, init: Operand | None, dim: Dims) -> T
     return _finish(name, op, found, init, node.dtype)
 
 
-@_refusing_axes
+@refusing_axes
 def sum(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
     """Sums over one dimension, several, or by default all, and adds `init`. Floats are added in at least 32 bits.
 
@@ -102,31 +125,31 @@ def sum(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = 
     return _reduce("sum", "add", src, init, dim)
 
 
-@_refusing_axes
+@refusing_axes
 def max(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
     """Like `sum`, but finds the greatest, or a NaN if there is one."""
     return _reduce("max", "maximum", src, init, dim)
 
 
-@_refusing_axes
+@refusing_axes
 def min(src: Tile, init: Operand | None = None, dim: Dims = None, block: bool = False) -> Tile:
     """Like `sum`, but finds the least, or a NaN if there is one."""
     return _reduce("min", "minimum", src, init, dim)
 
 
-@_refusing_axes
+@refusing_axes
 def nanmax(src: Tile, init: Operand | None = None, dim: Dims = None) -> Tile:
     """Like `max`, but skips a NaN, which is quicker."""
     return _reduce("nanmax", "max", src, init, dim)
 
 
-@_refusing_axes
+@refusing_axes
 def nanmin(src: Tile, init: Operand | None = None, dim: Dims = None) -> Tile:
     """Like `min`, but skips a NaN, which is quicker."""
     return _reduce("nanmin", "min", src, init, dim)
 
 
-@_refusing_axes
+@refusing_axes
 def cumsum(src: Tile, init: Operand | None = None, dim: Expr | None = None, block: bool = False) -> Tile:
     """The inclusive running sums along a dimension, by default the last, starting from `init`."""
     if isinstance(init, Expr) and dim is None:
@@ -150,10 +173,17 @@ def mma(lhs: Tile, rhs: Tile, acc: Tile, mma_type: object = None) -> Tile:
     common = next((each.dtype for each in (a, b) if not each.is_plain), c.dtype)
     a, b = (converted(each, common) if each.is_plain else each for each in (a, b))
     summed = [dim for dim in union([a, b]) if dim not in c.dims]
+    if len(summed) > 1 and (ragged := [dim for dim in summed if dim in ragged_dims()]):
+        c, summed = with_dims(c, (*ragged, *c.dims))._node, [dim for dim in summed if dim not in ragged]
     if len(summed) != 1 or summed[0] not in a.dims or summed[0] not in b.dims:
+        shared = [dim for dim in summed if dim in a.dims and dim in b.dims]
+        along = next((dim for dim in iterated_dims()[::-1] if dim in shared), shared[-1] if shared else None)
+        kept = ", ".join(str(dim) for dim in (*summed, *c.dims) if dim not in [along])
         raise mistake(
             f"mma cannot add {describe(a)} times {describe(b)} to {describe(c)}, which lacks {names(summed)}",
-            "the accumulator has all the operands' dimensions but one, which both of them have",
+            "the accumulator has all the operands' dimensions but one, which both of them have"
+            if along is None
+            else f"to sum over {along}, start the accumulator as `wl.Register[{kept}, wl.{c.dtype}](0)`",
         )
     if a.dtype is not b.dtype:
         raise mistake(f"mma takes operands of one type, not {a.dtype} and {b.dtype}", "convert one with `wl.cast`")

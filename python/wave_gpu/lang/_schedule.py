@@ -112,6 +112,12 @@ class Schedule:
                 )
         return found
 
+    def only_multiplies(self, node: Node, dim: Expr) -> bool:
+        """Whether a read's elements along a dimension go only to their own rows of products."""
+        users = self._users[node]
+        are_products = all(user.kind == "mma" and dim in user.dims and user.args[2] is not node for user in users)
+        return are_products and node.detail not in self.written
+
     def _by_dim(self, kind: type[_ByDim]) -> dict[Expr, _ByDim]:
         found: dict[Expr, _ByDim] = {}
         for each in self._constraints:
@@ -171,6 +177,14 @@ class Schedule:
                 is_pinned |= trips is not None or start.number != 0
                 self._require_positive(constraint, is_pinned)
             is_carried = any(dim in value.dims for node in loops for value in node.args)
+            for loop in (each for each in loops if each.body and any(it.kind == "element" for it in each.body.nodes)):
+                if is_carried or (constraint and (size is None or size.number != 1)):
+                    raise loop.location.error(
+                        f"a carried value gains {dim} in the body, which needs tiles of one element",
+                        f"reduce it over {dim}; or, for a recurrence, "
+                        + (f"carry nothing that has {dim}" if is_carried else f"use `wl.TilingConstraint({dim}, 1)`"),
+                    )
+                size = ONE
             found[dim] = Tiling(self._as_scalar(dim, size, is_pinned), start, trips, is_pinned, is_carried)
         return found
 

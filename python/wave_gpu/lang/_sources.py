@@ -70,6 +70,13 @@ class Sources:
                 symbols[node.detail] = self._deciding(node.exprs, symbols)
             elif node.kind == "loop":
                 self._loop(node, symbols, around, iterated)
+            elif node.body and node.kind == "combine":
+                self._origins.update(dict.fromkeys(node.body.carried, _NONE))
+                self._follow(node.body, symbols, around, iterated)
+                found = _union(map(self._origins.__getitem__, node.inputs())) | self._of(node.detail, symbols) - {
+                    _LOADED
+                }
+                self._results[node] = [found - {node.detail}] * (len(node.args) + 1)
             elif node.body:
                 test = (self._origins[node.args[0]] - {_LOADED}).union(node.args[0].dims)
                 self._follow(node.body, dict(symbols), around | test, iterated)

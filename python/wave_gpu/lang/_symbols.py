@@ -11,7 +11,7 @@ import numpy as np
 from .._dtypes import DType
 from .._errors import CompileError
 from .._native import Index
-from ._location import is_users_comparison, mistake, placed
+from ._location import Location, here, is_users_comparison, mistake, placed
 
 DIVISIONS: Final = ("/", "//", "%", "cdiv")
 COMPARISONS: Final = ("==", "!=", "<", "<=", ">", ">=")
@@ -103,6 +103,11 @@ class Expr:
         from ._elementwise import cast  # As in `_on_tiles`.
 
         return cast(self, dtype)
+
+    def _sympy_(self) -> Any:
+        from ._sympy import to_sympy  # SymPy calls this, so it is installed.
+
+        return to_sympy(self)
 
     def __index__(self) -> int:
         if self.number is None:
@@ -242,6 +247,16 @@ class _Symbols:
 
 sym: Final = _Symbols()
 WORKGROUPS: Final = tuple(leaf_of("workgroup", f"WORKGROUP_{axis}") for axis in range(8))
+THREADS: Final = tuple(leaf_of("thread", f"THREAD_{axis}") for axis in range(3))
+
+
+def refuse_threads(leaf: Expr, where: Location | None = None) -> None:
+    """Wave Lang's programs may ask which thread holds an element. Here that is settled at each launch."""
+    if leaf.op == "thread":
+        raise (where or here()).error(
+            f"{leaf} has no value, since a tile kernel does not know its threads",
+            "use `wl.self_index(dim)`, each element's position; or write a `@wg.kernel`, which has `wg.thread_id()`",
+        )
 
 
 def GET_ITER_ARG(position: int) -> Expr:
@@ -251,13 +266,24 @@ def GET_ITER_ARG(position: int) -> Expr:
 
 def is_index(value: object) -> bool:
     """Whether it is an expression or an integer."""
-    return isinstance(value, Expr) or (hasattr(value, "__index__") and not getattr(value, "shape", ()))
+    if isinstance(value, Expr):
+        return True
+    return not getattr(value, "shape", ()) if hasattr(value, "__index__") else is_symbolic(value)
+
+
+def is_symbolic(value: object) -> bool:
+    """Whether it is one of SymPy's expressions."""
+    return hasattr(type(value), "__sympy__")
 
 
 def as_expr(value: Any) -> Expr:
     """An expression or an integer, as an expression."""
     if isinstance(value, Expr):
         return value
+    if is_symbolic(value):
+        from ._sympy import from_sympy  # As in `Expr._sympy_`.
+
+        return from_sympy(value)
     if not is_index(value):
         raise mistake(f"expected a symbol or an integer, not {type(value).__name__}")
     try:

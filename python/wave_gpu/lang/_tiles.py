@@ -13,7 +13,18 @@ from .._native import ElementFunction, Formula
 from ._advice import missing
 from ._graph import Buffer, Node, default_float, is_visible, node_for, record, require_visible
 from ._location import mistake, placed
-from ._symbols import COMPARISONS, Expr, as_expr, build, expr_of, is_index, names, undecided
+from ._symbols import (
+    COMPARISONS,
+    Expr,
+    as_expr,
+    build,
+    expr_of,
+    is_index,
+    is_symbolic,
+    names,
+    refuse_threads,
+    undecided,
+)
 from ._types import distinct_dims, element_type
 
 _I32: Final = range(-(1 << 31), 1 << 31)
@@ -95,11 +106,14 @@ class Tile:
     def _cast_to(self, dtype: DType) -> "Tile":
         return Tile(node_of(self, dtype))
 
+    def _sympy_(self) -> Any:
+        return leaf(self)._sympy_()
+
     def __iter__(self) -> NoReturn:
         raise mistake(f"this is one tile, {self}, and not several")
 
     def __getitem__(self, _: object) -> NoReturn:
-        raise mistake("a tile cannot be indexed", "read it through an `IndexMapping`")
+        raise mistake("a tile cannot be indexed", "read the elements that you need with `wl.read(memory, at=...)`")
 
     def __matmul__(self, _: object) -> NoReturn:
         raise mistake("`@` does not say which dimension to sum over", "use `wl.mma(a, b, acc)`")
@@ -177,6 +191,8 @@ def operand_of(value: Any) -> Node:
         return constant(value, bf16 if isinstance(value, BFloat16) else as_dtype(value.dtype))
     if isinstance(value, Buffer):
         value.refuse_as_tile()
+    if is_symbolic(value):
+        return operand_of(as_expr(value))
     raise mistake(f"expected a tile or a number, not {type(value).__name__}")
 
 
@@ -293,7 +309,10 @@ def _index_types(whole: Expr) -> set[DType]:
 
 def index_tile(expr: Expr) -> Tile:
     """An expression's value. It is plain unless a tile in it has a type."""
-    nodes = [require_visible(node_for(each)) for each in expr.leaves() if each.op == "node"]
+    nodes = []
+    for each in expr.leaves():
+        refuse_threads(each)
+        nodes += [require_visible(node_for(each))] if each.op == "node" else []
     types = {boolean} if expr.is_condition else _index_types(expr)
     dtype = next(iter(types)) if len(types) == 1 else i64
     return Tile(record("index", union(nodes), dtype, exprs=[expr], is_plain=not types))
@@ -337,6 +356,7 @@ def _beside_sum(value: Any) -> Any:
 
 def operate(op: str, a: Any, b: Any) -> Tile:
     """A binary operator. On indices it stays an expression, in which an access can find consecutive positions."""
+    a, b = (as_expr(each) if is_symbolic(each) else each for each in (a, b))
     if op not in COMPARISONS and any(isinstance(each, Tile) and each._node.is_sum for each in (a, b)):
         a, b = map(_beside_sum, (a, b))
     kinds = index_kind(a), index_kind(b)

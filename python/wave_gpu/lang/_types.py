@@ -3,10 +3,11 @@
 import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 from .._dtypes import DType, as_dtype, i32
-from ._location import mistake
+from .._errors import CompileError
+from ._location import Location, here, mistake
 from ._symbols import Expr, ExprLike, as_expr, is_index, leaf_of, names
 
 MOST_AXES: Final = 8
@@ -21,10 +22,22 @@ class AddressSpace(enum.Enum):
 
 def element_type(dtype: Any) -> DType:
     """An element type, or an error on the user's line."""
+    if isinstance(dtype, TypeVar):
+        from ._graph import open_bodies  # The graph is made of these types.
+
+        if not open_bodies() or dtype not in open_bodies()[0].types:
+            raise unbound(dtype, here())
+        return open_bodies()[0].types[dtype]
     try:
         return as_dtype(dtype)
     except TypeError as error:
         raise mistake(str(error)) from None
+
+
+def unbound(variable: TypeVar, location: Location) -> CompileError:
+    """The error for a `TypeVar` that stands for no element type."""
+    name = variable.__name__
+    return location.error(f"{name} has no type here", f"give it one, as in `subs={{{name}: wl.f32}}`")
 
 
 def distinct_dims(dims: Any) -> tuple[Expr, ...]:
@@ -53,18 +66,27 @@ class MemoryType:
     lengths: tuple[Expr | None, ...]
 
 
+@dataclass(frozen=True)
+class GenericMemory:
+    """What `Memory[..., T]` gives, for a `TypeVar`."""
+
+    dims: tuple[Expr, ...]
+    variable: TypeVar
+    lengths: tuple[Expr | None, ...]
+
+
 class _Memory:
     """`Memory[*dims, space, dtype]` annotates an array. The space may be left out, and a `MemoryLayout` may follow.
 
-    A symbol in the place of the space stands for one if `subs` says so.
+    A symbol in the place of the space stands for one if `subs` says so. A `TypeVar` stands for any type.
     """
 
-    def __getitem__(self, items: Any) -> MemoryType:
+    def __getitem__(self, items: Any) -> MemoryType | GenericMemory:
         rest = list(items) if isinstance(items, tuple) else [items]
         layout = rest.pop() if rest and isinstance(rest[-1], MemoryLayout) else None
         if not rest or is_index(rest[-1]) or isinstance(rest[-1], AddressSpace):
             raise mistake("a Memory ends with its element type", "write `wl.Memory[M, N, wl.f32]`")
-        dtype = element_type(rest.pop())
+        dtype = rest.pop()
         if rest and isinstance(rest[-1], AddressSpace):
             rest.pop()
         dims = tuple(map(as_expr, rest))
@@ -72,7 +94,10 @@ class _Memory:
             raise mistake(f"an array has at most {MOST_AXES} axes, not {len(dims)}")
         if layout and len(layout.shape) not in (len(dims), len(dims) - 1):
             raise mistake(f"the layout has {len(layout.shape)} axes, but the dimensions are {names(dims)}")
-        return MemoryType(dims, dtype, layout.shape if layout else dims)
+        lengths = layout.shape if layout else dims
+        if isinstance(dtype, TypeVar):
+            return GenericMemory(dims, dtype, lengths)
+        return MemoryType(dims, element_type(dtype), lengths)
 
 
 Memory: Final[Any] = _Memory()
@@ -115,6 +140,16 @@ class IndexMapping:
         self.inputs, self.outputs = self._checked(inputs), self._checked(outputs)
         each = [dynamic_val_mappings] if isinstance(dynamic_val_mappings, Mapping) else dynamic_val_mappings
         self.dynamic_val_mappings = tuple(map(self._checked, each))
+
+    @property
+    def input_mapping(self) -> dict[Expr, Expr]:
+        """Wave Lang's name for `inputs`."""
+        return self.inputs
+
+    @property
+    def output_mapping(self) -> dict[Expr, Expr]:
+        """Wave Lang's name for `outputs`."""
+        return self.outputs
 
     def _checked(self, side: Mapping[Any, ExprLike]) -> dict[Expr, Expr]:
         if not isinstance(side, Mapping):

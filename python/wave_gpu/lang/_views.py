@@ -1,6 +1,7 @@
 """Translates the indices and masks of accesses to views of arrays."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from .._dtypes import u64
 from .._native import Axis, Index, Integer, Span, Value, View
@@ -15,8 +16,9 @@ from ._symbols import Expr
 class Views:
     """Finds the elements that each access touches."""
 
-    def __init__(self, program: Program, places: Places, schedule: Schedule) -> None:
+    def __init__(self, program: Program, places: Places, schedule: Schedule, checks_all: bool) -> None:
         self._program, self._places, self._schedule = program, places, schedule
+        self._checks_all = checks_all
         self.mask = TRUE
         """The conditions around this point that vary within a tile."""
         self.mask_dims: tuple[Expr, ...] = ()
@@ -35,6 +37,9 @@ class Views:
             span = program.consecutive(index.index)
             if span and span[0] in present and span[0] not in bounds:
                 place = present[span[0]]
+                if place.is_ragged and node.kind == "read" and self._schedule.only_multiplies(node, place.dim):
+                    # Rows of padding are never seen, so they may be the next group's. TMA takes no other bound.
+                    place = replace(place, cap=None)
                 bounds[span[0]] = places.bound(place)
                 indices.append(self._span(place, index.at(span[1]), buffer, position))
             else:
@@ -71,7 +76,8 @@ class Views:
                 # Read as signed, it is still outside every array.
                 own = places.doubts_of([node_for(expr)])
             own = used_where(program, own, self.own_mask(masks))
-            if node.is_checked and self._schedule.sources.loaded_indices[node][position]:
+            is_loaded = self._schedule.sources.loaded_indices[node][position]
+            if (node.is_checked and is_loaded) or (self._checks_all and not masks):
                 places.settle(own, dims, self.mask)
                 index = (
                     given if isinstance(given, Value) and given.dtype.itemsize >= 4 else program.integer_value(number)

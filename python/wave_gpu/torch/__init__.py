@@ -1,6 +1,6 @@
 """WAVE in PyTorch. Importing this package imports PyTorch, which the rest of `wave_gpu` never does."""
 
-from . import _backend, _operators as _operators, optim
+from . import _backend, _launches, _operators as _operators, optim
 from ._backend import backend
 from ._custom import custom_op
 from ._device import device
@@ -20,3 +20,4 @@ __all__ = [
 ]
 
 _backend.register()
+_launches.register()
