@@ -104,6 +104,10 @@ def test_conjugate_gradients_solve_the_poisson_equation(device, shape):
         ("radix_sort", "Same as NumPy: True"),
         ("sparse_matvec", "e-0"),
         ("option_pricing", "European call: 7.1"),
+        ("varlen_attention", "e-0"),
+        ("grouped_gemm", "e-0"),
+        ("state_space_scan", "e-0"),
+        ("cross_entropy", "e-0"),
         ("conjugate_gradient", "Same as the exact solution: True"),
     ],
 )
@@ -116,3 +120,39 @@ def test_the_heat_equation_is_plotted(device, tmp_path):
     image = pytest.importorskip("matplotlib.image")
     example("heat_equation").main(str(tmp_path / "plate.png"))
     assert len(np.unique(image.imread(tmp_path / "plate.png").reshape(-1, 4), axis=0)) > 200
+
+
+@pytest.mark.parametrize("lengths", [[1], [0, 70, 3, 0, 141]], ids=str)
+def test_ragged_examples(device, lengths):
+    rng, starts = np.random.default_rng(0), np.cumsum([0, *lengths], dtype=np.int32)
+    attention, (q, k, v) = example("varlen_attention"), rng.standard_normal((3, starts[-1], 2, 32)).astype(np.float16)
+    # No sequence may see another's NaN.
+    k[70:73] = v[70:73] = np.nan
+    out = np.full_like(v, 9)
+    attention.varlen_attention(q, k, v, starts, out, max(lengths))
+    np.testing.assert_allclose(out, attention.reference(q, k, v, starts), atol=3e-3)
+    gemm, x, weights = example("grouped_gemm"), k[:, 0], rng.standard_normal((len(lengths), 21, 32)).astype(np.float16)
+    y = np.full((len(x), 21), 9, np.float16)
+    gemm.grouped_gemm(x, weights, starts, y)
+    np.testing.assert_allclose(y, gemm.reference(x, weights, starts), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("time", [1, 700])
+def test_the_selective_scan_is_the_recurrence(device, time):
+    rng, scan = np.random.default_rng(0), example("state_space_scan")
+    (x, dt), (b, c) = rng.random((2, 2, 3, time), np.float32), rng.standard_normal((2, 2, 12, time), np.float32)
+    a, y = -rng.random((3, 12), np.float32), np.empty_like(x)
+    scan.selective_scan(x, dt, a, b, c, y)
+    np.testing.assert_allclose(y, scan.reference(x, dt, a, b, c), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-5), (np.float16, 1e-3)])
+def test_cross_entropy_and_its_gradient(device, dtype, tolerance):
+    entropy, logits = example("cross_entropy"), np.random.default_rng(0).normal(50, 3, (3, 9001)).astype(dtype)
+    logits[2, :8500], labels = -np.inf, np.array([0, -100, 9000])
+    losses, gradients = np.empty(3, np.float32), np.empty_like(logits)
+    entropy.cross_entropy(logits, labels, losses, gradients)
+    for found, expected in zip((losses, gradients), entropy.reference(logits, labels), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance / 100)
+    with pytest.raises(IndexError, match="9001"):
+        entropy.cross_entropy(logits, np.array([0, 0, 9001]), losses, gradients)
