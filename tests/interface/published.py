@@ -16,7 +16,7 @@ MODULES = [f"wave_gpu{part}" for part in ("", ".random", ".lang", ".ops", ".torc
 BOOKKEEPING = {"__new__", "__getnewargs__", "__replace__", "__annotate_func__", "__subclasshook__", "__repr__"}
 # What the package's own modules use, and the constructors of objects that only WAVE makes.
 PLUMBING = re.compile(
-    r".*\.(__setattr__|__delattr__|location|problem|(Expr|Symbol)\.(args|is_\w+|label|leaves|number|op|rewrite)"
+    r".*\.(__setattr__|__delattr__|Kernel\.__call__|location|problem|(Expr|Symbol)\.(args|is_\w+|label|leaves|number|op|rewrite)"
     r"|(CompoundArray|Vector|VectorType|DType|Device|Graph|Module|Expr|Tile|Fallback|\w*Kernel|\w*Report)\.__init__)"
 )
 

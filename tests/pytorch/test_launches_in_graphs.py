@@ -49,6 +49,23 @@ def test_both_kinds_of_kernel_join_one_graph(backend):
         torch.testing.assert_close(total, 5 * sums + 1.25 + n)
 
 
+def test_a_launch_is_no_fallback():
+    @torch.compile(fullgraph=True, backend="wave", options={"reproducible": True})
+    def summed(x):
+        out = x.new_zeros(2, len(x))
+        row_sums(x + 1, 1.0, out[1])
+        return out
+
+    assert summed(torch.ones(2, 3)).tolist() == [[0, 0], [6, 6]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_other_arguments_break_the_graph():
+    out = wg.zeros(2)
+    torch.compile(lambda x: row_sums(x + 1, 1.0, out), backend="aot_eager")(torch.ones(2, 3))
+    assert out.numpy().tolist() == [6, 6]
+
+
 def test_one_function_tells_kernels_apart():
     def fill(value):
         @wl.wave

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Final, NamedTuple
 
 import torch
@@ -41,9 +41,29 @@ def _taken_apart(value: Any, tensors: list[Tensor], integers: list[int], floats:
     if isinstance(value, float):
         floats.append(value)
         return ("float",)
+    return "tuple", *[_taken_apart(each, tensors, integers, floats) for each in value]
+
+
+def _suits_a_graph(value: Any) -> bool:
     if type(value) in (tuple, torch.Size):
-        return "tuple", *[_taken_apart(each, tensors, integers, floats) for each in value]
-    raise TypeError("inside torch.compile, a kernel takes only tensors, numbers and tuples of them")
+        return all(_suits_a_graph(each) for each in value)
+    return value is None or isinstance(value, Tensor) or type(value) in (bool, int, float, str)
+
+
+def _graph_break(reason: str) -> Callable[..., None]:
+    """A launch that Dynamo leaves out of its graphs, or with `fullgraph=True` refuses for this reason."""
+
+    def launch_eagerly(key: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        _capture.kernels[key](*arguments, **keywords)
+
+    disabled: Callable[..., None] = torch.compiler.disable(launch_eagerly, reason=reason)
+    return disabled
+
+
+_with_other_arguments: Final = _graph_break("in a graph, a kernel takes tensors, numbers and tuples, each once")
+_with_gradients: Final = _graph_break(
+    "in a graph, a kernel has no gradient: pass tensor.detach(), or give it one with wave_gpu.torch.custom_op"
+)
 
 
 def _rebuilt(form: _Form, sources: dict[str, Iterator[Any]] | None) -> Any:
@@ -106,7 +126,9 @@ def _traced(key: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> N
     """Dynamo runs this, on its own stand-ins for tensors and sizes."""
     names, constants = _parameters(key)
     if len(arguments) > len(names) or any(name in keywords for name in names[: len(arguments)]):
-        raise TypeError("a kernel was given too many arguments")
+        return _with_other_arguments(key, arguments, keywords)
+    if not _suits_a_graph((*arguments, *keywords.values())):
+        return _with_other_arguments(key, arguments, keywords)
     integers: list[int] = []
     floats: list[float] = []
     tensors: dict[str, list[Tensor]] = {}
@@ -122,10 +144,7 @@ def _traced(key: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> N
     written = [each for name in tensors if name in outputs for each in tensors[name]]
     if torch.is_grad_enabled() and any(each.is_floating_point() for each in written):
         if any(each.requires_grad for each in read + written):
-            raise RuntimeError(
-                "inside torch.compile, a kernel was given a tensor that requires a gradient: pass tensor.detach(), or "
-                "give the kernel a gradient with wave_gpu.torch.custom_op"
-            )
+            return _with_gradients(key, arguments, keywords)
     torch.ops.wave.launch(plan, read, written, integers, floats)
 
 

@@ -229,6 +229,8 @@ class _Lowering:
         if self.builder.reproducible and name.startswith("wave."):
             parameters = (each.name for each in node.target._schema.arguments)
             args = [parameter == "reproducible" or each for parameter, each in zip(parameters, args, strict=False)]
+        if "auto_functionalized" in name and is_wave_operator(name_of(node.args[0])):
+            name = name_of(node.args[0])
         fallback = None if is_wave_operator(name) else reason
         call = Call(node.target, args, dict(kwargs), result, name, fallback, has_effect=_has_effect(node))
         self.builder.calls.append(call)
