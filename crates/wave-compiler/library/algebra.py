@@ -185,7 +185,8 @@ def nanprod(a):
 
 
 def nanmean(a):
-    return float(nansum(a)) / total(a == a)
+    count = total(a == a)
+    return nansum(a) / count if count > 0 else mean(a)
 
 
 def nanmin(a):
