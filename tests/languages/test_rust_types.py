@@ -105,6 +105,11 @@ BODIES = [
     "(a == Body::at(7, 1)) as i64 + 2 * (a != a.turned()) as i64 + 4 * ((Parity(seven), 1) == (Parity(1), 1)) as i64",
     "larger(seven, 9) as i64 + larger(half, 0.25) as i64 + larger::<u8>(200, seven as u8) as i64 "
     "+ total(&[1u8 << 7, 129]) as i64",
+    "let mut all = [Body::at(1, 2); 3]; let mut n = [1u8, 2, 3]; for x in &mut n[1..] { *x *= seven as u8; }"
+    "for (i, (b, x)) in all.iter_mut().rev().zip(n.iter_mut()).enumerate() { b.feed(*x); *x = i as u8; }"
+    "all[0].mass as i64 * 100 + all[2].mass as i64 * 10 + n[2] as i64",
+    "let mut rows = [[1, 2], [3, 4]]; for row in rows.iter_mut() { for x in row.iter_mut() { *x += seven; } }"
+    "(rows[0][1] * 100 + rows[1][0]) as i64",
     "let x = larger(1, 2); let y = x << 40; y",
     "last(&[1, 2, seven]) + times::<3>(seven) as i64 * 100",
     "both(&Point { x: seven, y: 2 }, &Nothing) + Area::area(&Nothing)",

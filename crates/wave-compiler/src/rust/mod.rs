@@ -6,6 +6,7 @@
 mod calls;
 mod expression;
 mod items;
+mod iterators;
 mod macros;
 mod members;
 mod places;

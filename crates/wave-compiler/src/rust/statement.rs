@@ -2,8 +2,8 @@
 
 use super::items::{Code, Global};
 use super::places::boxed;
-use super::tokens::{place, span, whole};
-use super::types::{Access, Kind, Type};
+use super::tokens::{span, whole};
+use super::types::{Kind, Type};
 use super::{Rust, Typed, Variable, name_of};
 use crate::construct::{Result, Staged, fail};
 use crate::syntax::{BinaryOp, CompareOp, Expr, Span, Statement, StatementKind};
@@ -161,10 +161,11 @@ impl Rust<'_> {
                 Ok(if is_left { Typed { value, ty } } else { self.never(at) })
             }
             ForLoop(repeat) => {
-                let (items, ty) = self.iterator(&repeat.expr)?;
+                let mut lent = Vec::new();
+                let (items, ty) = self.iterator(&repeat.expr, &mut lent)?;
                 let (target, mark) = (self.code.temporary(at), self.code.mark());
                 self.code.enter_scope();
-                let item = self.retyped(target.clone(), ty);
+                let item = self.retyped(target.clone(), ty, &mut lent.into_iter());
                 self.bind(&repeat.pat, Typed { value: item, ty })?;
                 let body = self.body(&repeat.label, None, &repeat.body, mark)?.0;
                 self.code.leave_scope();
@@ -348,70 +349,5 @@ impl Rust<'_> {
             _ => self.bind(pattern, Typed { value: subject.value.clone(), ty: subject.ty })?,
         }
         Ok(crate::construct::balanced(tests, &|a, b| at.binary(op, a, b)).unwrap_or(at.boolean(true)))
-    }
-
-    /// Gives the numbers in a loop's item, or in a result, the types that Rust says they have.
-    pub(super) fn retyped(&self, item: Expr, ty: Type) -> Expr {
-        let Kind::Tuple(types) = self.types.kind(ty) else { return self.types.convert(item, ty) };
-        let members =
-            types.into_iter().enumerate().map(|(position, ty)| self.retyped(item.clone().member(position), ty));
-        item.span.tuple(members.collect::<Vec<_>>())
-    }
-
-    /// The sequence that a `for` runs over, and the type of its items.
-    fn iterator(&mut self, expression: &syn::Expr) -> Result<(Expr, Type)> {
-        let at = place(expression);
-        match expression {
-            syn::Expr::Paren(inner) => self.iterator(&inner.expr),
-            syn::Expr::Range(syn::ExprRange { start: Some(start), limits, end: Some(end), .. }) => {
-                let (start, end) = self.pair(start, end)?;
-                self.unify(start.ty, end.ty, end.value.span)?;
-                self.require(&start, self.types.is_integer(start.ty), "an integer")?;
-                let end = match limits {
-                    syn::RangeLimits::HalfOpen(_) => end.value,
-                    syn::RangeLimits::Closed(_) => at.routine("past", [end.value]),
-                };
-                Ok((at.builtin("builtins.range", [start.value, end]), start.ty))
-            }
-            syn::Expr::MethodCall(call)
-                if (call.method == "iter" || call.method == "iter_mut") && call.args.is_empty() =>
-            {
-                self.inspect(&call.receiver).and_then(|array| self.items_of(array))
-            }
-            syn::Expr::MethodCall(call) if call.turbofish.is_none() => {
-                let (items, ty) = self.iterator(&call.receiver)?;
-                let items = self.code.pin(items);
-                match (&*name_of(&call.method), &call.args.iter().collect::<Vec<_>>()[..]) {
-                    ("into_iter" | "copied" | "cloned", []) => Ok((items, ty)),
-                    ("rev", []) => Ok((at.builtin("builtins.reversed", [items]), ty)),
-                    ("enumerate", []) => {
-                        let pair = Kind::Tuple(vec![self.types.add(Kind::Usize), ty]);
-                        Ok((at.builtin("builtins.enumerate", [items]), self.types.add(pair)))
-                    }
-                    ("zip", [other]) => {
-                        let (others, other) = self.iterator(other)?;
-                        Ok((at.builtin("builtins.zip", [items, others]), self.types.add(Kind::Tuple(vec![ty, other]))))
-                    }
-                    ("step_by", [step]) => Ok((at.intrinsic("_step_by", [items, self.index(step)?]), ty)),
-                    _ => fail!(self, at, "kernels do not support this iterator";
-                        "they have iter, copied, rev, step_by, enumerate and zip; to write elements, loop over indices"),
-                }
-            }
-            _ => {
-                // Rust would loop over a copy of an array that is not borrowed, which this refuses.
-                let array = self.expression(expression)?;
-                self.items_of(array)
-            }
-        }
-    }
-
-    fn items_of(&mut self, array: Typed) -> Result<(Expr, Type)> {
-        let Kind::Array(element, _) = self.types.kind(array.ty) else {
-            fail!(self, array.value.span, "kernels cannot loop over `{}`", self.types.describe(array.ty));
-        };
-        match self.types.kind(element) {
-            Kind::Array(inner, _) => Ok((array.value, self.types.add(Kind::Array(inner, Access::Shared)))),
-            _ => Ok((array.value, element)),
-        }
     }
 }

@@ -109,7 +109,7 @@ impl Rust<'_> {
         if matches!(self.types.kind(ty), Kind::Tuple(_)) {
             value = self.code.pin(value);
         }
-        Ok(Some(Typed { value: self.retyped(value, ty), ty }))
+        Ok(Some(Typed { value: self.retyped(value, ty, &mut std::iter::empty()), ty }))
     }
 
     /// A method of a tensor, or a function of its type such as `Vec3::new`.
