@@ -144,6 +144,19 @@ TEST_F(Cpp, ATileKernelNeedsNoSizeOrGrid) {
     EXPECT_EQ(rows.to_vector(), (std::vector<int>{5 ^ 6, 11 ^ 6, 1 ^ 2, 3 ^ 2}));
 }
 
+TEST_F(Cpp, ALaunchSizesSharedMemoryAndAModuleKeepsItsGlobals) {
+    const auto counter = wave::Module::compile(R"(import wave_gpu as wg
+def count():
+    wg._global("total", wg.i32, 2, (5,))[1] += len(wg.shared(None, wg.f32))
+)",
+                                               wave::Language::Python);
+    const auto one = wave::Launch::grid(1).workgroup(1);
+    counter.kernel().launch(device, one.shared_bytes(40));
+    counter.kernel().launch(device, one);
+    EXPECT_EQ(counter.global<int>(device, "total").to_vector(), (std::vector<int>{5, 2058}));
+    EXPECT_TRUE(throws("no global 'sum'", [&] { (void)counter.global<int>(device, "sum"); }));
+}
+
 TEST_F(Cpp, AnExceptionEndsACapture) {
     EXPECT_TRUE(throws("'x' is missing", [&] { wave::Graph::capture(device, [&] { axpy.launch(device, {}, 1); }); }));
     axpy.launch(device, {}, 1, x, y, 3);

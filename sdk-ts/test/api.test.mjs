@@ -37,6 +37,19 @@ test("launch interleaves buffers and scalars as the parameters do", async () => 
   assert.deepEqual(y.toArray(), [1.5, 2, 2.5]);
 });
 
+test("a launch sizes shared memory, and a module keeps its globals", async () => {
+  const source = `import wave_gpu as wg
+def count():
+    wg._global("total", wg.i32, 2, (5,))[1] += len(wg.shared(None, wg.f32))
+`;
+  const counter = await compile(source, "python");
+  await counter.kernel().run([], { grid: 1, workgroup: 1, sharedBytes: 40 });
+  await counter.kernel().run([], { grid: 1, workgroup: 1 });
+  assert.deepEqual(counter.global("total").toArray(), [5, 2058]);
+  assert.throws(() => counter.global("sum"), error("RangeError", /no global 'sum'/));
+  await assert.rejects(counter.kernel().run([], { grid: 1, sharedBytes: -1 }), error("RangeError", /sharedBytes/));
+});
+
 test("a launch has the threads that it asks for", async () => {
   const [x, y] = [array([1, 2, 3]), zeros(3)];
   await axpy.run([1, x, y, 3]);

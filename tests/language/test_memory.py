@@ -236,6 +236,15 @@ def test_a_graph_does_not_start_a_global_again(device):
     assert module.globals["counts"].tolist() == [10, 2, 0]
 
 
+def test_the_command_binds_views_and_globals_and_sizes_shared_memory(python, tmp_path):
+    compiled("""
+def k(out: wg.u32[:]):
+    wg._viewed(out, wg.u16)[1] = len(wg.shared(None, wg.u8)) + wg._global("more", wg.u16, 1, (3,))[0]
+""").save(tmp_path / "k.wbin")
+    flags = "--grid 1 --workgroup 1 --shared-bytes 10 --param out=1 --dump out"
+    assert int(python(None, "-m", "wave_gpu", "wave-emu", "k.wbin", *flags.split()).stdout) == 13 * 2**16 + 1
+
+
 def test_kernels_must_agree_on_a_global():
     with pytest.raises(wg.CompileError, match='global "counts" is declared twice'):
         compiled(GLOBALS.replace("(10, -1)", "None", 1))
@@ -280,3 +289,29 @@ def test_a_tile_of_sums_and_many_locals_stay_out_of_memory(device):
     out = np.zeros((8, 8), np.float32)
     k(a, b, out, size=1)
     assert out.tolist() == (2 * a @ b).tolist() and ".private" not in k.compile(a, b, out).disassemble()
+
+
+QUADS = """
+__global__ void k(const float* a, float* out) {
+    __shared__ float tile[128];
+    int i = 4 * threadIdx.x, j = 124 - i;
+    float x = a[i], y = a[i + 1], z = a[i + 2], w = a[i + 3];
+    tile[i] = x, tile[i + 1] = y, tile[i + 2] = z, tile[i + 3] = w;
+    __syncthreads();
+    x = tile[j], y = tile[j + 1], z = tile[j + 2], w = tile[j + 3];
+    out[i] = w, out[i + 1] = z, out[i + 2] = y, out[i + 3] = x;
+}
+"""
+
+
+@pytest.mark.parametrize("skew", [0, 1])
+def test_neighbouring_accesses_give_the_same_whether_or_not_they_can_be_vectors(skew, device):
+    k, a, out = wg.compile(QUADS, "cuda")["k"], wg.arange(132, dtype=wg.f32)[skew:], wg.zeros(132, wg.f32)[skew:]
+    expected = list(reversed(range(skew, 128 + skew)))
+    k[1, 32](a, out)
+    assert out[:128].tolist() == expected
+    out[:] = -1
+    with pytest.raises(wg.KernelError, match="126"):
+        k[1, 32](a, out[:126])
+        wg.synchronize()
+    assert out[:128].tolist() == [*expected[:126], -1, -1]

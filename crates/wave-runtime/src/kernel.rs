@@ -152,8 +152,13 @@ impl Kernel {
             variant.magnitudes = narrower.magnitudes(geometry, arguments);
         }
         if device.is_emulator() {
-            // Native code leaves out the threads beyond a launch by itself, and does not care what overlaps.
-            let variant = Variant { ragged: [false; 3], disjoint: false, ..variant.with_interleaving(code, arguments) };
+            // Native code leaves out the threads beyond a launch by itself, and does not care where arrays lie.
+            let variant = Variant {
+                ragged: [false; 3],
+                disjoint: false,
+                alignment: Alignment::default(),
+                ..variant.with_interleaving(code, arguments)
+            };
             return self.program_for(device, &(variant, None));
         }
         variant.dependent_launch = is_launch_bound(code, geometry) && device.driver().has_dependent_launch();

@@ -3,7 +3,7 @@
 use wave_isa::launch::{Arguments, Geometry};
 use wave_isa::{Convention, ValidKernel, limits};
 
-use super::{Coarsening, Schedule};
+use super::{Alignment, Coarsening, Schedule};
 use crate::ArrayId;
 
 /// How many bits a launch's sizes and integer arguments have, in the order in which the kernel reads them. The default
@@ -28,6 +28,8 @@ pub struct Variant {
     pub interleaving: u64,
     /// No array that the kernel writes shares memory with another.
     pub disjoint: bool,
+    /// What vector accesses may rely on, in a kernel that takes its arrays as pointers.
+    pub alignment: Alignment,
     /// Every offset and extent is at least [`Variant::HEADROOM`] away from the limits of the index type.
     pub headroom: bool,
     /// No array argument is empty.
@@ -57,6 +59,7 @@ impl Variant {
             unit_stride: Default::default(),
             interleaving: 0,
             disjoint: false,
+            alignment: Alignment::default(),
             headroom: is_flat,
             non_empty: false,
             magnitudes: Magnitudes::default(),
@@ -71,6 +74,9 @@ impl Variant {
     pub fn for_launch(kernel: &ValidKernel, geometry: &Geometry, arguments: &Arguments) -> Self {
         let ragged = if kernel.summary().cooperates { [false; 3] } else { geometry.ragged() };
         let mut variant = Self { workgroup: Some(geometry.workgroup), ragged, ..Self::general(kernel) };
+        if kernel.flattens {
+            variant.alignment = Alignment::of(kernel, arguments);
+        }
         let Arguments::Named(arguments) = arguments else { return variant };
         (variant.headroom, variant.non_empty) = (true, true);
         variant.disjoint = kernel.overlapping(arguments).iter().all(|&arrays| arrays == 0);

@@ -15,6 +15,7 @@ mod masks;
 mod reports;
 mod specialise;
 mod swap_axes;
+mod vectors;
 mod views;
 mod wave;
 
@@ -29,6 +30,7 @@ pub use magnitudes::{Narrower, lift_narrowed};
 pub use masks::lower_waves;
 pub use reports::lower_reports;
 pub use specialise::specialise;
+pub use vectors::join_vectors;
 pub use views::merge_views;
 
 use crate::abi::Variant;
@@ -139,6 +141,9 @@ pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> R
         None if target.unrolls_loops() => isolate_guarded_loads(&hoist_checks(&function)),
         None => isolate_guarded_loads(&unroll_partly(&function)),
     };
+    if kernel.flattens {
+        function = join_vectors(function, target, variant);
+    }
     let function = optimise(&merge_views(expand(&lower_waves(function, target), target), target), 1);
     let (function, fault_scope) = lower_reports(&function, kernel);
     Ok(swap_axes::swap_grid_axes(converge(function, target, fault_scope), variant.swapped_axis))

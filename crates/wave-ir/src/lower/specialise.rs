@@ -17,7 +17,7 @@ pub(super) fn specialise_for(function: &Function, wave_width: u32, pads_waves: b
     let mut rewriter = Rewriter::new(function, true);
     let builder = &mut rewriter.builder;
     builder.function.fixed_workgroup = variant.workgroup;
-    builder.function.alignment = variant.coarsening.map(|plan| plan.alignment).unwrap_or_default();
+    builder.function.alignment = variant.coarsening.map_or(variant.alignment, |plan| plan.alignment);
     let spare = if variant.headroom { Variant::HEADROOM.into() } else { 0 };
     builder.function.extents =
         Some(Range::new(variant.non_empty.into(), Range::full(function.kernel.index_type).high - spare));

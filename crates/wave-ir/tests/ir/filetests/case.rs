@@ -81,6 +81,9 @@ impl<'a> Case<'a> {
             let arguments = launch.arguments(&self.kernel, |at| (at as u64 + 1) << 32);
             let arguments = Arguments::Named(&arguments);
             let mut variant = Variant::for_launch(&self.kernel, &launch.geometry, &arguments);
+            if self.has_pass("vectors") {
+                variant.alignment = Alignment::of(&self.kernel, &arguments);
+            }
             if self.has_pass("coarsen") {
                 let alignment = Alignment::of(&self.kernel, &arguments);
                 variant.coarsening = lower::choose_coarsening(&self.kernel, &variant, alignment, Eagerness::Profitable);
@@ -114,6 +117,7 @@ impl<'a> Case<'a> {
                     let coarsened = variant.coarsening.and_then(|plan| lower::coarsen(&function, &self.kernel, plan));
                     coarsened.ok_or("the kernel is not coarsened")?
                 }
+                "vectors" => lower::join_vectors(function, target, variant),
                 "waves" => lower::lower_waves(function, target),
                 "expand" => lower::expand(&function, target),
                 "reports" => {
