@@ -401,6 +401,9 @@ declare global {
   /** The remainder of `x / y`, with the sign of `x`. */
   function fmod(x: number, y: number): number;
   function fmod<T extends WaveTensor>(x: T | number, y: T | number): T;
+  /** `x`, as a float through which no gradient passes. */
+  function stopGradient(x: number): number;
+  function stopGradient<T extends WaveTensor>(x: T | number): T;
   /** `x * y + z`, rounded once. */
   function fma(x: number, y: number, z: number): number;
   function fma<T extends WaveTensor>(x: T | number, y: T | number, z: T | number): T;
@@ -659,6 +662,7 @@ export import fabs = globalThis.fabs;
 export import sign = globalThis.sign;
 export import copysign = globalThis.copysign;
 export import fmin = globalThis.fmin;
+export import stopGradient = globalThis.stopGradient;
 export import fmax = globalThis.fmax;
 export import minimum = globalThis.minimum;
 export import maximum = globalThis.maximum;

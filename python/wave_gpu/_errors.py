@@ -20,6 +20,10 @@ class ArgumentError(CompileError, TypeError):
     """A kernel cannot be compiled for one of its arguments, such as a number where it indexes an array."""
 
 
+class GradientError(WaveError):
+    """A tape cannot give a gradient. The text names the line that stands in the way, and the way out."""
+
+
 class FormatError(WaveError):
     """Bytes that are not a valid `.wbin`."""
 

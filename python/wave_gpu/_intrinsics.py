@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from ._dtypes import DTypeLike
 from ._errors import outside_kernel
+from ._gradients.helpers import stop_gradient as stop_gradient
 from ._maths import cdiv as cdiv
 from ._vectors import matrix as matrix, vector as vector
 

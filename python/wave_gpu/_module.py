@@ -131,6 +131,8 @@ class Module(Mapping[str, CompiledKernel]):
         self._signatures = handle.signatures()
         self._positions: dict[str, int] = {}
         self._kernels: dict[str, CompiledKernel] = {}
+        self._descriptions: dict[str, Any] = {}
+        """What tapes have found out about each kernel."""
         for position, (name, _) in enumerate(self._signatures):
             self._positions.setdefault(name, position)
 
@@ -159,6 +161,10 @@ class Module(Mapping[str, CompiledKernel]):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the `.wbin`."""
         self._handle.save(path)
+
+    def with_backward(self) -> "Module":
+        """These kernels, and a backward kernel `NAME_backward` for each that writes floats."""
+        return Module(self._handle.with_backward())
 
     def disassemble(self) -> str:
         """Assembly text that assembles to the same bytes."""

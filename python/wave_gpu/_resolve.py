@@ -26,6 +26,7 @@ import numpy as np
 from . import _native, _structs
 from ._dtypes import ArrayType, BFloat16, as_dtype, const, is_element_type
 from ._errors import CompileError
+from ._gradients.helpers import CustomGradient
 from ._interop import refuse_masked
 from ._source import Source, parse_definition, source_of
 from ._vectors import Vector, VectorType
@@ -185,6 +186,8 @@ class Resolver:
         if isinstance(value, FunctionType) and value.__globals__.get("__package__") == "wave_gpu.lang":
             return ("Unsupported", "a function of tiles (use those of `wave_gpu`, or decorate with `@wl.wave`)")
         try:
+            if isinstance(value, CustomGradient) and (helper := unwrap(value.function)):
+                return ("CustomGradient", self.add(helper))
             if function := unwrap(value):
                 return ("Function", self.add(function))
         except CompileError as error:

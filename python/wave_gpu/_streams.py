@@ -7,6 +7,7 @@ from typing import Any
 from . import _native
 from ._devices import Device, handle_of
 from ._errors import DeviceError
+from ._gradients import watching
 from ._interop import gpu_of
 
 
@@ -89,6 +90,7 @@ class Graph:
         """Queues the work on a stream, or on the default stream."""
         if self._handle is None:
             raise DeviceError("a graph can be replayed only after its capture has ended without an error")
+        watching.replaying_graph()
         self._handle.replay(stream_handle(stream, self.device))
 
 

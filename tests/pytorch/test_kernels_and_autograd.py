@@ -8,6 +8,7 @@ import torch
 import wave_gpu as wg
 import wave_gpu.lang as wl
 from wave_gpu import ops
+from wave_gpu.torch import custom_op
 
 N = wl.sym.N
 
@@ -80,6 +81,7 @@ def test_only_a_written_tensor_gets_a_new_version(launch, torch_device):
         assert (x._version, y._version > before[1], y[2].item()) == (before[0], True, 4)
 
 
+@pytest.mark.parametrize("launch", ["tiles", "loaded", "asarray", "from_dlpack"], indirect=True)
 def test_a_tracked_tensor_is_refused_until_it_is_detached(launch, torch_device):
     p, y = torch.full((3,), 2.0, device=torch_device, requires_grad=True), torch.zeros(3, device=torch_device)
     for tracked in (p, p * 1, torch.nn.Parameter(p)):
@@ -92,6 +94,52 @@ def test_a_tracked_tensor_is_refused_until_it_is_detached(launch, torch_device):
         with mode():
             launch(p, fresh := torch.zeros(3, device=torch_device))
             assert fresh[2] == 4
+
+
+@pytest.mark.parametrize("launch", ["threads", "tuple", "views", "subclass"], indirect=True)
+def test_a_launch_joins_autograd(launch, torch_device):
+    def run(p, q):
+        launch(p * 1, y := q * 3)
+        return y
+
+    p, q = (torch.rand(3, dtype=torch.float64, device=torch_device, requires_grad=True) for _ in range(2))
+    assert torch.autograd.gradcheck(run, (p, q))
+
+
+@wg.kernel
+def compound(rates, rows, steps, again):
+    i = wg.thread_id()
+    for _ in range(steps[i]):
+        rows[i, 0] = rows[i, 0] * rates[i] + again[i, 1] * again[i, 0]
+
+
+def test_autograd_follows_updates_in_place(device, torch_device):
+    def run(rates, start):
+        rows = (start * 1).T
+        for _ in range(2):
+            compound(rates[::2], rows, torch.tensor([0, 2, 5], device=torch_device), rows, size=3)
+        return rows
+
+    given = [torch.rand(shape, dtype=torch.float64, device=torch_device, requires_grad=True) for shape in (6, (2, 3))]
+    assert torch.autograd.gradcheck(run, given)
+    with pytest.raises(RuntimeError, match="'y' overlaps 'x'"):
+        square((x := given[0] * 1)[:3], x[2:5])
+
+
+def test_an_operator_needs_no_backward(device, torch_device, fresh_compiler):
+    @wg.kernel
+    def power(x, exponents, scale, y):
+        i = wg.thread_id()
+        y[i] = scale * x[i] ** exponents[i]
+
+    @custom_op("derived::power", forward=power)
+    def operator(x: torch.Tensor, exponents: torch.Tensor, scale: float) -> torch.Tensor:
+        return torch.empty_like(x)
+
+    for run in (operator, torch.compile(operator, backend="aot_eager", fullgraph=True)):
+        x = torch.tensor([2.0, 3.0], device=torch_device, requires_grad=True)
+        run(x, torch.tensor([3, 2], device=torch_device), 10.0).sum().backward()
+        assert x.grad.tolist() == pytest.approx([120, 60])
 
 
 def test_integers_and_shapes_have_no_gradient_to_drop(device, torch_device):
@@ -110,12 +158,13 @@ def test_integers_and_shapes_have_no_gradient_to_drop(device, torch_device):
     assert (found.tolist(), length.item()) == ([1, 0], 2)
 
 
-def test_a_leaf_may_be_overwritten_but_not_a_result(device, torch_device):
+def test_a_leaf_may_be_overwritten_and_a_result_loses_its_history(device, torch_device):
     x, p = torch.full((3,), 2.0, device=torch_device), torch.zeros(3, device=torch_device, requires_grad=True)
     square(x, p)
     assert p.tolist() == [4, 4, 4]
-    with pytest.raises(RuntimeError, match="'y' requires a gradient"):
-        square(x, p * 2)
+    square(x[:2], (result := p * 2)[:2])
+    result.sum().backward()
+    assert p.grad.tolist() == [0, 0, 2]
 
 
 @pytest.mark.parametrize(

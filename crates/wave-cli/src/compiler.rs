@@ -49,6 +49,9 @@ pub struct Arguments {
     /// Has no effect: a binary runs at every wave width
     #[arg(long)]
     wave_width: Option<u32>,
+    /// Add a backward kernel, NAME_backward, for each kernel that writes floats
+    #[arg(long)]
+    backward: bool,
     /// Print the syntax tree
     #[arg(long)]
     dump_hir: bool,
@@ -90,7 +93,12 @@ impl Tool for Arguments {
         if self.dump_mir {
             writeln!(out, "{}", wave_compiler::dump_ir(&source, &file, language, &options)?.trim_end())?;
         }
-        let binary = wave_compiler::compile_source(&source, &file, language, &options)?;
+        let binary = if self.backward {
+            let module = wave_sdk::Module::compile_with(&source, &file, language.to_string().parse()?, &options)?;
+            module.with_backward()?.binary().clone()
+        } else {
+            wave_compiler::compile_source(&source, &file, language, &options)?
+        };
         if self.dump_lir {
             out.write_all(wave_asm::disassemble(&binary, &Default::default()).as_bytes())?;
         }

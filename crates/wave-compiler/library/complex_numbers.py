@@ -67,6 +67,10 @@ def square(z):
     return z * z
 
 
+def stop_gradient(z):
+    return complex(wg.stop_gradient(z.real), wg.stop_gradient(z.imag))
+
+
 def conjugate(z):
     return complex(z.real, -z.imag)
 
@@ -110,16 +114,16 @@ def exp(z):
     return complex(size * wg.cos(z.imag), z.imag if z.imag == 0 else size * wg.sin(z.imag))
 
 
-def log(z):
+def log(z, base=None):
+    return natural_log(complex(z)) if base is None else natural_log(complex(z)) / natural_log(complex(base))
+
+
+def natural_log(z):
     size = abs(z)
     larger, smaller = max(wg.fabs(z.real), wg.fabs(z.imag)), min(wg.fabs(z.real), wg.fabs(z.imag))
     # Near the unit circle, the rounding of the size would be all of its logarithm.
     real = wg.log1p((larger - 1) * (larger + 1) + smaller * smaller) / 2 if 0.7 < size < 1.5 else wg.log(size)
     return complex(real, phase(z))
-
-
-def log_to_base(z, base):
-    return log(complex(z)) if base is None else log(complex(z)) / log(complex(base))
 
 
 def log10(z):

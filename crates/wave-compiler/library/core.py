@@ -35,6 +35,10 @@ def signbit(x):
     return wg.copysign(1.0, x) < 0.0
 
 
+def stop_gradient(x):
+    return x
+
+
 def rsqrt(x):
     return 1.0 / wg.sqrt(x)
 

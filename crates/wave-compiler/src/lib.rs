@@ -9,6 +9,7 @@ mod construct;
 mod cpp;
 pub mod element;
 mod element_type;
+mod gradient;
 mod height;
 pub mod limits;
 mod link;
@@ -27,6 +28,7 @@ use wave_isa::limits::{FILE_INSTRUCTIONS, KERNELS};
 use wave_isa::{Binary, Kernel, Module, Summary, Version};
 
 pub use element_type::{ElementType, Layout};
+pub use gradient::Gradients;
 pub use options::{Language, Options};
 pub use program::{ArgumentType, Class, Closure, Constant, Method, Program, Record, Table};
 pub use to_ssa::intrinsics;
@@ -64,6 +66,43 @@ pub fn compile_source(
     with_deep_stack(|| emit(lower_file(source, file_name, language, options)?))
 }
 
+/// The backward kernel of what [`compile`] gives, named `NAME_backward`.
+///
+/// It takes the same arguments, as they were before the launch, and then an array for each gradient.
+pub fn compile_backward(
+    program: &Program,
+    arguments: &[ArgumentType],
+    options: &Options,
+    wanted: &Gradients,
+) -> Result<Binary, CompileError> {
+    if program.functions.is_empty() {
+        return Err(CompileError::new("the program has no kernel"));
+    }
+    with_deep_stack(|| {
+        emit(vec![(to_ssa::lower_backward(program, 0, options, Some(arguments), wanted)?, options.clone())])
+    })
+}
+
+/// [`compile_backward`] for the kernel at a position in what [`compile_source`] gives.
+pub fn compile_source_backward(
+    source: &str,
+    file_name: &str,
+    language: Language,
+    options: &Options,
+    position: usize,
+    wanted: &Gradients,
+) -> Result<Binary, CompileError> {
+    with_deep_stack(|| {
+        let linked = link_file(source, file_name, language, options)?;
+        let absent = || CompileError::new(format!("{file_name} has no kernel {position}"));
+        let entry = linked.kernels.get(position).ok_or_else(absent)?;
+        let options = to_ssa::entry_options(&linked.program, entry, options)?;
+        let mut function = to_ssa::lower_backward(&linked.program, entry.function, &options, None, wanted)?;
+        function.kernel.flattens = language != Language::Python;
+        emit(vec![(function, options)])
+    })
+}
+
 /// The syntax tree of a file, as text.
 pub fn dump_tree(source: &str, file_name: &str, language: Language) -> Result<String, CompileError> {
     with_deep_stack(|| Ok(format!("{:#?}\n", parse_file(source, file_name, language, &Options::default())?)))
@@ -98,17 +137,27 @@ fn parse_file(
     items.map_err(|error| source.explain(error))
 }
 
+fn link_file(
+    source: &str,
+    file_name: &str,
+    language: Language,
+    options: &Options,
+) -> Result<link::Linked, CompileError> {
+    let mut linked = link::link(parse_file(source, file_name, language, options)?, language != Language::Cpp);
+    if language == Language::TypeScript {
+        typescript::refuse_changed(&mut linked);
+    }
+    linked.program.functions.iter().try_for_each(|closure| closure.function.require_few_variables())?;
+    Ok(linked)
+}
+
 fn lower_file(
     source: &str,
     file_name: &str,
     language: Language,
     options: &Options,
 ) -> Result<Vec<(Function, Options)>, CompileError> {
-    let mut linked = link::link(parse_file(source, file_name, language, options)?, language != Language::Cpp);
-    if language == Language::TypeScript {
-        typescript::refuse_changed(&mut linked);
-    }
-    linked.program.functions.iter().try_for_each(|closure| closure.function.require_few_variables())?;
+    let linked = link_file(source, file_name, language, options)?;
     if linked.kernels.is_empty() {
         let hint = match language {
             Language::Python => "decorate one with `@wave_gpu.kernel`",

@@ -117,6 +117,9 @@ impl Linker {
                 self.kernels.retain(|entry| self.functions[entry.function].function.name != *name);
                 let settings = decorator.settings.into_iter().map(|(name, value)| (name, self.add(value))).collect();
                 self.kernels.push(Entry { function: index, settings });
+            } else if value == Constant::Function(index) && decorator.name.rsplit('.').next() == Some("custom_gradient")
+            {
+                value = Constant::CustomGradient(index);
             } else {
                 value = Constant::Unsupported("a function with a decorator".into());
             }

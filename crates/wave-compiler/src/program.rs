@@ -76,6 +76,8 @@ pub enum Constant {
     Table(Arc<Table>),
     /// The function at this position of the same [`Program::functions`].
     Function(usize),
+    /// Such a function, which returns its result and a function from the gradient of that to those of its arguments.
+    CustomGradient(usize),
     /// Something of `wave_gpu`, `math`, `numpy` or `builtins`, by its full path: `wave_gpu.random.uniform`,
     /// `wave_gpu.const`, `math.sqrt`, `numpy.float32`, `builtins.range`. Any path will do; an unknown one is an error
     /// where it is used.
@@ -277,7 +279,7 @@ impl fmt::Display for Constant {
                 // A saved module tells by this text whether it is given the table that it was compiled with.
                 write!(f, "<table of {} {:?}, crc32 {:08x}>", table.element, table.shape, crc32fast::hash(&table.bytes))
             }
-            Self::Function(_) | Self::Computed(_) => f.write_str("<function>"),
+            Self::Function(_) | Self::CustomGradient(_) | Self::Computed(_) => f.write_str("<function>"),
             Self::Builtin(path) => f.write_str(path),
             Self::Undefined => f.write_str("<undefined>"),
             Self::Unsupported(description) => write!(f, "<{description}>"),

@@ -14,6 +14,7 @@ use crate::errors::OrRaise;
 use crate::host::HostArray;
 use crate::interpreter::detached;
 use crate::launch::autograd::{TensorLoan, lender, note_writes};
+use crate::launch::watch::{self, span_of};
 use crate::numbers::{dtype_named, require_number, to_python, type_name};
 
 /// The base of `WaveArray`, which wraps what these methods return.
@@ -23,6 +24,25 @@ pub struct Array(pub wave_sdk::Array);
 impl Array {
     fn note_write(&self, py: Python<'_>) -> PyResult<()> {
         note_writes(py, lender(py, self.0.owner()).as_slice())
+    }
+
+    /// Tells the tapes of a new array, unless it is only a view of this one.
+    fn derived(&self, py: Python<'_>, made: wave_sdk::Array) -> PyResult<Self> {
+        if watch::is_on() && span_of(&made.to_ref()) != span_of(&self.0.to_ref()) {
+            let alike =
+                made.reshape(&Vec::from_iter(self.0.shape().iter().map(|&extent| extent as isize))).or_raise()?;
+            watch::around(py, "assigning", || Ok((Self(alike), Self(self.0.clone()))), || Ok(()))?;
+        }
+        Ok(Self(made))
+    }
+
+    fn note_read(&self, py: Python<'_>) -> PyResult<()> {
+        watch::around(py, "reading", || Ok((Self(self.0.clone()),)), || Ok(()))
+    }
+
+    fn assigning(&self, source: &Bound<'_, PyAny>, write: impl FnOnce() -> PyResult<()>) -> PyResult<()> {
+        self.note_write(source.py())?;
+        watch::around(source.py(), "assigning", || Ok((Self(self.0.clone()), source.clone())), write)
     }
 }
 
@@ -80,6 +100,22 @@ impl Array {
         self.0.is_contiguous()
     }
 
+    #[getter]
+    fn _span(&self) -> (u128, u128) {
+        span_of(&self.0.to_ref())
+    }
+
+    /// Whether its memory is another library's, which can write it unseen.
+    #[getter]
+    fn _borrowed(&self) -> bool {
+        self.0.owner().is_some()
+    }
+
+    fn _over(&self, offset: i64, dtype: &str, shape: Vec<usize>, strides: Vec<isize>) -> PyResult<Self> {
+        let layout = Layout::with_byte_strides(dtype_named(dtype)?, &shape, &strides);
+        layout.and_then(|layout| self.0.at_offset(offset, layout)).or_raise().map(Self)
+    }
+
     fn _index(&self, indices: &Bound<'_, PyTuple>) -> PyResult<Self> {
         let indices = indices.iter().map(|entry| index(&entry)).collect::<PyResult<Vec<_>>>()?;
         self.0.index(&indices).or_raise().map(Self)
@@ -98,43 +134,44 @@ impl Array {
     }
 
     fn _reshape(&self, py: Python<'_>, shape: Vec<isize>) -> PyResult<Self> {
-        detached(py, || self.0.reshape(&shape)).map(Self)
+        detached(py, || self.0.reshape(&shape)).and_then(|made| self.derived(py, made))
     }
 
     fn _to_device(&self, py: Python<'_>, device: &Device) -> PyResult<Self> {
-        detached(py, || self.0.to_device(&device.0)).map(Self)
+        detached(py, || self.0.to_device(&device.0)).and_then(|made| self.derived(py, made))
     }
 
     fn _item(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        self.note_read(py)?;
         to_python(py, detached(py, || self.0.item())?)
     }
 
     fn _fill(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
         let scalar = require_number(value)?;
-        self.note_write(value.py())?;
-        detached(value.py(), || self.0.fill(scalar))
+        self.assigning(value, || detached(value.py(), || self.0.fill(scalar)))
     }
 
     fn _assign(&self, source: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.note_write(source.py())?;
         if let Ok(host) = source.cast::<HostArray>().map(Bound::get) {
-            return detached(source.py(), || self.0.assign_host(&host.to_ref()));
+            return self.assigning(source, || detached(source.py(), || self.0.assign_host(&host.to_ref())));
         }
         let array = source.cast::<Self>()?.get();
-        detached(source.py(), || self.0.assign(&array.0))
+        self.assigning(source, || detached(source.py(), || self.0.assign(&array.0)))
     }
 
-    fn _assign_lent(&self, py: Python<'_>, source: &Self, lender: Option<&Stream>) -> PyResult<()> {
-        self.note_write(py)?;
-        let (own, lenders) = (source.0.device().default_stream(), [lender.map(|stream| stream.0.clone())]);
-        detached(py, || own.among_lenders(&lenders, || self.0.assign(&source.0)))
+    fn _assign_lent(&self, source: &Bound<'_, Self>, lender: Option<&Stream>) -> PyResult<()> {
+        let array = &source.get().0;
+        let (own, lenders) = (array.device().default_stream(), [lender.map(|stream| stream.0.clone())]);
+        self.assigning(source, || detached(source.py(), || own.among_lenders(&lenders, || self.0.assign(array))))
     }
 
     fn _read_into(&self, py: Python<'_>, host: &HostArray) -> PyResult<()> {
+        self.note_read(py)?;
         detached(py, || self.0.read_into(&host.to_ref()))
     }
 
     fn _export(&self, py: Python<'_>, stream: Option<&Stream>) -> PyResult<()> {
+        self.note_read(py)?;
         detached(py, || self.0.export(stream.map(|stream| &stream.0)))
     }
 
@@ -146,6 +183,7 @@ impl Array {
     }
 
     fn _capsule(&self, py: Python<'_>, versioned: bool, copied: bool) -> PyResult<Py<PyAny>> {
+        self.note_read(py)?;
         let description = Description {
             device: self.__dlpack_device__()?,
             address: self.0.address(),

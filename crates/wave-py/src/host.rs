@@ -158,6 +158,11 @@ impl HostArray {
         self.dtype().name()
     }
 
+    #[getter]
+    fn _span(&self) -> (u128, u128) {
+        crate::launch::watch::span_of(&self.to_ref())
+    }
+
     /// The same memory as an array of a device, if the device can address it.
     fn share(&self, device: &Device) -> Option<Array> {
         let Self { address, layout, writable, ref owner } = *self;

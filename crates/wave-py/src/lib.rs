@@ -32,7 +32,12 @@ mod _native {
         guards::Guards,
         host::HostArray,
         interpreter::fail_at_exit,
-        launch::{Launcher, autograd::meet_autograd, meet_cupy, meet_torch},
+        launch::{
+            Launcher,
+            autograd::meet_autograd,
+            meet_cupy, meet_torch,
+            watch::{count_tapes, set_unwatched},
+        },
         module::{Module, Options, cache_read, cache_write, clear_cache, intrinsic_names},
         numbers::round_float,
         program::Function,

@@ -6,8 +6,8 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use wave_sdk::isa::{Type, limits};
-use wave_sdk::{Cache, Translation, cache_key};
+use wave_sdk::isa::{Access, ParamKind, Type, limits};
+use wave_sdk::{Cache, Gradients, Translation, cache_key};
 
 use crate::array::Array;
 use crate::device::Device;
@@ -48,6 +48,8 @@ impl Options {
         Ok(Self { options, widens: wide_indices.is_none() })
     }
 }
+
+type Use<'a> = (&'a str, &'a str, &'a str, bool, bool, bool, Vec<usize>);
 
 #[pyclass(frozen, module = "wave_gpu._native")]
 pub struct Module(pub wave_sdk::Module);
@@ -97,6 +99,38 @@ impl Module {
         let arrays = codes.map(|code| code.arrays.iter().zip(&code.summary().access));
         let written = arrays.map(|arrays| arrays.filter(|(array, access)| array.is_argument() && access.writes));
         written.map(|arrays| arrays.map(|(array, _)| array.name.as_str()).collect()).collect()
+    }
+
+    /// What a tape must know of a kernel: the number of its index axes, why it can have no backward kernel if so, and
+    /// for each parameter of the binary a `wave_gpu._gradients.launches.Parameter`.
+    fn describe(&self, name: &str) -> PyResult<(u8, Option<String>, Vec<Use<'_>>)> {
+        let code = self.0.kernel(name).or_raise()?.code();
+        let params = code.given_params().iter().map(|param| match param.kind {
+            ParamKind::Array(array) => {
+                let (at, name) = (usize::from(array), &*param.name);
+                let fixed = code.shapes.fixed.iter().filter(|it| it.array == array).map(|it| it.axis.into()).collect();
+                let Access { reads, writes, atomic } = code.summary().access[at];
+                (name, "array", code.arrays[at].element.name(), reads, writes, atomic, fixed)
+            }
+            ParamKind::Scalar(dtype) => (&*param.name, "number", dtype.name(), false, false, false, Vec::new()),
+            ParamKind::Fixed(_) => (&*param.name, "constant", "", false, false, false, Vec::new()),
+        });
+        Ok((code.shapes.index_axes, self.0.require_source(name).err().map(|error| error.to_string()), params.collect()))
+    }
+
+    fn backward(&self, py: Python<'_>, name: &str, parameters: Vec<usize>, overlapping: Vec<usize>) -> PyResult<Self> {
+        detached(py, || self.0.backward(name, &Gradients { parameters, overlapping })).map(Self)
+    }
+
+    fn stores_bits(&self, py: Python<'_>, name: &str, parameters: Vec<usize>) -> PyResult<bool> {
+        detached(py, || match self.0.backward(name, &Gradients { parameters, overlapping: Vec::new() }) {
+            Err(wave_sdk::Error::Compile(error)) => Ok(Gradients::may_store_bits(&error)),
+            other => other.map(|_| false),
+        })
+    }
+
+    fn with_backward(&self, py: Python<'_>) -> PyResult<Self> {
+        detached(py, || self.0.with_backward()).map(Self)
     }
 
     fn disassemble(&self, py: Python<'_>) -> PyResult<String> {

@@ -94,6 +94,7 @@ pub fn constant(value: &Bound<'_, PyAny>) -> PyResult<Constant> {
             Constant::Table(Arc::new(Table { element: dtype()?, shape: item(2)?.extract()?, bytes }))
         }
         "Function" => Constant::Function(item(1)?.extract()?),
+        "CustomGradient" => Constant::CustomGradient(item(1)?.extract()?),
         "Builtin" => Constant::Builtin(item(1)?.extract::<&str>()?.into()),
         "Undefined" => Constant::Undefined,
         "Unsupported" => Constant::Unsupported(item(1)?.extract()?),

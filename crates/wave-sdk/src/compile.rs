@@ -10,6 +10,7 @@ use wave_compiler::{ArgumentType, Program};
 use wave_isa::Binary;
 use wave_runtime::cache::Key;
 
+use crate::backward::Origin;
 use crate::{Cache, CompileError, Error, Module, Options, Result};
 
 /// Modules that stay loaded, so that a kernel which is defined again in a loop is not loaded again.
@@ -85,14 +86,17 @@ impl Module {
         let Some(language) = language.front_end() else {
             return Ok(wave_asm::assemble_binary(source, file_name)?.into());
         };
-        cached(&("source", source, file_name, language, options), || {
+        let module = cached(&("source", source, file_name, language, options), || {
             wave_compiler::compile_source(source, file_name, language, options)
-        })
+        })?;
+        Ok(module.made_from(Origin::Source(source.into(), file_name.into(), language, options.clone())))
     }
 
     /// Compiles a function whose names a binding has resolved, for arguments of these types.
     pub fn compile_program(program: &Program, arguments: &[ArgumentType], options: &Options) -> Result<Self> {
-        cached(&("program", program, arguments, options), || wave_compiler::compile(program, arguments, options))
+        let module =
+            cached(&("program", program, arguments, options), || wave_compiler::compile(program, arguments, options))?;
+        Ok(module.made_from(Origin::Program(program.clone(), arguments.into(), options.clone())))
     }
 }
 
@@ -102,7 +106,7 @@ pub fn cache_key(inputs: &impl Hash) -> Key {
 }
 
 /// `inputs` must be everything that `compile` depends on.
-fn cached(inputs: &impl Hash, compile: impl FnOnce() -> Result<Binary, CompileError>) -> Result<Module> {
+pub(crate) fn cached(inputs: &impl Hash, compile: impl FnOnce() -> Result<Binary, CompileError>) -> Result<Module> {
     let (key, recent) = (cache_key(inputs), || RECENT.lock().unwrap_or_else(PoisonError::into_inner));
     if let Some((_, module)) = recent().iter().find(|(known, _)| *known == key) {
         return Ok(module.clone());

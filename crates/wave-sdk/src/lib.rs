@@ -22,6 +22,7 @@
 //! Every type here can be shared between threads.
 
 pub mod array;
+mod backward;
 mod buffer;
 pub mod build;
 mod compile;
@@ -37,7 +38,7 @@ pub use compound::{Compound, CompoundBuffer};
 pub use half::{bf16, f16};
 pub use kernel::CompiledKernel;
 pub use module::{Embedded, Module, Translation};
-pub use wave_compiler::{CompileError, Options};
+pub use wave_compiler::{CompileError, Gradients, Options};
 pub use wave_isa::{Capabilities, DType, FormatError};
 pub use wave_runtime::cache::{Cache, Key as CacheKey};
 pub use wave_runtime::{

@@ -9,13 +9,14 @@ use wave_cfamily::Dialect;
 use wave_isa::{Binary, limits};
 use wave_runtime::{ensure, files};
 
+use crate::backward::Origin;
 use crate::{Array, Device, Error, Global, Kernel, Result};
 
 const TARGETS: &str = "ptx, hip, metal, sycl and spirv";
 
 /// Compiled kernels that run on any device. Clones share them, and their globals.
 #[derive(Clone, Debug)]
-pub struct Module(Arc<(Binary, Vec<Kernel>)>);
+pub struct Module(Arc<(Binary, Vec<Kernel>)>, pub(crate) Option<Arc<Origin>>);
 
 /// A module in a vendor's language.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,14 +30,14 @@ pub enum Translation {
 impl From<Binary> for Module {
     fn from(binary: Binary) -> Self {
         let kernels = Kernel::all(&binary);
-        Self(Arc::new((binary, kernels)))
+        Self(Arc::new((binary, kernels)), None)
     }
 }
 
 impl Module {
     /// The module that a kernel is from, with the same globals.
     pub(crate) fn around(kernel: &Kernel) -> Self {
-        Self(Arc::new((kernel.binary().clone(), kernel.siblings())))
+        Self(Arc::new((kernel.binary().clone(), kernel.siblings())), None)
     }
 
     /// Validates the contents of a `.wbin`.

@@ -11,6 +11,8 @@ from .. import _array
 from .._devices import Device
 from .._dtypes import BY_NAME
 from .._formulas import fn
+from .._gradients import watching
+from .._gradients.memory import FLOATS
 from .._interop import refuse_masked
 from .._native import Array, Formula
 from .elementwise import operand_of
@@ -68,6 +70,11 @@ class _Plan(NamedTuple):
     """The base's, and then each index array's."""
 
 
+def _moved_as(dtype: str) -> str:
+    """A tape cannot follow floats through integers."""
+    return dtype if dtype in FLOATS and watching.is_recording() else _BITS[dtype]
+
+
 def has_arrays(indices: tuple[Any, ...]) -> bool:
     for each in indices:
         if type(each) is not int and type(each) is not slice and _is_array(each):
@@ -113,7 +120,9 @@ def _select(array: Array, entries: tuple[Any, ...]) -> _Selection:
     base = view._permute([*view_axes, *(each for each in range(len(view._shape)) if each not in view_axes)])
     # NumPy puts the arrays' axes first if anything stands between them, and counts an integer as an array.
     is_adjacent = max(advanced) - min(advanced) + 1 == len(advanced)
-    return _Selection(base._bitcast(_BITS[array._dtype]), arrays, tuple(axes), advanced[min(advanced)] * is_adjacent)
+    return _Selection(
+        base._bitcast(_moved_as(array._dtype)), arrays, tuple(axes), advanced[min(advanced)] * is_adjacent
+    )
 
 
 def _checked(entry: Any) -> Any:
@@ -257,7 +266,7 @@ def _staged(value: Any, array: "WaveArray") -> Array:
     else:
         source, lender, dtype = _array._source(value, BY_NAME[array._dtype])
         staged = _array._copy(source, dtype, array._device, lender)
-    return staged._bitcast(_BITS[array._dtype])
+    return staged._bitcast(_moved_as(array._dtype))
 
 
 def _fitted(source: Array, shape: Shape) -> Array:

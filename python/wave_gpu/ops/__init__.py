@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._dtypes import DTypeLike, i32, i64
+from .._gradients.operations import taped
 from . import _attention, _dots, _extremes, _nonzero, _norms, _products, _results, _softmax, _sorting, _sums
 from ._activations import require_activation
 from ._arrays import Array, accept
@@ -89,6 +90,7 @@ def _optional(name: str, value: Any) -> Array:
     return None if value is None else accept(name, value)
 
 
+@taped
 def matmul(a: Array, b: Array, *, out: Array = None, reproducible: bool = False) -> Array:
     """`a @ b`. Leading axes are broadcast, and a vector is a row on the left and a column on the right."""
     if _is_recorded(out, a, b):
@@ -96,6 +98,7 @@ def matmul(a: Array, b: Array, *, out: Array = None, reproducible: bool = False)
     return _products.matmul(accept("a", a), accept("b", b), out, reproducible)
 
 
+@taped
 def dot(a: Array, b: Array, *, out: Array = None, reproducible: bool = False) -> Array:
     """The inner product of vectors, or the product of matrices, of any types. The result's type is NumPy's."""
     if _is_recorded(out, a, b):
@@ -106,6 +109,7 @@ def dot(a: Array, b: Array, *, out: Array = None, reproducible: bool = False) ->
     return _dots.product("dot", a, b, out, reproducible)
 
 
+@taped
 def linear(
     x: Array,
     weight: Array,
@@ -126,6 +130,7 @@ def linear(
     return _products.linear(x, weight, bias, activation, out, reproducible)[0]
 
 
+@taped
 def attention(
     q: Array,
     k: Array,
@@ -164,6 +169,7 @@ def attention(
     return _attention.forward(q, k, v, mask, seed, settings, out)
 
 
+@taped
 def softmax(x: Array, dim: int = -1, *, out: Array = None, reproducible: bool = False) -> Array:
     """`exp(x)`, scaled to sum to 1 along an axis."""
     if _is_recorded(out, x):
@@ -171,6 +177,7 @@ def softmax(x: Array, dim: int = -1, *, out: Array = None, reproducible: bool = 
     return _softmax.forward(accept("x", x), dim, out, reproducible)
 
 
+@taped
 def layer_norm(
     x: Array,
     normalized_shape: int | Sequence[int] | None = None,
@@ -185,6 +192,7 @@ def layer_norm(
     return _norm(x, normalized_shape, weight, bias, eps, True, out, reproducible)
 
 
+@taped
 def rms_norm(
     x: Array,
     normalized_shape: int | Sequence[int] | None = None,
@@ -207,6 +215,7 @@ def _norm(
     return _norms.forward(x, _norms.normalized(shape, x), weight, bias, eps, centre, out, reproducible)
 
 
+@taped
 def sum(
     x: Array,
     dim: int | Sequence[int] | None = None,
@@ -224,6 +233,7 @@ def sum(
     return _sums.total(x, axes, keepdim, _sums.result_type(x, dtype, out), out, reproducible)
 
 
+@taped
 def mean(
     x: Array,
     dim: int | Sequence[int] | None = None,
@@ -241,11 +251,13 @@ def mean(
     return _sums.mean(x, axes, keepdim, _sums.mean_type(x, dtype, out), out, reproducible)
 
 
+@taped
 def max(x: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False, *, out: Array = None) -> Array:
     """The greatest element over some axes, or else all, or NaN if there is one. It is PyTorch's `amax`."""
     return _extreme("max", x, dim, keepdim, out)
 
 
+@taped
 def min(x: Array, dim: int | Sequence[int] | None = None, keepdim: bool = False, *, out: Array = None) -> Array:
     """The least element over some axes, or else all, or NaN if there is one. It is PyTorch's `amin`."""
     return _extreme("min", x, dim, keepdim, out)
@@ -258,11 +270,13 @@ def _extreme(name: str, x: Array, dim: int | Sequence[int] | None, keepdim: bool
     return _extremes.extreme(x, _sums.summed_axes(dim, len(x.shape), name), keepdim, name == "max", out)
 
 
+@taped
 def argmax(x: Array, dim: int | None = None, keepdim: bool = False, *, out: Array = None) -> Array:
     """The position of the first greatest element or the first NaN, along an axis or else in row-major order."""
     return _position("argmax", _detached(x), dim, keepdim, out)
 
 
+@taped
 def argmin(x: Array, dim: int | None = None, keepdim: bool = False, *, out: Array = None) -> Array:
     """The position of the first least element or the first NaN, along an axis or else in row-major order."""
     return _position("argmin", _detached(x), dim, keepdim, out)
@@ -275,6 +289,7 @@ def _position(name: str, x: Array, dim: int | None, keepdim: bool, out: Array) -
     return _extremes.position(x, _extremes.searched_axes(name, dim, len(x.shape)), keepdim, name == "argmax", out)
 
 
+@taped
 def nonzero(x: Array, *, as_tuple: bool = False) -> Array:
     """The positions of the elements that are not zero, in row-major order. The host waits for their number.
 
@@ -287,6 +302,7 @@ def nonzero(x: Array, *, as_tuple: bool = False) -> Array:
     return tuple(found[:, axis] for axis in range(found.shape[1])) if as_tuple else found
 
 
+@taped
 def cumsum(
     x: Array, dim: int = -1, *, dtype: "DTypeLike | None" = None, out: Array = None, reproducible: bool = False
 ) -> Array:
@@ -297,6 +313,7 @@ def cumsum(
     return _sums.cumsum(x, dim, _sums.result_type(x, dtype, out), out, reproducible)
 
 
+@taped
 def transpose(x: Array, dim0: int = -2, dim1: int = -1, *, out: Array = None) -> Array:
     """A row-major copy with two axes swapped."""
     if _is_recorded(out, x):
@@ -304,16 +321,19 @@ def transpose(x: Array, dim0: int = -2, dim1: int = -1, *, out: Array = None) ->
     return _results.transpose(accept("x", x), dim0, dim1, out)
 
 
+@taped
 def sort(x: Array, dim: int = -1, descending: bool = False, *, stable: bool = True, out: Any = None) -> Sorted:
     """The elements along an axis in order, with NaN as the greatest, and their indices. It is always stable."""
     return _first(x, None, dim, descending, out)
 
 
+@taped
 def argsort(x: Array, dim: int = -1, descending: bool = False, *, stable: bool = True, out: Array = None) -> Array:
     """The indices that `sort` gives."""
     return _first(x, None, dim, descending, (None, out)).indices
 
 
+@taped
 def topk(x: Array, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, *, out: Any = None) -> Sorted:
     """The first `k` of what `sort` gives, descending if `largest`. They are in order, whatever `sorted` says."""
     return _first(x, _sorting.count_of(k), dim, largest, out)
@@ -334,6 +354,7 @@ def _first(x: Array, k: int | None, dim: int, descending: bool, out: Any) -> Sor
     return Sorted(*_sorting.first(accept("x", x), k, dim, bool(descending), out))
 
 
+@taped
 def searchsorted(
     sorted_sequence: Array,
     values: Array,

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._arithmetic.ufuncs import resolve
 from .._dtypes import DType
+from .._gradients.operations import taped
 from . import _products
 from ._arrays import Array, Shape, element_type, viewed
 from ._building import Launch, aligned, broadcast_batch, numbered, plan_cache
@@ -29,6 +30,7 @@ def require_dot(a: Shape, b: Shape) -> None:
         raise ValueError(f"dot: b has {len(b)} axes; for stacks of matrices, use matmul")
 
 
+@taped
 def product(name: str, a: Array, b: Array, out: Array, reproducible: bool) -> Array:
     plan = plan_product(name, a.shape, b.shape, a.dtype, b.dtype, reproducible)
     written = target(out, (a, b), plan.shape, plan.dtype)

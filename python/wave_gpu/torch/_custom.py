@@ -15,6 +15,7 @@ from ._device.interface import AUTOCAST, DEVICE_TYPE
 Autocast: TypeAlias = torch.dtype | Literal["lower"] | None
 
 _GRADIENT = "grad_"
+_TENSORS = ("Tensor", "Optional[Tensor]")
 _AUTOCAST_KEYS = {"cpu": "AutocastCPU", "cuda": "AutocastCUDA", DEVICE_TYPE: AUTOCAST}
 _libraries: dict[str, Any] = {}
 """An operator's autocast rules last as long as the library that holds them."""
@@ -40,7 +41,7 @@ def custom_op(
 
     - `forward` takes any of the arguments. Its other parameters without defaults are the results, in order.
     - `backward` takes any arguments and results, `grad_R` for the gradient of a result `R`, and `grad_A`, full of
-      zeros, for each argument `A` whose gradient it computes.
+      zeros, for each argument `A` whose gradient it computes. Without it, `forward` is differentiated.
     - `autocast`: the type that floats are cast to under `torch.autocast`, or `"lower"` for the one that it selects.
     """
     if not (autocast in (None, "lower") or isinstance(autocast, torch.dtype)):
@@ -50,8 +51,8 @@ def custom_op(
 
     def define(allocate: Callable[..., Any]) -> Callable[..., Any]:
         operator = _Operator(name, allocate, forward)
-        if backward is not None:
-            _Gradient(operator, backward)
+        if kernel := backward or _derived_backward(operator):
+            _Gradient(operator, kernel)
         set_autocast(name, autocast)
         _defined.update(name.replace("::", ".") + suffix for suffix in ("", "_backward"))
         definition: Callable[..., Any] = operator.definition
@@ -92,13 +93,45 @@ class _Operator:
         return results
 
 
+def _derived_backward(operator: _Operator) -> Callable[..., None] | None:
+    """Runs the forward kernel again in sight of autograd. An operator that takes no tensor has no gradient."""
+    tensors = [each.name for each in operator.schema.arguments if str(each.type) in _TENSORS]
+
+    def backward(**given: Any) -> None:
+        wanted = [name for name in tensors if given[name] is not None and _can_vary(given[name])]
+        # Inside an operator autograd is off, and leaving inference mode is what turns it on.
+        with torch.inference_mode(False), torch.enable_grad():
+            arguments = {name: given[name] for name in operator.inputs}
+            arguments |= {name: given[name].detach().requires_grad_() for name in wanted}
+            results = zip(operator.outputs, _as_tuple(operator.run(**arguments)), strict=True)
+            outputs = {name: result for name, result in results if result.requires_grad}
+            seeds = [given[_GRADIENT + name] for name in outputs]
+            if not outputs:
+                raise RuntimeError(f"autograd cannot follow the forward kernel of {operator.name}: give it a backward")
+            found = torch.autograd.grad(
+                [*outputs.values()], [arguments[name] for name in wanted], seeds, allow_unused=True
+            )
+        for name, gradient in zip(wanted, found, strict=True):
+            if gradient is not None:
+                given[_GRADIENT + name].copy_(gradient)
+
+    names = [*operator.inputs, *(_GRADIENT + name for name in (*operator.outputs, *tensors))]
+    parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in dict.fromkeys(names)]
+    backward.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return backward if tensors else None
+
+
+def _can_vary(tensor: torch.Tensor) -> bool:
+    return bool(tensor.is_floating_point() or tensor.is_complex())
+
+
 class _Gradient:
     """The backward kernel, as an operator of its own, which `torch.compile` need not look into."""
 
     def __init__(self, operator: _Operator, kernel: Callable[..., object]) -> None:
         self.operator, self.kernel = operator, kernel
         types = {each.name: str(each.type) for each in operator.schema.arguments}
-        tensors = [name for name, kind in types.items() if kind in ("Tensor", "Optional[Tensor]")]
+        tensors = [name for name, kind in types.items() if kind in _TENSORS]
         types |= {prefix + name: "Tensor" for name in operator.outputs for prefix in ("", _GRADIENT)}
         parameters = _parameters(kernel)
         self.differentiated = [name for name in tensors if _GRADIENT + name in parameters]

@@ -165,7 +165,10 @@ impl<'p> Checker<'p> {
     }
 
     pub(super) fn inline(&mut self, callee: Callee, given: Arguments) -> Flow<Value> {
-        self.enter(callee, given, None)
+        let Some(derivative) = self.derivative_of(callee) else { return self.enter(callee, given, None) };
+        let arguments = given.positional.clone();
+        let result = self.enter(callee, given, None)?;
+        self.with_library_derivative(derivative, arguments, result)
     }
 
     /// The variables of a call as it starts, and the annotation of its result.

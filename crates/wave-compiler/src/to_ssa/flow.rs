@@ -114,7 +114,7 @@ impl Checker<'_> {
     }
 
     /// Builds the inside of a construct in a new block, then comes back.
-    fn nested<T>(&mut self, inside: impl FnOnce(&mut Self, Block) -> Flow<T>) -> Flow<(Block, Option<T>)> {
+    pub(super) fn nested<T>(&mut self, inside: impl FnOnce(&mut Self, Block) -> Flow<T>) -> Flow<(Block, Option<T>)> {
         if self.open_blocks.len() > limits::NESTING {
             bail!("more than {} branches and loops inside one another", limits::NESTING;
                 "each `elif` counts as one, and so do those of the functions called");

@@ -51,7 +51,7 @@ pub(super) fn of(unit: Unit) -> &'static Linked {
     static LINKED_MATHS: LazyLock<Linked> = LazyLock::new(|| load(MATHS));
     static LINKED_DIALECTS: LazyLock<Linked> = LazyLock::new(|| load(files!["dialects.py"]));
     static LINKED_ALGEBRA: LazyLock<Linked> =
-        LazyLock::new(|| load(files!["algebra.py", "decompositions.py", "quaternions.py"]));
+        LazyLock::new(|| load(files!["algebra.py", "decompositions.py", "quaternions.py", "derivatives.py"]));
     static LINKED_COMPLEX: LazyLock<Linked> = LazyLock::new(|| load(files!["complex_numbers.py"]));
     match unit {
         Unit::Algebra => &LINKED_ALGEBRA,

@@ -19,6 +19,7 @@ mod closure;
 mod compare;
 mod compound;
 mod convert;
+mod derivatives;
 mod dictionary;
 mod digits;
 mod divergence;
@@ -76,7 +77,7 @@ pub(crate) use self::intrinsics::{closest, intrinsic_names, is_builtin};
 pub(crate) use self::library::DIALECTS;
 pub(crate) use self::names::dtype_named;
 pub(crate) use self::promote::{promote, range_of};
-pub(crate) use self::signature::{lower_annotated, lower_kernel};
+pub(crate) use self::signature::{entry_options, lower_annotated, lower_backward, lower_kernel};
 
 /// Why checking does not go on to the next statement.
 enum Stop {
@@ -188,6 +189,8 @@ struct Checker<'p> {
     /// The integers whose quotient each of these floats is.
     quotients: FxHashMap<wave_ir::Value, [Value; 2]>,
     declarations: Declarations,
+    /// What is noted for a backward kernel, if this is to be one.
+    derivatives: Option<derivatives::Derivatives>,
     /// The shared and private arrays made so far, with repeats.
     made: Vec<ArrayId>,
     analyses: FxHashMap<Callee, Rc<Analysis>>,
@@ -236,6 +239,7 @@ impl<'p> Checker<'p> {
             unbounded: Default::default(),
             quotients: FxHashMap::default(),
             declarations: Declarations::default(),
+            derivatives: None,
             made: Vec::new(),
             analyses: FxHashMap::default(),
             globals: FxHashMap::default(),
@@ -279,6 +283,9 @@ impl<'p> Checker<'p> {
             files.len() - 1
         });
         self.builder.locate(Location { file: file as u32, line: source.line_at(span.start).0 });
+        if let Some(derivatives) = &mut self.derivatives {
+            derivatives.notes.places.entry(self.builder.origin).or_insert_with(|| (source.clone(), span));
+        }
     }
 
     /// Gives an error a place in the current function, unless it has one.

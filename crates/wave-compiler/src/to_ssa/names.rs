@@ -95,6 +95,10 @@ impl Checker<'_> {
             Constant::ArrayType(element, rank) => Value::ArrayType(element.clone(), *rank),
             Constant::Table(table) => self.table_view(table.clone(), false)?.into_value(),
             Constant::Function(index) => Value::Function(Callee::of(unit, *index)),
+            Constant::CustomGradient(index) => {
+                let helper = Value::Function(Callee::of(unit, *index));
+                Value::group(Form::Method, vec![intrinsics::builtin("wave_gpu._custom_gradient")?, helper])
+            }
             Constant::Builtin(path) => intrinsics::builtin(path)?,
             Constant::Computed(function) => self.compute(Callee::of(unit, *function))?,
             Constant::Attributes(value, attributes) => {

@@ -10,6 +10,7 @@ use super::value::{Callee, Memory, Scalar, Unit, Value};
 use super::view::{Axis, View};
 use super::weak::Step;
 use super::{Checker, Flow, Stop, reached};
+use crate::gradient::{self, Gradients};
 use crate::link::Entry;
 use crate::{ArgumentType, CompileError, ElementType, Language, Layout, Options, Program};
 
@@ -29,6 +30,12 @@ pub(crate) fn lower_annotated(
     entry: &Entry,
     defaults: &Options,
 ) -> Result<(Function, Options), CompileError> {
+    let options = entry_options(program, entry, defaults)?;
+    Ok((lower(program, entry.function, &options, None)?, options))
+}
+
+/// The options of a kernel of a file, once its decorator has had its say.
+pub(crate) fn entry_options(program: &Program, entry: &Entry, defaults: &Options) -> Result<Options, CompileError> {
     let mut options = defaults.clone();
     let mut checker = Checker::new(program, entry.function, defaults);
     for (name, index) in &entry.settings {
@@ -36,7 +43,22 @@ pub(crate) fn lower_annotated(
         let set = value.and_then(|value| checker.set_option(&mut options, name, &value));
         finished(checker.placed(program.functions[*index].function.span, set))?;
     }
-    Ok((lower(program, entry.function, &options, None)?, options))
+    Ok(options)
+}
+
+/// Checks a kernel, for these arguments or else as it is annotated, and gives its backward kernel.
+pub(crate) fn lower_backward(
+    program: &Program,
+    index: usize,
+    options: &Options,
+    arguments: Option<&[ArgumentType]>,
+    wanted: &Gradients,
+) -> Result<Function, CompileError> {
+    let mut checker = Checker::new(program, index, options);
+    checker.derivatives = Some(Default::default());
+    checker.check_kernel(arguments)?;
+    // The original has checked its integers for overflow.
+    gradient::differentiate(&checker.builder.finish(), &checker.derivatives.unwrap_or_default().notes, wanted)
 }
 
 fn finished(flow: Flow<()>) -> Result<(), CompileError> {
@@ -53,11 +75,7 @@ fn lower(
     arguments: Option<&[ArgumentType]>,
 ) -> Result<Function, CompileError> {
     let mut checker = Checker::new(program, index, options);
-    let function = checker.frame.function;
-    let done = check_options(options).and_then(|()| checker.parameters(arguments));
-    checker.choose_default_float();
-    let done = done.and_then(|()| checker.block(&function.body));
-    finished(checker.placed(function.span, done))?;
+    checker.check_kernel(arguments)?;
     Ok(checker.unbounded.check(checker.builder.finish()))
 }
 
@@ -79,6 +97,15 @@ fn check_options(options: &Options) -> Flow<()> {
 }
 
 impl Checker<'_> {
+    fn check_kernel(&mut self, arguments: Option<&[ArgumentType]>) -> Result<(), CompileError> {
+        let function = self.frame.function;
+        self.locate(function.span);
+        let done = check_options(self.options).and_then(|()| self.parameters(arguments));
+        self.choose_default_float();
+        let done = done.and_then(|()| self.block(&function.body));
+        finished(self.placed(function.span, done))
+    }
+
     /// The type that an annotation declares.
     fn declared_type(&mut self, annotation: &Value, depth: usize) -> Option<ArgumentType> {
         let mut each = |parts: &[Value]| {

@@ -4,7 +4,6 @@
 use std::any::Any;
 use std::sync::OnceLock;
 
-use pyo3::exceptions::PyRuntimeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -65,14 +64,15 @@ fn arrays<'a, 'py>(values: &'a [Value<'py>], found: &mut SmallVec<[Option<&'a Bo
     }
 }
 
-/// Comes before each launch.
+/// Comes before each launch. If autograd must record that, gives the parameters whose tensors require a gradient.
 #[inline]
-pub fn announce(py: Python<'_>, kernel: &Kernel, values: &[Value<'_>]) -> PyResult<()> {
-    let Some(autograd) = AUTOGRAD.get() else { return Ok(()) };
+pub fn announce(py: Python<'_>, kernel: &Kernel, values: &[Value<'_>]) -> PyResult<Vec<String>> {
+    let mut tracked = Vec::new();
+    let Some(autograd) = AUTOGRAD.get() else { return Ok(tracked) };
     let mut tensors = SmallVec::new();
     arrays(values, &mut tensors);
     if tensors.iter().all(Option::is_none) {
-        return Ok(());
+        return Ok(tracked);
     }
     let code = kernel.code();
     // A version 1 kernel does not say what it does with each array.
@@ -94,21 +94,11 @@ pub fn announce(py: Python<'_>, kernel: &Kernel, values: &[Value<'_>]) -> PyResu
             if tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
                 && (access.reads || !tensor.getattr(intern!(py, "is_leaf"))?.is_truthy()?)
             {
-                return Err(refusal(kernel, name));
+                tracked.push(name.to_owned());
             }
         }
     }
     let written: SmallVec<[_; INLINE]> =
-        uses.filter_map(|(tensor, _, access)| access.writes.then_some(tensor)).collect();
-    note_writes(py, &written)
-}
-
-#[cold]
-fn refusal(kernel: &Kernel, parameter: &str) -> PyErr {
-    let argument = if parameter.is_empty() { "an argument".to_owned() } else { format!("argument '{parameter}'") };
-    PyRuntimeError::new_err(format!(
-        "kernel '{}': {argument} requires a gradient, and autograd cannot see through a kernel. Pass tensor.detach() or \
-         launch under torch.no_grad() if no gradient should flow, or give the kernel one with wave_gpu.torch.custom_op",
-        kernel.name()
-    ))
+        uses.filter_map(|(tensor, _, access)| (access.writes && tracked.is_empty()).then_some(tensor)).collect();
+    note_writes(py, &written).map(|()| tracked)
 }

@@ -4,6 +4,7 @@ pub mod autograd;
 mod lent;
 mod signature;
 mod values;
+pub mod watch;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -137,6 +138,30 @@ impl Launcher {
         Self::launch(this, arguments, keywords, settings)
     }
 
+    /// A launch of a compiled kernel with the members of its tuples one by one, and `None` for each constant.
+    fn _launch_flat<'py>(
+        this: &Bound<'py, Self>,
+        given: Vec<Bound<'py, PyAny>>,
+        keywords: &Bound<'py, PyDict>,
+    ) -> PyResult<()> {
+        let (py, mut settings) = (this.py(), Settings::default());
+        let Target::Compiled(kernel) = &this.get().target else {
+            return Err(PyTypeError::new_err("the kernel is not compiled"));
+        };
+        for (name, value) in keywords {
+            settings.take(name.extract()?, value)?;
+        }
+        let mut reader = reader_for(&settings)?;
+        let read = |value: &Bound<'py, PyAny>| if value.is_none() { Ok(Value::Omitted) } else { reader.read(value, 0) };
+        let values = given.iter().map(read).collect::<PyResult<Values>>()?;
+        let args: Args = values.iter().map(Value::to_arg).collect();
+        let call =
+            || watch::call(this.getattr("module")?, kernel, given.iter().cloned().map(Some).collect(), &settings);
+        observed(py, kernel, &values, call, || {
+            run(py, kernel, &args, &launch_of(&settings, reader.chosen_stream()), &reader)
+        })
+    }
+
     /// The `wave_gpu.Module` that a launch with these arguments would run.
     fn _compile<'py>(
         this: &Bound<'py, Self>,
@@ -192,7 +217,10 @@ impl Launcher {
             let args: Args = values.iter().map(Value::to_arg).collect();
             let wider = Self::wider(this, kernel, arguments, &args)?;
             let kernel = wider.as_ref().unwrap_or(kernel);
-            return run(this.py(), kernel, &values, &args, &launch_of(&settings, reader.chosen_stream()), &reader);
+            let call = || watch::call(this.getattr("module")?, kernel, slots.to_vec(), &settings);
+            return observed(this.py(), kernel, &values, call, || {
+                run(this.py(), kernel, &args, &launch_of(&settings, reader.chosen_stream()), &reader)
+            });
         }
         let bound = launcher.signature.bind(arguments, keywords, &mut settings)?;
         let mut reader = reader_for(&settings)?;
@@ -203,7 +231,10 @@ impl Launcher {
         Value::flatten(&values, &mut args);
         let launch = launch_of(&settings, reader.chosen_stream());
         let specialisation = Self::specialise(this, &values, &args, &launch)?;
-        run(this.py(), &specialisation.get().kernel, &values, &args, &launch, &reader)
+        let (py, Specialisation { kernel, module, .. }) = (this.py(), specialisation.get());
+        let call =
+            || watch::call(module.bind(py).clone(), kernel, bound.iter().cloned().map(Some).collect(), &settings);
+        observed(py, kernel, &values, call, || run(py, kernel, &args, &launch, &reader))
     }
 
     /// The twin that Python offers for a compiled kernel, if an array or a number is too large for its 32 bits.
@@ -417,15 +448,23 @@ fn launch_of<'a>(settings: &Settings<'_>, stream: Option<&'a wave_sdk::Stream>) 
     Launch { size, grid: grid.map(Dims::extents), workgroup: workgroup.map(Dims::extents), shared_bytes, stream }
 }
 
-fn run(
-    py: Python<'_>,
+/// Runs a launch in sight of the tapes, or hands it to PyTorch's autograd. `call` describes it to either.
+#[inline]
+fn observed<'py>(
+    py: Python<'py>,
     kernel: &Kernel,
     values: &[Value<'_>],
-    args: &[Arg<'_>],
-    launch: &Launch<'_>,
-    reader: &Reader<'_>,
+    call: impl Fn() -> PyResult<Bound<'py, PyAny>>,
+    run: impl FnOnce() -> PyResult<()>,
 ) -> PyResult<()> {
-    autograd::announce(py, kernel, values)?;
+    let tracked = autograd::announce(py, kernel, values)?;
+    if tracked.is_empty() {
+        return watch::around(py, "launching", || Ok((call()?,)), run);
+    }
+    from_package!(py, "torch._autograd", "launch")?.call1((call()?, tracked)).map(drop)
+}
+
+fn run(py: Python<'_>, kernel: &Kernel, args: &[Arg<'_>], launch: &Launch<'_>, reader: &Reader<'_>) -> PyResult<()> {
     let lenders = &reader.lenders[..];
     // Memory on a GPU settles where the launch goes, which saves a call into Python.
     let current;

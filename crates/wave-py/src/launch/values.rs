@@ -113,6 +113,9 @@ impl<'py> Reader<'py> {
             return Ok(Value::Parts(class, Box::new(self.read(&parts, depth)?)));
         }
         number?;
+        if value.is_instance(from_package!(py, "_gradients.launches", "Variable")?)? {
+            return Ok(Value::Number(Scalar::Float(value.getattr(intern!(py, "value"))?.extract()?), None));
+        }
         let borrowed = from_package!(py, "_interop", "borrow")?.call1((value, &self.stream))?;
         let (array, lender): (Bound<PyAny>, Option<Bound<Stream>>) = borrowed.extract()?;
         if let Ok(host) = array.cast::<HostArray>() {
@@ -328,6 +331,6 @@ fn holds_function(constant: &Constant) -> bool {
     match constant {
         Constant::Tuple(items) | Constant::Named(_, items) => items.iter().any(holds_function),
         Constant::Dict(pairs) => pairs.iter().flatten().any(holds_function),
-        other => matches!(other, Constant::Function(_) | Constant::Computed(_)),
+        other => matches!(other, Constant::Function(_) | Constant::CustomGradient(_) | Constant::Computed(_)),
     }
 }

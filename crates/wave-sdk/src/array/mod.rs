@@ -171,6 +171,16 @@ impl Array {
         ArrayRef::in_buffer(&self.buffer, self.offset, self.layout, self.writable).expect("a view stays in its buffer")
     }
 
+    /// Other elements of the same allocation. Their first lies `offset` bytes from this array's.
+    #[doc(hidden)]
+    pub fn at_offset(&self, offset: i64, layout: Layout) -> Result<Self> {
+        let offset = self.offset.wrapping_add_signed(offset);
+        ArrayRef::in_buffer(&self.buffer, offset, layout, self.writable)?;
+        let is_aligned = layout.is_aligned_at(self.buffer.address() + offset);
+        ensure!(is_aligned, Value, "the array is not aligned to its {} elements", layout.dtype());
+        Ok(Self { offset, layout, ..self.clone() })
+    }
+
     /// Call this before giving [`address`](Self::address) to another library, which will use it on `stream` or with
     /// `None` on streams that it does not name.
     pub fn export(&self, stream: Option<&Stream>) -> Result<()> {

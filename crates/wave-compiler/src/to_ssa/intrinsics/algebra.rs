@@ -64,7 +64,7 @@ pub(super) static BORROWED: &[Intrinsic] = rows! {
     [Cmath] polar(z) => cmath!(polar);
     [Cmath] rect(r: Float, phi: Float) => Rust(|c, a| c.library(Unit::Complex, "rect", a));
     [Cmath] exp(z) => cmath!(exp);
-    [Cmath] log(z, base = None) => Rust(|c, a| c.library(Unit::Complex, "log_to_base", a));
+    [Cmath] log(z, base = None) => Rust(|c, a| c.library(Unit::Complex, "log", a));
     [Cmath] log10(z) => cmath!(log10);
     [Cmath] sqrt(z) => cmath!(sqrt);
     [Cmath] sin(z) => cmath!(sin);

@@ -103,6 +103,7 @@ pub(super) static ALL: &[Intrinsic] = rows! {
     [Wave] _memory(*values) => Rust(|_, _| bail!("`_memory` is an annotation"));
     [Wave] _padded(rows, shape) => Rust(|c, a| c.padded(&a[0], a[1].as_tuple().unwrap_or_default()));
     [Wave] _distance(left, right) => Rust(|c, a| c.distance(&a[0], &a[1]));
+    [Wave] _custom_gradient(*call) => Rust(|c, a| c.custom_gradient(a[0].items()));
     [Wave] _fast_div(x, y) => Rust(|c, a| c.single(Op::FastDiv, a));
     [Wave] _fast_sin(x) => Rust(|c, a| c.single(Op::FastSin, a));
     [Wave] _fast_cos(x) => Rust(|c, a| c.single(Op::FastCos, a));

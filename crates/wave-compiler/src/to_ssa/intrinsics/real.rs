@@ -51,6 +51,7 @@ pub(in crate::to_ssa) static SQRT: Real =
     Real { fold: |x| x[0].sqrt(), routine: Routine::Exact([Op::Fsqrt, Op::Dsqrt]) };
 pub(super) static RSQRT: Real =
     Real { fold: |x| 1.0 / x[0].sqrt(), routine: Routine::Core("rsqrt", Some(Op::FastRsqrt)) };
+pub(super) static STOP_GRADIENT: Real = Real { fold: |x| x[0], routine: Routine::Core("stop_gradient", None) };
 pub(super) static COPYSIGN: Real = Real { fold: |x| x[0].copysign(x[1]), routine: Routine::Core("copysign", None) };
 static HYPOT: Real = Real { fold: |x| libm::hypot(x[0], x[1]), routine: Routine::Maths("hypot") };
 pub(in crate::to_ssa) static LOG2: Real = Real { fold: |x| libm::log2(x[0]), routine: Routine::Maths("log2") };

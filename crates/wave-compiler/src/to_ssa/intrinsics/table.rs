@@ -9,7 +9,7 @@ use wave_isa::{AtomicOp, Op, Order, ReduceOp, Shuffle, Special};
 
 use super::Lowering::{Algebra, Routine, Rust};
 use super::numbers::required_dtype;
-use super::real::{ABS, COPYSIGN, FMA, GAMMA, LOG_GAMMA, LOG2, LOG10, MAX, MIN, RSQRT, SQRT, maths};
+use super::real::{ABS, COPYSIGN, FMA, GAMMA, LOG_GAMMA, LOG2, LOG10, MAX, MIN, RSQRT, SQRT, STOP_GRADIENT, maths};
 use super::signature::{Group, Intrinsic, rows};
 use super::threads::scope;
 use super::{core, generic, real};
@@ -248,6 +248,8 @@ static ARITHMETIC: &[Intrinsic] = rows! {
     [Wave] cdiv(x: Number, y: Number) -> Common => generic("cdiv");
     /// The remainder of `x / y`, with the sign of `x`.
     [Wave, NumPy] fmod(x: Float, y: Float) -> Common => Rust(|c, a| c.binary(BinaryOp::Remainder, &a[0], &a[1]));
+    /// `x`, as a float through which no gradient passes.
+    [Wave] stop_gradient(x: Float) -> Common => real(&STOP_GRADIENT);
     /// `x * y + z`, rounded once.
     [Wave, Math] fma(x: Float, y: Float, z: Float) -> Common => real(&FMA);
 };

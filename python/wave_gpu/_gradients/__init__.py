@@ -1,0 +1,3 @@
+"""Gradients of launches and of array operations."""
+
+from . import watching as watching

@@ -1,0 +1,75 @@
+"""Hears of every launch, write and read for as long as a tape exists, and tells the tapes.
+
+The extension calls `launching`, `assigning` and `reading` first, and then what they return if the work succeeds.
+"""
+
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from .. import _native
+from .launches import Call
+from .steps import Assignment, HostRead, Launch, Step, Use
+
+if TYPE_CHECKING:
+    from .history import History
+
+_histories: list["weakref.ref[History]"] = []
+
+
+def watch(history: "History") -> None:
+    def forget(reference: "weakref.ref[History]") -> None:
+        _histories.remove(reference)
+        _native.count_tapes(-1)
+
+    _histories.append(weakref.ref(history, forget))
+    _native.count_tapes(1)
+
+
+def _living() -> list["History"]:
+    return [history for reference in tuple(_histories) if (history := reference()) is not None]
+
+
+def is_recording() -> bool:
+    """Whether a tape is open in this thread."""
+    return bool(_histories) and any(history.thread == threading.get_ident() for history in _living())
+
+
+@contextmanager
+def unwatched(is_hidden: bool = True) -> Iterator[bool]:
+    """Hides this thread's work from the tapes. Gives whether it was hidden already."""
+    was_hidden = _native.set_unwatched(is_hidden)
+    try:
+        yield was_hidden
+    finally:
+        _native.set_unwatched(was_hidden)
+
+
+def announce(step: Step) -> Callable[[], None]:
+    if any(use.array._device.is_capturing() for use in step.uses[:1]):
+        # Nothing runs until the graph is replayed.
+        return step.end
+    if is_recording():
+        step.record()
+    for history in _living():
+        history.add(step)
+    return step.end
+
+
+def launching(call: Call) -> Callable[[], None]:
+    return announce(Launch(call))
+
+
+def assigning(target: _native.Array, source: Any) -> Callable[[], None]:
+    return announce(Assignment(target, source))
+
+
+def reading(array: _native.Array) -> Callable[[], None]:
+    return announce(HostRead([Use.of(array, True, False)]))
+
+
+def replaying_graph() -> None:
+    for history in _living():
+        history.damage = "a graph was replayed, and the tape cannot see what it wrote: launch its kernels instead"

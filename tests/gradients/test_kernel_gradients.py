@@ -1,0 +1,316 @@
+"""The derivative of each thing that a kernel can do, and the refusal of what has none."""
+
+import cmath
+import dataclasses
+import inspect
+import math
+
+import numpy as np
+import pytest
+from differences import assert_gradients, launching, sample
+
+import wave_gpu as wg
+
+
+@wg.kernel
+def apply(function: wg.const, x, y):
+    i = wg.thread_id()
+    y[i] = function(x[i])
+
+
+def slopes(function, points, dtype="f32"):
+    x, y = wg.array(points, dtype), wg.zeros(len(points), dtype)
+    with wg.Tape() as tape:
+        apply(function, x, y)
+    return tape.gradient(y, x, seed=1).to_list()
+
+
+@wg.kernel
+def product(x, out):
+    found = 1.0
+    for j in range(len(x)):
+        found *= x[j]
+    out[0] = found
+
+
+def test_a_product_in_a_loop_of_any_length(device):
+    x, out = wg.array([2, 3, 4]), wg.zeros(1)
+    with wg.Tape() as tape:
+        product(x, out)  # All three threads store the same value, which counts once.
+    assert tape.gradient(out, x).to_list() == [12, 8, 6]
+    for length in (0, 1, 47, 48, 49, 3000):
+        values = sample(length, low=0.99, high=1.01)
+        x, out = wg.array(values), wg.zeros(1, "f64")
+        with wg.Tape() as tape:
+            product(x, out, size=1)
+        np.testing.assert_allclose(tape.gradient(out, x).numpy(), values.prod() / values, 1e-12)
+
+
+def test_a_loop_that_overwrites_what_it_reads(device):
+    @wg.kernel
+    def compound(rows, out):
+        i = wg.thread_id()
+        if i < len(rows):
+            for _ in range(20 * i + 1):
+                for j in range(1, 3):
+                    rows[i, j] = rows[i, j - 1] * rows[i, j] + 0.3
+            out[i] = rows[i, 2]
+
+    assert_gradients(launching(compound, 4), sample(4, 3))
+
+
+UNARY = (wg.exp, wg.exp2, wg.expm1, wg.log, wg.log2, wg.log10, wg.log1p, wg.sin, wg.cos, wg.tan, wg.asin, wg.acos)
+UNARY += (wg.atan, wg.sinh, wg.cosh, wg.tanh, wg.asinh, wg.atanh, wg.erf, wg.erfc, wg.cbrt, wg.rsqrt, wg.sqrt)
+BINARY = (wg.pow, wg.atan2, wg.hypot, wg.fmod, math.remainder, wg.copysign, np.logaddexp, np.mod, wg.maximum)
+
+
+def test_the_maths_library(emulator):
+    @wg.kernel
+    def everything(x, y, out):
+        i = wg.thread_id()
+        for k, function in enumerate(UNARY):
+            out[i, k] = function(x[i])
+        for k, function in enumerate(BINARY):
+            out[i, 23 + k] = function(x[i], y[i])
+        out[i, 32] = wg.acosh(1 + x[i]) + wg.ldexp(x[i], 3) + wg.frexp(y[i])[0] + wg.modf(5 * y[i])[0] + x[i] // y[i]
+        out[i, 33] = wg.gamma(7 * y[i]) + wg.lgamma(30 * x[i])
+
+    assert_gradients(launching(everything, (3, 34), size=3), [0.13, 0.52, 0.87], [0.31, -0.23, 0.41])
+
+
+def test_the_value_at_each_kink(emulator):
+    assert slopes(lambda x: abs(x), [-2, 0, 2]) == [-1, 0, 1]
+    assert slopes(lambda x: max(x, 0) + 10 * max(0, x) + 100 * wg.maximum(x, 0), [0]) == [51]
+    assert slopes(lambda x: wg.clamp(x, 0, 1) + wg.floor(x) + int(x) + wg.sign(x), [0, 0.5, 1, 2]) == [0.5, 1, 0.5, 0]
+    assert slopes(lambda x: wg.sqrt(x), [0]) == [math.inf]
+    assert slopes(lambda x: wg.length(wg.vec2(x, x)) + wg.hypot(x, x) + wg.atan2(x, x), [0]) == [0]
+    assert slopes(lambda x: x**2.5 + 0.0**x + x % 1 + wg.copysign(x, -1), [0]) == [1]
+    assert slopes(lambda x: np.where(x > 0, wg.sqrt(x) / x, 2 * x), [-1, 0]) == [2, 2]
+
+
+def test_halves_and_fast_maths(emulator):
+    for dtype in ("f16", "bf16"):
+        assert slopes(lambda x: -x * abs(x) + wg.f16(wg.f64(x) * 3), [1.5, -2], dtype) == [0, -1]
+
+    @wg.kernel(fast_math=True)
+    def fast(x):
+        x[1] += wg.exp(x[0]) / wg.sqrt(x[0]) + wg.rsqrt(x[0])
+
+    x = wg.array([1, 0])
+    with wg.Tape() as tape:
+        fast(x, size=1)
+    assert tape.gradient(x[1:], x).to_list() == pytest.approx([math.e / 2 - 0.5, 1], 1e-5)
+
+
+def test_complex_numbers_on_the_axes_too(emulator):
+    @wg.kernel
+    def everything(parts, out):
+        i = wg.thread_id()
+        z = complex(parts[i, 0], parts[i, 1])
+        for k, w in enumerate(
+            (cmath.exp(z), cmath.log(z), cmath.sqrt(z), cmath.asin(z), cmath.atanh(z), z**z / (z + 2))
+        ):
+            out[i, k, 0], out[i, k, 1] = w.real, w.imag
+
+    assert_gradients(launching(everything, (3, 6, 2), size=3), [[0.5, 0], [0, 0.7], [-0.3, 0.4]])
+
+
+@wg.kernel
+def decompose(a, out):
+    u, s, v = wg.svd3(a[0])
+    values, vectors = wg.eigh3(a[0])
+    out[0] = u @ wg.diag(s * s) @ v.T + u @ v.T + vectors @ wg.diag(wg.exp(values)) @ vectors.T
+    out[1] = wg.inverse(a[0]) * wg.determinant(a[0]) + wg.outer(wg.normalize(s), wg.cross(a[0][0], a[0][1]))
+
+
+def test_matrices_and_their_decompositions(emulator):
+    matrix = wg.matrix((3, 3), "f64")
+    run = launching(decompose, 2, matrix, size=1)
+    for a in (sample(1, 3, 3), np.diag([3.0, 1, 2])[None]):
+        assert_gradients(run, a, types=[matrix])
+    with pytest.raises(wg.KernelError, match=r"(?s)(?=.*test_kernel_gradients)(?=.*equal singular values)"):
+        assert_gradients(run, np.eye(3)[None], types=[matrix])
+
+
+@dataclasses.dataclass
+class Particle:
+    position: wg.vec2
+    mass: wg.f32
+    kind: wg.i32
+
+
+def test_structs_and_float_arguments(device):
+    @wg.kernel
+    def energy(particles, constants, total):
+        p = particles[wg.thread_id()]
+        wg.atomic_add(total, 0, constants[0] ** 2 * p.mass * wg.length_sq(p.position) * p.kind + constants[1])
+
+    particles, k, total = wg.zeros(2, Particle), wg.Variable(3), wg.zeros(1)
+    particles[0], particles[1] = Particle(wg.vec2(1, 2), 2, 1), Particle(wg.vec2(0, 1), 3, 2)
+    with wg.Tape() as tape:
+        energy(particles, (k, k), total)
+    of_particles, of_k = tape.gradient(total, [particles, k])
+    assert of_particles.to_list() == [([36, 72], 45, 0), ([0, 108], 18, 0)]
+    assert of_k == 2 * 3 * 16 + 2
+
+
+@pytest.mark.parametrize("width", [8, 32])
+def test_threads_that_cooperate(width):
+    @wg.kernel(threads=32)
+    def mix(x, out):
+        i, own = wg.thread_id(), wg.local_id()
+        if i >= len(x):
+            return
+        tile = wg.shared(32, wg.f64)
+        tile[own] = v = x[i]
+        for stride in (4, 2, 1):
+            wg.barrier()
+            other = tile[own ^ stride]
+            wg.barrier()
+            tile[own] = tile[own] * other + 0.5
+        v += wg.workgroup_reduce_add(tile[own]) * wg.workgroup_reduce_max(v) / 32
+        for turn in range(i % 4):
+            if turn != i % 3:
+                beside, is_there = (
+                    wg.wave_shuffle_xor(v, turn + 1),
+                    wg.wave_ballot(True) >> (wg.lane_id() ^ turn + 1) & 1,
+                )
+                first = wg.wave_broadcast(v, wg.wave_reduce_min(wg.lane_id()))
+                v = v * wg.wave_reduce_add(v) / 32 + first + (v * beside / 9 if is_there else 0)
+        out[i] = v
+
+    with wg.device("emulator", wave_width=width, check=True):
+        assert_gradients(launching(mix, 40), sample(40))
+
+
+def test_a_gradient_is_taken_at_the_width_of_its_launch(emulator):
+    @wg.kernel(threads=32)
+    def add_up(x, y):
+        y[wg.thread_id()] = wg.wave_reduce_add(x[wg.thread_id()])
+
+    x, y = wg.ones(32), wg.zeros(32)
+    with wg.device("emulator", wave_width=8), wg.Tape() as tape:
+        add_up(x, y)
+    assert tape.gradient(y, x, seed=1).to_list() == [8] * 32
+
+
+@wg.custom_gradient
+def clipped(x):
+    return x, lambda dy: wg.clamp(dy, -1, 1)
+
+
+@wg.custom_gradient
+def rounded_sum(v, scale, count):
+    def backward(dy):
+        return wg.vec2(dy, dy) * scale, dy * (v.x + v.y), None
+
+    return wg.rint((v.x + v.y) * scale) + count, backward
+
+
+def test_custom_and_stopped_gradients(device):
+    assert slopes(lambda x: clipped(x * 2) * wg.stop_gradient(x), [0.25, 5]) == [0.5, 2]
+    assert slopes(lambda x: rounded_sum(wg.vec2(x, 2 * x), x, 4), [1.5]) == [9]
+    assert clipped(3.0) == 3.0
+
+
+@wg.custom_gradient
+def rotation(f):
+    u, s, v = wg.svd3(f)
+
+    def backward(dr):
+        m = u.T @ dr @ v
+        return u @ ((m - m.T) / (wg.outer(s, wg.vec3(1)) + wg.outer(wg.vec3(1), s))) @ v.T
+
+    return u @ v.T, backward
+
+
+def test_the_manuals_rotation_at_the_identity(emulator):
+    matrix = wg.matrix((3, 3), "f64")
+    run = launching(apply, 2, matrix)
+    assert_gradients(lambda a: run(rotation, a), [np.eye(3), sample(3, 3)], types=[matrix])
+
+
+def test_a_custom_gradient_drops_none(emulator):
+    @wg.custom_gradient
+    def call(function, x):
+        return function(x), lambda dy: (None, dy)
+
+    with pytest.raises(wg.CompileError, match="only to numbers"):
+        slopes(lambda x: call(lambda y: x * y, x), [1])
+
+
+def last_to_arrive(x, y, count):
+    wg.atomic_exchange(count, 0, wg.thread_id())  # refused
+    wg.barrier()
+    y[wg.thread_id()] = x[count[0]]
+
+
+def first_to_arrive(x, y, count):
+    y[wg.atomic_add(count, 0, 1)] = x[wg.thread_id()]  # refused
+
+
+def swap_if_zero(x, y, count):
+    wg.atomic_cas(y, 0, 0.0, x[wg.thread_id()])  # refused
+
+
+def greatest(x, y, count):
+    wg.atomic_max(y, 0, x[wg.thread_id()])  # refused
+
+
+def running_sum(x, y, count):
+    wg.atomic_add(y, 1, wg.atomic_add(y, 0, x[wg.thread_id()]))  # refused
+
+
+def halved_by_bits(x, y, count):
+    i = wg.thread_id()
+    y[i] = wg.bitcast(wg.bitcast(x[i], wg.i32) - (1 << 23), wg.f32)  # refused
+
+
+def leaves_before_a_barrier(x, y, count):
+    i = wg.thread_id()
+    y[i] = x[i]
+    if x[i] > 0:  # refused
+        return
+    wg.barrier()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [first_to_arrive, last_to_arrive, swap_if_zero, greatest, running_sum, halved_by_bits, leaves_before_a_barrier],
+)
+def test_a_refusal_has_the_line_and_the_way_out(emulator, function):
+    x, y = wg.ones(4), wg.zeros(4)
+    with wg.Tape() as tape:
+        wg.kernel(function, threads=4)(x, y, wg.zeros(1, "i32"))
+    with pytest.raises(wg.CompileError, match="has no gradient") as refusal:
+        tape.gradient(y, x, seed=1)
+    lines, first = inspect.getsourcelines(function)
+    assert "# refused" in lines[refusal.value.line - first]
+    assert refusal.value.hint
+
+
+SOURCES = {
+    "python": "@wg.kernel\ndef cube(x: wg.f32[:], y: wg.f32[:], k: wg.f32):\n"
+    "    y[wg.thread_id()] = k * x[wg.thread_id()] ** 3",
+    "cpp": "__global__ void cube(const float* x, float* y, float k) { int i = threadIdx.x; y[i] = k * powf(x[i], 3); }",
+    "rust": "#[kernel] fn cube(x: &[f32], y: &mut [f32], k: f32) {\n"
+    "let i = thread_id(); y[i] = k * x[i] * x[i] * x[i]; }",
+    "typescript": "/** @kernel */ function cube(x: Float32Array, y: Float32Array, k: f32) {\n"
+    "const i = threadId(); y[i] = k * x[i] * x[i] * x[i]; }",
+}
+
+
+@pytest.mark.parametrize("language", SOURCES)
+def test_a_saved_backward_kernel_from_each_language(device, language):
+    module = wg.compile(SOURCES[language], language)
+    backward = wg.load(module.with_backward().to_bytes())["cube_backward"]
+    assert backward.parameters == ("x", "y", "k", "grad_x", "grad_y", "grad_k")
+    x, y, of_x, of_y, of_k = wg.array([1, 2]), wg.zeros(2), wg.zeros(2), wg.array([1, 10]), wg.zeros(())
+    backward(x, y, 2, of_x, of_y, of_k)
+    assert (of_x.to_list(), of_y.to_list(), of_k.item()) == (pytest.approx([6, 240]), [0, 0], pytest.approx(81))
+    with pytest.raises(wg.KernelError, match="its shape and its strides"):
+        backward(x, y, 2, wg.zeros(4)[::2], of_y, of_k)
+        wg.synchronize()
+    with wg.Tape() as tape:
+        module["cube"](x, y, 2)
+    assert tape.gradient(y, x, seed=[1, 10]).to_list() == of_x.to_list()
