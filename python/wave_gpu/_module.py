@@ -3,7 +3,7 @@
 import functools
 import operator
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, overload
 
 from . import _array, _dtypes, _native
@@ -191,11 +191,30 @@ class Module(Mapping[str, CompiledKernel]):
         return load, (self.to_bytes(),)
 
 
-def compile(source: str, lang: str = "python", *, filename: str = "<source>", **settings: Unpack[Settings]) -> Module:
-    """Compiles every kernel in annotated source. A kernel's own decorator overrides `settings`."""
+def compile(
+    source: str,
+    lang: str = "python",
+    *,
+    filename: str | os.PathLike[str] = "<source>",
+    include_dirs: Sequence[str | os.PathLike[str]] = (),
+    defines: Mapping[str, object] | None = None,
+    instantiate: Sequence[str] = (),
+    **settings: Unpack[Settings],
+) -> Module:
+    """Compiles every kernel in annotated source. A kernel's own decorator overrides `settings`.
+
+    C++ finds its headers beside `filename` and in `include_dirs`, has the macros of `defines`, and gives the template
+    kernels that `instantiate` names, such as `"sum<int, 32>"`.
+    """
     if not isinstance(source, str):
         raise TypeError(f"source must be text, not {type(source).__name__}; a kernel has its own compile method")
-    return Module(_native.Module.compile(source, filename, lang, options_of(**settings)))
+    macros = [(name, _macro_text(value)) for name, value in (defines or {}).items()]
+    options = options_of(**settings).for_cpp(include_dirs, macros, instantiate)
+    return Module(_native.Module.compile(source, os.fspath(filename), lang, options))
+
+
+def _macro_text(value: object) -> str:
+    return str(int(value)) if isinstance(value, bool) else "1" if value is None else str(value)
 
 
 def load(source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Module:

@@ -23,12 +23,13 @@ function(wave_add_kernels target)
       message(FATAL_ERROR "wave_add_kernels(${target}): two kernel files are named ${stem}")
     endif()
     add_custom_command(
-      OUTPUT "${binary}.h" "${binary}"
-      COMMAND wave::wave-compiler "${source}" --output "${binary}" ${given_OPTIONS}
+      OUTPUT "${binary}" "${binary}.h"
+      COMMAND wave::wave-compiler "${source}" --output "${binary}" --depfile "${binary}.d" ${given_OPTIONS}
       COMMAND "${CMAKE_COMMAND}" "-DBINARY=${binary}" "-DSYMBOL=${symbol}" -P "${embed}"
       DEPENDS "${source}" "${embed}" wave::wave-compiler
+      DEPFILE "${binary}.d"
       COMMENT "Compiling the kernels of ${file}"
       VERBATIM)
-    target_sources(${target} PRIVATE "${binary}.h")
+    target_sources(${target} PRIVATE "${binary}" "${binary}.h")
   endforeach()
 endfunction()

@@ -19,6 +19,12 @@ export interface CompileOptions {
   boundsCheck?: boolean;
   /** Whether ids and indices have 64 bits. */
   wideIndices?: boolean;
+  /** For C++: the folders that `#include` searches, after that of `fileName`. */
+  includeDirs?: readonly string[];
+  /** For C++: macros to define. */
+  defines?: Readonly<Record<string, string | number | boolean>>;
+  /** For C++: template kernels to compile, such as `"sum<int, 32>"`. */
+  instantiate?: readonly string[];
 }
 
 /**
@@ -152,7 +158,10 @@ async function build(handle: Handle<"module">): Promise<Module> {
 }
 
 function fromSource(source: string, language: Language, options: CompileOptions): Handle<"module"> {
-  return native.sourceModule(source, language, { ...options, threads: axes(options.threads) });
+  const macros = Object.entries(options.defines ?? {}).map(
+    ([name, value]) => `${name}=${String(typeof value === "boolean" ? Number(value) : value)}`,
+  );
+  return native.sourceModule(source, language, { ...options, macros, threads: axes(options.threads) });
 }
 
 /** The only kernel of some source. It compiles at its first launch. */

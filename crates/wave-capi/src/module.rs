@@ -51,13 +51,51 @@ impl CompileOptions {
     }
 }
 
-fn compile(source: &Text, language: c_int, options: Option<&CompileOptions>) -> Result<Module> {
+/// `wave_cpp_options_t`.
+#[repr(C)]
+struct CppOptions {
+    include_dirs: Elements<Text>,
+    include_dir_count: usize,
+    defines: Elements<Text>,
+    define_count: usize,
+    instantiate: Elements<Text>,
+    instantiate_count: usize,
+}
+
+impl CppOptions {
+    fn add_to(&self, options: Options) -> Result<Options> {
+        let texts = |all: &Elements<Text>, count, name| {
+            // SAFETY: each count goes with its list.
+            unsafe { all.get(count, name) }?
+                .iter()
+                .map(|text| text.get(name).map(String::from))
+                .collect::<Result<Vec<_>>>()
+        };
+        let folders = texts(&self.include_dirs, self.include_dir_count, "include_dirs")?;
+        Ok(Options {
+            include_dirs: folders.into_iter().map(Into::into).collect(),
+            defines: texts(&self.defines, self.define_count, "defines")?.iter().map(|it| Options::define(it)).collect(),
+            instantiate: texts(&self.instantiate, self.instantiate_count, "instantiate")?,
+            ..options
+        })
+    }
+}
+
+fn compile(
+    source: &Text,
+    language: c_int,
+    options: Option<&CompileOptions>,
+    cpp: Option<&CppOptions>,
+) -> Result<Module> {
     let languages = [Language::Python, Language::Rust, Language::Cpp, Language::TypeScript, Language::WaveAsm];
     let source = &decode(required(source.bytes(), "source")?);
     let language = enumerator(&languages, language, "wave_language_t")?;
-    let Some(options) = options else { return Module::compile(source, language) };
-    let file_name = options.file_name.optional("file_name")?.unwrap_or("<source>");
-    Module::compile_with(source, file_name, language, &options.convert()?)
+    let file_name = options.map_or(Ok(None), |options| options.file_name.optional("file_name"))?;
+    let mut options = options.map_or(Ok(Options::default()), CompileOptions::convert)?;
+    if let Some(cpp) = cpp {
+        options = cpp.add_to(options)?;
+    }
+    Module::compile_with(source, file_name.unwrap_or("<source>"), language, &options)
 }
 
 destructor!(wave_free_module, Module);
@@ -65,7 +103,7 @@ destructor!(wave_free_kernel, KernelHandle);
 
 #[unsafe(no_mangle)]
 extern "C" fn wave_compile(source: Text, language: c_int) -> Option<Box<KernelHandle>> {
-    create(|| Ok(compile(&source, language, None)?.only_kernel()?.into()))
+    create(|| Ok(compile(&source, language, None, None)?.only_kernel()?.into()))
 }
 
 #[unsafe(no_mangle)]
@@ -74,7 +112,17 @@ extern "C" fn wave_compile_module(
     language: c_int,
     options: Option<&CompileOptions>,
 ) -> Option<Box<Module>> {
-    create(|| compile(&source, language, options))
+    create(|| compile(&source, language, options, None))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wave_compile_cpp(
+    source: Text,
+    options: Option<&CompileOptions>,
+    cpp: Option<&CppOptions>,
+) -> Option<Box<Module>> {
+    const WAVE_LANG_CPP: c_int = 2;
+    create(|| compile(&source, WAVE_LANG_CPP, options, cpp))
 }
 
 #[unsafe(no_mangle)]

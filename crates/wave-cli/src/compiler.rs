@@ -1,10 +1,10 @@
 //! `wave-compiler`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use wave_compiler::{Language, Options};
+use wave_compiler::{Compiled, Language, Options};
 use wave_isa::{Type, limits};
 
 use crate::emu::flags::triple;
@@ -46,6 +46,18 @@ pub struct Arguments {
     /// The type of a float that meets no other [default: f64 in a kernel with an array of those, else f32]
     #[arg(long, value_parser = ["f32", "f64"])]
     default_float: Option<String>,
+    /// For C++: a folder that #include searches
+    #[arg(short = 'I', value_name = "FOLDER")]
+    include_dirs: Vec<PathBuf>,
+    /// For C++: a macro to define, as 1 if it is given no value
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+    /// For C++: a template kernel to compile, such as 'sum<int, 32>'
+    #[arg(long, value_name = "KERNEL")]
+    instantiate: Vec<String>,
+    /// Write a Makefile rule here that lists the headers which the output depends on
+    #[arg(long, value_name = "FILE", requires = "output")]
+    depfile: Option<PathBuf>,
     /// Has no effect: a binary runs at every wave width
     #[arg(long)]
     wave_width: Option<u32>,
@@ -74,6 +86,10 @@ impl Arguments {
     }
 }
 
+fn for_make(path: &Path) -> Outcome<String> {
+    Ok(std::path::absolute(path)?.to_string_lossy().replace('$', "$$").replace(' ', "\\ ").replace('#', "\\#"))
+}
+
 impl Tool for Arguments {
     fn run(self, out: &mut Output) -> Outcome {
         let (language, file) = (self.language()?, self.input.to_string_lossy());
@@ -86,21 +102,28 @@ impl Tool for Arguments {
             opt_level: self.opt_level,
             index_type: Type::from_name(&self.index_type).unwrap_or(Type::I32),
             default_float: self.default_float.as_deref().and_then(wave_isa::DType::from_name),
+            include_dirs: self.include_dirs,
+            defines: self.defines.iter().map(|text| Options::define(text)).collect(),
+            instantiate: self.instantiate,
         };
         if self.dump_hir {
-            writeln!(out, "{}", wave_compiler::dump_tree(&source, &file, language)?.trim_end())?;
+            writeln!(out, "{}", wave_compiler::dump_tree(&source, &file, language, &options)?.trim_end())?;
         }
         if self.dump_mir {
             writeln!(out, "{}", wave_compiler::dump_ir(&source, &file, language, &options)?.trim_end())?;
         }
-        let binary = if self.backward {
+        let Compiled { mut binary, headers } = wave_compiler::compile_with_headers(&source, &file, language, &options)?;
+        if self.backward {
             let module = wave_sdk::Module::compile_with(&source, &file, language.to_string().parse()?, &options)?;
-            module.with_backward()?.binary().clone()
-        } else {
-            wave_compiler::compile_source(&source, &file, language, &options)?
-        };
+            binary = module.with_backward()?.binary().clone();
+        }
         if self.dump_lir {
             out.write_all(wave_asm::disassemble(&binary, &Default::default()).as_bytes())?;
+        }
+        if let (Some(depfile), Some(output)) = (&self.depfile, &self.output) {
+            let sources = headers.iter().flatten().chain([&self.input]).map(|path| for_make(path));
+            let rule = format!("{}: {}\n", for_make(output)?, sources.collect::<Outcome<Vec<_>>>()?.join(" "));
+            out.deliver(rule.as_bytes(), Some(depfile), &self.input)?;
         }
         self.output.map_or(Ok(()), |output| out.deliver(binary.bytes(), Some(&output), &self.input))
     }

@@ -130,31 +130,17 @@ def powi(x, exponent):
     return 1.0 / result if exponent < 0 else result
 
 
-def as_offset(index, index_type):
-    return wg.i64(index) if index.dtype.itemsize == 8 else index_type(index)
+def clear(pointer, count, dtype):
+    for position in range(count):
+        wg._store((dtype(0),), wg._moved(pointer, position), dtype.itemsize, ((0, dtype),), False)
 
 
-def saturate(x):
-    return min(max(x, 0.0), 1.0)
+def exponent_of(x):
+    return wg.frexp(x)[1]
 
 
-def atomic_cycle(array, index, limit, seen, rises, scope):
-    """CUDA's atomicInc and atomicDec."""
-    while True:
-        above = seen + 1 if seen < limit else 0
-        below = seen - 1 if 0 < seen <= limit else limit
-        found = wg.atomic_cas(array, index, seen, above if rises else below, scope)
-        if found == seen:
-            return seen
-        seen = found
-
-
-def barrier_any(condition):
-    return wg.barrier_count(condition) != 0
-
-
-def barrier_all(condition):
-    return wg.barrier_count(condition == 0) == 0
+def trap():
+    assert wg.local_id() < 0, "the kernel called `__trap`"
 
 
 # CUDA's warps are the 32-lane segments of a wave. A shuffle whose source is out of range keeps the lane's own value.
@@ -228,12 +214,9 @@ def warp_ballot(mask, condition):
     return warp_votes(condition) & mask
 
 
-def warp_any(mask, condition):
-    return warp_ballot(mask, condition) != 0
-
-
-def warp_all(mask, condition):
-    return warp_ballot(mask, condition == 0) == 0
+def warp_match(mask, value):
+    warp_meet(mask)
+    return wg.u32(wg.wave_match_any(value) >> (warp_lane() & -32)) & mask
 
 
 def warp_active():

@@ -17,15 +17,19 @@ mod options;
 mod program;
 mod python;
 mod rust;
+mod source;
 pub mod syntax;
 mod to_ssa;
 mod typescript;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use wave_ir::{Function, with_deep_stack};
 use wave_isa::limits::{FILE_INSTRUCTIONS, KERNELS};
 use wave_isa::{Binary, Kernel, Module, Summary, Version};
+
+use crate::link::Linked;
 
 pub use element_type::{ElementType, Layout};
 pub use gradient::Gradients;
@@ -63,7 +67,40 @@ pub fn compile_source(
     language: Language,
     options: &Options,
 ) -> Result<Binary, CompileError> {
-    with_deep_stack(|| emit(lower_file(source, file_name, language, options)?))
+    compile_with_headers(source, file_name, language, options).map(|compiled| compiled.binary)
+}
+
+/// A binary, and what it was made from beside its source and its options.
+pub struct Compiled {
+    /// The binary.
+    pub binary: Binary,
+    /// The headers that C++ included. It is `None` if no folder was searched, so that the files there cannot matter.
+    pub headers: Option<Vec<PathBuf>>,
+}
+
+impl From<Binary> for Compiled {
+    fn from(binary: Binary) -> Self {
+        Self { binary, headers: None }
+    }
+}
+
+impl Linked {
+    fn headers(&self) -> Option<Vec<PathBuf>> {
+        self.program.functions[0].function.source.headers()
+    }
+}
+
+/// [`compile_source`], for a cache or a build system.
+pub fn compile_with_headers(
+    source: &str,
+    file_name: &str,
+    language: Language,
+    options: &Options,
+) -> Result<Compiled, CompileError> {
+    with_deep_stack(|| {
+        let linked = link_file(source, file_name, language, options)?;
+        Ok(Compiled { binary: emit(lower_file(&linked, options)?)?, headers: linked.headers() })
+    })
 }
 
 /// The backward kernel of what [`compile`] gives, named `NAME_backward`.
@@ -91,7 +128,7 @@ pub fn compile_source_backward(
     options: &Options,
     position: usize,
     wanted: &Gradients,
-) -> Result<Binary, CompileError> {
+) -> Result<Compiled, CompileError> {
     with_deep_stack(|| {
         let linked = link_file(source, file_name, language, options)?;
         let absent = || CompileError::new(format!("{file_name} has no kernel {position}"));
@@ -99,19 +136,19 @@ pub fn compile_source_backward(
         let options = to_ssa::entry_options(&linked.program, entry, options)?;
         let mut function = to_ssa::lower_backward(&linked.program, entry.function, &options, None, wanted)?;
         function.kernel.flattens = language != Language::Python;
-        emit(vec![(function, options)])
+        Ok(Compiled { binary: emit(vec![(function, options)])?, headers: linked.headers() })
     })
 }
 
 /// The syntax tree of a file, as text.
-pub fn dump_tree(source: &str, file_name: &str, language: Language) -> Result<String, CompileError> {
-    with_deep_stack(|| Ok(format!("{:#?}\n", parse_file(source, file_name, language, &Options::default())?)))
+pub fn dump_tree(source: &str, file_name: &str, language: Language, options: &Options) -> Result<String, CompileError> {
+    with_deep_stack(|| Ok(format!("{:#?}\n", parse_file(source, file_name, language, options)?)))
 }
 
 /// The IR of a file's kernels as the type checker leaves it, before any optimisation, as text.
 pub fn dump_ir(source: &str, file_name: &str, language: Language, options: &Options) -> Result<String, CompileError> {
     with_deep_stack(|| {
-        let kernels = lower_file(source, file_name, language, options)?;
+        let kernels = lower_file(&link_file(source, file_name, language, options)?, options)?;
         Ok(kernels.iter().map(|(function, _)| function.to_string()).collect::<Vec<_>>().join("\n"))
     })
 }
@@ -127,37 +164,27 @@ fn parse_file(
     language: Language,
     options: &Options,
 ) -> Result<Vec<syntax::Item>, CompileError> {
-    let source = syntax::Source::new(source, file_name, 1, language)?;
-    let items = match language {
-        Language::Python => python::parse_file(&source),
-        Language::Rust => rust::parse_file(&source),
-        Language::Cpp => cpp::parse_file(&source, options),
-        Language::TypeScript => typescript::parse_file(&source),
+    let source = syntax::Source::unshared(source, file_name, 1, language)?;
+    let parse = match language {
+        Language::Cpp => return cpp::parse_file(source, options),
+        _ if options.has_cpp_settings() => {
+            return Err(CompileError::new("`include_dirs`, `defines` and `instantiate` are only for C++"));
+        }
+        Language::Python => python::parse_file,
+        Language::Rust => rust::parse_file,
+        Language::TypeScript => typescript::parse_file,
     };
-    items.map_err(|error| source.explain(error))
+    let source = Arc::new(source);
+    parse(&source).map_err(|error| source.explain(error))
 }
 
-fn link_file(
-    source: &str,
-    file_name: &str,
-    language: Language,
-    options: &Options,
-) -> Result<link::Linked, CompileError> {
+/// A program that has at least one kernel.
+fn link_file(source: &str, file_name: &str, language: Language, options: &Options) -> Result<Linked, CompileError> {
     let mut linked = link::link(parse_file(source, file_name, language, options)?, language != Language::Cpp);
     if language == Language::TypeScript {
         typescript::refuse_changed(&mut linked);
     }
     linked.program.functions.iter().try_for_each(|closure| closure.function.require_few_variables())?;
-    Ok(linked)
-}
-
-fn lower_file(
-    source: &str,
-    file_name: &str,
-    language: Language,
-    options: &Options,
-) -> Result<Vec<(Function, Options)>, CompileError> {
-    let linked = link_file(source, file_name, language, options)?;
     if linked.kernels.is_empty() {
         let hint = match language {
             Language::Python => "decorate one with `@wave_gpu.kernel`",
@@ -167,15 +194,21 @@ fn lower_file(
         };
         return Err(CompileError::new(format!("{file_name} has no kernel")).hint(hint));
     }
+    Ok(linked)
+}
+
+fn lower_file(linked: &Linked, options: &Options) -> Result<Vec<(Function, Options)>, CompileError> {
+    let syntax::Source { file: file_name, language, .. } = &*linked.program.functions[0].function.source;
     let too_large = |limit, what| Err(CompileError::new(format!("{file_name} has more than {limit} {what}")));
     if linked.kernels.len() > KERNELS {
         return too_large(KERNELS, "kernels");
     }
     let (mut kernels, mut values) = (Vec::new(), 0);
     for entry in &linked.kernels {
-        let mut lowered = to_ssa::lower_annotated(&linked.program, entry, options)?;
+        let source = &linked.program.functions[entry.function].function.source;
+        let mut lowered = to_ssa::lower_annotated(&linked.program, entry, options).map_err(|it| source.explain(it))?;
         // In Python `a[i]` of a matrix is a row, so there the rank must match.
-        lowered.0.kernel.flattens = language != Language::Python;
+        lowered.0.kernel.flattens = *language != Language::Python;
         values += lowered.0.value_count();
         if values > FILE_INSTRUCTIONS {
             return too_large(FILE_INSTRUCTIONS, "operations once its calls are inlined");

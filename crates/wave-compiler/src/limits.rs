@@ -28,3 +28,15 @@ pub const FIELDS: usize = 4096;
 pub const INSTANCE_BYTES: usize = 4 * SOURCE_BYTES;
 /// Tokens that the macros of a C++ file give and take.
 pub const MACRO_TOKENS: usize = 2_000_000;
+/// Files of C++ that include one another.
+pub const INCLUDE_DEPTH: usize = 200;
+/// Bytes in a C++ file and all its headers.
+pub const INCLUDED_BYTES: usize = 32 << 20;
+/// Tokens in the headers of a C++ file, counting a header each time that it is included.
+pub const INCLUDED_TOKENS: usize = 8_000_000;
+/// Statements, expressions, types and templates of C++ inside one another.
+pub const CPP_DEPTH: usize = 1024;
+/// Classes and functions made from the templates of a C++ file.
+pub const INSTANTIATIONS: usize = 20_000;
+/// Numbers and pointers in a C++ object that is copied or initialised as a whole.
+pub const OBJECT_PARTS: usize = 16_384;

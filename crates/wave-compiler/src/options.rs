@@ -1,6 +1,7 @@
 //! What a compilation can be told.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use wave_isa::{DType, Type};
 
@@ -24,7 +25,7 @@ impl Language {
         match name {
             "python" | "py" => Some(Self::Python),
             "rust" | "rs" => Some(Self::Rust),
-            "cpp" | "c++" | "c" | "cc" | "cxx" | "cu" | "cuda" => Some(Self::Cpp),
+            "cpp" | "c++" | "c" | "cc" | "cxx" | "cu" | "cuh" | "cuda" => Some(Self::Cpp),
             "typescript" | "ts" | "javascript" | "js" => Some(Self::TypeScript),
             _ => None,
         }
@@ -61,12 +62,28 @@ pub struct Options {
     /// The type of a float that has none of its own and meets no other, in Python and TypeScript: `F32` or `F64`. If
     /// not given, it is `F64` only in a kernel with an array argument of those.
     pub default_float: Option<DType>,
+    /// For C++: the folders that `#include` searches, after that of the including file.
+    pub include_dirs: Vec<PathBuf>,
+    /// For C++: the name and the value of each macro to define.
+    pub defines: Vec<(String, String)>,
+    /// For C++: template kernels to compile, such as `sum<int, 32>`. Each text is also its kernel's name.
+    pub instantiate: Vec<String>,
 }
 
 impl Options {
     /// The workgroup size that a kernel may count on.
     pub fn workgroup(&self) -> [u32; 3] {
         self.threads.unwrap_or([256, 1, 1])
+    }
+
+    /// One of [`Options::defines`], from `NAME=VALUE` or `NAME` as a compiler's `-D` takes them.
+    pub fn define(text: &str) -> (String, String) {
+        let (name, value) = text.split_once('=').unwrap_or((text, "1"));
+        (name.into(), value.into())
+    }
+
+    pub(crate) fn has_cpp_settings(&self) -> bool {
+        !(self.include_dirs.is_empty() && self.defines.is_empty() && self.instantiate.is_empty())
     }
 }
 
@@ -80,6 +97,9 @@ impl Default for Options {
             opt_level: 2,
             index_type: Type::I32,
             default_float: None,
+            include_dirs: Vec::new(),
+            defines: Vec::new(),
+            instantiate: Vec::new(),
         }
     }
 }

@@ -7,88 +7,14 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use wave_diagnostic::{Locate, Place};
 use wave_isa::DType;
-use wave_isa::source::{UNDECODED, UNDECODED_MESSAGE};
 
+pub(crate) use crate::source::Origin;
+pub use crate::source::Source;
 use crate::{CompileError, Constant, Language, limits};
 
 /// Stands for the file of a function that comes from none.
 pub(crate) const BUILT: &str = "<built>";
-
-/// A file, or the part of one that holds a function.
-#[derive(PartialEq, Eq, Hash)]
-pub struct Source {
-    /// The name in reports.
-    pub file: String,
-    /// The text.
-    pub text: String,
-    /// The language of the text.
-    pub language: Language,
-    first_line: u32,
-    line_starts: Vec<u32>,
-}
-
-impl Source {
-    pub(crate) fn new(text: &str, file: &str, first_line: u32, language: Language) -> Result<Arc<Self>, CompileError> {
-        if text.len() > limits::SOURCE_BYTES {
-            let (size, limit) = (text.len(), limits::SOURCE_BYTES);
-            return Err(CompileError::new(format!("{file}: {size} bytes of source are over the limit of {limit}")));
-        }
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        // Not every parser ends a comment at a carriage return alone. A line feed in its place keeps every offset.
-        let is_lone_return = |at: usize| text[at..].starts_with('\r') && !text[at..].starts_with("\r\n");
-        let text: String = text.char_indices().map(|(at, c)| if is_lone_return(at) { '\n' } else { c }).collect();
-        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
-        Ok(Arc::new(Self { file: file.into(), text, language, first_line, line_starts }))
-    }
-
-    /// Refuses bytes that were not text, in a span that is not a comment.
-    pub(crate) fn require_decoded(&self, span: Span) -> Result<(), CompileError> {
-        let code = self.text.get(span.start as usize..span.end as usize).unwrap_or_default();
-        let Some(offset) = code.find(UNDECODED) else { return Ok(()) };
-        let start = span.start + offset as u32;
-        Err(CompileError::new(UNDECODED_MESSAGE).at(self, Span { start, end: start + UNDECODED.len_utf8() as u32 }))
-    }
-
-    /// The same for all the text between these comments, which are in order.
-    pub(crate) fn require_decoded_around(&self, comments: impl Iterator<Item = Span>) -> Result<(), CompileError> {
-        let last = { comments }.try_fold(0, |start, comment| {
-            self.require_decoded(Span { start, end: comment.start }).map(|()| comment.end)
-        })?;
-        self.require_decoded(Span { start: last, end: self.text.len() as u32 })
-    }
-
-    /// A parser's error, or its real cause if it stopped at bytes that were not text.
-    pub(crate) fn explain(&self, error: CompileError) -> CompileError {
-        let start = error.place.as_ref().map_or(u32::MAX, |place| place.bytes.start);
-        self.require_decoded(Span { start, end: start.saturating_add(UNDECODED.len_utf8() as u32) })
-            .err()
-            .unwrap_or(error)
-    }
-
-    /// The number and the first byte of the line that holds an offset.
-    pub(crate) fn line_at(&self, offset: u32) -> (u32, u32) {
-        let offset = offset.min(self.text.len().saturating_sub(1) as u32);
-        let index = self.line_starts.partition_point(|&start| start <= offset) - 1;
-        (self.first_line.saturating_add(index as u32), self.line_starts[index])
-    }
-}
-
-impl Locate for Source {
-    type Span = Span;
-
-    fn locate(&self, span: Span) -> Place {
-        let (line, start) = self.line_at(span.start);
-        Place::new(&self.file, line, &self.text[start as usize..], start, span.start..span.end)
-    }
-}
-
-impl fmt::Debug for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.file.fmt(f)
-    }
-}
 
 /// Bytes of a [`Source`].
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]

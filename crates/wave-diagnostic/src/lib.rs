@@ -6,6 +6,9 @@ use std::fmt;
 
 pub use place::{Locate, Place};
 
+/// A report leaves out the middle of a longer chain, such as a runaway template leaves.
+const STEPS_AT_EACH_END: usize = 8;
+
 /// A kernel that cannot be compiled. Its `Display` is the whole report.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CompileError {
@@ -17,12 +20,14 @@ pub struct CompileError {
     pub hint: Option<String>,
     /// The calls that led there, innermost first.
     pub callers: Vec<Place>,
+    /// What else led there, innermost first, each with words such as "included from".
+    pub origins: Vec<(String, Place)>,
 }
 
 impl CompileError {
     /// An error with no place.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: None, hint: None, callers: Vec::new() }
+        Self { message: message.into(), place: None, hint: None, callers: Vec::new(), origins: Vec::new() }
     }
 
     /// Gives the error a place, unless it has one.
@@ -43,8 +48,15 @@ impl fmt::Display for CompileError {
             Some(place) => write!(f, "{place}: {}{}", self.message, place.snippet())?,
             None => f.write_str(&self.message)?,
         }
-        for caller in &self.callers {
-            write!(f, "\ncalled from {caller}{}", caller.snippet())?;
+        let callers = self.callers.iter().map(|caller| ("called from", caller));
+        let steps: Vec<_> = callers.chain(self.origins.iter().map(|(how, place)| (&**how, place))).collect();
+        let hidden = STEPS_AT_EACH_END..steps.len().saturating_sub(STEPS_AT_EACH_END);
+        for (position, (how, place)) in steps.into_iter().enumerate() {
+            if !hidden.contains(&position) {
+                write!(f, "\n{how} {place}{}", place.snippet())?;
+            } else if position == hidden.start {
+                write!(f, "\n... and {} more steps", hidden.len())?;
+            }
         }
         self.hint.iter().try_for_each(|hint| write!(f, "\nhint: {hint}"))
     }

@@ -11,7 +11,7 @@ mod types;
 use std::path::Path;
 
 use proc_macro::{Delimiter, Group, Literal, Span, TokenStream, TokenTree};
-use wave_compiler::{Language, Options, compile_source};
+use wave_compiler::{Compiled, Language, Options, compile_with_headers};
 
 use crate::declaration::Declaration;
 use crate::source::Source;
@@ -75,11 +75,16 @@ fn expand_include(input: TokenStream) -> Result<TokenStream, Refusal> {
     let file = Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join(path);
     let bytes = std::fs::read(&file).map_err(|error| Refusal::at(span, format!("{path}: {error}")))?;
     let source = wave_isa::source::decode(&bytes);
-    let binary =
-        compile_source(&source, path, language, &Options::default()).map_err(|error| Refusal::at(span, error))?;
+    // C++ looks for its headers beside the file.
+    let name = if language == Language::Cpp { &file.to_string_lossy() } else { path };
+    let Compiled { binary, headers } =
+        compile_with_headers(&source, name, language, &Options::default()).map_err(|error| Refusal::at(span, error))?;
 
-    // Including the file makes a change to it rebuild the crate.
-    Ok(parse(&format!("const _: &[u8] = ::core::include_bytes!({file:?}); {}", launcher::all(&binary, &[], &[]))))
+    // Including a file makes a change to it rebuild the crate.
+    let include = |file| format!("const _: &[u8] = ::core::include_bytes!({file:?});");
+    Ok(parse(
+        &(headers.iter().flatten().chain([&file]).map(include).collect::<String>() + &launcher::all(&binary, &[], &[])),
+    ))
 }
 
 fn parse(code: &str) -> TokenStream {

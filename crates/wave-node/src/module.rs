@@ -41,6 +41,10 @@ pub struct Settings {
     pub fast_math: Option<bool>,
     pub bounds_check: Option<bool>,
     pub wide_indices: Option<bool>,
+    pub include_dirs: Option<Vec<String>>,
+    /// Each as `NAME=VALUE`.
+    pub macros: Option<Vec<String>>,
+    pub instantiate: Option<Vec<String>>,
 }
 
 #[napi(object, object_to_js = false)]
@@ -71,6 +75,9 @@ pub fn source_module(source: String, language: String, settings: Settings) -> Ex
             fast_math: settings.fast_math.unwrap_or(default.fast_math),
             bounds_check: settings.bounds_check.unwrap_or(default.bounds_check),
             index_type: if settings.wide_indices == Some(true) { Type::I64 } else { default.index_type },
+            include_dirs: settings.include_dirs.into_iter().flatten().map(Into::into).collect(),
+            defines: settings.macros.iter().flatten().map(|text| Options::define(text)).collect(),
+            instantiate: settings.instantiate.unwrap_or_default(),
             ..default
         };
         Module::compile_with(&source, settings.file_name.as_deref().unwrap_or("<source>"), language.parse()?, &options)

@@ -43,9 +43,21 @@ impl Options {
         let default_float = default_float.map(dtype_named).transpose()?;
         let threads = threads.map(|threads| threads.map(|n| n as u32));
         let index_type = if wide_indices == Some(true) { Type::I64 } else { Type::I32 };
-        let options =
-            wave_sdk::Options { threads, fast_math, bounds_check, max_registers, opt_level, index_type, default_float };
+        let options = wave_sdk::Options {
+            threads,
+            fast_math,
+            bounds_check,
+            max_registers,
+            opt_level,
+            index_type,
+            default_float,
+            ..Default::default()
+        };
         Ok(Self { options, widens: wide_indices.is_none() })
+    }
+
+    fn for_cpp(&self, include_dirs: Vec<PathBuf>, defines: Vec<(String, String)>, instantiate: Vec<String>) -> Self {
+        Self { options: wave_sdk::Options { include_dirs, defines, instantiate, ..self.options.clone() }, ..*self }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wave_compiler::{ArgumentType, Language, Program};
+use wave_compiler::{ArgumentType, CompileError, Compiled, Language, Program};
 use wave_isa::{Binary, Param, ParamKind, Role, ValidKernel};
 use wave_runtime::ensure;
 
@@ -53,10 +53,17 @@ impl Module {
         let position = self.kernels().iter().take_while(|kernel| kernel.name() != name).count();
         cached(&("backward", origin, position, wanted), || match origin {
             Origin::Source(text, file, language, options) => {
-                wave_compiler::compile_source_backward(text, file, *language, options, position, wanted)
+                let backward = wave_compiler::compile_source_backward(text, file, *language, options, position, wanted)?;
+                if backward.headers.is_some()
+                    && wave_compiler::compile_source(text, file, *language, options)?.bytes() != self.binary().bytes()
+                {
+                    let error = CompileError::new(format!("a header of {file} has changed since it was compiled"));
+                    return Err(error.hint("compile it again, and then take the gradient"));
+                }
+                Ok(backward)
             }
             Origin::Program(program, arguments, options) => {
-                wave_compiler::compile_backward(program, arguments, options, wanted)
+                wave_compiler::compile_backward(program, arguments, options, wanted).map(Compiled::from)
             }
         })
     }

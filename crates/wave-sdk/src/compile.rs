@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::str::FromStr;
 use std::sync::{Mutex, PoisonError};
 
-use wave_compiler::{ArgumentType, Program};
+use wave_compiler::{ArgumentType, Compiled, Program};
 use wave_isa::Binary;
 use wave_runtime::cache::Key;
 
@@ -87,15 +87,16 @@ impl Module {
             return Ok(wave_asm::assemble_binary(source, file_name)?.into());
         };
         let module = cached(&("source", source, file_name, language, options), || {
-            wave_compiler::compile_source(source, file_name, language, options)
+            wave_compiler::compile_with_headers(source, file_name, language, options)
         })?;
         Ok(module.made_from(Origin::Source(source.into(), file_name.into(), language, options.clone())))
     }
 
     /// Compiles a function whose names a binding has resolved, for arguments of these types.
     pub fn compile_program(program: &Program, arguments: &[ArgumentType], options: &Options) -> Result<Self> {
-        let module =
-            cached(&("program", program, arguments, options), || wave_compiler::compile(program, arguments, options))?;
+        let module = cached(&("program", program, arguments, options), || {
+            wave_compiler::compile(program, arguments, options).map(Compiled::from)
+        })?;
         Ok(module.made_from(Origin::Program(program.clone(), arguments.into(), options.clone())))
     }
 }
@@ -105,8 +106,8 @@ pub fn cache_key(inputs: &impl Hash) -> Key {
     Key::of(&(env!("WAVE_SOURCE_FINGERPRINT"), inputs))
 }
 
-/// `inputs` must be everything that `compile` depends on.
-pub(crate) fn cached(inputs: &impl Hash, compile: impl FnOnce() -> Result<Binary, CompileError>) -> Result<Module> {
+/// `inputs` must be everything that `compile` depends on, but for headers. What depends on those is never kept.
+pub(crate) fn cached(inputs: &impl Hash, compile: impl FnOnce() -> Result<Compiled, CompileError>) -> Result<Module> {
     let (key, recent) = (cache_key(inputs), || RECENT.lock().unwrap_or_else(PoisonError::into_inner));
     if let Some((_, module)) = recent().iter().find(|(known, _)| *known == key) {
         return Ok(module.clone());
@@ -114,7 +115,13 @@ pub(crate) fn cached(inputs: &impl Hash, compile: impl FnOnce() -> Result<Binary
     let cache = Cache::from_environment()?;
     let module = Module::from(match cache.get(&key).and_then(|bytes| Binary::from_bytes(&bytes).ok()) {
         Some(binary) => binary,
-        None => compile().inspect(|binary| cache.put(&key, binary.bytes()))?,
+        None => match compile()? {
+            Compiled { binary, headers: Some(_) } => return Ok(binary.into()),
+            Compiled { binary, headers: None } => {
+                cache.put(&key, binary.bytes());
+                binary
+            }
+        },
     });
     // Each caller must have globals of its own.
     if !module.globals().is_empty() {

@@ -145,10 +145,23 @@ typedef struct wave_compile_options {
     uint32_t flags; /* WAVE_COMPILE_ values */
 } wave_compile_options_t;
 
+/* What only C++ source takes. */
+typedef struct wave_cpp_options {
+    const char* const* include_dirs; /* searched after the folder of `file_name` */
+    size_t include_dir_count;
+    const char* const* defines; /* each "NAME=VALUE", or "NAME" for 1 */
+    size_t define_count;
+    const char* const* instantiate; /* template kernels, such as "sum<int, 32>" */
+    size_t instantiate_count;
+} wave_cpp_options_t;
+
 /* The only kernel of some source. */
 wave_kernel_t* wave_compile(const char* source, wave_language_t language);
 /* Every kernel of some source. `options` may be NULL. */
 wave_module_t* wave_compile_module(const char* source, wave_language_t language, const wave_compile_options_t* options);
+/* Every kernel of C++ or CUDA source. Either of the options may be NULL. */
+wave_module_t* wave_compile_cpp(const char* source, const wave_compile_options_t* options,
+                                const wave_cpp_options_t* cpp);
 /* Validate and copy a .wbin. */
 wave_module_t* wave_load_module(const void* bytes, size_t size);
 wave_module_t* wave_load_module_file(const char* path);

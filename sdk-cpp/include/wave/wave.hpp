@@ -388,6 +388,11 @@ enum class Language : std::uint8_t {
     Asm = WAVE_LANG_ASM,
 };
 
+/// What only C++ source takes, as in wave_cpp_options_t.
+struct CppOptions {
+    std::vector<std::string> include_dirs, defines, instantiate;
+};
+
 /// The kernels of one .wbin.
 class Module : public detail::Handle<wave_module_t, wave_free_module> {
 public:
@@ -396,6 +401,22 @@ public:
     static Module compile(const std::string& source, Language language = Language::Cpp,
                           const wave_compile_options_t& options = {}) {
         return Module(wave_compile_module(detail::text(source), static_cast<wave_language_t>(language), &options));
+    }
+
+    static Module compile_cpp(const std::string& source, const CppOptions& cpp,
+                              const wave_compile_options_t& options = {}) {
+        const auto texts = [](const std::vector<std::string>& strings) {
+            std::vector<const char*> all;
+            all.reserve(strings.size());
+            for (const auto& string : strings) {
+                all.push_back(detail::text(string));
+            }
+            return all;
+        };
+        const auto folders = texts(cpp.include_dirs), defines = texts(cpp.defines), kernels = texts(cpp.instantiate);
+        const wave_cpp_options_t lists{folders.data(), folders.size(), defines.data(),
+                                       defines.size(), kernels.data(), kernels.size()};
+        return Module(wave_compile_cpp(detail::text(source), &options, &lists));
     }
 
     static Module load(const std::string& path) { return Module(wave_load_module_file(detail::text(path))); }

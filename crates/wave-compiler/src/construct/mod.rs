@@ -120,6 +120,12 @@ impl<V> Builder<V> {
         }
     }
 
+    /// Whether the last statement is a jump.
+    pub fn has_left(&self) -> bool {
+        use StatementKind::{Break, Continue, Return};
+        matches!(self.block.last(), Some(Statement { kind: Break | Continue | Return(_), .. }))
+    }
+
     /// The position of the next statement.
     pub fn mark(&self) -> usize {
         self.block.len()

@@ -23,8 +23,17 @@ pub(crate) fn of(name: &str) -> Option<&'static Intrinsic> {
     with_axis(name).map(|found| found.0).or_else(|| named(name))
 }
 
+/// The axis that a name such as `local_id_y` gives as the last argument.
+pub(crate) fn axis(name: &str) -> Option<usize> {
+    with_axis(name).map(|found| found.1)
+}
+
+pub(crate) fn path(intrinsic: &Intrinsic) -> String {
+    format!("{}.{}", intrinsic.modules[0].name(), intrinsic.name)
+}
+
 /// Calls what [`of`] found for a name.
 pub(crate) fn call(span: Span, name: &str, intrinsic: &Intrinsic, mut arguments: Vec<Expr>) -> Expr {
-    arguments.extend(with_axis(name).map(|(_, axis)| span.int(axis as i128)));
-    span.builtin(&format!("{}.{}", intrinsic.modules[0].name(), intrinsic.name), arguments)
+    arguments.extend(axis(name).map(|axis| span.int(axis as i128)));
+    span.builtin(&path(intrinsic), arguments)
 }

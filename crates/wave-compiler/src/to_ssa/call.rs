@@ -112,7 +112,7 @@ impl<'p> Checker<'p> {
         let result = self.invoke(&function, given);
         self.locate(call.span);
         match result {
-            Err(Stop::Error(mut error)) if error.place.is_some() && !self.in_library() => {
+            Err(Stop::Error(mut error)) if error.place.is_some() && !self.is_ours(call.span) => {
                 error.callers.push(Place::of(&self.frame.function.source, call.span));
                 Err(Stop::Error(error))
             }

@@ -68,7 +68,8 @@ fn stranded(split: Split) -> CompileError {
 impl Checker<'_> {
     pub(super) fn split(&self, condition: Scalar, span: Span) -> Option<Split> {
         let line = self.frame.function.source.line_at(span.start).0;
-        (condition.spread == Spread::Local && !self.in_library()).then_some(Split { line, regions: self.regions.len() })
+        (condition.spread == Spread::Local && !self.is_ours(span))
+            .then_some(Split { line, regions: self.regions.len() })
     }
 
     /// Notes a barrier, and refuses it if some threads are known to be elsewhere.

@@ -107,16 +107,22 @@ fn spread<T: Clone>(layout: Layout, number: T, zero: T) -> Vec<T> {
     if layout == Layout::Complex { vec![number, zero] } else { vec![number; layout.parts()] }
 }
 
+/// Adds to a sorted set. Gives whether it grew.
+fn unite<T: Copy + Ord>(all: &mut Vec<T>, more: &[T]) -> bool {
+    let before = all.len();
+    all.extend(more);
+    all.sort_unstable();
+    all.dedup();
+    all.len() > before
+}
+
 /// Widens a form to cover another. Gives whether it changed, or nothing if the two cannot join.
 fn cover(form: &mut Form, other: &Form) -> Option<bool> {
     match (form, other) {
         (Form::View(Memory::Arrays(element, arrays)), Form::View(Memory::Arrays(other, more))) if element == other => {
-            let before = arrays.len();
-            arrays.extend(more);
-            arrays.sort_unstable();
-            arrays.dedup();
-            Some(arrays.len() > before)
+            Some(unite(arrays, more))
         }
+        (Form::Pointer(targets), Form::Pointer(more)) => Some(unite(targets, more)),
         (Form::List(own), Form::List(other)) => Some(own.cover(other)),
         (Form::Struct(record, own), Form::Struct(class, other))
             if record == class || record.class == Class::Object && record.fields == class.fields =>

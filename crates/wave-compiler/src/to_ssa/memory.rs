@@ -22,7 +22,7 @@ fn row(value: &Value) -> Flow<View> {
 
 impl Checker<'_> {
     /// All of an array with one axis.
-    fn whole_row(&mut self, id: ArrayId) -> Value {
+    pub(super) fn whole_row(&mut self, id: ArrayId) -> Value {
         let kernel = &self.builder.function.kernel;
         let (array, root) = (&kernel.arrays[id.index()], kernel.root(id.index()));
         let (element, role, fixed) = (array.element, kernel.roles.get(&root), array.fixed_len());
@@ -43,7 +43,7 @@ impl Checker<'_> {
     }
 
     /// The array with one axis that has all the bytes of an array's root as these elements.
-    fn view_of(&mut self, array: ArrayId, element: DType) -> Flow<ArrayId> {
+    pub(super) fn view_of(&mut self, array: ArrayId, element: DType) -> Flow<ArrayId> {
         let (root, kernel) = (self.builder.function.root(array), &self.builder.function.kernel);
         let declared = &kernel.arrays[root.index()];
         if declared.element == element && !matches!(declared.storage, Storage::Argument { rank: 0 | 2.. }) {

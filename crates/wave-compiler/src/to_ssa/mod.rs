@@ -44,6 +44,7 @@ mod objects;
 mod overflow;
 mod place;
 mod plain;
+mod pointer;
 mod promote;
 mod record;
 mod rounding;
@@ -53,6 +54,7 @@ mod statement;
 mod tensor;
 mod tuple;
 mod value;
+mod variable;
 mod view;
 mod weak;
 
@@ -270,13 +272,18 @@ impl<'p> Checker<'p> {
         self.frame.callee.unit != Unit::User
     }
 
+    /// Whether a part of the current function is in a library or in one of C++'s built-in headers.
+    fn is_ours(&self, span: Span) -> bool {
+        self.in_library() || self.frame.function.source.is_built_in(span)
+    }
+
     /// Attributes the next instructions to a part of the current function.
     fn locate(&mut self, span: Span) {
-        if self.in_library() {
+        if self.is_ours(span) {
             return;
         }
         let source = &self.frame.function.source;
-        let name = source.file.rsplit(['/', '\\']).next().unwrap_or_default();
+        let name = source.base_name_at(span.start);
         let files = &mut self.kernel().lines.files;
         let file = files.iter().position(|file| file == name).unwrap_or_else(|| {
             files.push(name.into());
@@ -291,7 +298,7 @@ impl<'p> Checker<'p> {
     /// Gives an error a place in the current function, unless it has one.
     fn placed<T>(&self, span: Span, flow: Flow<T>) -> Flow<T> {
         match flow {
-            Err(Stop::Error(error)) if !self.in_library() => Err(error.at(&self.frame.function.source, span).into()),
+            Err(Stop::Error(error)) if !self.is_ours(span) => Err(error.at(&self.frame.function.source, span).into()),
             flow => flow,
         }
     }

@@ -9,6 +9,7 @@ use wave_isa::DType;
 use super::divergence::Spread;
 use super::intrinsics::Intrinsic;
 use super::objects::Identity;
+use super::pointer::Target;
 use super::promote::Kind;
 use super::weak::Weak;
 use crate::{CompileError, ElementType, Layout, Record, Table};
@@ -123,6 +124,8 @@ pub(super) enum Form {
     View(Memory),
     /// The root of a [place](super::place), and the steps from it.
     Reference,
+    /// The number of the target and the offset of a [pointer](super::pointer) into one of these, in ascending order.
+    Pointer(Vec<Target>),
     /// Start, stop and step.
     Range,
     /// Start, stop and step, each perhaps `None`.
@@ -348,6 +351,7 @@ impl Form {
             Self::Random => "a random generator".into(),
             Self::Method => "a method".into(),
             Self::Reference => "a reference to an element".into(),
+            Self::Pointer(_) => "a pointer".into(),
             Self::Range => "a range".into(),
             Self::Slice => "a slice".into(),
             Self::Enumerate | Self::Zip | Self::Reversed | Self::Product | Self::Generator => "an iterator".into(),

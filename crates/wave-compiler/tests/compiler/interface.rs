@@ -106,6 +106,8 @@ fn every_maths_function_compiles_in_every_float_type_to_the_same_bytes_twice() {
 #[test]
 fn the_tree_and_the_ir_can_be_shown() {
     let source = kernel("a[0] = x * x + 1");
-    assert!(wave_compiler::dump_tree(&source, "k.py", Language::Python).unwrap().contains("Multiply"));
+    assert!(
+        wave_compiler::dump_tree(&source, "k.py", Language::Python, &Options::default()).unwrap().contains("Multiply")
+    );
     assert!(wave_compiler::dump_ir(&source, "k.py", Language::Python, &Options::default()).unwrap().contains("fma"));
 }

@@ -22,7 +22,7 @@ impl Checker<'_> {
         self.convert(value, dtype)
     }
 
-    pub(super) fn bitcast(&mut self, value: &Value, to: DType) -> Flow<Value> {
+    pub(in crate::to_ssa) fn bitcast(&mut self, value: &Value, to: DType) -> Flow<Value> {
         // A plain number has no width of its own, and takes the one that is asked for.
         let from = match (value.dtype().filter(|_| !value.is_plain_integer()), value.is_float(), to.size()) {
             (Some(dtype), ..) => dtype,

@@ -5,11 +5,11 @@ use wave_isa::{Capabilities, DType, Op};
 use super::Lowering::Rust;
 use super::numbers::required_dtype;
 use super::signature::{Intrinsic, rows};
-use crate::limits;
 use crate::syntax::{BinaryOp, CompareOp};
 use crate::to_ssa::compound::{each_element, views};
 use crate::to_ssa::iteration::text;
 use crate::to_ssa::place::referent;
+use crate::to_ssa::pointer::Target;
 use crate::to_ssa::value::{Form, Unit, Value};
 use crate::to_ssa::view::View;
 use crate::to_ssa::{Checker, Flow, script};
@@ -97,11 +97,21 @@ pub(super) static ALL: &[Intrinsic] = rows! {
         c.kernel().capabilities |= Capabilities::WAVE_32;
         Ok(Value::None)
     });
-    [Wave] _extern_shared(dtype) => Rust(|c, a| c.sized_at_launch(required_dtype(&a[0])?));
     [Wave] _viewed(array, dtype) => Rust(|c, a| c.viewed(&a[0], required_dtype(&a[1])?));
+    [Wave] _extern_shared(dtype) => Rust(|c, a| c.sized_at_launch(required_dtype(&a[0])?));
     [Wave] _global(name, dtype, count, initial) => Rust(|c, a| c.module_global(&a[0], required_dtype(&a[1])?, &a[2], &a[3]));
     [Wave] _memory(*values) => Rust(|_, _| bail!("`_memory` is an annotation"));
-    [Wave] _padded(rows, shape) => Rust(|c, a| c.padded(&a[0], a[1].as_tuple().unwrap_or_default()));
+    [Wave] _variable(name, size, layout, values) => Rust(|c, a| c.new_variable(a));
+    [Wave] _pointer(object) => Rust(|c, a| c.start_of(&a[0]));
+    [Wave] _null() => Rust(|_, _| Ok(Target::Null.pointer()));
+    [Wave] _moved(pointer, count, step: Integer = Int(1)) => Rust(|c, a| c.moved(&a[0], &a[1], &a[2]));
+    [Wave] _rescaled(pointer, from, to) => Rust(|c, a| c.rescaled(&a[0], &a[1], &a[2]));
+    [Wave] _load(pointer, unit, layout, is_volatile) => Rust(|c, a| c.load_through(&a[0], &a[1], &a[2], &a[3]));
+    [Wave] _store(values, pointer, unit, layout, is_volatile) => Rust(|c, a| c.store_through(a));
+    [Wave] _through(*arguments) => Rust(|c, a| c.call_through(a[0].items()));
+    [Wave] _elements_left(pointer, unit, size) => Rust(|c, a| c.elements_left(&a[0], &a[1], &a[2]));
+    [Wave] _is_null(pointer) => Rust(|c, a| c.is_null(&a[0]).map(Value::from));
+    [Wave] _is_same(left, right) => Rust(|c, a| c.is_same(&a[0], &a[1]).map(Value::from));
     [Wave] _distance(left, right) => Rust(|c, a| c.distance(&a[0], &a[1]));
     [Wave] _custom_gradient(*call) => Rust(|c, a| c.custom_gradient(a[0].items()));
     [Wave] _fast_div(x, y) => Rust(|c, a| c.single(Op::FastDiv, a));
@@ -118,21 +128,6 @@ impl Checker<'_> {
         if value.is_integral() { self.int(value) } else { self.require_number(value).map(|()| value.clone()) }
     }
 
-    /// Nested tuples of a shape, with zeros where the rows give nothing.
-    fn padded(&mut self, rows: &Value, shape: &[Value]) -> Flow<Value> {
-        let Some((extent, inner)) = shape.split_first() else { return Ok(rows.clone()) };
-        let Some(extent) = self.known_integer(extent).and_then(|extent| usize::try_from(extent).ok()) else {
-            bail!("the length of an array must be known at compile time, and not negative")
-        };
-        let rows = rows.as_tuple().unwrap_or_default();
-        if rows.len() > extent || extent > limits::TUPLE_ITEMS {
-            bail!("{} values cannot initialise an array of {extent}", rows.len());
-        }
-        self.spend(extent)?;
-        let rows = (0..extent).map(|position| self.padded(rows.get(position).unwrap_or(&Value::Int(0)), inner));
-        rows.collect::<Flow<_>>().map(Value::tuple)
-    }
-
     /// An array, once an axis is seen to be as long as its Rust type says.
     fn with_length(&mut self, array: &Value, axis: &Value, length: &Value) -> Flow<Value> {
         let axis = self.known_integer(axis).and_then(|axis| views(array).first()?.axes.get(axis as usize).cloned());
@@ -145,16 +140,5 @@ impl Checker<'_> {
         let fits = self.compare(CompareOp::Equal, &extent, length)?;
         let message = [text("this type has a length of "), length.clone(), text(", and the array has "), extent];
         self.require(fits, &message).map(|()| array.clone())
-    }
-
-    /// The elements between the starts of two views of one array.
-    fn distance(&mut self, left: &Value, right: &Value) -> Flow<Value> {
-        let (Some(left), Some(right)) = (View::of(left), View::of(right)) else { bail!("expected two pointers") };
-        let is_same = self.compare(CompareOp::Equal, &left.array, &right.array)?;
-        if self.bits(is_same) == Some(0) {
-            bail!("kernels cannot compare or subtract pointers into different arrays");
-        }
-        self.require(is_same, &[text("these pointers are into different arrays")])?;
-        self.binary(BinaryOp::Subtract, &left.offset, &right.offset)
     }
 }

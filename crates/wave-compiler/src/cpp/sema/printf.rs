@@ -2,11 +2,9 @@
 
 use wave_isa::DType;
 
-use super::lexer::unquote;
-use super::types::Type;
-use super::{Operand, Parser};
-use crate::construct::{Result, fail};
-use crate::syntax::{ExprKind, FormatPart, Span};
+use super::{Kind, Node, Piece, Type, Unit, VOID};
+use crate::cpp::Result;
+use crate::syntax::Span;
 
 /// The Python format that means the same as a conversion such as `-8.3lf`, and the type that it shows.
 fn translate(conversion: &str) -> Option<(String, DType)> {
@@ -24,48 +22,53 @@ fn translate(conversion: &str) -> Option<(String, DType)> {
     let flag = |flag, text| if flags.contains(flag) { text } else { "" };
     let sign = if flags.contains('+') { "+" } else { flag(' ', " ") };
     let zeros = if flags.contains('-') { "" } else { flag('0', "0") };
+    let size = if size.ends_with('.') { &format!("{size}0") } else { size };
     let format = format!("{}{sign}{zeros}{size}{}", flag('-', "<"), letter.replace('u', "d"));
     size.chars().all(|digit| digit.is_ascii_digit() || digit == '.').then_some((format, dtype))
 }
 
-impl Parser<'_> {
-    /// The rest of a call, after its opening parenthesis.
-    pub(super) fn printf(&mut self, start: Span) -> Result<Operand> {
-        let (at, mut template) = (self.peek().span, None::<String>);
-        while self.peek().text.starts_with('"') {
-            let token = self.advance();
-            let Some(text) = unquote(token.text) else { fail!(self, token.span, "kernels cannot use this string") };
-            template.get_or_insert_default().push_str(&text);
-        }
-        let Some(template) = template else { return self.unexpected("a format string") };
-        let mut arguments =
-            if self.eat(",") { self.arguments()? } else { self.expect(")").map(|_| Vec::new())? }.into_iter();
-        let (mut parts, mut rest) = (Vec::new(), &*template);
+fn literal_text(node: &Node) -> Result<String> {
+    match &*node.kind {
+        Kind::Text(bytes) => Ok(String::from_utf8_lossy(bytes).into()),
+        _ => refuse!(node.span, "kernels do not support printing a string that is not a literal"),
+    }
+}
+
+impl<'a> Unit<'a> {
+    pub(super) fn printf(&mut self, format: &Node<'a>, arguments: &[Node<'a>], span: Span) -> Result<Node<'a>> {
+        let (template, mut arguments, at) = (literal_text(format)?, arguments.iter(), format.span);
+        let (mut pieces, mut rest) = (Vec::new(), &*template);
         while let Some((text, after)) = rest.split_once('%') {
-            parts.push(FormatPart::Text(text.into()));
+            pieces.push(Piece::Text(text.into()));
             let end =
                 after.find(|letter: char| letter == '%' || letter.is_ascii_alphabetic() && !"lz".contains(letter));
             let conversion;
             (conversion, rest) = after.split_at(end.map_or(after.len(), |end| end + 1));
             if conversion == "%" {
-                parts.push(FormatPart::Text("%".into()));
+                pieces.push(Piece::Text("%".into()));
+                continue;
+            }
+            let Some(argument) = arguments.next() else { refuse!(at, "this format needs more arguments") };
+            if conversion == "s" {
+                pieces.push(Piece::Text(literal_text(argument)?));
                 continue;
             }
             let Some((format, shown)) = translate(conversion) else {
-                fail!(self, at, "kernels do not support `%{}`", conversion.escape_debug())
+                refuse!(at, "kernels do not support `%{}`", conversion.escape_debug())
             };
-            let Some(argument) = arguments.next() else { fail!(self, at, "this format needs more arguments") };
-            let (value, dtype) = self.number(argument)?;
-            if dtype.is_float() != shown.is_float() {
-                fail!(self, value.span, "`%{conversion}` cannot show a `{}`", Type::Number(dtype));
+            let value = self.read(argument.clone())?;
+            if self.dtype(value.ty).is_none_or(|dtype| dtype.is_float() != shown.is_float()) {
+                refuse!(value.span, "`%{conversion}` cannot show a `{}`", self.spell(value.ty));
             }
-            parts.push(FormatPart::Value(if dtype.is_float() { value } else { value.cast(shown) }, format));
+            pieces.push(Piece::Value(
+                if shown.is_float() { value } else { value.converted(Type::number(shown)) },
+                format,
+            ));
         }
         if let Some(unused) = arguments.next() {
-            fail!(self, unused.value.span, "the format does not use this argument");
+            refuse!(unused.span, "the format does not use this argument");
         }
-        parts.push(FormatPart::Text(rest.into()));
-        let span = self.since(start);
-        Ok(Operand::of(span.print(span.expr(ExprKind::Format(parts))), Type::Void))
+        pieces.push(Piece::Text(rest.into()));
+        Ok(Node::value(Kind::Print(pieces), VOID, span))
     }
 }
