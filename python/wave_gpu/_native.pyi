@@ -121,7 +121,9 @@ class Options:
         wide_indices: bool | None,
         default_float: str | None,
     ) -> Self: ...
-    def for_cpp(self, include_dirs: Sequence[str | os.PathLike[str]], defines: list[tuple[str, str]], instantiate: Sequence[str]) -> Options: ...
+    def for_cpp(
+        self, include_dirs: Sequence[str | os.PathLike[str]], defines: list[tuple[str, str]], instantiate: Sequence[str]
+    ) -> Options: ...
 
 class Module:
     @staticmethod

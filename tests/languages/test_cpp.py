@@ -1,10 +1,8 @@
 """C++'s own rules. `test_gcc_agrees` checks the expected values against a real compiler."""
 
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
+from gcc import run_with_gcc
 from kernel_text import evaluate, refusal
 
 import wave_gpu as wg
@@ -23,6 +21,7 @@ typedef unsigned char byte;
 #error not reached
 #endif
 constexpr int PRIMES[5] = {2, 3, 5, 7};
+extern "C" double round(double) noexcept;
 int sum(const int* begin, const int* end);
 inline void exchange(int& a, int& b) { int t = a; a = b; b = t; }
 int sum(const int* begin, const int* end) { int n = 0; while (begin != end) n += *begin++; return n; }
@@ -65,35 +64,53 @@ VALUES = {
     "\n#define seven (seven + 1)\nreturn SQUARE(seven);\n#undef seven\n": 64,
     "\n#define ALIAS SQUARE\nreturn ALIAS(seven);\n": 49,
     "return std::sqrt(seven + 2) + roundf(point5 * 5) + fminf(seven, 1) + std::fmod(-seven, 4);": 4.0,
+    "return round(point5 * 5.0);": 3.0,
     "return sqrtf(2 * seven) - (float)std::sqrt(14.0);": 0.0,
 }
 
 REFUSALS = {
     "__global__ void k(const float* a) { «a[0]» = 1; }": "cannot be assigned",
     "__global__ void k(float* a) { a[0] = «a[1] % 2»; }": "needs integers",
-    "__global__ void k(float* a) { int* p = (int*)«a»; }": "cannot convert `float*` to `int*`",
+    "__global__ void k(float* a) { int* p = «a»; }": "cannot convert `float*` to `int*`",
+    "__global__ void k(float* a) { *a = (size_t)«a»; }": "between pointers and integers",
     "__global__ void k(float* a) { a[«0.5»] = 1; }": "expected an integer",
-    "__global__ void k() { int x; int* p = «&x»; }": "only to an element",
-    "__global__ void k(«volatile» int* a) {}": "`volatile`",
-    "«template» <int N> __global__ void k() {}": "`template`",
-    "«struct» P { int x; };": "`struct`",
+    "template <int N> __global__ void «k»() {}": 'instantiate=["k<...>"]',
     "__global__ void k() { «goto» end; }": "`goto`",
-    "__global__ void k() { «static int» n; }": "outlive",
-    "__device__ int «counter»;": "global variables",
+    "int «counter»; __global__ void k() { counter++; }": "a variable of the host",
+    "__global__ void k(float** a) { «a[0]»[0] = 1; }": "pointers in memory",
+    "struct P { int x «:» 3; }; __global__ void k(P* p) {}": "bit-fields",
+    "struct P { «virtual» void f(); }; __global__ void k(P* p) {}": "`virtual`",
+    "#pragma pack(1)\n«struct» P { char c; int x; }; __global__ void k(P* p) {}": "#pragma pack",
+    "struct __attribute__((«packed»)) P { char c; int x; }; __global__ void k(P* p) {}": "`packed`",
+    "struct P { «MORE_MEMBERS»(x) int y; }; __global__ void k(P* p) {}": "this is not a type",
+    "struct P { int* a; ~P() { *a = 1; } }; __global__ void k(int* a) { P p«{a}»; }": "destructors",
+    "template <class«...» T> void f(T... all) {} __global__ void k() { f(1); }": "variadic",
+    "void f(long); void f(float); __global__ void k() { «f(1)»; }": "ambiguous",
+    "void f(float) {} __device__ void f(«real») {} __global__ void k() { f(1.0); }": "`real` is not defined",
+    "void f(int& x) {} __global__ void k() { f(«1»); }": "cannot refer",
+    '__global__ void k(int* a) { static_assert(«sizeof(*a) == 2», "short"); }': "static assertion failed: short",
+    "__global__ void k(«cudaTextureObject_t» t) {}": "textures",
+    "texture<float> t; __global__ void k(float* a) { *a = «tex1Dfetch»(t, 0); }": "textures",
+    '__global__ void k() { «asm» volatile("trap;" : : : "memory"); }': "inline PTX",
+    "using namespace nvcuda; __global__ void k() { «wmma»::fragment<> f; }": "`wmma`",
+    "__global__ void k() { «cub»::BlockReduce<int, 32> r; }": "CUB",
+    "__global__ void k() { «thrust»::sort(); }": "Thrust",
+    "__global__ void k() { «cooperative_groups::this_grid().sync()»; }": "synchronising a grid",
+    "__global__ void j() {} __global__ void k() { j«<<»<1, 1>>>(); }": "launching",
     "__global__ void k() { int x; int «x»; }": "declared twice",
     "__global__ void k() { { int x; } «x» = 1; }": "`x` is not defined",
     "/* é */ __global__ void k() {\r\n  «__syncthread»();\r\n}": "did you mean `__syncthreads`",
     "#define BAD nothing + 1\n__global__ void k(int* a) { *a = «BAD»; }": "`nothing` is not defined",
-    '#«include» "mine.h"': "other files",
-    '#«include» "cuda_helpers.h"': "other files",
-    "double round(double);\n__global__ void k(double* a) { *a = «round»(2.5); }": "no definition",
+    '#include «"cuda_helpers.h"»': "cannot find",
+    "#include <absent.h>\n__global__ void k(«quantity» q) {}": "`include_dirs`: absent.h",
+    "#«error» no such luck": "no such luck",
+    "double far(double);\n__global__ void k(double* a) { *a = «far(2.5)»; }": "no definition",
     "__global__ void k() { int x = 1 «}»": "expected `;`",
     "__global__ void k() { int x = «09»; }": "literal",
-    "__global__ void k(int n) { float «a»[n]; }": "known at compile time",
-    "__global__ void k() { int «a»[1] = {1, 2}; }": "2 values cannot",
+    "__global__ void k(int n) { float a[«n»]; }": "known at compile time",
+    "__global__ void k() { int a[1] = «{1, 2}»; }": "2 values cannot",
     "__global__ void k(int* a, int* b) { *a = «a - b»; }": "different arrays",
     "int f() { «new» int; }\n__global__ void k() { f(); }": "called from kernel:2",
-    "__device__ void f(int) {} __device__ void «f»(float) {}": "overloading",
     '__global__ void k() { printf("%d", «1.0»); }': "cannot show",
     "__global__ void k() { if (threadIdx.x < 4) «__syncthreads()»; }": "not every thread",
 }
@@ -104,7 +121,6 @@ def test_value(device, body):
     assert evaluate("cpp", body, VALUES[body], PRELUDE) == VALUES[body]
 
 
-@pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
 def test_gcc_agrees(tmp_path):
     functions = [
         f"{'double' if isinstance(value, float) else 'int64_t'} f{i}(int seven, float point5) {{ {body} }}"
@@ -112,9 +128,7 @@ def test_gcc_agrees(tmp_path):
     ]
     calls = "".join(f'printf("%.17g\\n", double(f{i}(7, 0.5)));' for i in range(len(VALUES)))
     source = PRELUDE + "#include <cstdio>\n" + "\n".join(functions) + f"int main() {{ {calls} }}"
-    (tmp_path / "main.cpp").write_text(source)
-    subprocess.run(["g++", "-std=c++17", "-w", "main.cpp", "-o", "main"], cwd=tmp_path, check=True)
-    assert list(map(float, subprocess.check_output([tmp_path / "main"]).split())) == list(VALUES.values())
+    assert list(map(float, run_with_gcc(source, tmp_path).split())) == list(VALUES.values())
 
 
 @pytest.mark.parametrize("marked", REFUSALS)
@@ -124,7 +138,19 @@ def test_refusal(marked):
 
 @pytest.mark.parametrize(
     ("body", "message"),
-    [("a[-1] = 1;", "index -1"), ("*(a + 4) = 1;", "index 4"), ("f(0);", "without returning"), ("assert(*a);", r"\*a")],
+    [
+        ("a[-1] = 1;", "index -1"),
+        ("*(a + 4) = 1;", "index 4"),
+        ("f(0);", "without returning"),
+        ("assert(*a);", r"\*a"),
+        ("((int4*)a)[*a + (1 << 30)].x = 1;", "index 4294967296"),
+        ("((char*)a)[16] = 1;", "index 16"),
+        ("*(int*)((char*)a + *a + 2) = 1;", "misaligned"),
+        ("int* p = *a ? a : nullptr; *p = 1;", "null"),
+        ("int2 v; (&v.x)[*a + 2] = 1;", "outside `v`"),
+        ("int* p = a; { int x; if (!*a) p = &x; } *p = 1;", "outlives"),
+        ("if (!*a) __trap();", "__trap"),
+    ],
 )
 def test_undefined_behaviour_is_a_kernel_error(device, body, message):
     kernel = wg.compile(f"int f(int x) {{ if (x) return 1; }} __global__ void k(int* a) {{ {body} }}", "cpp")["k"]

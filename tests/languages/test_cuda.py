@@ -57,11 +57,27 @@ WARP_RESULTS = {
     "__ballot_sync(~0u, t < 35)": np.select([T < 32, T < 64], [2**32 - 1, 7]),
     "__any_sync(~0u, t == 40) + 2 * __all_sync(~0u, t != 70)": (T // 32 == 1) + 2 * (T // 32 != 2),
     "t % 2 ? __activemask() : 0": T % 2 * 0xAAAA_AAAA,
+    "__match_any_sync(~0u, float(t % 4))": 0x1111_1111 << T % 4,
+    "t % 2 ? __reduce_add_sync(0xAAAAAAAA, t) : 0": T % 2 * (T // 32 * 512 + 256),
+    "float(__shfl_xor_sync(~0u, __floats2half2_rn(t, 1), 1).x)": T ^ 1,
+    "tile.thread_rank() + 10 * tile.meta_group_rank() + 1000 * tile.meta_group_size()": T % 8 + T // 8 * 10 + 16_000,
+    "tile.shfl_down(make_double2(0, t), 3).y": np.where(T % 8 > 4, T, T + 3),
+    "tile.ballot(t % 3 == 0)": [sum((t // 8 * 8 + k) % 3 == 0 and 1 << k for k in range(8)) for t in T],
+    "cg::reduce(tile, t, cg::plus<int>())": T // 8 * 64 + 28,
+    "cg::reduce(cg::tiled_partition<32>(block), t * 1.0f, cg::greater<float>())": T | 31,
+    "cg::exclusive_scan(tile, t)": (np.cumsum(T.reshape(-1, 8), axis=1).ravel() - T),
+    "t % 4 ? 0 : cg::inclusive_scan(cg::coalesced_threads(), 1)": (T % 4 == 0) * (T % 32 // 4 + 1),
+    "cg::reduce(cg::binary_partition(tile, t % 2), t, cg::less<int>())": T // 8 * 8 + T % 2,
+    "cg::labeled_partition(tile, t % 8 / 3).ballot(t % 8 != 4)": np.array([7, 5, 3])[T % 8 // 3],
+    "cg::tiled_partition(block, 4).thread_rank() + cg::thread_group(block).size()": T % 4 + 128,
+    "(cg::sync(block), tile.sync(), cg::this_grid().thread_rank())": T,
 }
 
 
 def by_thread(expression):
-    source = f"__global__ void k(long* out) {{ int t = threadIdx.x; out[t] = {expression}; }}"
+    groups = "auto block = cg::this_thread_block(); auto tile = cg::tiled_partition<8>(block);"
+    body = f"int t = threadIdx.x; {groups} out[t] = {expression};"
+    source = f"namespace cg = cooperative_groups; __global__ void k(long* out) {{ {body} }}"
     out = np.zeros(128, np.int64)
     wg.compile(source, "cpp")["k"][1, 128](out)
     return out.tolist()
@@ -69,13 +85,34 @@ def by_thread(expression):
 
 @pytest.mark.parametrize("expression", WARP_RESULTS)
 def test_warp_intrinsics(warps, expression):
-    assert by_thread(expression) == WARP_RESULTS[expression].tolist()
+    assert by_thread(expression) == list(WARP_RESULTS[expression])
 
 
 @pytest.mark.parametrize("expression", WARP_RESULTS)
 def test_a_wave_of_64_is_two_warps(expression):
     with wg.device("emulator", wave_width=64):
-        assert by_thread(expression) == WARP_RESULTS[expression].tolist()
+        assert by_thread(expression) == list(WARP_RESULTS[expression])
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("__mul24(t - 64, 0x1800001)", (T - 64) * (1 - 2**23)),
+        ("__umul24(t | 0xff000000, 3) + __sad(t, 64, 1)", T * 3 + abs(T - 64) + 1),
+        ("__byte_perm(0x04030201, t << 8, 0x0053)", 0x0101_0004 + (T << 8)),
+        ("__funnelshift_l(0x80000000, t, 33) + __funnelshift_r(0, t, 31)", T * 4 + 1),
+        ("__dp4a(t, 0x7f0000fe, 5)", 5 - 2 * T),
+        ("__float2int_rn(t * 0.5f) + __float2uint_ru(t * 0.25f)", np.rint(T / 2) + np.ceil(T / 4)),
+        ("__hiloint2double(__double2hiint(t), 0) + 100 * __saturatef(t - 1.5f)", T + np.clip(T - 1.5, 0, 1) * 100),
+        (
+            "[=] { int n; float whole; return frexpf(t, &n) * 256 + n + modff(t / 2.0f, &whole) * 2 + whole; }()",
+            np.frexp(T)[0] * 256 + np.frexp(T)[1] + T % 2 + T // 2,
+        ),
+        ("cuCimagf(cuCmulf(make_cuComplex(t, 1), cuConjf(make_cuComplex(2, 3))))", 2 - 3 * T),
+    ],
+)
+def test_other_intrinsics(device, expression, expected):
+    assert by_thread(expression) == expected.tolist()
 
 
 def test_narrow_waves_refuse_warp_intrinsics_alone():

@@ -239,16 +239,6 @@ def test_typescripts_arrays(emulator, declared, code, changes):
         assert by_kernel(SCRIPT.format(declared, code), "typescript") == 2
 
 
-@pytest.mark.parametrize(
-    ("call", "changes"),
-    [("cudaMemcpyToSymbol(T, h, 8)", True), ("cudaGetSymbolAddress(&p, T)", True), ("show(N)", False)],
-)
-def test_cudas_constant_memory(emulator, call, changes):
-    source = "const int N = 1; __constant__ int T[2] = {1, 2}; __global__ void k(int* out) { out[0] = T[N]; }"
-    with pytest.raises(wg.CompileError, match="host code may set") if changes else contextlib.nullcontext():
-        assert by_kernel(f"{source}\nint main() {{ {call}; }}", "cpp") == 2
-
-
 @pytest.mark.parametrize("code", ["T[1] = 0;", "T.fill(0);", "let u = &mut T;"])
 def test_rusts_constants_cannot_be_changed(code):
     with pytest.raises(wg.CompileError, match="cannot be changed"):
