@@ -53,7 +53,8 @@ impl Module {
         let position = self.kernels().iter().take_while(|kernel| kernel.name() != name).count();
         cached(&("backward", origin, position, wanted), || match origin {
             Origin::Source(text, file, language, options) => {
-                let backward = wave_compiler::compile_source_backward(text, file, *language, options, position, wanted)?;
+                let backward =
+                    wave_compiler::compile_source_backward(text, file, *language, options, position, wanted)?;
                 if backward.headers.is_some()
                     && wave_compiler::compile_source(text, file, *language, options)?.bytes() != self.binary().bytes()
                 {
