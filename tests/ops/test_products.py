@@ -43,6 +43,12 @@ def test_matmul_takes_any_strides(device, dtype):
         check(ops.matmul(left, right), exact(left) @ exact(right), dtype)
 
 
+@pytest.mark.parametrize(("left", "right"), [((37, 150), (150, 21)), ((2, 9, 40), (40,)), ((3, 9000), (9000, 5))])
+def test_matmul_sums_bytes_exactly(device, left, right):
+    a, b = (np.random.default_rng(shape).integers(-128, 128, shape, np.int8) for shape in (left, right))
+    np.testing.assert_array_equal(ops.matmul(a, b), a.astype(np.int32) @ b, strict=True)
+
+
 def test_misaligned_operands_are_padded(device, monkeypatch):
     copies, copy = [], _padding.copy
     monkeypatch.setattr(_padding, "copy", lambda source, out: copies.append(copy(source, out)))

@@ -37,6 +37,18 @@ def test_the_tail_of_a_product_joins_it(device):
     assert len(agrees(layer, *map(torch.randn, [(2, 9, 20), (24, 20), (24,), (2, 9, 24)])).kernels) == 1
 
 
+@pytest.mark.parametrize("rows", [1, 24])
+def test_a_product_of_bytes_is_exact_and_takes_its_scales(device, rows):
+    def quantised(a, b, scales):
+        sums = torch._int_mm(a, b)
+        return sums, sums * scales
+
+    if rows == 1 and home() == "cuda":
+        pytest.skip("PyTorch's own needs more than 16 rows")
+    a, b = (torch.randint(-128, 128, shape, dtype=torch.int8) for shape in [(rows, 72), (72, 40)])
+    assert len(agrees(quantised, a, b, torch.rand(40)).kernels) == 1
+
+
 def test_redundant_work_is_dropped(device):
     def wasteful(x, w):
         _unused = (x @ x.t()).sum()

@@ -52,6 +52,16 @@ import wave_gpu as wg
 for size in 2048, 1001:
     wg.ops.matmul(*[wg.empty((size, size), "f64")] * 2)
 """
+BYTES = """
+import wave_gpu as wg
+from test_eight_bit_products import in_two_bytes, product_of
+
+a, sums = wg.empty((4096, 4096), "i8"), wg.empty((4096, 4096), "i32")
+product_of(wg.i8)(a, a, sums)
+product_of(wg.i8)(a.T, a.T, sums)
+in_two_bytes(a, a, a, wg.empty(a.shape))
+wg.ops.matmul(wg.empty((1000, 1001), "i8"), wg.empty((1001, 1003), "i8"))
+"""
 RESIDUAL = """
 import wave_gpu as wg
 import wave_gpu.lang as wl
@@ -139,6 +149,18 @@ def test_doubles_get_matrix_units(driver, ptxas, tmp_path, sm, shape):
     for path in aligned, odd:
         assert f"mma.sync.aligned.{shape}.row.col.f64" in path.read_text()
         assert " 0 bytes spill stores" in assembled(ptxas, path)
+
+
+@pytest.mark.parametrize(
+    ("sm", "instructions"), [(75, ["m8n8k16"] * 4), (90, ["m64n256k32", "m16n8k32", "m64n128k32", "m64n64k32"])]
+)
+def test_bytes_get_matrix_units(driver, ptxas, tmp_path, sm, instructions):
+    log_of(BYTES, driver, tmp_path, sm)
+    paths = [path for path in sorted(tmp_path.glob("*.ptx")) if "mma" in path.read_text()]
+    assert [re.search(r"(m\d+n\d+k\d+)\S*s32.s8.s8", path.read_text())[1] for path in paths] == instructions
+    for path in paths:
+        report = assembled(ptxas, path, "-O3" if sm == 90 else "-O1")
+        assert sm != 90 or (" 0 bytes spill stores" in report and "serialized" not in report)
 
 
 def test_an_rtx_card_holds_two_workgroups_and_spills_nothing(driver, ptxas, tmp_path):

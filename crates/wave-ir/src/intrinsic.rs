@@ -20,13 +20,15 @@ pub struct Panels {
     pub transposed: bool,
 }
 
-/// Each lists its arguments, then its results. A word is an `I32` with two 16-bit elements, the first in its low half.
+/// Each lists its arguments, then its results. A word is an `I32` full of narrow elements, the first in its low bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Intrinsic {
     /// `low, high → word`.
     PackHalves,
-    /// `words of A…, words of B…, F32 of C… → F32 of D…`: one matrix instruction. On `f64`, every argument and result
-    /// is one element. With cooperative matrices, A and B are one handle each.
+    /// `four bytes… → word`.
+    PackBytes,
+    /// `words of A…, words of B…, elements of C… → elements of D…`: one matrix instruction. On `f64`, every argument is
+    /// one element. With cooperative matrices, A and B are one handle each.
     Mma(MatrixShape),
     /// `offset → handle`: a cooperative matrix from shared memory. The offset is the same in every lane, and it and the
     /// stride are multiples of 16 bytes. A handle is an `I32` that only [`Intrinsic::Mma`] may take.
@@ -49,7 +51,8 @@ pub enum Intrinsic {
     LoadMatrices {
         /// Where they are.
         array: ArrayId,
-        /// Whether each is transposed.
+        /// Whether each is transposed. Bytes are, in pairs of matrices, whose rows give a word's first and last two
+        /// bytes. The pair's two words are then its even and its odd columns.
         transposed: bool,
     },
     /// `offset, words… →`: the reverse of [`Intrinsic::LoadMatrices`], untransposed.
@@ -93,7 +96,7 @@ pub enum Intrinsic {
     AwaitTmaStores(u8),
     /// Orders the thread's accesses to shared memory before those of TMA and of `WarpgroupMma`.
     FenceAsyncProxy,
-    /// `A…, B…, F32 of C… → F32 of D…`: a warpgroup multiplies blocks of 64 rows, in steps of 16, and waits for that.
+    /// `A…, B…, C… → D…`: a warpgroup multiplies blocks of 64 rows, in steps of 32 bytes, and waits for that.
     /// A has an offset, or else four words, for each step of each block; B has an offset for each step.
     WarpgroupMma {
         /// The type of A and B.

@@ -6,6 +6,7 @@ mod arithmetic;
 mod control;
 mod declarations;
 mod intrinsics;
+mod matrices;
 mod memory;
 mod printer;
 mod target;

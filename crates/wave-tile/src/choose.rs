@@ -205,7 +205,18 @@ impl<'a> Chooser<'a> {
         let least = if self.units.is_some() { 4 } else { 0 };
         let least_rows = if self.units == Some(Units::Hopper) { 6 } else { least };
         products.iter().for_each(|each| want(each.rows, rows, least_rows));
-        products.iter().for_each(|each| want(1 << each.depth, depth, least));
+        for each in products {
+            let unit = self.units.and_then(|units| unit_for(units, each.element, each.accumulator));
+            let least = unit.map_or(least, |unit| least.max(unit.shape.bits[2]));
+            // Bytes go twice as deep in the same memory, if they need not wait in a register each.
+            let mut loads = [each.a, each.b].into_iter().filter_map(|operand| self.known.analysis.as_load(operand));
+            let is_deep = unit.is_some()
+                && each.element.size() == 1
+                && loads.all(|view| {
+                    self.units == Some(Units::Hopper) || self.known.analysis.facts(view).length_alignment >= 2
+                });
+            want(1 << each.depth, depth + u8::from(is_deep), least);
+        }
         // Splitting the last columns of a chain would repeat all the work before them.
         let columns = if self.known.analysis.is_chained { 8 } else { columns };
         products.iter().for_each(|each| want(each.columns, columns, least));

@@ -12,7 +12,11 @@ const fn fragment(lanes: &'static [Bit], elements: &'static [Bit]) -> Fragment {
 }
 
 const fn unit((bits, [a, b, sums]): Fragments, operand: DType) -> MatrixUnit {
-    let accumulator = if matches!(operand, DType::F64) { DType::F64 } else { DType::F32 };
+    let accumulator = match operand {
+        DType::F64 => DType::F64,
+        _ if operand.is_float() => DType::F32,
+        _ => DType::I32,
+    };
     MatrixUnit { shape: MatrixShape { operand, accumulator, bits }, operands: [Some(a), Some(b)], sums }
 }
 
@@ -30,6 +34,17 @@ const TURING: Fragments = ([4, 3, 3], [fragment(NVIDIA_A, &[K(0), M(3)]), fragme
 /// `mma.sync.m16n8k16`. Each wave's share of `wgmma` is a row of these.
 const AMPERE: Fragments =
     ([4, 3, 4], [fragment(NVIDIA_A, &[K(0), M(3), K(3)]), fragment(NVIDIA_B, &[K(0), K(3)]), NVIDIA_C]);
+
+/// `mma.sync.m16n8k32` on 8-bit elements, and a wave's share of `wgmma`. On sm_75 it is four of `m8n8k16`.
+const BYTES: Fragments = (
+    [4, 3, 5],
+    [
+        fragment(&[K(2), K(3), M(0), M(1), M(2)], &[K(0), K(1), M(3), K(4)]),
+        fragment(&[K(2), K(3), N(0), N(1), N(2)], &[K(0), K(1), K(4)]),
+        NVIDIA_C,
+    ],
+);
+const NVIDIA_BYTES: &[MatrixUnit] = &[unit(BYTES, DType::I8), unit(BYTES, DType::U8)];
 
 /// `mma.sync.m16n8k8` on `f64`. Before sm_90 it is four of `m8n8k4`.
 const DOUBLE: Fragments = (
@@ -93,7 +108,8 @@ pub(crate) fn unit_for(units: Units, operand: DType, accumulator: DType) -> Opti
         Units::Apple => &const { for_halves(APPLE) },
         Units::Cooperative(measured) => measured,
     };
-    all.iter().find(|unit| (unit.shape.operand, unit.shape.accumulator) == (operand, accumulator))
+    let for_bytes = if units.is_ptx() { NVIDIA_BYTES } else { &[] };
+    all.iter().chain(for_bytes).find(|unit| (unit.shape.operand, unit.shape.accumulator) == (operand, accumulator))
 }
 
 #[cfg(test)]
@@ -114,6 +130,16 @@ mod tests {
             }
         }
         found
+    }
+
+    #[test]
+    fn fragments_of_bytes_follow_the_ptx_manual() {
+        let (_, [a, b, _]) = BYTES;
+        for (lane, i) in (0..32).flat_map(|lane| (0..16).map(move |i| (lane, i))) {
+            let (group, k) = (lane / 4, 4 * (lane % 4) + i % 4);
+            assert_eq!(coordinates(&a, lane, i), [group + 8 * (i / 4 % 2), 0, k + 16 * (i / 8)]);
+            assert_eq!(coordinates(&b, lane, i % 8), [0, group, k + 16 * (i / 4 % 2)]);
+        }
     }
 
     #[test]

@@ -12,6 +12,9 @@ pub(crate) struct Matrix {
     pub starts: [u8; 3],
     /// Whether the instruction's n, and not its m, runs along the rows.
     pub transposed: bool,
+    /// By operand: whether its rows count 0, 2, … 14 and then 1, 3, … 15. `ldmatrix` transposes bytes only in pairs, so
+    /// that is how it gives those of an operand whose depth runs across its rows in memory.
+    pub interleaved: [bool; 2],
 }
 
 impl Matrix {
@@ -19,7 +22,7 @@ impl Matrix {
     /// vectors, reduces them with few shuffles, and may pass them on to another product as they are.
     pub fn is_better_transposed(unit: &'static MatrixUnit, is_chained: bool) -> bool {
         let merit = |transposed: bool| {
-            let matrix = Self { unit, starts: [0, 8, 8], transposed };
+            let matrix = Self { unit, starts: [0, 8, 8], transposed, interleaved: [false; 2] };
             let lanes = |fragment: &'static Fragment| fragment.lanes.iter().map(|&bit| matrix.bit(bit));
             let along_row = set_of(matrix.elements(&unit.sums)) >> 8;
             match is_chained {
@@ -39,9 +42,13 @@ impl Matrix {
     }
 
     pub fn bit(&self, bit: Bit) -> Option<u8> {
+        let of = |operand: usize, at: u8| match self.interleaved[operand] {
+            true => self.starts[operand] + (at + 1) % 4,
+            false => self.starts[operand] + at,
+        };
         match bit {
-            Bit::M(at) => Some(self.starts[usize::from(self.transposed)] + at),
-            Bit::N(at) => Some(self.starts[usize::from(!self.transposed)] + at),
+            Bit::M(at) => Some(of(self.transposed.into(), at)),
+            Bit::N(at) => Some(of((!self.transposed).into(), at)),
             Bit::K(at) => Some(self.starts[2] + at),
             Bit::Same => None,
         }
@@ -64,6 +71,11 @@ impl Matrix {
 
     pub fn elements(&self, fragment: &Fragment) -> Vec<u8> {
         fragment.elements.iter().filter_map(|&bit| self.bit(bit)).collect()
+    }
+
+    /// How many of an operand's element bits are within one register.
+    pub fn packed_bits(&self) -> usize {
+        2usize.saturating_sub(self.unit.shape.operand.size().ilog2() as usize)
     }
 
     /// The register bits of an accumulator that tell its instructions apart.

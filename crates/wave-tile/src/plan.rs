@@ -9,7 +9,7 @@ use wave_isa::tile::{Axes, Body, Index, Instruction, Operation, Span, Value, Vie
 
 use crate::analysis::{Analysis, Product};
 use crate::fragments::unit_for;
-use crate::layout::{Bits, Layout, Shape, each};
+use crate::layout::{Bits, Layout, Shape, each, set_of};
 use crate::matrix::Matrix;
 use crate::staging::Stagings;
 
@@ -310,7 +310,14 @@ impl<'a> Plan<'a> {
             let unit = unit_for(units, product.element, product.accumulator)?;
             let axes = [self.longest(product.rows)?, self.longest(product.columns)?, product.depth];
             let transposed = !units.is_ptx() && Matrix::is_better_transposed(unit, self.analysis.is_chained);
-            let matrix = Matrix { unit, starts: axes.map(|axis| self.shape.field(axis).start), transposed };
+            let interleaved = [(product.a, axes[0]), (product.b, axes[1])].map(|(operand, axis)| {
+                let fastest = self.analysis.as_load(operand).and_then(|view| self.analysis.fastest_span(view));
+                matches!(units, Units::Turing | Units::Ampere)
+                    && product.element.size() == 1
+                    && fastest.is_some_and(|span| span.axis == axis && self.shape.extent(axis) >= 16)
+            });
+            let matrix =
+                Matrix { unit, starts: axes.map(|axis| self.shape.field(axis).start), transposed, interleaved };
             axes.iter().zip(matrix.bits()).all(|(&axis, bits)| self.shape.log_extent(axis) >= bits).then_some(matrix)
         });
         let accumulator = match matrix {
@@ -339,7 +346,8 @@ impl<'a> Plan<'a> {
     fn matrix_accumulator(&self, product: &Product, matrix: &Matrix) -> Layout {
         let c = &matrix.unit.sums;
         let lanes = c.lanes.iter().map(|&bit| matrix.bit(bit));
-        let taken = lanes.clone().flatten().chain(matrix.elements(c)).fold(0, |set: Bits, bit| set | 1 << bit);
+        let pairs = matrix.starts.into_iter().zip(matrix.interleaved).filter_map(|(start, is)| is.then_some(start));
+        let taken = set_of(lanes.clone().flatten().chain(matrix.elements(c)).chain(pairs));
         let spare = |axes: Axes| each(self.shape.bits(axes) & !taken).collect::<Vec<u8>>();
         let (mut batch, mut rows, mut columns) = (spare(product.batch), spare(product.rows), spare(product.columns));
         rows.reverse();

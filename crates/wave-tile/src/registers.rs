@@ -1,6 +1,7 @@
 //! How many 32-bit registers a plan needs in each thread.
 
 use wave_ir::abi::Units;
+use wave_isa::DType;
 use wave_isa::tile::Value;
 
 use crate::analysis::Product;
@@ -47,11 +48,13 @@ impl Plan<'_> {
             let ahead = ahead.filter_map(|staging| {
                 let view = analysis.as_load(staging.value)?;
                 let words = staging.fetched(self, view).count() * analysis.element(view).size().div_ceil(4);
-                Some(words >> u8::from(staging.paired_bit(self, view).is_some()))
+                Some(words >> staging.packed_bits(self, view).count_ones())
             });
             let held = self.stagings.held.iter().map(|&held| (&analysis.products[held], &self.methods[held]));
             let held = held.filter(|(other, _)| is_around(other.result));
-            let held = held.filter_map(|(other, method)| Some(first_operand(self, other, method)?.count() / 2));
+            let held = held.filter_map(|(other, method)| {
+                Some(first_operand(self, other, method)?.count() * other.element.size() / 4)
+            });
             // Fresh sums are turned into another product's operand.
             let fresh = self.fresh(scope) * 3 / 2;
             let tiles: usize = carried.into_iter().map(|value| self.words(value)).chain(ahead).chain(held).sum();
@@ -91,13 +94,17 @@ impl Plan<'_> {
         self.analysis.scopes[scope].body.params.iter().skip(1).copied()
     }
 
-    /// For the sums of a scope's products that do not go on from what it carries.
+    /// For the sums of a scope's products that go on neither from what it carries nor from other integer sums.
     fn fresh(&self, scope: usize) -> usize {
         let analysis = self.analysis;
         let is_fresh = |product: &&Product| {
             let is_carried = |value: &Value| analysis.definition(*value).is_none() && self.bits(*value) != 0;
             let same_shape = |value: Value| self.bits(value) == self.bits(product.c);
-            !analysis.sources(&[product.c], same_shape).iter().any(|v| same_shape(*v) && is_carried(v))
+            let is_sum = |value: &Value| {
+                let mut integers = analysis.products.iter().filter(|other| other.accumulator == DType::I32);
+                integers.any(|other| other.result == *value && analysis.scope_of(*value) == scope)
+            };
+            !analysis.sources(&[product.c], same_shape).iter().any(|v| same_shape(*v) && (is_carried(v) || is_sum(v)))
         };
         let own = analysis.products.iter().filter(|product| analysis.scope_of(product.result) == scope);
         own.filter(is_fresh).map(|product| self.words(product.result)).sum()

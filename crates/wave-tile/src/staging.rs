@@ -7,7 +7,7 @@ use wave_isa::DType;
 use wave_isa::tile::{Index, Operation, Value, View};
 
 use crate::analysis::Product;
-use crate::layout::{Layout, each, has};
+use crate::layout::{Bits, Layout, each, has, set_of};
 use crate::matrix::Matrix;
 use crate::placement::Placement;
 use crate::plan::{Method, Plan};
@@ -57,7 +57,8 @@ impl Staging {
         let mut layout = plan.coalesced(view);
         // Eight lanes store 16 bytes each at once. Padded rows start an odd number of such pieces apart, so where those
         // lanes span several rows, rows that are further apart meet no bank twice.
-        if let Some(pieces @ 1..3) = self.along.len().checked_sub(3).filter(|_| self.is_padded_for_units(plan))
+        let in_piece = 4 - self.element.size().ilog2() as usize;
+        if let Some(pieces @ 1..3) = self.along.len().checked_sub(in_piece).filter(|_| self.is_padded_for_units(plan))
             && self.across.iter().take(3).map(|&bit| Some(bit)).eq(layout.threads[pieces..][..3].iter().copied())
         {
             layout.threads[pieces..][..3].rotate_left(pieces);
@@ -65,16 +66,21 @@ impl Staging {
         layout
     }
 
-    /// The bit along which elements are loaded in pairs, and wait in one register. Taking them apart would take twice
-    /// the registers, and would wait for the load.
-    pub fn paired_bit(&self, plan: &Plan, view: &View) -> Option<u8> {
-        let (span, _) = plan.contiguous(view).filter(|_| self.is_padded_for_units(plan))?;
-        let bit = plan.shape.field(span.axis).start;
-        (plan.whole_vector_bits(view) > 0 && has(self.fetched(plan, view).registers(), bit)).then_some(bit)
+    /// The bits along which elements are loaded as whole words, and wait in one register. Taking them apart would take
+    /// more registers, and would wait for the load.
+    pub fn packed_bits(&self, plan: &Plan, view: &View) -> Bits {
+        let is_packed = self.is_padded_for_units(plan) || self.element.size() == 1;
+        let Some((span, _)) = plan.contiguous(view).filter(|_| is_packed) else { return 0 };
+        let count = 2 - self.element.size().ilog2() as usize;
+        let in_thread = self.fetched(plan, view).leading_registers(plan.shape.field(span.axis));
+        if plan.whole_vector_bits(view).min(in_thread) < count {
+            return 0;
+        }
+        set_of(plan.shape.field(span.axis).take(count))
     }
 
     fn is_padded_for_units(&self, plan: &Plan) -> bool {
-        plan.has_padded_operands() && self.element.size() == 2
+        plan.has_padded_operands() && self.element.size() <= 2
     }
 
     /// The bits along one panel's rows.
@@ -175,8 +181,8 @@ impl Stagings {
             placement = match element {
                 DType::F64 => Placement::padded(&along, &across, 4),
                 // The same piece of eight rows then meets no bank twice.
-                _ if plan.has_padded_operands() => Placement::padded(&along, &across, 8),
-                _ => Placement::panels(&along, &across, 1),
+                _ if plan.has_padded_operands() => Placement::padded(&along, &across, 16 / element.size() as u32),
+                _ => Placement::panels(&along, &across, element.size().ilog2() as usize),
             };
         } else if plan.schedule.for_cpu {
             element = plan.analysis.program.ty(product.result).element;
@@ -238,8 +244,11 @@ impl Stagings {
         }
         for staging in &mut self.all {
             let in_loop = analysis.is_in_loop(analysis.scope_of(staging.value));
+            let keeps_rows = |view: &View| {
+                plan.contiguous(view).is_some_and(|(span, _)| plan.shape.axis_of(staging.along[0]) == span.axis)
+            };
             match analysis.as_load(staging.value) {
-                Some(view) if suits_tma(plan, view) && is_known_ahead(plan, staging.value) => {
+                Some(view) if suits_tma(plan, view) && keeps_rows(view) && is_known_ahead(plan, staging.value) => {
                     staging.feed = Feed::Tma;
                     staging.stages = if in_loop { plan.schedule.stages.into() } else { 1 };
                 }
@@ -264,17 +273,25 @@ impl Stagings {
     }
 }
 
-/// Matrix units can read either axis along rows, so a loaded operand keeps the one that it has in memory.
+/// Matrix units can read either axis along rows, so a loaded operand keeps the one that it has in memory. Only
+/// NVIDIA's need bytes to lie along the depth, or else to be interleaved.
 fn rows_for_matrix(
     plan: &Plan,
     matrix: &Matrix,
     product: &Product,
     value: Value,
-    depth: Vec<u8>,
+    mut depth: Vec<u8>,
     mut free: Vec<u8>,
 ) -> (Vec<u8>, Vec<u8>) {
-    let start = matrix.starts[usize::from(value != product.a)];
+    let operand = usize::from(value != product.a);
+    let start = matrix.starts[operand];
     free.sort_by_key(|&bit| bit < start);
+    if matrix.interleaved[operand] {
+        // The eight rows that `ldmatrix` reads together are then neighbours, and meet no bank twice.
+        depth[1..4].rotate_left(1);
+    } else if product.element.size() == 1 && !plan.has_padded_operands() {
+        return (depth, free);
+    }
     let fastest = plan.analysis.as_load(value).and_then(|view| plan.analysis.fastest_span(view));
     match fastest.map(|span| plan.shape.field(span.axis)).filter(|field| field.contains(&start)) {
         Some(field) => (field.clone().collect(), depth.into_iter().chain(free.split_off(field.len())).collect()),

@@ -92,7 +92,10 @@ def _optional(name: str, value: Any) -> Array:
 
 @taped
 def matmul(a: Array, b: Array, *, out: Array = None, reproducible: bool = False) -> Array:
-    """`a @ b`. Leading axes are broadcast, and a vector is a row on the left and a column on the right."""
+    """`a @ b`. Leading axes are broadcast, and a vector is a row on the left and a column on the right.
+
+    The arrays hold floats of one type, or both hold `i8`, which gives exact sums as `i32`.
+    """
     if _is_recorded(out, a, b):
         return _record("matmul", out, a, b, reproducible)
     return _products.matmul(accept("a", a), accept("b", b), out, reproducible)

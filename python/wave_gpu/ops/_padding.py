@@ -14,34 +14,41 @@ LEAST_WORK = 1 << 29
 """With fewer multiplications, a product cannot repay another launch."""
 _REUSE_FOR_VECTORS = 192
 _REUSE_FOR_LINES = 2048
+_REUSE_FOR_TURNING = 512
 
 
 def repays_padding(offsets: Iterable[int], reuse: int, has_tma: bool) -> bool:
-    """For a 16-bit operand, whose rows start at sums of these bytes, and whose elements each meet `reuse` others."""
+    """For an operand whose rows start at sums of these bytes, and whose elements each meet `reuse` others."""
     alignment = math.gcd(LINE_BYTES, *offsets)
     if alignment < VECTOR_BYTES:
         return reuse >= _REUSE_FOR_VECTORS
     return has_tma and alignment == VECTOR_BYTES and reuse >= _REUSE_FOR_LINES
 
 
-def padded_length(length: int) -> int:
-    """Of a row of 16-bit elements."""
-    step = LINE_BYTES // 2
+def repays_turning(itemsize: int, reuse: int, has_tma: bool) -> bool:
+    """Whether an operand's rows should run along the axis that is summed. Only then does `wgmma` take bytes."""
+    return has_tma and itemsize == 1 and reuse >= _REUSE_FOR_TURNING
+
+
+def padded_length(length: int, itemsize: int = 2) -> int:
+    step = LINE_BYTES // itemsize
     return (length + step - 1) // step * step
 
 
-def with_aligned_rows(matrices: Array, reuse: int) -> Array:
-    """A 16-bit operand, or a view of a padded copy if the product would gain by that."""
-    strides, rank = strides_of(matrices), len(matrices.shape)
-    along = rank - 2 if strides[-2] == 2 and strides[-1] != 2 else rank - 1
+def with_aligned_rows(matrices: Array, reuse: int, summed: int = -1) -> Array:
+    """An operand of 8 or 16 bits, or a view of a padded copy if a product along the axis `summed` would gain."""
+    strides, rank, dtype = strides_of(matrices), len(matrices.shape), element_type(matrices.dtype)
+    size, has_tma = dtype.itemsize, device_of(matrices).architecture == "sm_90"
+    along = rank - 2 if strides[-2] == size and strides[-1] != size else rank - 1
+    along = rank + summed if repays_turning(size, reuse, has_tma) else along
     others = [stride for axis, stride in enumerate(strides) if axis != along and matrices.shape[axis] > 1]
-    offsets = [address_of(matrices), *others] if strides[along] == 2 else [2]
+    offsets = [address_of(matrices), *others] if strides[along] == size else [size]
     # A copy would write out all that a broadcast view repeats.
-    if 0 in others or not repays_padding(offsets, reuse, device_of(matrices).architecture == "sm_90"):
+    if 0 in others or not repays_padding(offsets, reuse, has_tma):
         return matrices
     order = [*range(rank - 2), 2 * rank - 3 - along, along]
     rows = permute(matrices, order)
     *outer, length = rows.shape
-    padded = scratch(matrices, (*outer, padded_length(length)), element_type(matrices.dtype))[..., :length]
+    padded = scratch(matrices, (*outer, padded_length(length, size)), dtype)[..., :length]
     copy(rows, padded)
     return permute(padded, order)

@@ -5,7 +5,7 @@ import math
 from typing import Any, NamedTuple
 
 from .. import lang as wl
-from .._dtypes import DType, bf16, f16
+from .._dtypes import DType, i8, i32
 from ._activations import as_formula, with_limits
 from ._arrays import Array, Shape, are_contiguous, element_type, empty, viewed
 from ._building import (
@@ -78,7 +78,8 @@ def activation_backward(grad: Array, kept: Array, activation: str, reproducible:
 
 @plan_cache
 def _plan_matmul(a: Shape, b: Shape, a_type: Any, b_type: Any, can_fold: bool, reproducible: bool) -> _Plan:
-    dtype = common_float_type("matmul", a=a_type, b=b_type)
+    are_bytes = element_type(a_type) is element_type(b_type) is i8
+    dtype = i8 if are_bytes else common_float_type("matmul", a=a_type, b=b_type)
     if not a or not b:
         raise ValueError(f"matmul: the arrays need an axis, but their shapes are {tuple(a)} and {tuple(b)}")
     right = b if len(b) > 1 else (*b, 1)
@@ -120,18 +121,21 @@ def _plan(a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail, can_fol
     launch = _kernel((*a_dims, "M", "K"), b_dims + b_matrix, names, dtype, tail, reproducible)
     a, b, out = (*a_batch, *a[-2:]), (*b_batch, *b[-2:]), (*batch, a[-2], columns)
     work = math.prod(out) * a[-1]
-    if dtype in (f16, bf16) and not reproducible and work >= LEAST_WORK:
-        launch = functools.partial(_launch_aligned, launch, work // math.prod(a), work // math.prod(b))
-    return _Plan(shape, dtype, a, b, out, launch)
+    if dtype.itemsize <= 2 and (dtype is i8 or not reproducible) and work >= LEAST_WORK:
+        reuses = work // math.prod(a), work // math.prod(b)
+        launch = functools.partial(_launch_aligned, launch, reuses, b_matrix.index("K") - 2)
+    return _Plan(shape, i32 if dtype is i8 else dtype, a, b, out, launch)
 
 
-def _launch_aligned(launch: Launch, a_reuse: int, b_reuse: int, a: Array, b: Array, *others: Array) -> None:
-    launch(with_aligned_rows(a, a_reuse), with_aligned_rows(b, b_reuse), *others)
+def _launch_aligned(launch: Launch, reuses: tuple[int, int], b_summed: int, a: Array, b: Array, *others: Array) -> None:
+    launch(with_aligned_rows(a, reuses[0]), with_aligned_rows(b, reuses[1], b_summed), *others)
 
 
 @functools.cache
 def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, reproducible: bool) -> Launch:
-    dims, working, approximate = (*batch, "M", "N"), working_type(dtype), is_approximate(dtype, reproducible)
+    dims, approximate = (*batch, "M", "N"), is_approximate(dtype, reproducible)
+    # Integer sums are the same in any order, and so on any matrix unit.
+    working, stored, reproducible = (i32, i32, False) if dtype is i8 else (working_type(dtype), dtype, reproducible)
 
     def product(a: Any, b: Any, out: Any, bias: Any, kept: Any) -> None:
         @wl.iterate(wl.sym.K, init_args=[filled(dims, working)])
@@ -145,7 +149,7 @@ def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, 
             result = wl.elementwise(as_formula(with_limits(tail.activation, approximate).value), result)
         wl.write(result, out)
 
-    annotations = [memory(a_dims, dtype), memory(b_dims, dtype), memory(dims, dtype), memory(("N",), tail.bias)]
+    annotations = [memory(a_dims, dtype), memory(b_dims, dtype), memory(dims, stored), memory(("N",), tail.bias)]
     annotations.append(memory(dims, dtype) if tail.keeps_input else None)
     return build(product, annotations, grid("NM", batch), use_fast_math=approximate, reproducible=reproducible)
 

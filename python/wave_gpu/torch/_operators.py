@@ -109,7 +109,11 @@ def _as_matrix(x: Tensor) -> Tensor:
     return x.flatten(0, -2) if x.dim() > 1 else x.unsqueeze(0)
 
 
-@_operator(lambda a, b, _: a.new_empty(torch.matmul(a, b).shape), "lower")
+def _matmul_result(a: Tensor, b: Tensor, _: bool) -> Tensor:
+    return a.new_empty(torch.matmul(a, b).shape, dtype=torch.int32 if a.dtype == torch.int8 else a.dtype)
+
+
+@_operator(_matmul_result, "lower")
 def _matmul(a: Tensor, b: Tensor, reproducible: bool) -> Tensor:
     return cast(Tensor, _products.matmul(a, b, None, reproducible))
 

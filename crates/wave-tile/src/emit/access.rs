@@ -1,6 +1,6 @@
 //! Loads, stores and atomics on arguments. A tile that lies inside its array is not masked.
 
-use wave_ir::{ArrayId, Input, Intrinsic, Value};
+use wave_ir::{ArrayId, Input, Value};
 use wave_isa::tile::{self, Index, Instruction, View};
 use wave_isa::{AtomicOp, Op, Scope, Type};
 
@@ -190,25 +190,24 @@ impl Emitter<'_> {
         Tile::new(layout, values.into_iter().map(|value| self.unspilled(element, value)).collect::<Vec<_>>())
     }
 
-    /// Loads 16-bit elements as words, each with the two that differ in `bit`. Those must make whole vectors.
-    pub(super) fn load_pairs(&mut self, view: &View, layout: Layout, bit: u8) -> Vec<Value> {
-        let array = ArrayId(view.array.into());
+    /// Loads narrow elements as words, each with those that differ in `bits`. They must make whole vectors.
+    pub(super) fn load_words(&mut self, view: &View, layout: Layout, bits: Bits) -> Vec<Value> {
+        let (array, count) = (ArrayId(view.array.into()), 1 << bits.count_ones());
         self.prepare(view, layout);
         self.before_read(array);
         let zero = self.builder.word(0);
         let values = self.access(view, layout, self.widest(), |this, run| {
             let words = this.branch(run.is_inside, |this, is_inside| {
                 if !is_inside {
-                    return vec![zero; run.elements.len() / 2];
+                    return vec![zero; run.elements.len() / count];
                 }
-                let halves = this.builder.load_vector(array, run.offset, run.elements.len() as u8);
-                let pack = |pair| this.builder.intrinsic(Intrinsic::PackHalves, pair, &[Type::I32])[0];
-                halves.chunks(2).map(pack).collect()
+                let elements = this.builder.load_vector(array, run.offset, run.elements.len() as u8);
+                elements.chunks(count).map(|group| this.word_of(group)).collect()
             });
-            words.into_iter().flat_map(|word| [word, zero]).collect()
+            words.into_iter().flat_map(|word| vec![word; count]).collect()
         });
         let tile = Tile::new(layout, values);
-        layout.project(!(1 << bit)).elements().map(|first| tile.at(first)).collect()
+        layout.project(!bits).elements().map(|first| tile.at(first)).collect()
     }
 
     /// Loads what other workgroups may be writing. Threads that hold the same element must agree on it, or they

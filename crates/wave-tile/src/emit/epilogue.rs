@@ -74,7 +74,7 @@ impl Emitter<'_> {
         let (array, stages) = self.epilogue_buffer().expect("the layout along rows has a buffer");
         let (pair, bits) = (piece.along[0], set_of(piece.along.iter().chain(&piece.across).copied()));
         let [from, words] = [tile.layout, to].map(|layout| layout.project(!(1 << pair)));
-        let packed = self.pack(tile, pair, tile.layout, 0);
+        let packed = self.pack(tile, &[pair], tile.layout, 0);
         let packed = Tile::new(from, from.elements().map(|first| packed[&first]).collect::<Vec<_>>());
         let placement = Placement::panels(&piece.along[1..], &piece.across, 2);
         let (place, all) =
@@ -156,7 +156,7 @@ impl Emitter<'_> {
 
     /// Writes 16-bit elements, four 8×8 matrices at a time. `bits` pair them, and then number the four.
     fn store_matrices(&mut self, place: Place, tile: &Tile, piece: Layout, fixed: Bits, bits: [u8; 3]) {
-        let words = self.pack(tile, bits[0], piece, fixed);
+        let words = self.pack(tile, &bits[..1], piece, fixed);
         let rows = Layout::new(piece.bits, piece.threads[2..5].iter().copied().chain([Some(bits[1]), Some(bits[2])]));
         for first in subsets(piece.registers() & !set_of(bits)) {
             let mut args = vec![self.offset_in(place, &rows, first)];

@@ -8,7 +8,7 @@
 use wave_ir::abi::Bit;
 use wave_ir::{ArrayId, Intrinsic, Operation, Panels, Value};
 use wave_isa::tile::{self, Body, Index, View};
-use wave_isa::{DType, Op, Shuffle, Type};
+use wave_isa::{DType, Op, Shuffle};
 
 use super::{Emitter, Tile, shared};
 use crate::analysis::Product;
@@ -190,7 +190,7 @@ impl<'a> Emitter<'a> {
         // The phase before a barrier's first counts as ended, so each stage starts empty.
         let (empty, earlier) = (self.builder.offset_by(full, 1), self.builder.with_constant(Op::Xor, parity, 1));
         self.builder.intrinsic(Intrinsic::MbarrierWait(mbarriers), &[empty, earlier], &[]);
-        let bytes = self.builder.word(2 * staging.placement.len);
+        let bytes = self.builder.word(staging.element.size() as u32 * staging.placement.len);
         self.builder.intrinsic(Intrinsic::MbarrierArrive(mbarriers), &[full, bytes], &[]);
         self.select_stage(ring, stage);
         let (to, base) = self.staged[ring];
@@ -273,7 +273,7 @@ impl<'a> Emitter<'a> {
         sums: &Tile,
     ) -> Vec<Value> {
         let (plan, layout) = (self.plan, sums.layout);
-        let steps = set_of(plan.shape.field(product.depth).skip(4));
+        let steps = set_of(plan.shape.field(product.depth).skip(matrix.bits()[2].into()));
         let mut order = matrix.elements(&matrix.unit.sums);
         let spare = layout.registers() & !set_of(order.iter().copied());
         let (columns, blocks) = (spare & plan.shape.bits(product.columns), spare & plan.shape.bits(product.rows));
@@ -287,8 +287,9 @@ impl<'a> Emitter<'a> {
             let fragment = matrix.known_fragment(0);
             let own = matrix.elements(fragment);
             let tile = self.get(product.a, matrix.operand(fragment, plan.bits(product.a), &layout));
-            let words = self.pack(&tile, own[0], Layout::new(set_of(own.iter().copied()), []), element);
-            args.extend(counting(&own[1..]).map(|pair| words[&pair]));
+            let (packed, numbered) = own.split_at(matrix.packed_bits());
+            let words = self.pack(&tile, packed, Layout::new(set_of(own.iter().copied()), []), element);
+            args.extend(counting(numbered).map(|word| words[&word]));
         }
         let b = stagings[1].unwrap_or_default();
         args.extend(subsets(steps).map(|step| self.warpgroup_offset(b, &layout, step)).collect::<Vec<_>>());
@@ -297,7 +298,7 @@ impl<'a> Emitter<'a> {
             let staging = &plan.stagings.all[at];
             Panels {
                 array: self.staged[at].0,
-                row_bytes: 2 << staging.row_bits(),
+                row_bytes: (staging.element.size() as u8) << staging.row_bits(),
                 rows: 1 << staging.across.len(),
                 transposed: Some(staging.along[0]) != matrix.bit(Bit::K(0)),
             }
@@ -311,9 +312,11 @@ impl<'a> Emitter<'a> {
             b: panels(b),
         };
         let mut values = sums.values.to_vec();
-        for (element, result) in
-            counting(&order).zip(self.builder.intrinsic(mma, &args, &vec![Type::F32; values.len()]))
-        {
+        for (element, result) in counting(&order).zip(self.builder.intrinsic(
+            mma,
+            &args,
+            &vec![product.accumulator.register(); values.len()],
+        )) {
             values[position(element, layout.registers())] = result;
         }
         values

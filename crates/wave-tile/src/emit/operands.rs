@@ -96,8 +96,7 @@ impl Emitter<'_> {
         let (own, shape) = (matrix.elements(matrix.known_fragment(operand)), matrix.unit.shape);
         let mut elements: Vec<Value> = counting(&own).map(|rest| tile.at(first | rest)).collect();
         if !self.is_cooperative() {
-            let pack = |pair| self.builder.intrinsic(Intrinsic::PackHalves, pair, &[Type::I32])[0];
-            return elements.chunks(2).map(pack).collect();
+            return elements.chunks(4 / shape.operand.size()).map(|group| self.word_of(group)).collect();
         }
         for element in elements.iter_mut().filter(|_| shape.operand == DType::BF16) {
             // The device rounds in one instruction what would otherwise take six.

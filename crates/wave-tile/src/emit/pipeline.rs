@@ -8,7 +8,7 @@ use wave_isa::{DType, Op};
 use super::control::Progress;
 use super::exchange::Place;
 use super::{Emitter, Tile};
-use crate::layout::{Layout, has};
+use crate::layout::{Layout, position};
 use crate::staging::{Feed, Staging};
 
 /// The loads that a loop starts ahead. All have the same feed and stages.
@@ -101,9 +101,9 @@ impl<'a> Emitter<'a> {
         self.ahead(pipeline, now, by, |this| {
             let load = |&(_, staging, view): &(usize, &Staging, &View)| {
                 let layout = staging.fetched(this.plan, view);
-                match staging.paired_bit(this.plan, view) {
-                    Some(bit) => this.load_pairs(view, layout, bit),
-                    None => this.load(view, layout).values.to_vec(),
+                match staging.packed_bits(this.plan, view) {
+                    0 => this.load(view, layout).values.to_vec(),
+                    bits => this.load_words(view, layout, bits),
                 }
             };
             pipeline.loads.iter().flat_map(load).collect()
@@ -112,15 +112,15 @@ impl<'a> Emitter<'a> {
 
     /// Takes one operand from the start of what [`Emitter::fetch`] gave.
     fn take_fetched(&mut self, staging: &Staging, view: &View, fetched: &mut &[Value]) -> Tile {
-        let (layout, bit) = (staging.fetched(self.plan, view), staging.paired_bit(self.plan, view));
-        let words = bit.map_or(layout, |bit| layout.project(!(1 << bit)));
+        let (layout, packed) = (staging.fetched(self.plan, view), staging.packed_bits(self.plan, view));
+        let words = layout.project(!packed);
         let (own, rest) = fetched.split_at(words.count());
         *fetched = rest;
-        // A store takes only the low half of a register.
+        // A store takes only the low bits of a register.
         let words = Tile::new(words, own);
-        let element = |at| match bit {
-            Some(bit) if has(at, bit) => self.builder.with_constant(Op::Shr, words.at(at), 16),
-            _ => words.at(at),
+        let element = |at| match position(at, packed) as u32 * staging.element.bits() {
+            0 => words.at(at),
+            shift => self.builder.with_constant(Op::Shr, words.at(at), shift.into()),
         };
         Tile::new(layout, layout.elements().map(element).collect::<Vec<_>>())
     }

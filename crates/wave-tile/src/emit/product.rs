@@ -19,7 +19,7 @@ const UNROLLED: usize = 1024;
 /// that it reads ahead.
 const UNROLLED_SHORT: usize = 128;
 
-/// The registers of an operand, by the register bits of their first elements. 16-bit elements are in pairs.
+/// The registers of an operand, by the register bits of their first elements. Narrow elements share a word.
 type Words = FxHashMap<Bits, Value>;
 
 impl Emitter<'_> {
@@ -114,18 +114,16 @@ impl Emitter<'_> {
         let (own, mut values) = (matrix.elements(&unit.sums), sums.values.to_vec());
         let operands =
             [(product.a, matrix.known_fragment(0), stagings[0]), (product.b, matrix.known_fragment(1), stagings[1])];
-        let is_paired = product.element.size() == 2;
-        let words_of = |this: &mut Self, tile: &Tile, fragment: &Fragment, layout: Layout, fixed: Bits| match is_paired
-        {
-            true => this.pack(tile, matrix.elements(fragment)[0], layout, fixed),
-            false => layout.elements().map(|element| (element, tile.at(fixed | element))).collect(),
+        let packed = matrix.packed_bits();
+        let words_of = |this: &mut Self, tile: &Tile, fragment: &Fragment, layout: Layout, fixed: Bits| {
+            this.pack(tile, &matrix.elements(fragment)[..packed], layout, fixed)
         };
         for step in subsets(steps) {
             let words = operands.map(|(value, fragment, staging)| {
                 let whole = matrix.operand(fragment, plan.bits(value), &sums.layout);
                 let layout = whole.project(!steps);
                 match staging {
-                    Some(staging) if is_paired => self.load_matrices(staging, matrix, fragment, layout, step),
+                    Some(staging) if packed > 0 => self.load_matrices(staging, matrix, fragment, layout, step),
                     Some(staging) => {
                         let tile = self.read_shared(self.place(staging), layout, step);
                         words_of(self, &tile, fragment, layout, 0)
@@ -139,7 +137,7 @@ impl Emitter<'_> {
             for block in subsets(registers & !set_of(own.iter().copied())) {
                 let mut args = Vec::new();
                 for ((value, fragment, _), words) in operands.iter().zip(&words) {
-                    let numbered = matrix.elements(fragment).split_off(is_paired.into());
+                    let numbered = matrix.elements(fragment).split_off(packed);
                     args.extend(counting(&numbered).map(|word| words[&(block & plan.bits(*value) | word)]));
                 }
                 self.accumulate(matrix, args, &mut values, registers, block);
@@ -165,13 +163,22 @@ impl Emitter<'_> {
         places.into_iter().zip(results).for_each(|(at, result)| sums[at] = result);
     }
 
-    /// Pairs the elements that differ in one bit, of those that have the register bits `fixed` outside the layout's.
-    pub(super) fn pack(&mut self, tile: &Tile, bit: u8, layout: Layout, fixed: Bits) -> Words {
-        let words = subsets(layout.registers() & !(1 << bit)).map(|first| {
-            let halves = [tile.at(fixed | first), tile.at(fixed | first | 1 << bit)];
-            (first, self.builder.intrinsic(Intrinsic::PackHalves, &halves, &[Type::I32])[0])
+    /// Joins the elements that differ in some bits, of those that have the register bits `fixed` outside the layout's.
+    pub(super) fn pack(&mut self, tile: &Tile, bits: &[u8], layout: Layout, fixed: Bits) -> Words {
+        let words = subsets(layout.registers() & !set_of(bits.iter().copied())).map(|first| {
+            let elements: Vec<Value> = counting(bits).map(|rest| tile.at(fixed | first | rest)).collect();
+            (first, self.word_of(&elements))
         });
         words.collect()
+    }
+
+    /// The register that some elements fill.
+    pub(super) fn word_of(&mut self, elements: &[Value]) -> Value {
+        match elements {
+            &[whole] => whole,
+            [_, _] => self.builder.intrinsic(Intrinsic::PackHalves, elements, &[Type::I32])[0],
+            _ => self.builder.intrinsic(Intrinsic::PackBytes, elements, &[Type::I32])[0],
+        }
     }
 
     /// Reads NVIDIA fragments, up to four 8×8 matrices at a time.
@@ -184,17 +191,20 @@ impl Emitter<'_> {
         step: Bits,
     ) -> Words {
         let (place, own) = (self.place(staging), matrix.elements(fragment));
-        let transposed = self.plan.stagings.all[staging].along[0] != own[0];
+        let (fastest, packed) = (self.plan.stagings.all[staging].along[0], matrix.packed_bits());
+        let transposed = fastest != own[0];
         let others = each(layout.registers() & !set_of(own.iter().copied()));
-        let numbered: Vec<u8> = own[1..].iter().copied().chain(others).collect();
+        let mut numbered: Vec<u8> = own[packed..].iter().copied().chain(others).collect();
+        numbered.sort_by_key(|&bit| bit != fastest);
         let (together, apart) = numbered.split_at(numbered.len().min(2));
         // A lane gives the address of one row of one matrix.
         let mut rows = layout;
         rows.threads[..5].fill(None);
-        for at in 0..3 {
-            rows.threads[at] = if transposed { Some(own[0] + at as u8) } else { layout.threads[2 + at] };
-        }
-        rows.threads[3..].iter_mut().zip(together).for_each(|(slot, &bit)| *slot = Some(bit));
+        let depths = [Some(own[0]), layout.threads[0], layout.threads[1]];
+        rows.threads[..3].copy_from_slice(if transposed { &depths } else { &layout.threads[2..5] });
+        // Transposed bytes come as two matrices that differ in depth, and leave as two words that differ in their row.
+        let read = together.iter().map(|&bit| if bit == fastest { own[1] } else { bit });
+        rows.threads[3..].iter_mut().zip(read).for_each(|(slot, bit)| *slot = Some(bit));
         let (load, mut words) = (Intrinsic::LoadMatrices { array: place.array, transposed }, Words::default());
         for first in counting(apart) {
             let offset = self.offset_in(place, &rows, step | first);

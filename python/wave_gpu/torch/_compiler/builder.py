@@ -204,12 +204,14 @@ class Builder:
         `inner` is as in `gathered`, for a product that is too narrow for tiles.
         """
         batch, rows, columns, depth = sizes
-        shape, total = (batch, rows, columns), widened(dtype)
-        if rows < 2 or columns < 2 or depth < 2 or batch == 0 or dtype not in expr.FLOATS:
-            total = total if dtype in expr.FLOATS else "i64"
-            return self.gathered(
-                "add", total, shape, [depth], lambda at, k: left(at[0], at[1], *k) * right(at[0], at[2], *k), inner
-            )
+        shape = batch, rows, columns
+        total = widened(dtype) if dtype in expr.FLOATS else "i32" if dtype == "i8" else "i64"
+
+        def term(at: list[Index], k: list[Index]) -> Expr:
+            return cast(left(at[0], at[1], *k), total) * right(at[0], at[2], *k)
+
+        if rows < 2 or columns < 2 or depth < 2 or batch == 0 or total == "i64":
+            return self.gathered("add", total, shape, [depth], term, inner)
         domain = Domain("matmul", batch, rows, columns, depth)
         outer, row, column, k = map(domain.along, Axis)
         sums = make("dot", total, (left(outer, row, k), right(outer, column, k)), dtype)

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from ....ops._padding import LEAST_WORK, padded_length, repays_padding
+from ...._dtypes import as_dtype
+from ....ops._padding import LEAST_WORK, padded_length, repays_padding, repays_turning
 from ..builder import Builder
 from ..expr import Axis, Expr, Index, flatten, variable
 from ..sizes import LARGEST, hint, structure
@@ -30,22 +31,24 @@ def _source(view: View) -> View:
     return view
 
 
-def _operand(build: Builder, view: View, reuse: int) -> View:
+def _operand(build: Builder, view: View, reuse: int, summed: int) -> View:
     """Matrices in memory, each of whose elements is to meet `reuse` others. A padded copy is right for any sizes."""
     view = _source(view)
-    if view.dtype not in ("f16", "bf16") or build.reproducible or hint(view.size * reuse) < LEAST_WORK:
+    if view.dtype not in ("i8", "f16", "bf16") or build.reproducible or hint(view.size * reuse) < LEAST_WORK:
         return build.in_memory(view)
+    is_nvidia = build.device.type == "cuda" and not torch.version.hip
+    has_tma = is_nvidia and torch.cuda.get_device_capability(build.device) == (9, 0)
+    itemsize = as_dtype(view.dtype).itemsize
+    is_swapped = summed == -2 if repays_turning(itemsize, hint(reuse), has_tma) else hint(view.strides[-2]) == 1
     # Swapping the last two axes is its own inverse.
-    order = [*range(view.rank - 2), *([-1, -2] if hint(view.strides[-2]) == 1 else [-2, -1])]
+    order = [*range(view.rank - 2), *([-1, -2] if is_swapped else [-2, -1])]
     rows = view.permuted(order)
     *outer, length = rows.shape
     others = [stride for stride, size in zip(hint(rows.strides), hint(outer), strict=False) if size > 1]
-    offsets = [2 * each for each in (hint(rows.offset), *others)] if hint(rows.strides[-1]) == 1 else [2]
-    is_nvidia = build.device.type == "cuda" and not torch.version.hip
-    has_tma = is_nvidia and torch.cuda.get_device_capability(build.device) == (9, 0)
+    offsets = [itemsize * each for each in ((hint(rows.offset), *others) if hint(rows.strides[-1]) == 1 else [1])]
     key = rows.storage, *map(structure, (*rows.shape, *rows.strides, rows.offset))
     # With some padding at every length, the copy needs no guard.
-    shape = *outer, padded_length(length + 1)
+    shape = *outer, padded_length(length + 1, itemsize)
     if key not in build.padded:
         if 0 in others or not repays_padding(offsets, hint(reuse), has_tma) or math.prod(shape) > LARGEST:
             return build.in_memory(view)
@@ -56,7 +59,7 @@ def _operand(build: Builder, view: View, reuse: int) -> View:
 
 def sums_of(build: Builder, a: View, b: View) -> View:
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
-    a, b = _operand(build, a, columns), _operand(build, b, rows)
+    a, b = _operand(build, a, columns, -1), _operand(build, b, rows, -2)
     matrix = b.permuted([-1, -2]) if rows == 1 else a
     total = build.product(
         a.dtype,
@@ -68,7 +71,7 @@ def sums_of(build: Builder, a: View, b: View) -> View:
     return total if a.rank == 3 else total.without([0])
 
 
-@rule("mm.default", "bmm.default")
+@rule("mm.default", "bmm.default", "_int_mm.default")
 def _multiply(build: Builder, a: View, b: View) -> View:
     return finished(build, sums_of(build, a, b).at)
 
