@@ -373,7 +373,7 @@ impl TileBuilder {
         self.all_given(py, results)
     }
 
-    #[pyo3(signature = (reproducible, wide_indices = false, waves = 0, stages = 0))]
+    #[pyo3(signature = (reproducible, wide_indices = false, waves = 0, stages = 0, split = true))]
     fn finish(
         &mut self,
         py: Python<'_>,
@@ -381,8 +381,9 @@ impl TileBuilder {
         wide_indices: bool,
         waves: u8,
         stages: u8,
+        split: bool,
     ) -> PyResult<Module> {
         let builder = std::mem::replace(&mut self.builder, build::TileBuilder::new(""));
-        detached(py, || Ok(builder.finish(Schedule { reproducible, wide_indices, waves, stages })?)).map(Module)
+        detached(py, || Ok(builder.finish(Schedule { reproducible, split, wide_indices, waves, stages })?)).map(Module)
     }
 }

@@ -12,6 +12,8 @@ use crate::{CompileError, Module};
 pub struct Schedule {
     /// Whether every device must give the same bits, without matrix units.
     pub reproducible: bool,
+    /// Whether a reproducible kernel may use split-K, whose parts depend on all of a launch's shapes.
+    pub split: bool,
     /// Whether offsets into arrays have 64 bits.
     pub wide_indices: bool,
     /// A hint: the waves of a workgroup, or 0.
@@ -29,13 +31,13 @@ impl TileBuilder {
         } else if self.kernel.params.len() > limits::PARAMS {
             return Err(failure(&format_args!("a kernel may have at most {} parameters", limits::PARAMS)));
         }
-        let Schedule { reproducible, wide_indices, waves, stages } = schedule;
+        let Schedule { reproducible, split, wide_indices, waves, stages } = schedule;
         let (mut body, Program { mut axes, types, functions, .. }) = (self.open.swap_remove(0).body, self.program);
         let mut is_used = vec![false; types.len()];
         axes.iter().for_each(|axis| is_used[axis.size.index()] = true);
         remove_dead_code(&mut body, &mut is_used);
 
-        let program = Program { reproducible, split: reproducible, waves, stages, ..Program::default() };
+        let program = Program { reproducible, split: reproducible && split, waves, stages, ..Program::default() };
         let numbers = vec![Value(u32::MAX); types.len()];
         let old = Program { types, functions, ..Program::default() };
         let mut numbering = Numbering { program, numbers, functions: vec![None; old.functions.len()], old: &old };
