@@ -20,13 +20,24 @@ def stencil(position, offset):
     return node, weights[0] * weights[1] * weights[2], way / CELLS
 
 
+@wg.custom_gradient
+def rotation(f):
+    """The nearest rotation to a matrix. It has a gradient even at rest, where the singular vectors have none."""
+    left, stretches, right = wg.svd3(f)
+
+    def backward(gradient):
+        turn, ones = left.T @ gradient @ right, wg.vec3(1)
+        return left @ ((turn - turn.T) / (wg.outer(stretches, ones) + wg.outer(ones, stretches))) @ right.T
+
+    return left @ right.T, backward
+
+
 @wg.kernel
 def to_grid(x: wg.vec3[:], v: wg.vec3[:], affine: wg.mat33[:], strain: wg.mat33[:], grid: wg.vec4[:, :, :]) -> None:
     p = wg.index()
     f = strain[p] + DT * affine[p] @ strain[p]
-    left, stretches, right = wg.svd3(f)
-    volume = stretches.prod()
-    stress = 2 * SHEAR * (f - left @ right.T) @ f.T + BULK * volume * (volume - 1) * wg.identity(3)
+    volume = wg.determinant(f)
+    stress = 2 * SHEAR * (f - rotation(f)) @ f.T + BULK * volume * (volume - 1) * wg.identity(3)
     position, velocity, push = x[p], v[p], affine[p] - 4 * DT * CELLS**2 * stress
     strain[p] = f
     for offset in itertools.product(range(3), repeat=3):

@@ -232,6 +232,7 @@ class WaveArray(Methods):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if self.device.backend != "ptx":
             raise AttributeError("only an array on an NVIDIA GPU has __cuda_array_interface__")
+        self._lend_for_good()
         self._export(None)
         return {
             "version": 3,

@@ -44,6 +44,10 @@ def kernel(x, y, z, total, counts, k):
     a, b, c = x[i], y[i, 0], k * x[0]
     p = wg.private(3, wg.f64)
     p[0], p[1], p[2] = a, k, 0.5
+    q = wg.private(3, wg.f64)
+    q[0], q[1], q[2] = b, 0.3, c
+    r = wg.private(2, wg.f64)
+    r[0], r[1] = a * k, 0.7
 """
 
 
@@ -59,6 +63,8 @@ class Writer:
         return pick([str(self.random.randrange(extent)), f"({moving} + {self.random.randrange(3)}) % {extent}"])
 
     def element(self, counters):
+        if self.random.random() < 0.2:
+            return f"r[{self.random.randrange(2)}]"
         return self.random.choice(["y[i, {}]", "z[i, {}]", "p[{}]"]).format(self.index(3, counters))
 
     def number(self, counters, depth=2):
@@ -84,6 +90,8 @@ class Writer:
         pick, roll = self.random.choice, self.random.random()
         say = lambda *texts: self.lines.extend("    " * depth + text for text in texts)  # noqa: E731
         variable, number = pick(VARIABLES), f"bounded({self.number(counters)})"
+        if depth < 4 and self.random.random() < 0.1:
+            return self.tile(say, counters, self.cooperates and is_uniform)
         if self.cooperates and is_uniform and roll < 0.35:
             lane = f"({self.index(THREADS, counters)})"
             calls = [f"{name}({number})" for name in ("wave_reduce_add", "workgroup_reduce_add", "wave_prefix_sum")]
@@ -113,6 +121,20 @@ class Writer:
         else:
             say(f"{variable} = {pick(['', f'0.6 * {variable} + '])}{number}")
 
+    def tile(self, say, counters, is_shared):
+        """Fills an array, and then only reads it in a loop."""
+        pick, self.loops = self.random.choice, self.loops + 1
+        counter, variable, number = f"t{self.loops}", pick(VARIABLES), f"bounded({self.number(counters)})"
+        if is_shared:
+            say(f"s[i] = {number}", "wg.barrier()")
+            read, count = f"s[{counter} % {THREADS}]", pick(["counts[1] + 2", "counts[i]"])
+        else:
+            row = pick(["y[i, {}]", "z[i, {}]", "p[{}]", "q[{}]"])
+            say(f"{row.format(self.index(3, counters))} = {number}")
+            read, count = row.format(f"{counter} % 3"), "counts[i] + 1"
+        term = pick([f"{variable} + 0.2 * wg.sin({read} * k)", f"bounded({variable} * {read} + x[i])"])
+        say(f"for {counter} in range({count}):", f"    {variable} = {term}", *["wg.barrier()"] * is_shared)
+
     def jumps(self, counters, is_uniform):
         in_loop = ["break", "continue"] * 2 if counters and not counters[-1].startswith("u") else []
         return in_loop + ([] if self.cooperates else ["return"])
@@ -138,5 +160,7 @@ def source(seed):
     if writer.cooperates:
         writer.lines.append(f"    s = wg.shared({THREADS}, wg.f64)")
     writer.block(1, [], True)
-    writer.lines.append("    y[i, 1] = bounded(a * b + c + p[counts[i] % 3] + z[i, 2])")
+    # A last read of every array would keep all their stores alive.
+    reads = writer.random.sample([" + p[counts[i] % 3]", " + z[i, 2]"], writer.random.randrange(3))
+    writer.lines.append(f"    y[i, 1] = bounded(a * b + c{''.join(reads)})")
     return PRELUDE + "\n".join(writer.lines)

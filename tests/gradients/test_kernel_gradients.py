@@ -59,6 +59,84 @@ def test_a_loop_that_overwrites_what_it_reads(device):
     assert_gradients(launching(compound, 4), sample(4, 3))
 
 
+def test_a_loop_that_reads_what_was_stored_before_it(device):
+    @wg.kernel(threads=4)
+    def staged(x, out):
+        i, tile, total = wg.thread_id(), wg.shared(4, wg.f64), 0.0
+        x[i, 0] *= 3
+        tile[i] = x[i, 1]
+        wg.barrier()
+        for j in range(x.shape[1]):
+            total += tile[j] ** 2 * x[i, j] ** 2
+        out[i] = total
+
+    assert_gradients(launching(staged, 4, size=4), sample(4, 3))
+
+
+def test_a_loop_over_tiles_logs_its_stores_and_not_its_loads(device):
+    @wg.kernel(threads=64)
+    def pairs(x, out):
+        i, tile, total = wg.thread_id(), wg.shared(64, wg.f64), 0.0
+        for step in range(len(x) // 64):
+            tile[wg.local_id()] = x[step * 64 + wg.local_id()]
+            wg.barrier()
+            for j in range(64 - i % 3):
+                total += (tile[j] - x[i]) ** 3
+            wg.barrier()
+        out[i] = total
+
+    assert_gradients(launching(pairs, 192), sample(192))
+    arrays, shape = [wg.zeros(192, "f64") for _ in range(4)], wg.zeros(2, "u32")
+    pairs.compile(*arrays[:2]).with_backward()["pairs_backward"](*arrays, wg.zeros((0, 0), "u32"), shape, size=192)
+    assert shape.to_list() == [3 * 2, 192]
+
+
+def test_a_random_generator_needs_no_log(device):
+    @wg.kernel
+    def decay(x, steps, out):
+        i = wg.thread_id()
+        rng, left = wg.random.Generator(0, i), x[i]
+        for _ in range(steps):
+            left *= x[i] * rng.uniform()
+        out[i] = left
+
+    assert_gradients(lambda x: launching(decay, 4)(x, 3), sample(4))
+    assert "log" not in decay.compile(wg.zeros(4), 3, wg.zeros(4)).with_backward()["decay_backward"].parameters
+
+
+@pytest.mark.parametrize("length", [3, 46, 47, 48, 100])
+def test_a_search_inside_a_loop(device, length):
+    @wg.kernel
+    def wander(x, steps, out):
+        here = x[0]
+        for _ in range(steps):
+            nearest = 0
+            for k in range(len(x)):
+                nearest = k if abs(x[k] - here) < abs(x[nearest] - here) else nearest
+            here = 0.1 + 0.01 * x[nearest] - here
+        out[0] = here
+
+    assert_gradients(lambda x: launching(wander, 1, size=1)(x, length), sample(7))
+
+
+def test_few_elements_that_many_threads_read(device):
+    @wg.kernel
+    def weigh(x, weights, k, y):
+        i = wg.thread_id()
+        y[i] += k * weights[i % 3] * x[i]
+
+    values = np.arange(6000) % 7
+    x, weights, k, y = wg.array(values, "f32"), wg.array([1, 0, 2, 0, 3]), wg.Variable(2), wg.zeros(6000)
+    with wg.Tape() as tape:
+        for _ in range(2):
+            weigh(x, weights[::2], k, y)
+            weigh(x, weights[::-2], k, y)
+            weights *= 2
+    of_weights, of_k = tape.gradient(y, [weights, k], seed=1)
+    a, b, c = values.reshape(-1, 3).sum(0)
+    assert (of_weights.to_list(), of_k) == ([6 * (a + c), 0, 12 * b, 0, 6 * (a + c)], 12 * (a + b + c))
+
+
 UNARY = (wg.exp, wg.exp2, wg.expm1, wg.log, wg.log2, wg.log10, wg.log1p, wg.sin, wg.cos, wg.tan, wg.asin, wg.acos)
 UNARY += (wg.atan, wg.sinh, wg.cosh, wg.tanh, wg.asinh, wg.atanh, wg.erf, wg.erfc, wg.cbrt, wg.rsqrt, wg.sqrt)
 BINARY = (wg.pow, wg.atan2, wg.hypot, wg.fmod, math.remainder, wg.copysign, np.logaddexp, np.mod, wg.maximum)
@@ -274,9 +352,27 @@ def leaves_before_a_barrier(x, y, count):
     wg.barrier()
 
 
+def waits_for_a_flag(x, y, count):
+    if wg.thread_id() == 0:
+        y[1] = x[0]
+        wg.fence("device")  # refused
+        wg.atomic_add(count, 0, 1)
+    elif count[0]:
+        y[wg.thread_id()] = y[1]
+
+
 @pytest.mark.parametrize(
     "function",
-    [first_to_arrive, last_to_arrive, swap_if_zero, greatest, running_sum, halved_by_bits, leaves_before_a_barrier],
+    [
+        waits_for_a_flag,
+        first_to_arrive,
+        last_to_arrive,
+        swap_if_zero,
+        greatest,
+        running_sum,
+        halved_by_bits,
+        leaves_before_a_barrier,
+    ],
 )
 def test_a_refusal_has_the_line_and_the_way_out(emulator, function):
     x, y = wg.ones(4), wg.zeros(4)
@@ -311,6 +407,9 @@ def test_a_saved_backward_kernel_from_each_language(device, language):
     with pytest.raises(wg.KernelError, match="its shape and its strides"):
         backward(x, y, 2, wg.zeros(4)[::2], of_y, of_k)
         wg.synchronize()
+    for arguments in ((x, x, 2, of_x, of_y, of_k), (x, y, 2, of_x, of_x, of_k)):
+        with pytest.raises(ValueError, match="overlaps"):
+            backward(*arguments)
     with wg.Tape() as tape:
         module["cube"](x, y, 2)
     assert tape.gradient(y, x, seed=[1, 10]).to_list() == of_x.to_list()

@@ -1,5 +1,7 @@
 """What a tape follows, what it keeps, and what it refuses."""
 
+import contextvars
+import gc
 import threading
 
 import numpy as np
@@ -9,6 +11,7 @@ from differences import assert_gradients, sample
 import wave_gpu as wg
 import wave_gpu.lang as wl
 from wave_gpu import ops
+from wave_gpu._gradients.steps import Launch
 
 N = wl.sym.N
 
@@ -50,17 +53,87 @@ def test_host_arrays_that_change_later(emulator):
     assert tape.gradient(loss, x, seed=1).to_list() == [-10, -21]
 
 
-def test_checkpoints_keep_about_the_square_root(emulator):
-    found = {}
-    for checkpoint in (False, True):
-        angle, speed, stiffness, dt = wg.array([0.5, 1]), wg.zeros(2), wg.array([1, 2]), wg.Variable(0.01)
-        with wg.Tape(checkpoint=checkpoint) as tape:
-            for _ in range(400):
-                swing(angle, speed, stiffness, dt)
-        gradients = tape.gradient(angle, [angle, stiffness, dt], seed=1)
-        found[checkpoint] = [np.asarray(each).tolist() for each in gradients], tape.saved_bytes // (2 * angle.nbytes)
-    assert found[False][0] == found[True][0]
-    assert (found[False][1], found[True][1]) == (400, 28)
+def test_checkpoints_keep_about_the_square_root(emulator, monkeypatch):
+    steps, dt, in_use = 10_000, 0.001, []
+    angle, speed, stiffness = wg.full(64, 0.5, "f64"), wg.zeros(64, "f64"), wg.ones(64, "f64")
+    gc.collect()
+    before, reverse = emulator.memory_usage().in_use, Launch.reverse
+    monkeypatch.setattr(Launch, "reverse", lambda *it: (reverse(*it), in_use.append(emulator.memory_usage().in_use)))
+    with wg.Tape(checkpoint=True) as tape:
+        for _ in range(steps):
+            swing(angle, speed, stiffness, dt)
+    found = tape.gradient(angle, angle, seed=1)
+
+    a, v, da, dv = 0.5, 0, 1, 0
+    for _ in range(steps):
+        v, dv = v - a * (1 - a * a / 6) * dt, dv - (1 - a * a / 2) * da * dt
+        a, da = a + v * dt, da + dv * dt
+    np.testing.assert_allclose(found.numpy(), da, 1e-9)
+    state = angle.nbytes + speed.nbytes
+    assert tape.saved_bytes / state == 141
+    assert 141 < (max(in_use) - before) / state < 3 * steps**0.5
+
+
+def test_a_step_whose_order_matters_is_not_repeated(emulator):
+    @wg.kernel(threads=4)
+    def queue_up(places):
+        count = wg.shared(1, wg.i32)
+        if wg.local_id() == 0:
+            count[0] = 0
+        wg.barrier()
+        places[wg.thread_id()] += wg.atomic_add(count, 0, 1)
+
+    places = wg.zeros(4, "i32")
+    with wg.Tape(checkpoint=True) as tape:
+        for _ in range(20):
+            queue_up(places)
+    assert tape.saved_bytes == 20 * places.nbytes
+
+
+@pytest.mark.parametrize("checkpoint", [False, True])
+@pytest.mark.parametrize("when", ["before", "inside", "after"])
+def test_a_constant_that_another_library_changes(emulator, when, checkpoint):
+    x, scale, y = wg.array([1, 2]), wg.array([2, 3]), wg.zeros(2)
+    lent = np.from_dlpack(scale) if when == "before" else None
+    with wg.Tape(checkpoint=checkpoint) as tape:
+        for turn in range(6):
+            y += x * scale
+            if turn == 3 and when != "after":
+                lent = np.from_dlpack(scale) if lent is None else lent
+                lent *= 10
+    (np.from_dlpack(scale) if lent is None else lent)[:] = 0
+    times = 6 if when == "after" else 24
+    assert tape.gradient(y, x, seed=1).to_list() == [2 * times, 3 * times]
+
+
+@pytest.mark.parametrize("is_last", [False, True])
+def test_a_result_that_another_library_changes_is_refused(emulator, is_last):
+    for y, lent in ((own := wg.zeros(2), np.from_dlpack(own)), (wg.asarray(host := np.zeros(2, "f4")), host)):
+        x = wg.array([2, 3])
+        with wg.Tape() as tape:
+            square(x, y)
+        assert tape.gradient(y, x, seed=1).to_list() == [4, 6]
+        with wg.Tape() as tape:
+            square(x, y)
+            lent *= 2
+            loss = y if is_last else y * x
+        with pytest.raises(wg.GradientError, match=r"test_tape.py:\d+: .*another library changed"):
+            tape.gradient(loss, x, seed=1)
+
+
+def in_another_thread(work):
+    (other := threading.Thread(target=contextvars.copy_context().run, args=[work])).start()
+    other.join()
+
+
+def test_another_thread_may_change_a_constant(emulator):
+    x, scale = wg.array([2, 3]), wg.array([5, 7])
+    with wg.Tape(checkpoint=True) as tape:
+        y = x * scale + x
+        in_another_thread(lambda: scale.fill(10))
+        in_another_thread(lambda: x * 2)
+        y = y * scale
+    assert tape.gradient(y, x, seed=1).to_list() == [60, 80]
 
 
 def views_and_copies(a, b):
@@ -88,6 +161,7 @@ EXPRESSIONS = {
     "products": lambda a, b: (a @ b) * ops.dot(b, b) + (a @ b) @ ops.matmul(a, ops.transpose(a)),
     "layers": lambda a, b: ops.softmax(ops.linear(ops.layer_norm(a, 3, b, b), ops.rms_norm(a), b[:2], "gelu")),
     "sorting": lambda a, b: ops.sort(a).values * ops.topk(b, 1).values,
+    "identities": lambda a, b: ops.transpose(a, 0, 0) * ops.sum(b[0, ...]) + ops.sort(b[1, ...]).values,
     "out": lambda a, b: ops.sum(a * b, 0, out=b),
 }
 
@@ -130,6 +204,8 @@ def through_a_loaded_module(x, y):
         (lambda x, y: square(wg.array(np.concatenate([x[1:], x[:1]])), y), "the host reads"),
         (lambda x, y: recast(x.view("u32"), y), "used as integers"),
         (lambda x, y: (x.fill(1), square(x, y)), "before the `with` block"),
+        (lambda x, y: (square(x, y), in_another_thread(lambda: y.fill(0))), "another thread"),
+        (lambda x, y: in_another_thread(lambda: square(x, y)), "another thread"),
         (through_integers, "used as integers"),
         (through_numpy, "another library's array"),
         (through_a_loaded_module, "no source"),
@@ -175,13 +251,8 @@ def test_misuse_is_an_error(emulator):
             tape.gradient(*arguments, seed=seed)
     with pytest.raises(TypeError):
         x * wg.Variable(2)
-
-    with wg.Tape() as tape:
-        square(x, y)
-        (other := threading.Thread(target=x.fill, args=[0])).start()
-        other.join()
-    with pytest.raises(wg.GradientError, match="another thread"):
-        tape.gradient(y, x, seed=1)
+    with pytest.raises(wg.GradientError, match="inside the `with` block"):
+        tape.gradient(y.sum(), x)
 
 
 def test_a_launch_that_failed_has_no_gradient(emulator):

@@ -126,6 +126,26 @@ def test_autograd_follows_updates_in_place(device, torch_device):
         square((x := given[0] * 1)[:3], x[2:5])
 
 
+def test_expanded_tensors_and_few_weights_for_many_threads(device, torch_device):
+    @wg.kernel
+    def weigh(x, weights, y):
+        row, column = wg.index()
+        y[row, column] = x[row, column] * weights[column % 2, column % 3] ** 2
+
+    x, weights = (torch.rand(shape, device=torch_device, requires_grad=True) for shape in ((900, 1), (3, 2)))
+    weigh(x.expand(900, 6), weights.T, y := torch.empty(900, 6, device=torch_device), size=(900, 6))
+    expected = x * weights.T[[0, 1] * 3, [0, 1, 2] * 2] ** 2
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each.sum(), (x, weights)) for each in (y, expected)), rtol=1e-4, atol=0
+    )
+
+
+def test_untyped_pointers_drop_no_gradient(device, torch_device):
+    copy = wg.compile("__global__ void copy(void* x, void* y) { *(int*)y = *(int*)x; }", "cpp")["copy"]
+    with pytest.raises(wg.CompileError, match="has no gradient"):
+        copy(torch.ones(1, device=torch_device, requires_grad=True), torch.ones(1, device=torch_device), size=1)
+
+
 def test_an_operator_needs_no_backward(device, torch_device, fresh_compiler):
     @wg.kernel
     def power(x, exponents, scale, y):

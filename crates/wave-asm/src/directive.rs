@@ -20,7 +20,7 @@ const SETTINGS: [&str; 9] = [
     ".no_params",
     ".no_lines",
 ];
-const OTHERS: [&str; 16] = [
+const OTHERS: [&str; 17] = [
     ".tiles",
     ".requires",
     ".param",
@@ -31,6 +31,7 @@ const OTHERS: [&str; 16] = [
     ".constant",
     ".view",
     ".untyped",
+    ".distinct",
     ".sized_at_launch",
     ".global",
     ".message",
@@ -72,7 +73,7 @@ impl<'a> Draft<'a> {
             ".no_params" | ".no_lines" => {}
             ".param" => self.param(lexer)?,
             ".argument" | ".shared" | ".private" | ".constant" => self.array(&directive, lexer)?,
-            ".view" | ".untyped" | ".sized_at_launch" | ".global" => self.role(&directive, lexer)?,
+            ".view" | ".untyped" | ".distinct" | ".sized_at_launch" | ".global" => self.role(&directive, lexer)?,
             ".message" => self.message(lexer)?,
             ".file" => self.kernel.lines.files.push(self.files.declare(lexer.take()?)?),
             ".line" => self.line(token, lexer)?,
@@ -142,6 +143,7 @@ impl<'a> Draft<'a> {
         let array = self.arrays.find(token)? as usize;
         let role = match directive {
             ".untyped" => Role::Untyped,
+            ".distinct" => Role::Distinct,
             ".sized_at_launch" => Role::SizedAtLaunch,
             ".view" => {
                 lexer.expect(',')?;

@@ -152,6 +152,7 @@ impl Printer<'_> {
             let array = &spellings.arrays[at];
             self.directive(match role {
                 Role::View { root } => format!(".view {array}, {}", spellings.arrays[*root]),
+                Role::Distinct => format!(".distinct {array}"),
                 Role::Untyped => format!(".untyped {array}"),
                 Role::SizedAtLaunch => format!(".sized_at_launch {array}"),
                 Role::Global { len, initial } => {

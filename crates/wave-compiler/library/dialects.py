@@ -172,7 +172,7 @@ def warp_meet(mask):
     """CUDA waits for a mask's lanes, in any branch. One that is absent here is harmless if it goes on to end, and
     otherwise it will miss lanes in its turn. Whichever side comes second sees the other's mark."""
     absent = mask & ~warp_votes(True)
-    if wg._checks() and absent != 0:
+    if wg._checks() and not wg._is_backward() and absent != 0:
         words, warp = warp_absences()
         missed = wg.atomic_or(words, warp, absent, "workgroup")
         assert (missed >> wg.u32(warp_lane() & 31)) & 1 == 0, (

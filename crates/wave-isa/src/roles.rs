@@ -29,6 +29,8 @@ pub enum Role {
         /// Its first elements when the module is loaded, little-endian. The others are zero.
         initial: Vec<u8>,
     },
+    /// An argument that must share no memory with another.
+    Distinct,
 }
 
 impl Array {
@@ -145,6 +147,7 @@ pub(crate) fn validate(kernel: &Kernel) -> Checked {
             Role::Untyped => {
                 require!(is_row && *element == DType::U8, "untyped array {name:?} must be an argument of u8[:]");
             }
+            Role::Distinct => require!(kernel.arrays[at].is_argument(), "distinct array {name:?} must be an argument"),
             Role::SizedAtLaunch => {
                 require!(matches!(storage, Storage::Shared { .. }), "launch-sized array {name:?} must be shared");
                 require!(kernel.sized_at_launch() == Some(at), "a kernel may have only one launch-sized array");

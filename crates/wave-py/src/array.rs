@@ -40,6 +40,10 @@ impl Array {
         watch::around(py, "reading", || Ok((Self(self.0.clone()),)), || Ok(()))
     }
 
+    fn note_loan(&self, py: Python<'_>) -> PyResult<()> {
+        watch::around(py, "lending", || Ok((Self(self.0.clone()),)), || Ok(()))
+    }
+
     fn assigning(&self, source: &Bound<'_, PyAny>, write: impl FnOnce() -> PyResult<()>) -> PyResult<()> {
         self.note_write(source.py())?;
         watch::around(source.py(), "assigning", || Ok((Self(self.0.clone()), source.clone())), write)
@@ -105,10 +109,15 @@ impl Array {
         span_of(&self.0.to_ref())
     }
 
-    /// Whether its memory is another library's, which can write it unseen.
+    /// Whether another library can write its memory unseen.
     #[getter]
-    fn _borrowed(&self) -> bool {
-        self.0.owner().is_some()
+    fn _is_shared(&self) -> bool {
+        self.0.buffer().is_shared()
+    }
+
+    /// Notes that its address is given to a library that will not say when it is done.
+    fn _lend_for_good(&self, py: Python<'_>) -> PyResult<()> {
+        self.note_loan(py).map(|()| self.0.buffer().count_loans(1))
     }
 
     fn _over(&self, offset: i64, dtype: &str, shape: Vec<usize>, strides: Vec<isize>) -> PyResult<Self> {
@@ -171,7 +180,6 @@ impl Array {
     }
 
     fn _export(&self, py: Python<'_>, stream: Option<&Stream>) -> PyResult<()> {
-        self.note_read(py)?;
         detached(py, || self.0.export(stream.map(|stream| &stream.0)))
     }
 
@@ -183,7 +191,7 @@ impl Array {
     }
 
     fn _capsule(&self, py: Python<'_>, versioned: bool, copied: bool) -> PyResult<Py<PyAny>> {
-        self.note_read(py)?;
+        self.note_loan(py)?;
         let description = Description {
             device: self.__dlpack_device__()?,
             address: self.0.address(),
@@ -193,7 +201,17 @@ impl Array {
             read_only: !self.0.is_writable(),
             copied,
         };
-        dlpack::produce(py, description, Arc::new(self.0.clone()), versioned)
+        self.0.buffer().count_loans(1);
+        dlpack::produce(py, description, Arc::new(Loan(self.0.clone())), versioned)
+    }
+}
+
+/// An array that another library holds through DLPack.
+struct Loan(wave_sdk::Array);
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        self.0.buffer().count_loans(-1);
     }
 }
 

@@ -61,7 +61,7 @@ impl Options {
     }
 }
 
-type Use<'a> = (&'a str, &'a str, &'a str, bool, bool, bool, Vec<usize>);
+type Use<'a> = (&'a str, &'a str, &'a str, bool, bool, Vec<usize>);
 
 #[pyclass(frozen, module = "wave_gpu._native")]
 pub struct Module(pub wave_sdk::Module);
@@ -121,21 +121,32 @@ impl Module {
             ParamKind::Array(array) => {
                 let (at, name) = (usize::from(array), &*param.name);
                 let fixed = code.shapes.fixed.iter().filter(|it| it.array == array).map(|it| it.axis.into()).collect();
-                let Access { reads, writes, atomic } = code.summary().access[at];
-                (name, "array", code.arrays[at].element.name(), reads, writes, atomic, fixed)
+                let Access { reads, writes, .. } = code.summary().access[at];
+                (name, "array", code.arrays[at].element.name(), reads, writes, fixed)
             }
-            ParamKind::Scalar(dtype) => (&*param.name, "number", dtype.name(), false, false, false, Vec::new()),
-            ParamKind::Fixed(_) => (&*param.name, "constant", "", false, false, false, Vec::new()),
+            ParamKind::Scalar(dtype) => (&*param.name, "number", dtype.name(), false, false, Vec::new()),
+            ParamKind::Fixed(_) => (&*param.name, "constant", "", false, false, Vec::new()),
         });
         Ok((code.shapes.index_axes, self.0.require_source(name).err().map(|error| error.to_string()), params.collect()))
     }
 
-    fn backward(&self, py: Python<'_>, name: &str, parameters: Vec<usize>, overlapping: Vec<usize>) -> PyResult<Self> {
-        detached(py, || self.0.backward(name, &Gradients { parameters, overlapping })).map(Self)
+    fn is_repeatable(&self, name: &str) -> PyResult<bool> {
+        Ok(Gradients::is_repeatable(self.0.kernel(name).or_raise()?.code()))
+    }
+
+    fn backward(
+        &self,
+        py: Python<'_>,
+        name: &str,
+        parameters: Vec<usize>,
+        overlapping: Vec<usize>,
+        spread: Vec<usize>,
+    ) -> PyResult<Self> {
+        detached(py, || self.0.backward(name, &Gradients { parameters, overlapping, spread })).map(Self)
     }
 
     fn stores_bits(&self, py: Python<'_>, name: &str, parameters: Vec<usize>) -> PyResult<bool> {
-        detached(py, || match self.0.backward(name, &Gradients { parameters, overlapping: Vec::new() }) {
+        detached(py, || match self.0.backward(name, &Gradients { parameters, ..Gradients::default() }) {
             Err(wave_sdk::Error::Compile(error)) => Ok(Gradients::may_store_bits(&error)),
             other => other.map(|_| false),
         })

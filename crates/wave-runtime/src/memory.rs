@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
 
 use crate::command::Command;
 use crate::pool::Block;
@@ -22,7 +22,7 @@ struct Allocation {
 }
 
 enum Origin {
-    Pool { block: Block, escaped: AtomicBool },
+    Pool { block: Block, escaped: AtomicBool, loans: AtomicIsize },
     Foreign { owner: Arc<dyn Any + Send + Sync> },
 }
 
@@ -30,7 +30,7 @@ impl Buffer {
     /// New memory, with unspecified contents.
     pub fn new(device: &Device, bytes: u64) -> Result<Self> {
         let block = device.state().pool.allocate(device, bytes)?;
-        let origin = Origin::Pool { block, escaped: AtomicBool::new(false) };
+        let origin = Origin::Pool { block, escaped: AtomicBool::new(false), loans: AtomicIsize::new(0) };
         Ok(Self(Arc::new(Allocation { device: device.clone(), address: block.address, bytes, origin })))
     }
 
@@ -92,6 +92,18 @@ impl Buffer {
             escaped.store(true, Ordering::Relaxed);
         }
         Ok(())
+    }
+
+    /// Adds to the number of other libraries' arrays over this memory.
+    pub fn count_loans(&self, change: isize) {
+        if let Origin::Pool { loans, .. } = &self.0.origin {
+            loans.fetch_add(change, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether another library owns it, or has it on loan.
+    pub fn is_shared(&self) -> bool {
+        !matches!(&self.0.origin, Origin::Pool { loans, .. } if loans.load(Ordering::Relaxed) == 0)
     }
 
     /// Copies bytes from the host.
@@ -167,7 +179,7 @@ impl Buffer {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if let Origin::Pool { block, escaped } = &mut self.origin {
+        if let Origin::Pool { block, escaped, .. } = &mut self.origin {
             self.device.state().pool.free(&self.device, *block, *escaped.get_mut());
         }
     }

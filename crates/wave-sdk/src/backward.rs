@@ -76,7 +76,7 @@ impl Module {
             let floats = || code.given_params().iter().enumerate().filter(|(_, param)| is_float(code, param));
             let is_written = |param: &Param| matches!(param.kind, ParamKind::Array(at) if code.summary().access[usize::from(at)].writes);
             if floats().any(|(_, param)| is_written(param)) {
-                let wanted = Gradients { parameters: floats().map(|(at, _)| at).collect(), overlapping: Vec::new() };
+                let wanted = Gradients { parameters: floats().map(|(at, _)| at).collect(), ..Gradients::default() };
                 let backward = wave_isa::Kernel::clone(self.backward(&code.name, &wanted)?.only_kernel()?.code());
                 let name = &backward.name;
                 ensure!(self.kernel(name).is_err(), Value, "the module has a kernel '{name}' already");

@@ -1,7 +1,7 @@
 """The way back through a tape. It works on copies of whatever it must change, so the user's arrays stay as they are."""
 
-import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import _array
@@ -9,7 +9,7 @@ from .._devices import Device
 from .._errors import GradientError
 from .history import History, Keeper, Saved, Segment
 from .launches import Variable
-from .memory import FLOATS, Mirror, Shadows, Spans, overlap
+from .memory import FLOATS, SHARES, Mirror, Shadows, Spans, overlap
 from .steps import HostRead, Reversal, Step, accumulate
 
 if TYPE_CHECKING:
@@ -87,6 +87,14 @@ def _choose(
     return chosen
 
 
+def _require_reached(steps: list[Step], outputs: Sequence["WaveArray"], sources: Sequence["WaveArray"]) -> None:
+    """An output that was computed outside the block would have a gradient of zero, which is never what was meant."""
+    spans = [output._span for output in outputs if output.size]
+    known = itertools.chain((use.span for step in reversed(steps) for use in step.uses), (it._span for it in sources))
+    if spans and not any(map(Spans(spans).meets, known)):
+        raise GradientError("no step of the tape has computed the output: compute it inside the `with` block")
+
+
 class Backward:
     """One run from the gradients of some outputs to those of the sources."""
 
@@ -97,20 +105,16 @@ class Backward:
         sources: Sequence["WaveArray"],
         variables: list[Variable],
     ) -> None:
-        self._segments, self._sources = history.segments, sources
-        steps = [step for segment in self._segments for step in segment.steps]
-        self._chosen = _choose(steps, _follow_sources(steps, sources, variables), outputs)
+        self._segments, self._steps, self._sources = history.segments, history.steps, sources
+        _require_reached(self._steps, outputs, sources)
+        self._chosen = _choose(self._steps, _follow_sources(self._steps, sources, variables), outputs)
         active = [
             use.array for step, flags in self._chosen.items() for use, on in zip(step.uses, flags, strict=True) if on
         ]
         self.shadow = Shadows([*outputs, *sources, *active])
         saved = [array for segment in self._segments for array, _ in segment.saved]
-        repeated = [step for segment in self._segments if len(segment.steps) > 1 for step in segment.steps]
-        changed = Spans(array._span for array in saved)
-        for use in (use for step in repeated for use in step.uses if use.writes):
-            changed.add(use.span)
-        self._mirror = Mirror([*saved, *(use.array for step in steps for use in step.uses)], changed)
-        self._totals: dict[Variable, dict[tuple[str, Device], WaveArray]] = {each: {} for each in variables}
+        self._mirror = Mirror([*saved, *(use.array for step in self._steps for use in step.uses)])
+        self._totals: dict[Variable, dict[tuple[str, Device, bool], WaveArray]] = {each: {} for each in variables}
 
     def run(self, outputs: Sequence["WaveArray"], seeds: Sequence["WaveArray"]) -> None:
         for output, seed in zip(outputs, seeds, strict=True):
@@ -119,34 +123,33 @@ class Backward:
             self._undo(segment.saved)
             if any(step in self._chosen for step in segment.steps):
                 self._reverse(segment)
-                self._undo(segment.saved)
 
         for source in self._sources:
             self._require_earlier(source)
 
     def _require_earlier(self, source: "WaveArray") -> None:
         """The gradient of an array that the tape made is zero, which is never what was meant."""
-        for step in (step for segment in self._segments for step in segment.steps):
+        for step in self._steps:
             if uses := [use for use in step.uses if (use.reads or use.writes) and overlap(use.span, source._span)]:
                 if not any(use.reads for use in uses) and not self.shadow(source).numpy().any():
                     raise GradientError(f"{step.place}: {_OVERWRITTEN}")
                 return
 
     def total_of(self, variable: Variable) -> float:
-        return sum((total.item() for total in self._totals[variable].values()), 0.0)
+        return sum((float(total.numpy().sum(dtype=float)) for total in self._totals[variable].values()), 0.0)
 
-    def _total(self, variable: Variable, dtype: str, home: Device) -> "WaveArray | None":
-        totals = self._totals.get(variable)
-        if totals is not None and (dtype, home) not in totals:
-            totals[dtype, home] = _array.zeros((), dtype, device=home)
-        return None if totals is None else totals[dtype, home]
+    def _total(self, variable: Variable, dtype: str, home: Device, is_spread: bool) -> "WaveArray":
+        totals = self._totals[variable]
+        if (key := (dtype, home, is_spread)) not in totals:
+            totals[key] = _array.zeros(SHARES if is_spread else (), dtype, device=home)
+        return totals[key]
 
     def _undo(self, saved: Saved) -> None:
         for array, copy in reversed(saved):
-            self._mirror(array)._assign(copy)
+            self._mirror.restore(array, copy)
 
     def _reverse(self, segment: Segment) -> None:
-        """Starts from the state before the segment."""
+        """Starts from the state before the segment, and leaves that."""
         if len(segment.steps) == 1:
             return self._reverse_step(segment.steps[0], segment.saved)
         keeper, undoing = Keeper(), []
@@ -154,16 +157,25 @@ class Backward:
             keeper.note_reads(step)
             undoing.append(keeper.save(step, self._mirror, set()))
             if step is not segment.steps[-1] and step.has_ended:
-                step.run([self._mirror(use.array) for use in step.uses])
+                step.run(self._stand_ins(step, [at for at, use in enumerate(step.uses) if use.writes]))
         for step in reversed(segment.steps):
             self._undo(saved := undoing.pop())
             if step in self._chosen:
                 self._reverse_step(step, saved)
-                self._undo(saved)
+        self._undo(segment.saved)
+
+    def _stand_ins(self, step: Step, written: Collection[int]) -> list["WaveArray"]:
+        # To be written, an array may move, with all that overlap it.
+        moved = {at: self._mirror(step.uses[at].array, True) for at in written}
+        return [moved[at] if at in moved else self._mirror(use.array) for at, use in enumerate(step.uses)]
 
     def _reverse_step(self, step: Step, saved: Saved) -> None:
-        arrays = [self._mirror(use.array) for use in step.uses]
-        gradients = [
-            self.shadow(use.array) if on else None for use, on in zip(step.uses, self._chosen[step], strict=True)
-        ]
-        step.reverse(Reversal(arrays, gradients, self._total, functools.partial(self._undo, saved)))
+        spoilt: Saved = []
+
+        def earlier(written: Collection[int]) -> list["WaveArray"]:
+            self._undo(spoilt)
+            spoilt[:] = saved if written else ()
+            return self._stand_ins(step, written)
+
+        step.reverse(Reversal(self._chosen[step], self.shadow, earlier, self._total, self._totals))
+        self._undo(spoilt)

@@ -115,15 +115,16 @@ class _Operation(Step):
             target._assign(values)
 
     def reverse(self, reversal: Reversal) -> None:
-        of_result = reversal.gradients[len(self._names)]
+        gradients = reversal.gradients(self.uses)
+        of_result = gradients[len(self._names)]
         if of_result is None:
             return
         if self._rule is not None:
-            shares = self._rule(of_result, **self._with(reversal.arrays))
-            for name, total in zip(self._names, reversal.gradients, strict=False):
+            shares = self._rule(of_result, **self._with(reversal.earlier(())))
+            for name, total in zip(self._names, gradients, strict=False):
                 if total is not None:
                     accumulate(total, shares[name]())
-        for of_twin in reversal.gradients[self._results.stop :]:
+        for of_twin in gradients[self._results.stop :]:
             if of_twin is not None:
                 accumulate(of_twin, of_result)
         of_result.fill(0)

@@ -1,7 +1,9 @@
 """What a tape records. Each step says which memory it uses, and can be run again or reversed on stand-ins for that."""
 
+import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
@@ -14,12 +16,13 @@ from .._formulas import fn
 from .._interop import borrow, is_array
 from .._native import Array, HostArray
 from .launches import Call, Variable
-from .memory import FLOATS, Span, overlap
+from .memory import FLOATS, Shadows, Span, overlap
 
 if TYPE_CHECKING:
     from .._array import WaveArray
 
 _PACKAGE: Final = str(Path(__file__).parent.parent / "_")[:-1]
+_device_of: Final = functools.lru_cache(16)(Device)
 
 
 class Use(NamedTuple):
@@ -50,13 +53,19 @@ class Foreign(NamedTuple):
 class Reversal(NamedTuple):
     """What reversing a step works on."""
 
-    arrays: list["WaveArray"]
-    """For each use, its array as it was before the step."""
-    gradients: list["WaveArray | None"]
-    """For each use that has one, its gradient after the step, to be turned into that before it."""
-    total: Callable[[Variable, str, Device], "WaveArray | None"]
-    """Where the gradient of a variable is summed, if it is wanted."""
-    restore: Callable[[], None]
+    active: list[bool]
+    """Whether each of its uses has a gradient."""
+    shadow: Shadows
+    """The gradients after the step, to be turned into those before it."""
+    earlier: Callable[[Collection[int]], list["WaveArray"]]
+    """For each use, its array as it was before the step. It is told which of them will be written."""
+    total: Callable[[Variable, str, Device, bool], "WaveArray"]
+    """Where the gradient of a variable is summed, whole or spread."""
+    variables: Collection[Variable]
+    """Those whose gradients are wanted."""
+
+    def gradients(self, uses: list[Use]) -> list["WaveArray | None"]:
+        return [self.shadow(use.array) if on else None for use, on in zip(uses, self.active, strict=True)]
 
 
 class Step:
@@ -68,6 +77,7 @@ class Step:
     """Whether running it again gives the same result, but for the order of a sum."""
     has_ended = False
     variables: Sequence[Variable] = ()
+    _overlapping: Collection[int] | None = None
 
     def __init__(self, uses: list[Use], foreign: Sequence[Foreign] = ()) -> None:
         self.uses, self.foreign = uses, foreign
@@ -83,13 +93,16 @@ class Step:
     def end(self) -> None:
         self.has_ended = True
 
-    def overlapping(self) -> list[int]:
+    def overlapping(self) -> Collection[int]:
         """The uses that share memory with another, where either is written."""
-
-        def shares(a: Use, b: Use) -> bool:
-            return a is not b and (a.writes or b.writes) and overlap(a.span, b.span)
-
-        return [at for at, use in enumerate(self.uses) if any(shares(use, other) for other in self.uses)]
+        if self._overlapping is None:
+            found = set()
+            for at, (_, (start, stop), _, writes) in enumerate(self.uses):
+                for other, use in enumerate(self.uses) if writes and start < stop else ():
+                    if other != at and start < use.span[1] and use.span[0] < stop:
+                        found |= {at, other}
+            self._overlapping = tuple(found)
+        return self._overlapping
 
     def stores_bits(self, varied: Sequence[bool], variables: Sequence[Variable]) -> bool:
         """Whether the integers that it writes may be the bits of floats that depend on these uses and variables."""
@@ -111,6 +124,10 @@ class HostRead(Step):
         pass
 
 
+class Loan(HostRead):
+    """Another library is given an array's memory, and can write it from now on."""
+
+
 class Assignment(Step):
     """A fill or a copy, which may broadcast and convert."""
 
@@ -126,7 +143,7 @@ class Assignment(Step):
             arrays[0]._assign(arrays[1])
 
     def reverse(self, reversal: Reversal) -> None:
-        of_target, of_source = [*reversal.gradients, None][:2]
+        of_target, of_source = [*reversal.gradients(self.uses), None][:2]
         if of_target is not None:
             moved = None if of_source is None else of_target.copy()
             of_target.fill(0)
@@ -171,9 +188,7 @@ class Launch(Step):
         super().__init__(uses + shared, foreign)
         self.refusal = call.description.refusal
         self.variables = [each for each in call.arguments if isinstance(each, Variable)]
-        self.is_repeatable = (
-            is_known and not shared and not any(each.is_atomic and each.dtype not in FLOATS for each in parameters)
-        )
+        self.is_repeatable = is_known and not shared and call.description.is_repeatable
 
     def record(self) -> None:
         super().record()
@@ -182,7 +197,7 @@ class Launch(Step):
             others = [*spans[:at], *spans[at + 1 :], *(use.span for use in self.uses)]
             if each.writes and any(overlap(spans[at], other) for other in others):
                 self.refusal = "another library's array overlaps another argument: use wave_gpu.array"
-        self._home = self.uses[0].array.device if self.uses else Device(self._device)
+        self._home = _device_of(self.uses[0].array._device if self.uses else self._device)
         self._arguments = [each.value if isinstance(each, Variable) else each for each in self._call.arguments]
         for position, reads, writes in self._lent:
             self._positions.append(position)
@@ -202,26 +217,43 @@ class Launch(Step):
         active += [at for at, each in enumerate(self._call.arguments) if any(each is other for other in variables)]
         return self._call.description.stores_bits(sorted(active))
 
+    def _on_its_device(self) -> AbstractContextManager[object]:
+        """The emulator's settings, such as the width of its waves, are those of the current device."""
+        return nullcontext() if current_handle() is self._device else Device(self._device)
+
     def run(self, arrays: list["WaveArray"]) -> None:
-        with Device(self._device):
+        with self._on_its_device():
             self._call.run(self._with(arrays))
 
     def reverse(self, reversal: Reversal) -> None:
-        given = zip(self._positions, reversal.gradients, strict=True)
-        gradients: dict[int, Any] = {position: gradient for position, gradient in given if gradient is not None}
-        for position, argument in enumerate(self._call.arguments):
-            if isinstance(argument, Variable) and reversal.total(argument, "f32", self._home) is not None:
-                gradients[position] = argument
-        active, overlapping = sorted(gradients), sorted(self._positions[at] for at in self.overlapping())
+        uses = {self._positions[at]: use for at, use in enumerate(self.uses) if reversal.active[at]}
+        arguments = enumerate(self._call.arguments) if self.variables else ()
+        variables = {at: each for at, each in arguments if isinstance(each, Variable) and each in reversal.variables}
+        active, overlapping = sorted([*uses, *variables]), sorted(self._positions[at] for at in self.overlapping())
+        most = self._call.most_spread(self._with([use.array for use in self.uses]))
+        spread = [
+            at for at in active if most and at not in overlapping and (at in variables or _is_small(uses[at], most))
+        ]
         try:
-            backward = self._call.description.backward(active, overlapping)
+            backward = self._call.description.backward(active, overlapping, spread)
         except CompileError as error:
             error.add_note(f"It was launched at {self.place}.")
             raise
-        ordered = [
-            reversal.total(each, dtype, self._home) if isinstance(each, Variable) else each
-            for each, dtype in zip(map(gradients.get, active), backward.dtypes, strict=True)
-        ]
-        # The emulator's settings, such as the width of its waves, are those of the current device.
-        with Device(self._device):
-            backward.run(self._call, self._with(reversal.arrays), ordered, self._home, reversal.restore)
+        # Asking for a whole gradient takes in its parts, so those are asked for last.
+        gradients = {at: reversal.shadow(use.array) for at, use in uses.items() if at not in spread}
+        for at, dtype in zip(active, backward.dtypes, strict=True):
+            if at in variables:
+                gradients[at] = reversal.total(variables[at], dtype, self._home, at in spread)
+            elif at in spread:
+                gradients[at] = reversal.shadow.spread(uses[at].array)
+        written = [at for at, position in enumerate(self._positions) if position in backward.written]
+        with self._on_its_device():
+            backward.run(
+                self._call, lambda: self._with(reversal.earlier(written)), [gradients[at] for at in active], self._home
+            )
+
+
+def _is_small(use: Use, most: int) -> bool:
+    """Whether an array is only read, and has so many elements at most, from its lowest address up."""
+    array, (start, stop) = use.array, use.span
+    return not use.writes and 0 < stop - start <= most * array.itemsize and min(array._strides, default=0) >= 0

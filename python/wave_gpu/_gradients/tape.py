@@ -35,13 +35,16 @@ class Tape:
 
     def __exit__(self, *_: object) -> None:
         if self._history is not None:
-            self._history.close()
+            with watching.unwatched():
+                self._history.close()
 
     @property
     def saved_bytes(self) -> int:
         """The size of the copies that it holds."""
-        segments = self._history.segments if self._history else []
-        return sum(copy.nbytes for segment in segments for _, copy in segment.saved)
+        if self._history is None:
+            return 0
+        saved = [copy for segment in self._history.segments for _, copy in segment.saved]
+        return sum(copy.nbytes for copy in saved + self._history.shared.copies)
 
     def gradient(self, output: Any, sources: Any, *, seed: Any = None) -> Any:
         """The gradient of `output` as the tape ended, for the values that `sources` held as it began.
@@ -60,10 +63,11 @@ class Tape:
         variables = [each for each in listed if isinstance(each, Variable)]
         arrays = [part for each in listed if not isinstance(each, Variable) for part in _floats_of(each, "a source")]
         for each in variables:
-            if not any(each in step.variables for segment in history.segments for step in segment.steps):
+            if not any(each in step.variables for step in history.steps):
                 raise GradientError(f"{each} was passed to no kernel on this tape")
         with history.lock, watching.unwatched():
             outputs, seeds = _seeded(output, seed)
+            history.find_changes()
             backward = Backward(history, outputs, arrays, variables)
             backward.run(outputs, seeds)
             found = [backward.total_of(it) if isinstance(it, Variable) else _like(it, backward.shadow) for it in listed]

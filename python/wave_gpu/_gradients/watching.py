@@ -1,8 +1,9 @@
 """Hears of every launch, write and read for as long as a tape exists, and tells the tapes.
 
-The extension calls `launching`, `assigning` and `reading` first, and then what they return if the work succeeds.
+The extension calls `launching`, `assigning`, `reading` or `lending`, and then what that returns if the work succeeds.
 """
 
+import functools
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from .launches import Call
-from .steps import Assignment, HostRead, Launch, Step, Use
+from .steps import Assignment, HostRead, Launch, Loan, Step, Use
 
 if TYPE_CHECKING:
     from .history import History
@@ -48,14 +49,23 @@ def unwatched(is_hidden: bool = True) -> Iterator[bool]:
 
 
 def announce(step: Step) -> Callable[[], None]:
-    if any(use.array._device.is_capturing() for use in step.uses[:1]):
+    if step.uses and step.uses[0].array._device.is_capturing():
         # Nothing runs until the graph is replayed.
         return step.end
     if is_recording():
         step.record()
-    for history in _living():
+    histories = _living()
+    for history in histories:
         history.add(step)
-    return step.end
+    return functools.partial(_end, step, histories)
+
+
+def _end(step: Step, histories: list["History"]) -> None:
+    step.end()
+    for history in histories:
+        if history.shared:
+            with history.lock, unwatched():
+                history.shared.accept(use.span for use in step.uses if use.writes)
 
 
 def launching(call: Call) -> Callable[[], None]:
@@ -68,6 +78,10 @@ def assigning(target: _native.Array, source: Any) -> Callable[[], None]:
 
 def reading(array: _native.Array) -> Callable[[], None]:
     return announce(HostRead([Use.of(array, True, False)]))
+
+
+def lending(array: _native.Array) -> Callable[[], None]:
+    return announce(Loan([Use.of(array, True, False)]))
 
 
 def replaying_graph() -> None:

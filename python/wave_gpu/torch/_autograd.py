@@ -7,18 +7,25 @@ import torch
 
 from .._devices import Device, current_handle
 from .._gradients.launches import Call, Variable
-from .._gradients.memory import FLOATS, overlap
+from .._gradients.memory import FLOATS, SHARES, overlap
 from .._interop import borrow
 from .._native import Array
+from .._streams import stream_handle
 
 
 def launch(call: Call, tracked: Sequence[str]) -> None:
     """Runs a launch on copies of the tensors that it writes, as an autograd function, and copies those back."""
     layout = _Layout(call, tracked)
+    # The work is done in order with PyTorch's current stream.
+    current = borrow(layout.tensors[0], None)[1] if call.stream is not None else None
+    if current:
+        current.wait_for_stream(stream_handle(call.stream))
     results = _Launch.apply(layout, *layout.tensors)
     layout.tensors, targets = [], [layout.tensors[at] for at in layout.written]
     for target, result in zip(targets, results, strict=True):
         target.copy_(result)
+    if current:
+        stream_handle(call.stream).wait_for_stream(current)
 
 
 class _Layout:
@@ -47,6 +54,8 @@ class _Layout:
                 self.others[position] = (
                     torch.from_dlpack(argument).clone() if not hasattr(argument, "copy") else argument.copy()
                 )
+        on_devices = [memory._device for memory in memories.values() if isinstance(memory, Array)]
+        self.home = Device(on_devices[0] if on_devices else self.device)
         written = [position for position in self.places if parameters[position].writes]
         for position in written:
             for other, memory in memories.items():
@@ -61,7 +70,12 @@ class _Layout:
             for position, at in self.places.items()
             if parameters[position].dtype in FLOATS and (at in self.written or self.tensors[at].requires_grad)
         ]
-        self.backward = call.description.backward(self.active, self.overlapping)
+        most = call.most_spread(self.arguments(self.tensors))
+        self.spread = {
+            at for at, tensor in enumerate(self.tensors) if at not in self.written and 0 < tensor.numel() <= most
+        }
+        spread = [position for position in self.active if self.places[position] in self.spread]
+        self.backward = call.description.backward(self.active, self.overlapping, spread)
         call.arguments = []
 
     def _refuse(self, tracked: Sequence[str], reason: str) -> None:
@@ -97,30 +111,29 @@ class _Launch(torch.autograd.Function):  # type: ignore[misc]
         layout: _Layout = ctx.layout
         saved = dict(zip(layout.read, ctx.saved_tensors, strict=True))
         seeded = dict(zip(layout.written, seeds, strict=True))
-        tensors, gradients = [], {}
-        for at, (shape, dtype, device) in enumerate(ctx.kinds):
-            unread = at not in saved
-            tensors.append(
-                torch.empty(shape, dtype=dtype, device=device)
-                if unread
-                else _copy(saved[at])
-                if at in seeded
-                else saved[at].contiguous()
+        changed = {layout.places[position] for position in layout.backward.written}
+        gradients = {}
+        for at in {layout.places[position] for position in layout.active}:
+            shape, dtype, device = ctx.kinds[at]
+            wide, extents = (
+                torch.promote_types(dtype, torch.float32),
+                shape.numel() * SHARES if at in layout.spread else shape,
             )
-            if any(layout.places[position] == at for position in layout.active):
-                wide = torch.promote_types(dtype, torch.float32)
-                gradients[at] = (
-                    _copy(seeded[at], wide) if at in seeded else torch.zeros(shape, dtype=wide, device=device)
-                )
+            gradients[at] = _copy(seeded[at], wide) if at in seeded else torch.zeros(extents, dtype=wide, device=device)
 
-        def restore() -> None:
-            for at in saved.keys() & seeded.keys():
-                tensors[at].copy_(saved[at])
+        def earlier(at: int) -> torch.Tensor:
+            if at in saved:
+                return _copy(saved[at]) if at in changed else saved[at].contiguous()
+            shape, dtype, device = ctx.kinds[at]
+            return torch.empty(shape, dtype=dtype, device=device)
 
-        memory = borrow(tensors[0], None)[0]
-        home = Device(memory._device if isinstance(memory, Array) else layout.device)
+        def arguments() -> list[Any]:
+            return layout.arguments([earlier(at) for at in range(len(ctx.kinds))])
+
         # Autograd may run this in a thread of its own.
         with Device(layout.device):
             ordered = [gradients[layout.places[position]] for position in layout.active]
-            layout.backward.run(layout.call, layout.arguments(tensors), ordered, home, restore)
+            layout.backward.run(layout.call, arguments, ordered, layout.home)
+        for at in layout.spread & gradients.keys():
+            gradients[at] = gradients[at].view(*ctx.kinds[at][0], SHARES).sum(-1)
         return None, *(gradients[at].to(kind[1]) if at in gradients else None for at, kind in enumerate(ctx.kinds))

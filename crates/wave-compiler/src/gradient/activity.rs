@@ -167,7 +167,8 @@ fn dependences(node: &Node, first_array: usize, edges: &mut Vec<(usize, usize)>)
         }
         Kind::Rule(_) => (node.rule_args().0, &node.results[..]),
         &Kind::Plain(Operation::Load(array)) => return pairs(&[first_array + array.index()], &node.results),
-        &Kind::Plain(Operation::Store(array) | Operation::Atomic(array, ..)) => {
+        &Kind::Plain(Operation::Store(array)) => return pairs(&node.args[1..], &[first_array + array.index()]),
+        &Kind::Plain(Operation::Atomic(array, ..)) => {
             let array = [first_array + array.index()];
             node.args[1..].iter().for_each(|&operand| pairs(&[operand], &array));
             return pairs(&array, &node.results);

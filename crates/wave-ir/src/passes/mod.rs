@@ -21,5 +21,5 @@ pub use optimise::{optimise, remove_dead_code, straighten};
 pub use promote::{promote, promote_all};
 pub use prune::prune_arrays;
 pub use rewrite::{Jump, Pass, Rewriter};
-pub(crate) use uniformity::Uniformity;
+pub use uniformity::Uniformity;
 pub use unroll::{hoist_checks, unroll_partly};

@@ -146,6 +146,7 @@ pub(super) fn read_kernel(name: &str, mut reader: Reader) -> Coded<Kernel> {
                 1 => Role::Untyped,
                 2 => Role::SizedAtLaunch,
                 3 => Role::Global { len: reader.u32()?, initial: reader.sized()?.to_vec() },
+                4 => Role::Distinct,
                 other => return Err(unknown("role", other)),
             };
             Ok((array, role))
@@ -268,6 +269,7 @@ pub(super) fn write_kernel(kernel: &Kernel) -> Coded<Writer> {
                 Role::View { root } => out.0.extend([0, *root as u8]),
                 Role::Untyped => out.u8(1),
                 Role::SizedAtLaunch => out.u8(2),
+                Role::Distinct => out.u8(4),
                 Role::Global { len, initial } => {
                     out.u8(3);
                     out.u32(*len);

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 use wave_sdk::Kernel;
-use wave_sdk::isa::{Access, Convention, ParamKind};
+use wave_sdk::isa::{Access, Convention, ParamKind, Role};
 
 use super::INLINE;
 use super::values::Value;
@@ -85,9 +85,10 @@ pub fn announce(py: Python<'_>, kernel: &Kernel, values: &[Value<'_>]) -> PyResu
     let uses = tensors.iter().zip(declared.chain(anything.take_while(|_| is_flat)));
     let uses = uses.filter_map(|(tensor, (name, access))| Some(((*tensor)?, name, access)));
 
-    let mut arrays = code.arrays.iter().zip(&code.summary().access);
+    let may_hold_floats = |at: usize| code.arrays[at].element.is_float() || code.roles.get(&at) == Some(&Role::Untyped);
+    let mut accesses = code.summary().access.iter().enumerate();
     let writes_floats =
-        is_flat || arrays.any(|(array, access)| access.writes && array.is_argument() && array.element.is_float());
+        is_flat || accesses.any(|(at, access)| access.writes && code.arrays[at].is_argument() && may_hold_floats(at));
     if writes_floats && autograd.is_grad_enabled.bind(py).call0()?.is_truthy()? {
         for (tensor, name, access) in uses.clone().filter(|(_, _, access)| access.reads || access.writes) {
             // To overwrite a leaf is to initialise it. Any other tensor would keep a history that is no longer its own.

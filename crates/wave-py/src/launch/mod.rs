@@ -21,6 +21,7 @@ pub use self::lent::{meet_cupy, meet_torch};
 pub use self::signature::extents;
 use self::signature::{Annotation, Parameter, Settings, Signature, Slots};
 use self::values::{Key, Reader, Value};
+use crate::array::Array;
 use crate::device::Device;
 use crate::errors::OrRaise;
 use crate::guards::Guards;
@@ -217,7 +218,7 @@ impl Launcher {
             let args: Args = values.iter().map(Value::to_arg).collect();
             let wider = Self::wider(this, kernel, arguments, &args)?;
             let kernel = wider.as_ref().unwrap_or(kernel);
-            let call = || watch::call(this.getattr("module")?, kernel, slots.to_vec(), &settings);
+            let call = || watch::call(this.getattr("module")?, kernel, as_pointees(kernel, &slots)?, &settings);
             return observed(this.py(), kernel, &values, call, || {
                 run(this.py(), kernel, &args, &launch_of(&settings, reader.chosen_stream()), &reader)
             });
@@ -418,6 +419,16 @@ impl Launcher {
         }
         this.call_method1("_explain", (error, resolver, ranks)).map(PyErr::from_value)
     }
+}
+
+/// The arguments of a compiled kernel, as it sees them.
+#[cold]
+fn as_pointees<'py>(kernel: &Kernel, slots: &Slots<'py>) -> PyResult<Vec<Option<Bound<'py, PyAny>>>> {
+    let seen = |(position, slot): (usize, &Option<Bound<'py, PyAny>>)| match slot {
+        Some(value) if !value.is_instance_of::<Array>() => Ok(as_pointee(kernel, position, value)?.or(slot.clone())),
+        _ => Ok(slot.clone()),
+    };
+    slots.iter().enumerate().map(seen).collect()
 }
 
 /// A NumPy array of records as plain elements, if its parameter takes memory as a pointer does.

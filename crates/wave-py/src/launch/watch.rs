@@ -67,7 +67,7 @@ pub fn call<'py>(
         dims.map_or(Ok(()), |dims| keywords.set_item(name, PyTuple::new(py, dims.shape())?))?;
     }
     settings.shared_bytes.map_or(Ok(()), |bytes| keywords.set_item("shared_bytes", bytes))?;
-    from_package!(py, "_gradients.launches", "Call")?.call1((module, kernel.name(), given, keywords))
+    from_package!(py, "_gradients.launches", "Call")?.call1((module, kernel.name(), given, keywords, &settings.stream))
 }
 
 /// The addresses that an array reaches, with its memory's number above them. The emulator's is the host's.

@@ -151,7 +151,8 @@ impl<'a> Checked<'a> {
             };
             self.values.push(value);
             Ok(())
-        })
+        })?;
+        if code.roles.is_empty() { Ok(()) } else { require_distinct(kernel, args) }
     }
 
     fn array(
@@ -228,6 +229,36 @@ impl<'a> Checked<'a> {
         self.flattened.push((param, len));
         Ok(View::flat(array.address(), len))
     }
+}
+
+/// Refuses a launch in which an array that must be distinct overlaps another.
+fn require_distinct<'a>(kernel: &Kernel, args: &'a [Arg<'a>]) -> Result<()> {
+    let code = kernel.code();
+    if !code.roles.values().any(|role| *role == Role::Distinct) {
+        return Ok(());
+    }
+    let mut earlier = SmallVec::<[(&str, bool, &ArrayRef); INLINE]>::new();
+    signature::bind(code, kernel.parameters(), args, &mut |position, arg| {
+        let param = &code.params[position];
+        let (&ParamKind::Array(slot), Arg::Array(array)) = (&param.kind, arg) else { return Ok(()) };
+        let is_distinct = code.roles.get(&slot.into()) == Some(&Role::Distinct);
+        if let Some((other, ..)) = earlier.iter().find(|it| (is_distinct || it.1) && share_memory(array, it.2)) {
+            let complaint = format_args!("overlaps '{other}', and the kernel needs them apart: pass a copy");
+            return Err(Subject { kernel: code, name: &param.name }.value_error(complaint));
+        }
+        earlier.push((&param.name, is_distinct, array));
+        Ok(())
+    })
+}
+
+/// Whether the spans of two arrays meet, in one memory.
+fn share_memory(a: &ArrayRef, b: &ArrayRef) -> bool {
+    a.overlaps(b)
+        && match (a.device(), b.device()) {
+            (Some(a), Some(b)) => a.shares_memory_with(b),
+            (Some(device), None) | (None, Some(device)) => device.is_emulator(),
+            (None, None) => true,
+        }
 }
 
 /// The argument that a message is about.

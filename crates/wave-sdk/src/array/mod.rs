@@ -111,6 +111,12 @@ impl Array {
         self.buffer.owner()
     }
 
+    /// The allocation that it is in.
+    #[doc(hidden)]
+    pub fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
     /// Its element type, shape and strides.
     #[inline]
     pub fn layout(&self) -> &Layout {

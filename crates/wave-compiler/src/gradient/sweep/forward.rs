@@ -4,6 +4,7 @@ use wave_ir::{Exit, Input, Operation, Value};
 use wave_isa::Op;
 
 use super::Sweep;
+use super::checkpoints::Recall;
 use crate::gradient::needs::Needs;
 use crate::gradient::tree::{Body, Kind, Loop, Node, Var};
 
@@ -55,7 +56,7 @@ impl Sweep<'_> {
             match &node.kind {
                 &Kind::Plain(operation) => self.plain(node, operation, run),
                 Kind::If(arms) => self.forward_if(node, arms, run),
-                Kind::Loop(inner) => self.forward_loop(node, inner, run),
+                Kind::Loop(inner) => self.run_or_recall(node, |this| this.forward_loop(node, inner, run)),
                 Kind::Rule(_) => {
                     let values = self.values(&run.chosen(node.rule_args().1, &node.results));
                     self.bind(&run.chosen(&node.results, &node.results), &values);
@@ -73,6 +74,10 @@ impl Sweep<'_> {
                 let args = self.values(&node.args);
                 let result = match operation {
                     Operation::Shuffle(kind) => Some(self.shuffle(kind, args[0], args[1])),
+                    Operation::Store(array) if self.plan.undone.contains(&node.position) => {
+                        Some(self.store_to_undo(array, args[0], args[1]))
+                    }
+                    Operation::Store(_) => self.builder.push(operation, &args, None),
                     Operation::Input(Input::Param(number, dtype)) if number >= self.moved.0 => {
                         Some(self.builder.input(Input::Param(number + self.moved.1, dtype)))
                     }
@@ -117,9 +122,16 @@ impl Sweep<'_> {
         let mut initial: Vec<Value> = vec![self.builder.word(0)];
         initial.extend(self.values(&run.chosen(&node.args, &inner.params)));
         let is_counted = run.needs().is_some_and(|needs| needs.vars.contains(&inner.trips));
+        let is_reversed_next = run.needs().is_some_and(|needs| needs.kept.contains(&inner.trips));
+        let is_filled = is_reversed_next && self.plan.filled.contains(&node.position);
         let results = self.repeat(&initial, |this, block, params| {
             this.bind(&run.chosen(&inner.params, &inner.params), &params[1..]);
-            this.forward(&inner.body, run);
+            if is_filled {
+                this.fill_checkpoint(node, inner, params[0]);
+                this.recalling(node, inner, Recall::Keep(params[0]), |this| this.forward(&inner.body, run));
+            } else {
+                this.forward(&inner.body, run);
+            }
             this.builder.origin = node.origin;
             let trips = this.builder.offset_by(params[0], 1);
             if is_counted && matches!(run, Run::First(_)) {

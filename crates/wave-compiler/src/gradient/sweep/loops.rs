@@ -4,16 +4,14 @@
 //! Anything else comes from a stack of checkpoints, which is refilled by bisection: `n` iterations cost `n log n`
 //! replays at most, in a fixed amount of memory.
 
-use wave_ir::{ArrayId, Operation, Value};
-use wave_isa::{Array, DType, Op, ReduceOp, Storage, Type};
+use wave_ir::{Operation, Value};
+use wave_isa::{DType, Op, ReduceOp, Type};
 
 use super::Sweep;
+use super::checkpoints::{BISECTION, CHECKPOINTS, Recall, Stack};
 use super::forward::Run;
 use crate::gradient::needs::Needs;
 use crate::gradient::tree::{Loop, Node};
-
-/// Bisection takes 32 for the longest loop. With the rest, a short run keeps every iteration.
-const CHECKPOINTS: u32 = 48;
 
 /// What restores the start of an iteration.
 struct Replay<'a> {
@@ -26,35 +24,40 @@ struct Replay<'a> {
     logs: bool,
 }
 
-/// A private array of rows: an iteration's number, and then the words of its state.
-struct Stack {
-    array: ArrayId,
-    types: Vec<Type>,
-    width: u32,
-}
-
 impl Sweep<'_> {
     pub(super) fn reverse_loop(&mut self, node: &Node, inner: &Loop) {
         let (plan, activity) = (self.plan, self.activity);
         let needs = &plan.replays[&node.position];
-        let is_stored = |&at: &usize| needs.vars.contains(&inner.params[at]) && inner.steps[at].is_none();
-        let (stored, logs) =
-            ((0..inner.params.len()).filter(is_stored).collect(), node.holds(&|it| plan.logged.contains(&it.position)));
-        let replay = Replay { node, inner, needs, stored, logs };
-        let mut state: Vec<_> = replay.stored.iter().map(|&at| self.value(node.args[at])).collect();
-        state.extend(logs.then(|| self.value(inner.mark)));
-        let stack = (!state.is_empty()).then(|| self.new_stack(&state));
+        let replay = Replay { node, inner, needs, stored: needs.stored(inner), logs: plan.logs(node) };
+        let (trips, zero) = (self.value(inner.trips), self.builder.word(0));
+        let is_short = plan
+            .filled
+            .contains(&node.position)
+            .then(|| self.builder.with_constant(Op::UcmpLe, trips, CHECKPOINTS.into()));
+        let top = if let Some(is_short) = is_short {
+            let (last, spare) = (self.builder.offset_by(trips, -1), self.builder.word(CHECKPOINTS - BISECTION - 1));
+            self.builder.select(is_short, last, spare)
+        } else {
+            let mut state: Vec<_> = replay.stored.iter().map(|&at| self.value(node.args[at])).collect();
+            state.extend(replay.logs.then(|| self.value(inner.mark)));
+            if !state.is_empty() {
+                let stack = self.stack_of(node, &state);
+                self.set_checkpoint(&stack, zero, zero, &state);
+            }
+            zero
+        };
+        let stack = self.stacks.get(&node.position).cloned();
 
         // Lanes must meet in the same iteration as they did on the way forward, however many each ran.
-        let meets = node.holds(&|it| it.operation().is_some_and(Operation::is_wave) && activity.reverses(it));
-        let (trips, zero) = (self.value(inner.trips), self.builder.word(0));
+        let is_wave = |it: &Node| it.operation().is_some_and(Operation::is_wave) && activity.reverses(it);
+        let meets = node.holds(&|it| is_wave(it) || self.sums.over_waves.contains(&it.position));
         let most = Operation::Reduce(ReduceOp::Max, DType::U32);
         let start = if meets { self.builder.value(most, &[trips], Type::I32) } else { trips };
 
         let (params, outer) = (self.active(inner.params.iter().copied()), self.active(inner.body.free(&inner.params)));
         let seeds: Vec<_> = node.results.iter().map(|&result| self.adjoints[result].take()).collect();
         let carried = [&params[..], &outer].concat();
-        let initial = [vec![start, zero], self.take(&carried)].concat();
+        let initial = [vec![start, top], self.take(&carried)].concat();
         let finals = self.repeat(&initial, |this, block, now| {
             this.break_at(block, [now[0], zero], &now[2..]);
             let iteration = this.builder.offset_by(now[0], -1);
@@ -63,7 +66,12 @@ impl Sweep<'_> {
                     Some(stack) => this.seek(&replay, stack, now[1], iteration),
                     None => (zero, Vec::new()),
                 };
-                this.replay(&replay, iteration, &state);
+                match is_short {
+                    Some(is_held) => this.recalling(node, inner, Recall::Reuse { iteration, is_held }, |this| {
+                        this.replay(&replay, iteration, &state)
+                    }),
+                    None => this.replay(&replay, iteration, &state),
+                }
                 this.builder.origin = node.origin;
                 let (of_next, of_outer) = now[2..].split_at(params.len());
                 this.put(&outer, of_outer);
@@ -137,35 +145,5 @@ impl Sweep<'_> {
             vec![above]
         });
         (found[0], found[1..].to_vec())
-    }
-
-    fn new_stack(&mut self, first: &[Value]) -> Stack {
-        let types = self.builder.types(first);
-        let width = 1 + types.iter().map(|ty| 1 + u32::from(ty.is_wide())).sum::<u32>();
-        let storage = Storage::Private { len: CHECKPOINTS * width };
-        let array = self.builder.declare(Array { name: "checkpoints".into(), element: DType::U32, storage });
-        let (stack, zero) = (Stack { array, types, width }, self.builder.word(0));
-        self.set_checkpoint(&stack, zero, zero, first);
-        stack
-    }
-
-    fn checkpoint(&mut self, stack: &Stack, row: Value) -> (Value, Vec<Value>) {
-        let (start, mut column) = (self.builder.with_constant(Op::Imul, row, stack.width.into()), 0);
-        let mut next = |this: &mut Self| {
-            column += 1;
-            let offset = this.builder.offset_by(start, column);
-            this.builder.load(stack.array, offset)
-        };
-        let state = stack.types.iter().map(|&ty| self.join(ty, &mut next)).collect();
-        (self.builder.load(stack.array, start), state)
-    }
-
-    fn set_checkpoint(&mut self, stack: &Stack, row: Value, iteration: Value, state: &[Value]) {
-        let start = self.builder.with_constant(Op::Imul, row, stack.width.into());
-        let words: Vec<_> = [iteration].iter().chain(state).flat_map(|&value| self.as_words(value)).collect();
-        for (column, word) in (0..).zip(words) {
-            let offset = self.builder.offset_by(start, column);
-            self.builder.store(stack.array, offset, word);
-        }
     }
 }

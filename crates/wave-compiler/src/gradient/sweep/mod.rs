@@ -1,26 +1,33 @@
 //! Writing the backward kernel: its parameters, what it prepares, and then the two sweeps.
 
+mod checkpoints;
 mod forward;
 mod log;
 mod loops;
+mod memory;
 mod reverse;
 mod waves;
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 use wave_ir::{ArrayId, Block, Builder, Exit, Function, Input, Operation, Value, Values, passes};
-use wave_isa::{Array, DType, FixedExtent, Message, Op, Param, ParamKind, Piece, Special, Storage, Type, limits};
+use wave_isa::{Array, DType, FixedExtent, Message, Op, Param, ParamKind, Piece, Role, Special, Storage, Type, limits};
 
+use self::checkpoints::{Recall, Stack};
 use self::forward::Run;
 use self::log::Log;
 use super::activity::Activity;
 use super::needs::Plan;
+use super::sums::Sums;
 use super::tree::{Tree, Var};
-use super::{Gradients, Refusal, refuse};
+use super::{Gradients, Refusal, arrays_among, given_params, refuse};
 
 struct Sweep<'a> {
     tree: &'a Tree,
     activity: &'a Activity,
     plan: &'a Plan,
+    sums: &'a Sums<'a>,
     builder: Builder,
     /// The latest copy of each value.
     values: Vec<Option<Value>>,
@@ -29,6 +36,16 @@ struct Sweep<'a> {
     /// The array that holds the gradient of an array, and of a scalar parameter.
     shadows: FxHashMap<ArrayId, ArrayId>,
     totals: FxHashMap<u8, ArrayId>,
+    /// Those of them that come in parts.
+    spread: Vec<ArrayId>,
+    /// Private arrays that stand for registers, by type.
+    cells: FxHashMap<DType, ArrayId>,
+    /// By the position of a load, the cells of its sum over a loop and of its offset.
+    running: FxHashMap<usize, [(ArrayId, u32); 2]>,
+    /// By the position of a loop, the checkpoints of its parameters, or the results that it gave in each iteration of the
+    /// loop around it; and what is being done with those results.
+    stacks: FxHashMap<usize, Stack>,
+    recalls: FxHashMap<usize, (Recall, Vec<Var>)>,
     log: Option<Log>,
     /// The parameters that the host fills in stay last, so their numbers, which start at the first, move by the second.
     moved: (u8, u8),
@@ -39,6 +56,7 @@ pub(super) fn backward(
     tree: &Tree,
     activity: &Activity,
     plan: &Plan,
+    sums: &Sums,
     wanted: &Gradients,
 ) -> Result<Function, Refusal> {
     let mut kernel = source.kernel.clone();
@@ -47,18 +65,37 @@ pub(super) fn backward(
         return refuse(0, "its backward kernel would have too many parameters", "split it in two");
     }
     kernel.name += "_backward";
-    let implied = kernel.params.split_off(kernel.given_params().len());
+    let implied = kernel.params.split_off(given_params(&source.kernel).len());
     let (moved, unset) = ((kernel.params.len() as u8, added as u8), vec![None; tree.types.len()]);
-    let (builder, (shadows, totals, log)) = (Builder::new(kernel), Default::default());
-    let mut sweep =
-        Sweep { tree, activity, plan, builder, values: unset.clone(), adjoints: unset, shadows, totals, log, moved };
-    wanted.parameters.iter().for_each(|&position| sweep.add_gradient(position));
+    let (builder, (shadows, totals, spread, cells, running, stacks, recalls, log)) =
+        (Builder::new(kernel), Default::default());
+    let (values, adjoints) = (unset.clone(), unset);
+    let mut sweep = Sweep {
+        tree,
+        activity,
+        plan,
+        sums,
+        builder,
+        values,
+        adjoints,
+        shadows,
+        totals,
+        spread,
+        cells,
+        running,
+        stacks,
+        recalls,
+        log,
+        moved,
+    };
+    wanted.parameters.iter().for_each(|&position| sweep.add_gradient(position, wanted.spread.contains(&position)));
+    sweep.keep_apart(source, wanted);
     if !plan.logged.is_empty() {
         sweep.log = Some(sweep.open_log());
     }
     sweep.builder.function.kernel.params.extend(implied);
     sweep.keep_threads(source);
-    sweep.add_scratch_gradients(source);
+    sweep.prepare_scratch(source);
 
     sweep.forward(&tree.body, Run::First(&plan.first));
     sweep.close_log();
@@ -89,12 +126,17 @@ impl Sweep<'_> {
         array
     }
 
-    fn add_gradient(&mut self, position: usize) {
+    fn add_gradient(&mut self, position: usize, is_spread: bool) {
         let Param { name, kind } = self.builder.function.kernel.params[position].clone();
         let ParamKind::Array(array) = kind else {
             let as_double = Some(Operation::Input(Input::Param(position as u8, DType::F64)));
             let is_double = self.tree.body.nodes.iter().any(|node| node.operation() == as_double);
-            let total = self.add_argument(&format!("grad_{name}"), if is_double { DType::F64 } else { DType::F32 }, 0);
+            let total = self.add_argument(
+                &format!("grad_{name}"),
+                if is_double { DType::F64 } else { DType::F32 },
+                is_spread.into(),
+            );
+            self.spread.extend(is_spread.then_some(total));
             self.totals.insert(position as u8, total);
             return;
         };
@@ -102,8 +144,12 @@ impl Sweep<'_> {
         let &Array { element, storage: Storage::Argument { rank }, .. } = self.builder.function.array(primal) else {
             unreachable!("a parameter's array is an argument")
         };
-        let shadow = self.add_argument(&format!("grad_{name}"), gradient_type(element), rank);
+        let shadow =
+            self.add_argument(&format!("grad_{name}"), gradient_type(element), if is_spread { 1 } else { rank });
         self.shadows.insert(primal, shadow);
+        if is_spread {
+            return self.spread.push(shadow);
+        }
         let fixed = &mut self.builder.function.kernel.shapes.fixed;
         let own = fixed.iter().filter(|each| each.array == array);
         fixed.extend(Vec::from_iter(own.map(|&each| FixedExtent { array: shadow.0 as u8, ..each })));
@@ -129,6 +175,17 @@ impl Sweep<'_> {
         self.require(is_alike, &format!("the gradient of `{name}` must have its shape and its strides"));
     }
 
+    /// What is computed again would be wrong if a written array overlapped another that it was not said to.
+    fn keep_apart(&mut self, source: &Function, wanted: &Gradients) {
+        let overlapping = Vec::from_iter(arrays_among(&source.kernel, &wanted.overlapping));
+        for array in self.tree.written_arrays() {
+            if source.kernel.arrays[array].is_argument() && !overlapping.contains(&array) {
+                let both = [array].into_iter().chain(self.shadows.get(&ArrayId(array as u32)).map(|it| it.index()));
+                self.builder.function.kernel.roles.extend(both.map(|each| (each, Role::Distinct)));
+            }
+        }
+    }
+
     /// A launch rounds its size up for a kernel that cooperates or reads its grid, so this one must do as its original.
     fn keep_threads(&mut self, source: &Function) {
         if source.blocks_holding(|inst| inst.operation.is_wave())[Block::ENTRY.index()] {
@@ -144,25 +201,33 @@ impl Sweep<'_> {
         }
     }
 
-    /// Declares the gradients of shared and private arrays, and clears them.
-    fn add_scratch_gradients(&mut self, source: &Function) {
-        let mut has_shared = false;
+    /// Declares the gradients of shared and private arrays. Clears them, and the arrays whose stores will be undone.
+    fn prepare_scratch(&mut self, source: &Function) {
+        let mut cleared = BTreeSet::new();
+        self.tree.body.walk(&mut |node| {
+            let array = node.operation().and_then(Operation::written_array);
+            cleared.extend(array.filter(|_| self.plan.undone.contains(&node.position)));
+        });
         for (primal, array) in (0..).map(ArrayId).zip(&source.kernel.arrays) {
-            let (Storage::Shared { len } | Storage::Private { len }) = array.storage else { continue };
-            if !self.activity.has_array(primal) {
-                continue;
+            if !array.is_argument() && self.activity.has_array(primal) {
+                let (name, element) = (format!("grad_{}", array.name), gradient_type(array.element));
+                let shadow = self.builder.declare(Array { name, element, storage: array.storage.clone() });
+                self.shadows.insert(primal, shadow);
+                cleared.insert(shadow);
             }
-            let (name, element) = (format!("grad_{}", array.name), gradient_type(array.element));
-            let shadow = self.builder.declare(Array { name, element, storage: array.storage.clone() });
-            self.shadows.insert(primal, shadow);
-            let is_shared = matches!(array.storage, Storage::Shared { .. });
+        }
+        let mut has_shared = false;
+        for array in cleared {
+            let Array { element, storage, .. } = self.builder.function.array(array).clone();
+            let (Storage::Shared { len } | Storage::Private { len }) = storage else { continue };
+            let is_shared = matches!(storage, Storage::Shared { .. });
             let (first, step) =
                 if is_shared { self.place_in_workgroup() } else { (self.builder.word(0), self.builder.word(1)) };
             self.builder.repeat(&[first], |builder, body, at| {
                 let is_done = builder.with_constant(Op::UcmpGe, at[0], len.into());
                 builder.exit_if(is_done, Exit::Break(body, Values::new()));
                 let zero = builder.constant(element.register(), 0);
-                builder.store(shadow, at[0], zero);
+                builder.store(array, at[0], zero);
                 Values::from_elem(builder.pure(Op::Iadd, &[at[0], step]), 1)
             });
             has_shared |= is_shared;
@@ -219,6 +284,15 @@ impl Sweep<'_> {
         });
         self.builder.origin = origin;
         self.builder.push_if(condition, then, otherwise).to_vec()
+    }
+
+    fn when(&mut self, condition: Value, mut then: impl FnMut(&mut Self)) {
+        self.branch(condition, |this, holds| {
+            if holds {
+                then(this);
+            }
+            Vec::new()
+        });
     }
 
     /// A loop. `body` gets its block and its parameters, and gives the next ones.

@@ -4,9 +4,9 @@
 
 use std::collections::BTreeSet;
 
-use wave_ir::{ArrayId, Input, Operation, Value};
+use wave_ir::{Input, Operation, Value};
 use wave_isa::scalar::encode_float;
-use wave_isa::{AtomicOp, DType, Op, Scope, Storage, Type};
+use wave_isa::{DType, Op, Type};
 
 use super::Sweep;
 use super::forward::Run;
@@ -33,7 +33,7 @@ impl Sweep<'_> {
         self.builder.constant(dtype.register(), encode_float(number, dtype))
     }
 
-    fn is_zero(&mut self, value: Value) -> Value {
+    pub(super) fn is_zero(&mut self, value: Value) -> Value {
         let zero = self.like(value, 0.0);
         self.float(EQUAL, &[value, zero])
     }
@@ -48,7 +48,7 @@ impl Sweep<'_> {
         self.builder.select(condition, zero, value)
     }
 
-    fn resized(&mut self, value: Value, ty: Type) -> Value {
+    pub(super) fn resized(&mut self, value: Value, ty: Type) -> Value {
         match (self.builder.ty(value).is_wide(), ty.is_wide()) {
             (false, true) => self.builder.pure(Op::CvtF64F32, &[value]),
             (true, false) => self.builder.pure(Op::CvtF32F64, &[value]),
@@ -82,12 +82,12 @@ impl Sweep<'_> {
     }
 
     pub(super) fn reverse(&mut self, body: &Body) {
-        let activity = self.activity;
-        for node in body.nodes.iter().rev().filter(|node| activity.reverses(node)) {
+        let (activity, plan) = (self.activity, self.plan);
+        for node in body.nodes.iter().rev().filter(|node| plan.reverses(activity, node)) {
             self.builder.origin = node.origin;
             match &node.kind {
                 Kind::If(arms) => self.reverse_if(node, arms),
-                Kind::Loop(inner) => self.reverse_loop(node, inner),
+                Kind::Loop(inner) => self.with_running_sums(node, |this| this.reverse_loop(node, inner)),
                 Kind::Rule(rule) => self.reverse_rule(node, rule),
                 &Kind::Plain(barrier @ (Operation::Barrier | Operation::WaveBarrier)) => {
                     self.builder.effect(barrier, &[])
@@ -98,19 +98,10 @@ impl Sweep<'_> {
                 &Kind::Plain(operation) => {
                     let Some(gradient) = self.adjoints[node.results[0]].take() else { continue };
                     match operation {
-                        Operation::Load(array) => {
-                            let offset = self.value(node.args[0]);
-                            self.add_to(self.shadows[&array], offset, gradient);
-                        }
+                        Operation::Load(array) => self.reverse_load(node, array, gradient),
                         Operation::Input(Input::Param(number, _)) => {
-                            let (total, is_zero) = (self.totals[&number], self.is_zero(gradient));
                             let offset = self.builder.constant(self.builder.function.kernel.index_type, 0);
-                            self.branch(is_zero, |this, is_zero| {
-                                if !is_zero {
-                                    this.add_to(total, offset, gradient);
-                                }
-                                Vec::new()
-                            });
+                            self.add_to(self.totals[&number], offset, gradient);
                         }
                         _ if operation.is_wave() => self.reverse_wave(node, operation, gradient),
                         _ => self.reverse_pure(node, Slope::of(operation), gradient),
@@ -154,45 +145,7 @@ impl Sweep<'_> {
         node.rule_args().0.iter().zip(gradients).for_each(|(&input, gradient)| self.credit(input, gradient));
     }
 
-    /// The threads that may reach an array, unless it is one thread's own.
-    fn scope_of(&self, array: ArrayId) -> Option<Scope> {
-        match self.builder.function.array(array).storage {
-            Storage::Private { .. } => None,
-            Storage::Shared { .. } => Some(Scope::Workgroup),
-            _ => Some(Scope::Device),
-        }
-    }
-
-    fn add_to(&mut self, shadow: ArrayId, offset: Value, amount: Value) {
-        let amount = self.resized(amount, self.builder.function.array(shadow).element.register());
-        if let Some(scope) = self.scope_of(shadow) {
-            self.builder.atomic(shadow, AtomicOp::Add, scope, &[offset, amount]);
-        } else {
-            let old = self.builder.load(shadow, offset);
-            let sum = self.float(ADD, &[old, amount]);
-            self.builder.store(shadow, offset, sum);
-        }
-    }
-
-    fn reverse_write(&mut self, node: &Node, operation: Operation, array: ArrayId) {
-        let (shadow, offset) = (self.shadows[&array], self.value(node.args[0]));
-        let zero = self.builder.constant(self.builder.function.array(shadow).element.register(), 0);
-        let gradient = match (operation, self.scope_of(shadow)) {
-            // Of several threads that stored the same value, only one may take its gradient.
-            (Operation::Store(_), Some(scope)) => {
-                self.builder.atomic(shadow, AtomicOp::Exchange, scope, &[offset, zero])
-            }
-            _ => self.builder.load(shadow, offset),
-        };
-        match operation {
-            Operation::Store(_) if self.scope_of(shadow).is_none() => self.builder.store(shadow, offset, zero),
-            Operation::Atomic(_, AtomicOp::Sub, _) => return self.debit(node.args[1], gradient),
-            _ => {}
-        }
-        self.credit(node.args[1], gradient);
-    }
-
-    fn debit(&mut self, var: Var, amount: Value) {
+    pub(super) fn debit(&mut self, var: Var, amount: Value) {
         let negated = self.float(NEGATE, &[amount]);
         self.credit(var, negated);
     }

@@ -1,8 +1,8 @@
 //! Taking the jumps out. A construct with several ways out yields a code for the one taken, and the values of each.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wave_ir::{Block, Exit, Function, Inst, Operation, Value};
-use wave_isa::{Op, Type};
+use wave_ir::{ArrayId, Block, Exit, Function, Inst, Operation, Value};
+use wave_isa::{Op, Storage, Type};
 
 use super::{Body, Kind, Loop, Node, Rule, Tree, Var};
 use crate::gradient::{Notes, Refusal, refuse};
@@ -53,6 +53,7 @@ impl Tree {
     pub(in crate::gradient) fn of(source: &Function, notes: &Notes) -> Result<Self, Refusal> {
         let mut survey = Survey { source, halting: FxHashSet::default(), has_acted: false, left_at: None };
         survey.block(Block::ENTRY, false)?;
+        refuse_messages(source)?;
         let count = source.value_count();
         let tree =
             Self { types: vec![Type::I32; count], constants: vec![None; count], body: Body::default(), nodes: 0 };
@@ -60,6 +61,7 @@ impl Tree {
         let mut converter = Converter { source, notes, tree, aliases, constants, halting: survey.halting, inputs };
         let mut body = converter.block(Block::ENTRY, &vec![(Way::Halt, Vec::new())]);
         body.nodes.splice(0..0, converter.inputs);
+        converter.tree.promote(&mut body, &source.kernel);
         number(&mut body, &mut converter.tree.nodes, None);
         Ok(Self { body, ..converter.tree })
     }
@@ -75,6 +77,25 @@ fn number(body: &mut Body, next: &mut usize, horizon: Option<usize>) {
             Kind::Rule(rule) => number(&mut rule.body, next, horizon),
             Kind::Plain(_) => {}
         }
+    }
+}
+
+/// Threads that hand values over under a flag or a lock would not do so backwards.
+fn refuse_messages(source: &Function) -> Result<(), Refusal> {
+    let (mut fence, mut loaded, mut written) = (None, FxHashSet::default(), FxHashSet::default());
+    source.for_each_inst(|inst| match inst.operation {
+        Operation::Fence(..) => fence = fence.or(Some(inst.origin)),
+        Operation::Load(array) => _ = loaded.insert(array),
+        other => written.extend(other.written_array()),
+    });
+    let is_common = |&&array: &&ArrayId| !matches!(source.array(array).storage, Storage::Private { .. });
+    match (fence, loaded.intersection(&written).filter(is_common).min()) {
+        (Some(origin), Some(&array)) => refuse(
+            origin,
+            format!("threads may hand `{}` to one another through a fence or `volatile`", source.array(array).name),
+            "order them with a barrier, or read it in a kernel of its own",
+        ),
+        _ => Ok(()),
     }
 }
 
@@ -147,9 +168,7 @@ impl Survey<'_> {
 
 impl Converter<'_> {
     fn fresh(&mut self, ty: Type) -> Var {
-        self.tree.types.push(ty);
-        self.tree.constants.push(None);
-        self.tree.types.len() - 1
+        self.tree.add(ty, None)
     }
 
     fn constant(&mut self, ty: Type, bits: u64) -> Var {
@@ -343,7 +362,13 @@ impl Converter<'_> {
             Some((operation, args)) => (operation, self.vars(&args)),
             None => (inst.operation, self.vars(&inst.args)),
         };
-        let plain = node(Kind::Plain(operation), args, self.vars(&inst.results), inst.origin);
+        let mut plain = node(Kind::Plain(operation), args, self.vars(&inst.results), inst.origin);
+        if let Operation::Store(array) = operation
+            && !source.array(array).is_argument()
+            && let size @ 4.. = source.array(array).element.size()
+        {
+            plain.results.push(self.fresh(if size == 8 { Type::I64 } else { Type::I32 }));
+        }
         if matches!(operation, Operation::Input(_)) {
             self.inputs.push(plain);
             return None;

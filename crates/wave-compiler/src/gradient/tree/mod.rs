@@ -1,6 +1,7 @@
 //! A kernel with no jumps: every arm yields, and a loop's body yields whether it runs again. That can be read backwards.
 
 mod build;
+mod promote;
 
 use std::collections::BTreeSet;
 
@@ -38,7 +39,7 @@ pub struct Node {
 }
 
 pub enum Kind {
-    /// A shuffle here may move 64 bits.
+    /// A shuffle here may move 64 bits. A store that can be undone has a result: the bits that it flips.
     Plain(Operation),
     /// The arms for true and for false.
     If(Box<[Body; 2]>),
@@ -63,6 +64,23 @@ pub struct Rule {
     pub seeds: Vec<Var>,
     /// It yields the gradient of each input.
     pub body: Body,
+}
+
+impl Tree {
+    /// A new value, which may be a constant.
+    fn add(&mut self, ty: Type, bits: Option<u64>) -> Var {
+        self.types.push(ty);
+        self.constants.push(bits);
+        self.types.len() - 1
+    }
+
+    /// By position among the kernel's arrays.
+    pub fn written_arrays(&self) -> BTreeSet<usize> {
+        let mut written = BTreeSet::new();
+        self.body
+            .walk(&mut |node| written.extend(node.operation().and_then(Operation::written_array).map(|it| it.index())));
+        written
+    }
 }
 
 impl Loop {

@@ -28,6 +28,7 @@ pub(super) static ALL: &[Intrinsic] = rows! {
     [Wave] _is_float(x) => Rust(|c, a| c.require_number(&a[0]).map(|()| c.boolean(a[0].is_float()).into()));
     [Wave] _is_literal(x) => Rust(|c, a| Ok(c.boolean(a[0].as_float().is_some()).into()));
     [Wave] _checks() => Rust(|c, _| Ok(c.boolean(c.frame.rules.checks_operands).into()));
+    [Wave] _is_backward() => Rust(|c, _| Ok(c.boolean(c.derivatives.is_some()).into()));
     [Wave] _is_plain(x) => Rust(|c, a| Ok(c.boolean(a[0].is_plain_integer()).into()));
     [Wave] _plain(x) => Rust(|c, a| c.plain(a[0].clone()));
     [Wave] _like(model, x) => Rust(|c, a| c.convert_to(&a[1], c.mix(&a[..1]).operation()?).map(Value::from));
