@@ -81,13 +81,13 @@ def test_a_view_of_either_of_two_arrays_is_of_the_one_chosen(device):
 def k(a: wg.u32[:], out: wg.i32[:, :]):
     i, own = wg.thread_id(), wg.private(3, wg.u32)
     own[:] = 0x0A0B0C0D
-    chosen = a if i == 0 else own if i == 1 else wg._viewed(wg._viewed(a, wg.f64), wg.u32)
-    bytes = wg._viewed(chosen, wg.u8)
+    chosen = a if i == 0 else own if i == 1 else a[:4].view(wg.f64).view(wg.u32)
+    bytes = chosen.view(wg.u8)
     out[i, 0], out[i, 1] = bytes[i], len(bytes)
 """)
     out = np.zeros((3, 2), np.int32)
     module["k"](np.full(5, 0x01020304, np.uint32), out, size=3)
-    assert out.tolist() == [[4, 20], [0x0C, 12], [2, 20]]
+    assert out.tolist() == [[4, 20], [0x0C, 12], [2, 16]]
 
 
 def test_a_table_is_viewed_and_never_written(device):
@@ -172,7 +172,7 @@ def test_an_untyped_parameter_takes_any_contiguous_array(device):
     k = compiled("""
 def k(p: wg._memory, size: wg.i32[:]):
     size[0] = len(p)
-    wg._viewed(p, wg.u32)[1] += 1
+    p[:8].view(wg.u32)[1] += 1
 """)["k"]
     size = np.zeros(1, np.int32)
     packed, aligned = (np.zeros(3, np.dtype([("a", "u1"), ("b", "f8")], align=align)) for align in (False, True))
@@ -239,7 +239,7 @@ def test_a_graph_does_not_start_a_global_again(device):
 def test_the_command_binds_views_and_globals_and_sizes_shared_memory(python, tmp_path):
     compiled("""
 def k(out: wg.u32[:]):
-    wg._viewed(out, wg.u16)[1] = len(wg.shared(None, wg.u8)) + wg._global("more", wg.u16, 1, (3,))[0]
+    out.view(wg.u16)[1] = len(wg.shared(None, wg.u8)) + wg._global("more", wg.u16, 1, (3,))[0]
 """).save(tmp_path / "k.wbin")
     flags = "--grid 1 --workgroup 1 --shared-bytes 10 --param out=1 --dump out"
     assert int(python(None, "-m", "wave_gpu", "wave-emu", "k.wbin", *flags.split()).stdout) == 13 * 2**16 + 1

@@ -12,6 +12,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
 #include <type_traits>
@@ -456,4 +457,117 @@ CASE(statements) {
     auto [low, high] = std::make_pair(std::min(seven, 9), std::clamp(seven, 0, 5));
     std::swap(low, high);
     return digits(n, three[seven - 5], low, high);
+}
+
+// Which function or specialisation is meant
+
+struct Greedy {
+    int from;
+    Greedy(int from) : from(from) {}
+    template <class T> Greedy(T&&) : from(50) {}
+    template <class T> Greedy& operator=(T&&) { return from = 60, *this; }
+};
+CASE(templates_that_outrank_a_copy) {
+    Greedy changing(1), assigned(2), copied(3);
+    const Greedy fixed(4);
+    assigned = changing, copied = fixed;
+    return digits(Greedy(changing).from, Greedy(fixed).from, assigned.from, copied.from);
+}
+
+template <class T> int early(T) { return 1; }
+template <> int early(int*) { return 2; }
+template <class T> int early(T*) { return 3; }
+template <class T> int late(T) { return 1; }
+template <class T> int late(T*) { return 3; }
+template <> int late(int*) { return 4; }
+template <class T, int N = 2> int defaulted(T) { return N; }
+template <> int defaulted<int>(int) { return 9; }
+template <class To, class From> To from_result(From) { return 1; }
+template <> short from_result(int) { return 5; }
+CASE(the_template_of_a_specialisation) {
+    return digits(early(&seven) * 10 + early<int*>(&seven), late(&seven) * 10 + late<int*>(&seven), defaulted(seven),
+                  defaulted<int, 3>(seven), from_result<short>(seven), from_result<long>(seven));
+}
+
+namespace north::detail { int side(); template <class T> struct Side { enum { IS = 1 }; }; }
+namespace south::detail { int side(); template <class T> struct Side { enum { IS = 2 }; }; }
+int south::detail::side() { return 4; }
+int north::detail::side() { return 3; }
+template <> struct south::detail::Side<int> { enum { IS = 5 }; };
+CASE(namespaces_of_one_name) {
+    return digits(north::detail::side(), south::detail::side(), north::detail::Side<int>::IS, south::detail::Side<int>::IS);
+}
+
+namespace found { struct Key {}; int by_argument(Key) { return 1; } double abs(Key*) { return 9; } double floor(long) { return 9; } }
+template <class T> int by_argument(T) { return 2; }
+template <class T> T cbrt(T) { return 9; }
+struct Picker { int pick(int) { return 1; } int same() { return 1; } int is_const() const { return 1; } int is_const() { return 0; } };
+struct WiderPicker : Picker { using Picker::pick; using Picker::same; int pick(double) { return 2; } int same() { return 2; } };
+const Picker frozen() { return {}; }
+CASE(lookup) {
+    using namespace found;
+    return digits(floor(point5 + 1.0), cbrt(seven + 1.0), WiderPicker().pick(seven) * 10 + WiderPicker().pick(point5), WiderPicker().same(), frozen().is_const());
+}
+CASE(parentheses_around_a_name) { return digits(by_argument(found::Key{}), (by_argument)(found::Key{})); }
+
+// Objects
+
+struct Tally { mutable int calls = 0; int next() const { return ++calls; } bool is(const Tally& other) const { return this == &other; } };
+struct Origin { int x; bool is(const Origin& other) const { return this == &other; } };
+constexpr Origin ORIGIN{3};
+const Origin& origin() { return ORIGIN; }
+CASE(constants_are_objects) {
+    const Tally tally{};
+    const int four = 4, *first = &four, *chosen = &seven;
+    if (seven > 0) chosen = &four;
+    tally.next();
+    return digits(tally.next(), *chosen, first == chosen, origin().x, ORIGIN.is(ORIGIN));
+}
+
+struct Marker {};
+struct Marked : Marker { int value; };
+struct MarkedTwice : Marker { Marked first; char last; };
+struct OnlyMarkers : Marker { Marker inside[2]; };
+CASE(a_member_moves_aside_for_an_empty_base) {
+    MarkedTwice twice;
+    return digits(sizeof(Marked), sizeof twice, (char*)&twice.first - (char*)&twice, sizeof(OnlyMarkers));
+}
+
+CASE(a_name_in_its_own_initialiser) {
+    long size = 1, bits = 2;
+    {
+        char size = sizeof(size);
+        union { int bits; float number; };
+        number = point5;
+        return digits(size, bits >> 24);
+    }
+}
+
+struct Cell { int value; constexpr void operator=(int x) { value = x; } constexpr void operator+=(int x) { value += x; } };
+constexpr int assigned_from(int i) {
+    Cell cells[4] = {};
+    cells[i++] = i, cells[i++] += i;
+    return cells[1].value * 10 + cells[2].value;
+}
+CASE(an_overloaded_assignment_starts_on_the_right) {
+#ifdef __WAVE__
+    // g++ follows this rule only at run time.
+    static_assert(assigned_from(1) == 12);
+#endif
+    return assigned_from(seven - 6);
+}
+
+struct Settings { int first, second = 4, third; float pair[2]; };
+union Punned { int bits; float number; };
+CASE(designated_initialisers) {
+    Settings settings{.first = 1, .third = seven, .pair{5, 6}};
+    return digits(settings.first, settings.second, settings.third, settings.pair[1], Punned{.number = point5}.bits >> 24);
+}
+
+constexpr int bits_in(int n) { return n < 2 ? 0 : 1 + bits_in(n / 2); }
+CASE(recursion_on_constants) { return seven << bits_in(32); }
+
+CASE(library) {
+    return digits((llabs(-seven) << 40) >> 38, sizeof(labs(seven)), remainder(seven + 0.0, 2.0) + 5, remainder(point5 * 10.0, 2.0) + 5,
+                  std::numeric_limits<const float>::digits, __builtin_ctz(seven + 1) + 1.5L);
 }

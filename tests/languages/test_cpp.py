@@ -85,6 +85,23 @@ REFUSALS = {
     "struct P { «MORE_MEMBERS»(x) int y; }; __global__ void k(P* p) {}": "this is not a type",
     "struct P { int* a; ~P() { *a = 1; } }; __global__ void k(int* a) { P p«{a}»; }": "destructors",
     "template <class«...» T> void f(T... all) {} __global__ void k() { f(1); }": "variadic",
+    "template <class T, class = void> struct A {};"
+    "template <class T> struct A<T, std::enable_if_t<std::«is_enum»<T>::value>> { int x; };"
+    "__global__ void k(A<int>* a) {}": "`is_enum` is not defined",
+    "template <class T, int = «lib»::width_v<T>> void f(T) {} void f(long) {}"
+    "__global__ void k() { f(1); }": "`lib` is not defined",
+    "void f(char) {} template <class«...» T> void f(T...) {} __global__ void k() { f(1); }": "variadic",
+    "struct A { A(int, int) {} A(std::initializer_list<int>) {} };"
+    "__global__ void k() { A a«{1, 2}»; }": "initializer_list",
+    "struct A { A(int) {} }; struct B : A { using A::«A»; }; __global__ void k() { B b{1}; }": "inherited constructors",
+    "struct E {}; struct F : E {}; struct A : E, F {}; __global__ void k(A* «a») {}": "may overlap",
+    "template <class T> struct A { struct B {}; }; template <> struct A<int>::«B» { int x; };"
+    "__global__ void k(A<int>::B* b) {}": "specialising a class inside",
+    "template <int N> struct A { static_assert(«N > 1»); enum { M }; };"
+    "__global__ void k(int* a) { *a = A<1>::M; }": "assertion failed",
+    "__global__ void k(half* a) { *a = std::«numeric_limits<half>»::max(); }": "`numeric_limits` of this type",
+    "__global__ void k(int* a) { { int a[2] = {1, «a»[0]}; } }": "its own initialiser",
+    "struct P { int x, y; }; __global__ void k() { P p{.y = 1, «.x = 2»}; }": "no member named `x` after",
     "void f(long); void f(float); __global__ void k() { «f(1)»; }": "ambiguous",
     "void f(float) {} __device__ void f(«real») {} __global__ void k() { f(1.0); }": "`real` is not defined",
     "void f(int& x) {} __global__ void k() { f(«1»); }": "cannot refer",
@@ -157,6 +174,25 @@ def test_undefined_behaviour_is_a_kernel_error(device, body, message):
     with pytest.raises(wg.KernelError, match=message):
         kernel(np.zeros(4, np.int32), size=1)
         wg.synchronize()
+
+
+@pytest.mark.parametrize(
+    ("prelude", "body", "value"),
+    [
+        ("#define NDEBUG", "assert(seven++ == 0); return seven;", 7),
+        ("#define NDEBUG\n#undef NDEBUG", "assert(seven++); return seven;", 8),
+        ("template <class T> T __ldg(const T*) { return 9; }", "return __ldg(&seven);", 7),
+        ("template <class T> T max(T, T) { return 9; }", "return max(seven, 1) * 10 + max(short(1), short(2));", 79),
+        ("using namespace std;", "return max(NAN, point5) * 4 + isnan(std::max(NAN, point5));", 3),
+        ("float operator*(half, float) { return 9; }", "half x = point5; return x * point5 + float(x * x) * 4;", 10),
+        ("", "half x = point5; return __hadd(1, x) * 2 + __hmul_sat(x, 9.0f) * 10 + __hgeu(x, half(NAN)) * 100;", 113),
+        ("", "return __half_raw(half(point5)).x + float(half(__half_raw{0x4000}));", 0x3802),
+        ("", "return sinpif(point5 - 3) + cospi(1.0 * seven) * 10 + cospif(point5);", -11),
+        ("", "int lane_id = lane_id(); return lane_id;", 0),
+    ],
+)
+def test_what_cuda_declares_beside_the_files_own(device, prelude, body, value):
+    assert evaluate("cpp", body, value, prelude + "\n") == value
 
 
 def test_printf(device, capfd):

@@ -90,7 +90,8 @@ template <class... Ts> struct Visitor# : virtual Base<Ts>... { using Base<Ts>::o
 static std::map<std::string, std::vector<int>> table# = {{"a'", {1, 2}}}, other#(3);
 const char* text# = R"x(} __global__ void no() { ")x";
 extern "C" { int legacy#(a, b) int a; char* b; { return a < *b ? 'x' : L'}'; } }
-auto Thing#::method() const& noexcept(sizeof(int) > 2) -> decltype(auto) try { throw 1; } catch (...) { goto end; end:; }
+auto Thing#::method() const& noexcept(sizeof(int) > 2) -> decltype(auto)
+try { throw 1; } catch (...) { goto end; end:; }
 Thing#::Thing#() : first{1}, second(std::move(first)) { std::cout << [&]<class T>(T) { return new T[2]; }(1) << 1e+3; }
 UNKNOWN_MACRO(a, b)
 PYBIND11_MODULE(name, m) { m.def("f", &f); k<<<1, dim3(1, 2)>>>(nullptr); }
@@ -136,8 +137,10 @@ def test_templates_are_compiled_as_they_are_named_and_launched(device):
         ("flag", "needs a template argument for `B`"),
         ("flag<int>", "must be a value"),
         ("launch<int>", "`launch` is not a kernel"),
-    ]
-    + [("flog<1>", "expected the name of a kernel"), ("flag<1>; int x", "expected the name"), ("", "expected a name")],
+        ("flog<1>", "expected the name of a kernel"),
+        ("flag<1>; int x", "expected the name"),
+        ("", "expected a name"),
+    ],
 )
 def test_a_wrong_instantiation(text, message):
     with pytest.raises(wg.CompileError, match=message):
@@ -146,7 +149,8 @@ def test_a_wrong_instantiation(text, message):
 
 def test_an_error_shows_the_templates_and_the_headers_that_led_to_it(tree):
     inner = "template <class T> struct Box { T item; int get() { return item.x; } };"
-    outer = '#include "inner.h"\ntemplate <class T> int open(T x) { return Box<T>{x}.get(); }\n__global__ void k() { open(1.5f); }'
+    outer = '#include "inner.h"\ntemplate <class T> int open(T x) { return Box<T>{x}.get(); }\n'
+    outer += "__global__ void k() { open(1.5f); }"
     root = tree(inner_h=inner, outer_h=outer)
     with pytest.raises(wg.CompileError) as caught:
         wg.compile('\n#include "outer.h"', "cuda", filename=root / "k.cu")
@@ -159,7 +163,7 @@ def test_an_error_shows_the_templates_and_the_headers_that_led_to_it(tree):
 
 
 def test_a_fault_in_a_built_in_function_is_on_the_users_line(device):
-    with pytest.raises(wg.KernelError, match="k.cu:2"):
+    with pytest.raises(wg.KernelError, match=r"k\.cu:2"):
         value_of(wg.compile("__global__ void k(int* a) {\natomicAdd(a + 1, 1); }", "cuda", filename="k.cu"))
 
 
@@ -171,7 +175,8 @@ def test_a_fault_in_a_built_in_function_is_on_the_users_line(device):
         "template <int N> struct A { enum { V = A<N + 1>::V }; }; __global__ void k(int* a) { *a = A<0>::V; }",
         "template <class T> void f(T x) { f(&x); } __global__ void k() { f(1); }",
         "template <class T> struct A { A<A<T>> inner; }; __global__ void k(A<int>* a) {}",
-        "template <long N> void f() { if constexpr (N < 1L << 40) f<2 * N>(), f<2 * N + 1>(); } __global__ void k() { f<1>(); }",
+        "template <long N> void f() { if constexpr (N < 1L << 40) f<2 * N>(), f<2 * N + 1>(); }"
+        + "__global__ void k() { f<1>(); }",
         "constexpr int f() { while (true) {} } __global__ void k() { int a[f()]; }",
         "struct A : A {}; __global__ void k(A* a) {}",
         "struct A { A inner; }; __global__ void k(A* a) {}",

@@ -51,6 +51,16 @@ def test_a_struct_is_passed_as_a_tuple(device):
     assert items.tolist() == [[0, 0, 0], [0, 8, 10]]
 
 
+def test_an_accessor_of_pytorchs_is_data_shape_and_strides(device):
+    kernel = only_kernel("""__global__ void k(torch::PackedTensorAccessor32<float, 3, torch::RestrictPtrTraits> a) {
+        auto row = a[1][threadIdx.x];
+        for (int i = 0; i < row.size(0); i++) row[i] = a.size(1) * threadIdx.x + i;
+    }""")
+    data = np.zeros((2, 3, 4), np.float32)
+    kernel[1, 3]((data, data.shape, (12, 4, 1)))
+    assert not data[0].any() and (data[1] == 3 * np.arange(3)[:, None] + np.arange(4)).all()
+
+
 def test_an_argument_with_two_axes(device):
     matrix = np.zeros((2, 3), np.int32)
     only_kernel("__global__ void k(int m[][3]) { m[threadIdx.x][2] = len(m); }")[1, 2](matrix)
@@ -145,7 +155,10 @@ def test_volatile_has_no_race_and_needs_a_whole_warp():
 
 
 def test_objects_that_are_pointed_to_stay_in_registers():
-    source = """struct Sum { float parts[4] = {}; __device__ void add(const float4& v, int k) { parts[k] += (&v.x)[k]; } };
+    source = """struct Sum {
+        float parts[4] = {};
+        __device__ void add(const float4& v, int k) { parts[k] += (&v.x)[k]; }
+    };
     __global__ void k(const float4* in, float* out, int n) {
         Sum sum;
         float tile[2][2] = {};

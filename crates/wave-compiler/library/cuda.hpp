@@ -184,6 +184,8 @@ unsigned long long ullmin(unsigned long long x, unsigned long long y) { return m
 unsigned long long ullmax(unsigned long long x, unsigned long long y) { return max(x, y); }
 unsigned __funnelshift_l(unsigned low, unsigned high, unsigned n) { return (ulong(high) << 32 | low) << (n & 31) >> 32; }
 unsigned __funnelshift_r(unsigned low, unsigned high, unsigned n) { return (ulong(high) << 32 | low) >> (n & 31); }
+unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned n) { return (ulong(high) << 32 | low) << min(n, 32u) >> 32; }
+unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned n) { return (ulong(high) << 32 | low) >> min(n, 32u); }
 unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
     unsigned result = 0;
     for (int i = 0; i < 4; i++) result |= ((ulong(y) << 32 | x) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
@@ -228,11 +230,15 @@ void __sincosf(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); 
 __WAVE_ROUNDED(float, f, __fmaf_rn)
 __WAVE_ROUNDED(double, d, __fma_rn)
 
-#define __WAVE_TO_INTEGER(from, From, to, To)                \
-    To __##from##2##to##_rn(From x) { return rint(x); }      \
-    To __##from##2##to##_rz(From x) { return x; }            \
-    To __##from##2##to##_ru(From x) { return ceil(x); }      \
-    To __##from##2##to##_rd(From x) { return floor(x); }     \
+// Where either type has 64 bits, a NaN gives the top bit alone.
+template <class To, class From> To __whole(From x) {
+    return (sizeof(To) == 8 || sizeof(From) == 8) && isnan(x) ? To(1) << (8 * sizeof(To) - 1) : To(x);
+}
+#define __WAVE_TO_INTEGER(from, From, to, To)                             \
+    To __##from##2##to##_rn(From x) { return __whole<To>(rint(x)); }      \
+    To __##from##2##to##_rz(From x) { return __whole<To>(x); }            \
+    To __##from##2##to##_ru(From x) { return __whole<To>(ceil(x)); }      \
+    To __##from##2##to##_rd(From x) { return __whole<To>(floor(x)); }     \
     From __##to##2##from##_rn(To x) { return x; }
 #define __WAVE_TO_INTEGERS(from, From)                       \
     __WAVE_TO_INTEGER(from, From, int, int)                  \

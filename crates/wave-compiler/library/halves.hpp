@@ -8,15 +8,39 @@ template <class T> struct alignas(4) __two {
 typedef __two<half> half2, __half2;
 typedef __two<bf16> nv_bfloat162, __nv_bfloat162;
 
+template <class T> struct __raw {
+    ushort x;
+    __raw() = default;
+    constexpr __raw(ushort x) : x(x) {}
+    __raw(T value) : x(bitcast<ushort>(value)) {}
+    operator T() const { return bitcast<T>(x); }
+};
+typedef __raw<half> __half_raw;
+typedef __raw<bf16> __nv_bfloat16_raw;
+
 // Keeps a template away from any other type.
 template <class T, class Result = T> using __for_half = std::enable_if_t<std::__is_among<T, half, half, bf16>, Result>;
 
-#define __WAVE_HALF_ARITHMETIC(name, op)                                                                            \
-    template <class T> __for_half<T> __h##name(T a, std::type_identity_t<T> b) { return a op b; }                   \
-    template <class T> __for_half<T> __h##name##_rn(T a, std::type_identity_t<T> b) { return a op b; }              \
-    template <class T> __two<T> operator op(__two<T> a, __two<T> b) { return {a.x op b.x, a.y op b.y}; }            \
-    template <class T> __two<T>& operator op##=(__two<T>& a, __two<T> b) { return a = a op b; }                     \
-    template <class T> __two<T> __h##name##2(__two<T> a, __two<T> b) { return a op b; }
+// The half among two operands. The other is converted to it.
+template <class A, class B> using __half_of = __for_half<std::conditional_t<std::__is_among<A, half, half, bf16>, A, B>>;
+
+// A function of two halves `a` and `b`, and the same for each half of two pairs.
+#define __WAVE_HALF_BINARY(one, two, Result, ...)                                             \
+    template <class A, class B, class T = __half_of<A, B>> Result one(A first, B second) {    \
+        T a = first, b = second;                                                              \
+        return __VA_ARGS__;                                                                   \
+    }                                                                                         \
+    template <class T> __two<T> two(__two<T> a, __two<T> b) { return {one(a.x, b.x), one(a.y, b.y)}; }
+
+template <class T> T __saturated(T a) { return a > 0 ? fmin(a, T(1)) : T(0); }
+template <class T> T __rectified(T a) { return a <= 0 ? T(0) : a; }
+
+#define __WAVE_HALF_ARITHMETIC(name, op)                                                                  \
+    __WAVE_HALF_BINARY(__h##name, __h##name##2, T, a op b)                                                \
+    __WAVE_HALF_BINARY(__h##name##_rn, __h##name##2_rn, T, a op b)                                        \
+    __WAVE_HALF_BINARY(__h##name##_sat, __h##name##2_sat, T, __saturated(a op b))                         \
+    template <class T> __two<T> operator op(__two<T> a, __two<T> b) { return {a.x op b.x, a.y op b.y}; }  \
+    template <class T> __two<T>& operator op##=(__two<T>& a, __two<T> b) { return a = a op b; }
 __WAVE_HALF_ARITHMETIC(add, +)
 __WAVE_HALF_ARITHMETIC(sub, -)
 __WAVE_HALF_ARITHMETIC(mul, *)
@@ -24,26 +48,36 @@ __WAVE_HALF_ARITHMETIC(div, /)
 template <class T> __two<T> __h2div(__two<T> a, __two<T> b) { return a / b; }
 template <class T> __two<T> operator-(__two<T> a) { return {-a.x, -a.y}; }
 template <class T> bool operator==(__two<T> a, __two<T> b) { return a.x == b.x && a.y == b.y; }
-template <class T> __for_half<T> __hfma(T a, std::type_identity_t<T> b, std::type_identity_t<T> c) { return fma(a, b, c); }
-template <class T> __two<T> __hfma2(__two<T> a, __two<T> b, __two<T> c) { return {fma(a.x, b.x, c.x), fma(a.y, b.y, c.y)}; }
 
-#define __WAVE_HALF_BINARY(name, function)                                                             \
-    template <class T> __for_half<T> name(T a, std::type_identity_t<T> b) { return function(a, b); }   \
-    template <class T> __two<T> name##2(__two<T> a, __two<T> b) { return {function(a.x, b.x), function(a.y, b.y)}; }
-__WAVE_HALF_BINARY(__hmin, fmin)
-__WAVE_HALF_BINARY(__hmax, fmax)
+#define __WAVE_HALF_FMA(suffix, finish)                                                                              \
+    template <class A, class B, class T = __half_of<A, B>> T __hfma##suffix(A a, B b, std::type_identity_t<T> c) {   \
+        return finish(fma(T(a), T(b), c));                                                                           \
+    }                                                                                                                \
+    template <class T> __two<T> __hfma2##suffix(__two<T> a, __two<T> b, __two<T> c) {                                \
+        return {__hfma##suffix(a.x, b.x, c.x), __hfma##suffix(a.y, b.y, c.y)};                                       \
+    }
+__WAVE_HALF_FMA(, )
+__WAVE_HALF_FMA(_sat, __saturated)
+__WAVE_HALF_FMA(_relu, __rectified)
 
-#define __WAVE_HALF_COMPARISON(name, op)                                                                    \
-    template <class T> __for_half<T, bool> __h##name(T a, std::type_identity_t<T> b) { return a op b; }     \
-    template <class T> __two<T> __h##name##2(__two<T> a, __two<T> b) { return {a.x op b.x, a.y op b.y}; }   \
-    template <class T> bool __hb##name##2(__two<T> a, __two<T> b) { return a.x op b.x && a.y op b.y; }
-__WAVE_HALF_COMPARISON(eq, ==)
-__WAVE_HALF_COMPARISON(lt, <)
-__WAVE_HALF_COMPARISON(le, <=)
-__WAVE_HALF_COMPARISON(gt, >)
-__WAVE_HALF_COMPARISON(ge, >=)
-// Unlike `!=`, it is false for a NaN.
-template <class T> __for_half<T, bool> __hne(T a, std::type_identity_t<T> b) { return a < b || a > b; }
+__WAVE_HALF_BINARY(__hmin, __hmin2, T, fmin(a, b))
+__WAVE_HALF_BINARY(__hmax, __hmax2, T, fmax(a, b))
+__WAVE_HALF_BINARY(__hmin_nan, __hmin2_nan, T, isnan(a) || isnan(b) ? T(NAN) : fmin(a, b))
+__WAVE_HALF_BINARY(__hmax_nan, __hmax2_nan, T, isnan(a) || isnan(b) ? T(NAN) : fmax(a, b))
+
+// A name that ends in `u` is true for a NaN, and any other false.
+#define __WAVE_HALF_COMPARISON(name, ...)                                  \
+    __WAVE_HALF_BINARY(__h##name, __h##name##2, bool, __VA_ARGS__)         \
+    template <class T> bool __hb##name##2(__two<T> a, __two<T> b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
+#define __WAVE_HALF_OPPOSITES(name, opposite, ...) \
+    __WAVE_HALF_COMPARISON(name, __VA_ARGS__) __WAVE_HALF_COMPARISON(opposite, !(__VA_ARGS__))
+__WAVE_HALF_OPPOSITES(eq, neu, a == b)
+__WAVE_HALF_OPPOSITES(ne, equ, a < b || a > b)
+__WAVE_HALF_OPPOSITES(lt, geu, a < b)
+__WAVE_HALF_OPPOSITES(le, gtu, a <= b)
+__WAVE_HALF_OPPOSITES(gt, leu, a > b)
+__WAVE_HALF_OPPOSITES(ge, ltu, a >= b)
+template <class T> __two<T> __hisnan2(__two<T> a) { return __hneu2(a, a); }
 template <class T> __for_half<T, bool> __hisnan(T a) { return isnan(a); }
 template <class T> __for_half<T, int> __hisinf(T a) { return !isinf(a) ? 0 : a < 0 ? -1 : 1; }
 
@@ -84,8 +118,9 @@ template <class T> __two<T> __lowhigh2highlow(__two<T> a) { return {a.y, a.x}; }
     __two<T> __lows2##name##2(__two<T> a, __two<T> b) { return {a.x, b.x}; }      \
     __two<T> __highs2##name##2(__two<T> a, __two<T> b) { return {a.y, b.y}; }     \
     float2 __##name##22float2(__two<T> a) { return {a.x, a.y}; }                  \
-    __WAVE_TO_INTEGER(name, T, int, int)                                          \
-    __WAVE_TO_INTEGER(name, T, uint, unsigned)
+    __WAVE_TO_INTEGER(name, T, short, short)                                      \
+    __WAVE_TO_INTEGER(name, T, ushort, ushort)                                    \
+    __WAVE_TO_INTEGERS(name, T)
 __WAVE_HALF_CONVERSIONS(half, half)
 __WAVE_HALF_CONVERSIONS(bfloat16, bf16)
 

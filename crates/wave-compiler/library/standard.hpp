@@ -9,6 +9,8 @@
 #define __LP64__ 1
 #define __linux__ 1
 #define NULL 0
+// What `assert` becomes once `NDEBUG` is defined.
+#define __WAVE_NO_ASSERT(...) ((void)0)
 
 typedef signed char int8_t;
 typedef short int16_t;
@@ -54,6 +56,10 @@ typedef __wave_bfloat16 bfloat16, bfloat16_t, nv_bfloat16, __nv_bfloat16, bf16;
 #define INT64_MAX LONG_MAX
 #define UINT64_MAX ULONG_MAX
 #define SIZE_MAX ULONG_MAX
+#define INT32_C(value) value
+#define UINT32_C(value) value##U
+#define INT64_C(value) value##L
+#define UINT64_C(value) value##UL
 #define FLT_MAX 0x1.fffffep127f
 #define FLT_MIN 0x1p-126f
 #define FLT_EPSILON 0x1p-23f
@@ -82,6 +88,13 @@ typedef __wave_bfloat16 bfloat16, bfloat16_t, nv_bfloat16, __nv_bfloat16, bf16;
 #define __builtin_assume(condition) ((void)0)
 #define __builtin_assume_aligned(pointer, ...) ((void*)(pointer))
 #define __builtin_unreachable() __trap()
+#define __builtin_popcount __popc
+#define __builtin_popcountll __popcll
+#define __builtin_clz __clz
+#define __builtin_clzll __clzll
+#define __builtin_ctz(x) (__ffs(x) - 1)
+#define __builtin_ctzll(x) (__ffsll(x) - 1)
+#define __typeof__(x) ::std::remove_reference_t<decltype(x)>
 
 namespace wave {
 namespace random {}
@@ -107,6 +120,8 @@ using ::uint32_t;
 using ::uint64_t;
 using ::size_t;
 using ::ptrdiff_t;
+using ::intptr_t;
+using ::uintptr_t;
 using ::float16_t;
 using ::bfloat16_t;
 using nullptr_t = decltype(nullptr);
@@ -178,6 +193,10 @@ __WAVE_TEST(is_signed, __is_signed<remove_cv_t<T>> || is_floating_point_v<T>)
 __WAVE_TEST(is_integral, __is_signed<remove_cv_t<T>> || is_unsigned_v<T>)
 __WAVE_TEST(is_arithmetic, is_integral_v<T> || is_floating_point_v<T>)
 
+template <class T> struct is_array : false_type {};
+template <class T, size_t N> struct is_array<T[N]> : true_type {};
+template <class T> constexpr bool is_array_v = is_array<T>::value;
+
 template <class T> struct numeric_limits {
     static_assert(is_integral_v<T>, "kernels do not support `numeric_limits` of this type");
     static constexpr bool is_integer = true, is_signed = is_signed_v<T>, has_infinity = false;
@@ -197,10 +216,12 @@ template <class T> struct numeric_limits {
         static constexpr T lowest() { return -prefix##_MAX; }                              \
         static constexpr T epsilon() { return prefix##_EPSILON; }                          \
         static constexpr T infinity() { return INFINITY; }                                 \
+        static constexpr T denorm_min() { return prefix##_MIN * prefix##_EPSILON; }        \
         static constexpr T quiet_NaN() { return NAN; }                                     \
     };
 __WAVE_LIMITS(float, FLT, 24)
 __WAVE_LIMITS(double, DBL, 53)
+template <class T> struct numeric_limits<const T> : numeric_limits<T> {};
 
 template <class T> constexpr remove_reference_t<T>&& move(T&& x) { return static_cast<remove_reference_t<T>&&>(x); }
 template <class T> constexpr T&& forward(remove_reference_t<T>& x) { return static_cast<T&&>(x); }
@@ -255,6 +276,21 @@ template <class To> void* memset(To* to, int byte, size_t bytes) {
     return to;
 }
 
+long labs(long x) { return abs(x); }
+long long llabs(long long x) { return abs(x); }
+float nanf(const char*) { return NAN; }
+
+// Every step is exact.
+template <class T> T __remainder(T x, T y) {
+    T rest = fmod(fabs(x), 2 * y);
+    if (2 * rest > y && 2 * (rest -= y) >= y) rest -= y;
+    return signbit(x) ? -rest : rest;
+}
+template <class T> T __sinpi(T x) {
+    T turn = __remainder(x, T(2)), nearest = fmin(fabs(turn), 1 - fabs(turn));
+    return copysign(sin(T(M_PI) * nearest), nearest == 0 ? x : turn);
+}
+
 #define __WAVE_MATHS(T, f)                                                         \
     void sincos##f(T x, T* sine, T* cosine) { *sine = sin(x), *cosine = cos(x); } \
     T exp10##f(T x) { return pow(T(10), x); }                                     \
@@ -263,6 +299,14 @@ template <class To> void* memset(To* to, int byte, size_t bytes) {
     T modf##f(T x, T* whole) { return *whole = trunc(x), copysign(isinf(x) ? T(0) : x - *whole, x); } \
     T frexp##f(T x, int* exponent) { return *exponent = __wave(int, "dialects.exponent_of", x), ldexp(x, -*exponent); } \
     T normcdf##f(T x) { return T(0.5) * erfc(x * T(-M_SQRT1_2)); }                \
+    T remainder##f(T x, T y) { return __remainder(x, fabs(y)); }                  \
+    T sinpi##f(T x) { return __sinpi(x); }                                        \
+    T cospi##f(T x) { return sin(T(M_PI) * (T(0.5) - fabs(__remainder(x, T(2))))); } \
+    void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi##f(x), *cosine = cospi##f(x); } \
+    T rcbrt##f(T x) { return 1 / cbrt(x); }                                       \
+    T rhypot##f(T x, T y) { return 1 / hypot(x, y); }                             \
+    T norm3d##f(T x, T y, T z) { return hypot(hypot(x, y), z); }                  \
+    T rnorm3d##f(T x, T y, T z) { return 1 / norm3d##f(x, y, z); }                \
     long lrint##f(T x) { return rint(x); }                                        \
     long lround##f(T x) { return round(x); }                                      \
     long long llrint##f(T x) { return rint(x); }                                  \

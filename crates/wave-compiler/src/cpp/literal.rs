@@ -19,7 +19,7 @@ pub(super) fn number(text: &str) -> Option<Number> {
         _ if text.contains(['.', 'e']) => {
             return Some(match text.strip_suffix('f') {
                 Some(digits) => Number::Float(digits.parse::<f32>().ok()?.into(), DType::F32),
-                None => Number::Float(text.parse().ok()?, DType::F64),
+                None => Number::Float(text.strip_suffix('l').unwrap_or(&text).parse().ok()?, DType::F64),
             });
         }
         _ => (if text.starts_with('0') { 8 } else { 10 }, &*text),

@@ -35,13 +35,15 @@ struct Refusal {
     span: Span,
     /// What led there, innermost first.
     chain: Vec<(String, Span)>,
+    /// Whether it is for a trait that nothing here defines, whose answer cannot be taken for "no".
+    lacks_trait: bool,
 }
 
 type Result<T> = std::result::Result<T, Box<Refusal>>;
 
 impl Refusal {
     fn at(span: Span, error: CompileError) -> Box<Self> {
-        Box::new(Self { error, span, chain: Vec::new() })
+        Box::new(Self { error, span, chain: Vec::new(), lacks_trait: false })
     }
 
     fn reached(mut self: Box<Self>, how: impl Into<String>, span: Span) -> Box<Self> {
@@ -51,7 +53,8 @@ impl Refusal {
 
     /// Whether the code may be valid C++. Such an error never merely takes a template out of an overload set.
     fn is_ours(&self) -> bool {
-        ["kernels do not support", "more than"].iter().any(|start| self.error.message.starts_with(start))
+        self.lacks_trait
+            || ["kernels do not support", "more than"].iter().any(|start| self.error.message.starts_with(start))
     }
 
     fn located(self, source: &Source) -> CompileError {

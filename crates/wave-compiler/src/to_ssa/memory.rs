@@ -67,11 +67,6 @@ impl Checker<'_> {
         Ok(id)
     }
 
-    /// `_viewed`: all the bytes of whichever array this is a part of, as other elements.
-    pub(super) fn viewed(&mut self, array: &Value, element: DType) -> Flow<Value> {
-        self.with_array(&row(array)?, |this, array| this.view_of(array, element).map(|view| this.whole_row(view)))
-    }
-
     /// NumPy's `view`: the bytes of just this part.
     pub(super) fn view_as(&mut self, array: &Value, element: DType) -> Flow<Value> {
         let part = row(array)?;
@@ -93,7 +88,8 @@ impl Checker<'_> {
         };
         let (offset, extent) =
             (rescaled(&part.offset, "start at a multiple of")?, rescaled(extent, "have a multiple of")?);
-        let mut view = row(&self.viewed(array, element)?)?;
+        let whole = self.with_array(&part, |this, array| this.view_of(array, element).map(|it| this.whole_row(it)))?;
+        let mut view = row(&whole)?;
         view.offset = self.as_offset(&view.memory, &offset)?;
         view.axes[0].extent = self.as_offset(&view.memory, &extent)?;
         Ok(view.into_value())

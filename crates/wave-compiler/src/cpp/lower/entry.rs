@@ -35,7 +35,7 @@ impl<'a> Lowering<'_, 'a> {
             }
             this.statements(&body.statements).map(|()| annotations)
         })?;
-        if inner.has_masks {
+        if inner.reaches.masks {
             let body = inner.code.since(0);
             inner.code.discard(span.routine("warp_start", []));
             inner.code.append(body);

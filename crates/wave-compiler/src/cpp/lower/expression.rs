@@ -1,5 +1,6 @@
 //! Values.
 
+use rustc_hash::FxHashSet;
 use wave_isa::DType;
 
 use super::Lowering;
@@ -7,7 +8,7 @@ use super::place::{Place, assembled, rescaled, zero};
 use crate::Constant;
 use crate::construct::Staged;
 use crate::cpp::Result;
-use crate::cpp::sema::{Form, Kind, Node, Piece, Scalar, Type};
+use crate::cpp::sema::{Form, FunctionId, Kind, Node, Piece, Scalar, Type};
 use crate::syntax::{BinaryOp, CompareOp, Expr, ExprKind, FormatPart, Span, StatementKind, UnaryOp};
 
 impl<'a> Lowering<'_, 'a> {
@@ -52,13 +53,19 @@ impl<'a> Lowering<'_, 'a> {
                 Ok(())
             }
             _ if node.is_value() => self.value(node).map(|value| self.current.code.discard(value)),
-            _ => self.place(node).map(|place| _ = self.pinned(place)),
+            _ => self.briefly(true, |this| this.place(node)).map(|place| _ = self.pinned(place)),
         }
     }
 
     pub(super) fn value(&mut self, node: &Node<'a>) -> Result<Expr> {
         let (span, dtype) = (node.span, self.unit.dtype(node.ty));
         self.unit.spend(1, span)?;
+        if !self.current.is_brief
+            && matches!(*node.kind, Kind::Read(_) | Kind::Call(..) | Kind::Construct(..))
+            && (node.ty.form == Form::Void || !self.unit.shape(node.ty, span)?.has_pointers)
+        {
+            return self.briefly(true, |this| this.value(node));
+        }
         Ok(match &*node.kind {
             Kind::Constant(value) => self.constant(*value, dtype, span)?,
             Kind::Read(object) if matches!(*object.kind, Kind::Assign(..) | Kind::Update { .. }) => {
@@ -92,9 +99,7 @@ impl<'a> Lowering<'_, 'a> {
             Kind::Conditional(..) => self.discard(node).map(|()| span.none())?,
             Kind::Comma(left, right) => self.discard(left).and_then(|()| self.value(right))?,
             Kind::Call(callee, arguments) => match *callee.kind {
-                Kind::Constant(Scalar::Function(function)) => {
-                    span.call(self.function(function, span)?, self.values(arguments)?)
-                }
+                Kind::Constant(Scalar::Function(function)) => self.call(node, function, arguments)?,
                 _ => self.values([callee].into_iter().chain(arguments)).map(|mut all| span.call(all.remove(0), all))?,
             },
             Kind::Construct(..) => {
@@ -102,7 +107,7 @@ impl<'a> Lowering<'_, 'a> {
             }
             Kind::Aggregate { parts, .. } => self.aggregate(node, parts)?,
             Kind::Intrinsic(path, arguments) => {
-                self.current.has_masks |= takes_mask(path);
+                self.current.reaches.masks |= takes_mask(path);
                 let call = span.builtin(path, self.values(arguments)?);
                 dtype.into_iter().fold(call, Expr::cast)
             }
@@ -117,6 +122,30 @@ impl<'a> Lowering<'_, 'a> {
             }
             _ => refuse!(span, "expected a number, not `{}`", self.unit.spell(node.ty)),
         })
+    }
+
+    fn call(&mut self, node: &Node<'a>, function: FunctionId, arguments: &[Node<'a>]) -> Result<Expr> {
+        let (span, dtype) = (node.span, self.unit.dtype(node.ty));
+        let (callee, defined) = (self.function(function, span)?, self.unit.required_definition(function, span)?);
+        // Calls are inlined, so a `constexpr` function that recurses can only be computed now.
+        if self.functions[&defined].recursion
+            && dtype.is_some()
+            && let Some(contents) = self.unit.constant(node)?
+        {
+            return self.constant(contents.get(&0).copied().unwrap_or(Scalar::zero(dtype)), dtype, span);
+        }
+        // A constant that is passed twice has one address.
+        let statics: Vec<_> = arguments.iter().filter_map(static_pointed_to).collect();
+        let is_brief = self.current.is_brief && statics.iter().collect::<FxHashSet<_>>().len() == statics.len();
+        let values = self.briefly(is_brief, |this| match this.unit.is_assignment(function) {
+            true => {
+                let reversed = this.values(arguments.iter().rev())?.into_iter();
+                let pinned: Vec<_> = reversed.map(|value| this.current.code.pin(value)).collect();
+                Ok(pinned.into_iter().rev().collect())
+            }
+            false => this.values(arguments),
+        })?;
+        Ok(span.call(callee, values))
     }
 
     fn conversion(&mut self, operand: &Node<'a>, to: Type<'a>, span: Span) -> Result<Expr> {
@@ -216,6 +245,13 @@ impl<'a> Lowering<'_, 'a> {
             Piece::Value(_, format) => values.next().map(|value| FormatPart::Value(value, format.clone())),
         });
         Ok(span.print(span.expr(ExprKind::Format(parts.collect()))))
+    }
+}
+
+fn static_pointed_to(pointer: &Node) -> Option<usize> {
+    match &*pointer.kind {
+        Kind::Address(object) if let Kind::Static(id) = *object.kind => Some(id),
+        _ => None,
     }
 }
 

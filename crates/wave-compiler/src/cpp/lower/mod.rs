@@ -23,8 +23,8 @@ struct Lowering<'u, 'a> {
     unit: &'u mut Unit<'a>,
     source: &'u Arc<Source>,
     items: Vec<Item>,
-    /// Whether each function that has been reached uses a warp intrinsic with a mask.
-    functions: FxHashMap<FunctionId, bool>,
+    /// Each function that has been reached. One that is still being lowered recurses if it is reached again.
+    functions: FxHashMap<FunctionId, Reaches>,
     statics: FxHashSet<usize>,
     current: Current,
 }
@@ -36,7 +36,17 @@ struct Current {
     places: FxHashMap<usize, Place>,
     /// The slots that hold the variables which are pointed to, and whose lives have not ended.
     pointed_to: Vec<Expr>,
-    has_masks: bool,
+    /// Whether the value that is being lowered has no pointer, so that the addresses which it takes end with it.
+    is_brief: bool,
+    reaches: Reaches,
+}
+
+/// What a function, or one that it calls, does.
+#[derive(Clone, Copy, Default)]
+struct Reaches {
+    /// A warp intrinsic with a mask.
+    masks: bool,
+    recursion: bool,
 }
 
 pub(super) fn kernels(unit: &mut Unit, kernels: &[Kernel], source: &Arc<Source>) -> Result<Vec<Item>> {
@@ -67,19 +77,27 @@ impl<'a> Lowering<'_, 'a> {
         result
     }
 
+    fn briefly<T>(&mut self, is_brief: bool, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = std::mem::replace(&mut self.current.is_brief, is_brief);
+        let result = work(self);
+        self.current.is_brief = outer;
+        result
+    }
+
     /// The expression that names a function, which is lowered if it has not been.
     fn function(&mut self, function: FunctionId, at: Span) -> Result<Expr> {
         let function = self.unit.required_definition(function, at)?;
         let name = format!("function {function}");
         if !self.functions.contains_key(&function) {
-            self.functions.insert(function, false);
+            self.functions.insert(function, Reaches { masks: false, recursion: true });
             let built = self.apart(at, |this| this.helper(function));
             let (span, inner) = built.map_err(|refusal| refusal.reached(self.unit.call_label(function), at))?;
-            self.functions.insert(function, inner.has_masks);
+            self.functions.insert(function, inner.reaches);
             let lowered = inner.code.finish(&self.unit.spell_function(function), self.source, span);
             self.items.push(definition(&name, lowered, Vec::new(), None));
         }
-        self.current.has_masks |= self.functions[&function];
+        self.current.reaches.masks |= self.functions[&function].masks;
+        self.current.reaches.recursion |= self.functions[&function].recursion;
         Ok(self.current.code.global(&name, at))
     }
 

@@ -34,6 +34,7 @@ impl<'a> Lowering<'_, 'a> {
                 Some(place) => place.clone(),
                 None => refuse!(span, "`{}` belongs to another function", self.unit.locals[*local].name; "capture it"),
             },
+            Kind::Unborn => refuse!(span, "kernels do not support using a variable in its own initialiser"),
             Kind::Static(id) => self.static_place(*id, span)?,
             Kind::Text(bytes) => self.text_place(bytes, span),
             Kind::Temporary(value) => self.new_object("this value", value, false)?,

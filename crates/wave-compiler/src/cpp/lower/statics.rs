@@ -51,7 +51,9 @@ impl<'a> Lowering<'_, 'a> {
         if let Storage::Constant(contents) = &self.unit.statics[id].storage
             && let contents = contents.clone()
             && let shape = self.unit.shape(ty, span)?
-            && (shape.has_pointers || shape.leaves == 0 || ty.element().is_none() && shape.leaves <= 16)
+            && (shape.has_pointers
+                || shape.leaves == 0
+                || self.current.is_brief && ty.element().is_none() && shape.leaves <= 16)
         {
             // A copy in registers, so that a constant which is passed by reference is still a constant.
             let leaves = self.constant_leaves(&contents, ty, span)?.into_iter().map(|leaf| leaf.1).collect();

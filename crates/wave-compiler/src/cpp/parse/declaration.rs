@@ -2,10 +2,11 @@
 
 use super::declarator::Declarator;
 use super::{ItemKind, Specifiers};
+use crate::construct::signatures;
 use crate::cpp::Result;
 use crate::cpp::literal::unquote;
 use crate::cpp::sema::{
-    Class, Form, Found, ItemId, Kind, Length, Meaning, Node, ScopeId, Statement, Style, Type, Unit,
+    Argument, Class, Form, Found, ItemId, Kind, Length, Meaning, Node, ScopeId, Statement, Style, Type, Unit,
 };
 use crate::syntax::Span;
 
@@ -79,7 +80,7 @@ impl<'a> Unit<'a> {
     pub(super) fn declaration(&mut self, statements: &mut Vec<Statement<'a>>) -> Result<Option<Node<'a>>> {
         let (mut specifiers, base) = self.specifiers()?;
         if self.peek().text == ";" {
-            return Ok(None);
+            return self.anonymous_union(&specifiers, base, statements).map(|()| None);
         }
         loop {
             let start = self.cursor.at;
@@ -96,13 +97,42 @@ impl<'a> Unit<'a> {
                 self.skip();
                 return Ok(None);
             }
-            let (found, statement) = self.declared(&mut specifiers, name_at, ty)?;
+            let (found, statement) = self.in_block(|this| {
+                // `int lane_id = lane_id()` calls the intrinsic.
+                let is_hidden = specifiers.has("typedef") || signatures::of(this.tokens.text(name_at)).is_some();
+                if !is_hidden && !this.is_dependent(Argument::Type(ty)) {
+                    let unborn = Node::object(Kind::Unborn, ty.referee(), this.tokens.get(name_at).span);
+                    this.bind(name_at, Found::Value(unborn))?;
+                }
+                this.declared(&mut specifiers, name_at, ty)
+            })?;
             statements.extend(statement);
             self.bind(name_at, found.clone())?;
             if !self.eat(",") {
                 return Ok(if let Found::Value(node) = found { Some(node) } else { None });
             }
         }
+    }
+
+    /// A union with no name and no variable is a variable, whose members are names of the block.
+    fn anonymous_union(
+        &mut self,
+        specifiers: &Specifiers<'a>,
+        ty: Type<'a>,
+        statements: &mut Vec<Statement<'a>>,
+    ) -> Result<()> {
+        let Some(class) = ty.class().filter(|&class| self.classes[class].name == "union") else { return Ok(()) };
+        let (scope, Class { span, definition, .. }) = (self.members(class)?, &self.classes[class]);
+        let (span, keyword) = (*span, definition.expect("its braces are here"));
+        let (whole, statement) = self.variable(specifiers, keyword, ty)?;
+        statements.extend(statement);
+        for name in self.scopes[scope].names.keys().copied().collect::<Vec<_>>() {
+            if let Some(Found::Field(..)) = self.lookup_in(scope, name, usize::MAX)? {
+                let member = self.field(whole.clone(), class, name, span)?;
+                self.add_name(self.cursor.scope, name, keyword, Meaning::Known(Found::Value(member)));
+            }
+        }
+        Ok(())
     }
 
     fn starts_parameters(&mut self) -> Result<bool> {
@@ -192,16 +222,22 @@ impl<'a> Unit<'a> {
         self.expect(";").map(drop)
     }
 
+    /// Reads the start of a `static_assert`. Gives the span of its test, if that fails.
+    pub fn failed_test(&mut self) -> Result<Option<Span>> {
+        let (_, _, test) = (self.advance(), self.expect("(")?, self.with_angles(false, Self::assignment)?);
+        let test = self.truth(test)?;
+        Ok((!self.required_constant(&test)?.is_true()).then_some(test.span))
+    }
+
     pub fn static_assertion(&mut self) -> Result<()> {
-        let (_, open, _) = (self.advance(), self.cursor.at, self.expect("(")?);
-        let test = self.with_angles(false, Self::assignment).and_then(|test| self.truth(test))?;
-        if !self.required_constant(&test)?.is_true() {
+        let open = self.cursor.at + 1;
+        if let Some(test) = self.failed_test()? {
             let parts = (self.cursor.at..self.tokens.after(open)).filter_map(|at| unquote(self.tokens.text(at)));
             let message = String::from_utf8_lossy(&parts.flatten().collect::<Vec<_>>()).into_owned();
             match self.tokens.is_built_in(open) {
-                true => refuse!(test.span, "{message}"),
+                true => refuse!(test, "{message}"),
                 false => {
-                    refuse!(test.span, "static assertion failed{}{message}", if message.is_empty() { "" } else { ": " })
+                    refuse!(test, "static assertion failed{}{message}", if message.is_empty() { "" } else { ": " })
                 }
             }
         }

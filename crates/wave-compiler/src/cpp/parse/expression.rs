@@ -5,7 +5,9 @@ use wave_isa::DType;
 use crate::cpp::Result;
 use crate::cpp::literal::{self, Number};
 use crate::cpp::preprocess::Kind as TokenKind;
-use crate::cpp::sema::{BOOL, CONST, Form, Found, Kind, Length, Node, Operator, Scalar, Style, Type, Unit, VOID};
+use crate::cpp::sema::{
+    BOOL, CONST, Form, Found, Kind, Length, Node, Operator, Overloads, Scalar, Style, Type, Unit, VOID,
+};
 use crate::syntax::{BinaryOp, CompareOp};
 
 /// A binary operator, and how tightly it binds.
@@ -54,10 +56,15 @@ impl<'a> Unit<'a> {
         let outer = self.frame.operators;
         let items = self.list("}", |this| {
             this.frame.operators = outer;
-            if this.peek().text == "." {
-                refuse!(this.peek().span, "kernels do not support designated initialisers"; "give the members in order");
+            let dot = this.peek().span;
+            if !this.eat(".") {
+                return this.clause();
             }
-            this.clause()
+            let name = this.word().map(|at| this.tokens.text(at))?;
+            if this.peek().text != "{" {
+                this.expect("=")?;
+            }
+            Ok(Node::value(Kind::Designated(name, this.clause()?), Type::of(Form::Untyped), this.since(dot)))
         })?;
         Ok(Node::value(Kind::List(items), Type::of(Form::Untyped), self.since(start)))
     }
@@ -203,7 +210,15 @@ impl<'a> Unit<'a> {
                 (_, Some(object)) => Ok(self.address(object)),
                 _ => refuse!(first.span, "there is no `this` here"),
             },
-            (_, "(") => Ok((self.advance(), self.with_angles(false, Self::expression)?, self.expect(")")?).1),
+            (_, "(") => {
+                let (_, mut node, _) = (self.advance(), self.with_angles(false, Self::expression)?, self.expect(")")?);
+                // Parentheses keep the namespaces of a call's arguments out of its lookup.
+                if let Kind::Functions(all, object) = &*node.kind {
+                    node.kind =
+                        Kind::Functions(Overloads { unqualified_at: None, ..all.clone() }, object.clone()).into();
+                }
+                Ok(node)
+            }
             (_, "[") => self.lambda(),
             (_, "__wave") if self.tokens.is_built_in(self.cursor.at) => self.hook(),
             (_, "static_cast" | "reinterpret_cast" | "const_cast") => {

@@ -1,8 +1,8 @@
 //! Names, with their qualifiers and their template arguments.
 
 use super::specifiers::is_keyword;
-use crate::cpp::Result;
 use crate::cpp::sema::{Form, Found, GLOBAL, Meaning, Overloads, ScopeId, Type, Unit};
+use crate::cpp::{Refusal, Result};
 use crate::syntax::Span;
 
 impl<'a> Unit<'a> {
@@ -24,7 +24,7 @@ impl<'a> Unit<'a> {
     }
 
     /// The rest of a name, from some scope on, up to a position at most.
-    pub(super) fn name_in(&mut self, mut within: Option<ScopeId>, end: usize) -> Result<Found<'a>> {
+    pub fn name_in(&mut self, mut within: Option<ScopeId>, end: usize) -> Result<Found<'a>> {
         loop {
             self.eat("template");
             let start = self.peek().span;
@@ -38,7 +38,7 @@ impl<'a> Unit<'a> {
             }
             within = Some(match found {
                 Found::Namespace(scope) => scope,
-                Found::Type(Type { form: Form::Class(class), .. }) => self.members(class)?,
+                Found::Type(Type { form: Form::Class(class), .. }) => self.asserted_members(class)?,
                 Found::Type(Type { form: Form::Enum(id), .. }) => self.enums[id].scope,
                 Found::Functions(unknown) if unknown.items.is_empty() => return self.undefined(unknown.name, start),
                 Found::Type(ty) => refuse!(self.since(start), "`{}` has no members", self.spell(ty)),
@@ -65,6 +65,10 @@ impl<'a> Unit<'a> {
         let found = match found {
             Some(Found::Functions(overloads)) => self.with_intrinsic(overloads, within, position),
             Some(found) => found,
+            None if within.is_none_or(|it| self.class_of(it).is_none()) && self.tokens.is_like_a_trait(position) => {
+                let refusal = self.undefined::<()>(name, span).expect_err("it is a refusal");
+                return Err(Box::new(Refusal { lacks_trait: true, ..*refusal }));
+            }
             None => self.unknown(name, within, position, span)?,
         };
         let template =

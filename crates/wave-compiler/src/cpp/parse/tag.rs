@@ -144,6 +144,14 @@ impl<'a> Unit<'a> {
             };
             Ok((base, (start..this.cursor.at).any(|at| is_parameter(this.tokens.text(at)))))
         })?;
+        for at in (brace..head.end).filter(|&at| self.tokens.text(at) == "using") {
+            let last = self.tokens.find(at, &[";"]) - 1;
+            let name = self.tokens.get(last);
+            let is_base = bases.iter().any(|base| self.classes[base.0].name == name.text);
+            if self.tokens.text(at + 2) != "=" && (is_base || self.tokens.text(last - 2) == name.text) {
+                refuse!(name.span, "kernels do not support inherited constructors"; "write one that calls the base's");
+            }
+        }
         self.classes[class].bases = bases;
         self.outline(brace + 1..head.end - 1, scope)
     }

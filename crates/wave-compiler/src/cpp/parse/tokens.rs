@@ -1,5 +1,6 @@
 //! The tokens of a unit, and moving through them without reading them.
 
+use super::specifiers::is_keyword;
 use crate::cpp::Result;
 use crate::cpp::preprocess::{Kind, Preprocessed, Token};
 use crate::limits;
@@ -96,6 +97,25 @@ impl<'a> Tokens<'a> {
             at = self.after(at);
         }
         None
+    }
+
+    /// Where the namespaces before a name start.
+    pub fn qualified_start(&self, mut at: usize) -> usize {
+        while self.text(at - 1) == "::" && self.is_word(at - 2) && !is_keyword(self.text(at - 2)) {
+            at -= 2;
+        }
+        at
+    }
+
+    /// Whether a name is used as a trait is: `is_x<T>`, `x<T>::y`, `x_v<T>` or `x_t<T>`.
+    pub fn is_like_a_trait(&self, mut at: usize) -> bool {
+        while self.text(at + 1) == "::" {
+            at += 2;
+        }
+        let (name, end) = (self.text(at), (self.text(at + 1) == "<").then(|| self.after_angles(at + 1)).flatten());
+        end.is_some_and(|end| {
+            self.text(end) == "::" || name.starts_with("is_") || name.ends_with("_v") || name.ends_with("_t")
+        })
     }
 
     /// The first of some marks outside all brackets, or else the end of the brackets around the start.

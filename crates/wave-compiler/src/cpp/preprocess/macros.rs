@@ -40,6 +40,9 @@ impl<'a> Preprocessor<'a, '_> {
             is_variadic = body[close - 1].text == "...";
             body = &body[close + 1..];
         }
+        if name.text == "NDEBUG" {
+            self.macros.extend(self.macros.get("__WAVE_NO_ASSERT").cloned().map(|idle| ("assert", idle)));
+        }
         self.macros.insert(name.text, Rc::new(Macro { parameters, is_variadic, body: body.into() }));
         Ok(())
     }

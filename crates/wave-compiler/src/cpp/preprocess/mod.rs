@@ -18,11 +18,12 @@ use crate::syntax::{Origin, Source, Span};
 use crate::{Options, limits};
 
 /// What every file is given: CUDA's and the standard library's types and functions.
-const BUILT_IN: [&str; 4] = [
+const BUILT_IN: [&str; 5] = [
     include_str!("../../../library/standard.hpp"),
     include_str!("../../../library/cuda.hpp"),
     include_str!("../../../library/halves.hpp"),
     include_str!("../../../library/cooperative_groups.hpp"),
+    include_str!("../../../library/accessors.hpp"),
 ];
 
 pub(super) struct Preprocessed<'a> {
@@ -215,6 +216,11 @@ impl<'a> Preprocessor<'a, '_> {
             }
             _ if !is_reached => {}
             ("define", _) => self.define(rest, name.span)?,
+            ("undef", [word, ..]) if word.text == "NDEBUG" => {
+                if self.macros.remove(word.text).is_some() {
+                    self.macros.remove("assert");
+                }
+            }
             ("undef", [word, ..]) => _ = self.macros.remove(word.text),
             ("include", _) => self.include(name.span, rest)?,
             ("pragma", _) => self.pragma(rest),

@@ -12,7 +12,7 @@ use crate::syntax::{BinaryOp, Span};
 
 /// The intrinsics that C or CUDA has too. A file's function overloads one of these, and hides any other.
 const OF_THE_LANGUAGE: &str = "abs acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 \
-    expm1 fabs floor fma fmax fmin fmod hypot isfinite isinf isnan labs ldexp lgamma llabs log log10 log1p log2 max min \
+    expm1 fabs floor fma fmax fmin fmod hypot isfinite isinf isnan ldexp lgamma log log10 log1p log2 max min \
     nearbyint nextafter pow rint round rsqrt signbit sin sinh sqrt tan tanh tgamma trunc";
 const SPECIAL_FORMS: [&str; 5] = ["printf", "assert", "len", "bitcast", "bit_cast"];
 
@@ -45,6 +45,8 @@ pub(super) struct Intrinsic<'a> {
     row: &'static intrinsics::Intrinsic,
     pub parameters: Vec<Type<'a>>,
     result: Type<'a>,
+    /// Whether CUDA has a function that is no template for just these types.
+    pub is_plain: bool,
 }
 
 /// For the paths of `min` and `max`, which one it is.
@@ -58,7 +60,6 @@ fn find(name: &str) -> Option<(&str, &'static intrinsics::Intrinsic, bool)> {
         signatures::of(match name {
             // `round` has the types of `rint`, and a routine of its own.
             "nearbyint" | "round" => "rint",
-            "labs" | "llabs" => "abs",
             "tgamma" => "gamma",
             _ => name,
         })
@@ -126,14 +127,19 @@ impl<'a> Unit<'a> {
             }
         }
         let Some((result, alike)) = self.types_of(row, is_single, &given) else { return Ok(()) };
+        let is_plain = given.iter().all(|&ty| ty == result) && self.dtype(result).is_some_and(|it| it.size() >= 4);
         given.iter_mut().take(alike).for_each(|ty| *ty = result);
+        if is_plain && overloads.is_global {
+            // After `using namespace std`, it is CUDA's `max` that is called, which drops a NaN.
+            found.viable.retain(|other| !self.is_built_in_template(&other.callee));
+        }
         let mut ranks = Vec::new();
         for (argument, &ty) in arguments.iter().zip(&given) {
             // The standard library has an overload for every mix of numbers.
             let is_exact = !is_single && argument.ty.class().is_none();
             ranks.push(if is_exact { Some(Rank::default()) } else { self.rank(argument, ty, true)? });
         }
-        found.add(Callee::Intrinsic(Intrinsic { name, row, parameters: given, result }), ranks);
+        found.add(Callee::Intrinsic(Intrinsic { name, row, parameters: given, result, is_plain }), ranks);
         Ok(())
     }
 
@@ -165,7 +171,7 @@ impl<'a> Unit<'a> {
         arguments: Vec<Node<'a>>,
         span: Span,
     ) -> Result<Node<'a>> {
-        let Intrinsic { name, row, parameters, result } = intrinsic;
+        let Intrinsic { name, row, parameters, result, .. } = intrinsic;
         let values = arguments.into_iter().zip(parameters).map(|(argument, ty)| self.initialise(argument, ty));
         let mut values = values.collect::<Result<Vec<_>>>()?;
         values.extend(signatures::axis(name).map(|axis| Node::integer(axis as i128, super::INT, span)));

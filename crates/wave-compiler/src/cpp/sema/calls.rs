@@ -23,8 +23,14 @@ impl<'a> Unit<'a> {
             refuse!(span, "this takes {} arguments, but was given {}", parameters.len(), arguments.len());
         }
         let values = arguments.into_iter().zip(parameters).map(|(argument, ty)| self.initialise(argument, *ty));
-        let call = Node::value(Kind::Call(pointer, values.collect::<Result<_>>()?), self.stored(result).plain(), span);
-        self.followed(call, result)
+        let call = Kind::Call(pointer, values.collect::<Result<_>>()?);
+        self.returned(call, result, span)
+    }
+
+    /// The result of a call. Only an object of a class stays `const`.
+    fn returned(&mut self, call: Kind<'a>, result: Type<'a>, span: Span) -> Result<Node<'a>> {
+        let ty = if result.class().is_some() { result } else { self.stored(result).plain() };
+        self.followed(Node::value(call, ty, span), result)
     }
 
     fn call_by_name(
@@ -127,7 +133,7 @@ impl<'a> Unit<'a> {
             (None, object) => object,
         };
         let call = Kind::Call(self.function_pointer(function, span)?, values);
-        let call = self.followed(Node::value(call, self.stored(result).plain(), span), result)?;
+        let call = self.returned(call, result, span)?;
         Ok(unused.into_iter().fold(call, |call, object| self.comma(object, call)))
     }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::layout::Layout;
 use super::{Argument, ClassId, Form, Found, ItemId, Meaning, ScopeId, ScopeKind, Type, Unit};
-use crate::cpp::parse::{CONSTRUCTOR, DESTRUCTOR};
+use crate::cpp::parse::{CONSTRUCTOR, DESTRUCTOR, Item, ItemKind};
 use crate::cpp::{Refusal, Result};
 use crate::syntax::Span;
 
@@ -22,6 +22,8 @@ pub(in crate::cpp) struct Class<'a> {
     pub is_pattern: bool,
     pub is_union: bool,
     pub is_closure: bool,
+    /// Whether its assertions have been tried without its layout.
+    pub is_asserted: bool,
     pub members: Option<ScopeId>,
     /// Each base, and whether it depends on a template's arguments.
     pub bases: Vec<(ClassId, bool)>,
@@ -44,6 +46,7 @@ impl<'a> Class<'a> {
             is_pattern: false,
             is_union: false,
             is_closure: false,
+            is_asserted: false,
             members: None,
             bases: Vec::new(),
             fields: Vec::new(),
@@ -77,6 +80,14 @@ impl<'a> Unit<'a> {
         if let Some(scope) = members {
             return Ok(scope);
         }
+        let is_specialised =
+            |&item: &ItemId| self.items[item].headers.first().is_some_and(|at| self.tokens.text(at + 1) == ">");
+        if self.class_of(declared_in).is_some()
+            && let Some(item) = self.qualified.get(&(">", name)).into_iter().flatten().copied().find(is_specialised)
+        {
+            let span = self.tokens.get(self.items[item].name_at).span;
+            refuse!(span, "kernels do not support specialising a class inside a template"; "specialise the outer class");
+        }
         let (start, outer) = match (self.classes[class].template.clone(), definition) {
             (Some((primary, arguments)), _) if !is_pattern => {
                 let (item, scope, bindings) = self.nested(span, |this| this.chosen(primary, &arguments, span))?;
@@ -96,6 +107,23 @@ impl<'a> Unit<'a> {
             (unread.members, unread.bases, unread.fields) = Default::default();
             self.inside(class, refusal)
         })
+    }
+
+    /// The same for a class before `::`, which may never be laid out. An assertion that can be read now must hold.
+    pub fn asserted_members(&mut self, class: ClassId) -> Result<ScopeId> {
+        let scope = self.members(class)?;
+        if std::mem::replace(&mut self.classes[class].is_asserted, true) {
+            return Ok(scope);
+        }
+        for item in self.classes[class].fields.clone() {
+            let Item { kind: ItemKind::Assertion, start, .. } = self.items[item] else { continue };
+            if let Ok(Some(_)) = self.reading(start, scope, Self::failed_test) {
+                let failure = self.reading(start, scope, Self::static_assertion);
+                self.classes[class].is_asserted = false;
+                failure.map_err(|refusal| self.inside(class, refusal))?;
+            }
+        }
+        Ok(scope)
     }
 
     /// A class's bases at any depth, the nearest first, each with its distance.
@@ -130,6 +158,17 @@ impl<'a> Unit<'a> {
         Ok(self.own_functions(class, CONSTRUCTOR)?.into_iter().any(|item| !self.items[item].is_defaulted))
     }
 
+    /// Braces choose a constructor that takes a `std::initializer_list`, whatever else suits them.
+    pub(super) fn refuse_list_constructors(&mut self, class: ClassId, at: Span) -> Result<()> {
+        for item in self.own_functions(class, CONSTRUCTOR)? {
+            let open = self.items[item].parameters;
+            if (open..self.tokens.after(open)).any(|at| self.tokens.text(at) == "initializer_list") {
+                refuse!(at, "kernels do not support `std::initializer_list`"; "write the arguments in parentheses");
+            }
+        }
+        Ok(())
+    }
+
     /// Whether a class has a constructor, or an `operator=`, of its own that copies or moves one of its objects.
     pub(super) fn has_own_copy(&mut self, class: ClassId, name: &str) -> Result<bool> {
         Ok(self.own_functions(class, name)?.into_iter().any(|item| {
@@ -162,7 +201,7 @@ impl<'a> Unit<'a> {
 
     /// Refuses a class whose destructor would do something on the device.
     pub(super) fn require_plain_end(&mut self, class: ClassId, at: Span) -> Result<()> {
-        let acts = |item: &crate::cpp::parse::Item| {
+        let acts = |item: &Item| {
             let is_empty = self.tokens.text(item.end - 2) == "{" && self.tokens.text(item.end - 1) == "}";
             !item.is_defaulted && !is_empty
         };

@@ -248,8 +248,11 @@ impl<'a> Evaluation<'_, 'a> {
             self.objects.push(([(0, Scalar::Pointer(object, 0))].into(), 8));
             objects.push(self.objects.len() - 1);
         }
-        for argument in arguments {
-            objects.push(self.value(argument).and_then(|contents| self.new_object(contents, argument))?);
+        let (is_reversed, first) = (self.unit.is_assignment(function), objects.len());
+        for position in 0..arguments.len() {
+            let argument = &arguments[if is_reversed { arguments.len() - 1 - position } else { position }];
+            let object = self.value(argument).and_then(|contents| self.new_object(contents, argument))?;
+            objects.insert(if is_reversed { first } else { objects.len() }, object);
         }
         let function = known(self.unit.definition(function)?)?;
         let body = known(self.unit.body(function)?)?;

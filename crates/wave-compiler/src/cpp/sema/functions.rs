@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Argument, Body, Form, FunctionId, ItemId, Node, ScopeId, ScopeKind, Type, Unit};
+use super::{Argument, Body, Form, FunctionId, ItemId, Kind, Node, ScopeId, ScopeKind, Type, Unit};
 use crate::cpp::Result;
 use crate::cpp::parse::{CONSTRUCTOR, CONVERSION, ItemKind, Parameter};
 use crate::syntax::Span;
@@ -97,8 +97,7 @@ impl<'a> Unit<'a> {
         }
         let own = self.functions[function].item;
         let (name, home) = (self.items[own].name, self.items[own].scope);
-        let mut others = self.items_named(home, name);
-        others.extend(self.qualified.get(&(self.scopes[home].name, name)).into_iter().flatten());
+        let mut others = self.declarations(home, name);
         let is_ours = |item: ItemId| self.tokens.is_built_in(self.items[item].start);
         others.retain(|&item| {
             item != own && self.items[item].kind == ItemKind::Function && is_ours(item) == is_ours(own)
@@ -158,7 +157,43 @@ impl<'a> Unit<'a> {
         let other = self.declare(item, scope, arguments)?;
         let results = [function, other].map(|it| self.functions[it].result);
         let is_deduced = results.iter().any(|&result| self.is_dependent(Argument::Type(result)));
-        Ok((self.has_signature_of(function, other) && (is_deduced || results[0] == results[1])).then_some(other))
+        let is_alike = self.has_signature_of(function, other) && (is_deduced || results[0] == results[1]);
+        Ok((is_alike && !self.specialises_another(other, function, &written)?).then_some(other))
+    }
+
+    /// Whether a specialisation that has the type of an instance is yet of another template, or for other arguments.
+    fn specialises_another(
+        &mut self,
+        special: FunctionId,
+        instance: FunctionId,
+        written: &[Argument<'a>],
+    ) -> Result<bool> {
+        let [item, own] = [special, instance].map(|function| self.functions[function].item);
+        if !self.items[item].is_specialisation || !self.items[own].is_template() {
+            return Ok(false);
+        }
+        let (name_at, mut best) = (self.items[item].name_at, None::<FunctionId>);
+        let at = self.tokens.get(name_at).span;
+        let stand_in = |ty: Type<'a>| match ty.form {
+            Form::Reference { to, is_rvalue: false } => Node::object(Kind::TypeName, *to, at),
+            _ => Node::value(Kind::TypeName, ty.referee(), at),
+        };
+        let arguments: Vec<_> = self.functions[special].parameters.iter().map(|it| stand_in(it.ty)).collect();
+        for rival in self.items_named(self.items[own].scope, self.items[own].name) {
+            let declared = &self.items[rival];
+            if declared.is_template()
+                && !declared.is_specialisation
+                && declared.name_at < name_at
+                && let Ok(Some(function)) = self.specialise(rival, Some(written), &arguments, at)
+                && self.has_signature_of(function, special)
+                && self.functions[function].result == self.functions[special].result
+                && best.map_or(Ok(true), |best| self.is_more_specialised(rival, self.functions[best].item))?
+            {
+                best = Some(function);
+            }
+        }
+        // With none, its arguments come from its result, which has been compared.
+        Ok(best.is_some_and(|best| self.functions[best].arguments != self.functions[instance].arguments))
     }
 
     /// The body of a definition, unless that is being read.
@@ -198,6 +233,12 @@ impl<'a> Unit<'a> {
                 refuse!(at, "`{}` has no definition", self.spell_function(function); "include the file that defines it")
             }
         }
+    }
+
+    /// Whether a function is `operator=`, `+=` or their like, whose right operand is evaluated first.
+    pub fn is_assignment(&self, function: FunctionId) -> bool {
+        let name = self.items[self.functions[function].item].name;
+        name.ends_with('=') && !matches!(name, "==" | "!=" | "<=" | ">=")
     }
 
     /// How a chain of errors names a call.

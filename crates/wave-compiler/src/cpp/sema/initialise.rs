@@ -106,7 +106,7 @@ impl<'a> Unit<'a> {
         let ty = Type::of(Form::Class(class));
         match &arguments[..] {
             [only] if only.is_value() && only.ty.form == ty.form => return self.read(arguments.remove(0)),
-            [only] if self.distance_to_base(only.ty, ty)?.is_some() && !self.has_own_copy(class, CONSTRUCTOR)? => {
+            [only] if self.is_plain_copy(class, CONSTRUCTOR, only)? => {
                 return self.copy(arguments.remove(0), class);
             }
             _ => {}
@@ -120,6 +120,13 @@ impl<'a> Unit<'a> {
                 refuse!(span, "`{}` has no constructor that takes `({})`", self.spell(ty), types.join(", "))
             }
         }
+    }
+
+    /// Whether the implicit constructor or `operator=` is the one that takes a value.
+    pub(super) fn is_plain_copy(&mut self, class: ClassId, name: &'a str, from: &Node<'a>) -> Result<bool> {
+        Ok(self.distance_to_base(from.ty, Type::of(Form::Class(class)))?.is_some()
+            && !self.has_own_copy(class, name)?
+            && !self.outranks_copy(class, name, from)?)
     }
 
     /// What an implicit copy constructor does.
@@ -231,12 +238,14 @@ impl<'a> Unit<'a> {
             [only] if to.element().is_some() => {
                 matches!(*only.kind, Kind::Text(_)) && to.element().is_some_and(|it| self.dtype(it).is_some())
             }
+            [only] if matches!(*only.kind, Kind::Designated(..)) => false,
             [only] => to.class().is_none() || self.distance_to_base(only.ty, to)?.is_some(),
             _ => false,
         };
         match to.class() {
             _ if is_copy => self.initialise_as(items.remove(0), to, style),
             Some(class) if self.has_constructors(class)? && !items.is_empty() => {
+                self.refuse_list_constructors(class, span)?;
                 self.construct(class, items, Style::Direct, span)
             }
             _ if items.is_empty() => self.default_value(to, true, span),
@@ -245,6 +254,11 @@ impl<'a> Unit<'a> {
                 let value = if to.is_aggregate() { Some(self.aggregate(to, &mut items, span)?) } else { None };
                 match value.filter(|_| items.peek().is_none()) {
                     Some(value) => Ok(value),
+                    None if let Some(Node { kind, span, .. }) = items.peek()
+                        && let Kind::Designated(name, _) = &**kind =>
+                    {
+                        refuse!(*span, "`{}` has no member named `{name}` after those before it", self.spell(to))
+                    }
                     None => refuse!(span, "{count} values cannot initialise `{}`", self.spell(to)),
                 }
             }
@@ -264,13 +278,23 @@ impl<'a> Unit<'a> {
             ty = self.array_of(element, Length::Known(length));
         } else if let Some(class) = ty.class() {
             self.require_plain_end(class, span)?;
-            let most = if self.classes[class].is_union { 1 } else { usize::MAX };
-            for field in self.layout(class, span)?.fields.iter().take(most) {
-                let value = match items.peek() {
+            let is_union = self.classes[class].is_union;
+            for field in &self.layout(class, span)?.fields {
+                let value = match items.peek().map(|next| next.kind.clone()).as_deref() {
+                    Some(Kind::Designated(name, value)) if *name == field.name => {
+                        items.next();
+                        self.initialise(value.clone(), field.ty)?
+                    }
+                    Some(Kind::Designated(..)) if is_union => continue,
+                    Some(Kind::Designated(..)) | None => {
+                        self.in_frame(Frame::default(), |this| this.default_field(class, field, true, span)).0?
+                    }
                     Some(_) => self.next_part(field.ty, items, span)?,
-                    None => self.in_frame(Frame::default(), |this| this.default_field(class, field, true, span)).0?,
                 };
                 parts.push((field.offset, value));
+                if is_union {
+                    break;
+                }
             }
         }
         Ok(Node::value(Kind::Aggregate { parts, is_zeroed: true }, ty.plain(), span))
@@ -280,7 +304,7 @@ impl<'a> Unit<'a> {
     fn next_part(&mut self, ty: Type<'a>, items: &mut Items<'a>, span: Span) -> Result<Node<'a>> {
         let next = items.peek().expect("an item is left").clone();
         let is_whole = match (ty.form, &*next.kind) {
-            (_, Kind::List(_)) => true,
+            (_, Kind::List(_) | Kind::Designated(..)) => true,
             (Form::Array(element, _), kind) => matches!(kind, Kind::Text(_)) && self.dtype(*element).is_some(),
             (Form::Class(class), _) => {
                 self.has_constructors(class)?

@@ -7,7 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::overloads::Callee;
 use super::{Found, FunctionId, GLOBAL, ItemId, ScopeId, ScopeKind, Unit};
 use crate::cpp::Result;
-use crate::cpp::preprocess::Kind as TokenKind;
 use crate::syntax::Span;
 
 pub(in crate::cpp) struct Kernel {
@@ -100,12 +99,7 @@ impl<'a> Unit<'a> {
                     let is_declared =
                         follower == "(" && end != Some(at + 1) && open.last().is_none_or(|it| it.1.is_some());
                     if follower == "<<" || is_declared {
-                        let mut start = at;
-                        while self.tokens.text(start - 1) == "::" && self.tokens.get(start - 2).kind == TokenKind::Word
-                        {
-                            start -= 2;
-                        }
-                        mentions.push((start, self.scope_inside(&mut open)?, follower));
+                        mentions.push((self.tokens.qualified_start(at), self.scope_inside(&mut open)?, follower));
                     }
                 }
                 _ => {}

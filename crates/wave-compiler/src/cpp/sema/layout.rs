@@ -24,6 +24,7 @@ pub(in crate::cpp) struct Shape {
     pub element: Option<DType>,
     pub has_pointers: bool,
     pub has_union: bool,
+    pub has_mutable: bool,
 }
 
 /// A number, or with no type a pointer, at an offset.
@@ -52,6 +53,8 @@ pub(in crate::cpp) struct Layout<'a> {
     pub fields: Vec<Field<'a>>,
     /// Where its last field ends.
     used: u64,
+    /// The empty classes that start where it does. No two of one type may share an address.
+    empties: Vec<ClassId>,
 }
 
 impl Shape {
@@ -65,6 +68,7 @@ impl Shape {
             element: dtype,
             has_pointers: dtype.is_none(),
             has_union: false,
+            has_mutable: false,
         }
     }
 
@@ -140,24 +144,38 @@ impl<'a> Unit<'a> {
 
     pub fn lay_out(&mut self, class: ClassId, mut fields: Vec<Field<'a>>, at: Span) -> Result<Rc<Layout<'a>>> {
         let (is_union, alignment) = (self.classes[class].is_union, self.classes[class].alignment);
-        let mut whole =
-            Shape { size: 0, alignment, unit: 1, leaves: 0, element: None, has_pointers: false, has_union: is_union };
-        let (mut used, mut empty_bases, mut padded_base) = (0u64, Vec::new(), false);
+        let mut whole = Shape {
+            size: 0,
+            alignment,
+            unit: 1,
+            leaves: 0,
+            element: None,
+            has_pointers: false,
+            has_union: is_union,
+            has_mutable: false,
+        };
+        let (mut used, mut empties, mut padded_base) = (0u64, Vec::new(), false);
         for field in &mut fields {
             let shape = self.shape(field.ty, at)?;
-            let inner = field.ty.class().map(|inner| self.layout(inner, at)).transpose()?;
+            let innermost = std::iter::successors(Some(field.ty), |ty| ty.element()).last().and_then(Type::class);
+            let inner = innermost.map(|inner| self.layout(inner, at)).transpose()?;
             let is_empty_base = field.is_base && inner.as_ref().is_some_and(|inner| inner.used == 0);
             // Whether these take the padding, or move aside, depends on more of the ABI than is followed here.
-            let may_collide = used == 0 && shape.leaves == 0 && !empty_bases.is_empty() && !field.is_base;
-            if padded_base || may_collide || is_empty_base && empty_bases.contains(&field.ty) {
+            let own = inner.iter().filter(|_| used == 0 || is_empty_base || is_union).flat_map(|it| &it.empties);
+            let collides = !is_union && own.clone().any(|empty| empties.contains(empty));
+            if padded_base || collides && field.is_base {
                 refuse!(at, "kernels do not support the layout of `{}`, whose members may overlap its bases",
                     self.classes[class].name; "make the base a member");
             }
+            if collides {
+                used = 1;
+            } else {
+                empties.extend(own);
+            }
+            self.spend(empties.len(), at)?;
             padded_base = field.is_base && !is_empty_base && inner.is_some_and(|inner| inner.used < shape.size);
             let alignment = shape.alignment.max(field.alignment);
-            if is_empty_base {
-                empty_bases.push(field.ty);
-            } else {
+            if !is_empty_base {
                 field.offset = if is_union { 0 } else { used.next_multiple_of(alignment) };
                 used = used.max(field.offset + shape.size);
             }
@@ -168,7 +186,9 @@ impl<'a> Unit<'a> {
             whole.leaves += shape.leaves;
             whole.has_pointers |= shape.has_pointers;
             whole.has_union |= shape.has_union;
+            whole.has_mutable |= shape.has_mutable || field.is_mutable;
         }
+        empties.extend((used == 0).then_some(class));
         whole.size = used.max(1).next_multiple_of(whole.alignment);
         if whole.size >= LARGEST_BYTES {
             refuse!(at, "more than {LARGEST_BYTES} bytes are in `{}`", self.classes[class].name);
@@ -177,7 +197,7 @@ impl<'a> Unit<'a> {
         } else if is_union {
             whole.leaves = whole.size / whole.word().size() as u64;
         }
-        Ok(self.classes[class].layout.insert(Rc::new(Layout { shape: whole, fields, used })).clone())
+        Ok(self.classes[class].layout.insert(Rc::new(Layout { shape: whole, fields, used, empties })).clone())
     }
 
     /// The numbers and pointers of an object, in order. A union is its words.

@@ -13,7 +13,7 @@ impl<'a> Unit<'a> {
                 let function = self.only_function(overloads, None, span)?;
                 self.function_pointer(function, span)?
             }
-            Kind::List(_) => refuse!(span, "a list in braces has no type here"),
+            Kind::List(_) | Kind::Designated(..) => refuse!(span, "a list in braces has no type here"),
             Kind::Dereference(pointer) if matches!(ty.form, Form::Function(..)) => pointer.clone(),
             _ if ty.element().is_some() => Node { ty: self.decayed(node.ty), ..self.address(node) },
             _ if node.is_value() => Node { ty, ..node },

@@ -24,7 +24,9 @@ impl Operator {
 impl<'a> Unit<'a> {
     /// The call of an operator that the file defines for these operands.
     pub fn overloaded(&mut self, name: &'a str, operands: &[Node<'a>], span: Span) -> Result<Option<Node<'a>>> {
-        if !operands.iter().any(|operand| matches!(operand.ty.form, Form::Class(_) | Form::Enum(_))) {
+        // In CUDA a half is a class, so a file may give it operators.
+        let is_half = |it: &Node| matches!(it.ty.form, Form::Number { dtype: DType::F16 | DType::BF16, .. });
+        if !operands.iter().any(|it| matches!(it.ty.form, Form::Class(_) | Form::Enum(_)) || is_half(it)) {
             return Ok(None);
         }
         let functions =
@@ -49,7 +51,11 @@ impl<'a> Unit<'a> {
         let Some(best) = self.best(&mut found, name, span)? else { return Ok(None) };
         let Callee::Function(function) = best.callee else { return Ok(None) };
         // Where it too needs a conversion for every object, the built-in operator is at least as good.
-        let mut beats_built_in = false;
+        let mut beats_built_in = operands.iter().any(is_half)
+            && operands
+                .iter()
+                .zip(best.ranks.iter().flatten())
+                .all(|(operand, rank)| rank.is_exact() || !is_half(operand) && rank.through.is_none());
         for (operand, rank) in operands.iter().zip(&best.ranks) {
             let is_converted = rank.is_some_and(|rank| rank.through.is_some());
             beats_built_in |= match operand.ty.form {
@@ -206,7 +212,7 @@ impl<'a> Unit<'a> {
     ) -> Result<Node<'a>> {
         let (span, operands) = (target.span.to(value.span), [target, value]);
         let is_plain_copy = match (operands[0].ty.class(), op) {
-            (Some(class), None) => operands[1].ty.class() == Some(class) && !self.has_own_copy(class, "=")?,
+            (Some(class), None) => self.is_plain_copy(class, "=", &operands[1])?,
             _ => false,
         };
         if !is_plain_copy && let Some(call) = self.overloaded(name, &operands, span)? {

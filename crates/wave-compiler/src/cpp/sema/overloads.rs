@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::builtins::Intrinsic;
 use super::ranking::{Level, Rank};
-use super::{Argument, Category, ClassId, Form, FunctionId, ItemId, Kind, Node, Overloads, Type, Unit};
-use crate::cpp::parse::{CONSTRUCTOR, CONVERSION};
+use super::{Argument, CONST, Category, ClassId, Form, FunctionId, GLOBAL, ItemId, Kind, Node, Overloads, Type, Unit};
+use crate::cpp::parse::{CONSTRUCTOR, CONVERSION, Item};
 use crate::cpp::{Refusal, Result};
 use crate::syntax::Span;
 
@@ -44,6 +44,8 @@ pub(super) struct Candidates<'a> {
     pub failure: Option<Box<Refusal>>,
     /// Why a function of the device could not be read. It might have been the best.
     unread: Option<Box<Refusal>>,
+    /// The same for a function with no `__device__`, which is a rival only of others like it.
+    unmarked: Option<Box<Refusal>>,
 }
 
 impl<'a> Candidates<'a> {
@@ -88,6 +90,8 @@ impl<'a> Unit<'a> {
         found: &mut Candidates<'a>,
     ) -> Result<()> {
         let operands: Vec<_> = object.into_iter().chain(arguments).cloned().collect();
+        let mut homes = overloads.items.iter().filter_map(|&item| self.class_of(self.items[item].scope));
+        let has_several_homes = homes.next().is_some_and(|first| homes.any(|other| other != first));
         for &item in &overloads.items {
             let is_member = self.class_of(self.items[item].scope).is_some() && !self.items[item].is_friend;
             let own = if is_member { arguments } else { &operands };
@@ -97,8 +101,12 @@ impl<'a> Unit<'a> {
                 Err(refusal) if refusal.error.message.starts_with("more than") => return Err(refusal),
                 Err(refusal) => {
                     let is_unread = !self.items[item].is_template() || refusal.is_ours();
-                    let might_win = is_unread && self.items[item].is_for_device && self.may_take(item, own.len());
-                    if might_win { &mut found.unread } else { &mut found.failure }.get_or_insert(refusal);
+                    let might_win = is_unread && self.may_take(item, own.len());
+                    if might_win && refusal.is_ours() {
+                        found.unmarked.get_or_insert(refusal.clone());
+                    }
+                    let is_rival = might_win && self.items[item].is_for_device;
+                    if is_rival { &mut found.unread } else { &mut found.failure }.get_or_insert(refusal);
                     continue;
                 }
             };
@@ -109,7 +117,11 @@ impl<'a> Unit<'a> {
             }
             let mut ranks = Vec::new();
             match (object.filter(|_| is_member), this) {
-                (Some(object), Some(this)) => ranks.extend(self.rank_this(object, this)?.map(Some)),
+                (Some(object), Some(this)) => {
+                    // A method that `using` brings from a base counts as one of the derived class.
+                    let this = if has_several_homes { object.ty.plain().with(this.cv) } else { this };
+                    ranks.extend(self.rank_this(object, this)?.map(Some));
+                }
                 (Some(_), None) => ranks.push(None),
                 (None, _) => {}
             }
@@ -137,9 +149,11 @@ impl<'a> Unit<'a> {
                 refuse!(at, "this is ambiguous: `{a}` and `{b}` suit it equally"; "cast the arguments");
             }
         }
-        let is_exact = |rank: &Rank| rank.through.is_none() && rank.level == Level::Exact;
-        match found.unread.take() {
-            Some(unread) if !best.is_some_and(|best| best.ranks.iter().flatten().all(is_exact)) => {
+        let is_unmarked = |best: &&Candidate| {
+            self.item_of(&best.callee).is_some_and(|it| !it.is_for_device && !self.tokens.is_built_in(it.start))
+        };
+        match found.unread.take().or(best.filter(is_unmarked).and(found.unmarked.take())) {
+            Some(unread) if !best.is_some_and(|best| best.ranks.iter().flatten().all(Rank::is_exact)) => {
                 Err(unread.reached("called from", at))
             }
             _ => Ok(best.cloned()),
@@ -157,11 +171,19 @@ impl<'a> Unit<'a> {
             [false, false] => {}
         }
         let by_result = a.result.zip(b.result).map_or(Ordering::Equal, |(a, b)| a.compare(&b));
-        let standing = [self.standing(&a.callee)?, self.standing(&b.callee)?];
+        let standing = [self.standing(&a.callee, &b.callee)?, self.standing(&b.callee, &a.callee)?];
         let (order, pair) = (by_result.then(standing[0].cmp(&standing[1])), (&a.callee, &b.callee));
         let (Ordering::Equal, (&Callee::Function(a), &Callee::Function(b))) = (order, pair) else {
             return Ok(Some(order));
         };
+        // A method hides the one of a base that has its signature.
+        if let (Some(one), Some(other), true) =
+            (self.functions[a].this, self.functions[b].this, self.has_signature_of(a, b))
+            && one.form != other.form
+        {
+            let distances = (self.distance_to_base(one, other)?, self.distance_to_base(other, one)?);
+            return Ok(distances.0.map(|_| Ordering::Less).or(distances.1.map(|_| Ordering::Greater)));
+        }
         let items = [a, b].map(|function| self.functions[function].item);
         Ok(match items.map(|item| self.items[item].is_template()) {
             [false, true] => Some(Ordering::Less),
@@ -172,21 +194,51 @@ impl<'a> Unit<'a> {
         })
     }
 
-    /// Settles a tie between the file's function and ours. A mere prototype of the file's names ours.
-    fn standing(&mut self, callee: &Callee) -> Result<u8> {
+    fn item_of(&self, callee: &Callee) -> Option<&Item<'a>> {
+        if let Callee::Function(function) = callee { Some(&self.items[self.functions[*function].item]) } else { None }
+    }
+
+    pub(super) fn is_built_in_template(&self, callee: &Callee) -> bool {
+        self.item_of(callee).is_some_and(|item| item.is_template() && self.tokens.is_built_in(item.start))
+    }
+
+    /// Settles a tie between the file's function and ours. A mere prototype of the file's names ours, and a template
+    /// yields to what in CUDA is no template.
+    fn standing(&mut self, callee: &Callee, rival: &Callee) -> Result<u8> {
         let &Callee::Function(function) = callee else { return Ok(2) };
-        let item = &self.items[self.functions[function].item];
-        Ok(match self.tokens.is_built_in(item.start) {
-            true => 1,
-            false if self.class_of(item.scope).is_some() || !self.is_given(item.name) => 0,
-            false => {
-                if self.definition(function)?.is_some() {
-                    0
-                } else {
-                    3
+        let id = self.functions[function].item;
+        let item = &self.items[id];
+        if self.tokens.is_built_in(item.start) {
+            return Ok(1);
+        } else if self.class_of(item.scope).is_some() || !self.is_given(item.name) {
+            return Ok(0);
+        }
+        let yields = item.is_template()
+            && match rival {
+                Callee::Intrinsic(intrinsic) => intrinsic.is_plain,
+                Callee::Function(other) => {
+                    let other = self.functions[*other].item;
+                    let is_cudas =
+                        self.tokens.is_built_in(self.items[other].start) && self.items[other].scope == GLOBAL;
+                    is_cudas && !(self.items[other].is_template() && self.is_more_specialised(id, other)?)
                 }
-            }
-        })
+            };
+        Ok(if yields || self.definition(function)?.is_none() { 3 } else { 0 })
+    }
+
+    /// Whether a constructor or an `operator=` of a class's own suits an object better than the implicit one that copies.
+    pub(super) fn outranks_copy(&mut self, class: ClassId, name: &'a str, from: &Node<'a>) -> Result<bool> {
+        let (mut items, mut found) = (self.own_functions(class, name)?, Candidates::default());
+        items.retain(|&item| self.items[item].is_template() || from.ty.class() != Some(class));
+        if items.is_empty() {
+            return Ok(false);
+        }
+        let (ty, is_lvalue) = (Type::of(Form::Class(class)), from.category == Category::Lvalue);
+        let parameter = self.reference_to(if is_lvalue { ty.with(CONST) } else { ty }, !is_lvalue);
+        let Some(implicit) = self.rank(from, parameter, false)? else { return Ok(false) };
+        let rules = Rules { allows_explicit: false, allows_user: false };
+        self.consider(&Overloads::of(name, items), (None, std::slice::from_ref(from)), (rules, from.span), &mut found)?;
+        Ok(found.viable.iter().any(|it| it.ranks[0].is_some_and(|rank| rank.compare(&implicit).is_lt())))
     }
 
     pub(super) fn spell_callee(&self, callee: &Callee, name: &str) -> String {

@@ -37,6 +37,10 @@ impl<'a> Rank<'a> {
         Some(Self { level, distance, ..Self::default() })
     }
 
+    pub fn is_exact(&self) -> bool {
+        self.through.is_none() && self.level == Level::Exact
+    }
+
     /// `Less` if this one is the better.
     pub fn compare(&self, other: &Self) -> Ordering {
         if self.through != other.through {
@@ -121,6 +125,7 @@ impl<'a> Unit<'a> {
             (Form::Class(_), [only]) if self.distance_to_base(only.ty, to)?.is_some() => self.rank(only, to, false)?,
             (Form::Class(_), _) if !allows_user => None,
             (Form::Class(class), _) if self.has_constructors(class)? => {
+                self.refuse_list_constructors(class, list.span)?;
                 let chosen = self.best_constructor(class, items, Rules::DIRECT, list.span)?;
                 chosen.map(through).or(items.is_empty().then_some(through(FunctionId::MAX)))
             }

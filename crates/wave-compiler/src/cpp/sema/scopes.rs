@@ -63,11 +63,13 @@ pub(in crate::cpp) struct Overloads<'a> {
     pub unqualified_at: Option<usize>,
     /// Whether the kernel language's own function of this name is among them.
     pub has_intrinsic: bool,
+    /// Whether the lookup reached the global namespace, where CUDA declares its own functions.
+    pub is_global: bool,
 }
 
 impl<'a> Overloads<'a> {
     pub fn of(name: &'a str, items: Vec<ItemId>) -> Self {
-        Self { name, items, arguments: None, unqualified_at: None, has_intrinsic: false }
+        Self { name, items, arguments: None, unqualified_at: None, has_intrinsic: false, is_global: false }
     }
 }
 
@@ -115,6 +117,19 @@ impl<'a> Unit<'a> {
         all.filter_map(|(_, meaning)| if let Meaning::Unread(item) = meaning { Some(*item) } else { None }).collect()
     }
 
+    /// The same, with the definitions outside it, such as `A::f`. Those of a class may be of another that has its name.
+    pub(super) fn declarations(&mut self, scope: ScopeId, name: &'a str) -> Vec<ItemId> {
+        let mut all = self.items_named(scope, name);
+        for item in self.qualified.get(&(self.scopes[scope].name, name)).cloned().into_iter().flatten() {
+            let (end, outer) = (self.items[item].name_at, self.items[item].scope);
+            let start = self.tokens.qualified_start(end);
+            let is_own = self.class_of(scope).is_some()
+                || matches!(self.reading(start, outer, |it| it.name_in(None, end)), Ok(Found::Namespace(it)) if it == scope);
+            all.extend(is_own.then_some(item));
+        }
+        all
+    }
+
     /// Adds the namespaces that a scope takes in, and those that they do.
     fn nominate(&self, scope: ScopeId, position: usize, nominated: &mut Vec<ScopeId>) {
         let (mut next, mut done) = (Some(scope), nominated.len());
@@ -154,8 +169,12 @@ impl<'a> Unit<'a> {
                 Some(class) if seen.is_empty() => self.inherited(class, name, false)?,
                 _ => self.meaning(name, seen)?,
             };
-            if found.is_some() {
-                return Ok(found);
+            match found {
+                Some(Found::Functions(all)) if scope == GLOBAL => {
+                    return Ok(Some(Found::Functions(Overloads { has_intrinsic: true, is_global: true, ..all })));
+                }
+                Some(found) => return Ok(Some(found)),
+                None => {}
             }
             next = self.scopes[scope].parent;
         }

@@ -131,8 +131,7 @@ impl<'a> Unit<'a> {
         at: Span,
     ) -> Result<Option<Instance<'a>>> {
         let (name, mut suited) = (self.items[primary].name, Vec::new());
-        let mut all = self.items_named(self.items[primary].scope, name);
-        all.extend(self.qualified.get(&(self.scopes[self.items[primary].scope].name, name)).into_iter().flatten());
+        let mut all = self.declarations(self.items[primary].scope, name);
         all.retain(|&item| self.items[item].is_specialisation && self.items[item].is_definition);
         for item in all {
             match self.match_specialisation(primary, item, arguments, at) {

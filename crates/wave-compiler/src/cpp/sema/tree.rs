@@ -26,6 +26,8 @@ pub(in crate::cpp) enum Kind<'a> {
     // Objects.
     Local(usize),
     Static(usize),
+    /// A variable, as its own initialiser sees it. It has a size, but no value yet.
+    Unborn,
     Text(Vec<u8>),
     Temporary(Node<'a>),
     /// A member or a base, so many bytes into an object.
@@ -82,6 +84,8 @@ pub(in crate::cpp) enum Kind<'a> {
 
     // What only a call or an initialisation can take.
     List(Vec<Node<'a>>),
+    /// `.name = value`, in a list.
+    Designated(&'a str, Node<'a>),
     /// The functions of one name, and the object that they were named on.
     Functions(Overloads<'a>, Option<Node<'a>>),
 }

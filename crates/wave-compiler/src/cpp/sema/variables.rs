@@ -64,6 +64,7 @@ impl<'a> Unit<'a> {
         }
         let (ty, value) = self.initialiser(declared, span)?;
         let is_local = is_in_function && !specifiers.has("static") && !is_on_device;
+        let is_const = is_const && (ty.is_reference() || !self.shape(ty, span)?.has_mutable);
         let contents = if is_const || !is_local { self.constant(&value)? } else { None };
         let storage = match contents {
             Some(contents) if is_const => Storage::Constant(contents),

@@ -98,7 +98,6 @@ pub(super) static ALL: &[Intrinsic] = rows! {
         c.kernel().capabilities |= Capabilities::WAVE_32;
         Ok(Value::None)
     });
-    [Wave] _viewed(array, dtype) => Rust(|c, a| c.viewed(&a[0], required_dtype(&a[1])?));
     [Wave] _extern_shared(dtype) => Rust(|c, a| c.sized_at_launch(required_dtype(&a[0])?));
     [Wave] _global(name, dtype, count, initial) => Rust(|c, a| c.module_global(&a[0], required_dtype(&a[1])?, &a[2], &a[3]));
     [Wave] _memory(*values) => Rust(|_, _| bail!("`_memory` is an annotation"));
