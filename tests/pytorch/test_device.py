@@ -31,7 +31,7 @@ def test_importing_registers_nothing():
     assert torch._C._get_privateuse1_backend_name() == "privateuseone"
 
 
-@pytest.mark.parametrize("cases", ["device_tensors.py", "device_models.py"])
+@pytest.mark.parametrize("cases", ["device_tensors.py", "device_models.py", "device_same_bits.py"])
 def test_on_the_device(python, environment, cases):
     done = python(None, "-m", "pytest", "-q", "-p", "no:cacheprovider", HERE / cases, env=environment, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -24,15 +24,20 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("reproducible", [False, True])
 @pytest.mark.parametrize("case", CASES)
-def test_every_long_loop_is_split(device, monkeypatch, capfd, case, reproducible):
+def test_every_long_loop_is_split(device, monkeypatch, capfd, case):
     function, shape = CASES[case]
     x = torch.randn(shape)
     monkeypatch.setenv("WAVE_LOG_TILES", "1")
-    report = agrees(lambda x: function(x), x, options={"reproducible": reproducible, "fallback": False})
+    report = agrees(lambda x: function(x), x)
     schedules = [line for line in capfd.readouterr().err.splitlines() if "tiles=" in line]
     assert schedules
     assert all(line.endswith(" parts") for line in schedules)
     if case == "stored and summed":
-        assert len(report.kernels) == 1 + reproducible
+        assert len(report.kernels) == 1
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_long_reproducible_reductions(device, case):
+    function, shape = CASES[case]
+    agrees(lambda x: function(x), torch.randn(shape), options={"reproducible": True})

@@ -32,15 +32,16 @@ def sum_of(**options):
     return total
 
 
-def test_a_long_sum_is_split_unless_it_was_saved_whole(device):
+def test_a_long_sum_is_split_unless_it_is_reproducible_and_not_marked(device):
     # Each tile adds 16, which one running sum of 2^30 rounds away, and a part's own sum keeps.
     x = np.full(1 << 20, 1 / 64, np.float32)
     x[0] = 2**30
-    for reproducible in False, True:
-        assert 2**30 + 2**12 < run(sum_of(reproducible=reproducible), x, shape=(1,)) <= 2**30 + 2**14 + 2**10
-    text = sum_of(reproducible=True).compile().module.disassemble()
-    saved = wg.load(wg.compile(text.replace(".split\n", ""), "asm").to_bytes())
-    assert run(saved["total"], x, shape=(1,)) == 2**30
+    text = (
+        sum_of(reproducible=True).compile().module.disassemble().replace(".reproducible\n", ".reproducible\n.split\n")
+    )
+    for kernel in sum_of(), wg.load(wg.compile(text, "asm").to_bytes())["total"]:
+        assert 2**30 + 2**12 < run(kernel, x, shape=(1,)) <= 2**30 + 2**14 + 2**10
+    assert run(sum_of(reproducible=True), x, shape=(1,)) == 2**30
     with pytest.raises(wg.CompileError, match="only a reproducible program is marked as split"):
         wg.compile(text.replace(".reproducible\n", ""), "asm")
 
@@ -52,9 +53,9 @@ def test_a_long_sum_is_split_unless_it_was_saved_whole(device):
         (functools.partial(wg.ops.sum, dim=0), [(140_001, 64)]),
         (wg.ops.matmul, [(9, 4001), (4001, 20)]),
     ],
-    ids=["whole", "columns in clusters", "product in clusters"],
+    ids=["whole", "columns", "product"],
 )
-def test_reproducible_parts_follow_from_the_shapes_alone(device, operation, shapes):
+def test_long_reproducible_sums_ignore_the_device_and_the_strides(device, operation, shapes):
     arrays = [normal(*shape) for shape in shapes]
     found = operation(*arrays, reproducible=True)
     exact = [each.astype(np.float64) for each in arrays]

@@ -238,7 +238,7 @@ class TileKernel:
             program.location = self._location
             lowering.finish()
             hints = options.waves or 0, options.stages or options.multi_buffer_count or 0
-            module = Module(program.finish(bool(options.reproducible), options.index_type == i64, *hints))
+            module = Module(program.finish(options.reproducible, options.index_type == i64, *hints, split=False))
         except CompileError as error:
             raise placed(error, program.location) from None
         return earlier if earlier and earlier.kernel.module == module else _Binary(module[name], signature)

@@ -270,6 +270,8 @@ class Lowering:
 
     def _reduce(self, node: Node) -> Value:
         value, axis = self._terms(node)
+        if self._schedule.reproducible and node.op == "add" and is_float(value.dtype):
+            return self._program.pairwise_sum(axis, value)
         return self._program.reduce(self._combining(node), axis, value) if axis else value
 
     def _scan(self, node: Node) -> Value:
@@ -417,7 +419,10 @@ class Lowering:
             elif caps:
                 place.cap = _least(caps if place.cap is None else [*caps, place.cap])
                 place.is_ragged = loop.end is not None
-            return program.end_loop(self._trip(node, body, place, carried))
+            results = program.end_loop(self._trip(node, body, place, carried))
+        # A product that underflows to -0 becomes 0 if the last tile happens to have padding.
+        are_products = [self._schedule.reproducible and each.kind == "mma" for each in body.yields]
+        return [program.plus_zero(each) if is_one else each for each, is_one in zip(results, are_products, strict=True)]
 
     def _is_placed(self, dim: Expr) -> bool:
         return self._schedule.splits[dim].offset is not None

@@ -33,7 +33,7 @@ class WaveCompileOptions:
     use_fast_math: bool = False
     """Use the device's approximations, whose bits differ between devices."""
     reproducible: bool = False
-    """Give the same bits on every device, without matrix units."""
+    """Give the same bits on every device and in any batch, without matrix units."""
     use_bound_check: bool = False
     """Make any index outside its array an `IndexError`, unless the access has a `mask`. Padding is not checked."""
     index_type: "DTypeLike | None" = None
@@ -93,6 +93,11 @@ class WaveCompileOptions:
         for name in ("waves", "stages", "multi_buffer_count"):
             if (hint := getattr(self, name)) is not None and (not isinstance(hint, int) or hint not in range(1, 65)):
                 raise ValueError(f"{name} must be from 1 to 64, not {hint!r}")
+        if not isinstance(self.reproducible, bool):
+            raise TypeError(
+                f"a tile kernel's reproducible must be True or False, not {self.reproducible!r}: "
+                'only wave_gpu.ops and the torch backend have "fast"'
+            )
         if self.reproducible and self.use_fast_math:
             raise ValueError("use_fast_math gives different bits on each device, so it cannot be reproducible")
         for name in (name for name in _REFUSED if getattr(self, name)):

@@ -5,6 +5,7 @@ from typing import Final
 
 from .._dtypes import DType
 from .._errors import CompileError
+from .._formulas import X, Y
 from .._native import Axis, Call, ElementFunction, Formula, TileBuilder, Value
 from ._location import Location
 from ._signature import Signature
@@ -50,6 +51,16 @@ class Program(TileBuilder):
     def map(self, formula: Formula, operands: Sequence[Value], dtype: DType) -> Value:
         """A formula that cannot fail, of each element."""
         return self.call(self.function(formula, operands, dtype))
+
+    def plus_zero(self, value: Value) -> Value:
+        """Turns -0 into 0, as padding would."""
+        return self.map(X + 0.0, [value], value.dtype) if value.dtype.dtype.kind == "f" else value
+
+    def pairwise_sum(self, axis: Axis | None, value: Value) -> Value:
+        """Adds neighbours, then neighbouring pairs and so on, whatever the layout and the extent."""
+        if axis is not None:
+            (value,) = self.end_combining(axis, False, [self.map(X + Y, self.begin_combining([value]), value.dtype)])
+        return self.plus_zero(value)
 
     def join(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
         """The axes of a result. A dimension has one outside its loops and another inside them, and those never meet."""

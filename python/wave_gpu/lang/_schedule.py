@@ -19,9 +19,14 @@ from ._partial import Parts, first_reduction
 from ._signature import Signature
 from ._sources import Sources, Start
 from ._symbols import ONE, WORKGROUPS, Expr, as_expr, names
-from ._tiles import describe
+from ._tiles import describe, is_float
 
 LARGEST_TILE: Final = 1 << 16
+# A reproducible loop's tile sizes, which every device must hold. Its bits depend on them.
+_PINNED: Final = 256
+_MOST_PINNED: Final = 4096
+_PINNED_BESIDE_PRODUCTS: Final = 16
+_PINNED_BESIDE_WHOLE: Final = 8
 
 _ByDim = TypeVar("_ByDim", WorkgroupConstraint, WaveConstraint, TilingConstraint)
 
@@ -83,6 +88,10 @@ class Schedule:
                 self._assume(each)
         splits = self._given_splits() or self._automatic_splits(reproducible)
         self.splits = {split.dim: split for split in splits if self._is_sound(split)}
+        self.reproducible = reproducible
+        if reproducible:
+            for loop in self._loops:
+                self._pin(loop)
         for dim, node in self._scalars.items():
             if (dim not in self.splits and dim not in self.tilings) and signature.resolve(dim).number != 1:
                 raise node.location.error(
@@ -187,6 +196,24 @@ class Schedule:
                 size = ONE
             found[dim] = Tiling(self._as_scalar(dim, size, is_pinned), start, trips, is_pinned, is_carried)
         return found
+
+    def _pin(self, loop: Node) -> None:
+        """Fixes a tile size on which the order of a float sum depends, since the planner's follows the other sizes."""
+        assert loop.body is not None
+        dim, nodes = loop.detail.dim, list(loop.body.walk())
+        tiling = self.tilings[dim]
+        given = None if tiling.size is None else tiling.size.number
+        along = [node for node in nodes if node.kind in ("reduce", "scan", "combine") and node.detail == dim]
+        sums = [node for node in along if node.kind == "combine" or (node.op == "add" and is_float(node.dtype))]
+        if tiling.is_pinned or dim in self.splits or not (sums or tiling.is_carried or (given and along)):
+            return
+        beside = {each for node in nodes if dim in node.dims for each in node.dims}
+        has_whole = any(each not in self.splits and each not in self.tilings for each in beside)
+        if any(node.kind == "mma" for node in nodes):
+            size = min(given or _PINNED_BESIDE_PRODUCTS, _PINNED_BESIDE_PRODUCTS)
+        else:
+            size = min(given, _MOST_PINNED) if given else _PINNED_BESIDE_WHOLE if has_whole else _PINNED
+        tiling.size, tiling.is_pinned = as_expr(1 << (size - 1).bit_length()), True
 
     def _check_waves(self) -> None:
         groups = self._by_dim(WorkgroupConstraint)

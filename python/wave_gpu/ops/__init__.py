@@ -2,7 +2,8 @@
 
 Arguments mean what they do in PyTorch, and may have any strides. The result is the same kind of array as the first
 argument, or goes to `out`. On tensors, each operation is differentiable and can be compiled. `reproducible=True` gives
-the same bits on every device, without matrix units.
+the same bits on every device and in any batch, without matrix units. `"fast"` does so with 16-bit products on integer
+matrix units.
 """
 
 import numbers
@@ -15,6 +16,7 @@ from .._gradients.operations import taped
 from . import _attention, _dots, _extremes, _nonzero, _norms, _products, _results, _softmax, _sorting, _sums
 from ._activations import require_activation
 from ._arrays import Array, accept
+from ._building import Reproducible, level_of
 from ._sorting import search as _search
 
 __all__ = [
@@ -91,25 +93,27 @@ def _optional(name: str, value: Any) -> Array:
 
 
 @taped
-def matmul(a: Array, b: Array, *, out: Array = None, reproducible: bool = False) -> Array:
+def matmul(a: Array, b: Array, *, out: Array = None, reproducible: Reproducible = False) -> Array:
     """`a @ b`. Leading axes are broadcast, and a vector is a row on the left and a column on the right.
 
     The arrays hold floats of one type, or both hold `i8`, which gives exact sums as `i32`.
     """
+    level = level_of(reproducible)
     if _is_recorded(out, a, b):
-        return _record("matmul", out, a, b, reproducible)
-    return _products.matmul(accept("a", a), accept("b", b), out, reproducible)
+        return _record("matmul", out, a, b, level)
+    return _products.matmul(accept("a", a), accept("b", b), out, level)
 
 
 @taped
-def dot(a: Array, b: Array, *, out: Array = None, reproducible: bool = False) -> Array:
+def dot(a: Array, b: Array, *, out: Array = None, reproducible: Reproducible = False) -> Array:
     """The inner product of vectors, or the product of matrices, of any types. The result's type is NumPy's."""
+    level = level_of(reproducible)
     if _is_recorded(out, a, b):
         _dots.require_dot(a.shape, b.shape)
-        return _record("dot", out, a, b, reproducible)
+        return _record("dot", out, a, b, level)
     a, b = accept("a", a), accept("b", b)
     _dots.require_dot(a.shape, b.shape)
-    return _dots.product("dot", a, b, out, reproducible)
+    return _dots.product("dot", a, b, out, level)
 
 
 @taped
@@ -120,17 +124,18 @@ def linear(
     activation: str | None = None,
     *,
     out: Array = None,
-    reproducible: bool = False,
+    reproducible: Reproducible = False,
 ) -> Array:
     """`activation(x @ weight.T + bias)` in one kernel, rounded once.
 
     The activations are `"relu"`, `"gelu"`, `"gelu_tanh"`, `"silu"`, `"sigmoid"` and `"tanh"`.
     """
+    level = level_of(reproducible)
     require_activation(activation)
     if _is_recorded(out, x, weight, bias):
-        return _record("linear", out, x, weight, bias, activation, reproducible)
+        return _record("linear", out, x, weight, bias, activation, level)
     x, weight, bias = accept("x", x), accept("weight", weight), _optional("bias", bias)
-    return _products.linear(x, weight, bias, activation, out, reproducible)[0]
+    return _products.linear(x, weight, bias, activation, out, level)[0]
 
 
 @taped
@@ -146,7 +151,7 @@ def attention(
     dropout: float = 0.0,
     seed: "int | Array" = None,
     out: Array = None,
-    reproducible: bool = False,
+    reproducible: Reproducible = False,
 ) -> Array:
     """`softmax(scale * q @ k.T + mask) @ v`, for shapes `(..., L, D)`, `(..., S, D)` and `(..., S, E)`.
 
@@ -157,6 +162,7 @@ def attention(
     - `dropout`: the chance that a weight is zeroed. The others are divided by `1 - dropout`.
     - `seed`: decides which, and should be new at each call. It is an integer, or an `i64` array with no axes.
     """
+    level = level_of(reproducible)
     if not dropout:
         seed = None
     elif seed is None:
@@ -166,18 +172,19 @@ def attention(
     if _is_recorded(out, q, k, v, mask):
         if isinstance(seed, int):
             seed = q.new_full((), seed, dtype=sys.modules["torch"].int64)
-        return _record("attention", out, q, k, v, mask, seed, causal, scale, enable_gqa, dropout, reproducible)
+        return _record("attention", out, q, k, v, mask, seed, causal, scale, enable_gqa, dropout, level)
     q, k, v, mask = accept("q", q), accept("k", k), accept("v", v), _optional("mask", mask)
-    settings = _attention.Settings(causal, scale, enable_gqa, dropout, reproducible)
+    settings = _attention.Settings(causal, scale, enable_gqa, dropout, level)
     return _attention.forward(q, k, v, mask, seed, settings, out)
 
 
 @taped
-def softmax(x: Array, dim: int = -1, *, out: Array = None, reproducible: bool = False) -> Array:
+def softmax(x: Array, dim: int = -1, *, out: Array = None, reproducible: Reproducible = False) -> Array:
     """`exp(x)`, scaled to sum to 1 along an axis."""
+    is_exact = bool(level_of(reproducible))
     if _is_recorded(out, x):
-        return _record("softmax", out, x, dim, reproducible)
-    return _softmax.forward(accept("x", x), dim, out, reproducible)
+        return _record("softmax", out, x, dim, is_exact)
+    return _softmax.forward(accept("x", x), dim, out, is_exact)
 
 
 @taped
@@ -189,10 +196,11 @@ def layer_norm(
     eps: float = 1e-5,
     *,
     out: Array = None,
-    reproducible: bool = False,
+    reproducible: Reproducible = False,
 ) -> Array:
     """`(x - mean) / sqrt(variance + eps) * weight + bias`, over the trailing axes of that shape, or else the last."""
-    return _norm(x, normalized_shape, weight, bias, eps, True, out, reproducible)
+    is_exact = bool(level_of(reproducible))
+    return _norm(x, normalized_shape, weight, bias, eps, True, out, is_exact)
 
 
 @taped
@@ -203,10 +211,11 @@ def rms_norm(
     eps: float | None = None,
     *,
     out: Array = None,
-    reproducible: bool = False,
+    reproducible: Reproducible = False,
 ) -> Array:
     """`x / sqrt(mean(x * x) + eps) * weight`. Unless given, `eps` is the epsilon of `f32`, or for `f64` its own."""
-    return _norm(x, normalized_shape, weight, None, eps, False, out, reproducible)
+    is_exact = bool(level_of(reproducible))
+    return _norm(x, normalized_shape, weight, None, eps, False, out, is_exact)
 
 
 def _norm(
@@ -226,14 +235,15 @@ def sum(
     *,
     dtype: "DTypeLike | None" = None,
     out: Array = None,
-    reproducible: bool = False,
+    reproducible: Reproducible = False,
 ) -> Array:
     """The sum over some axes, or else all. Integers give `i64` unless `dtype` or `out` says otherwise."""
+    is_exact = bool(level_of(reproducible))
     if _is_recorded(out, x):
-        return _record("sum", out, x, _sums.summed_axes(dim, x.dim()), keepdim, dtype, reproducible)
+        return _record("sum", out, x, _sums.summed_axes(dim, x.dim()), keepdim, dtype, is_exact)
     x = accept("x", x)
     axes = _sums.summed_axes(dim, len(x.shape))
-    return _sums.total(x, axes, keepdim, _sums.result_type(x, dtype, out), out, reproducible)
+    return _sums.total(x, axes, keepdim, _sums.result_type(x, dtype, out), out, is_exact)
 
 
 @taped
@@ -244,14 +254,15 @@ def mean(
     *,
     dtype: "DTypeLike | None" = None,
     out: Array = None,
-    reproducible: bool = False,
+    reproducible: Reproducible = False,
 ) -> Array:
     """The mean over some axes, or else all. Integers give `f64` unless `dtype` or `out` says otherwise."""
+    is_exact = bool(level_of(reproducible))
     if _is_recorded(out, x):
-        return _record("mean", out, x, _sums.summed_axes(dim, x.dim(), "mean"), keepdim, dtype, reproducible)
+        return _record("mean", out, x, _sums.summed_axes(dim, x.dim(), "mean"), keepdim, dtype, is_exact)
     x = accept("x", x)
     axes = _sums.summed_axes(dim, len(x.shape), "mean")
-    return _sums.mean(x, axes, keepdim, _sums.mean_type(x, dtype, out), out, reproducible)
+    return _sums.mean(x, axes, keepdim, _sums.mean_type(x, dtype, out), out, is_exact)
 
 
 @taped
@@ -307,13 +318,14 @@ def nonzero(x: Array, *, as_tuple: bool = False) -> Array:
 
 @taped
 def cumsum(
-    x: Array, dim: int = -1, *, dtype: "DTypeLike | None" = None, out: Array = None, reproducible: bool = False
+    x: Array, dim: int = -1, *, dtype: "DTypeLike | None" = None, out: Array = None, reproducible: Reproducible = False
 ) -> Array:
     """The running sums along an axis. Integers give `i64` unless `dtype` or `out` says otherwise."""
+    is_exact = bool(level_of(reproducible))
     if _is_recorded(out, x):
-        return _record("cumsum", out, x, dim, False, dtype, reproducible)
+        return _record("cumsum", out, x, dim, False, dtype, is_exact)
     x = accept("x", x)
-    return _sums.cumsum(x, dim, _sums.result_type(x, dtype, out), out, reproducible)
+    return _sums.cumsum(x, dim, _sums.result_type(x, dtype, out), out, is_exact)
 
 
 @taped

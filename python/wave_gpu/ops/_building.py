@@ -2,9 +2,10 @@
 
 import functools
 import inspect
+import itertools
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from .. import lang as wl
 from .._dtypes import DType, bf16, f16, f32, f64
@@ -13,11 +14,24 @@ from ._arrays import Shape, element_type
 Dims: TypeAlias = tuple[str, ...]
 """The names of an array's axes. Arrays meet by name, so one that lacks an axis is broadcast along it."""
 Launch: TypeAlias = Callable[..., None]
+Reproducible: TypeAlias = bool | Literal["fast"]
 
 LONGEST = 2**31 - 1
 """Of one axis in a tile kernel. Axes are not merged past it."""
 plan_cache = functools.lru_cache(maxsize=1024, typed=True)
 """For what a call works out from its shapes and types, so that the next such call only launches."""
+FAST = 2
+"""`reproducible="fast"`. Inside, that option is an integer, as PyTorch's operators need: 0 and 1 are the bools."""
+
+
+def level_of(reproducible: object) -> int:
+    if reproducible is False or reproducible is True:
+        return reproducible
+    if isinstance(reproducible, str) and reproducible == "fast":
+        return FAST
+    raise (ValueError if isinstance(reproducible, str) else TypeError)(
+        f'reproducible must be True or False, or "fast", not {reproducible!r}'
+    )
 
 
 def symbols(dims: Iterable[str]) -> list[wl.Expr]:
@@ -43,12 +57,19 @@ def grid(tiled: Iterable[str], single: Sequence[str] = ()) -> list[Any]:
 def build(
     body: Callable[..., None], annotations: Sequence[Any], constraints: Iterable[Any] = (), **options: Any
 ) -> Launch:
-    """Compiles a kernel. A parameter whose annotation is `None` is `None` in the body, and must be at a launch."""
-    names = list(inspect.signature(body).parameters)
-    present = {name: each for name, each in zip(names, annotations, strict=True) if each is not None}
+    """Compiles a kernel. A parameter whose annotation is `None` is `None` in the body, and must be at a launch.
+
+    One whose annotation is a named tuple of them is such a tuple in the body, and is spread out at a launch.
+    """
+    given = dict(zip(inspect.signature(body).parameters, annotations, strict=True))
+    fields = {name: [f"{name}_{field}" for field in getattr(each, "_fields", ())] for name, each in given.items()}
+    pairs = (zip(fields[name], each, strict=True) if fields[name] else [(name, each)] for name, each in given.items())
+    names = dict(itertools.chain(*pairs))
+    present = {name: each for name, each in names.items() if each is not None}
 
     def traced(*values: Any) -> None:
-        body(*map(dict(zip(present, values, strict=True)).get, names))
+        found = dict(zip(present, values, strict=True)).get
+        body(*(each._make(map(found, fields[name])) if fields[name] else found(name) for name, each in given.items()))
 
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     signature = inspect.Signature([inspect.Parameter(name, kind, annotation=each) for name, each in present.items()])
@@ -66,7 +87,7 @@ def working_type(dtype: DType) -> DType:
     return f64 if dtype is f64 else f32
 
 
-def is_approximate(dtype: DType, reproducible: bool) -> bool:
+def is_approximate(dtype: DType, reproducible: int) -> bool:
     """Whether to use the device's own exponentials and quotients, whose errors vanish in a 16-bit result."""
     return not reproducible and (dtype is f16 or dtype is bf16)
 

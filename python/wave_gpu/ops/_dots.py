@@ -31,7 +31,7 @@ def require_dot(a: Shape, b: Shape) -> None:
 
 
 @taped
-def product(name: str, a: Array, b: Array, out: Array, reproducible: bool) -> Array:
+def product(name: str, a: Array, b: Array, out: Array, reproducible: int) -> Array:
     plan = plan_product(name, a.shape, b.shape, a.dtype, b.dtype, reproducible)
     written = target(out, (a, b), plan.shape, plan.dtype)
     if plan.launch is None:
@@ -47,7 +47,7 @@ def product_type(a_type: Any, b_type: Any) -> DType:
 
 
 @plan_cache
-def plan_product(name: str, a: Shape, b: Shape, a_type: Any, b_type: Any, reproducible: bool) -> _Plan:
+def plan_product(name: str, a: Shape, b: Shape, a_type: Any, b_type: Any, reproducible: int) -> _Plan:
     if not a or not b:
         raise ValueError(f"{name}: the arrays need an axis, but their shapes are {tuple(a)} and {tuple(b)}")
     if a[-1] != b[-2:][0]:
@@ -55,10 +55,11 @@ def plan_product(name: str, a: Shape, b: Shape, a_type: Any, b_type: Any, reprod
     dtype, batch = product_type(a_type, b_type), broadcast_batch(name, a=a[:-2], b=b[:-2])
     rows, columns, names = ("M",)[: len(a) - 1], ("P",)[: len(b) - 1], numbered("B", len(batch))
     shape = (*batch, *a[-2:-1], *b[-2:][1:])
-    if rows and columns and dtype.dtype.kind == "f":
+    # A reproducible vector gives what it would as a row of a matrix.
+    if ((rows or columns) if reproducible else (rows and columns)) and dtype.dtype.kind == "f":
         return _Plan(shape, dtype, a, b, None)
     (a_batch, a_dims), (b_batch, b_dims) = aligned(a[:-2], batch, names), aligned(b[:-2], batch, names)
     operands = ((*a_dims, *rows, "N"), element_type(a_type)), ((*b_dims, "N", *columns), element_type(b_type))
     dims = (*names, *rows, "N", *columns)
-    launch = sum_kernel(operator.mul, dims, operands, dtype, summing_type(dtype), reproducible)
+    launch = sum_kernel(operator.mul, dims, operands, dtype, summing_type(dtype), bool(reproducible))
     return _Plan(shape, dtype, (*a_batch, *a[-2:]), (*b_batch, *b[-2:]), launch)

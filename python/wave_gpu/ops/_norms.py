@@ -60,7 +60,7 @@ def backward(
 ) -> tuple[Array, Array]:
     """The gradients of `x`, and of `weight` if there is one. That of a bias is a plain sum."""
     _, variant, _ = _plan(x.shape, x.dtype, shape, _facts(weight), None, True, centre, reproducible)
-    view, rows = arrange(x.shape, len(x.shape) - len(shape), len(x.shape), True, variant.rows.working, 2)
+    view, rows = arrange(x.shape, len(x.shape) - len(shape), len(x.shape), True, variant.rows.working, 2, reproducible)
     grad_x, grad_weight, means, scales = empty(x, x.shape, variant.dtype), None, None, None
     if weight is not None:
         grad_weight = empty(x, shape, element_type(weight.dtype))
@@ -102,7 +102,7 @@ def _plan(
         if facts and facts[0] != shape:
             raise ValueError(f"{operation}: {name} must have the shape {shape}, not {tuple(facts[0])}")
         types.append(float_type(operation, name, facts[1]) if facts else None)
-    view, rows = arrange(x, first, len(x), contiguous, working_type(dtype))
+    view, rows = arrange(x, first, len(x), contiguous, working_type(dtype), 1, reproducible)
     variant = _Variant(rows, dtype, types[0], types[1], centre, reproducible)
     return view, variant, _kernel(variant)
 

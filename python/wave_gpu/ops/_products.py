@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .. import lang as wl
 from .._dtypes import DType, i8, i32
 from ._activations import as_formula, with_limits
-from ._arrays import Array, Shape, are_contiguous, element_type, empty, viewed
+from ._arrays import Array, Shape, are_contiguous, element_type, empty, permute, viewed
 from ._building import (
     Dims,
     Launch,
@@ -24,6 +24,7 @@ from ._building import (
     plan_cache,
     working_type,
 )
+from ._cuts import Cut, annotations_of, cut, is_cut, sums_of, width_of
 from ._padding import LEAST_WORK, with_aligned_rows
 from ._results import deliver, target
 
@@ -47,7 +48,7 @@ class _Tail(NamedTuple):
     keeps_input: bool = False
 
 
-def matmul(a: Array, b: Array, out: Array, reproducible: bool) -> Array:
+def matmul(a: Array, b: Array, out: Array, reproducible: int) -> Array:
     can_fold = len(a.shape) > 2 and are_contiguous(a)
     plan = _plan_matmul(a.shape, b.shape, a.dtype, b.dtype, can_fold, reproducible)
     written = target(out, (a, b), plan.shape, plan.dtype, can_fold)
@@ -56,7 +57,7 @@ def matmul(a: Array, b: Array, out: Array, reproducible: bool) -> Array:
 
 
 def linear(
-    x: Array, weight: Array, bias: Array, activation: str | None, out: Array, reproducible: bool, keep: bool = False
+    x: Array, weight: Array, bias: Array, activation: str | None, out: Array, reproducible: int, keep: bool = False
 ) -> tuple[Array, Array]:
     """The result and, with `keep`, what the activation was given."""
     can_fold = len(x.shape) > 2 and are_contiguous(x)
@@ -68,7 +69,7 @@ def linear(
     return deliver(written, out), kept
 
 
-def activation_backward(grad: Array, kept: Array, activation: str, reproducible: bool) -> Array:
+def activation_backward(grad: Array, kept: Array, activation: str, reproducible: int) -> Array:
     """The gradient of an activation's input, which `linear` kept."""
     dtype = element_type(kept.dtype)
     out = empty(kept, kept.shape, dtype)
@@ -77,7 +78,7 @@ def activation_backward(grad: Array, kept: Array, activation: str, reproducible:
 
 
 @plan_cache
-def _plan_matmul(a: Shape, b: Shape, a_type: Any, b_type: Any, can_fold: bool, reproducible: bool) -> _Plan:
+def _plan_matmul(a: Shape, b: Shape, a_type: Any, b_type: Any, can_fold: bool, reproducible: int) -> _Plan:
     are_bytes = element_type(a_type) is element_type(b_type) is i8
     dtype = i8 if are_bytes else common_float_type("matmul", a=a_type, b=b_type)
     if not a or not b:
@@ -99,7 +100,7 @@ def _plan_linear(
     activation: str | None,
     keep: bool,
     can_fold: bool,
-    reproducible: bool,
+    reproducible: int,
 ) -> _Plan:
     dtype = common_float_type("linear", x=x_type, weight=weight_type)
     if not x or len(weight) != 2 or weight[1] != x[-1]:
@@ -110,7 +111,7 @@ def _plan_linear(
     return _plan(x, weight, ("N", "K"), dtype, tail, can_fold, reproducible)
 
 
-def _plan(a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail, can_fold: bool, reproducible: bool) -> _Plan:
+def _plan(a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail, can_fold: bool, reproducible: int) -> _Plan:
     batch, columns = broadcast_batch("matmul", a=a[:-2], b=b[:-2]), b[b_matrix.index("N") - 2]
     shape = (*batch, *a[-2:-1], columns)
     # A stack of matrices that all meet the same one is a single tall matrix.
@@ -118,8 +119,11 @@ def _plan(a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail, can_fol
         a, batch = (math.prod(a[:-1]), a[-1]), tuple(b[:-2])
     names = numbered("B", len(batch))
     (a_batch, a_dims), (b_batch, b_dims) = aligned(a[:-2], batch, names), aligned(b[:-2], batch, names)
-    launch = _kernel((*a_dims, "M", "K"), b_dims + b_matrix, names, dtype, tail, reproducible)
     a, b, out = (*a_batch, *a[-2:]), (*b_batch, *b[-2:]), (*batch, a[-2], columns)
+    if is_cut(dtype, reproducible):
+        launch = _cut_kernel(a_dims, b_dims, names, width_of(a[-1]), dtype, tail)
+        return _Plan(shape, dtype, a, b, out, functools.partial(_launch_cut, launch, b_matrix[0] == "K"))
+    launch = _kernel((*a_dims, "M", "K"), b_dims + b_matrix, names, dtype, tail, bool(reproducible))
     work = math.prod(out) * a[-1]
     if dtype.itemsize <= 2 and (dtype is i8 or not reproducible) and work >= LEAST_WORK:
         reuses = work // math.prod(a), work // math.prod(b)
@@ -129,6 +133,45 @@ def _plan(a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail, can_fol
 
 def _launch_aligned(launch: Launch, reuses: tuple[int, int], b_summed: int, a: Array, b: Array, *others: Array) -> None:
     launch(with_aligned_rows(a, reuses[0]), with_aligned_rows(b, reuses[1], b_summed), *others)
+
+
+def _launch_cut(launch: Launch, has_columns_last: bool, a: Array, b: Array, *others: Array) -> None:
+    rank = len(b.shape)
+    launch(*cut(a), *cut(permute(b, [*range(rank - 2), rank - 1, rank - 2]) if has_columns_last else b), *others)
+
+
+def of_cuts(dtype: DType, *parts: Array) -> Array:
+    """The products of the rows of two cut stacks of matrices, of which one may be a single matrix."""
+    a, b = Cut(*parts[:3]), Cut(*parts[3:])
+    batch = tuple(a.scale.shape[:-2] or b.scale.shape[:-2])
+    out, names = empty(a.high, (*batch, a.scale.shape[-1], b.scale.shape[-1]), dtype), numbered("B", len(batch))
+    a_dims, b_dims = (names[: len(each.scale.shape) - 2] for each in (a, b))
+    _cut_kernel(a_dims, b_dims, names, a.high.shape[-1], dtype, _Tail())(*parts, out)
+    return out
+
+
+def _finish(total: wl.Tile, tail: _Tail, approximate: bool, out: Any, bias: Any, kept: Any) -> None:
+    result = total if bias is None else total + wl.cast(wl.read(bias), total.dtype)
+    if kept is not None:
+        wl.write(result, kept)
+    if tail.activation is not None:
+        result = wl.elementwise(as_formula(with_limits(tail.activation, approximate).value), result)
+    wl.write(result, out)
+
+
+def _results(dims: Dims, dtype: DType, tail: _Tail) -> list[Any]:
+    return [memory(dims, dtype), memory(("N",), tail.bias), memory(dims, dtype) if tail.keeps_input else None]
+
+
+@functools.cache
+def _cut_kernel(a_batch: Dims, b_batch: Dims, batch: Dims, width: int, dtype: DType, tail: _Tail) -> Launch:
+    dims = (*batch, "M", "N")
+
+    def cut_product(a: Cut, b: Cut, out: Any, bias: Any, kept: Any) -> None:
+        _finish(sums_of(a, b, dims), tail, False, out, bias, kept)
+
+    annotations = [annotations_of(a_batch, "M"), annotations_of(b_batch, "N"), *_results(dims, dtype, tail)]
+    return build(cut_product, annotations, [*grid("NM", batch), wl.TilingConstraint(wl.sym.C, 1)], subs={"W": width})
 
 
 @functools.cache
@@ -142,20 +185,14 @@ def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, 
         def total(partial: wl.Tile) -> wl.Tile:
             return wl.mma(wl.read(a), wl.read(b), partial)
 
-        result = total if bias is None else total + wl.cast(wl.read(bias), working)
-        if kept is not None:
-            wl.write(result, kept)
-        if tail.activation is not None:
-            result = wl.elementwise(as_formula(with_limits(tail.activation, approximate).value), result)
-        wl.write(result, out)
+        _finish(total, tail, approximate, out, bias, kept)
 
-    annotations = [memory(a_dims, dtype), memory(b_dims, dtype), memory(dims, stored), memory(("N",), tail.bias)]
-    annotations.append(memory(dims, dtype) if tail.keeps_input else None)
+    annotations = [memory(a_dims, dtype), memory(b_dims, dtype), *_results(dims, stored, tail)]
     return build(product, annotations, grid("NM", batch), use_fast_math=approximate, reproducible=reproducible)
 
 
 @functools.cache
-def _slope_kernel(rank: int, dtype: DType, activation: str, reproducible: bool) -> Launch:
+def _slope_kernel(rank: int, dtype: DType, activation: str, reproducible: int) -> Launch:
     approximate = is_approximate(dtype, reproducible)
     slope = as_formula(with_limits(activation, approximate).slope)
 

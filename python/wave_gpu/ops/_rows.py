@@ -16,6 +16,8 @@ HELD_BYTES = 1 << 16
 """What the registers of a workgroup hold comfortably."""
 _COLUMNS = 32
 """Rows that run across memory are taken this many at a time, so that each access is to neighbours."""
+_BLOCK = 2048
+"""A reproducible row is held only if it is one such tile, and so adds as it would in a loop."""
 
 
 class Rows(NamedTuple):
@@ -24,13 +26,15 @@ class Rows(NamedTuple):
     dims: Dims
     is_held: bool
     working: DType
+    block: int | None = None
+    """The tile size of its loops, if that is not left to the planner."""
 
     @property
     def others(self) -> Dims:
         return tuple(dim for dim in self.dims if dim != "N")
 
     def constraints(self) -> list[Any]:
-        return grid(self.others[::-1])
+        return grid(self.others[::-1]) + ([wl.TilingConstraint(N, self.block)] if self.block else [])
 
     def shared(self, compute: Callable[[], wl.Tile]) -> Callable[[], wl.Tile]:
         """A held row is computed once, and a longer one in each pass."""
@@ -59,7 +63,9 @@ class Rows(NamedTuple):
 
 
 @plan_cache
-def arrange(shape: Shape, first: int, end: int, contiguous: bool, working: DType, tiles: int = 1) -> tuple[Shape, Rows]:
+def arrange(
+    shape: Shape, first: int, end: int, contiguous: bool, working: DType, tiles: int = 1, reproducible: bool = False
+) -> tuple[Shape, Rows]:
     """The view whose rows are the axes from `first` to `end`, of which a kernel holds so many `tiles` at once.
 
     Several axes make one row only in a contiguous array.
@@ -69,4 +75,5 @@ def arrange(shape: Shape, first: int, end: int, contiguous: bool, working: DType
         before, after = (math.prod(before),), () if math.prod(after) == 1 else (math.prod(after),)
     is_held = length * tiles * working.itemsize * (_COLUMNS if after else 1) <= HELD_BYTES
     dims = (*numbered("B", len(before)), "N", *numbered("A", len(after)))
-    return (*before, length, *after), Rows(dims, is_held, working)
+    rows = Rows(dims, length <= _BLOCK, working, _BLOCK) if reproducible else Rows(dims, is_held, working)
+    return (*before, length, *after), rows

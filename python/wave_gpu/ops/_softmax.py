@@ -38,7 +38,7 @@ def _plan(
     shape: Shape, given: Any, dim: int, contiguous: bool, is_backward: bool, reproducible: bool
 ) -> tuple[DType, Shape, Launch]:
     dtype, axis = float_type("softmax", "x", given), axis_of("softmax", dim, len(shape))
-    view, rows = arrange(shape, axis, axis + 1, contiguous, working_type(dtype), 1 + is_backward)
+    view, rows = arrange(shape, axis, axis + 1, contiguous, working_type(dtype), 1 + is_backward, reproducible)
     return dtype, view, (_backward_kernel if is_backward else _kernel)(rows, dtype, reproducible)
 
 
@@ -63,7 +63,7 @@ def _kernel(rows: Rows, dtype: DType, reproducible: bool) -> Launch:
 
     constraints = rows.constraints()
     options: dict[str, Any] = {"use_fast_math": is_approximate(dtype, reproducible), "reproducible": reproducible}
-    if not rows.is_held and rows.dims[-1] == "N":
+    if not (rows.is_held or reproducible) and rows.dims[-1] == "N":
         # Large workgroups keep few rows in flight, so the second pass finds more of them in the cache.
         constraints.append(wl.TilingConstraint(N, HELD_BYTES // rows.working.itemsize))
         options["waves"] = 32

@@ -7,14 +7,30 @@ from typing import Any, NamedTuple
 
 from .. import lang as wl
 from .._dtypes import DType, DTypeLike, as_dtype, f64, i32, i64
+from .._maths import cdiv
 from ._arrays import Array, Shape, accept, are_contiguous, element_type, permute, scratch, viewed
-from ._building import LONGEST, Dims, Launch, axis_of, build, filled, float_type, memory, plan_cache, working_type
+from ._building import (
+    LONGEST,
+    Dims,
+    Launch,
+    axis_of,
+    build,
+    filled,
+    float_type,
+    grid,
+    memory,
+    plan_cache,
+    symbols,
+    working_type,
+)
 from ._long_scan import cumsum_rows
 from ._results import compact, deliver, target
 from ._rows import N, Rows, arrange
 
 _LONG_ROW = 4096
 """A longer row's cumulative sum is shared among workgroups."""
+_PAIRWISE_ROW = 4096
+_PAIRWISE_COLUMN = 128
 
 
 class Operand(NamedTuple):
@@ -69,7 +85,7 @@ def summed_shape(shape: Shape, axes: Sequence[int], keepdim: bool) -> Shape:
 
 def total(x: Array, axes: Sequence[int], keepdim: bool, dtype: DType, out: Array, reproducible: bool) -> Array:
     source = _rounded(x, dtype)
-    shape, working, rounds = plan_rounds(x.shape, tuple(axes), keepdim, dtype, are_contiguous(source))
+    shape, working, rounds = plan_rounds(x.shape, tuple(axes), keepdim, dtype, are_contiguous(source), reproducible)
     written = target(out, (x,), shape, dtype, contiguous=True)
     for each in rounds:
         rest = viewed(written, each.rest) if each is rounds[-1] else scratch(x, each.rest, working)
@@ -80,15 +96,24 @@ def total(x: Array, axes: Sequence[int], keepdim: bool, dtype: DType, out: Array
 
 @plan_cache
 def plan_rounds(
-    shape: Shape, axes: tuple[int, ...], keepdim: bool, dtype: DType, contiguous: bool
+    shape: Shape, axes: tuple[int, ...], keepdim: bool, dtype: DType, contiguous: bool, reproducible: bool = False
 ) -> tuple[Shape, DType, list[_Round]]:
-    """The result's shape, the type to add in, and rounds that each take the last axes that lie together in memory."""
+    """The result's shape, the type to add in, and rounds that each take the last axes that lie together in memory.
+
+    A reproducible sum takes one axis at a time, so that neither strides nor padding change its order.
+    """
     result, working, left = summed_shape(shape, axes, keepdim), summing_type(dtype), list(axes) or [0]
     rounds = []
     while left:
         first = left.pop()
         end = first + 1
-        while contiguous and left and left[-1] == first - 1 and math.prod(shape[first - 1 : end]) <= LONGEST:
+        while (
+            contiguous
+            and not reproducible
+            and left
+            and left[-1] == first - 1
+            and math.prod(shape[first - 1 : end]) <= LONGEST
+        ):
             first = left.pop()
         view, rows = arrange(shape, first, end, contiguous, working)
         at = rows.dims.index("N")
@@ -165,6 +190,8 @@ def sum_kernel(
     working: DType,
     reproducible: bool,
 ) -> Launch:
+    if reproducible and working.dtype.kind == "f":
+        return functools.partial(_add_pairwise, term, dims, operands, out_type, working)
     rows = Rows(dims, False, working)
 
     def add_up(out: Any, a: Any, b: Any, c: Any, d: Any) -> None:
@@ -172,14 +199,60 @@ def sum_kernel(
         wl.write(rows.sums(lambda: term(*(read() for read in readers)))[0], out)
 
     annotations = [memory(rows.others, out_type), *(memory(*each) for each in operands), *[None] * (4 - len(operands))]
-    return build(add_up, annotations, rows.constraints(), reproducible=reproducible)
+    return build(add_up, annotations, rows.constraints())
+
+
+def _add_pairwise(
+    term: Callable[..., wl.Tile],
+    dims: Dims,
+    operands: tuple[tuple[Dims, DType], ...],
+    out_type: DType,
+    working: DType,
+    out: Array,
+    *arrays: Array,
+) -> None:
+    """A tree of the blocks' trees is the whole row's tree, so the length of a block changes no bit."""
+    at, length = dims.index("N"), arrays[0].shape[operands[0][0].index("N")]
+    block = _PAIRWISE_ROW if dims[-1] == "N" else _PAIRWISE_COLUMN
+    if length <= block:
+        _pairwise_kernel(term, dims, operands, out_type, working, None)(out, *arrays)
+        return
+    sums = scratch(arrays[0], (*out.shape[:at], cdiv(length, block), *out.shape[at:]), working)
+    _pairwise_kernel(term, dims, operands, working, working, block)(sums, *arrays)
+    _add_pairwise(unchanged, dims, ((dims, working),), out_type, working, out, sums)
+
+
+@functools.cache
+def _pairwise_kernel(
+    term: Callable[..., wl.Tile],
+    dims: Dims,
+    operands: tuple[tuple[Dims, DType], ...],
+    out_type: DType,
+    working: DType,
+    block: int | None,
+) -> Launch:
+    """Sums each block of a row, or with `None` the whole row."""
+    rows, (number, inside) = Rows(dims, True, working), symbols("CW")
+
+    def add_pairwise(out: Any, a: Any, b: Any, c: Any, d: Any) -> None:
+        at: Any = None if block is None else {N: wl.i32(wl.tile_start(number)) * block + wl.self_index(inside)}
+        terms = term(*(wl.cast(wl.read(each, at=at), working) for each in (a, b, c, d) if each is not None))
+        if at is None:
+            wl.write(wl.sum(terms, dim=N), out)
+        else:
+            wl.write(wl.sum(wl.select(at[N] < N, terms, 0.0), dim=inside), out, at={number: wl.tile_start(number)})
+
+    kept = tuple("C" if dim == "N" else dim for dim in dims) if block else rows.others
+    annotations = [memory(kept, out_type), *(memory(*each) for each in operands), *[None] * (4 - len(operands))]
+    constraints = [*rows.constraints(), *grid((), "C" if block else "")]
+    return build(add_pairwise, annotations, constraints, reproducible=True, subs={inside: block or 1})
 
 
 def cumsum(x: Array, dim: int, dtype: DType, out: Array, reproducible: bool, reverse: bool = False) -> Array:
     """With `reverse` it runs from the end, which is its gradient."""
     axis, working, source = axis_of("cumsum", dim, len(x.shape)), summing_type(dtype), _rounded(x, dtype)
-    contiguous = are_contiguous(source)
-    view, rows = arrange(x.shape, axis, axis + 1, contiguous, working, 4)
+    contiguous, reproducible = are_contiguous(source), reproducible and working.dtype.kind == "f"
+    view, rows = arrange(x.shape, axis, axis + 1, contiguous, working, 4, reproducible)
     written = target(out, (x,), x.shape, dtype, contiguous and view != x.shape)
     arrays, at = [viewed(source, view), viewed(written, view)], rows.dims.index("N")
     length, others = view[at], [extent for extent in view[:at] + view[at + 1 :] if extent != 1]
@@ -200,7 +273,7 @@ def _cumsum_kernel(rows: Rows, x_type: DType, out_type: DType, reverse: bool, re
         def scan(before: wl.Tile | None = None) -> wl.Tile:
             at: Any = {N: N - 1 - wl.self_index(N)} if reverse else None
             part = wl.cast(wl.read(x, at=at), rows.working)
-            wl.write(wl.cumsum(part, before, dim=N), out, at=at)
+            wl.write(wl.cumsum(part, 0.0 if reproducible and before is None else before, dim=N), out, at=at)
             return wl.sum(part, before, dim=N)
 
         if rows.is_held:

@@ -4,6 +4,7 @@ from . import _backend, _launches, _operators as _operators, optim
 from ._backend import backend
 from ._custom import custom_op
 from ._device import device
+from ._mode import reproducible
 from ._report import Fallback, FallbackError, GraphReport, KernelReport, Report, report
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "device",
     "optim",
     "report",
+    "reproducible",
 ]
 
 _backend.register()

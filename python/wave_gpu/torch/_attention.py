@@ -15,10 +15,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 from torch.utils._pytree import tree_leaves
 
+from ._mode import COMPOSITE, level, traced_as
 from ._operators import call
 
 _THEIRS = torch.ops.aten.scaled_dot_product_attention.default
-_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _MOST_AXES = 7
 _HEADS_INSIDE = 0, 2, 1, 3
 _PADDING_MASK = 1
@@ -27,17 +27,9 @@ _PADDING_MASK = 1
 
 @contextlib.contextmanager
 def fused_attention() -> Iterator[None]:
-    """Tracing goes through Python's dispatcher, so this reaches calls that Dynamo does not look into."""
-    before = dict(_THEIRS.py_kernels)
-    _THEIRS.py_kernels[_COMPOSITE] = any_attention
-    _THEIRS._dispatch_cache.clear()
-    try:
-        # Any attention that is left takes its plain form, since PyTorch's fused one is another operator on each device.
-        with sdpa_kernel(SDPBackend.MATH):
-            yield
-    finally:
-        _THEIRS.py_kernels = before
-        _THEIRS._dispatch_cache.clear()
+    # Any attention that is left takes its plain form, since PyTorch's fused one is another operator on each device.
+    with traced_as(_THEIRS, any_attention), sdpa_kernel(SDPBackend.MATH):
+        yield
 
 
 def redirect_attention(module: torch.fx.GraphModule) -> None:
@@ -101,7 +93,7 @@ def any_attention(*arguments: Any, **keywords: Any) -> Tensor:
     """`scaled_dot_product_attention`, fused if it can be."""
     if _can_fuse(*arguments[:3]):
         return _fused(False, *arguments, **keywords)
-    plain: Tensor = _THEIRS._op_dk(_COMPOSITE, *arguments, **keywords)
+    plain: Tensor = _THEIRS._op_dk(COMPOSITE, *arguments, **keywords)
     return plain
 
 
@@ -127,7 +119,7 @@ def _fused(
     enable_gqa: bool = False,
 ) -> Tensor:
     seed = _seed(query.device) if dropout_p else None
-    settings = is_causal, None if scale is None else float(scale), enable_gqa, float(dropout_p), False
+    settings = is_causal, None if scale is None else float(scale), enable_gqa, float(dropout_p), level.get()
     return call("attention", None, (query, key, value, attn_mask, seed, *settings, joins_heads))
 
 

@@ -3,12 +3,15 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from importlib.metadata import entry_points
 from typing import Any
 
 import torch
 
+from ..ops._building import level_of
 from ._eager import watch_calls_of
+from ._mode import LINEAR, any_linear, reproducible, traced_as
 
 NAME = "wave"
 _REPLAYS = {
@@ -31,7 +34,7 @@ def backend(
 
     from ._attention import fused_attention
     from ._captured import prepare
-    from ._checkpoints import describe_repeated_draws
+    from ._checkpoints import describe_repeated_draws, seed_draws
     from ._decompositions import decompositions
     from ._graph import Graph, Options
 
@@ -41,9 +44,11 @@ def backend(
     for name, value in given.items():
         if name not in known:
             raise ValueError(f"{name!r} is not an option of the wave backend; they are {', '.join(known)}")
-        if not isinstance(value, bool):
+        if name != "reproducible" and not isinstance(value, bool):
             raise TypeError(f"the option {name!r} must be True or False, not {value!r}")
-    if given.get("reproducible"):
+    exactness = given.get("reproducible", False)
+    given["reproducible"] = level_of(exactness)
+    if exactness:
         for name in ("fallback", "fast_math"):
             if given.setdefault(name, False):
                 raise ValueError(f"the options 'reproducible' and {name!r} cannot both be true")
@@ -58,15 +63,20 @@ def backend(
         # Sizes are among the arguments, and each set of them has a recording of its own.
         return replayed(compiled, [0 if isinstance(each, torch.SymInt) else each for each in examples])
 
+    def partition(joint: Any, *arguments: Any, **keywords: Any) -> Any:
+        if exactness:
+            seed_draws(joint)
+        return min_cut_rematerialization_partition(joint, *arguments, **keywords)
+
     trace = aot_autograd(
         fw_compiler=functools.partial(compiler, "forward"),
         bw_compiler=functools.partial(compiler, "backward"),
         inference_compiler=functools.partial(compiler, "inference"),
         decompositions=decompositions(),
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=partition,
     )
     prepare(graph)
-    with fused_attention():
+    with fused_attention(), reproducible(exactness), traced_as(LINEAR, any_linear) if exactness else nullcontext():
         compiled: Callable[..., Any] = trace(graph, inputs)
     return compiled
 

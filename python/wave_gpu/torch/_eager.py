@@ -11,16 +11,20 @@ from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from ._custom import is_wave_operator
+from ._device.memory import DEVICE_TYPE
+from ._mode import level
 from ._report import FallbackError
 
 _ONLY_MOVE = frozenset(
     """_local_scalar_dense _to_copy _unsafe_view cat clone copy_ empty empty_like empty_strided fill_ full full_like
-    is_pinned is_same_size lift_fresh_copy new_empty new_empty_strided new_full new_ones new_zeros ones ones_like
-    record_stream scalar_tensor zero_ zeros zeros_like""".split()
+    is_pinned is_same_size lift_fresh_copy new_empty new_empty_strided new_full new_ones new_zeros nonzero ones
+    ones_like record_stream scalar_tensor zero_ zeros zeros_like""".split()
 )
-"""With views, what PyTorch's own wrappers, optimisers and `DistributedDataParallel` need around a graph."""
+"""With views, what PyTorch's own wrappers, optimisers and `DistributedDataParallel` need around a graph.
+`nonzero` always breaks one, and is exact."""
 
 
 class _Watch(TorchDispatchMode):  # type: ignore[misc]
@@ -32,12 +36,18 @@ class _Watch(TorchDispatchMode):  # type: ignore[misc]
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
         # Under `DistributedDataParallel`, Dynamo leaves the mode on while it traces.
-        if not _is_allowed(func, args) and torch._guards.CompileContext.try_get() is None:
+        is_ours = level.get() and any(map(_is_resident, tree_leaves((args, kwargs))))
+        if not (is_ours or _is_allowed(func, args)) and torch._guards.CompileContext.try_get() is None:
             raise FallbackError(
                 f'{func.overloadpacket} would run in PyTorch, which "reproducible": True forbids. It is in no graph: '
-                "fullgraph=True shows why Dynamo left it out"
+                "fullgraph=True shows why Dynamo left it out. On the wave device, wave_gpu.torch.reproducible() runs it"
             )
         return func(*args, **(kwargs or {}))
+
+
+def _is_resident(value: Any) -> bool:
+    place = value.device if isinstance(value, torch.Tensor) else value
+    return isinstance(place, torch.device) and place.type == DEVICE_TYPE
 
 
 def _is_allowed(operator: Any, args: Sequence[Any]) -> bool:

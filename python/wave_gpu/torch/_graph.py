@@ -39,7 +39,7 @@ _MOST_EXACT = 256
 
 @dataclass(frozen=True)
 class Options:
-    reproducible: bool = False
+    reproducible: int = 0
     fallback: bool = True
     fast_math: bool = False
 
@@ -63,8 +63,7 @@ class Graph:
         self.reads_offsets = any(map(addresses_an_input, module.graph.nodes))
         is_symbolic = any(isinstance(number, SYMBOLIC) for each in values for number in numbers_of(each).values())
         self.is_dynamic = self.reads_offsets or is_symbolic
-        # A reproducible result may not depend on whether PyTorch has seen other sizes before.
-        is_general = is_symbolic and not (self.reads_offsets or options.reproducible)
+        is_general = is_symbolic and not self.reads_offsets
         self.origins = origins_of(module.graph.nodes) if is_general else None
         # No guard covers what a forward graph saved, and a fallback there may have given another shape than was traced.
         inputs = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
@@ -141,13 +140,13 @@ class Graph:
         lowered = lower(
             self.module, fakes, translation, Builder(self.device, options.reproducible, device.capabilities)
         )
-        steps = schedule(lowered, options.reproducible)
+        steps = schedule(lowered, bool(options.reproducible))
         launches: dict[Step, Launch] = {}
         kernels, fallbacks = [], []
         for step in steps:
             if not isinstance(step, Call):
                 if step.domain.is_tiled:
-                    launches[step] = build_tiles(step, options.reproducible, options.fast_math)
+                    launches[step] = build_tiles(step, bool(options.reproducible), options.fast_math)
                 else:
                     launches[step] = build_threads(step, options.fast_math)
                 kernel = launches[step].kernel

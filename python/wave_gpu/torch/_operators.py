@@ -99,10 +99,10 @@ def _arguments(_: Tensor, *arguments: Any) -> Sequence[Any]:
     return arguments
 
 
-def _reduced_to(grad: Tensor, shape: Sequence[int], dtype: torch.dtype, reproducible: bool) -> Tensor:
+def _reduced_to(grad: Tensor, shape: Sequence[int], dtype: torch.dtype, reproducible: int) -> Tensor:
     """The gradient of something of this shape that was broadcast."""
     axes = _sums.broadcast_axes(tuple(grad.shape), tuple(shape))
-    return (_sum(grad, axes, True, dtype, reproducible) if axes else grad.to(dtype)).reshape(shape)
+    return (_sum(grad, axes, True, dtype, bool(reproducible)) if axes else grad.to(dtype)).reshape(shape)
 
 
 def _as_matrix(x: Tensor) -> Tensor:
@@ -114,12 +114,12 @@ def _matmul_result(a: Tensor, b: Tensor, _: bool) -> Tensor:
 
 
 @_operator(_matmul_result, "lower")
-def _matmul(a: Tensor, b: Tensor, reproducible: bool) -> Tensor:
+def _matmul(a: Tensor, b: Tensor, reproducible: int) -> Tensor:
     return cast(Tensor, _products.matmul(a, b, None, reproducible))
 
 
 @_gradient_of(_matmul, _arguments)
-def _matmul_gradient(needed: Sequence[bool], grad: Tensor, a: Tensor, b: Tensor, reproducible: bool) -> list[Any]:
+def _matmul_gradient(needed: Sequence[bool], grad: Tensor, a: Tensor, b: Tensor, reproducible: int) -> list[Any]:
     right, grad = (b, grad) if b.dim() > 1 else (b.unsqueeze(-1), grad.unsqueeze(-1))
     left, grad = (a, grad) if a.dim() > 1 else (a.unsqueeze(0), grad.unsqueeze(-2))
     found: list[Tensor | None] = [None, None]
@@ -138,12 +138,12 @@ def _dot_result(a: Tensor, b: Tensor, _: bool) -> Tensor:
 
 
 @_operator(_dot_result, "lower")
-def _dot(a: Tensor, b: Tensor, reproducible: bool) -> Tensor:
+def _dot(a: Tensor, b: Tensor, reproducible: int) -> Tensor:
     return cast(Tensor, _dots.product("dot", a, b, None, reproducible))
 
 
 @_gradient_of(_dot, _arguments)
-def _dot_gradient(needed: Sequence[bool], grad: Tensor, a: Tensor, b: Tensor, reproducible: bool) -> Any:
+def _dot_gradient(needed: Sequence[bool], grad: Tensor, a: Tensor, b: Tensor, reproducible: int) -> Any:
     return _matmul_gradient(needed, grad, a.to(grad.dtype), b.to(grad.dtype), reproducible)
 
 
@@ -154,14 +154,14 @@ def _linear_results(x: Tensor, weight: Tensor, _: Any, activation: str | None, _
 
 @_operator(_linear_results, "lower")
 def _linear(
-    x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None, reproducible: bool
+    x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None, reproducible: int
 ) -> tuple[Tensor, Tensor]:
     result, kept = _products.linear(x, weight, bias, activation, None, reproducible, keep=activation is not None)
     return result, x.new_empty(0) if kept is None else kept
 
 
 @_operator(_like)
-def _activation_backward(grad: Tensor, kept: Tensor, activation: str, reproducible: bool) -> Tensor:
+def _activation_backward(grad: Tensor, kept: Tensor, activation: str, reproducible: int) -> Tensor:
     return cast(Tensor, _products.activation_backward(grad, kept, activation, reproducible))
 
 
@@ -213,7 +213,7 @@ def _attention(
     scale: float | None,
     enable_gqa: bool,
     dropout: float,
-    reproducible: bool,
+    reproducible: int,
     joins_heads: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor]:
     settings = causal, scale, enable_gqa, dropout, reproducible
@@ -242,7 +242,7 @@ def _attention_backward(
     scale: float | None,
     enable_gqa: bool,
     dropout: float,
-    reproducible: bool,
+    reproducible: int,
     joins_heads: bool,
 ) -> list[Tensor]:
     settings = causal, scale, enable_gqa, dropout, reproducible

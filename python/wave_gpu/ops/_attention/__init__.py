@@ -5,9 +5,10 @@ from typing import Any, Final
 
 from ..._dtypes import DType
 from .._arrays import Array, Shape, element_type, empty, permute, scratch, viewed
+from .._cuts import is_cut
 from .._results import deliver, target
 from .._sums import sum_to_shape
-from . import dropout
+from . import cutting, dropout
 from .decoding import STATISTICS, decoding_kernel, joining_kernel
 from .gradients import gathers_together, key_kernel, offset_kernel, query_kernel
 from .planning import Plan, Settings, gradient_parts, plan_for
@@ -41,7 +42,9 @@ def forward_for_training(q: Array, k: Array, v: Array, mask: Array, seed: Array,
 
 def _attend(plan: Plan, inputs: tuple[Any, ...], of_dropout: tuple[Any, ...], results: tuple[Array, ...]) -> None:
     variant, shape, keep = plan.variant, plan.shape, results[1] is not None
-    if plan.parts > 1:
+    if is_cut(variant.dtype, variant.reproducible):
+        cutting.attend(variant, inputs, of_dropout, results)
+    elif plan.parts > 1:
         parts = scratch(inputs[0], (math.prod(shape[:-1]), plan.parts, shape[-1] + STATISTICS), variant.working)
         decoding_kernel(variant, False, True)(*inputs, parts, None, None, None)
         joining_kernel(variant, keep)(parts, plan.scale, *results)
@@ -70,7 +73,7 @@ def backward(
     From `q` on, the arguments are those of `forward_for_training`.
     """
     settings, joins_heads = Settings(*rest[:-1]), rest[-1]
-    plan, reproducible = plan_for(q, k, v, mask, seed, settings), settings.reproducible
+    plan, reproducible = plan_for(q, k, v, mask, seed, settings), bool(settings.reproducible)
     variant, rows = plan.variant, plan.shape[:-1]
     offsets = scratch(q, rows, variant.working)
     offset_kernel(variant.batch, variant.dtype, reproducible)(grad, out, 1.0 - settings.dropout, offsets)
@@ -78,14 +81,16 @@ def backward(
 
     grad_q = _empty(q, (*rows, q.shape[-1]), variant.dtype, joins_heads)
     grad_mask = empty(q, (*rows, k.shape[-2]), element_type(mask.dtype)) if of_mask else None
-    query_kernel(variant, of_mask)(*inputs, grad_q, grad_mask)
-
     batch, parts = rows[:-1], gradient_parts(plan, k.shape[-2])
     if variant.is_grouped:
         batch = (*batch[:-1], batch[-1] // plan.group * parts)
     grad_k, grad_v = (_empty(q, (*batch, *each.shape[-2:]), variant.dtype, joins_heads) for each in (k, v))
-    for wanted in [(grad_k, grad_v)] if gathers_together(variant) else [(grad_k, None), (None, grad_v)]:
-        key_kernel(variant, *(each is not None for each in wanted))(*inputs, *wanted)
+    if is_cut(variant.dtype, variant.reproducible):
+        cutting.differentiate(variant, inputs, (grad_q, grad_k, grad_v, grad_mask))
+    else:
+        query_kernel(variant, of_mask)(*inputs, grad_q, grad_mask)
+        for wanted in [(grad_k, grad_v)] if gathers_together(variant) else [(grad_k, None), (None, grad_v)]:
+            key_kernel(variant, *(each is not None for each in wanted))(*inputs, *wanted)
 
     triples = (grad_q, q, 1), (grad_k, k, parts), (grad_v, v, parts)
     found = [_summed(whole, tuple(like.shape), count, joins_heads, reproducible) for whole, like, count in triples]

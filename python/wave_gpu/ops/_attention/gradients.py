@@ -26,10 +26,10 @@ def offset_kernel(batch: Dims, dtype: DType, reproducible: bool) -> Launch:
     working = working_type(dtype)
 
     def attention_offsets(grad: Any, out: Any, kept_share: wl.Tile, offsets: Any) -> None:
-        @wl.iterate(E, init_args=[filled((*batch, "Q"), working)])
-        def total(partial: wl.Tile) -> wl.Tile:
+        def added(partial: wl.Tile | None = None) -> wl.Tile:
             return wl.sum(wl.cast(wl.read(grad), working) * wl.read(out), partial, dim=E)
 
+        total = added() if reproducible else wl.iterate(E, init_args=[filled((*batch, "Q"), working)])(added)
         wl.write(total * kept_share, offsets)
 
     array = memory((*batch, "Q", "E"), dtype)

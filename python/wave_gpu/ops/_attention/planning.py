@@ -9,7 +9,6 @@ from .._arrays import Array, Shape, element_type, repeated_axes
 from .._building import Dims, broadcast_batch, common_float_type, is_approximate, numbered, plan_cache
 from .variant import BROADCAST, Variant
 
-# These choose the order of summation, so none may depend on the device.
 _COMPUTE_UNITS: Final = 132
 _ROUNDS: Final = 3
 """With this many workgroups for each compute unit, little of the device is idle at the end."""
@@ -24,7 +23,7 @@ class Settings(NamedTuple):
     scale: float | None
     enable_gqa: bool
     dropout: float
-    reproducible: bool
+    reproducible: int
 
 
 class Plan(NamedTuple):
@@ -97,7 +96,12 @@ def _plan(
     )
     # The kernel that cuts the keys has only the queries to tell it the size of the batch.
     may_decode = q[:-2] == batch and 0 not in q[:-1] and not (variant.causal or variant.drops or variant.is_deep)
-    parts = _parts(math.prod(batch) // group, group, queries, has_many_keys) if may_decode else 0
+    # A reproducible query gives the same bits decoded or prefilled, so one kernel does both.
+    parts = (
+        _parts(math.prod(batch) // group, group, queries, has_many_keys)
+        if may_decode and not settings.reproducible
+        else 0
+    )
     return Plan(variant, (*batch, queries, value_features), scale, group, parts)
 
 
@@ -140,6 +144,8 @@ def _parts(key_heads: int, group: int, queries: int, has_many_keys: bool) -> int
 
 def gradient_parts(plan: Plan, keys: int) -> int:
     """How many workgroups share out a group's heads, for the gradients of one block of keys."""
+    if plan.variant.reproducible:
+        return plan.group
     blocks = math.prod(plan.shape[:-2]) // plan.group * cdiv(keys, _BLOCK_ROWS)
     enough = (n for n in range(1, plan.group) if plan.group % n == 0 and blocks * n > _ROUNDS * _COMPUTE_UNITS)
     return next(enough, plan.group)

@@ -8,7 +8,7 @@ from ... import lang as wl
 from .._building import Launch, filled, grid
 from .._softmax import finite
 from .dropout import dropping
-from .scores import Weighing, last_key, masked, pairwise, weighing
+from .scores import Reader, Weighing, last_key, masked, pairwise, weighing
 from .variant import D, Q, Site, T, U, Variant
 
 KEY_BLOCK: Final = 128
@@ -37,6 +37,20 @@ def absorbed(site: Site, before: Running, scores: wl.Tile, v: Any, weigh: Weighi
     mix = wl.mma(rounded, site.read(v), before.mix * decay)
     # After the product, so that the sum runs while the matrix units do.
     return Running(top, wl.sum(weights, before.mass * decay, dim=keys), mix)
+
+
+def _in_two_passes(site: Site, scores: Reader, v: Any, drop: Any) -> Running:
+    """With the greatest score known, both sums add one key at a time. So a masked key changes no bit."""
+    (lowest, *zeros), until = nothing_seen(site), last_key(site.variant)
+    top = wl.iterate(T, [lowest], until=until)(lambda peak: wl.fmax(peak, wl.nanmax(scores(), dim=T)))
+
+    @wl.iterate(T, zeros, until=until)
+    def sums(mass: wl.Tile, mix: wl.Tile) -> tuple[wl.Tile, wl.Tile]:
+        weights = wl.exp(scores() - finite(top))
+        mix = wl.mma(wl.cast(drop(weights), site.variant.dtype), site.read(v), mix)
+        return wl.mma(weights, filled("T", site.variant.working, 1), mass), mix
+
+    return Running(top, *sums)
 
 
 def result_arrays(variant: Variant, keep: bool) -> list[Any]:
@@ -79,11 +93,15 @@ def forward_kernel(variant: Variant, keep: bool, rounds_keys: bool) -> Launch:
 
         keys = wl.Symbol(site.keys)
 
-        def step(is_at_edge: bool | None, *before: wl.Tile) -> Running:
-            scores = masked(site, pairwise(site, queries, site.reader(k), D), scale, mask, 0, is_at_edge)
-            return absorbed(site, Running(*before), scores, v, weigh, drop)
+        def scores(is_at_edge: bool | None = None) -> wl.Tile:
+            return masked(site, pairwise(site, queries, site.reader(k), D), scale, mask, 0, is_at_edge)
 
-        if variant.has_diagonal_loop:
+        def step(is_at_edge: bool | None, *before: wl.Tile) -> Running:
+            return absorbed(site, Running(*before), scores(is_at_edge), v, weigh, drop)
+
+        if variant.reproducible:
+            whole = _in_two_passes(site, scores, v, drop)
+        elif variant.has_diagonal_loop:
             edge = wl.i32(wl.tile_start(Q)) // wl.tile_size(keys) * wl.tile_size(keys)
             inner = wl.iterate(keys, nothing_seen(site), until=edge)(functools.partial(step, False))
             whole = wl.iterate(keys, inner, start=edge, until=last_key(variant))(functools.partial(step, True))

@@ -32,7 +32,7 @@ class Variant(NamedTuple):
     """Whether scores are left unscaled, and the scale joins the exponential's own factor."""
     drops: bool
     is_seed_in_memory: bool
-    reproducible: bool
+    reproducible: int
 
     @property
     def working(self) -> DType:
@@ -77,7 +77,7 @@ class Variant(NamedTuple):
         return filled(dims, self.working)
 
     def build(self, body: Callable[..., None], annotations: list[Any], constraints: list[Any], **more: Any) -> Launch:
-        options = {"use_fast_math": self.is_approximate, "reproducible": self.reproducible}
+        options = {"use_fast_math": self.is_approximate, "reproducible": bool(self.reproducible)}
         return build(body, annotations, constraints, **options, **more)
 
 

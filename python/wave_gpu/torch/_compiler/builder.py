@@ -14,7 +14,7 @@ from ...ops._arrays import torch_type
 from . import expr
 from .expr import Axis, Expr, Index, cast, contiguous, identity, make, unflatten, where, widened
 from .sizes import LARGEST, hint, is_at_most, structure
-from .tensors import Call, Domain, Storage, Unsupported, View, dense_strides
+from .tensors import WHOLE_ROW, Call, Domain, Storage, Unsupported, View, dense_strides
 from .traced import Traced
 
 Element: TypeAlias = Callable[[list[Index]], Expr]
@@ -27,6 +27,7 @@ TYPE_NAMES = {each: name for name, each in TORCH_TYPES.items()}
 # These choose the order of summation, so none may depend on the device.
 _SERIAL_DEPTH = 16
 _SERIAL_WINDOW = 256
+_PAIRWISE_COLUMN = 128
 
 _MOST_COST = 100
 _MOST_READS = 16
@@ -35,13 +36,15 @@ _MOST_READS = 16
 class Builder:
     """Holds the storages and calls of one graph."""
 
-    def __init__(self, device: torch.device, reproducible: bool, capabilities: Collection[str]) -> None:
+    def __init__(self, device: torch.device, reproducible: int, capabilities: Collection[str]) -> None:
         self.device = device
         self.reproducible = reproducible
         self.capabilities = capabilities
         self.calls: list[Call] = []
         self.padded: dict[Hashable, View] = {}
         """The aligned copies of matrices, which the products that read one share."""
+        self.cuts: dict[Hashable, list[View]] = {}
+        """Likewise their bytes and scales, for `reproducible="fast"`."""
         self.operator = self.node = ""
         self.expected: Any = None
         """The traced tensor, or those, that the operator being lowered gives."""
@@ -75,10 +78,14 @@ class Builder:
     def tensor(self, shape: Sequence[int], dtype: str, element: Element, order: Sequence[int] | None = None) -> View:
         """A tensor from a definition of its elements. Its strides have the same order as `order`."""
         strides = contiguous(shape) if order is None else dense_strides(shape, order)
-        storage = self._storage(
-            dtype, math.prod(shape), lambda address: cast(element(unflatten(address, shape, strides)), widened(dtype))
-        )
-        return View(storage, tuple(shape), strides)
+
+        def define(address: Index) -> Expr:
+            value = cast(element(unflatten(address, shape, strides)), widened(dtype))
+            # Which tensors reach memory depends on their sizes, so a reproducible one is rounded as if all did.
+            is_copy = value.op == "load" and value.detail.dtype == dtype
+            return expr.rounded(value, dtype) if self.reproducible and not is_copy else value
+
+        return View(self._storage(dtype, math.prod(shape), define), tuple(shape), strides)
 
     def mapped(self, function: Callable[..., Expr], dtype: str, first: View, *others: View) -> View:
         """A function of the elements of views, which broadcast to the first."""
@@ -121,16 +128,25 @@ class Builder:
         The terms of `inner` neighbouring results are neighbours in memory. With `None`, a thread takes each result.
         """
         results, depth = math.prod(shape), math.prod(extents)
+        if self._is_pairwise(kind, dtype) and inner is not None and depth > 0 and results > 0:
+            if isinstance(depth, int) and depth <= _SERIAL_DEPTH:
+                return self._unrolled_sums(dtype, shape, extents, term)
+            if depth > (_PAIRWISE_COLUMN if inner > 1 else WHOLE_ROW):
+                return self._sums_of_blocks(dtype, shape, extents, term, inner)
         if depth <= 1 or results == 0:
             zeros = [expr.ZERO] * len(extents)
             return self.tensor(shape, dtype, lambda at: term(at, zeros) if depth else identity(kind, dtype))
 
-        is_serial, inner = inner is None or kind == "multiply" or is_at_most(depth, _SERIAL_DEPTH), inner or 1
+        is_short = is_at_most(depth, _SERIAL_DEPTH) and not self._is_pairwise(kind, dtype)
+        is_serial, inner = inner is None or kind == "multiply" or is_short, inner or 1
         batch = results // inner if inner > 1 else 1
         if structure(batch * (results // batch)) != structure(results):
             # A quotient of symbolic sizes does not always cancel.
             batch = inner = 1
-        domain = Domain("serial" if is_serial else "reduction", batch, results // batch, 1, depth, inner > 1)
+        is_pairwise = bool(self.reproducible) and inner > 1 and not is_serial and depth <= _PAIRWISE_COLUMN
+        domain = Domain(
+            "serial" if is_serial else "reduction", batch, results // batch, 1, depth, inner > 1, is_pairwise
+        )
 
         def element(address: Index) -> Expr:
             terms = term(unflatten(address, shape), unflatten(domain.along(Axis.DEPTH), extents))
@@ -138,6 +154,35 @@ class Builder:
 
         storage = self._storage(dtype, results, element, domain)
         return View(storage, tuple(shape), contiguous(shape))
+
+    def _is_pairwise(self, kind: str, dtype: str) -> bool:
+        """Whether a reduction adds neighbours, then neighbouring pairs and so on, however it is scheduled."""
+        return bool(self.reproducible) and kind == "add" and dtype in expr.FLOATS
+
+    def _unrolled_sums(self, dtype: str, shape: Sequence[int], extents: Sequence[int], term: Term) -> View:
+        def total(at: list[Index]) -> Expr:
+            sums = [cast(term(at, unflatten(expr.position(k), extents)), dtype) for k in range(math.prod(extents))]
+            while len(sums) > 1:
+                sums = [a + b for a, b in zip(sums[::2], sums[1::2], strict=False)] + sums[len(sums) // 2 * 2 :]
+            return sums[0] + 0.0
+
+        return self.in_memory(self.tensor(shape, dtype, total))
+
+    def _sums_of_blocks(self, dtype: str, shape: Sequence[int], extents: Sequence[int], term: Term, inner: int) -> View:
+        """The blocks' pairwise sums are those that one long pairwise sum would pass through."""
+        depth, block = math.prod(extents), _PAIRWISE_COLUMN if inner > 1 else WHOLE_ROW // 2
+        outer, blocks = math.prod(shape) // inner, (depth + block - 1) // block
+
+        def of_block(at: list[Index], k: list[Index]) -> Expr:
+            step, is_inside = (at[1] * block + k[0]).within(depth)
+            return where(is_inside, term(unflatten(at[0] * inner + at[2], shape), unflatten(step, extents)), 0)
+
+        def of_row(at: list[Index], k: list[Index]) -> Expr:
+            result = expr.flatten(at, contiguous(shape))
+            return parts.at([result // inner, k[0], result % inner])
+
+        parts = self.gathered("add", dtype, (outer, blocks, inner), [block], of_block, inner)
+        return self.gathered("add", dtype, shape, [blocks], of_row, inner)
 
     def ragged(self, kind: str, dtype: str, shape: Sequence[int], most: int, count: Element, term: Term) -> View:
         """Like `gathered` along one axis, but each result has its own `count` of terms, which is at `most` so many.
@@ -176,6 +221,9 @@ class Builder:
                 run.insert(0, axis)
             elif run:
                 break
+        if self.reproducible and dtype in expr.FLOATS and kind in ("add", "multiply"):
+            # The last axis first, and one at a time, so that neither strides nor padding change the order.
+            run = sorted(set(axes) & set(order))[-1:]
         kept = [axis for axis in order if axis not in run]
         inner = math.prod(view.shape[axis] for axis in order[order.index(run[-1]) + 1 :]) if run else 1
 
@@ -210,7 +258,9 @@ class Builder:
         def term(at: list[Index], k: list[Index]) -> Expr:
             return cast(left(at[0], at[1], *k), total) * right(at[0], at[2], *k)
 
-        if rows < 2 or columns < 2 or depth < 2 or batch == 0 or total == "i64":
+        # A reproducible row adds in the same order alone as among others.
+        least = 1 if self._is_pairwise("add", total) else 2
+        if rows < least or columns < least or depth < 2 or batch == 0 or total == "i64":
             return self.gathered("add", total, shape, [depth], term, inner)
         domain = Domain("matmul", batch, rows, columns, depth)
         outer, row, column, k = map(domain.along, Axis)
@@ -269,6 +319,10 @@ class Builder:
         storage.base = self.in_memory(copy).storage
         return replace(copy, storage=storage)
 
+    def draw_from(self, seed: View, stream: int) -> None:
+        """Gives the next operator's draws a seed, and counters that no other stream has."""
+        self._seed, self._draws = self.in_memory(seed), stream << 40
+
     def random(self, distribution: str, dtype: str, shape: Sequence[int]) -> View:
         """Draws from a function of `wg.random`, which differ at each call of the graph."""
         if self._seed is None:
@@ -284,7 +338,7 @@ class Builder:
         return self.tensor(shape, dtype, element)
 
 
-def _draw_seed(device: torch.device, reproducible: bool) -> torch.Tensor:
+def _draw_seed(device: torch.device, reproducible: int) -> torch.Tensor:
     # PyTorch's generators differ between devices, but only a GPU's own advances when a CUDA graph is replayed.
     if reproducible and device.type == "cuda" and torch.cuda.is_current_stream_capturing():
         raise WaveError(

@@ -74,10 +74,17 @@ def _is_view(node: Node) -> bool:
     return isinstance(target, torch._ops.OpOverload) and (target.is_view or name_of(target) == "aten._unsafe_view")
 
 
+def is_draw(target: Any) -> bool:
+    return isinstance(target, torch._ops.OpOverload) and torch.Tag.nondeterministic_seeded in target.tags
+
+
+def seeded(seed: Any, stream: int, draw: Any, *args: Any, **kwargs: Any) -> Any:
+    """In a graph, a draw whose numbers follow from a seed and a stream's number. It is called only on fake tensors."""
+    return draw(*args, **kwargs)
+
+
 def _has_effect(node: Node) -> bool:
-    target = node.target
-    is_random = isinstance(target, torch._ops.OpOverload) and torch.Tag.nondeterministic_seeded in target.tags
-    return is_random or isinstance(target, torch._ops.HigherOrderOperator) or node.is_impure()
+    return is_draw(node.target) or isinstance(node.target, torch._ops.HigherOrderOperator) or node.is_impure()
 
 
 class _Lowering:
@@ -192,6 +199,9 @@ class _Lowering:
 
     def by_rule(self, node: Node, args: Any, kwargs: dict[str, Any]) -> Any:
         target, fake, builder = node.target, self.fakes[node], self.builder
+        if target is seeded:
+            seed, stream, target, *args = args
+            builder.draw_from(seed, stream)
         rule = RULES.get(str(target)) or RULES.get(name_of(target))
         if rule is None or not isinstance(target, torch._ops.OpOverload):
             raise Unsupported("it reads a tensor's storage" if addresses_storage(node) else "WAVE lacks this operator")
@@ -225,10 +235,11 @@ class _Lowering:
     def by_pytorch(self, node: Node, args: Any, kwargs: dict[str, Any], reason: str) -> Any:
         _need_memory((args, kwargs))
         result = self.given(self.fakes.get(node))
-        name = name_of(node.target)
+        name = name_of(args[2] if node.target is seeded else node.target)
         if self.builder.reproducible and name.startswith("wave."):
             parameters = (each.name for each in node.target._schema.arguments)
-            args = [parameter == "reproducible" or each for parameter, each in zip(parameters, args, strict=False)]
+            pairs = zip(parameters, args, strict=False)
+            args = [each or self.builder.reproducible if name == "reproducible" else each for name, each in pairs]
         if "auto_functionalized" in name and is_wave_operator(name_of(node.args[0])):
             name = name_of(node.args[0])
         fallback = None if is_wave_operator(name) else reason

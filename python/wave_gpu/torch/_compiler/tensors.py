@@ -38,6 +38,8 @@ class Domain:
     depth: int = 1
     is_across: bool = False
     """Whether a step along the depth passes over all the rows in memory, as when columns are summed."""
+    is_pairwise: bool = False
+    """Whether it is short enough for a reproducible sum, which takes one tile."""
 
     def is_same(self, other: "Domain | None") -> bool:
         """Whether it is equal to another at every size."""
@@ -62,7 +64,7 @@ class Domain:
     @property
     def is_whole(self) -> bool:
         """Whether a tile spans the depth."""
-        return self.style == "reduction" and not self.is_across and self.depth <= WHOLE_ROW
+        return self.style == "reduction" and (self.is_pairwise or (not self.is_across and self.depth <= WHOLE_ROW))
 
     @property
     def result_address(self) -> Index:

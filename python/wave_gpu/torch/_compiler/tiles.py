@@ -7,10 +7,10 @@ copy in bulk. Any other is a gather.
 from collections.abc import Iterable, Iterator
 
 from ... import _native
-from ..._formulas import X
+from ..._formulas import X, Y
 from ..._module import Module
 from ..._native import Formula, Span, TileBuilder, Value
-from .expr import Axis, Expr, Index, argument, cast, identity, make, walk
+from .expr import FLOATS, Axis, Expr, Index, argument, cast, identity, make, walk
 from .plan import COMBINED, Launch, Pass, Store, kernel_name, may_approximate, only_kernel, passes, scalar, stores_of
 from .schedule import Kernel
 from .sizes import Varying, index_of, size_of
@@ -24,10 +24,12 @@ _MOST_RANK = 8
 
 def build_tiles(kernel: Kernel, reproducible: bool, fast_math: bool) -> Launch:
     program, stores = TileBuilder(kernel_name(kernel)), stores_of(kernel)
-    tiles = _Tiles(program, kernel.domain, stores, fast_math)
+    tiles = _Tiles(program, kernel.domain, stores, reproducible, fast_math)
     for each in passes(stores):
         tiles.run(each)
-    return Launch(only_kernel(Module(program.finish(reproducible))), tiles.arguments)
+    # A reproducible reduction that has a loop is exact, and may be split in any way.
+    module = Module(program.finish(reproducible, split=kernel.domain.style == "reduction"))
+    return Launch(only_kernel(module), tiles.arguments)
 
 
 def _is_scalar_code(expr: Expr) -> bool:
@@ -41,8 +43,10 @@ def _operand(dot: Expr, expr: Expr) -> Expr:
 
 
 class _Tiles:
-    def __init__(self, program: TileBuilder, domain: Domain, stores: list[Store], fast_math: bool) -> None:
-        self.program, self.domain, self.fast_math = program, domain, fast_math
+    def __init__(
+        self, program: TileBuilder, domain: Domain, stores: list[Store], reproducible: bool, fast_math: bool
+    ) -> None:
+        self.program, self.domain, self.reproducible, self.fast_math = program, domain, reproducible, fast_math
         self.arrays: dict[View, str] = {}
         self.scalars: dict[Expr, Value] = {}
         self.arguments: list[View | Varying] = []
@@ -191,8 +195,16 @@ class _Tiles:
         self.store(each.after)
 
     def finish(self, total: Expr, terms: Value) -> None:
-        is_summed = total.op == "dot"
-        self.values[total] = terms if is_summed else self.program.reduce(total.detail, self.axes[Axis.DEPTH], terms)
+        program, depth, is_summed = self.program, self.axes[Axis.DEPTH], total.op == "dot"
+        if self.reproducible and total.dtype in FLOATS and (is_summed or total.detail == "add"):
+            if not is_summed:
+                (terms,) = program.end_combining(
+                    depth, False, [self.map(X + Y, program.begin_combining([terms]), total.dtype)]
+                )
+            # Padding would turn -0 into 0.
+            self.values[total] = self.map(X + 0.0, [terms], total.dtype)
+        else:
+            self.values[total] = terms if is_summed else program.reduce(total.detail, depth, terms)
 
     def loop(self, each: Pass) -> None:
         program = self.program

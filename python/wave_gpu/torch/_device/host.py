@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .. import _report
-from .._compiler.lowering import name_of
+from .._compiler.lowering import is_draw, name_of
+from .._mode import level
 from .memory import DEVICE_TYPE, is_on_device
 
 
@@ -42,6 +43,10 @@ class _Trip:
         return self.originals[id(result)] if id(result) in self.originals else result.to(DEVICE_TYPE)
 
 
+def _holds_floats(value: Any) -> bool:
+    return isinstance(value, Tensor) and bool(value.is_floating_point() or value.is_complex())
+
+
 def through_host(operator: Any, reason: str, /, *args: Any, **kwargs: Any) -> Any:
     trip = _Trip()
     try:
@@ -50,6 +55,10 @@ def through_host(operator: Any, reason: str, /, *args: Any, **kwargs: Any) -> An
         if "DefaultCPUAllocator" in str(error):
             raise torch.OutOfMemoryError(f"{name_of(operator)} runs on the host ({reason}): {error}") from None
         raise
+    if level.get() and (is_draw(operator) or any(map(_holds_floats, tree_leaves((args, kwargs, results))))):
+        raise _report.FallbackError(
+            f"{name_of(operator)} would run in PyTorch ({reason}), which wave_gpu.torch.reproducible() forbids"
+        )
     _report.note_host_operator(name_of(operator), reason)
     # The schemas of batch norm do not say that it changes these.
     named = zip(operator._schema.arguments, args, strict=False)

@@ -13,6 +13,7 @@ from .._compiler.lowering import name_of
 from .._compiler.rules import RULES
 from .._custom import Autocast, cast_and_run
 from .._decompositions import decompositions
+from .._mode import any_linear
 from . import composed, copies, interface, memory, module
 from .host import collective, through_host, written_by
 from .interface import DEVICE_TYPE, Kernel, as_on_the_cpu, has_kernel, operator_named
@@ -48,6 +49,7 @@ _COMPOSED: dict[str, Kernel] = {
     "masked_select": composed.masked_select,
 }
 _DIFFERENTIATED: dict[str, Kernel] = {
+    "aten::linear": any_linear,
     "aten::scaled_dot_product_attention": any_attention,
     "aten::_thnn_fused_lstm_cell": composed.lstm_cell,
     "aten::_thnn_fused_gru_cell": composed.gru_cell,

@@ -24,6 +24,7 @@ from .._compiler.sizes import LARGEST
 from .._compiler.tensors import Call, is_dense
 from .._decompositions import decompositions
 from .._graph import Graph, Options
+from .._mode import level
 from .._report import Fallback, KernelReport
 from .host import through_host
 
@@ -120,7 +121,7 @@ class _Operator:
         }
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        form = _Form([torch.get_default_dtype(), *kwargs])
+        form = _Form([torch.get_default_dtype(), level.get(), *kwargs])
         for value, may_vary in zip(args, self.may_vary.values(), strict=False):
             form.add(value, may_vary)
         for name, value in kwargs.items():
@@ -144,7 +145,7 @@ class _Operator:
         def attempt(is_symbolic: bool) -> tuple[Callable[..., bool], Plan]:
             # A new thread has none of the caller's modes, and is not in the middle of a dispatch.
             with _tracing, ThreadPoolExecutor(1, "wave-trace") as thread:
-                return thread.submit(_trace, call, form.operands, is_symbolic).result()
+                return thread.submit(_trace, call, form.operands, is_symbolic, Options(level.get())).result()
 
         if objection := self._objection([*args, *kwargs.values()], form.operands):
             plans.general.append((lambda *_: True, objection))
@@ -220,7 +221,9 @@ class _Symbols:
         return holds
 
 
-def _trace(call: Callable[..., Any], operands: list[Any], is_symbolic: bool) -> tuple[Callable[..., bool], Plan]:
+def _trace(
+    call: Callable[..., Any], operands: list[Any], is_symbolic: bool, options: Options
+) -> tuple[Callable[..., bool], Plan]:
     symbols, structures = _Symbols(is_symbolic), []
     given = [symbols.operand(each) for each in operands]
     # Tracing would make a symbol of any integer that it is given.
@@ -234,7 +237,7 @@ def _trace(call: Callable[..., Any], operands: list[Any], is_symbolic: bool) -> 
 
     with symbols.mode:
         module = make_fx(flat, decompositions(), "symbolic")(*(given[at] for at in passed))
-    graph, (structure,) = _EagerGraph(module, "eager", Options()), structures
+    graph, (structure,) = _EagerGraph(module, "eager", options), structures
     is_single = structure.is_leaf()
 
     def run(operands: list[Any]) -> Any:

@@ -170,7 +170,7 @@ rule("mul")(lambda build, a, b: applied(build, operator.mul, a, b, keeps_digits=
 
 def _sum(combine: Callable[[Expr, Expr], Expr], build: Builder, a: Any, b: Any, alpha: Any) -> View:
     # Beside halves, PyTorch rounds a number on the CPU and not on a GPU. The reproducible mode must choose one.
-    keeps = build.device.type == "cuda" or build.reproducible
+    keeps = build.device.type == "cuda" or bool(build.reproducible)
     return applied(build, lambda x, y, by: combine(x, y if alpha == 1 else y * by), a, b, alpha, keeps_digits=keeps)
 
 

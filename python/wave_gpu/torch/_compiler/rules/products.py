@@ -12,6 +12,7 @@ from ..builder import Builder
 from ..expr import Axis, Expr, Index, flatten, variable
 from ..sizes import LARGEST, hint, structure
 from ..tensors import View
+from .cuts import cut_product, holds_softmax, is_cut
 from .elementwise import element
 from .table import rule
 
@@ -57,8 +58,12 @@ def _operand(build: Builder, view: View, reuse: int, summed: int) -> View:
     return build.padded[key].permuted(order)
 
 
-def sums_of(build: Builder, a: View, b: View) -> View:
+def sums_of(build: Builder, a: View, b: View, is_final: bool = False) -> View:
+    """If they are final, they may have been rounded to the operands' type."""
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    if is_cut(build, a.dtype, a.size, b.size) and not (a.rank == 3 and holds_softmax(a.storage)):
+        turned = _source(b).permuted([*range(b.rank - 2), -1, -2])
+        return cut_product(build, _source(a), turned, a.dtype if is_final else "f32")
     a, b = _operand(build, a, columns, -1), _operand(build, b, rows, -2)
     matrix = b.permuted([-1, -2]) if rows == 1 else a
     total = build.product(
@@ -73,7 +78,8 @@ def sums_of(build: Builder, a: View, b: View) -> View:
 
 @rule("mm.default", "bmm.default", "_int_mm.default")
 def _multiply(build: Builder, a: View, b: View) -> View:
-    return finished(build, sums_of(build, a, b).at)
+    sums = sums_of(build, a, b, is_final=True)
+    return sums if is_cut(build, sums.dtype, sums.size) else finished(build, sums.at)
 
 
 def finished(build: Builder, value: Any, like: Any = None) -> View:

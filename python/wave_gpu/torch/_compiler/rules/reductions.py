@@ -88,7 +88,7 @@ def _moments(build: Builder, x: View, given: Any, correction: float | None, *_: 
     count, correction = math.prod(x.shape[axis] for axis in axes), 1 if correction is None else correction
     squares = build.reduced("add", build.mapped(lambda each: each * each, dtype, distances), axes, dtype)
     # Unless the sum is exact, the mean's error would pass for the spread of a row that is far from zero.
-    if not (_holds_halves(x) and count <= _EXACT_HALVES):
+    if build.reproducible or not (_holds_halves(x) and count <= _EXACT_HALVES):
         error = _mean(build, distances, axes, dtype)
         mean = build.mapped(lambda rough, by: where(is_nan(by), rough, rough + by), dtype, mean, error)
         less = X.equals(math.inf).select(X, fn.maximum(X - Y, 0))
@@ -197,7 +197,7 @@ def _running_sum(build: Builder, x: View, axis: int, _: Any) -> View:
     dtype = build.dtype
     if x.size == 0 or x.rank == 0 or x.shape[axis] == 1:
         return build.result(x.at)
-    if x.shape[axis] > WHOLE_ROW:
+    if (build.reproducible and dtype in FLOATS) or x.shape[axis] > WHOLE_ROW:
         return running_sum(build, x, axis, dtype)
     order = [*(each for each in range(x.rank) if each != axis % x.rank), axis % x.rank]
     rows = x.permuted(order)

@@ -21,7 +21,7 @@ from .general import Convolution
 
 def _is_general(build: Builder, *operands: View | None) -> bool:
     first, *others = {each.dtype for each in operands if each is not None}
-    return build.reproducible or first not in FLOATS or bool(others)
+    return bool(build.reproducible) or first not in FLOATS or bool(others)
 
 
 def _convolved(

@@ -1,13 +1,19 @@
 """Any convolution, as a product whose operand is gathered element by element. Its sums have one order everywhere."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from ...builder import Builder
 from ...expr import FLOATS, TRUE, ZERO, Axis, Expr, Index, contiguous, unflatten, variable, where
 from ...tensors import Unsupported, View
+from ..cuts import cut_product, is_cut
 from ..movement import clamped
+
+_Operand: TypeAlias = Callable[[Index, Index, Index], Expr]
+_RUN = 4096
+_NARROW_GROUP = 8
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,8 @@ class Convolution:
         filters, (samples, _, *area) = self.per_group[0], self.features
         return self._reshaped(
             self.features,
-            build.product(
+            self._product(
+                build,
                 image.dtype,
                 (samples * self.groups, filters, math.prod(area), math.prod(self.weights[1:])),
                 lambda both, row, k: weights.at([both % self.groups * filters + row, *unflatten(k, self.weights[1:])]),
@@ -81,10 +88,13 @@ class Convolution:
             return where(is_reached, weight(at[0], at[1], k) * feature, 0)
 
         sizes = samples * self.groups, channels, math.prod(area), math.prod(taps)
-        sums = build.product(features.dtype, sizes, weight, lambda *at: where(*reached(*at), 0), channels * sizes[2])
+        sums = self._product(
+            build, features.dtype, sizes, weight, lambda *at: where(*reached(*at), 0), channels * sizes[2]
+        )
         # The product takes a zero where a tap reaches nothing, and a weight that is not finite makes a NaN of that.
         if (
             features.dtype in FLOATS
+            and not self._is_cut(build, features.dtype)
             and reached(ZERO, *map(variable, (Axis.COLUMN, Axis.DEPTH), sizes[2:]))[0] is not TRUE
         ):
             sums = build.mended(build.tensor(sums.shape, features.dtype, sums.at), sizes[3], term)
@@ -93,16 +103,43 @@ class Convolution:
     def to_weights(self, build: Builder, image: View, features: View) -> View:
         filters, places = self.per_group[0], (self.features[0], *self.features[2:])
 
-        def feature(group: Index, which: Index, k: Index) -> Expr:
-            sample, *place = unflatten(k, places)
-            return features.at([sample, group * filters + which, *place])
+        count = math.prod(places)
+        # A reproducible product is never split, so this long one is taken in runs of a fixed length.
+        run = _RUN if build.reproducible and count > _RUN else count
+        runs = (count + run - 1) // run if run != count else 1
 
-        def pixel(group: Index, tap: Index, k: Index) -> Expr:
-            sample, *place = unflatten(k, places)
-            return self.pixel(image, sample, group, place, tap)
+        def feature(both: Index, which: Index, k: Index) -> Expr:
+            position, is_inside = (both // self.groups * run + k).within(count)
+            sample, *place = unflatten(position, places)
+            return where(is_inside, features.at([sample, both % self.groups * filters + which, *place]), 0)
 
-        sizes = self.groups, filters, math.prod(self.weights[1:]), math.prod(places)
-        return self._reshaped(self.weights, build.product(image.dtype, sizes, feature, pixel))
+        def pixel(both: Index, tap: Index, k: Index) -> Expr:
+            position, is_inside = (both // self.groups * run + k).within(count)
+            sample, *place = unflatten(position, places)
+            return where(is_inside, self.pixel(image, sample, both % self.groups, place, tap), 0)
+
+        sizes = runs * self.groups, filters, math.prod(self.weights[1:]), run
+        sums = self._product(build, image.dtype, sizes, feature, pixel)
+        if runs > 1:
+            sums = build.reduced("add", self._reshaped((runs, math.prod(self.weights)), sums), [0], sums.dtype)
+        return self._reshaped(self.weights, sums)
+
+    def _is_cut(self, build: Builder, dtype: str) -> bool:
+        """Narrow groups would leave the matrix units all but empty."""
+        return is_cut(build, dtype) and (self.groups == 1 or self.weights[1] > _NARROW_GROUP)
+
+    def _product(
+        self, build: Builder, dtype: str, sizes: Sequence[int], left: _Operand, right: _Operand, inner: int = 1
+    ) -> View:
+        if not self._is_cut(build, dtype):
+            return build.product(dtype, sizes, left, right, inner)
+        batch, rows, columns, depth = sizes
+        # The filters of one group are the same for every sample.
+        if left(*map(variable, (Axis.BATCH, Axis.ROW, Axis.DEPTH), (batch, rows, depth))).axes & Axis.BATCH:
+            a = build.tensor((batch, rows, depth), dtype, lambda at: left(*at))
+        else:
+            a = build.tensor((rows, depth), dtype, lambda at: left(ZERO, *at))
+        return cut_product(build, a, build.tensor((batch, columns, depth), dtype, lambda at: right(*at)), "f32")
 
     @staticmethod
     def _reshaped(shape: tuple[int, ...], product: View) -> View:
