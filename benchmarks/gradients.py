@@ -129,13 +129,14 @@ def gradient(simulation: Simulation, source: wg.WaveArray) -> Any:
     return tape.gradient(last, source, seed=last)
 
 
-def check(simulation: Simulation) -> None:
-    """Along the gradient, with each element scaled at random."""
+def check(simulation: Simulation) -> np.ndarray:
+    """Gives the gradient, once it is right along itself, with each element scaled at random."""
     found = gradient(simulation, wg.array(simulation.source)).numpy().astype(np.float64)
     move = found * (1 + noise(*found.shape)) * (simulation.step / np.sqrt(np.mean(found**2)))
     sides = (simulation.run(wg.array(simulation.source + sign * move, "f32")) for sign in (1, -1))
     above, below = (np.sum(side.numpy().astype(np.float64) ** 2) / 2 for side in sides)
     np.testing.assert_allclose(np.sum(found * move), (above - below) / 2, rtol=0.01, equal_nan=False)
+    return found
 
 
 def milliseconds(work: Callable[[], object]) -> float:
@@ -145,11 +146,26 @@ def milliseconds(work: Callable[[], object]) -> float:
     return 1e3 * (time.perf_counter() - start)
 
 
-def measure(simulation: Simulation, rounds: int) -> str:
-    check(simulation)
+def captured(work: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
+    with wg.capture() as graph:
+        result = work()
+    return graph.replay, result
+
+
+def measure(simulation: Simulation, rounds: int, as_graphs: bool) -> str:
+    expected = check(simulation)
     source = wg.array(simulation.source)
-    turns = [lambda: simulation.run(source), lambda: gradient(simulation, source)]
-    alone, both = map(statistics.median, zip(*(map(milliseconds, turns) for _ in range(rounds)), strict=True))
+    turns: list[Callable[[], Any]] = [lambda: simulation.run(source), lambda: gradient(simulation, source)]
+    if as_graphs:
+        try:
+            (forward, _), (both_ways, found) = map(captured, turns)
+        except wg.DeviceError as error:
+            return f"{simulation.title:40}{error}"
+        turns = [forward, both_ways]
+        forward()
+        both_ways()
+        assert np.linalg.norm(found.numpy() - expected) < 1e-3 * np.linalg.norm(expected)
+    alone, both = map(statistics.median, zip(*(list(map(milliseconds, turns)) for _ in range(rounds)), strict=True))
     return f"{simulation.title:40}{alone:12.3f}{both:20.3f}{both / alone:8.1f}"
 
 
@@ -157,13 +173,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(SIMULATIONS)}; all of them if none is given")
     parser.add_argument("--small", action="store_true", help="use the examples' own sizes, which leave a GPU idle")
+    parser.add_argument("--graphs", action="store_true", help="capture each in a graph, and time its replays")
     parser.add_argument("--rounds", type=int, default=5, help="how many times each is the median of")
     options = parser.parse_args()
     if unknown := set(options.names) - SIMULATIONS.keys():
         parser.error(f"there is no simulation '{unknown.pop()}'")
     print(f"{wg.device().name[:40]:40}{'forward, ms':>12}{'with backward, ms':>20}{'ratio':>8}")
     for name in options.names or SIMULATIONS:
-        print(measure(SIMULATIONS[name](not options.small), options.rounds), flush=True)
+        print(measure(SIMULATIONS[name](not options.small), options.rounds, options.graphs), flush=True)
 
 
 if __name__ == "__main__":

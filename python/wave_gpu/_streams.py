@@ -100,7 +100,8 @@ def capture(device: Device | None = None) -> Iterator[Graph]:
     graph = Graph(Device(handle_of(device)))
     recording = graph.device._handle.capture()
     try:
-        yield graph
+        with watching.capturing(graph):
+            yield graph
         graph._handle = recording.finish()
     finally:
         recording.discard()

@@ -210,6 +210,15 @@ def test_matrices_and_their_decompositions(emulator):
         assert_gradients(run, np.eye(3)[None], types=[matrix])
 
 
+def test_smooth_functions_where_their_code_branches(emulator):
+    @wg.kernel(default_float=wg.f64)
+    def blend(a, b, out):
+        p, q = wg.quat(a[0], a[1], a[2], a[3]), wg.quat(b[0], b[1], b[2], b[3])
+        out[0] = wg.quat_slerp(p, q, 0.3).x + np.logaddexp(a[0], b[0]) + math.dist((a[0], 1), (b[0], 2))
+
+    assert_gradients(launching(blend, 1, size=1), [0, 0.6, 0, 0.8], [0, 0.6, 0, 0.8])
+
+
 @dataclasses.dataclass
 class Particle:
     position: wg.vec2
@@ -383,6 +392,29 @@ def test_a_refusal_has_the_line_and_the_way_out(emulator, function):
     lines, first = inspect.getsourcelines(function)
     assert "# refused" in lines[refusal.value.line - first]
     assert refusal.value.hint
+
+
+LOOPS = {
+    "rust": """fn bump(v: &mut f64, w: f64) { *v = *v * w + v.sin(); }
+    #[kernel] fn k(x: &mut [f64], o: &mut [f64]) {
+        let i = thread_id() as usize; let mut a = [x[i], 2.0, x[i].powi(3)]; let mut s = 0.0;
+        for v in a.iter_mut() { bump(v, x[i]); }
+        x[i] *= a[0];
+        for j in 0..5 { if j == i + 1 { break; } for v in a.iter() { s += v * x[i] + v.rem_euclid(0.7) + v.fract(); } }
+        o[i] = s;
+    }""",
+    "typescript": """/** @kernel */ function k(x: Float64Array, o: Float64Array) {
+        const i = threadId(), a = [x[i], 2, x[i] ** 2]; let s = 1, j = 0;
+        x[i] *= x[i];
+        do { s = s * a[j % 3] + Math.hypot(s, x[i]) % 3; if (j == i + 2) break; j++; } while (j < 9);
+        o[i] = Math.max(s, 0.1);
+    }""",
+}
+
+
+@pytest.mark.parametrize("language", LOOPS)
+def test_loops_and_updates_in_other_languages(emulator, language):
+    assert_gradients(launching(wg.compile(LOOPS[language], language)["k"], 4), sample(4))
 
 
 SOURCES = {

@@ -121,6 +121,23 @@ def test_a_result_that_another_library_changes_is_refused(emulator, is_last):
             tape.gradient(loss, x, seed=1)
 
 
+@pytest.mark.parametrize("checkpoint", [False, True])
+def test_a_tape_and_its_gradient_in_a_graph(device, checkpoint):
+    x, y = wg.zeros(2), wg.zeros(2)
+    with wg.capture() as graph:
+        with wg.Tape(checkpoint=checkpoint) as tape:
+            square(x, y)
+            square(y, x)
+            square(x, x)
+        found = tape.gradient(x, x, seed=1)
+    with pytest.raises(wg.GradientError, match="inside one capture"):
+        tape.gradient(x, x, seed=1)
+    for start in (2, 3):
+        x.fill(start)
+        graph.replay()
+        assert (x.to_list(), found.to_list()) == ([start**8] * 2, [8 * start**7] * 2)
+
+
 def in_another_thread(work):
     (other := threading.Thread(target=contextvars.copy_context().run, args=[work])).start()
     other.join()
@@ -241,6 +258,8 @@ def test_misuse_is_an_error(emulator):
         with pytest.raises(wg.GradientError, match="after the tape's"):
             tape.gradient(y, x, seed=1)
     for error, message, arguments, seed in [
+        (wg.GradientError, "not a copy", (y, x.copy()), 1),
+        (wg.GradientError, "repeats its elements", (y, wg.asarray(np.broadcast_to(1.0, 2))), 1),
         (ValueError, "seed=", (y, x), None),
         (ValueError, "output's shape", (y, x), [1, 2, 3]),
         (TypeError, "Variable", (y, [0.5]), 1),

@@ -50,5 +50,6 @@ def quat_slerp(a, b, t):
     # Unlike the arc cosine of their product, this keeps its digits when the two are close.
     angle = 2 * wg.atan2(length(a - b), length(a + b))
     if angle == 0:
-        return a
+        # The second term is zero, but has a gradient.
+        return a - (a - b) * t
     return (wg.sin((1 - t) * angle) * a + wg.sin(t * angle) * b) / wg.sin(angle)

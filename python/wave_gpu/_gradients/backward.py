@@ -23,6 +23,8 @@ _OVERWRITTEN = (
     "a source is made or overwritten here, before anything reads it. Gradients are for the values that sources held "
     "when the tape began, so make it before the `with` block"
 )
+_OUTSIDE = "no step of the tape has computed the output: compute it inside the `with` block"
+_UNUSED = "no step of the tape has used the source: pass the array that the block read or a view of it, and not a copy"
 _FOREIGN = "values that depend on a source pass through another library's array: use wave_gpu.array"
 _BITS = (
     "floats that depend on a source are used as integers, or have passed through a kernel that has no gradient: "
@@ -87,12 +89,18 @@ def _choose(
     return chosen
 
 
-def _require_reached(steps: list[Step], outputs: Sequence["WaveArray"], sources: Sequence["WaveArray"]) -> None:
-    """An output that was computed outside the block would have a gradient of zero, which is never what was meant."""
-    spans = [output._span for output in outputs if output.size]
-    known = itertools.chain((use.span for step in reversed(steps) for use in step.uses), (it._span for it in sources))
-    if spans and not any(map(Spans(spans).meets, known)):
-        raise GradientError("no step of the tape has computed the output: compute it inside the `with` block")
+def _require_reached(
+    steps: list[Step], outputs: Sequence["WaveArray"], sources: Sequence["WaveArray"], has_variables: bool
+) -> None:
+    """Where the tape has met none of the outputs or none of the sources, zero is never what was meant."""
+    for arrays, others, complaint in (
+        (outputs, sources, _OUTSIDE),
+        (() if has_variables else sources, outputs, _UNUSED),
+    ):
+        spans = [array._span for array in arrays if array.size]
+        met = itertools.chain((it._span for it in others), (use.span for step in steps for use in step.uses))
+        if spans and not any(map(Spans(spans).meets, met)):
+            raise GradientError(complaint)
 
 
 class Backward:
@@ -106,7 +114,7 @@ class Backward:
         variables: list[Variable],
     ) -> None:
         self._segments, self._steps, self._sources = history.segments, history.steps, sources
-        _require_reached(self._steps, outputs, sources)
+        _require_reached(self._steps, outputs, sources, bool(variables))
         self._chosen = _choose(self._steps, _follow_sources(self._steps, sources, variables), outputs)
         active = [
             use.array for step, flags in self._chosen.items() for use, on in zip(step.uses, flags, strict=True) if on

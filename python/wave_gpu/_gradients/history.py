@@ -58,7 +58,9 @@ class Segment:
 class History:
     """With `checkpoints`, each segment is a step longer than the last, so `n` steps make about `sqrt(2 * n)`."""
 
-    def __init__(self, checkpoints: bool) -> None:
+    def __init__(self, checkpoints: bool, graph: object) -> None:
+        self.graph = graph
+        """The one that was being captured when the tape began, if any."""
         self.thread: int | None = threading.get_ident()
         """The one that it records, until the tape is closed."""
         self.segments = [Segment()]

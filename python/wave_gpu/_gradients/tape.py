@@ -29,7 +29,7 @@ class Tape:
     def __enter__(self) -> Self:
         if self._history is not None:
             raise GradientError("a tape records once: make a new one")
-        self._history = History(self._checkpoint)
+        self._history = History(self._checkpoint, watching.current_graph())
         watching.watch(self._history)
         return self
 
@@ -56,12 +56,16 @@ class Tape:
         history = self._history
         if history is None or watching.is_recording():
             raise GradientError("a gradient is taken after the tape's `with` block, and outside that of any other")
+        if history.graph is not watching.current_graph():
+            raise GradientError("a tape and its gradient must both be inside one capture, or both outside any")
         if history.damage:
             raise GradientError(f"the tape has no gradient, since {history.damage}")
         is_several = isinstance(sources, list | tuple)
         listed = list(sources) if is_several else [sources]
         variables = [each for each in listed if isinstance(each, Variable)]
         arrays = [part for each in listed if not isinstance(each, Variable) for part in _floats_of(each, "a source")]
+        if any(extent > 1 and not stride for it in arrays for extent, stride in zip(it.shape, it.strides, strict=True)):
+            raise GradientError("a source repeats its elements, so they have no gradients of their own: copy it first")
         for each in variables:
             if not any(each in step.variables for step in history.steps):
                 raise GradientError(f"{each} was passed to no kernel on this tape")

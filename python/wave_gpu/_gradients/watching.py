@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .history import History
 
 _histories: list["weakref.ref[History]"] = []
+_captures = threading.local()
 
 
 def watch(history: "History") -> None:
@@ -48,13 +49,32 @@ def unwatched(is_hidden: bool = True) -> Iterator[bool]:
         _native.set_unwatched(was_hidden)
 
 
+@contextmanager
+def capturing(graph: object) -> Iterator[None]:
+    """Notes the graph that this thread's work goes to."""
+    outer, _captures.graph = current_graph(), graph
+    try:
+        yield
+    finally:
+        _captures.graph = outer
+
+
+def current_graph() -> object:
+    return getattr(_captures, "graph", None)
+
+
 def announce(step: Step) -> Callable[[], None]:
-    if step.uses and step.uses[0].array._device.is_capturing():
-        # Nothing runs until the graph is replayed.
-        return step.end
-    if is_recording():
+    # What is captured does not run until its graph is replayed, so only a tape of that capture hears of it.
+    graph = (current_graph() or object()) if step.uses and step.uses[0].array._device.is_capturing() else None
+    thread, histories, is_recorded = threading.get_ident(), [], False
+    for history in _living():
+        if history.graph is graph:
+            histories.append(history)
+            is_recorded |= history.thread == thread
+        elif history.graph is not None and history.thread == thread:
+            history.damage = "it began in a capture, and not all of its steps were captured"
+    if is_recorded:
         step.record()
-    histories = _living()
     for history in histories:
         history.add(step)
     return functools.partial(_end, step, histories)
