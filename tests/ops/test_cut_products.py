@@ -103,8 +103,8 @@ def test_infinities_and_nans_spread_as_in_floats(device, dtype, special):
 
 def test_the_largest_numbers_overflow_only_if_their_product_does(device):
     largest = 2.0**127 * 255 / 128
-    found, _, _ = multiplied([[largest], [-largest]], [[2.0**-126, 1, 2]], "bf16")
-    same(found, np.array([[1], [-1]]) * [255 / 64, largest, np.inf])
+    found, _, _ = multiplied([[largest], [-largest]], [[2.0**-116, 1, 2]], "bf16")
+    same(found, np.array([[1], [-1]]) * [255 * 16, largest, np.inf])
 
 
 @pytest.mark.parametrize(

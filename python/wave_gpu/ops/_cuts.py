@@ -12,13 +12,15 @@ from typing import Any, Final, NamedTuple
 from .. import lang as wl
 from .._dtypes import DType, bf16, f16, f32, i8, i32
 from .._maths import cdiv
-from ._arrays import Array, element_type, scratch
+from ._arrays import Array, device_of, element_type, scratch
 from ._building import FAST, Dims, Launch, build, filled, grid, memory, numbered, symbols
 
 BLOCK: Final = 128
 """So many neighbours share a scale."""
 _NARROW: Final = 32, 64
 """Multiples of the depth of a matrix instruction on bytes."""
+_ROOM: Final = 96 << 10
+"""NVIDIA's GPUs with more shared memory than this all multiply bytes on matrix units."""
 _INFINITY: Final = 0x7F800000
 _CARRY: Final = 1 << 17
 """Added to a float's bits, it raises the exponent of one whose high byte would round up past 127."""
@@ -57,10 +59,28 @@ def cut_tile(x: wl.Tile, along: wl.Expr, keeps_infinities: bool = False) -> Cut:
     return Cut(wl.cast(biased >> 8, i8), wl.cast(biased ^ 128, i8), scale)
 
 
-def block_product(a: Cut, b: Cut, dims: Dims) -> wl.Tile:
-    """Without the scales, and without the product of the low bytes."""
+def block_sums(a: Cut, b: Cut, dims: Dims) -> wl.Tile:
+    """As integers, without the product of the low bytes."""
     highs = wl.mma(a.high, b.high, filled(dims, i32))
-    return wl.cast(wl.mma(a.low, b.high, wl.mma(a.high, b.low, highs * 256)), f32)
+    return wl.mma(a.low, b.high, wl.mma(a.high, b.low, highs * 256))
+
+
+def plus_block(
+    total: wl.Tile | float, a: Callable[[], Cut], b: Callable[[], Cut], dims: Dims, looped: wl.Expr | None
+) -> wl.Tile:
+    """Adds the product of two blocks, which these read. They are taken a tile at a time along `looped`."""
+    left, right = a(), b()
+    if looped is None:
+        sums = block_sums(left, right, dims)
+    else:
+        sums = wl.iterate(looped, [filled(dims, i32)])(lambda before: before + block_sums(a(), b(), dims))
+    return wl.fma(wl.cast(sums, f32), left.scale * right.scale, total)
+
+
+def holds_blocks(array: Array) -> bool:
+    """Whether its device's shared memory holds whole blocks. Without matrix units, each byte takes a word there."""
+    device = device_of(array)
+    return device.backend in ("ptx", "emulator") and device.max_shared_bytes > _ROOM
 
 
 def in_order(along: wl.Expr, first: wl.Tile, step: Callable[[wl.Tile], wl.Tile], **bounds: Any) -> wl.Tile:
@@ -108,11 +128,14 @@ def annotations_of(batch: Dims, rows: str, blocks: str = "C", inside: str = "W",
     return Cut(pieces, pieces, memory((*batch, blocks, rows), f32))
 
 
-def sums_of(a: Cut, b: Cut, dims: Dims) -> wl.Tile:
+def sums_of(a: Cut, b: Cut, dims: Dims, is_held: bool) -> wl.Tile:
     """The product of two cut arrays, whose blocks run along `C`. The kernel's tiles of that have one element."""
+    block, inside = symbols("CW")
+
+    def read(arrays: Cut) -> Cut:
+        return Cut(*(wl.read(each, at={block: wl.tile_start(block)}) for each in arrays))
 
     def step(total: wl.Tile) -> wl.Tile:
-        left, right = (Cut(*(wl.read(part, at={wl.sym.C: wl.tile_start(wl.sym.C)}) for part in it)) for it in (a, b))
-        return wl.fma(block_product(left, right, dims), left.scale * right.scale, total)
+        return plus_block(total, lambda: read(a), lambda: read(b), dims, None if is_held else inside)
 
-    return in_order(wl.sym.C, filled(dims, f32), step) + 0.0
+    return in_order(block, filled(dims, f32), step) + 0.0

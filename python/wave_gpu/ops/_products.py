@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import lang as wl
@@ -24,7 +25,7 @@ from ._building import (
     plan_cache,
     working_type,
 )
-from ._cuts import Cut, annotations_of, cut, is_cut, sums_of, width_of
+from ._cuts import Cut, annotations_of, cut, holds_blocks, is_cut, sums_of, width_of
 from ._padding import LEAST_WORK, with_aligned_rows
 from ._results import deliver, target
 
@@ -121,8 +122,8 @@ def _plan(a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail, can_fol
     (a_batch, a_dims), (b_batch, b_dims) = aligned(a[:-2], batch, names), aligned(b[:-2], batch, names)
     a, b, out = (*a_batch, *a[-2:]), (*b_batch, *b[-2:]), (*batch, a[-2], columns)
     if is_cut(dtype, reproducible):
-        launch = _cut_kernel(a_dims, b_dims, names, width_of(a[-1]), dtype, tail)
-        return _Plan(shape, dtype, a, b, out, functools.partial(_launch_cut, launch, b_matrix[0] == "K"))
+        kernel = functools.partial(_cut_kernel, a_dims, b_dims, names, width_of(a[-1]), dtype, tail)
+        return _Plan(shape, dtype, a, b, out, functools.partial(_launch_cut, kernel, b_matrix[0] == "K"))
     launch = _kernel((*a_dims, "M", "K"), b_dims + b_matrix, names, dtype, tail, bool(reproducible))
     work = math.prod(out) * a[-1]
     if dtype.itemsize <= 2 and (dtype is i8 or not reproducible) and work >= LEAST_WORK:
@@ -135,8 +136,8 @@ def _launch_aligned(launch: Launch, reuses: tuple[int, int], b_summed: int, a: A
     launch(with_aligned_rows(a, reuses[0]), with_aligned_rows(b, reuses[1], b_summed), *others)
 
 
-def _launch_cut(launch: Launch, has_columns_last: bool, a: Array, b: Array, *others: Array) -> None:
-    rank = len(b.shape)
+def _launch_cut(kernel: Callable[[bool], Launch], has_columns_last: bool, a: Array, b: Array, *others: Array) -> None:
+    rank, launch = len(b.shape), kernel(holds_blocks(a))
     launch(*cut(a), *cut(permute(b, [*range(rank - 2), rank - 1, rank - 2]) if has_columns_last else b), *others)
 
 
@@ -146,7 +147,7 @@ def of_cuts(dtype: DType, *parts: Array) -> Array:
     batch = tuple(a.scale.shape[:-2] or b.scale.shape[:-2])
     out, names = empty(a.high, (*batch, a.scale.shape[-1], b.scale.shape[-1]), dtype), numbered("B", len(batch))
     a_dims, b_dims = (names[: len(each.scale.shape) - 2] for each in (a, b))
-    _cut_kernel(a_dims, b_dims, names, a.high.shape[-1], dtype, _Tail())(*parts, out)
+    _cut_kernel(a_dims, b_dims, names, a.high.shape[-1], dtype, _Tail(), holds_blocks(out))(*parts, out)
     return out
 
 
@@ -164,11 +165,13 @@ def _results(dims: Dims, dtype: DType, tail: _Tail) -> list[Any]:
 
 
 @functools.cache
-def _cut_kernel(a_batch: Dims, b_batch: Dims, batch: Dims, width: int, dtype: DType, tail: _Tail) -> Launch:
+def _cut_kernel(
+    a_batch: Dims, b_batch: Dims, batch: Dims, width: int, dtype: DType, tail: _Tail, is_held: bool
+) -> Launch:
     dims = (*batch, "M", "N")
 
     def cut_product(a: Cut, b: Cut, out: Any, bias: Any, kept: Any) -> None:
-        _finish(sums_of(a, b, dims), tail, False, out, bias, kept)
+        _finish(sums_of(a, b, dims, is_held), tail, False, out, bias, kept)
 
     annotations = [annotations_of(a_batch, "M"), annotations_of(b_batch, "N"), *_results(dims, dtype, tail)]
     return build(cut_product, annotations, [*grid("NM", batch), wl.TilingConstraint(wl.sym.C, 1)], subs={"W": width})

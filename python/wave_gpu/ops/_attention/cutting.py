@@ -3,7 +3,8 @@
 Every operand is cut along its features, so a key's bytes never depend on the keys that follow it. A product along the
 keys or the queries moves their scales into the weights, and cuts those a block at a time.
 
-`D` and `E` are here the features within a block, `A` and `C` number those blocks, and `F` is a result's features.
+`D` and `E` are here the features within a block, and `A` and `C` number those blocks. A result's features are `W`: the
+blocks `G`, of `F` each.
 """
 
 import functools
@@ -16,14 +17,25 @@ from ... import lang as wl
 from ..._dtypes import f32, i32
 from .._arrays import Array
 from .._building import Launch, build, filled, grid, symbols
-from .._cuts import BLOCK, ROUNDER, Cut, annotations_of, block_product, cut, cut_tile, in_order, width_of
+from .._cuts import (
+    BLOCK,
+    ROUNDER,
+    Cut,
+    annotations_of,
+    block_sums,
+    cut,
+    cut_tile,
+    holds_blocks,
+    in_order,
+    plus_block,
+    width_of,
+)
 from .._softmax import finite
 from .dropout import dropping
 from .scores import last_key, masked
-from .variant import D, E, F, Q, Site, T, U, Variant
+from .variant import F, Q, Site, T, U, Variant
 
-A, C, G = symbols("ACG")
-"""`G` numbers the blocks of a result's features, each of which has a workgroup."""
+G, W = symbols("GW")
 _WEIGHTS: Final = 64
 """So many weights share a scale."""
 _POWER: Final = 0.0095829, 0.0559065, 0.240241, 0.6931242, 1.0
@@ -34,25 +46,25 @@ _NOTHING: Final = Cut(None, None, None)
 class _Features(NamedTuple):
     """How the features of the queries and keys are cut, or those of the values and the result."""
 
-    blocks: wl.Expr
-    inside: wl.Expr
+    blocks: str
+    inside: str
     width: int
     are_several: bool
+    is_held: bool
 
     def annotations(self, dims: tuple[str, ...], is_turned: bool = False) -> Cut:
-        return annotations_of(dims[:-2], dims[-2], str(self.blocks), str(self.inside), is_turned)
+        if is_turned:
+            return annotations_of(dims[:-2], dims[-2], "G", "F", True)
+        return annotations_of(dims[:-2], dims[-2], self.blocks, self.inside)
 
     def of_result(self, site: Site) -> Site:
-        """The site of this workgroup's block of features."""
-        block = wl.i32(wl.tile_start(G))
-        return site.moved({self.blocks: block, F: block * self.width + wl.self_index(self.inside)})
+        """The site of this workgroup's features."""
+        return site.moved({W: wl.i32(wl.tile_start(G)) * self.width + wl.self_index(F)})
 
 
-def _features(q: Array, v: Array) -> tuple[_Features, _Features]:
-    keys, values = q.shape[-1], v.shape[-1]
-    return _Features(A, D, width_of(keys), not 0 < keys <= BLOCK), _Features(
-        C, E, width_of(values), not 0 < values <= BLOCK
-    )
+def _features(q: Array, v: Array) -> list[_Features]:
+    lengths, is_held = {"AD": q.shape[-1], "CE": v.shape[-1]}, holds_blocks(q)
+    return [_Features(dims[0], dims[1], width_of(n), not 0 < n <= BLOCK, is_held) for dims, n in lengths.items()]
 
 
 def attend(variant: Variant, inputs: tuple[Any, ...], of_dropout: tuple[Any, ...], results: tuple[Array, ...]) -> None:
@@ -90,29 +102,26 @@ def _exp(x: wl.Tile) -> wl.Tile:
 
 
 def _reader(site: Site, arrays: Cut, features: _Features) -> Callable[[], Cut]:
-    """Reads a cut operand here and now, unless its blocks of features are looped over."""
-    if features.are_several:
-        return lambda: Cut(*map(site.read, arrays))
-    tiles = Cut(*map(site.moved({features.blocks: 0}).read, arrays))
+    """Reads a cut operand here and now, unless its features are looped over."""
+    here = site if features.are_several else site.moved({wl.Symbol(features.blocks): 0})
+    if features.are_several or not features.is_held:
+        return lambda: Cut(*map(here.read, arrays))
+    tiles = Cut(*map(here.read, arrays))
     return lambda: tiles
 
 
 def _pairwise(site: Site, a: Callable[[], Cut], b: Callable[[], Cut], features: _Features) -> wl.Tile:
     """The dot product of each query's features with each key's."""
-    dims = site.rows, site.keys
-
-    def step(total: wl.Tile | float) -> wl.Tile:
-        left, right = a(), b()
-        return wl.fma(block_product(left, right, dims), left.scale * right.scale, total)
-
-    return in_order(features.blocks, filled(dims, f32), step) if features.are_several else step(0.0)
+    dims, looped = (site.rows, site.keys), None if features.is_held else wl.Symbol(features.inside)
+    step = functools.partial(plus_block, a=a, b=b, dims=dims, looped=looped)
+    return in_order(wl.Symbol(features.blocks), filled(dims, f32), step) if features.are_several else step(0.0)
 
 
 def _mixed(site: Site, weights: wl.Tile, scores: wl.Tile, turned: Cut, along: wl.Expr, before: wl.Tile) -> wl.Tile:
     """`before`, plus the weighted sum of a block of rows. One that is masked adds nothing, whatever it holds."""
     rows = Cut(*map(site.read, turned))
     own = cut_tile(wl.select(scores == -math.inf, 0.0, weights * rows.scale), along)
-    return wl.fma(block_product(own, rows, tuple(map(str, before.shape))), own.scale, before)
+    return wl.fma(wl.cast(block_sums(own, rows, tuple(map(str, before.shape))), f32), own.scale, before)
 
 
 def _built(
@@ -126,10 +135,11 @@ def _built(
     """The last of the features are the result's."""
     # With a count of iterations, a tile size is exact.
     loops = [wl.TilingConstraint(along, _WEIGHTS, iters=wl.cdiv(along, _WEIGHTS))]
-    loops += [wl.TilingConstraint(each.blocks, 1) for each in features[:2]]
+    loops += [wl.TilingConstraint(wl.Symbol(each.blocks), 1) for each in features[:2]]
     sizes = {each.inside: each.width for each in features}
-    subs = {**sizes, G: features[-1].blocks, U: wl.cdiv(T, _WEIGHTS) * _WEIGHTS}
-    return build(body, annotations, [*grid(rows, (*variant.batch, "G")), *loops], subs=subs)
+    subs = {**sizes, "F": features[-1].width, "U": wl.cdiv(T, _WEIGHTS) * _WEIGHTS}
+    tiled = rows if features[-1].is_held else rows + "F"
+    return build(body, annotations, [*grid(tiled, (*variant.batch, "G")), *loops], subs=subs)
 
 
 @functools.cache
@@ -150,7 +160,7 @@ def _forward_kernel(variant: Variant, of_keys: _Features, of_values: _Features, 
         site = Site(variant, keys="U")
         queries, drop, own = _reader(site, q, of_keys), dropping(site, seed, least), of_values.of_result(site)
 
-        @wl.iterate(U, [filled("Q", f32, -math.inf), filled("Q", f32), filled("QE", f32)], until=last_key(variant))
+        @wl.iterate(U, [filled("Q", f32, -math.inf), filled("Q", f32), filled("QF", f32)], until=last_key(variant))
         def whole(peak: wl.Tile, mass: wl.Tile, mix: wl.Tile) -> tuple[wl.Tile, ...]:
             scores = masked(site, _pairwise(site, queries, _reader(site, k, of_keys), of_keys), scale, mask)
             top = wl.fmax(peak, wl.nanmax(scores, dim=U))
@@ -167,7 +177,7 @@ def _forward_kernel(variant: Variant, of_keys: _Features, of_values: _Features, 
 
     q_dims, k_dims, v_dims, _ = variant.dims
     operands = of_keys.annotations(q_dims), of_keys.annotations(k_dims), of_values.annotations(v_dims, True)
-    results = [variant.array("QF"), *[variant.array("Q", f32) if keep else None] * 2]
+    results = [variant.array("QW"), *[variant.array("Q", f32) if keep else None] * 2]
     annotations = [*operands, *variant.inputs()[3:], *variant.dropout_inputs(), *results]
     return _built(attention_cut, variant, annotations, (of_keys, of_values), "Q", U)
 
@@ -217,7 +227,7 @@ def _backward_kernel(
             bounds = {"until": None if of_mask else last_key(variant)}
         else:
             bounds = {"start": wl.i32(wl.tile_start(T)) // _WEIGHTS * _WEIGHTS if variant.causal else None}
-        total = in_order(along, filled((rows, str(features.inside)), f32), step, **bounds)
+        total = in_order(along, filled(rows + "F", f32), step, **bounds)
         factor = 1.0 if wanted == "v" else scale
         own.write(wl.fma(total, factor if boost is None else factor * boost, 0.0), out)
 
@@ -237,7 +247,7 @@ def _backward_kernel(
         *variant.dropout_inputs(),
         per_query,
         per_query,
-        variant.array(rows + "F"),
+        variant.array(rows + "W"),
         variant.array("QT", variant.mask_type) if of_mask else None,
     ]
     return _built(attention_cut_grad, variant, annotations, (of_keys, of_values, features), rows, along)
