@@ -19,6 +19,8 @@ declare global {
   type bf16 = number;
   type f32 = number;
   type f64 = number;
+  type f8e4m3fn = number;
+  type f8e5m2 = number;
 
   /** A conversion, which also names its type as an argument of `shared`, `privateArray` and `bitcast`. */
   type WaveType<T> = (value: number | boolean) => T;
@@ -41,6 +43,8 @@ declare global {
   var bf16: WaveType<bf16>;
   var f32: WaveType<f32>;
   var f64: WaveType<f64>;
+  var f8e4m3fn: WaveType<f8e4m3fn>;
+  var f8e5m2: WaveType<f8e5m2>;
 
   // A vector or a matrix never changes. Its type argument is the type of its parts.
   interface vec2<_Part = f32> {
@@ -564,6 +568,8 @@ export import f16 = globalThis.f16;
 export import bf16 = globalThis.bf16;
 export import f32 = globalThis.f32;
 export import f64 = globalThis.f64;
+export import f8e4m3fn = globalThis.f8e4m3fn;
+export import f8e5m2 = globalThis.f8e5m2;
 export import vec2 = globalThis.vec2;
 export import vec3 = globalThis.vec3;
 export import vec4 = globalThis.vec4;

@@ -21,7 +21,25 @@ from ._array import WaveArray, array, asarray, empty, empty_like, from_dlpack, f
 from ._autotune import Trial, TunedKernel, autotune
 from ._compound.array import CompoundArray
 from ._devices import Device, DeviceInfo, MemoryUsage, detect_backend, device, devices, synchronize
-from ._dtypes import DType, bf16, bool as bool, const, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+from ._dtypes import (
+    DType,
+    bf16,
+    bool as bool,
+    const,
+    f8e4m3fn,
+    f8e5m2,
+    f16,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    u8,
+    u16,
+    u32,
+    u64,
+)
 from ._errors import (
     ArgumentError,
     CompileError,
@@ -246,6 +264,8 @@ __all__ = [
     "e",
     "empty",
     "empty_like",
+    "f8e4m3fn",
+    "f8e5m2",
     "f16",
     "f32",
     "f64",

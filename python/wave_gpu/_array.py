@@ -1,5 +1,6 @@
 """Arrays in a device's memory."""
 
+import functools
 import math
 import operator
 from collections.abc import Iterator, Sequence
@@ -126,8 +127,10 @@ class WaveArray(Methods):
         self._fill(value)
 
     def numpy(self) -> NumpyArray:
-        """A copy on the host. NumPy has no `bf16`, so that comes as `float32`, which holds it exactly."""
+        """A copy on the host. NumPy has no `bf16` and no 8-bit floats, so those come as `float32`, which is exact."""
         bits = self._stored()
+        if self.dtype.is_float8:
+            return np.asarray(_float8_values(self._dtype)[bits])
         if self.dtype is not _dtypes.bf16:
             return bits
         widened = bits.astype(np.uint32)
@@ -237,11 +240,17 @@ class WaveArray(Methods):
         return {
             "version": 3,
             "shape": self.shape,
-            "typestr": "<V2" if self.dtype is _dtypes.bf16 else self.dtype.dtype.str,
+            "typestr": f"<V{self.itemsize}" if self.dtype._number else self.dtype.dtype.str,
             "data": (self._address if self.size else 0, not self._writable),
             "strides": None if self._contiguous else self.strides,
             "stream": 1,
         }
+
+
+@functools.cache
+def _float8_values(dtype: str) -> NumpyArray:
+    """By their bits."""
+    return np.array([_native.float_value(bits, dtype) for bits in range(256)], np.float32)
 
 
 def array(data: Any, dtype: "DTypeLike | None" = None, *, device: Device | None = None) -> WaveArray:

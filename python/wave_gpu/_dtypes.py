@@ -4,7 +4,7 @@ import builtins
 import math
 import re
 import sys
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,14 +22,17 @@ class DType:
     It equals its own name and its NumPy twin. `i8`, `u8` and `f16` count bits, where NumPy's short names count bytes.
     """
 
-    __slots__ = ("_storage", "name")
+    __slots__ = ("_number", "_storage", "_twin_name", "name")
 
     name: str
     """Such as `"f32"`."""
 
-    def __init__(self, name: str, storage: type[np.generic]) -> None:
+    def __init__(self, name: str, storage: type[np.generic], number: "type[NarrowFloat] | None" = None) -> None:
         self.name = name
         self._storage: np.dtype[Any] = np.dtype(storage)
+        self._number = number
+        """For a float that NumPy lacks, what holds one on the host."""
+        self._twin_name = number.twin_name if number else self._storage.name
 
     @property
     def itemsize(self) -> int:
@@ -38,8 +41,14 @@ class DType:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """NumPy's twin, which lets this type stand wherever NumPy takes one. For `bf16` it is `float32`."""
-        return np.dtype(np.float32) if self.name == "bf16" else self._storage
+        """NumPy's twin, which lets this type stand wherever NumPy takes one. For `bf16` and the 8-bit floats it is
+        `float32`."""
+        return np.dtype(np.float32) if self._number else self._storage
+
+    @property
+    def is_float8(self) -> builtins.bool:
+        """Whether it is one of the 8-bit floats."""
+        return self.itemsize == 1 and self._number is not None
 
     def __call__(self, value: Any, /) -> Any:
         """Converts a number as a kernel does: integers wrap, floats round to nearest even, and a float cast to an
@@ -50,7 +59,7 @@ class DType:
             return np.bool_(value)
         if self.dtype.kind == "f":
             rounded = _native.round_float(value, self.name)
-            return BFloat16(rounded) if self.name == "bf16" else self._storage.type(rounded)
+            return (self._number or self._storage.type)(rounded)
         limits = np.iinfo(self._storage)
         if isinstance(value, float | np.floating):
             whole = 0 if math.isnan(value) else int(max(limits.min, min(limits.max, float(value))))
@@ -101,10 +110,28 @@ def array_type(element: Any, axes: slice | tuple[slice, ...]) -> ArrayType:
     return ArrayType(element, len(each))
 
 
-class BFloat16(float):
-    """What `bf16(x)` gives on the host: a float that a kernel receives as `bf16`."""
+class NarrowFloat(float):
+    """What a cast gives on the host, for a type that NumPy lacks: a float that a kernel receives as that type."""
 
     __slots__ = ()
+    element: ClassVar[str]
+    twin_name: ClassVar[str]
+    """What PyTorch and `ml_dtypes` call the type."""
+
+
+class BFloat16(NarrowFloat):
+    __slots__ = ()
+    element, twin_name = "bf16", "bfloat16"
+
+
+class Float8E4M3(NarrowFloat):
+    __slots__ = ()
+    element, twin_name = "f8e4m3fn", "float8_e4m3fn"
+
+
+class Float8E5M2(NarrowFloat):
+    __slots__ = ()
+    element, twin_name = "f8e5m2", "float8_e5m2"
 
 
 class const:
@@ -132,18 +159,26 @@ i64: Final = DType("i64", np.int64)
 """A 64-bit signed integer."""
 u64: Final = DType("u64", np.uint64)
 """A 64-bit unsigned integer."""
+f8e4m3fn: Final = DType("f8e4m3fn", np.uint8, Float8E4M3)
+"""An 8-bit float with 4 significant bits. It has no infinity, and what rounds past 448 is a NaN."""
+f8e5m2: Final = DType("f8e5m2", np.uint8, Float8E5M2)
+"""An 8-bit float with the range of `f16` and 3 significant bits."""
 f16: Final = DType("f16", np.float16)
 """An IEEE half-precision float."""
-bf16: Final = DType("bf16", np.uint16)
+bf16: Final = DType("bf16", np.uint16, BFloat16)
 """A 16-bit float with the range of `f32` and 8 significant bits."""
 f32: Final = DType("f32", np.float32)
 """An IEEE single-precision float."""
 f64: Final = DType("f64", np.float64)
 """An IEEE double-precision float."""
 
-BY_NAME: Final = {each.name: each for each in (bool, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64)}
+BY_NAME: Final = {
+    each.name: each for each in (bool, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64, f8e4m3fn, f8e5m2)
+}
 _COUNTS_BYTES: Final = re.compile(r"[<>=|]?[biuf]\d+")
-_BY_NUMPY_NAME: Final = {"bfloat16" if each is bf16 else each.dtype.name: each for each in BY_NAME.values()}
+_BY_NUMPY_NAME: Final = {each._twin_name: each for each in BY_NAME.values()}
+ADDED_TO_NUMPY: Final = {each._twin_name: each for each in BY_NAME.values() if each._number}
+"""The types that `ml_dtypes` adds, by its names."""
 
 
 def as_dtype(dtype: Any) -> DType:

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _native
 from ._devices import current_handle
-from ._dtypes import as_dtype
+from ._dtypes import ADDED_TO_NUMPY, as_dtype
 
 Borrowed: TypeAlias = tuple[_native.Array | _native.HostArray, _native.Stream | None]
 """An array, and for one on a GPU the stream that its library is using, if the library tells."""
@@ -44,8 +44,8 @@ def is_tracked(value: object) -> bool:
 def borrow(value: Any, stream: _native.Stream | None) -> Borrowed:
     """An array's memory. `stream` is where it will be used, if not on the default stream."""
     if isinstance(value, np.ndarray | np.generic):
-        if value.dtype.name == "bfloat16":
-            return _native.HostArray(value.view(np.uint16), "bf16"), None
+        if added := ADDED_TO_NUMPY.get(value.dtype.name):
+            return _native.HostArray(value.view(added._storage), added.name), None
         if value.dtype.kind not in "biuf":
             raise TypeError(f"elements of type {value.dtype} are not supported")
         return _native.HostArray(value), None
@@ -153,7 +153,7 @@ def _from_interface(owner: object, interface: dict[str, Any]) -> Borrowed:
     code = interface["typestr"]
     if code.startswith(">"):
         raise TypeError(f"elements of type {code} are not supported")
-    dtype = as_dtype(getattr(owner, "dtype", code) if code[1:] == "V2" else np.dtype(code))
+    dtype = as_dtype(getattr(owner, "dtype", code) if code[1:] in ("V1", "V2", "f1") else np.dtype(code))
     data, shape, strides = tuple(interface["data"]), interface["shape"], interface.get("strides")
     array = _native.from_cuda_address(owner, data, dtype.name, shape, strides, current_handle())
     return array, array._device.stream(interface.get("stream") or 0)

@@ -16,7 +16,7 @@ NumpyArray: TypeAlias = np.ndarray[Any, Any]
 
 _MOST_AXES: Final = 8
 _NUMBERS: Final = (int, float, np.generic)
-_EXACT_UP_TO: Final = {"bf16": 2**8, "f16": 2**11, "f32": 2**24, "f64": 2**53}
+_EXACT_UP_TO: Final = {"f8e5m2": 2**3, "f8e4m3fn": 2**4, "bf16": 2**8, "f16": 2**11, "f32": 2**24, "f64": 2**53}
 """Each float type holds every integer as far as this."""
 
 
@@ -30,11 +30,11 @@ class _Contents(NamedTuple):
 def elements_of(data: Any, dtype: DType | None, may_round: bool) -> tuple[NumpyArray, DType]:
     """A list's elements, and their type. With none given, a list of arrays keeps theirs and any other gives `f32`.
 
-    Elements for `bf16`, which NumPy lacks, are left as they came.
+    Elements for a float that NumPy lacks are left as they came.
     """
     contents = _contents(data := list(data) if isinstance(data, Iterator) else data)
     numbers = np.asarray(data)
-    if numbers.dtype.name == "bfloat16":
+    if numbers.dtype.name in _dtypes.ADDED_TO_NUMPY:
         numbers = numbers.astype(np.float32)
     if numbers.dtype.kind not in "biuf":
         raise TypeError(f"data must be an array or real numbers of up to 64 bits, not {reprlib.repr(data)}")
@@ -44,7 +44,7 @@ def elements_of(data: Any, dtype: DType | None, may_round: bool) -> tuple[NumpyA
     if not may_round and dtype is not _dtypes.bool:
         _require_all_kept(data, numbers, contents, dtype)
     with np.errstate(over="ignore"):
-        return numbers if dtype is _dtypes.bf16 else numbers.astype(dtype.dtype), dtype
+        return numbers if dtype._number else numbers.astype(dtype.dtype), dtype
 
 
 def require_kept(number: Any, dtype: DType) -> None:
@@ -54,7 +54,7 @@ def require_kept(number: Any, dtype: DType) -> None:
     number = int(number) if isinstance(number, int | np.integer) else float(number)
     if _EXACT_UP_TO[dtype.name] < abs(number) < math.inf:
         stored = _native.round_float(number, dtype.name)
-        if math.isinf(stored) or (isinstance(number, int) and stored != number):
+        if not math.isfinite(stored) or (isinstance(number, int) and stored != number):
             raise ValueError(
                 f"{dtype} would change {number} to {stored}: use a type that holds it, "
                 f"or round it with wave_gpu.array(data, {dtype.name!r})"

@@ -13,7 +13,6 @@ import inspect
 import itertools
 import math
 import operator
-import struct
 import sys
 import weakref
 from collections import deque
@@ -24,7 +23,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _native, _structs
-from ._dtypes import ArrayType, BFloat16, as_dtype, const, is_element_type
+from ._dtypes import ArrayType, NarrowFloat, as_dtype, const, is_element_type
 from ._errors import CompileError
 from ._gradients.helpers import CustomGradient
 from ._interop import refuse_masked
@@ -152,8 +151,8 @@ class Resolver:
 
     def constant(self, value: Any) -> Constant:
         """What the compiler should know of a value."""
-        if isinstance(value, BFloat16):
-            return ("Scalar", "bf16", int.from_bytes(struct.pack("<f", value)[2:], "little"))
+        if isinstance(value, NarrowFloat):
+            return ("Scalar", value.element, _native.float_bits(value, value.element))
         if isinstance(value, complex | np.complexfloating):
             return ("Tensor", "complex", [self.constant(value.real), self.constant(value.imag)])
         if isinstance(value, Vector):

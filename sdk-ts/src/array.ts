@@ -14,6 +14,8 @@ export interface TypedArrays {
   u32: Uint32Array;
   i64: BigInt64Array;
   u64: BigUint64Array;
+  f8e4m3fn: Float32Array;
+  f8e5m2: Float32Array;
   f16: Float32Array;
   bf16: Float32Array;
   f32: Float32Array;
@@ -39,7 +41,13 @@ const EXACT = {
   f64: Float64Array,
 };
 type Exact = keyof typeof EXACT;
-const WIDENED: Record<Exclude<DType, Exact>, Exact> = { bool: "u8", f16: "f32", bf16: "f32" };
+const WIDENED: Record<Exclude<DType, Exact>, Exact> = {
+  bool: "u8",
+  f8e4m3fn: "f32",
+  f8e5m2: "f32",
+  f16: "f32",
+  bf16: "f32",
+};
 
 /** Elements that are converted at a time. */
 const BATCH = 1 << 14;

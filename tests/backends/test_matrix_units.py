@@ -39,6 +39,34 @@ def test_amd_machine_code_of_a_saved_gemm_has_matrix_instructions(architecture, 
     assert re.search(f"v_{unit}_f32_16x16x16_?{dtype}", code)
 
 
+BYTES = f"""
+    import os
+    import sys
+    sys.path.append({str(TILES)!r})
+
+    from test_eight_bit_products import FLOATS, check_floats, check_integers, wl
+
+    check_integers(wl.i8, 80, 48, 136, "CF")
+    os.rename("code", "integers")
+    check_floats(FLOATS[1], 80, 48, 136, "CC")
+"""
+
+
+@pytest.mark.parametrize(
+    ("architecture", "for_integers", "for_floats"),
+    [
+        ("gfx90a", "mfma_i32_16x16x16i8", "mfma_f32_16x16x16f16"),
+        ("gfx942", "mfma_i32_16x16x32_i8", "mfma_f32_16x16x16_f16"),
+        ("gfx1100", "wmma_i32_16x16x16_iu8", "wmma_f32_16x16x16_f16"),
+        ("gfx1201", "wmma_i32_16x16x16_iu8", "wmma_f32_16x16x16_fp8_bf8"),
+    ],
+)
+def test_bytes_take_amds_units(architecture, for_integers, for_floats, on, tmp_path):  # noqa: F811
+    on(f"hip-{architecture}", BYTES, env={"WAVE_STAND_IN_CODE": "code", "WAVE_CACHE_SIZE": "0"})
+    for file, instruction in ("integers", for_integers), ("code", for_floats):
+        assert f"v_{instruction}" in succeed(present(stand_ins.program, "llvm-objdump-22"), "-d", file, folder=tmp_path)
+
+
 @pytest.mark.parametrize(
     ("target", "family"),
     [

@@ -266,7 +266,7 @@ def test_every_launch_reads_a_tensor_as_the_first_did(device, torch):
         with pytest.raises(ValueError, match="negated view"):
             increment(torch._neg_view(y[0]), y[1])
         with pytest.raises(TypeError, match="not supported"):
-            increment(y[0].to(torch.float8_e5m2), y[1])
+            increment(y[0].to(torch.float8_e5m2fnuz), y[1])
         z = torch.tensor([1j, 2], device=place)
         increment(z.clone(), z)
         assert z.tolist() == [1 + 1j, 3]

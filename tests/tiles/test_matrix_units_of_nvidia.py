@@ -62,6 +62,13 @@ product_of(wg.i8)(a.T, a.T, sums)
 in_two_bytes(a, a, a, wg.empty(a.shape))
 wg.ops.matmul(wg.empty((1000, 1001), "i8"), wg.empty((1001, 1003), "i8"))
 """
+FLOAT8 = """
+import wave_gpu as wg
+
+a, b = wg.empty((4096, 4096), "f8e5m2"), wg.empty((4096, 4096), "f8e4m3fn").T
+wg.ops.scaled_matmul(a, b, wg.empty(4096), wg.empty(4096), out_dtype="bf16")
+wg.ops.scaled_matmul(a, b, wg.empty((4096, 32)), wg.empty((32, 32)), out_dtype="bf16")
+"""
 RESIDUAL = """
 import wave_gpu as wg
 import wave_gpu.lang as wl
@@ -160,6 +167,19 @@ def test_bytes_get_matrix_units(driver, ptxas, tmp_path, sm, instructions):
     assert [re.search(r"(m\d+n\d+k\d+)\S*s32.s8.s8", path.read_text())[1] for path in paths] == instructions
     for path in paths:
         report = assembled(ptxas, path, "-O3" if sm == 90 else "-O1")
+        assert sm != 90 or (" 0 bytes spill stores" in report and "serialized" not in report)
+
+
+@pytest.mark.parametrize(
+    ("sm", "instruction"),
+    [(80, "m16n8k16.row.col.f32.f16.f16"), (89, "m16n8k32.row.col.f32.e5m2.e4m3"), (90, "m64n128k32.f32.e5m2.e4m3")],
+)
+def test_8_bit_floats_get_matrix_units(driver, ptxas, tmp_path, sm, instruction):
+    log_of(FLOAT8, driver, tmp_path, sm)
+    by_rows, by_blocks = tmp_path.glob("*.ptx")
+    for path in by_rows, by_blocks:
+        report = assembled(ptxas, path, "-O3" if sm == 90 else "-O1")
+        assert instruction in path.read_text()
         assert sm != 90 or (" 0 bytes spill stores" in report and "serialized" not in report)
 
 

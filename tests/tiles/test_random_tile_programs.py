@@ -15,7 +15,8 @@ import wave_gpu as wg
 import wave_gpu.lang as wl
 
 SYMBOLS = {name: wl.Symbol(name) for name in "BMNKE"}
-TYPES = {"f16": np.float16, "f32": np.float32}
+TYPES = {"f16": np.float16, "f32": np.float32, "i8": np.int8}
+BYTES = ["f8e4m3fn", "i8", "f8e5m2"]
 
 
 class Named(NamedTuple):
@@ -96,7 +97,8 @@ class InTiles:
         return getattr(wl, name)(value.data, dim=SYMBOLS[dim])
 
     def mma(self, a, b, c, dims):
-        return wl.mma(a.data, b.data, self.zeros(dims) if c is None else c)
+        total = self.zeros(dims) if c is None else c
+        return wl.scaled_mma(a.data, 1, b.data, 1, total) if a.data.dtype is wl.i8 else wl.mma(a.data, b.data, total)
 
     def iterate(self, dims, step):
         return wl.iterate(SYMBOLS["K"], [self.zeros(dims)])(step)
@@ -131,6 +133,7 @@ class Program:
         self.sizes = {"B": choice([1, 3]), "E": choice(lengths[:3])} | {dim: choice(lengths) for dim in "MNK"}
         self.sizes["K"] *= choice([1, 1, 5])
         self.batch, self.whole, self.dtype = choice(["", "B"]), choice(["E", "EN"]), choice(["f16", "f16", "f32"])
+        self.dtype = BYTES[seed // 4 % 3] if seed % 4 == 3 else self.dtype
         self.outputs, self.is_in_loop = [], False
         result = self.value(self.batch + "MN", 3)
         self.write(result)
@@ -212,10 +215,14 @@ def run(seed):
     outline, choices, numbers = Program(seed, Nowhere()), random.Random(-seed), np.random.default_rng(seed)
     arrays = []
     for dims, dtype in outline.arrays:
-        array = numbers.integers(-2, 3, [outline.sizes[dim] for dim in dims]).astype(TYPES[dtype])
+        array = numbers.integers(-2, 3, [outline.sizes[dim] for dim in dims]).astype(TYPES.get(dtype, np.float32))
         arrays.append(np.asfortranarray(array) if choices.random() < 0.15 else array)
     expected = [array.copy() for array in arrays]
     Program(seed, InNumpy(expected))
+    arrays = [
+        each if dtype in TYPES else wg.array(each, dtype)
+        for each, (_, dtype) in zip(arrays, outline.arrays, strict=True)
+    ]
 
     def kernel(*memories):
         Program(seed, InTiles(memories))

@@ -171,6 +171,8 @@ IN_THE_BODY = [
     ("which both of them have", lambda ok: wl.mma(x(), x() if ok else y(), zeros(M))),
     ("convert one with `wl.cast`", lambda ok: wl.mma(x(), wl.cast(wl.f16(x()), wl.f32 if ok else wl.f16), zeros(M))),
     ("up to 32 bits", lambda ok: wl.mma(*[wl.cast(x(), wl.i32 if ok else wl.i64)] * 2, zeros(M, dtype=wl.i32))),
+    ("with `wl.f32`", lambda ok: wl.scaled_mma(x(), 2, x(), 2, zeros(M, dtype=wl.f32 if ok else wl.i32))),
+    ("in place of N", lambda ok: wl.scaled_mma(x(), self_index(N / 32 if ok else K, wl.i32), x(), 2, zeros(M))),
     ("accumulates in f32", lambda ok: wl.mma(x(), x(), zeros(M, dtype=wl.f32 if ok else wl.f16))),
     # Bitcasts.
     ("convert it with `wl.cast`", lambda ok: (wl.cast if ok else wl.bitcast)(x(), wl.i1)),

@@ -41,7 +41,7 @@ fn float(text: &str, dtype: DType) -> Result<u64, String> {
         _ => plain.parse().map(|value| encode_float(value, dtype)),
     };
     match bits {
-        Ok(bits) if has_digits && decode_float(bits, dtype).is_infinite() => {
+        Ok(bits) if has_digits && !decode_float(bits, dtype).is_finite() => {
             Err(format!("{text:.60} is too large for {dtype}"))
         }
         Ok(bits) => Ok(bits),

@@ -9,9 +9,9 @@ use crate::boundary::{Elements, create, destructor, enumerator, guard, required,
 use crate::device::{self, DeviceHandle};
 
 /// In the order of `wave_dtype_t`.
-const DTYPES: [DType; 13] = {
+const DTYPES: [DType; 15] = {
     use DType::*;
-    [F32, U32, I32, F16, F64, Bool, I8, U8, I16, U16, I64, U64, BF16]
+    [F32, U32, I32, F16, F64, Bool, I8, U8, I16, U16, I64, U64, BF16, F8E4M3, F8E5M2]
 };
 
 pub fn dtype_of(value: c_int) -> Result<DType> {

@@ -60,7 +60,8 @@ pub(crate) fn print(
         threads: function.fixed_workgroup.map_or(limits::WORKGROUP_THREADS, |size| size.iter().product()),
         shared_words,
         wave_width: holds(|operation| {
-            operation.is_wave() || matches!(operation, Operation::Intrinsic(Intrinsic::Mma(..)))
+            operation.is_wave()
+                || matches!(operation, Operation::Intrinsic(Intrinsic::Mma(..) | Intrinsic::Float8Mma(_)))
         })
         .then_some(dialect.wave_width()),
         body: printer.body + &code,
@@ -156,7 +157,11 @@ impl<'a> Printer<'a> {
                 return Ok(());
             }
             Operation::Intrinsic(Intrinsic::Mma(shape)) => {
-                self.multiply(shape.operand, inst);
+                self.multiply(&[shape.operand], inst);
+                return Ok(());
+            }
+            Operation::Intrinsic(Intrinsic::Float8Mma(elements)) => {
+                self.multiply(&elements, inst);
                 return Ok(());
             }
             _ => self.expression(inst)?,
@@ -172,15 +177,18 @@ impl<'a> Printer<'a> {
     }
 
     /// A and B have as many words each, and C as many sums as there are results.
-    fn multiply(&mut self, element: DType, inst: &Inst) {
+    fn multiply(&mut self, elements: &[DType], inst: &Inst) {
         let (words, c) = inst.args.split_at(inst.args.len() - inst.results.len());
         let (a, b) = words.split_at(words.len() / 2);
         let list = |values: &[Value]| values.iter().map(|&value| self.name(value)).collect::<Vec<_>>().join(", ");
-        let operands = format!("wave::Words{{{}}}, wave::Words{{{}}}, wave::Sums{{{}}}", list(a), list(b), list(c));
+        let operand = if elements[0].size() == 1 { "wave::ByteWords" } else { "wave::Words" };
+        let total = if elements[0].is_float() { "wave::Sums" } else { "wave::WholeSums" };
+        let operands = format!("{operand}{{{}}}, {operand}{{{}}}, {total}{{{}}}", list(a), list(b), list(c));
         let sums = format!("sums_{}", self.name(inst.results[0]));
-        self.line(format!("const wave::Sums {sums} = wave::mma_{element}({operands});"));
+        let types = elements.iter().map(|element| element.name()).collect::<Vec<_>>().join("_");
+        self.line(format!("const {total} {sums} = wave::mma_{types}({operands});"));
         for (at, &result) in inst.results.iter().enumerate() {
-            self.line(format!("const float {} = {sums}[{at}];", self.name(result)));
+            self.line(format!("const {} {} = {sums}[{at}];", type_name(self.function.ty(result)), self.name(result)));
         }
     }
 
@@ -198,6 +206,9 @@ impl<'a> Printer<'a> {
             Operation::High => "u32(#0 >> 32)",
             Operation::Pack => "u64(#1) << 32 | #0",
             Operation::Intrinsic(Intrinsic::PackHalves) => "#1 << 16 | (#0 & 0xffffu)",
+            Operation::Intrinsic(Intrinsic::PackBytes) => {
+                "#3 << 24 | (#2 & 0xffu) << 16 | (#1 & 0xffu) << 8 | (#0 & 0xffu)"
+            }
             Operation::RawBallot => "wave::ballot(#0)",
             Operation::Barrier => "wave::barrier()",
             Operation::WaveBarrier => "wave::wave_barrier()",

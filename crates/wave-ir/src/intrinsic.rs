@@ -30,6 +30,8 @@ pub enum Intrinsic {
     /// `words of A…, words of B…, elements of C… → elements of D…`: one matrix instruction. On `f64`, every argument is
     /// one element. With cooperative matrices, A and B are one handle each.
     Mma(MatrixShape),
+    /// The same for a unit's one instruction on 8-bit floats, of which A and B may have different kinds.
+    Float8Mma([DType; 2]),
     /// `offset → handle`: a cooperative matrix from shared memory. The offset is the same in every lane, and it and the
     /// stride are multiples of 16 bytes. A handle is an `I32` that only [`Intrinsic::Mma`] may take.
     LoadOperand {
@@ -99,8 +101,8 @@ pub enum Intrinsic {
     /// `A…, B…, C… → D…`: a warpgroup multiplies blocks of 64 rows, in steps of 32 bytes, and waits for that.
     /// A has an offset, or else four words, for each step of each block; B has an offset for each step.
     WarpgroupMma {
-        /// The type of A and B.
-        element: DType,
+        /// The types of A and B.
+        elements: [DType; 2],
         /// The columns.
         columns: u16,
         /// The steps.

@@ -6,6 +6,7 @@
 mod binary;
 pub mod codec;
 mod error;
+pub mod float8;
 mod format;
 mod instruction;
 pub mod launch;

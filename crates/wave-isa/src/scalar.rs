@@ -2,6 +2,7 @@
 
 use half::{bf16, f16};
 
+use crate::float8::{E4M3, E5M2};
 use crate::{AtomicOp, DType, Op, ReduceOp};
 
 /// The NaN that constants hold. Rust does not promise the bits of its own.
@@ -81,6 +82,8 @@ pub fn encode_float(value: f64, dtype: DType) -> u64 {
     match dtype {
         DType::F16 => round_f16(round_to_odd(value)).into(),
         DType::BF16 => round_bf16(round_to_odd(value)).into(),
+        DType::F8E4M3 => E4M3.round(round_to_odd(value)).into(),
+        DType::F8E5M2 => E5M2.round(round_to_odd(value)).into(),
         DType::F32 => (value as f32).to_bits().into(),
         _ => value.to_bits(),
     }
@@ -91,6 +94,8 @@ pub fn decode_float(bits: u64, dtype: DType) -> f64 {
     match dtype {
         DType::F16 => widen_f16(bits as u32).into(),
         DType::BF16 => widen_bf16(bits as u32).into(),
+        DType::F8E4M3 => E4M3.widen(bits as u32).into(),
+        DType::F8E5M2 => E5M2.widen(bits as u32).into(),
         DType::F32 => f32::from_bits(bits as u32).into(),
         _ => f64::from_bits(bits),
     }

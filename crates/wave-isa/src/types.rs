@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Op;
+
 /// Defines an enum whose variants are numbered in order and have one spelling each.
 macro_rules! spelled {
     ($(#[$doc:meta])* $name:ident { $($variant:ident $spelling:literal),+ $(,)? }) => {
@@ -47,7 +49,7 @@ spelled! {
     /// and a `bool` is 0 or 1 (any non-zero byte loads as 1).
     DType {
         Bool "bool", I8 "i8", U8 "u8", I16 "i16", U16 "u16", I32 "i32", U32 "u32", I64 "i64", U64 "u64",
-        F16 "f16", BF16 "bf16", F32 "f32", F64 "f64",
+        F16 "f16", BF16 "bf16", F32 "f32", F64 "f64", F8E4M3 "f8e4m3fn", F8E5M2 "f8e5m2",
     }
 }
 
@@ -55,7 +57,7 @@ impl DType {
     /// Bytes in memory.
     pub const fn size(self) -> usize {
         match self {
-            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::Bool | Self::I8 | Self::U8 | Self::F8E4M3 | Self::F8E5M2 => 1,
             Self::I16 | Self::U16 | Self::F16 | Self::BF16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
             Self::I64 | Self::U64 | Self::F64 => 8,
@@ -69,7 +71,23 @@ impl DType {
 
     /// Whether this is a floating-point type.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64) || self.is_float8()
+    }
+
+    /// Whether this is one of the 8-bit floats.
+    pub const fn is_float8(self) -> bool {
+        matches!(self, Self::F8E4M3 | Self::F8E5M2)
+    }
+
+    /// For a float narrower than `f32`: the instruction that widens it to that, and the one that rounds back.
+    pub const fn conversions(self) -> Option<[Op; 2]> {
+        match self {
+            Self::F16 => Some([Op::CvtF32F16, Op::CvtF16F32]),
+            Self::BF16 => Some([Op::CvtF32Bf16, Op::CvtBf16F32Rn]),
+            Self::F8E4M3 => Some([Op::CvtF32E4m3, Op::CvtE4m3F32]),
+            Self::F8E5M2 => Some([Op::CvtF32E5m2, Op::CvtE5m2F32]),
+            _ => None,
+        }
     }
 
     /// Whether this is a signed integer type.

@@ -116,7 +116,7 @@ fn function(
 
 fn rust_type(dtype: DType) -> String {
     match dtype {
-        DType::F16 | DType::BF16 => format!("::wave_sdk::{dtype}"),
+        _ if dtype.conversions().is_some() => format!("::wave_sdk::{dtype}"),
         _ => format!("::core::primitive::{dtype}"),
     }
 }

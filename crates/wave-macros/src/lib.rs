@@ -40,7 +40,7 @@ fn expand_kernel(settings: TokenStream, item: TokenStream) -> Result<TokenStream
             source.push_tokens(body.stream());
             let types = TypeItem::all(body.stream());
             let mut items = parse(&launcher::all(&source.compile()?, &Declaration::all(body.stream()), &types));
-            items.extend(parse("#[allow(unused_imports)] use ::wave_sdk::{bf16, f16, vectors::*};"));
+            items.extend(parse("#[allow(unused_imports)] use ::wave_sdk::{bf16, f8e4m3fn, f8e5m2, f16, vectors::*};"));
             for (definition, implementation) in types.into_iter().filter_map(|item| item.exported) {
                 items.extend([parse("#[allow(dead_code)]"), definition, parse(&implementation)]);
             }

@@ -129,6 +129,11 @@ pub(crate) fn form(op: Op) -> Option<Form> {
         CvtI64F64 => return Some(ZeroIfNan("cvt.rzi.s64", "f64")),
         CvtU64F64 => return Some(ZeroIfNan("cvt.rzi.u64", "f64")),
         CvtF32F16 => return Some(Template("cvt.u16.u32 %half, #1; cvt.f32.f16 #0, %half")),
+        CvtF32E4m3 => {
+            return Some(Template(
+                "cvt.u16.u32 %half, #1; cvt.rn.f16x2.e4m3x2 #0, %half; cvt.u16.u32 %half, #0; cvt.f32.f16 #0, %half",
+            ));
+        }
         CvtF16F32 => return Some(Template("cvt.rn.f16.f32 %half, #1; cvt.u32.u16 #0, %half")),
         CvtBf16F32Rn => return Some(Template("cvt.rn.bf16.f32 %half, #1; cvt.u32.u16 #0, %half")),
         _ => return None,

@@ -45,6 +45,7 @@ impl Printer<'_> {
                 unreachable!("PTX has no cooperative matrices")
             }
             Intrinsic::Mma(shape) => return self.wave_mma(inst, shape),
+            Intrinsic::Float8Mma(elements) => return self.float8_mma(inst, elements),
             Intrinsic::LoadMatrices { array, transposed } => return self.load_matrices(inst, array, transposed),
             Intrinsic::StoreMatrices(array) => {
                 let (address, words) = (self.at(array, args[0]), self.registers(&args[1..]));
@@ -95,8 +96,8 @@ impl Printer<'_> {
             }
             Intrinsic::AwaitTmaStores(groups) => format!("cp.async.bulk.wait_group.read {groups}"),
             Intrinsic::FenceAsyncProxy => "fence.proxy.async.shared::cta".into(),
-            Intrinsic::WarpgroupMma { element, columns, steps, a, b } => {
-                return self.group_mma(inst, element, columns.into(), steps.into(), a, b);
+            Intrinsic::WarpgroupMma { elements, columns, steps, a, b } => {
+                return self.group_mma(inst, elements, columns.into(), steps.into(), a, b);
             }
             Intrinsic::GiveRegisters(count) => format!("setmaxnreg.dec.sync.aligned.u32 {count}"),
             Intrinsic::TakeRegisters(count) => format!("setmaxnreg.inc.sync.aligned.u32 {count}"),

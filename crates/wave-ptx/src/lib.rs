@@ -35,15 +35,16 @@ pub struct Program {
 pub fn translate(kernel: &ValidKernel, sm: u32, variant: &Variant) -> Result<Program, TranslateError> {
     let target = Ptx::new(sm).map_err(|cause| TranslateError::new(kernel, cause))?;
     let mut program = printer::print(kernel, entry_name(&kernel.name), target, variant)?;
-    program.text.insert_str(0, &target.header(!program.tensor_maps.is_empty()));
+    program.text.insert_str(0, &target.header(variant.tiles.and_then(|schedule| schedule.units)));
     Ok(program)
 }
 
-/// The matrix units that tile kernels can use on a GPU. Only sm_90 has Hopper's, and only from CUDA 12.
-pub fn matrix_units(sm: u32, is_cuda_12: bool) -> Units {
+/// The matrix units that tile kernels can use on a GPU, with a driver of this version: 12040 for CUDA 12.4.
+pub fn matrix_units(sm: u32, version: u32) -> Units {
     match sm {
         ..80 => Units::Turing,
-        90 if is_cuda_12 => Units::Hopper,
+        90 if version >= 12000 => Units::Hopper,
+        89.. if version >= 12040 => Units::Ada,
         _ => Units::Ampere,
     }
 }
@@ -52,7 +53,7 @@ pub fn matrix_units(sm: u32, is_cuda_12: bool) -> Units {
 pub fn translate_module(binary: &Binary, sm: u32) -> Result<String, TranslateError> {
     let first_name = binary.kernels().first().map(|kernel| kernel.name.clone()).unwrap_or_default();
     let target = Ptx::new(sm).map_err(|cause| TranslateError { kernel: first_name, cause })?;
-    let (mut text, mut entries) = (target.header(false), std::collections::HashSet::new());
+    let (mut text, mut entries) = (target.header(None), std::collections::HashSet::new());
     for (position, kernel) in binary.kernels().iter().enumerate() {
         let mut entry = entry_name(&kernel.name);
         if !entries.insert(entry.clone()) {

@@ -8,11 +8,18 @@ use wave_isa::{DType, Type};
 
 use crate::printer::{Printer, emit};
 
+/// Sums of 8-bit floats keep only about 14 bits. So `wgmma` takes this many steps at most, 128 elements, before its sums
+/// are added to the others in `f32`; and this many columns, whose sums fit in the registers beside the others.
+const FLOAT8_STEPS: usize = 4;
+const FLOAT8_COLUMNS: usize = 128;
+
 /// The types of the operands and of the sums, as instructions spell them.
 fn spelled(element: DType) -> (&'static str, &'static str) {
     match element {
         DType::I8 => ("s8", "s32"),
         DType::U8 => ("u8", "s32"),
+        DType::F8E4M3 => ("e4m3", "f32"),
+        DType::F8E5M2 => ("e5m2", "f32"),
         DType::F64 => ("f64", "f64"),
         _ => (element.name(), "f32"),
     }
@@ -93,8 +100,20 @@ impl Printer<'_> {
         }
     }
 
+    /// `m16n8k32`, whose sums start at zero, and are added to the others in `f32`.
+    pub fn float8_mma(&mut self, inst: &Inst, elements: [DType; 2]) {
+        let [left, right] = elements.map(|element| spelled(element).0);
+        let [a, b] = [&inst.args[..4], &inst.args[4..6]].map(|each| self.registers(each));
+        let parts: Vec<String> = (0..4).map(|_| self.temporary(Type::F32)).collect();
+        let (sums, zeros) = (parts.join(", "), ["0f00000000"; 4].join(", "));
+        emit!(self, "mma.sync.aligned.m16n8k32.row.col.f32.{left}.{right}.f32 {{{sums}}}, {a}, {b}, {{{zeros}}}");
+        for ((&result, &sum), part) in inst.results.iter().zip(&inst.args[6..]).zip(parts) {
+            emit!(self, "add.rn.f32 {}, {}, {part}", self.name(result), self.name(sum));
+        }
+    }
+
     /// A matrix descriptor, whose addresses and strides count 16 bytes.
-    fn descriptor(&mut self, panels: Panels, offset: Value) -> String {
+    fn descriptor(&mut self, panels: Panels, offset: Value, first_row: usize) -> String {
         self.is_accessed[panels.array.index()] = true;
         let (rest, further) = self.function.as_offset(offset).unwrap_or((offset, 0));
         let (low, descriptor) = (self.temporary(Type::I32), self.temporary(Type::I64));
@@ -108,7 +127,7 @@ impl Printer<'_> {
             self.name(rest),
             panels.array.0
         );
-        emit!(self, "add.s32 {low}, {low}, {}", (between_panels << 16) + further * size / 16);
+        emit!(self, "add.s32 {low}, {low}, {}", (between_panels << 16) + further * size / 16 + first_row as i64 * row);
         emit!(self, "mov.b64 {descriptor}, {{{low}, {:#X}}}", swizzle << 30 | (8 * row));
         descriptor
     }
@@ -116,7 +135,7 @@ impl Printer<'_> {
     pub fn group_mma(
         &mut self,
         inst: &Inst,
-        element: DType,
+        elements: [DType; 2],
         columns: usize,
         steps: usize,
         a: Option<Panels>,
@@ -125,11 +144,13 @@ impl Printer<'_> {
         let (operands, sums) = inst.args.split_at(inst.args.len() - inst.results.len());
         let (of_a, of_b) = operands.split_at(operands.len() - steps);
         let of_a = of_a.chunks(if a.is_some() { 1 } else { 4 }).map(|values| match a {
-            Some(panels) => self.descriptor(panels, values[0]),
+            Some(panels) => self.descriptor(panels, values[0], 0),
             None => self.registers(values),
         });
-        let of_a: Vec<String> = of_a.collect();
-        let of_b: Vec<String> = of_b.iter().map(|&offset| self.descriptor(b, offset)).collect();
+        let (of_a, element): (Vec<String>, _) = (of_a.collect(), elements[0]);
+        let width = if element.is_float8() { columns.min(FLOAT8_COLUMNS) } else { columns };
+        let of_b = (0..columns).step_by(width).flat_map(|first| of_b.iter().map(move |&offset| (offset, first)));
+        let of_b: Vec<String> = of_b.map(|(offset, first)| self.descriptor(b, offset, first)).collect();
         let starts_at_zero = sums.iter().all(|&sum| self.function.constant(sum) == Some(0));
         for (&result, &sum) in inst.results.iter().zip(sums).filter(|_| !starts_at_zero) {
             emit!(self, "mov.b32 {}, {}", self.name(result), self.bits(sum));
@@ -137,17 +158,38 @@ impl Printer<'_> {
         // Only floats take signs, and only 16-bit ones can be transposed.
         let transposed = a.into_iter().chain([b]).filter(|_| element.size() == 2).map(|panels| panels.transposed);
         let flags = [true; 2].into_iter().filter(|_| element.is_float()).chain(transposed);
-        let (flags, (name, sum)) =
-            (flags.map(|flag| format!(", {}", u8::from(flag))).collect::<String>(), spelled(element));
-        let shape = format!("m64n{columns}k{}.{sum}.{name}.{name}", 32 / element.size());
-        self.statement("wgmma.fence.sync.aligned");
-        for (step, of_b) in of_b.iter().enumerate() {
-            let adds = if starts_at_zero && step == 0 { "%false" } else { "%true" };
-            for (block, results) in inst.results.chunks(columns / 2).enumerate() {
-                let (results, of_a) = (self.list(results), &of_a[block * steps + step]);
-                emit!(self, "wgmma.mma_async.sync.aligned.{shape} {results}, {of_a}, {of_b}, {adds}{flags}");
+        let flags: String = flags.map(|flag| format!(", {}", u8::from(flag))).collect();
+        let ([(left, sum), (right, _)], depth) = (elements.map(spelled), 32 / element.size());
+        let names: Vec<String> = inst.results.iter().map(|&result| self.name(result)).collect();
+        let pieces = names.chunks(width / 2).enumerate();
+        let multiply = |this: &mut Self, piece: usize, step: usize, sums: &[String], adds: bool| {
+            let [of_a, of_b] = [(&of_a, piece / (columns / width)), (&of_b, piece % (columns / width))]
+                .map(|(all, block)| &all[block * steps + step]);
+            let (shape, sums) = (format!("m64n{width}k{depth}.{sum}.{left}.{right}"), sums.join(", "));
+            emit!(this, "wgmma.mma_async.sync.aligned.{shape} {{{sums}}}, {of_a}, {of_b}, %{adds}{flags}");
+        };
+        let (begin, end) =
+            ("wgmma.fence.sync.aligned", "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0");
+        if !element.is_float8() || (starts_at_zero && steps <= FLOAT8_STEPS) {
+            self.statement(begin);
+            for step in 0..steps {
+                pieces.clone().for_each(|(piece, sums)| multiply(self, piece, step, sums, !starts_at_zero || step > 0));
+            }
+            return self.statement(end);
+        }
+        let parts: Vec<String> = (0..width / 2).map(|_| self.temporary(Type::F32)).collect();
+        for (piece, sums) in pieces {
+            for first in (0..steps).step_by(FLOAT8_STEPS) {
+                let is_direct = starts_at_zero && first == 0;
+                self.statement(begin);
+                for step in first..steps.min(first + FLOAT8_STEPS) {
+                    multiply(self, piece, step, if is_direct { sums } else { &parts }, step > first);
+                }
+                self.statement(end);
+                for (sum, part) in sums.iter().zip(&parts).filter(|_| !is_direct) {
+                    emit!(self, "add.rn.f32 {sum}, {sum}, {part}");
+                }
             }
         }
-        self.statement("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0");
     }
 }

@@ -32,7 +32,7 @@ pub(crate) fn print(
         return Err(TranslateError::new(kernel, cause));
     }
     with_deep_stack(|| {
-        let lowered = wave_lower::lower(kernel, &target, Some(crate::matrix_units(target.sm, false)), variant)?;
+        let lowered = wave_lower::lower(kernel, &target, Some(crate::matrix_units(target.sm, 0)), variant)?;
         let mut printer = Printer::new(&lowered.function, &layout, variant, entry, target);
         printer.block(Block::ENTRY, &[], None).map_err(|cause| TranslateError::new(kernel, cause))?;
         Ok(printer.into_program(&lowered))

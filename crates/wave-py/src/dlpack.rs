@@ -131,6 +131,8 @@ fn code_of(dtype: DType) -> u8 {
     match dtype {
         DType::Bool => 6,
         DType::BF16 => 4,
+        DType::F8E4M3 => 10,
+        DType::F8E5M2 => 12,
         _ if dtype.is_float() => 2,
         _ => u8::from(!dtype.is_signed()),
     }

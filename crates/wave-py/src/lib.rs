@@ -39,6 +39,8 @@ mod _native {
             watch::{count_tapes, set_unwatched},
         },
         module::{Module, Options, cache_read, cache_write, clear_cache, intrinsic_names},
+        numbers::float_bits,
+        numbers::float_value,
         numbers::round_float,
         program::Function,
     };

@@ -41,9 +41,16 @@ pub fn number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
     }
     if value.get_type().is_subclass(NUMPY_SCALAR.import(py, "numpy", "generic")?)? {
         let dtype = value.getattr(intern!(py, "dtype"))?;
+        // The types of `ml_dtypes` count as a user's, and one of them has the kind of NumPy's own floats.
+        let is_added = dtype.getattr(intern!(py, "isbuiltin"))?.eq(2)?;
         let dtype = match dtype.getattr(intern!(py, "kind"))?.extract()? {
+            _ if is_added => match dtype.getattr(intern!(py, "name"))?.extract::<String>()?.as_str() {
+                "bfloat16" => DType::BF16,
+                "float8_e4m3fn" => DType::F8E4M3,
+                "float8_e5m2" => DType::F8E5M2,
+                _ => return Err(unsupported_elements(dtype)),
+            },
             'b' | 'i' | 'u' | 'f' => HostArray::of_buffer(value, None)?.dtype(),
-            _ if dtype.getattr(intern!(py, "name"))?.eq("bfloat16")? => DType::BF16,
             'U' => return Ok(None),
             _ => return Err(unsupported_elements(dtype)),
         };
@@ -56,8 +63,9 @@ pub fn number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
     } else if value.is_instance_of::<PyInt>() {
         Ok(Some((integer(value)?, None)))
     } else if let Ok(float) = value.cast::<PyFloat>() {
-        let is_bf16 = value.is_instance(from_package!(py, "_dtypes", "BFloat16")?)?;
-        Ok(Some((Scalar::Float(float.value()), is_bf16.then_some(DType::BF16))))
+        let is_narrow = value.is_instance(from_package!(py, "_dtypes", "NarrowFloat")?)?;
+        let own = || dtype_named(&value.getattr(intern!(py, "element"))?.extract::<String>()?);
+        Ok(Some((Scalar::Float(float.value()), is_narrow.then(own).transpose()?)))
     } else {
         Ok(None)
     }
@@ -97,4 +105,16 @@ pub fn round_float(value: &Bound<'_, PyAny>, dtype: &str) -> PyResult<Py<PyAny>>
     let dtype = dtype_named(dtype)?;
     let scalar = require_number(value).or_else(|_| value.extract().map(Scalar::Float))?;
     to_python(value.py(), scalar.to_bits(dtype).map_or(scalar, |bits| Scalar::from_bits(bits, dtype)))
+}
+
+/// The bits of that value.
+#[pyfunction]
+pub fn float_bits(value: f64, dtype: &str) -> PyResult<Option<u64>> {
+    Ok(Scalar::Float(value).to_bits(dtype_named(dtype)?))
+}
+
+/// The reverse of [`float_bits`].
+#[pyfunction]
+pub fn float_value(py: Python<'_>, bits: u64, dtype: &str) -> PyResult<Py<PyAny>> {
+    to_python(py, Scalar::from_bits(bits, dtype_named(dtype)?))
 }

@@ -7,7 +7,7 @@ use wave_isa::DType;
 use wave_isa::scalar::{decode_float, decode_integer, encode_float};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::message;
+use crate::{f8e4m3fn, f8e5m2, message};
 
 /// A number of no particular width.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,7 +61,7 @@ impl fmt::Display for Scalar {
     }
 }
 
-/// A Rust type that is one of the 13 element types.
+/// A Rust type that is one of the 15 element types.
 pub trait Element: Copy + IntoBytes + Immutable + Into<Scalar> + Send + Sync + sealed::Sealed + 'static {
     /// Which one.
     const DTYPE: DType;
@@ -101,7 +101,7 @@ macro_rules! elements {
 
 elements!(
     i8 I8 Int, u8 U8 Int, i16 I16 Int, u16 U16 Int, i32 I32 Int, u32 U32 Int, i64 I64 Int, u64 U64 Int,
-    f16 F16 Float, bf16 BF16 Float, f32 F32 Float, f64 F64 Float
+    f16 F16 Float, bf16 BF16 Float, f32 F32 Float, f64 F64 Float, f8e4m3fn F8E4M3 Float, f8e5m2 F8E5M2 Float
 );
 
 impl sealed::Sealed for bool {}

@@ -16,6 +16,7 @@ mod error;
 mod event;
 mod faults;
 pub mod files;
+mod float8;
 mod globals;
 mod graph;
 mod hooks;
@@ -40,6 +41,7 @@ pub use element::{Element, Scalar};
 pub use error::panic_message;
 pub use error::{Error, Failure, KernelError, Result, SourceLine};
 pub use event::Event;
+pub use float8::{f8e4m3fn, f8e5m2};
 pub use globals::Global;
 pub use graph::{Capture, Graph};
 #[doc(hidden)]

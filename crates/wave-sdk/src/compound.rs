@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use wave_runtime::{ensure, scratch};
 use zerocopy::IntoBytes;
 
-use crate::{Arg, Array, ArrayRef, DType, Device, Element, Error, Layout, Result, Scalar, bf16, f16};
+use crate::{Arg, Array, ArrayRef, DType, Device, Element, Error, Layout, Result, Scalar, bf16, f8e4m3fn, f8e5m2, f16};
 
 /// A value that a kernel takes apart into numbers.
 ///
@@ -53,7 +53,7 @@ macro_rules! numbers {
     )+};
 }
 
-numbers!(bool, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64);
+numbers!(bool, i8, u8, i16, u16, i32, u32, i64, u64, f8e4m3fn, f8e5m2, f16, bf16, f32, f64);
 
 /// In a kernel it has 64 bits.
 impl Compound for usize {

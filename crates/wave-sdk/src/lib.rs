@@ -44,7 +44,7 @@ pub use wave_runtime::cache::{Cache, Key as CacheKey};
 pub use wave_runtime::{
     Arg, ArrayRef, Backend, Buffer as RawBuffer, Capture, Device, DeviceInfo, Dims, Element, EmulatorOptions, Engine,
     Error, Event, Failure, Global, Graph, Kernel, KernelError, Launch, Layout, Limits, MemoryUsage, Parameter, Result,
-    Scalar, SourceLine, Stream, Vendor, needs_wide_indices, set_interrupt_check, set_output,
+    Scalar, SourceLine, Stream, Vendor, f8e4m3fn, f8e5m2, needs_wide_indices, set_interrupt_check, set_output,
 };
 #[doc(hidden)]
 pub use wave_runtime::{panic_message, scratch, set_autotuning, set_package_folders};

@@ -20,7 +20,7 @@ pub(crate) struct Product {
     pub b: Value,
     pub c: Value,
     pub result: Value,
-    /// The types of the operands, and of the sums.
+    /// The types of the operands, or of either if they are two kinds of 8-bit float, and of the sums.
     pub element: DType,
     pub accumulator: DType,
     pub rows: Axes,

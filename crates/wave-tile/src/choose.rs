@@ -113,7 +113,11 @@ impl<'a> Chooser<'a> {
     fn for_two_workgroups(&self, schedule: Schedule) -> Option<(Schedule, u32)> {
         let half = self.machine.shared_bytes.saturating_sub(RESERVED_BYTES) / 2;
         let is_ours_to_cut = schedule.registers.is_some() && self.known.analysis.program.stages == 0;
-        if !is_ours_to_cut || self.units != Some(Units::Ampere) || schedule.threads > 128 || schedule.stages < 4 {
+        if !is_ours_to_cut
+            || !self.units.is_some_and(Units::copies_ahead)
+            || schedule.threads > 128
+            || schedule.stages < 4
+        {
             return None;
         }
         self.fit(Schedule { shared_bytes: half, ..schedule }, true).ok().filter(|(halved, _)| halved.stages >= 3)
@@ -177,7 +181,7 @@ impl<'a> Chooser<'a> {
             (Some(_), false) if analysis.products.iter().all(|each| each.element == DType::F64) => DOUBLE,
             (Some(_), false) => MATRIX,
             (Some(_), true) => MATRIX_CHAINED,
-            (None, false) if matches!(self.machine.units, Some(Units::Ampere | Units::Hopper)) => PLAIN,
+            (None, false) if matches!(self.machine.units, Some(Units::Ampere | Units::Ada | Units::Hopper)) => PLAIN,
             (None, false) if are_few(self.machine.registers) => PLAIN_SMALL,
             (None, false) => &PLAIN[1..],
             (None, true) => PLAIN_CHAINED,
@@ -210,8 +214,7 @@ impl<'a> Chooser<'a> {
             let least = unit.map_or(least, |unit| least.max(unit.shape.bits[2]));
             // Bytes go twice as deep in the same memory, if they need not wait in a register each.
             let mut loads = [each.a, each.b].into_iter().filter_map(|operand| self.known.analysis.as_load(operand));
-            let is_deep = unit.is_some()
-                && each.element.size() == 1
+            let is_deep = unit.is_some_and(|unit| unit.shape.operand.size() == 1)
                 && loads.all(|view| {
                     self.units == Some(Units::Hopper) || self.known.analysis.facts(view).length_alignment >= 2
                 });

@@ -24,6 +24,11 @@ const fn for_halves(fragments: Fragments) -> [MatrixUnit; 2] {
     [unit(fragments, DType::F16), unit(fragments, DType::BF16)]
 }
 
+/// Integers come first, for the devices that have only those.
+const fn for_bytes(each: Fragments) -> [MatrixUnit; 4] {
+    [unit(each, DType::I8), unit(each, DType::U8), unit(each, DType::F8E4M3), unit(each, DType::F8E5M2)]
+}
+
 const NVIDIA_A: &[Bit] = &[K(1), K(2), M(0), M(1), M(2)];
 const NVIDIA_B: &[Bit] = &[K(1), K(2), N(0), N(1), N(2)];
 const NVIDIA_C: Fragment = fragment(&[N(1), N(2), M(0), M(1), M(2)], &[N(0), M(3)]);
@@ -44,7 +49,6 @@ const BYTES: Fragments = (
         NVIDIA_C,
     ],
 );
-const NVIDIA_BYTES: &[MatrixUnit] = &[unit(BYTES, DType::I8), unit(BYTES, DType::U8)];
 
 /// `mma.sync.m16n8k8` on `f64`. Before sm_90 it is four of `m8n8k4`.
 const DOUBLE: Fragments = (
@@ -66,7 +70,17 @@ const CDNA: Fragments = (
     ],
 );
 
-/// `v_wmma_f32_16x16x16`.
+/// `v_mfma_i32_16x16x32_i8`. On CDNA 2 it is two of `16x16x16`.
+const CDNA_BYTES: Fragments = (
+    [4, 4, 5],
+    [
+        fragment(&[M(0), M(1), M(2), M(3), K(3), K(4)], &[K(0), K(1), K(2)]),
+        fragment(&[N(0), N(1), N(2), N(3), K(3), K(4)], &[K(0), K(1), K(2)]),
+        CDNA.1[2],
+    ],
+);
+
+/// `v_wmma_f32_16x16x16`, and its twins on bytes.
 const RDNA3: Fragments = (
     [4, 4, 4],
     [
@@ -96,11 +110,14 @@ const APPLE: Fragments = (
     ],
 );
 
-/// The instruction that multiplies elements of one type into sums of another, if there is one.
+/// The instruction that multiplies elements of one type into sums of another, if there is one. For 8-bit floats it may
+/// be that of `f16`, which holds them exactly.
 pub(crate) fn unit_for(units: Units, operand: DType, accumulator: DType) -> Option<&'static MatrixUnit> {
     let all: &'static [MatrixUnit] = match units {
         Units::Turing => &const { [unit(TURING, DType::F16)] },
-        Units::Ampere => &const { [unit(AMPERE, DType::F16), unit(AMPERE, DType::BF16), unit(DOUBLE, DType::F64)] },
+        Units::Ampere | Units::Ada => {
+            &const { [unit(AMPERE, DType::F16), unit(AMPERE, DType::BF16), unit(DOUBLE, DType::F64)] }
+        }
         Units::Hopper => &const { for_halves(AMPERE) },
         Units::Cdna => &const { for_halves(CDNA) },
         Units::Rdna3 => &const { for_halves(RDNA3) },
@@ -108,8 +125,20 @@ pub(crate) fn unit_for(units: Units, operand: DType, accumulator: DType) -> Opti
         Units::Apple => &const { for_halves(APPLE) },
         Units::Cooperative(measured) => measured,
     };
-    let for_bytes = if units.is_ptx() { NVIDIA_BYTES } else { &[] };
-    all.iter().chain(for_bytes).find(|unit| (unit.shape.operand, unit.shape.accumulator) == (operand, accumulator))
+    let (bytes, count): (&'static [MatrixUnit], _) = match units {
+        Units::Turing | Units::Ampere => (&const { for_bytes(BYTES) }, 2),
+        Units::Ada | Units::Hopper => (&const { for_bytes(BYTES) }, 4),
+        Units::Cdna => (&const { for_bytes(CDNA_BYTES) }, 1),
+        Units::Rdna3 => (&const { for_bytes(RDNA3) }, 2),
+        Units::Rdna4 => (&const { for_bytes(RDNA4) }, 4),
+        Units::Apple | Units::Cooperative(_) => (&[], 0),
+    };
+    let find = |operand: DType| {
+        all.iter()
+            .chain(&bytes[..count])
+            .find(|unit| (unit.shape.operand, unit.shape.accumulator) == (operand, accumulator))
+    };
+    find(operand).or_else(|| find(DType::F16).filter(|_| operand.is_float8()))
 }
 
 #[cfg(test)]

@@ -312,8 +312,8 @@ impl<'a> Plan<'a> {
             let transposed = !units.is_ptx() && Matrix::is_better_transposed(unit, self.analysis.is_chained);
             let interleaved = [(product.a, axes[0]), (product.b, axes[1])].map(|(operand, axis)| {
                 let fastest = self.analysis.as_load(operand).and_then(|view| self.analysis.fastest_span(view));
-                matches!(units, Units::Turing | Units::Ampere)
-                    && product.element.size() == 1
+                matches!(units, Units::Turing | Units::Ampere | Units::Ada)
+                    && unit.shape.operand.size() == 1
                     && fastest.is_some_and(|span| span.axis == axis && self.shape.extent(axis) >= 16)
             });
             let matrix =

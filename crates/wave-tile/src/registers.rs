@@ -80,7 +80,7 @@ impl Plan<'_> {
             let repeated = (2usize << (matrix.bits()[operand] + matrix.bits()[2])) >> self.lane_bits;
             let elements = matrix.fragment(operand).map_or(repeated, |fragment| 1 << fragment.elements.len());
             let fragments = 1usize << (matrix.blocks(&method.accumulator) & operands[operand]).count_ones();
-            (fragments, (elements * product.element.size()).div_ceil(4))
+            (fragments, (elements * matrix.unit.shape.operand.size()).div_ceil(4))
         });
         let ((few, few_words), (many, many_words)) = (a.min(b), a.max(b));
         few * few_words + many_words * if self.has_padded_operands() { many.min(2) } else { many }

@@ -69,9 +69,10 @@ impl Staging {
     /// The bits along which elements are loaded as whole words, and wait in one register. Taking them apart would take
     /// more registers, and would wait for the load.
     pub fn packed_bits(&self, plan: &Plan, view: &View) -> Bits {
-        let is_packed = self.is_padded_for_units(plan) || self.element.size() == 1;
+        let size = plan.analysis.element(view).size();
+        let is_packed = self.is_padded_for_units(plan) || (size == 1 && self.element.size() <= 2);
         let Some((span, _)) = plan.contiguous(view).filter(|_| is_packed) else { return 0 };
-        let count = 2 - self.element.size().ilog2() as usize;
+        let count = 2 - size.ilog2() as usize;
         let in_thread = self.fetched(plan, view).leading_registers(plan.shape.field(span.axis));
         if plan.whole_vector_bits(view).min(in_thread) < count {
             return 0;
@@ -175,7 +176,8 @@ impl Stagings {
         let free: Vec<u8> = each(plan.bits(value)).filter(|bit| !depth.contains(bit)).collect();
         let (element, along, across, placement);
         if let Some(matrix) = method.matrix {
-            element = product.element;
+            let (own, taken) = (plan.analysis.program.ty(value).element, matrix.unit.shape.operand);
+            element = if own.size() == taken.size() { own } else { taken };
             (along, across) = rows_for_matrix(plan, &matrix, product, value, depth, free);
             // Half a wave reads four `f64` from each of four rows, which this padding puts in different banks.
             placement = match element {
@@ -218,7 +220,7 @@ impl Stagings {
         for staging in self.all.iter_mut().filter(|each| analysis.as_loop(scope).is_some() && is_foreseen(each.value)) {
             ahead.extend(analysis.as_load(staging.value).map(|view| (staging, view)));
         }
-        let is_asynchronous = plan.schedule.units == Some(Units::Ampere)
+        let is_asynchronous = plan.schedule.units.is_some_and(Units::copies_ahead)
             && plan.schedule.stages >= 2
             && ahead.iter().all(|(staging, view)| {
                 let vector = 4 - staging.element.size().ilog2() as usize;
@@ -289,7 +291,7 @@ fn rows_for_matrix(
     if matrix.interleaved[operand] {
         // The eight rows that `ldmatrix` reads together are then neighbours, and meet no bank twice.
         depth[1..4].rotate_left(1);
-    } else if product.element.size() == 1 && !plan.has_padded_operands() {
+    } else if matrix.unit.shape.operand.size() == 1 && !plan.has_padded_operands() {
         return (depth, free);
     }
     let fastest = plan.analysis.as_load(value).and_then(|view| plan.analysis.fastest_span(view));
@@ -301,7 +303,7 @@ fn rows_for_matrix(
 
 /// The layout in which a matrix instruction takes a product's first operand from registers, if it can.
 pub(crate) fn first_operand(plan: &Plan, product: &Product, method: &Method) -> Option<Layout> {
-    let matrix = method.matrix?;
+    let matrix = method.matrix.filter(|matrix| matrix.unit.shape.operand.size() == product.element.size())?;
     Some(matrix.operand(matrix.fragment(0)?, plan.bits(product.a), &method.accumulator))
 }
 

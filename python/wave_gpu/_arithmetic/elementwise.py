@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _array
 from .._devices import Device
-from .._dtypes import BY_NAME, BFloat16, DType, as_dtype, is_element_type
+from .._dtypes import BY_NAME, DType, NarrowFloat, as_dtype, is_element_type
 from .._interop import is_array, is_tracked, refuse_masked
 from .._native import Array, Device as Handle
 from .ufuncs import COMPARISONS, NEGATIVE_POWER, OperandType, formula_of, resolve, working_type
@@ -45,7 +45,7 @@ def operand_of(value: Any, home: Handle) -> Any:
     """A number, or an array on that device. Anything else, which another library may understand, gives `None`."""
     if isinstance(value, Array):
         return value if value._device == home else _array._wrap(value._to_device(home))
-    if type(value) in (int, float, BFloat16):
+    if type(value) in (int, float) or isinstance(value, NarrowFloat):
         return value
     refuse_masked(value)
     if isinstance(value, list | tuple | range | int | float | np.generic):
@@ -99,7 +99,13 @@ def apply(ufunc: np.ufunc, operands: Sequence[Any], home: Handle, out: "WaveArra
 
 def _type_of(number: Any) -> OperandType:
     kind = type(number)
-    return kind if kind is float or kind is int else "bf16" if kind is BFloat16 else _name_of(number.dtype)
+    return (
+        kind
+        if kind is float or kind is int
+        else kind.element
+        if issubclass(kind, NarrowFloat)
+        else _name_of(number.dtype)
+    )
 
 
 @plan_cache

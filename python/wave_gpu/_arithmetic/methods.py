@@ -65,7 +65,7 @@ class Methods(Operators):
     def var(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> "WaveArray":
         """The sum of the squared distances from the mean, divided by their number less `ddof`."""
         is_half = self._dtype in ("f16", "bf16")
-        wide = _array._wrap(self).astype("f32") if is_half else self
+        wide = _array._wrap(self).astype("f32") if is_half or self._dtype.startswith("f8") else self
         squares = wide - wide.mean(axis, keepdims=True)
         squares *= squares
         total = squares.sum(axis, keepdims=keepdims)

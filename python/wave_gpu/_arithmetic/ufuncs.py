@@ -76,7 +76,7 @@ def working_type(dtype: DType) -> DType:
 def resolve(ufunc: np.ufunc, operands: Sequence[OperandType], out: str | None = None) -> list[DType]:
     """The types that NumPy 2 converts the operands to, and last the result's. It refuses what NumPy refuses.
 
-    `bf16` is promoted as `f16` is, and the two together give `f32`.
+    `bf16` is promoted as `f16` is, and the two together give `f32`. An 8-bit float counts as `f32`.
     """
     has_halves = "f16" in operands
     twin = f32 if has_halves else f16

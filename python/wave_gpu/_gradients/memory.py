@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Span: TypeAlias = tuple[int, int]
 """An array's lowest address, and the one past its highest. The bits above 64 tell the devices apart."""
 
-FLOATS: Final = ("f16", "bf16", "f32", "f64")
+FLOATS: Final = ("f8e4m3fn", "f8e5m2", "f16", "bf16", "f32", "f64")
 SHARES: Final = 256
 """The parts of a gradient that is spread, as in the compiler."""
 _ADDRESS: Final = 2**64 - 1

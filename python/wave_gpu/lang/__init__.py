@@ -13,7 +13,7 @@ def softmax(x: wl.Memory[M, N, wl.f32], y: wl.Memory[M, N, wl.f32]):
 
 from typing import TYPE_CHECKING, NoReturn
 
-from .._dtypes import bf16, bool as bool, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+from .._dtypes import bf16, bool as bool, f8e4m3fn, f8e5m2, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from . import _advice, _symbols
 from ._combining import reduce, scan
 from ._constraints import (
@@ -24,6 +24,7 @@ from ._constraints import (
     HardwareConstraint,
     MMAType,
     ReorderingConstraint,
+    ScaledMMAType,
     SchedulingType,
     TilingConstraint,
     WaveConstraint,
@@ -113,10 +114,11 @@ from ._memory import (
     workgroup_barrier,
     write,
 )
-from ._moving import bitcast
+from ._moving import bitcast, f8e8m0fnu
 from ._options import WaveCompileOptions, set_default_run_config
 from ._ranking import argmax, argmin, topk
 from ._reductions import cumsum, max as max, min as min, mma, nanmax, nanmin, sum as sum
+from ._scaled import scaled_mma
 from ._symbols import GET_ITER_ARG, Expr, Symbol, sym
 from ._tiles import Register, Tile
 from ._types import AddressSpace, IndexMapping, Memory, MemoryLayout, SymbolBind
@@ -163,6 +165,7 @@ __all__ = [
     "MemoryLayout",
     "Register",
     "ReorderingConstraint",
+    "ScaledMMAType",
     "SchedulingType",
     "Symbol",
     "SymbolBind",
@@ -205,6 +208,9 @@ __all__ = [
     "exp",
     "exp2",
     "expm1",
+    "f8e4m3fn",
+    "f8e5m2",
+    "f8e8m0fnu",
     "f16",
     "f32",
     "f64",
@@ -250,6 +256,7 @@ __all__ = [
     "roundeven",
     "rsqrt",
     "scalar",
+    "scaled_mma",
     "scan",
     "scatter_add",
     "select",

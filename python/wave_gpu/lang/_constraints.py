@@ -27,10 +27,13 @@ MMAType = enum.Enum(
     "MMAType",
     "F32_16x16x16_F16 F32_32x32x8_F16 F32_16x16x32_F16 F32_32x32x16_F16 F32_16x16x32_BF16 F32_32x32x16_BF16 "
     "F32_16x16x32_K8_F16 F32_32x32x16_K8_F16 I32_16x16x16_I8 I32_32x32x8_I8 I32_16x16x32_I8 I32_32x32x16_I8 "
-    "RDNA4_WAVE32_F32_16x16x16_F16",
+    "F32_16x16x32_F8 F32_32x32x16_F8 F32_16x16x32_K4_F8 F32_32x32x16_K4_F8 RDNA4_WAVE32_F32_16x16x16_F16",
     module=__name__,
 )
 MMAType.__doc__ = "A matrix instruction. It is a hint: the loader uses those that the device has."
+
+ScaledMMAType = enum.Enum("ScaledMMAType", "F32_16x16x128_F8F6F4 F32_32x32x64_F8F6F4", module=__name__)
+ScaledMMAType.__doc__ = "The same, for `scaled_mma`."
 
 SchedulingType = enum.Enum("SchedulingType", "NONE MODULO PREFETCH FOUR_STAGE PREFETCH_ATTENTION", module=__name__)
 SchedulingType.__doc__ = "A way to pipeline loops. It is a hint: the loader pipelines as deeply as suits the device."

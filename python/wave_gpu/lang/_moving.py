@@ -1,8 +1,9 @@
 """Tiles at other positions than their own. A tile cannot be indexed, so it is computed again there."""
 
 from collections.abc import Mapping
+from typing import Final
 
-from .._dtypes import DType, DTypeLike, bool as boolean, i64, u8, u16, u32, u64
+from .._dtypes import DType, DTypeLike, bool as boolean, f32, i64, u8, u16, u32, u64
 from .._formulas import X, Y, fn
 from ._graph import Node, iterated_dims, node_for, nodes_in, open_bodies, position_along, record
 from ._location import mistake
@@ -11,6 +12,10 @@ from ._tiles import Operand, Tile, apply, describe, node_of, operand_of, union, 
 from ._types import element_type
 
 _UNSIGNED = {dtype.itemsize: dtype for dtype in (u8, u16, u32, u64)}
+POWER_OF_TWO: Final = "power of two"
+
+f8e8m0fnu: Final = "f8e8m0fnu"
+"""The scales of the MX formats. No array has this type: a `bitcast` of bytes to it gives their values, as `f32`."""
 
 
 def moved(node: Node, places: Mapping[Expr, Expr], subject: str, keeps_checks: bool = False) -> Node:
@@ -47,6 +52,9 @@ def bitcast(x: Operand, dtype: DTypeLike) -> Tile:
     As with NumPy's `view`, another width scales the last dimension: `i32[M, K / 4]` as `i8` is `i8[M, K]`, with the
     low byte first.
     """
+    if dtype is f8e8m0fnu:
+        single = X.equals(255).select(0x7FC0_0000, X.equals(0).select(1 << 22, X.apply("<<", 23)))
+        return apply(fn.bitcast(single.cast(u32), f32), bitcast(x, u8), op=POWER_OF_TWO)
     source, target = operand_of(x), element_type(dtype)
     if source.is_plain or not source.dims or source.dtype.itemsize == target.itemsize:
         return apply(fn.bitcast(X, target), x)

@@ -167,7 +167,7 @@ def cumsum(src: Tile, init: Operand | None = None, dim: Expr | None = None, bloc
 def mma(lhs: Tile, rhs: Tile, acc: Tile, mma_type: object = None) -> Tile:
     """`acc + lhs * rhs`, summed over the one dimension that both operands have and `acc` lacks.
 
-    The operands have one type. `acc` is `f32`, or `f64` for `f64` and `i32` for integers.
+    The operands have one type, or are both 8-bit floats. `acc` is `f32`, or `f64` for `f64` and `i32` for integers.
     """
     a, b, c = map(operand_of, (lhs, rhs, acc))
     common = next((each.dtype for each in (a, b) if not each.is_plain), c.dtype)
@@ -185,7 +185,7 @@ def mma(lhs: Tile, rhs: Tile, acc: Tile, mma_type: object = None) -> Tile:
             if along is None
             else f"to sum over {along}, start the accumulator as `wl.Register[{kept}, wl.{c.dtype}](0)`",
         )
-    if a.dtype is not b.dtype:
+    if a.dtype is not b.dtype and not (a.dtype.is_float8 and b.dtype.is_float8):
         raise mistake(f"mma takes operands of one type, not {a.dtype} and {b.dtype}", "convert one with `wl.cast`")
     if a.dtype is boolean or (not is_float(a.dtype) and a.dtype.itemsize > 4):
         raise mistake(f"mma takes floats, or integers of up to 32 bits, not {a.dtype}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Final, NoReturn, TypeAlias
 
 import numpy as np
 
-from .._dtypes import BFloat16, DType, as_dtype, bf16, bool as boolean, f32, f64, i32, i64, u64
+from .._dtypes import DType, NarrowFloat, as_dtype, bool as boolean, f32, f64, i32, i64, u64
 from .._errors import CompileError
 from .._formulas import X, Y
 from .._native import ElementFunction, Formula
@@ -168,7 +168,7 @@ def is_float(dtype: DType) -> bool:
 
 def is_literal(value: object) -> bool:
     """Whether it is a number of Python's own, which takes the type of what it meets."""
-    return isinstance(value, int | float) and not isinstance(value, np.generic | BFloat16)
+    return isinstance(value, int | float) and not isinstance(value, np.generic | NarrowFloat)
 
 
 def constant(number: Any, dtype: DType, dims: Iterable[Expr] = ()) -> Node:
@@ -187,8 +187,8 @@ def operand_of(value: Any) -> Node:
         if isinstance(value, bool) or not (isinstance(value, float) or int(value) in _I64):
             return constant(value, boolean if isinstance(value, bool) else u64)
         return record("constant", (), default_float() if isinstance(value, float) else i64, detail=value, is_plain=True)
-    if isinstance(value, np.number | np.bool_ | BFloat16):
-        return constant(value, bf16 if isinstance(value, BFloat16) else as_dtype(value.dtype))
+    if isinstance(value, np.number | np.bool_ | NarrowFloat):
+        return constant(value, as_dtype(value.element if isinstance(value, NarrowFloat) else value.dtype))
     if isinstance(value, Buffer):
         value.refuse_as_tile()
     if is_symbolic(value):

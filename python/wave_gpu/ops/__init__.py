@@ -11,9 +11,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .._dtypes import DTypeLike, i32, i64
+from .._dtypes import DTypeLike, as_dtype, f32, i32, i64
 from .._gradients.operations import taped
-from . import _attention, _dots, _extremes, _nonzero, _norms, _products, _results, _softmax, _sorting, _sums
+from . import _attention, _dots, _extremes, _nonzero, _norms, _products, _results, _scaled, _softmax, _sorting, _sums
 from ._activations import require_activation
 from ._arrays import Array, accept
 from ._building import Reproducible, level_of
@@ -34,6 +34,7 @@ __all__ = [
     "min",
     "nonzero",
     "rms_norm",
+    "scaled_matmul",
     "searchsorted",
     "softmax",
     "sort",
@@ -96,12 +97,43 @@ def _optional(name: str, value: Any) -> Array:
 def matmul(a: Array, b: Array, *, out: Array = None, reproducible: Reproducible = False) -> Array:
     """`a @ b`. Leading axes are broadcast, and a vector is a row on the left and a column on the right.
 
-    The arrays hold floats of one type, or both hold `i8`, which gives exact sums as `i32`.
+    The arrays have one type: a float, or `i8`, which gives exact sums as `i32`. An 8-bit float gives `f32`.
     """
     level = level_of(reproducible)
     if _is_recorded(out, a, b):
         return _record("matmul", out, a, b, level)
     return _products.matmul(accept("a", a), accept("b", b), out, level)
+
+
+@taped
+def scaled_matmul(
+    a: Array,
+    b: Array,
+    scale_a: Any = 1.0,
+    scale_b: Any = 1.0,
+    *,
+    bias: Array = None,
+    out_dtype: "DTypeLike | None" = None,
+    out: Array = None,
+    reproducible: Reproducible = False,
+) -> Array:
+    """`(a * scale_a) @ (b * scale_b) + bias`, for matrices of 8-bit floats or of `i8`. By default it gives `f32`.
+
+    A scale is a number, a vector for the rows of `a` or the columns of `b`, or a matrix with one scale for each block
+    of its operand. A block's sides are powers of two, or whole axes.
+    """
+    level = level_of(reproducible)
+    scales = [float(each) if isinstance(each, numbers.Real) else each for each in (scale_a, scale_b)]
+    if _is_recorded(out, a, b, bias, *scales):
+        return _record("scaled_matmul", out, a, b, *scales, bias, out_dtype, level)
+    names = "scale_a", "scale_b"
+    scale_a, scale_b = (
+        each if type(each) is float else accept(name, each) for name, each in zip(names, scales, strict=True)
+    )
+    dtype = as_dtype(out_dtype if out_dtype is not None else f32 if out is None else accept("out", out).dtype)
+    return _scaled.scaled_matmul(
+        accept("a", a), accept("b", b), scale_a, scale_b, _optional("bias", bias), dtype, out, level
+    )
 
 
 @taped

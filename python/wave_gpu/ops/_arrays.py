@@ -54,11 +54,11 @@ class Library:
 
 class _NumPy(Library):
     def empty(self, like: Array, shape: Shape, dtype: DType) -> Array:
-        if dtype.name != "bf16":
+        if not dtype._number:
             return np.empty(shape, dtype.dtype)
         if "ml_dtypes" not in sys.modules:
-            raise TypeError("NumPy has no bf16: import ml_dtypes, or use a WaveArray")
-        return np.empty(shape, "bfloat16")
+            raise TypeError(f"NumPy has no {dtype}: import ml_dtypes, or use a WaveArray")
+        return np.empty(shape, dtype._twin_name)
 
     def scratch(self, like: Array, shape: Shape, dtype: DType) -> Array:
         return _wave_array(current_handle(), shape, dtype)
@@ -76,7 +76,7 @@ class _NumPy(Library):
 class _CuPy(_NumPy):
     def empty(self, like: Array, shape: Shape, dtype: DType) -> Array:
         with like.device:
-            return sys.modules["cupy"].empty(shape, "bfloat16" if dtype.name == "bf16" else dtype.dtype)
+            return sys.modules["cupy"].empty(shape, dtype._twin_name if dtype._number else dtype.dtype)
 
     scratch = empty
 
@@ -126,7 +126,7 @@ def _cuda_device(library: str, index: int) -> Device:
 @functools.cache
 def torch_type(name: str) -> Any:
     """PyTorch's twin of an element type."""
-    return getattr(sys.modules["torch"], "bfloat16" if name == "bf16" else as_dtype(name).dtype.name)
+    return getattr(sys.modules["torch"], as_dtype(name)._twin_name)
 
 
 class _Libraries(dict[type, Library]):

@@ -94,7 +94,7 @@ def is_approximate(dtype: DType, reproducible: int) -> bool:
 
 def float_type(operation: str, name: str, dtype: Any) -> DType:
     found = element_type(dtype)
-    if found.dtype.kind != "f":
+    if found.dtype.kind != "f" or found.is_float8:
         raise TypeError(f"{operation}: {name} must hold f16, bf16, f32 or f64, not {found}")
     return found
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import lang as wl
-from .._dtypes import DType, i8, i32
+from .._dtypes import DType, f32, i8, i32
 from ._activations import as_formula, with_limits
 from ._arrays import Array, Shape, are_contiguous, element_type, empty, permute, viewed
 from ._building import (
@@ -49,6 +49,11 @@ class _Tail(NamedTuple):
     keeps_input: bool = False
 
 
+def product_type(dtype: DType) -> DType:
+    """A product of 8-bit elements keeps its sums."""
+    return i32 if dtype is i8 else f32 if dtype.is_float8 else dtype
+
+
 def matmul(a: Array, b: Array, out: Array, reproducible: int) -> Array:
     can_fold = len(a.shape) > 2 and are_contiguous(a)
     plan = _plan_matmul(a.shape, b.shape, a.dtype, b.dtype, can_fold, reproducible)
@@ -80,8 +85,9 @@ def activation_backward(grad: Array, kept: Array, activation: str, reproducible:
 
 @plan_cache
 def _plan_matmul(a: Shape, b: Shape, a_type: Any, b_type: Any, can_fold: bool, reproducible: int) -> _Plan:
-    are_bytes = element_type(a_type) is element_type(b_type) is i8
-    dtype = i8 if are_bytes else common_float_type("matmul", a=a_type, b=b_type)
+    dtype = element_type(a_type)
+    are_bytes = dtype is element_type(b_type) and (dtype is i8 or dtype.is_float8)
+    dtype = dtype if are_bytes else common_float_type("matmul", a=a_type, b=b_type)
     if not a or not b:
         raise ValueError(f"matmul: the arrays need an axis, but their shapes are {tuple(a)} and {tuple(b)}")
     right = b if len(b) > 1 else (*b, 1)
@@ -129,7 +135,7 @@ def _plan(a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail, can_fol
     if dtype.itemsize <= 2 and (dtype is i8 or not reproducible) and work >= LEAST_WORK:
         reuses = work // math.prod(a), work // math.prod(b)
         launch = functools.partial(_launch_aligned, launch, reuses, b_matrix.index("K") - 2)
-    return _Plan(shape, i32 if dtype is i8 else dtype, a, b, out, launch)
+    return _Plan(shape, product_type(dtype), a, b, out, launch)
 
 
 def _launch_aligned(launch: Launch, reuses: tuple[int, int], b_summed: int, a: Array, b: Array, *others: Array) -> None:
@@ -181,7 +187,7 @@ def _cut_kernel(
 def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, reproducible: bool) -> Launch:
     dims, approximate = (*batch, "M", "N"), is_approximate(dtype, reproducible)
     # Integer sums are the same in any order, and so on any matrix unit.
-    working, stored, reproducible = (i32, i32, False) if dtype is i8 else (working_type(dtype), dtype, reproducible)
+    working, reproducible = (i32, False) if dtype is i8 else (working_type(dtype), reproducible)
 
     def product(a: Any, b: Any, out: Any, bias: Any, kept: Any) -> None:
         @wl.iterate(wl.sym.K, init_args=[filled(dims, working)])
@@ -190,7 +196,7 @@ def _kernel(a_dims: Dims, b_dims: Dims, batch: Dims, dtype: DType, tail: _Tail, 
 
         _finish(total, tail, approximate, out, bias, kept)
 
-    annotations = [memory(a_dims, dtype), memory(b_dims, dtype), *_results(dims, stored, tail)]
+    annotations = [memory(a_dims, dtype), memory(b_dims, dtype), *_results(dims, product_type(dtype), tail)]
     return build(product, annotations, grid("NM", batch), use_fast_math=approximate, reproducible=reproducible)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .. import lang as wl
-from .._dtypes import DType, DTypeLike, as_dtype, f64, i32, i64
+from .._dtypes import DType, DTypeLike, as_dtype, f32, f64, i32, i64
 from .._maths import cdiv
 from ._arrays import Array, Shape, accept, are_contiguous, element_type, permute, scratch, viewed
 from ._building import (
@@ -45,13 +45,13 @@ class _Round(NamedTuple):
 
 
 def result_type(x: Array, dtype: "DTypeLike | None", out: Array) -> DType:
-    """As in PyTorch, integers give `i64` unless `dtype` or `out` says otherwise."""
+    """As in PyTorch, integers give `i64` unless `dtype` or `out` says otherwise. 8-bit floats give `f32`."""
     if dtype is not None:
         return as_dtype(dtype)
     if out is not None:
         return element_type(accept("out", out).dtype)
     own = element_type(x.dtype)
-    return own if own.dtype.kind == "f" else i64
+    return f32 if own.is_float8 else own if own.dtype.kind == "f" else i64
 
 
 def summing_type(dtype: DType) -> DType:

@@ -16,6 +16,7 @@ from ..ops import (
     _norms,
     _products,
     _results,
+    _scaled,
     _softmax as _softmaxes,
     _sorting,
     _sums,
@@ -30,6 +31,12 @@ def call(name: str, out: Tensor | None, arguments: tuple[Any, ...]) -> Tensor:
     if name in ("sum", "cumsum", "mean"):
         integers = torch.float64 if name == "mean" else torch.int64
         arguments = (*arguments[:-2], _summed_type(arguments[0], arguments[-2], out, integers), arguments[-1])
+    if name == "scaled_matmul":
+        a, b, *scales, bias, dtype, reproducible = arguments
+        scales = [each if isinstance(each, Tensor) else a.new_full((), each, dtype=torch.float32) for each in scales]
+        dtype = dtype if dtype is not None else torch.float32 if out is None else out.dtype
+        dtype = dtype if isinstance(dtype, torch.dtype) else torch_type(as_dtype(dtype).name)
+        arguments = a, b, *scales, bias, dtype, reproducible
     found = getattr(torch.ops.wave, name)(*arguments)
     result: Tensor = found[0] if name in ("linear", "attention") else found
     return _delivered(result, out)
@@ -47,6 +54,8 @@ def _summed_type(x: Tensor, dtype: Any, out: Tensor | None, integers: torch.dtyp
     if dtype is None:
         if out is not None or not x.is_floating_point():
             return integers if out is None else out.dtype
+        if x.dtype.itemsize == 1:
+            return torch.float32
         return torch.promote_types(x.dtype, torch.float32) if torch.is_autocast_enabled(x.device.type) else x.dtype
     return dtype if isinstance(dtype, torch.dtype) else torch_type(as_dtype(dtype).name)
 
@@ -110,7 +119,7 @@ def _as_matrix(x: Tensor) -> Tensor:
 
 
 def _matmul_result(a: Tensor, b: Tensor, _: bool) -> Tensor:
-    return a.new_empty(torch.matmul(a, b).shape, dtype=torch.int32 if a.dtype == torch.int8 else a.dtype)
+    return a.new_empty(torch.matmul(a, b).shape, dtype=torch_type(_products.product_type(as_dtype(a.dtype)).name))
 
 
 @_operator(_matmul_result, "lower")
@@ -130,6 +139,13 @@ def _matmul_gradient(needed: Sequence[bool], grad: Tensor, a: Tensor, b: Tensor,
             left, grad = _as_matrix(left), _as_matrix(grad)
         found[1] = _reduced_to(_matmul(left.mT, grad, reproducible), right.shape, b.dtype, reproducible).view(b.shape)
     return found
+
+
+@_operator(lambda a, b, *others: a.new_empty((a.shape[0], b.shape[1]), dtype=others[-2]))
+def _scaled_matmul(
+    a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, bias: Tensor | None, dtype: torch.dtype, reproducible: int
+) -> Tensor:
+    return cast(Tensor, _scaled.scaled_matmul(a, b, scale_a, scale_b, bias, as_dtype(dtype), None, reproducible))
 
 
 def _dot_result(a: Tensor, b: Tensor, _: bool) -> Tensor:

@@ -95,7 +95,9 @@ typedef enum wave_dtype {
     WAVE_DTYPE_U16 = 9,
     WAVE_DTYPE_I64 = 10,
     WAVE_DTYPE_U64 = 11,
-    WAVE_DTYPE_BF16 = 12
+    WAVE_DTYPE_BF16 = 12,
+    WAVE_DTYPE_F8E4M3FN = 13,
+    WAVE_DTYPE_F8E5M2 = 14
 } wave_dtype_t;
 
 /* A copy, in a device's memory, of row-major elements along `rank` axes. */

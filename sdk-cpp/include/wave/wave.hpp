@@ -42,7 +42,13 @@ public:
     using Error::Error;
 };
 
-/// The bits of the 16-bit floats, which C++17 lacks. Buffer::assign converts to and from them.
+/// The bits of the narrow floats, which C++17 lacks. Buffer::assign converts to and from them.
+struct f8e4m3fn {
+    std::uint8_t bits;
+};
+struct f8e5m2 {
+    std::uint8_t bits;
+};
 struct f16 {
     std::uint16_t bits;
 };
@@ -62,6 +68,10 @@ template <class T> constexpr wave_dtype_t dtype_of() {
         return WAVE_DTYPE_F16;
     } else if constexpr (std::is_same_v<T, bf16>) {
         return WAVE_DTYPE_BF16;
+    } else if constexpr (std::is_same_v<T, f8e4m3fn>) {
+        return WAVE_DTYPE_F8E4M3FN;
+    } else if constexpr (std::is_same_v<T, f8e5m2>) {
+        return WAVE_DTYPE_F8E5M2;
     } else {
         static_assert(std::is_integral_v<T> && sizeof(T) <= 8, "this is not one of WAVE's element types");
         constexpr std::array<wave_dtype_t, 4> with_sign{WAVE_DTYPE_I8, WAVE_DTYPE_I16, WAVE_DTYPE_I32, WAVE_DTYPE_I64};

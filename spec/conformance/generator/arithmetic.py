@@ -1,5 +1,6 @@
 """The instructions that are functions of their operands: one thread for each row of operands."""
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,7 @@ import mpmath
 import numpy as np
 
 from .case import Case, float_type, noise, spell
-from .numbers import FORMATS, bits_of, fused, greater, integer_edges, lesser, near_subnormal, pattern, value_of
+from .numbers import FLOAT8, FORMATS, bits_of, fused, greater, integer_edges, lesser, near_subnormal, pattern, value_of
 
 F32 = FORMATS["f32"]
 RELATIONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
@@ -246,6 +247,22 @@ def half_cases() -> Iterator[Case]:
         yield table(f"{t}_pairs", f"Operations on {t} values, alone and two to a register.", "u32", rows, ops)
 
 
+def float8_cases() -> Iterator[Case]:
+    ops = [Pure(f"cvt_f32_{t}", "f32 u8", FORMATS[t].decode) for t in FLOAT8]
+    rows = [(bits | excess << 8,) for bits, excess in enumerate(noise(8, 256, 24))]
+    yield table("f8_to_f32", "Every value of each 8-bit float.", "u32", rows, ops)
+    for t in FLOAT8:
+        form = FORMATS[t]
+        values = [form.decode(bits) for bits in range(form.infinity)]
+        values.append(2 * values[-1] - values[-2])
+        ties = [F32.encode((low + high) / 2) for low, high in itertools.pairwise(values)]
+        # Each tie, and by turns the float above it and the negative of the one below.
+        near = [tie + 1 if at % 4 < 2 else F32.sign | tie - 1 for at, tie in enumerate(ties)]
+        edges = [*F32.edges(), ties[-1] - 1, ties[-1] + 1]
+        rows = [(bits,) for bits in [*ties[:40], *ties[-40:], *near, *edges]]
+        yield table(f"f32_to_{t}", f"Rounding to {t}.", "f32", rows, [Pure(f"cvt_{t}_f32", f"{t} f32", float)])
+
+
 def precisely(function: Callable[..., Any], special: Callable[..., Any]) -> Callable[[float], float]:
     """By mpmath, except where IEEE rules give a zero, an infinity or a NaN."""
 
@@ -282,4 +299,5 @@ def cases() -> Iterator[Case]:
     yield from integer_cases()
     yield from float_cases()
     yield from half_cases()
+    yield from float8_cases()
     yield from function_cases()

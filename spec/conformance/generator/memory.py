@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .case import UNTOUCHED, Case, float_type, noise, spell
-from .numbers import DTYPES, FORMATS, bits_of, in_register, integer_edges, pattern
+from .numbers import DTYPES, FLOAT8, FORMATS, bits_of, in_register, integer_edges, pattern
 
 
 def words(data: bytes | bytearray) -> list[int]:
@@ -212,6 +212,7 @@ def cases() -> Iterator[Case]:
     yield flat("device", [1, 2, 4, 8, 16])
     yield flat("local", [1, 2, 4, 8])
     yield arrays("arrays", [dtype for dtype in DTYPES if dtype != "f64"])
+    yield arrays("arrays_f8", FLOAT8)
     yield arrays("arrays_f64", ["f64"])
     yield views("i32")
     yield views("i64")

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 DTYPES = ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"]
+FLOAT8 = ["f8e4m3fn", "f8e5m2"]
 
 
 def bits_of(dtype: str) -> int:
-    return 8 if dtype == "bool" else int(dtype.lstrip("biuf"))
+    return 8 if dtype in ("bool", *FLOAT8) else int(dtype.lstrip("biuf"))
 
 
 def signed(value: int, bits: int) -> int:
@@ -22,6 +23,7 @@ class Format:
 
     exponent_bits: int
     fraction_bits: int
+    has_infinity: bool = True
 
     @property
     def sign(self) -> int:
@@ -29,7 +31,8 @@ class Format:
 
     @property
     def infinity(self) -> int:
-        return self.sign - (1 << self.fraction_bits)
+        """Or else the one NaN, which takes its place."""
+        return self.sign - (1 << self.fraction_bits if self.has_infinity else 1)
 
     @property
     def least_exponent(self) -> int:
@@ -71,12 +74,13 @@ class Format:
 
 
 FORMATS = {"f16": Format(5, 10), "bf16": Format(8, 7), "f32": Format(8, 23), "f64": Format(11, 52)}
+FORMATS |= {"f8e4m3fn": Format(4, 3, has_infinity=False), "f8e5m2": Format(5, 2)}
 
 
 def near_subnormal(bits: int, dtype: str) -> bool:
     """Whether a device that flushes subnormals may lose this value, or round differently on the way to it."""
     form = FORMATS.get(dtype)
-    return form is not None and dtype != "f16" and 0 < bits % form.sign <= 1 << form.fraction_bits
+    return form is not None and form.exponent_bits >= 8 and 0 < bits % form.sign <= 1 << form.fraction_bits
 
 
 def value_of(bits: int, dtype: str) -> int | float:

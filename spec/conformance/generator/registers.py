@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from .case import UNTOUCHED, WAVE_WIDTHS, Case, noise
-from .numbers import DTYPES, FORMATS, in_register, pattern
+from .numbers import DTYPES, FLOAT8, FORMATS, in_register, pattern
 
 
 def positions(shape: Sequence[int]) -> list[tuple[int, ...]]:
@@ -143,5 +143,6 @@ def cases() -> Iterator[Case]:
     yield specials()
     yield ragged()
     yield params("params", [dtype for dtype in DTYPES if dtype != "f64"], ["f16", "bf16", "f32"])
-    yield params("params_f64", ["f32", "f64"], list(FORMATS))
+    yield params("params_f64", ["f32", "f64"], ["f16", "bf16", "f32", "f64"])
+    yield params("params_f8", [*FLOAT8, "f32"], [*FLOAT8, "f32"])
     yield storage()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .case import Case, float_type
-from .numbers import DTYPES
+from .numbers import DTYPES, FLOAT8
 from .tile_case import Array, TileCase, packed, patterns, scrambled, small
 
 
@@ -248,6 +248,6 @@ def fence() -> Case:
 
 
 def cases() -> Iterator[Case]:
-    yield from map(elements, DTYPES)
+    yield from map(elements, DTYPES + FLOAT8)
     yield from map(atomics, ["i16", "i32", "u32", "i64", "f16", "f32", "f64"])
     yield from (grid(), views(), order(), fence())

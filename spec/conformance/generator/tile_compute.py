@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .case import Case, float_type, noise
-from .numbers import FORMATS, fused
+from .numbers import FLOAT8, FORMATS, fused
 from .tile_case import TileCase, packed, patterns, scrambled, small
 
 
@@ -126,9 +126,10 @@ def functions() -> Case:
     return case
 
 
-def product(name: str, dtype: str, total: str, extents: tuple[int | str, ...]) -> TileCase:
-    factor, sums = f"{dtype}[:, :]", f"{total}[:, :]"
-    case = TileCase(name, f"A product of {dtype} matrices.", a=factor, b=factor, bias=f"{total}[:]", out=sums)
+def product(name: str, dtype: str, total: str, extents: tuple[int | str, ...], right: str = "") -> TileCase:
+    right = right or dtype
+    factors, sums = {"a": f"{dtype}[:, :]", "b": f"{right}[:, :]"}, f"{total}[:, :]"
+    case = TileCase(name, f"A product of {dtype} matrices.", **factors, bias=f"{total}[:]", out=sums)
     case.spread("M", "a, 0", extents[0])
     case.spread("N", "b, 1", extents[1])
     case.axis("K", "a, 1", extents[2])
@@ -137,7 +138,7 @@ def product(name: str, dtype: str, total: str, extents: tuple[int | str, ...]) -
         %first: {total}[M, N] = tile_broadcast %bias
         %total: {total}[M, N] = tile_for 0, %k, %bk, %first (%k0: i32, %sum: {total}[M, N]) {{
             %a: {dtype}[M, K] = tile_load a[M(%m0), K(%k0)]
-            %b: {dtype}[N, K] = tile_load b[K(%k0), N(%n0)]
+            %b: {right}[N, K] = tile_load b[K(%k0), N(%n0)]
             %next: {total}[M, N] = tile_mma %a, %b, %sum
             yield %next
         }}
@@ -156,6 +157,13 @@ def mma(dtype: str) -> Case:
         if k == 3:
             run.view("b", patterns(b.T, dtype), b.shape, packed(b.T.shape)[::-1])
         run.writes("tile_mma", "out", a.astype(object) @ b.astype(object) + bias if k else np.tile(bias, (m, 1)))
+    return case
+
+
+def mma_of_float8(left: str, right: str) -> Case:
+    case = product(f"tile_mma_{left}_{right}", left, "f32", ("auto", "prefer 16", "auto"), right)
+    a, b, bias = small(6, 17, 35, low=-7, high=7) / 2, small(7, 35, 19, low=-7, high=7), small(8, 19)
+    case.launch(a=a, b=b, bias=bias).writes("tile_mma", "out", a @ b + bias)
     return case
 
 
@@ -440,5 +448,6 @@ def extremes(dtype: str) -> Case:
 def cases() -> Iterator[Case]:
     yield from (apply(), functions(), mma_in_order(), mma_shapes(), combining(), loops(), branches())
     yield from map(mma, ["i8", "u8", "i16", "i32", "f16", "bf16", "f32", "f64"])
+    yield from (mma_of_float8(left, "f8e4m3fn") for left in FLOAT8)
     yield from map(extremes, ["f32", "f64"])
     yield from map(reductions, ["i32", "u32", "i64", "u64", "f32", "f64"])

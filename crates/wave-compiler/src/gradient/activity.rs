@@ -44,6 +44,7 @@ impl Slope {
                     Self::Flat
                 }
                 Fadd | Dadd | CvtF32F64 | CvtF64F32 | CvtF32F16 | CvtF16F32 | CvtF32Bf16 | CvtBf16F32Rn => Self::Same,
+                CvtF32E4m3 | CvtE4m3F32 | CvtF32E5m2 | CvtE5m2F32 => Self::Same,
                 Fneg | Dneg => Self::Negate,
                 Fsub | Dsub => Self::Subtract,
                 Fmul | Dmul => Self::Multiply,

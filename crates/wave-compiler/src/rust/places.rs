@@ -19,6 +19,8 @@ fn float_constant(dtype: DType, name: &str) -> Option<f64> {
         DType::F64 => [f64::MAX, f64::MIN_POSITIVE, f64::EPSILON],
         DType::F32 => [f32::MAX, f32::MIN_POSITIVE, f32::EPSILON].map(f64::from),
         DType::F16 => [65504.0, 1.0 / 16384.0, 1.0 / 1024.0],
+        DType::F8E4M3 => [448.0, 1.0 / 64.0, 1.0 / 8.0],
+        DType::F8E5M2 => [57344.0, 1.0 / 16384.0, 1.0 / 4.0],
         _ => [f32::from_bits(0x7F7F_0000).into(), f32::MIN_POSITIVE.into(), 1.0 / 128.0],
     };
     Some(match name {

@@ -60,12 +60,12 @@ impl Checker<'_> {
             // Python gives -1 or -2 here, and NumPy the other truth value.
             (UnaryOp::Invert, DType::Bool) => bail!("`~` on a bool is ambiguous"; "write `not x`, or `~int(x)`"),
             // A gradient cannot pass through bits.
-            (UnaryOp::Negate, DType::F16 | DType::BF16) if self.derivatives.is_some() => {
+            (UnaryOp::Negate, _) if dtype.conversions().is_some() && self.derivatives.is_some() => {
                 let wide = self.widen(scalar);
                 let negated = self.op(Op::Fneg, &[wide.id]);
                 self.round_to(dtype, negated).id
             }
-            (UnaryOp::Negate, DType::F16 | DType::BF16) => self.op_with(Op::Xor, id, 0x8000),
+            (UnaryOp::Negate, _) if dtype.conversions().is_some() => self.op_with(Op::Xor, id, 1 << (dtype.bits() - 1)),
             (UnaryOp::Negate, DType::F32 | DType::F64) => self.op(for_width(dtype, [Op::Fneg, Op::Dneg]), &[id]),
             (UnaryOp::Negate | UnaryOp::Invert, _) => {
                 let forms = if op == UnaryOp::Negate { [Op::Ineg, Op::Lneg] } else { [Op::Not, Op::Lnot] };

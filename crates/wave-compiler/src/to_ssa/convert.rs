@@ -112,23 +112,14 @@ impl Checker<'_> {
         Scalar::new(dtype, id)
     }
 
-    /// What arithmetic reads: a half as an `f32`, and anything else as it is.
+    /// What arithmetic reads: a narrower float as an `f32`, and anything else as it is.
     pub(super) fn widen(&mut self, scalar: Scalar) -> Scalar {
-        match scalar.dtype {
-            DType::F16 => Scalar::new(DType::F32, self.op(Op::CvtF32F16, &[scalar.id])),
-            DType::BF16 => Scalar::new(DType::F32, self.op(Op::CvtF32Bf16, &[scalar.id])),
-            _ => scalar,
-        }
+        scalar.dtype.conversions().map_or(scalar, |[widen, _]| Scalar::new(DType::F32, self.op(widen, &[scalar.id])))
     }
 
     /// The reverse of [`Checker::widen`].
     pub(super) fn round_to(&mut self, dtype: DType, id: Id) -> Scalar {
-        let id = match dtype {
-            DType::F16 => self.op(Op::CvtF16F32, &[id]),
-            DType::BF16 => self.op(Op::CvtBf16F32Rn, &[id]),
-            _ => id,
-        };
-        Scalar::new(dtype, id)
+        Scalar::new(dtype, dtype.conversions().map_or(id, |[_, round]| self.op(round, &[id])))
     }
 
     /// What memory and messages hold of a scalar.
@@ -205,7 +196,7 @@ impl Checker<'_> {
     }
 
     fn convert_scalar(&mut self, scalar: Scalar, to: DType) -> Flow<Scalar> {
-        use DType::{BF16, Bool, F16, F32, F64};
+        use DType::{BF16, Bool, F32, F64};
         if scalar.dtype == to {
             return Ok(scalar);
         }
@@ -215,8 +206,8 @@ impl Checker<'_> {
                 let (one, zero) = (self.convert(&Value::Int(1), to)?, self.convert(&Value::Int(0), to)?);
                 self.select(id, one.id, zero.id)
             }
-            (_, F16 | BF16) => {
-                // An integer that `f32` would round is already infinite as an `f16`.
+            _ if to.conversions().is_some() => {
+                // An integer that `f32` would round is already too large for the others.
                 let rounds_twice = from == F64 || to == BF16 && from.is_integer() && from.size() >= 4;
                 let source = Value::from(Scalar::new(from, id));
                 let source = if rounds_twice { self.core("round_to_odd", &[source])? } else { source };

@@ -15,6 +15,8 @@ pub(crate) fn dtype_named(name: &str) -> Option<DType> {
     DType::from_name(name).or(short).or(match name {
         "bool_" => Some(DType::Bool),
         "half" => Some(DType::F16),
+        "float8_e4m3fn" => Some(DType::F8E4M3),
+        "float8_e5m2" => Some(DType::F8E5M2),
         "single" => Some(DType::F32),
         "double" => Some(DType::F64),
         "intp" => Some(DType::I64),

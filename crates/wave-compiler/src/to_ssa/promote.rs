@@ -12,6 +12,8 @@ use super::{Checker, Flow};
 pub(crate) fn promote(a: DType, b: DType) -> DType {
     match (a, b) {
         (DType::F16, DType::BF16) | (DType::BF16, DType::F16) => DType::F32,
+        _ if a != b && a.is_float8() => promote(DType::F32, b),
+        _ if a != b && b.is_float8() => promote(a, DType::F32),
         _ => std::cmp::max_by_key(a, b, |&t| (t.is_float(), t != DType::Bool, t.size(), !t.is_signed())),
     }
 }
@@ -173,10 +175,11 @@ impl Mix {
         }
     }
 
-    /// The type of an operation that gives a float whatever it is given.
+    /// The type of an operation that gives a float whatever it is given. The 8-bit floats have no arithmetic of their own.
     pub fn real(&self) -> DType {
         let keeps_digits = self.rules.has_plain_numbers() && self.has_typed_64_bits();
         let dtype = self.float.unwrap_or(if keeps_digits { DType::F64 } else { self.rules.default_float });
+        let dtype = if dtype.is_float8() { DType::F32 } else { dtype };
         let Some((greatest, least)) = self.magnitudes else { return dtype };
         let fits = |&dtype: &DType| {
             let rounded = |value| decode_float(encode_float(value, dtype), dtype);
@@ -219,7 +222,11 @@ impl Mix {
     /// The type of an operation that cannot leave the range of its operands' types, such as `&`.
     pub fn operation(&self) -> Flow<Kind> {
         if self.float.is_some() || self.has_plain_float {
-            return Ok(Kind::typed(self.real()));
+            let has_others =
+                self.has_plain_float || self.has_typed_integer() || self.plain.is_some() || self.integers.is_some();
+            return Ok(Kind::typed(
+                self.float.filter(|own| own.is_float8() && !has_others).unwrap_or_else(|| self.real()),
+            ));
         }
         let dtype = self.integer()?;
         // Nobody asked for 64 bits that only promotion gave, so they must not bring `f64` into the kernel.

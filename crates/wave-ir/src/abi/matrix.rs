@@ -9,6 +9,8 @@ pub enum Units {
     Turing,
     /// NVIDIA sm_80 and later: also `bf16` and `cp.async`.
     Ampere,
+    /// NVIDIA sm_89, and all after Hopper: also `mma.sync` on 8-bit floats.
+    Ada,
     /// NVIDIA sm_90a: also `wgmma` and the Tensor Memory Accelerator (TMA).
     Hopper,
     /// AMD CDNA 2 and 3: MFMA, in waves of 64.
@@ -26,7 +28,12 @@ pub enum Units {
 impl Units {
     /// Whether they are reached through PTX, which has `ldmatrix` for swizzled operands.
     pub fn is_ptx(self) -> bool {
-        matches!(self, Self::Turing | Self::Ampere | Self::Hopper)
+        matches!(self, Self::Turing | Self::Ampere | Self::Ada | Self::Hopper)
+    }
+
+    /// Whether they are fed by `cp.async`.
+    pub fn copies_ahead(self) -> bool {
+        matches!(self, Self::Ampere | Self::Ada)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Spelling out, once for all targets, what a target lacks or leaves undefined.
 
 use smallvec::smallvec;
+use wave_isa::float8::{E4M3, E5M2};
 use wave_isa::{AtomicOp, DType, Op, Scope, Special, Storage, Type};
 
-use super::{AtomicSupport, Target};
+use super::{AtomicSupport, Target, float8};
 use crate::passes::{Pass, Rewriter};
 use crate::{ArrayId, Builder, Function, Input, Inst, Operation, Value};
 
@@ -20,7 +21,7 @@ fn is_composite(op: Op) -> bool {
     use Op::*;
     half_arithmetic(op).is_some()
         || matches!(op, Imad | Iclamp | Fclamp | Frsqrt | Frcp | Ffract | Fsat | Bitfind | Bfe | Bfi | UcmpEq | UcmpNe)
-        || matches!(op, CvtF32Bf16 | CvtBf16F32 | CvtBf16F32Rn)
+        || matches!(op, CvtF32Bf16 | CvtBf16F32 | CvtBf16F32Rn | CvtF32E4m3 | CvtE4m3F32 | CvtF32E5m2 | CvtE5m2F32)
 }
 
 /// Expands composite instructions, missing atomics and vectors, and global ids, and guards divisions and shifts.
@@ -188,6 +189,10 @@ impl<T: Target> Expand<'_, T> {
                 let difference = self.chain(builder, [Shl, Xor], &[args[1], args[2], x]);
                 self.chain(builder, [And, Xor], &[difference, mask, x])
             }
+            CvtF32E4m3 => float8::widen(builder, E4M3, x),
+            CvtF32E5m2 => float8::widen(builder, E5M2, x),
+            CvtE4m3F32 => float8::round(builder, E4M3, x),
+            CvtE5m2F32 => float8::round(builder, E5M2, x),
             CvtF32Bf16 => {
                 let bits = self.with_constant(builder, Shl, x, 16);
                 builder.bitcast(bits, Type::F32)
@@ -249,11 +254,7 @@ impl<T: Target> Expand<'_, T> {
         };
         let operand = normalise(builder, operand);
         let Some(instruction) = op.instruction(element) else { return operand };
-        let (widen, narrow) = match element {
-            DType::F16 => (Op::CvtF32F16, Op::CvtF16F32),
-            DType::BF16 => (Op::CvtF32Bf16, Op::CvtBf16F32Rn),
-            _ => (Op::Mov, Op::Mov),
-        };
+        let [widen, narrow] = element.conversions().unwrap_or([Op::Mov; 2]);
         let sides = [old, operand].map(|side| self.pure(builder, widen, &[side]));
         let combined = builder.pure(instruction, &sides);
         let narrowed = self.pure(builder, narrow, &[combined]);

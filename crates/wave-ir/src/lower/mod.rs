@@ -9,6 +9,7 @@ mod coarsen;
 mod converge;
 mod exact;
 mod expand;
+mod float8;
 mod isolate;
 mod magnitudes;
 mod masks;

@@ -9,6 +9,7 @@ use super::{
     Action, AtomicOp, Category, Function, Kind, Lane, OpInfo, Operand, Order, ReduceOp, Shuffle, Slot, TileOp, Ty,
     Visitor,
 };
+use crate::float8::{E4M3, E5M2};
 use crate::scalar::*;
 use crate::{DType, Type, Version, routines};
 
@@ -274,6 +275,12 @@ instructions! {
             "Rounds toward zero and saturates; a NaN gives 0.";
         CvtBf16F32Rn "cvt_bf16_f32_rn" [0x47 14 V2] {|b: f32| -> u32 { round_bf16(b) }}
             "Rounds to nearest even; bits 31:16 become 0.";
+        CvtF32E4m3 "cvt_f32_f8e4m3fn" [0x51 0 V2] {|b: u32| -> f32 { E4M3.widen(b) }} "Exact; reads bits 7:0.";
+        CvtE4m3F32 "cvt_f8e4m3fn_f32" [0x51 1 V2] {|b: f32| -> u32 { E4M3.round(b) }}
+            "Rounds to nearest even, and a magnitude above 464 to a NaN; bits 31:8 become 0.";
+        CvtF32E5m2 "cvt_f32_f8e5m2" [0x51 2 V2] {|b: u32| -> f32 { E5M2.widen(b) }} "Exact; reads bits 7:0.";
+        CvtE5m2F32 "cvt_f8e5m2_f32" [0x51 3 V2] {|b: f32| -> u32 { E5M2.round(b) }}
+            "Rounds to nearest even; bits 31:8 become 0.";
     }
     LocalMemory {
         LocalLoadU8 "local_load_u8" [0x30 0 V1] {A: Def(I32), B: Use(I32) => FlatLoad(Local, 1)}

@@ -235,7 +235,7 @@ impl Checker<'_> {
             narrow => (narrow.is_integer() && narrow.size() <= 4).then_some(DType::I32),
         };
         require!(
-            a.element == b.element && sum == Some(c.element),
+            (a.element == b.element || a.element.is_float8() && b.element.is_float8()) && sum == Some(c.element),
             "tile_mma adds products of one type: f64 to f64, other floats to f32, and integers of up to 32 bits to i32; \
              not {}",
             found()

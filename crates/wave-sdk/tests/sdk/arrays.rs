@@ -121,9 +121,9 @@ fn every_type_fills_and_converts_to_every_other() {
     let device = emulator();
     for &from in DType::ALL {
         let a = Array::zeros(&device, &[4], from).unwrap();
-        a.index(&[slice(1, None, 2)]).unwrap().fill(100).unwrap();
+        a.index(&[slice(1, None, 2)]).unwrap().fill(96).unwrap();
         for &to in DType::ALL {
-            let value = if from == DType::Bool || to == DType::Bool { 1.0 } else { 100.0 };
+            let value = if from == DType::Bool || to == DType::Bool { 1.0 } else { 96.0 };
             let converted = a.astype(to).unwrap().astype(DType::F64).unwrap();
             assert_eq!(converted.to_vec::<f64>().unwrap(), [0.0, value, 0.0, value], "{from} to {to}");
         }

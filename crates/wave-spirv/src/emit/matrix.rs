@@ -121,7 +121,7 @@ impl Emitter<'_> {
 
     pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, inst: &Inst) -> Result<(), String> {
         let result = match intrinsic {
-            Intrinsic::PackHalves => self.pack_halves(inst.args[0], inst.args[1]),
+            Intrinsic::PackHalves | Intrinsic::PackBytes => self.pack_word(&inst.args),
             Intrinsic::LoadOperand { array, shape, operand, stride, transposed } => {
                 // A has a row for each m, and B one for each k.
                 let order = match (operand == Operand::A) != transposed {

@@ -288,20 +288,29 @@ impl Emitter<'_> {
             self.as_element(element, value)
         };
         let elements: Vec<Id> = (0..bytes as usize).step_by(element.size()).map(one).collect();
-        let pairs = elements.chunks(2).zip(words).filter(|_| element.size() == 2);
-        self.halves.extend(pairs.map(|(pair, word)| (pair[0], (pair[1], word))));
+        if element.size() <= 2 && element != DType::Bool && bytes >= 4 {
+            self.loaded_words.extend(elements.chunks(4 / element.size()).map(<[Id]>::to_vec).zip(words));
+        }
         elements
     }
 
-    /// The word of two 16-bit elements. If they came from one, it is that one, and nothing waits for its load.
-    pub(super) fn pack_halves(&mut self, low: Value, high: Value) -> Id {
-        let shifted = self.function.defined_by(high, Operation::Pure(wave_isa::Op::Shr));
-        let is_upper_half = shifted.is_some_and(|args| args[0] == low && self.function.integer(args[1]) == Some(16));
-        let (low, high, sixteen) = (self.id(low), self.id(high), self.module.word(16));
-        match self.halves.get(&low) {
-            Some(&(other, word)) if other == high => word,
-            _ if is_upper_half => low,
-            _ => self.op(Op::BitFieldInsert, Type::I32, &[low, high, sixteen, sixteen]),
+    /// The word that some narrow elements fill. If they came from one, it is that one, and nothing waits for its load.
+    pub(super) fn pack_word(&mut self, elements: &[Value]) -> Id {
+        let width = 32 / elements.len() as u32;
+        let is_upper_part = |(&part, at): (&Value, u32)| {
+            let shifted = self.function.defined_by(part, Operation::Pure(wave_isa::Op::Shr));
+            shifted.is_some_and(|args| {
+                args[0] == elements[0] && self.function.integer(args[1]) == Some((at * width).into())
+            })
+        };
+        let (is_first, ids) = (elements[1..].iter().zip(1..).all(is_upper_part), self.ids(elements));
+        match self.loaded_words.get(&ids) {
+            Some(&word) => word,
+            None if is_first => ids[0],
+            None => ids[1..].iter().zip(1..).fold(ids[0], |word, (&part, at)| {
+                let field = [at * width, width].map(|bits| self.module.word(bits));
+                self.op(Op::BitFieldInsert, Type::I32, &[word, part, field[0], field[1]])
+            }),
         }
     }
 
@@ -309,8 +318,8 @@ impl Emitter<'_> {
         let (element, mut words) = (self.function.array(array).element, Vec::new());
         let (place, ty, bytes) = self.vector_place(array, offset, values.len(), false);
         for group in values.chunks((4 / element.size()).max(1)) {
-            if let (2, &[low, high]) = (element.size(), group) {
-                words.push(self.pack_halves(low, high));
+            if group.len() > 1 && group.len() * element.size() == 4 {
+                words.push(self.pack_word(group));
                 continue;
             }
             let group = self.ids(group);

@@ -56,8 +56,8 @@ struct Emitter<'a> {
     push_constants: Id,
     /// By array, for those that are accessed.
     homes: Vec<Option<Home>>,
-    /// By the low half of a word that a vector load gave: the high half, and the word.
-    halves: FxHashMap<Id, (Id, Id)>,
+    /// The words that vector loads gave, by their narrow elements.
+    loaded_words: FxHashMap<Vec<Id>, Id>,
     matrices: Matrices,
     ordering: Ordering,
     /// Added to offsets for a driver that [loads when idle](Target::loads_when_idle).
@@ -97,7 +97,7 @@ pub(crate) fn entry(
         builtins: FxHashMap::default(),
         push_constants: 0,
         homes: Vec::new(),
-        halves: FxHashMap::default(),
+        loaded_words: FxHashMap::default(),
         matrices: Matrices::default(),
         scatter: None,
         negative_zeros: Vec::new(),

@@ -305,7 +305,7 @@ impl<'a> Emitter<'a> {
         };
         let (columns, steps) = (8 << columns.count_ones(), 1 << steps.count_ones());
         let mma = Intrinsic::WarpgroupMma {
-            element: product.element,
+            elements: [product.a, product.b].map(|operand| self.element(operand)),
             columns,
             steps,
             a: stagings[0].map(panels),

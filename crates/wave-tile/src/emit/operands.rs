@@ -26,7 +26,7 @@ impl Emitter<'_> {
                     let fragment = read.entry((operand, first));
                     args.extend(&*fragment.or_insert_with(|| self.fragment(at, matrix, operand, first)));
                 }
-                self.accumulate(matrix, args, &mut values, sums.layout.registers(), block);
+                self.accumulate(product, matrix, args, &mut values, sums.layout.registers(), block);
             }
         }
         values

@@ -56,12 +56,17 @@ impl<'a> Emitter<'a> {
 
     fn write_stage(&mut self, at: usize, tile: &Tile) {
         let staging = &self.plan.stagings.all[at];
-        let widen = match (self.element(staging.value), staging.element) {
-            (DType::F16, DType::F32) => Op::CvtF32F16,
-            (DType::BF16, DType::F32) => Op::CvtF32Bf16,
-            _ => Op::Mov,
+        let own = self.element(staging.value);
+        let widen = |&value: &Value| match (own.conversions().filter(|_| own != staging.element), staging.element) {
+            (None, _) => value,
+            (Some(_), DType::F16) if own == DType::F8E5M2 => self.builder.with_constant(Op::Shl, value, 8),
+            (Some([widen, _]), DType::F16) => {
+                let single = self.builder.pure(widen, &[value]);
+                self.builder.pure(Op::CvtF16F32, &[single])
+            }
+            (Some([widen, _]), _) => self.builder.pure(widen, &[value]),
         };
-        let values: Vec<Value> = tile.values.iter().map(|&value| self.builder.pure(widen, &[value])).collect();
+        let values: Vec<Value> = tile.values.iter().map(widen).collect();
         let (tile, is_owner) = (Tile::new(tile.layout, values), self.is_owner(&tile.layout));
         self.when(is_owner, |this| this.write_shared(this.place(at), &tile, &tile.layout, 0));
         if self.plan.is_hopper() {
@@ -118,7 +123,7 @@ impl<'a> Emitter<'a> {
         *fetched = rest;
         // A store takes only the low bits of a register.
         let words = Tile::new(words, own);
-        let element = |at| match position(at, packed) as u32 * staging.element.bits() {
+        let element = |at| match position(at, packed) as u32 * self.plan.analysis.element(view).bits() {
             0 => words.at(at),
             shift => self.builder.with_constant(Op::Shr, words.at(at), shift.into()),
         };

@@ -140,7 +140,7 @@ impl Emitter<'_> {
                     let numbered = matrix.elements(fragment).split_off(packed);
                     args.extend(counting(&numbered).map(|word| words[&(block & plan.bits(*value) | word)]));
                 }
-                self.accumulate(matrix, args, &mut values, registers, block);
+                self.accumulate(product, matrix, args, &mut values, registers, block);
             }
         }
         values
@@ -149,6 +149,7 @@ impl Emitter<'_> {
     /// One matrix instruction, on the sums whose other register bits are `block`.
     pub(super) fn accumulate(
         &mut self,
+        product: &Product,
         matrix: &Matrix,
         mut args: Vec<Value>,
         sums: &mut [Value],
@@ -159,7 +160,12 @@ impl Emitter<'_> {
         let places: Vec<usize> = counting(&own).map(|element| position(block | element, registers)).collect();
         args.extend(places.iter().map(|&at| sums[at]));
         let types = vec![shape.accumulator.register(); places.len()];
-        let results = self.builder.intrinsic(Intrinsic::Mma(shape), &args, &types);
+        let operands = if matrix.transposed { [product.b, product.a] } else { [product.a, product.b] };
+        let mma = match shape.operand.is_float8() {
+            true => Intrinsic::Float8Mma(operands.map(|operand| self.element(operand))),
+            false => Intrinsic::Mma(shape),
+        };
+        let results = self.builder.intrinsic(mma, &args, &types);
         places.into_iter().zip(results).for_each(|(at, result)| sums[at] = result);
     }
 

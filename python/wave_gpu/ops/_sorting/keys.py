@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..._dtypes import bf16, bool as bool_, const, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+from ..._dtypes import bf16, bool as bool_, const, f8e4m3fn, f8e5m2, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from ..._intrinsics import bitcast
 from ..._kernel import kernel
 
@@ -42,9 +42,11 @@ def element_of(bits: Any, dtype: Any) -> Any:
 
 
 def is_nan(bits: Any, dtype: Any) -> Any:
-    if dtype not in (f16, bf16, f32, f64):
+    if dtype == f8e4m3fn:
+        return bits & 0x7F == 0x7F
+    if dtype not in (f8e5m2, f16, bf16, f32, f64):
         return False
-    fraction = 10 if dtype == f16 else 7 if dtype == bf16 else 23 if dtype == f32 else 52
+    fraction = 2 if dtype == f8e5m2 else 10 if dtype == f16 else 7 if dtype == bf16 else 23 if dtype == f32 else 52
     sign = 1 << 8 * dtype.itemsize - 1
     return bits & sign - 1 > sign - (1 << fraction)
 
@@ -54,7 +56,7 @@ def key_of(bits: Any, dtype: Any, descending: Any) -> Any:
     word = bits.dtype
     sign, ones = word(1 << 8 * dtype.itemsize - 1), word((1 << 8 * dtype.itemsize) - 1)
     key = bits
-    if dtype in (f16, bf16, f32, f64):
+    if dtype in (f8e4m3fn, f8e5m2, f16, bf16, f32, f64):
         key = ones if is_nan(bits, dtype) else ~bits + 1 & ones if bits >= sign else bits | sign
     elif dtype in (i8, i16, i32, i64):
         key = bits ^ sign

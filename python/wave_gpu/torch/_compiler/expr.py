@@ -16,7 +16,8 @@ from ..._native import Formula
 from .sizes import LARGEST, Real, Size, index_of, may_reach, size_of
 
 Number: TypeAlias = bool | int | float
-FLOATS = ("f16", "bf16", "f32", "f64")
+FLOAT8 = ("f8e4m3fn", "f8e5m2")
+FLOATS = (*FLOAT8, "f16", "bf16", "f32", "f64")
 REDUCTIONS = ("reduce", "dot")
 FAILING = ("check", "require")
 CHECKS = (*FAILING, "bounded")
@@ -317,7 +318,7 @@ def cast(value: Expr | Number, dtype: str) -> Expr:
 
 def widened(dtype: str) -> str:
     """The type in which elements of a type are computed."""
-    return "f32" if dtype in ("f16", "bf16") else dtype
+    return "f32" if dtype in FLOATS and dtype != "f64" else dtype
 
 
 def rounded(value: Expr | Number, dtype: str) -> Expr:

@@ -10,7 +10,7 @@ from ... import _native
 from ..._formulas import X, Y
 from ..._module import Module
 from ..._native import Formula, Span, TileBuilder, Value
-from .expr import FLOATS, Axis, Expr, Index, argument, cast, identity, make, walk
+from .expr import FLOAT8, FLOATS, Axis, Expr, Index, argument, cast, identity, make, walk
 from .plan import COMBINED, Launch, Pass, Store, kernel_name, may_approximate, only_kernel, passes, scalar, stores_of
 from .schedule import Kernel
 from .sizes import Varying, index_of, size_of
@@ -39,7 +39,8 @@ def _is_scalar_code(expr: Expr) -> bool:
 
 def _operand(dot: Expr, expr: Expr) -> Expr:
     """An operand of a matrix product, in the type that it has in memory."""
-    return expr if expr.op == "load" and expr.detail.dtype == dot.detail else cast(expr, dot.detail)
+    own = (dot.detail, *(FLOAT8 if dot.detail in FLOAT8 else ()))
+    return expr if expr.op == "load" and expr.detail.dtype in own else cast(expr, dot.detail)
 
 
 class _Tiles:

@@ -268,6 +268,7 @@ fn number_name(dtype: DType, is_twin: bool) -> &'static str {
         DType::U64 => ["unsigned long", "unsigned long long"],
         DType::F16 => ["half"; 2],
         DType::BF16 => ["nv_bfloat16"; 2],
+        DType::F8E4M3 | DType::F8E5M2 => [dtype.name(); 2],
         DType::F32 => ["float"; 2],
         DType::F64 => ["double"; 2],
     };

@@ -42,7 +42,7 @@ impl Checker<'_> {
         let value = if matches!(value, Value::Weak(_)) { self.alone(value)?.into() } else { value.clone() };
         // The power of ten must be exact.
         let (most, whole_from) = match value.dtype() {
-            Some(DType::F16 | DType::BF16 | DType::F32) => (10, 24),
+            Some(dtype) if dtype.is_float() && dtype != DType::F64 => (10, 24),
             _ if value.is_float() => (22, 53),
             _ => (18, 0),
         };

@@ -136,9 +136,10 @@ impl Card for Cuda {
 
     fn for_tiles(&self, machine: Machine) -> Machine {
         let has_tensor_maps = API.get().into_iter().flatten().any(|api| api.cuTensorMapEncodeTiled.is_some());
+        let version = if has_tensor_maps { self.version as u32 } else { 0 };
         // Hopper's schedules were chosen by timing them.
         let registers = (self.sm != 90).then_some(Machine::NVIDIA_REGISTERS);
-        Machine { registers, units: Some(wave_ptx::matrix_units(self.sm, has_tensor_maps)), ..machine }
+        Machine { registers, units: Some(wave_ptx::matrix_units(self.sm, version)), ..machine }
     }
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {

@@ -11,7 +11,7 @@ import torch
 from ...._formulas import X, Y, Z, fn, intrinsic
 from ...._native import Formula
 from ..builder import TORCH_TYPES, TYPE_NAMES, Builder
-from ..expr import FLOATS, Expr, Index, call, cast, required, rounded, where, widened
+from ..expr import FLOAT8, FLOATS, Expr, Index, call, cast, required, rounded, where, widened
 from ..sizes import Size, hint
 from ..tensors import Unsupported, View
 from .table import rule
@@ -282,7 +282,7 @@ def _convert(build: Builder, x: View, *_: Any) -> View:
     def converted(at: list[Index]) -> Expr:
         # A narrow integer takes the low bits of the whole number, where a direct cast would saturate.
         is_narrow = x.dtype in FLOATS and dtype in ("i8", "u8", "i16", "u16")
-        value = x.at(at) if dtype in FLOATS else rounded(x.at(at), x.dtype)
+        value = x.at(at) if dtype in FLOATS and dtype not in FLOAT8 else rounded(x.at(at), x.dtype)
         return value if x.dtype == dtype else rounded(cast(value, "i64") if is_narrow else value, dtype)
 
     return build.result(converted)

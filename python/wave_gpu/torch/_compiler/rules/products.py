@@ -9,7 +9,7 @@ import torch
 from ...._dtypes import as_dtype
 from ....ops._padding import LEAST_WORK, padded_length, repays_padding, repays_turning
 from ..builder import Builder
-from ..expr import Axis, Expr, Index, flatten, variable
+from ..expr import FLOAT8, Axis, Expr, Index, flatten, variable
 from ..sizes import LARGEST, hint, structure
 from ..tensors import View
 from .cuts import cut_product, holds_softmax, is_cut
@@ -35,7 +35,7 @@ def _source(view: View) -> View:
 def _operand(build: Builder, view: View, reuse: int, summed: int) -> View:
     """Matrices in memory, each of whose elements is to meet `reuse` others. A padded copy is right for any sizes."""
     view = _source(view)
-    if view.dtype not in ("i8", "f16", "bf16") or build.reproducible or hint(view.size * reuse) < LEAST_WORK:
+    if view.dtype not in ("i8", *FLOAT8, "f16", "bf16") or build.reproducible or hint(view.size * reuse) < LEAST_WORK:
         return build.in_memory(view)
     is_nvidia = build.device.type == "cuda" and not torch.version.hip
     has_tma = is_nvidia and torch.cuda.get_device_capability(build.device) == (9, 0)

@@ -52,6 +52,17 @@ inline void __threadfence_system() {}
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c) STAND_IN_PRODUCT(Wmma, bf16, a, b, c)
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(a, b, c) STAND_IN_PRODUCT(Wmma4, f16, a, b, c)
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12(a, b, c) STAND_IN_PRODUCT(Wmma4, bf16, a, b, c)
+#define STAND_IN_INTEGERS(unit, a_sign, a, b_sign, b, c, ...) \
+    stand_in::multiply_bytes<stand_in::unit>(a, b, c, stand_in::from_integer(a_sign), stand_in::from_integer(b_sign))
+#define __builtin_amdgcn_mfma_i32_16x16x32_i8(a, b, c, ...) STAND_IN_INTEGERS(MfmaBytes, true, a, true, b, c, 0)
+#define __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(...) STAND_IN_INTEGERS(Wmma, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(...) STAND_IN_INTEGERS(Wmma4Bytes, __VA_ARGS__)
+#define STAND_IN_FLOAT8(left, right, ...) \
+    stand_in::multiply_bytes<stand_in::Wmma4Bytes>(__VA_ARGS__, stand_in::from_##left, stand_in::from_##right)
+#define __builtin_amdgcn_wmma_f32_16x16x16_fp8_fp8_w32_gfx12(...) STAND_IN_FLOAT8(fp8, fp8, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_fp8_bf8_w32_gfx12(...) STAND_IN_FLOAT8(fp8, bf8, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf8_fp8_w32_gfx12(...) STAND_IN_FLOAT8(bf8, fp8, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf8_bf8_w32_gfx12(...) STAND_IN_FLOAT8(bf8, bf8, __VA_ARGS__)
 
 #define STAND_IN_ATOMIC(name, next)                                                      \
     template <class T> T name(T* at, T x, [[maybe_unused]] T y = {}) {                   \
