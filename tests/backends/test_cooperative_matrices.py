@@ -1,6 +1,6 @@
 """Vulkan's cooperative matrices and the autotuner, on lavapipe under the validation layer.
 
-Lavapipe has matrices of `f16` alone, and compiles them slowly, so each test is a few kernels.
+Lavapipe has matrices of `f16` and `i8`, and compiles them slowly, so each test is a few kernels.
 """
 
 import re
@@ -49,6 +49,17 @@ def test_products(log_of):
     """
     found = schedules(log_of(script, **MATRICES))
     assert len(found) == 3 and all(line.endswith("cooperative matrix units") for line in found)
+
+
+def test_bytes(log_of):
+    script = """
+    from test_eight_bit_products import FLOATS, check_floats, check_integers
+
+    check_integers(wg.i8, 48, 32, 80, "CF")
+    check_floats(FLOATS[1], 48, 32, 80, "CC")
+    """
+    found = schedules(log := log_of(script, **MATRICES))
+    assert len(found) == 2 and all(line.endswith("cooperative matrix units") for line in found), log
 
 
 def test_attention(log_of):

@@ -9,6 +9,7 @@ from test_cfamily import on, present, succeed  # noqa: F401
 from test_radv import chip  # noqa: F401
 
 LABELS = ["gemm-f32", "gemm-f16", "gemm-bf16", "attention-64-f16", "attention-128-bf16", "attention-128-f16"]
+BYTES = ["gemm-i8", "gemm-f8e4m3fn"]
 # A stand-in that refuses a kernel has left its code in the file `code`.
 PRODUCTS = """
     import os
@@ -41,17 +42,17 @@ exit 1
 
 
 def test_radv(chip, tmp_path):  # noqa: F811
-    pipelines = {each.label: each for each in radv.pipelines(chip, PRODUCTS, tmp_path, *LABELS)}
-    assert {label: each.spills for label, each in pipelines.items()} == dict.fromkeys(LABELS, 0)
+    pipelines = {each.label: each for each in radv.pipelines(chip, PRODUCTS, tmp_path, *LABELS, *BYTES)}
+    assert {label: each.spills for label, each in pipelines.items()} == dict.fromkeys(LABELS + BYTES, 0)
     # RADV has `bf16` matrices only from RDNA 4 on.
     types = {"rdna2": (), "rdna3": ("-f16",), "rdna4": ("-f16", "-bf16")}[chip]
     with_units = [label for label, each in pipelines.items() if each.instructions(r"v_wmma\w*")]
-    assert with_units == [label for label in LABELS if label.endswith(types)]
+    assert with_units == [label for label in LABELS if label.endswith(types)] + (BYTES if types else [])
 
 
 @pytest.mark.parametrize("architecture", ["gfx942", "gfx1100", "gfx1201"])
 def test_hiprtc(architecture, on, tmp_path):  # noqa: F811
-    labels = LABELS[:2] + LABELS[3:5]
+    labels = LABELS[:2] + LABELS[3:5] + BYTES[:1]
     on(f"hip-{architecture}", PRODUCTS, *labels, env={"WAVE_STAND_IN_CODE": "code", "WAVE_STAND_IN_IDLE": "1"})
     notes = succeed(present(stand_ins.program, "llvm-readelf-22"), "--notes", *labels, folder=tmp_path)
     assert re.findall(r"\.vgpr_spill_count: +(\d+)", notes) == ["0"] * len(labels)

@@ -5,6 +5,7 @@ import pytest
 from tile_support import gemm_of, normal
 
 import wave_gpu as wg
+import wave_gpu.lang as wl
 
 
 def kernel_of(params, axes, code, *hints):
@@ -155,3 +156,12 @@ def test_arms_that_both_never_end_are_translated():
         tile_store out[0], %x
         .end"""
     assert "st.global" not in wg.compile(source, lang="asm").translate("ptx")
+
+
+@pytest.mark.parametrize("reproducible", [False, True])
+def test_a_number_written_to_many_axes_gets_small_tiles(reproducible):
+    @wl.wave(reproducible=reproducible)
+    def fill(out: wl.Memory[(*(wl.Symbol(name) for name in "ABCDE"), wl.f32)]):
+        wl.write(1.0, out)
+
+    assert fill.compile().module.translate("ptx", "sm_90").count("st.global") <= 512

@@ -30,7 +30,8 @@ pub fn format_number(value: Scalar, dtype: DType, spec: &str) -> String {
         Scalar::Bool(value) if spec.is_empty() => if value { "True" } else { "False" }.into(),
         Scalar::Bool(value) => parsed.integer(value.into()),
         Scalar::Int(value) => parsed.integer(value),
-        Scalar::Float(value) => parsed.float(value, dtype),
+        // The fewest digits that tell 448 from its neighbours would say 450.
+        Scalar::Float(value) => parsed.float(value, if dtype.is_float8() { DType::F64 } else { dtype }),
     }
 }
 

@@ -11,35 +11,30 @@ use wave_isa::{Array, Convention, DType, Instruction, Kernel, Op, Param, ParamKi
 use crate::module::Module;
 use crate::{Program, Target, emit};
 
-/// No side of a matrix is longer, so that `bf16` can count its elements.
-const SIDE: usize = 16;
-/// The words of each part of the probe's array.
-const PART: usize = SIDE * SIDE;
+/// No side of a matrix has more bytes, so that `bf16` can count its elements.
+const SIDE_BYTES: usize = 32;
 /// The parts: A and B as squares in memory, A and B by lane, and then each product's sums by lane. Last comes `TURNS`.
 const SQUARES: usize = 0;
 const SHARES: usize = 2;
 const SUMS: usize = 4;
 /// Each product is added this many times, in a loop that the driver cannot unroll.
 const TURNS: u32 = 2;
-/// The elements from one row to the next in shared memory, and before the first.
-const STRIDE: u32 = SIDE as u32 + 8;
-const MARGIN: u32 = 8;
 
 /// Where an operand comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
-    /// Shared memory that is written `width` elements at a time.
+    /// Shared memory that is written in vectors, or else an element at a time.
     Shared {
-        width: usize,
+        is_wide: bool,
         transposed: bool,
     },
     Registers,
 }
 
-const WIDE: Source = Source::Shared { width: 8, transposed: false };
-const WIDE_ACROSS: Source = Source::Shared { width: 8, transposed: true };
-const NARROW: Source = Source::Shared { width: 1, transposed: false };
-const NARROW_ACROSS: Source = Source::Shared { width: 1, transposed: true };
+const WIDE: Source = Source::Shared { is_wide: true, transposed: false };
+const WIDE_ACROSS: Source = Source::Shared { is_wide: true, transposed: true };
+const NARROW: Source = Source::Shared { is_wide: false, transposed: false };
+const NARROW_ACROSS: Source = Source::Shared { is_wide: false, transposed: true };
 /// The sources of A and B in each product. The last two have one in registers, in that order.
 const PRODUCTS: [[Source; 2]; 6] = [
     [WIDE, WIDE],
@@ -50,10 +45,10 @@ const PRODUCTS: [[Source; 2]; 6] = [
     [WIDE, Source::Registers],
 ];
 const FROM_REGISTERS: usize = PRODUCTS.len() - 2;
-const WORDS: usize = (SUMS + PRODUCTS.len()) * PART + 1;
+const PARTS: usize = SUMS + PRODUCTS.len();
 
 /// Small whole numbers, for each part of the array.
-type Parts = [[i32; PART]; SUMS + PRODUCTS.len()];
+type Parts = [Vec<i32>; PARTS];
 /// The m, n and k of an element.
 type Coordinates = [usize; 3];
 
@@ -66,9 +61,29 @@ pub struct MatrixProbe {
 impl MatrixProbe {
     /// `None` for a shape that tile kernels cannot use.
     pub fn new(shape: MatrixShape, target: &Target) -> Option<Self> {
-        let suits = matches!((shape.operand, shape.accumulator), (DType::F16 | DType::BF16, DType::F32))
-            && shape.bits.iter().all(|bits| (3..=SIDE.ilog2() as u8).contains(bits));
-        suits.then_some(Self { shape, target: *target })
+        let (probe, types) = (Self { shape, target: *target }, (shape.operand, shape.accumulator));
+        let suits = matches!(types, (DType::F16 | DType::BF16, DType::F32) | (DType::I8, DType::I32))
+            && shape.bits.iter().all(|bits| (3..=probe.side().ilog2() as u8).contains(bits));
+        suits.then_some(probe)
+    }
+
+    /// The elements along a square.
+    fn side(&self) -> usize {
+        SIDE_BYTES / self.shape.operand.size()
+    }
+
+    /// The words of each part of the array.
+    fn part(&self) -> usize {
+        self.side().pow(2)
+    }
+
+    fn zeros(&self) -> Parts {
+        std::array::from_fn(|_| vec![0; self.part()])
+    }
+
+    /// Bytes cannot count a matrix's elements, so they always come from shared memory.
+    fn products(&self) -> &'static [[Source; 2]] {
+        if self.shape.operand.is_float() { &PRODUCTS } else { &PRODUCTS[..FROM_REGISTERS] }
     }
 
     /// Its declarations, and an access that gets the array a place among the arguments.
@@ -106,30 +121,35 @@ impl MatrixProbe {
 
     fn function(&self) -> Function {
         let (shape, words, mut builder) = (self.shape, ArrayId(0), Builder::new(Self::kernel()));
-        let lane = builder.special(Special::LaneId);
+        let (lane, side, of_sums) = (builder.special(Special::LaneId), self.side(), shape.accumulator.register());
+        // In shared memory, half a row is left before each row.
+        let (margin, stride) = (side / 2, side * 3 / 2);
+        let widest = self.sizes().into_iter().fold(margin, usize::min);
         let offsets = |builder: &mut Builder, part: usize, first: Value, count: usize| -> Vec<Value> {
-            (0..count).map(|at| builder.offset_by(first, (part * PART + at) as i64)).collect()
+            (0..count).map(|at| builder.offset_by(first, (part * self.part() + at) as i64)).collect()
         };
         let own_offsets = |builder: &mut Builder, part: usize, count: usize| {
             let first = builder.with_constant(Op::Imul, lane, count as u64);
             offsets(builder, part, first, count)
         };
         let squares = [0, 1].map(|operand| {
-            [8, 1].map(|width| {
-                let storage = Storage::Shared { len: SIDE as u32 * STRIDE + MARGIN };
+            [widest, 1].map(|width| {
+                let storage = Storage::Shared { len: (side * stride + margin) as u32 };
                 let array = builder.declare(Array { name: "square".into(), element: shape.operand, storage });
                 // A lane copies half a row.
-                for first in (0..2 * SIDE).step_by(self.target.wave_width as usize) {
+                for first in (0..2 * side).step_by(self.target.wave_width as usize) {
                     let half = builder.offset_by(lane, first as i64);
-                    let exists = builder.with_constant(Op::UcmpLt, half, 2 * SIDE as u64);
+                    let exists = builder.with_constant(Op::UcmpLt, half, 2 * side as u64);
                     builder.when(exists, |builder| {
-                        let (from, row) =
-                            (builder.with_constant(Op::Imul, half, 8), builder.with_constant(Op::Shr, half, 1));
-                        let padding = builder.with_constant(Op::Imul, row, u64::from(STRIDE) - SIDE as u64);
+                        let (from, row) = (
+                            builder.with_constant(Op::Imul, half, margin as u64),
+                            builder.with_constant(Op::Shr, half, 1),
+                        );
+                        let padding = builder.with_constant(Op::Imul, row, margin as u64);
                         let to = builder.pure(Op::Iadd, &[from, padding]);
-                        let from = offsets(builder, SQUARES + operand, from, 8);
+                        let from = offsets(builder, SQUARES + operand, from, margin);
                         let elements: Vec<Value> = from.into_iter().map(|at| builder.load(words, at)).collect();
-                        for (piece, at) in elements.chunks(width).zip((i64::from(MARGIN)..).step_by(width)) {
+                        for (piece, at) in elements.chunks(width).zip((margin as i64..).step_by(width)) {
                             let to = builder.offset_by(to, at);
                             builder.store_vector(array, to, piece);
                         }
@@ -145,29 +165,29 @@ impl MatrixProbe {
         };
         let operand_of = |builder: &mut Builder, at: usize, source: Source| {
             let operand = [Operand::A, Operand::B][at];
-            let Source::Shared { width, transposed } = source else {
+            let Source::Shared { is_wide, transposed } = source else {
                 let ty = if shape.operand == DType::BF16 { Type::F32 } else { Type::I32 };
                 let own = own_offsets(builder, SHARES + at, self.share([at, 2]));
                 let elements: Vec<Value> = own.into_iter().map(|at| load(builder, at, ty)).collect();
                 return builder.intrinsic(Intrinsic::MakeOperand(shape, operand), &elements, &[Type::I32])[0];
             };
-            let (array, first) = (squares[at][usize::from(width == 1)], builder.word(MARGIN));
-            let load = Intrinsic::LoadOperand { array, shape, operand, stride: STRIDE, transposed };
+            let (array, first) = (squares[at][usize::from(!is_wide)], builder.word(margin as u32));
+            let load = Intrinsic::LoadOperand { array, shape, operand, stride: stride as u32, transposed };
             builder.intrinsic(load, &[first], &[Type::I32])[0]
         };
         let count = self.share([0, 1]);
         let places: Vec<Value> =
-            (0..PRODUCTS.len()).flat_map(|at| own_offsets(&mut builder, SUMS + at, count)).collect();
-        let last = builder.word(WORDS as u32 - 1);
+            (0..self.products().len()).flat_map(|at| own_offsets(&mut builder, SUMS + at, count)).collect();
+        let last = builder.word((PARTS * self.part()) as u32);
         let mut carried = vec![builder.load(words, last)];
-        carried.extend(places.iter().map(|&at| load(&mut builder, at, Type::F32)));
+        carried.extend(places.iter().map(|&at| load(&mut builder, at, of_sums)));
         let sums = builder.repeat(&carried, |builder, body, carried| {
             let is_done = builder.with_constant(Op::IcmpEq, carried[0], 0);
             builder.exit_if(is_done, Exit::Break(body, carried[1..].into()));
             let mut next = vec![builder.offset_by(carried[0], -1)];
-            for (sources, sums) in PRODUCTS.iter().zip(carried[1..].chunks(count)) {
+            for (sources, sums) in self.products().iter().zip(carried[1..].chunks(count)) {
                 let args = [&[0, 1].map(|at| operand_of(builder, at, sources[at]))[..], sums].concat();
-                next.extend(builder.intrinsic(Intrinsic::Mma(shape), &args, &vec![Type::F32; count]));
+                next.extend(builder.intrinsic(Intrinsic::Mma(shape), &args, &vec![of_sums; count]));
             }
             next.into()
         });
@@ -183,22 +203,26 @@ impl MatrixProbe {
         let mut multiply = |parts: &Parts| {
             let mut words = self.encode(parts);
             run(&mut words)?;
-            Ok(words[SUMS * PART..WORDS - 1].iter().map(|&word| f32::from_bits(word)).collect::<Vec<f32>>())
+            let value =
+                |&word: &u32| if self.shape.operand.is_float() { f32::from_bits(word) } else { word as i32 as f32 };
+            Ok(words[SUMS * self.part()..PARTS * self.part()].iter().map(value).collect::<Vec<f32>>())
         };
+        let (side, from_registers) = (self.side(), self.products().len() - FROM_REGISTERS);
         let sums = self.locate_sums(&mut multiply)?;
         let fragment = self.fragment(&sums, [0, 1]).ok_or_else(|| format!("its sums lie irregularly: {sums:?}"))?;
-        let located = [self.locate_operand(0, &sums, &mut multiply)?, self.locate_operand(1, &sums, &mut multiply)?];
-        let mut operands = [0, 1].map(|at| self.fragment(&located[at], [at, 2]));
+        let located = (0..from_registers).map(|at| self.locate_operand(at, &sums, &mut multiply));
+        let located: Vec<Vec<Coordinates>> = located.collect::<Result<_, _>>()?;
+        let mut operands = [0, 1].map(|at| self.fragment(located.get(at)?, [at, 2]));
 
-        let mut parts: Parts = [[0; PART]; _];
-        for (at, number) in parts.as_flattened_mut().iter_mut().enumerate() {
+        let mut parts = self.zeros();
+        for (at, number) in parts.iter_mut().flatten().enumerate() {
             *number = ((at as u32).pow(2).wrapping_mul(0x9E37_79B9) >> 28) as i32 - 8;
         }
         let results = multiply(&parts)?;
         let is_right = |product: usize| {
             let element = |at: usize, free: usize, k: usize| match PRODUCTS[product][at] {
-                Source::Shared { transposed: false, .. } => parts[SQUARES + at][free * SIDE + k],
-                Source::Shared { transposed: true, .. } => parts[SQUARES + at][k * SIDE + free],
+                Source::Shared { transposed: false, .. } => parts[SQUARES + at][free * side + k],
+                Source::Shared { transposed: true, .. } => parts[SQUARES + at][k * side + free],
                 Source::Registers => {
                     let slot = located[at].iter().position(|found| (found[at], found[2]) == (free, k));
                     slot.map_or(0, |slot| parts[SHARES + at][slot])
@@ -206,7 +230,7 @@ impl MatrixProbe {
             };
             sums.iter().enumerate().all(|(slot, &[m, n, _])| {
                 let sum: i32 = (0..self.sizes()[2]).map(|k| element(0, m, k) * element(1, n, k)).sum();
-                results[product * PART + slot] == (parts[SUMS + product][slot] + TURNS as i32 * sum) as f32
+                results[product * self.part() + slot] == (parts[SUMS + product][slot] + TURNS as i32 * sum) as f32
             })
         };
         if let Some(wrong) = (0..FROM_REGISTERS).find(|&product| !is_right(product)) {
@@ -221,7 +245,8 @@ impl MatrixProbe {
     fn encode(&self, parts: &Parts) -> Vec<u32> {
         let word = |(at, &number): (usize, &i32)| {
             let single = (number as f32).to_bits();
-            match at / PART {
+            match at / self.part() {
+                _ if !self.shape.operand.is_float() => number as u32,
                 SUMS.. => single,
                 // Just below, or at the tie just above: only rounding to the nearest gives a small number back.
                 SHARES.. if self.shape.operand == DType::BF16 => match number.abs() {
@@ -232,7 +257,7 @@ impl MatrixProbe {
                 _ => encode_float(number.into(), self.shape.operand) as u32,
             }
         };
-        parts.as_flattened().iter().enumerate().map(word).chain([TURNS]).collect()
+        parts.iter().flatten().enumerate().map(word).chain([TURNS]).collect()
     }
 
     /// Which sum each element of each lane is, from a product whose sums are their own positions.
@@ -240,14 +265,14 @@ impl MatrixProbe {
         &self,
         multiply: &mut impl FnMut(&Parts) -> Result<Vec<f32>, String>,
     ) -> Result<Vec<Coordinates>, String> {
-        let mut parts: Parts = [[0; PART]; _];
-        for row in 0..SIDE {
-            parts[SQUARES][row * SIDE..][..2].copy_from_slice(&[row as i32, 1]);
-            parts[SQUARES + 1][row * SIDE..][..2].copy_from_slice(&[SIDE as i32, row as i32]);
+        let (mut parts, side) = (self.zeros(), self.side());
+        for row in 0..side {
+            parts[SQUARES][row * side..][..2].copy_from_slice(&[row as i32, 1]);
+            parts[SQUARES + 1][row * side..][..2].copy_from_slice(&[side as i32, row as i32]);
         }
         let (results, [m, n, _]) = (multiply(&parts)?, self.sizes());
         let positions = results[..m * n].iter().map(|&sum| sum as usize / TURNS as usize);
-        Ok(positions.map(|position| [position / SIDE, position % SIDE, 0]).collect())
+        Ok(positions.map(|position| [position / side, position % side, 0]).collect())
     }
 
     /// The same for A or B, whose elements are numbered from 1 and multiplied by rows of the identity.
@@ -257,13 +282,13 @@ impl MatrixProbe {
         sums: &[Coordinates],
         multiply: &mut impl FnMut(&Parts) -> Result<Vec<f32>, String>,
     ) -> Result<Vec<Coordinates>, String> {
-        let (sizes, other) = (self.sizes(), 1 - operand);
+        let (sizes, other, side) = (self.sizes(), 1 - operand, self.side());
         let mut located = vec![[0; 3]; sizes[operand] * sizes[2]];
         for first in (0..sizes[2]).step_by(sizes[other]) {
-            let mut parts: Parts = [[0; PART]; _];
-            parts[SHARES + operand] = std::array::from_fn(|slot| slot as i32 + 1);
-            (first..sizes[2]).for_each(|k| parts[SQUARES + other][(k - first) * SIDE + k] = 1);
-            for (&number, sum) in multiply(&parts)?[(FROM_REGISTERS + operand) * PART..].iter().zip(sums) {
+            let mut parts = self.zeros();
+            parts[SHARES + operand] = (1..).take(self.part()).collect();
+            (first..sizes[2]).for_each(|k| parts[SQUARES + other][(k - first) * side + k] = 1);
+            for (&number, sum) in multiply(&parts)?[(FROM_REGISTERS + operand) * self.part()..].iter().zip(sums) {
                 if let Some(found) = located.get_mut((number as usize / TURNS as usize).wrapping_sub(1)) {
                     (found[operand], found[2]) = (sum[operand], first + sum[other]);
                 }
@@ -315,19 +340,20 @@ mod tests {
             let element = |at: usize, source: Source, free: usize, k: usize| {
                 let bits = match source {
                     Source::Shared { transposed, .. } => {
-                        given[(SQUARES + at) * PART + if transposed { k * SIDE + free } else { free * SIDE + k }]
+                        given[(SQUARES + at) * probe.part()
+                            + if transposed { k * probe.side() + free } else { free * probe.side() + k }]
                     }
                     Source::Registers => {
                         let share = probe.share([at, 2]);
                         let slot = (0..32 * share).find(|slot| places[at](slot / share, slot % share) == (free, k));
-                        round(given[(SHARES + at) * PART + slot.unwrap_or(0)])
+                        round(given[(SHARES + at) * probe.part() + slot.unwrap_or(0)])
                     }
                 };
                 decode_float(bits.into(), operand) as f32
             };
             let share = probe.share([0, 1]);
             for (product, [a, b]) in PRODUCTS.into_iter().enumerate() {
-                for (slot, word) in words[(SUMS + product) * PART..][..32 * share].iter_mut().enumerate() {
+                for (slot, word) in words[(SUMS + product) * probe.part()..][..32 * share].iter_mut().enumerate() {
                     let (m, n) = places[2](slot / share, slot % share);
                     let sum: f32 = (0..1 << bits[2]).map(|k| element(0, a, m, k) * element(1, b, n, k)).sum();
                     *word = (f32::from_bits(*word) + TURNS as f32 * sum).to_bits();

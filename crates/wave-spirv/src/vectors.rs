@@ -1,7 +1,7 @@
 //! Gives each shared array one width of access, since SPIR-V cannot view a variable as another type.
 
 use wave_ir::passes::{Pass, Rewriter};
-use wave_ir::{ArrayId, Block, Function, Inst, Operation, Value};
+use wave_ir::{ArrayId, Block, Function, Inst, Intrinsic, Operation, Value};
 use wave_isa::Storage;
 
 /// The array that an instruction accesses, and how many elements at once.
@@ -14,11 +14,19 @@ fn access(inst: &Inst) -> Option<(ArrayId, u8)> {
     }
 }
 
+/// The array of a cooperative matrix, and the elements of its rows. It may start at any multiple of those.
+fn matrix_row(inst: &Inst) -> Option<(ArrayId, u8)> {
+    let Operation::Intrinsic(Intrinsic::LoadOperand { array, shape, operand, transposed, .. }) = inst.operation else {
+        return None;
+    };
+    Some((array, 1 << shape.bits[if transposed { operand as usize } else { 2 }]))
+}
+
 /// By array: the fewest elements that are accessed at once, if it is shared and accessed.
 pub(crate) fn narrowest(function: &Function) -> Vec<Option<u8>> {
     let mut counts: Vec<Option<u8>> = vec![None; function.kernel.arrays.len()];
     function.walk(Block::ENTRY, &mut |_, data| {
-        for (array, count) in data.insts.iter().filter_map(access) {
+        for (array, count) in data.insts.iter().filter_map(|inst| access(inst).or_else(|| matrix_row(inst))) {
             if matches!(function.array(array).storage, Storage::Shared { .. }) {
                 counts[array.index()] = Some(counts[array.index()].map_or(count, |other| other.min(count)));
             }

@@ -111,6 +111,11 @@ impl<'a> Analysis<'a> {
         self.instructions.iter().filter_map(|instruction| instruction.operation.view())
     }
 
+    /// The axes of each tile, and then of each view, which has more if what is written to it is broadcast.
+    pub fn shapes(&self) -> impl Iterator<Item = Axes> + '_ {
+        self.program.types.iter().map(|ty| ty.axes).chain(self.views().map(|view| self.program.axes_of(view)))
+    }
+
     pub fn stored_views(&self) -> impl Iterator<Item = &'a View> + '_ {
         let stores = self.instructions.iter().filter(|each| !matches!(each.operation, Operation::Load(_)));
         stores.filter_map(|instruction| instruction.operation.view())

@@ -266,8 +266,10 @@ impl<'a> Chooser<'a> {
         let mut extents = [0; AXES];
         self.axes().for_each(|axis| extents[usize::from(axis)] = self.extent(axis, 0, 0, false));
         let largest = |extents: &[u8; AXES], among: Axes| {
-            let types = analysis.program.types.iter().filter(|ty| ty.axes & among == among);
-            types.map(|ty| bits_along(extents, ty.axes)).max().unwrap_or(0)
+            // A saved reproducible program's extents may not change, and were chosen from its tiles alone.
+            let counted = if analysis.program.reproducible { analysis.program.types.len() } else { usize::MAX };
+            let shapes = analysis.shapes().take(counted).filter(|axes| axes & among == among);
+            shapes.map(|axes| bits_along(extents, axes)).max().unwrap_or(0)
         };
         let automatic = self.axes().filter(|&axis| self.rule(axis) == Extent::Auto).fold(0, |all, at| all | 1 << at);
         // Only the views with the most axes move enough for their runs to matter.

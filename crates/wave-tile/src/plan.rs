@@ -56,7 +56,7 @@ impl<'a> Plan<'a> {
             homes: vec![None; values],
             alignments: vec![0; values],
         };
-        let largest = analysis.program.types.iter().map(|ty| plan.shape.bits(ty.axes).count_ones()).max();
+        let largest = analysis.shapes().map(|axes| plan.shape.bits(axes).count_ones()).max();
         if largest.unwrap_or(0) as usize > plan.thread_bits + MOST_ELEMENTS.ilog2() as usize {
             return Err("a tile is too large for a workgroup's registers".into());
         }

@@ -69,4 +69,33 @@ private:
     }
 };
 
+// The same for bytes, which come only from shared memory, in squares twice as long as a matrix.
+struct IntegerProbe {
+    static constexpr unsigned SQUARE = 32, SIDE = 16, SHARE = 8, PRODUCTS = 4;
+
+    int32_t squares[2][SQUARE][SQUARE];
+    int32_t shares[2][SQUARE * SQUARE];
+    int32_t sums[MatrixProbe::PRODUCTS][SQUARE * SQUARE];
+    int32_t turns;
+
+    bool run(bool is_rdna4) {
+        if (turns != 2) return false;
+        for (unsigned product = 0; product < PRODUCTS; ++product) {
+            for (unsigned slot = 0; slot < SIDE * SIDE; ++slot) {
+                const unsigned lane = slot / SHARE, half = lane / SIDE, at = slot % SHARE;
+                const unsigned m = is_rdna4 ? SHARE * half + at : 2 * at + half, n = lane % SIDE;
+                for (unsigned k = 0; k < SIDE; ++k) {
+                    sums[product][slot] += turns * element(product, 0, m, k) * element(product, 1, n, k);
+                }
+            }
+        }
+        return true;
+    }
+
+private:
+    int32_t element(unsigned product, unsigned operand, unsigned free, unsigned k) const {
+        return product == 1 || product == 3 - operand ? squares[operand][k][free] : squares[operand][free][k];
+    }
+};
+
 }  // namespace stand_in

@@ -39,8 +39,8 @@ template <class Float> void answer_probe(const VkBufferCopy& upload) {
     }
 }
 
-void answer_matrix_probe(const VkBufferCopy& upload) {
-    MatrixProbe probe;
+template <class Probe> void answer_matrix_probe(const VkBufferCopy& upload) {
+    Probe probe;
     if (upload.size != sizeof probe) return;
     std::memcpy(&probe, staged + upload.srcOffset, sizeof probe);
     if (!probe.run(setting("AMDGPU_GPU_ID", "").rfind("gfx12", 0) == 0)) return;
@@ -52,7 +52,8 @@ void copy(VkCommandBuffer, VkBuffer from, VkBuffer to, uint32_t, const VkBufferC
     if (from == staging) {
         answer_probe<float>(*region);
         answer_probe<double>(*region);
-        answer_matrix_probe(*region);
+        answer_matrix_probe<MatrixProbe>(*region);
+        answer_matrix_probe<IntegerProbe>(*region);
     } else if (to == staging) {
         std::memset(staged + region->dstOffset, 0, region->size);
         next_download.copy(staged + region->dstOffset, region->size);

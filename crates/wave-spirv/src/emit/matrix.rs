@@ -12,6 +12,9 @@ use wave_isa::{DType, Scope, Type};
 use super::Emitter;
 use crate::module::Id;
 
+/// The `CooperativeMatrixOperands` which say that A, B, C and the result have signed components.
+const ALL_SIGNED: u32 = 0xF;
+
 /// Some parameters of a loop that make an accumulator, and the variable that carries it.
 #[derive(Clone)]
 struct Carried {
@@ -30,7 +33,10 @@ pub(super) struct Matrices {
 
 impl Emitter<'_> {
     fn component_type(&mut self, dtype: DType) -> Id {
-        if dtype != DType::BF16 {
+        if dtype.is_signed() {
+            self.module.integer(dtype.bits());
+            return self.module.declare_type(Op::TypeInt, &[dtype.bits(), 1]);
+        } else if dtype != DType::BF16 {
             return self.module.float(dtype.bits());
         }
         self.module.extend_with("SPV_KHR_bfloat16");
@@ -77,7 +83,7 @@ impl Emitter<'_> {
         for Carried { positions, ty, variable } in self.matrices.carried.get(&body).cloned().unwrap_or_default() {
             let matrix = self.accumulator(ty, &positions.iter().map(|&at| values[at]).collect::<Vec<_>>());
             self.statement(Op::Store, &[variable, matrix]);
-            positions.into_iter().for_each(|at| ids[at] = Some(self.module.constant(Type::F32, 0)));
+            positions.into_iter().for_each(|at| ids[at] = Some(self.module.constant(self.function.ty(values[at]), 0)));
         }
         ids.into_iter().zip(values).map(|(id, &value)| id.unwrap_or_else(|| self.id(value))).collect()
     }
@@ -97,10 +103,15 @@ impl Emitter<'_> {
     /// Takes a value out of its accumulator, if it is in one.
     pub(super) fn matrix_element(&mut self, value: Value) -> Option<Id> {
         let &(matrix, index) = self.matrices.elements.get(&value)?;
-        Some(self.op(Op::CompositeExtract, Type::F32, &[matrix, index]))
+        if self.function.ty(value) == Type::F32 {
+            return Some(self.op(Op::CompositeExtract, Type::F32, &[matrix, index]));
+        }
+        let ty = self.component_type(DType::I32);
+        let signed = self.typed(Op::CompositeExtract, ty, &[matrix, index]);
+        Some(self.op(Op::Bitcast, Type::I32, &[signed]))
     }
 
-    /// A device has one shape of accumulator, so a matrix that has these elements in this order has this type.
+    /// A device has one shape for each type of accumulator, so a matrix that has these elements in this order has this type.
     fn accumulator(&mut self, ty: Id, values: &[Value]) -> Id {
         let elements = &self.matrices.elements;
         if let Some(&(matrix, _)) = elements.get(&values[0])
@@ -108,7 +119,11 @@ impl Emitter<'_> {
         {
             return matrix;
         }
-        let ids = self.ids(values);
+        let mut ids = self.ids(values);
+        if self.function.ty(values[0]) == Type::I32 {
+            let signed = self.component_type(DType::I32);
+            ids.iter_mut().for_each(|id| *id = self.typed(Op::Bitcast, signed, &[*id]));
+        }
         self.assemble(ty, &ids)
     }
 
@@ -141,7 +156,9 @@ impl Emitter<'_> {
             }
             Intrinsic::Mma(shape) => {
                 let ty = self.matrix_type(shape, None);
-                let operands = [self.id(inst.args[0]), self.id(inst.args[1]), self.accumulator(ty, &inst.args[2..])];
+                let mut operands =
+                    vec![self.id(inst.args[0]), self.id(inst.args[1]), self.accumulator(ty, &inst.args[2..])];
+                operands.extend(shape.operand.is_signed().then_some(ALL_SIGNED));
                 let sums = self.typed(Op::CooperativeMatrixMulAddKHR, ty, &operands);
                 self.bind_elements(inst.results.iter().copied(), sums);
                 return Ok(());

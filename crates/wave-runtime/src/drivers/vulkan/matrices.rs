@@ -71,7 +71,7 @@ impl Features {
     }
 }
 
-/// The products of 16-bit floats into `f32` that a subgroup of a compute shader has, the largest first.
+/// The products of 16-bit floats into `f32`, and of `i8` into `i32`, that a subgroup of a compute shader has, the largest first.
 pub(super) fn offered(instance: &ash::Instance, handle: vk::PhysicalDevice) -> Vec<MatrixShape> {
     // SAFETY: the instance gave the handle.
     let extensions = unsafe { instance.enumerate_device_extension_properties(handle) }.unwrap_or_default();
@@ -96,27 +96,33 @@ pub(super) fn offered(instance: &ash::Instance, handle: vk::PhysicalDevice) -> V
         let operand = match each.a_type {
             vk::ComponentTypeKHR::FLOAT16 => DType::F16,
             other if other.as_raw() == BFLOAT16_NUMBER && has_bfloat16 => DType::BF16,
+            vk::ComponentTypeKHR::SINT8 => DType::I8,
             _ => return None,
+        };
+        let (accumulator, of_sums) = match operand {
+            DType::I8 => (DType::I32, vk::ComponentTypeKHR::SINT32),
+            _ => (DType::F32, vk::ComponentTypeKHR::FLOAT32),
         };
         let sizes = [each.m_size, each.n_size, each.k_size];
         let suits = is_usable
             && each.scope == vk::ScopeKHR::SUBGROUP
             && each.b_type == each.a_type
-            && [each.c_type, each.result_type] == [vk::ComponentTypeKHR::FLOAT32; 2]
+            && [each.c_type, each.result_type] == [of_sums; 2]
             && each.saturating_accumulation == vk::FALSE
             && sizes.iter().all(|size| size.is_power_of_two());
-        suits.then(|| MatrixShape { operand, accumulator: DType::F32, bits: sizes.map(|size| size.ilog2() as u8) })
+        suits.then(|| MatrixShape { operand, accumulator, bits: sizes.map(|size| size.ilog2() as u8) })
     };
     let mut shapes: Vec<MatrixShape> = listed.into_iter().filter_map(shape).collect();
     shapes.sort_by_key(|shape| Reverse(shape.bits.iter().sum::<u8>()));
     shapes
 }
 
-/// For each type of operand, the first shape that passes its probe. All have the same sizes.
+/// For each type of operand, the first shape that passes its probe. Those with one type of sums have the same sizes.
 pub(super) fn measured(gpu: &'static Gpu, target: &Target) -> Result<Option<Units>> {
     let mut units: Vec<MatrixUnit> = Vec::new();
     for &shape in &gpu.adapter.matrices {
-        let is_wanted = units.iter().all(|unit| unit.shape.operand != shape.operand && unit.shape.bits == shape.bits);
+        let mut alike = units.iter().map(|unit| unit.shape).filter(|other| other.accumulator == shape.accumulator);
+        let is_wanted = alike.all(|other| other.operand != shape.operand && other.bits == shape.bits);
         let Some(probe) = MatrixProbe::new(shape, target).filter(|_| is_wanted) else { continue };
         let outcome = measure(gpu, target, &probe);
         let ([m, n, k], operand) = (shape.bits.map(|bits| 1 << bits), shape.operand);
