@@ -1,10 +1,12 @@
 """Collects binaries, and gives their PTX to the real ptxas in batches."""
 
 import hashlib
+import itertools
 import os
 import re
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import wave_gpu as wg
 
@@ -39,9 +41,10 @@ class PtxasCheck:
                 # A tile kernel that holds a whole dimension has no code until a launch gives its length.
                 if not is_vast and "whose length only a launch knows" not in str(error):
                     failures.append(f"{origin}: {error}")
-        paths = list(files)
-        for batch in (paths[start : start + BATCH] for start in range(0, len(paths), BATCH)):
-            if self.complaint(batch):
+        paths = sorted(files, key=os.path.getsize, reverse=True)
+        batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
+        with ThreadPoolExecutor(2) as pool:
+            for batch in itertools.compress(batches, pool.map(self.complaint, batches)):
                 failures += [f"{files[path]}: {text}" for path in batch if (text := self.complaint([path]))]
         return failures
 
