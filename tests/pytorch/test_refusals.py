@@ -28,9 +28,13 @@ INDEXED = {
 }
 
 
+@pytest.mark.parametrize("follows_a_product", [False, True])
 @pytest.mark.parametrize("name", INDEXED)
-def test_an_index_is_refused_just_where_eager_refuses_it(name):
-    function, x = INDEXED[name], torch.randn(4, 4)
+def test_an_index_is_refused_just_where_eager_refuses_it(name, follows_a_product):
+    def function(x, index):
+        return INDEXED[name](x @ x if follows_a_product else x, index)
+
+    x = torch.randn(4, 4)
     ours = compiled(function, fallback=False)
     for index in (3, -1, 4, -5, 2**32):
         arguments = x, torch.tensor([0, index])
@@ -41,6 +45,17 @@ def test_an_index_is_refused_just_where_eager_refuses_it(name):
                 ours(*(each.to(home()) for each in arguments))
         else:
             torch.testing.assert_close(ours(*(each.to(home()) for each in arguments)).cpu(), expected)
+
+
+def test_labels_are_checked_before_the_work_that_they_score():
+    def loss(x, labels):
+        return F.cross_entropy((x @ x)[:-1], labels[1:])
+
+    # The first label is never read.
+    (graph,) = agrees(loss, torch.randn(4, 4), torch.tensor([99, 3, -100, 0])).graphs
+    checking = [count for count, kernel in enumerate(graph.kernels) if "out of range" in kernel.source]
+    assert checking == [0]
+    assert any("aten.mm" in kernel.operators for kernel in graph.kernels[1:])
 
 
 def test_index_add_refuses_a_negative_index():

@@ -14,12 +14,14 @@ from ...ops._arrays import torch_type
 from . import expr
 from .expr import Axis, Expr, Index, cast, contiguous, identity, make, unflatten, where, widened
 from .sizes import LARGEST, hint, is_at_most, structure
-from .tensors import WHOLE_ROW, Call, Domain, Storage, Unsupported, View, dense_strides
+from .tensors import WHOLE_ROW, Call, Domain, Storage, Unsupported, View, dense_strides, leaves
 from .traced import Traced
 
 Element: TypeAlias = Callable[[list[Index]], Expr]
 Term: TypeAlias = Callable[[list[Index], list[Index]], Expr]
 """Takes the indices of a result, and those of one of the terms that it gathers."""
+Positions: TypeAlias = Callable[[Sequence[Index]], Index]
+"""Takes the indices of an element that is itself an index."""
 
 TORCH_TYPES = {name: torch_type(name) for name in BY_NAME}
 TYPE_NAMES = {each: name for name, each in TORCH_TYPES.items()}
@@ -31,6 +33,7 @@ _PAIRWISE_COLUMN = 128
 
 _MOST_COST = 100
 _MOST_READS = 16
+_FEW_INDICES = 1 << 20
 
 
 class Builder:
@@ -50,6 +53,7 @@ class Builder:
         """The traced tensor, or those, that the operator being lowered gives."""
         self._seed: View | None = None
         self._draws = 0
+        self._has_products = False
 
     @property
     def dtype(self) -> str:
@@ -114,6 +118,33 @@ class Builder:
         has_check = any(each.op in expr.CHECKS for each in parts)
         storage.is_buffer = bool(domain) or has_check or cost > _MOST_COST or len(storage.reads()) > _MOST_READS
         return storage
+
+    def positions(self, index: View, size: int, wraps: bool) -> Positions:
+        """The elements of a view, checked as positions along an axis of this size.
+
+        A graph waits for its last check. So where long work comes first, and the indices do not need it, as with a
+        loss's labels, they are checked ahead of it: then the host need not wait for that work.
+        """
+        is_late = self._has_products or any(call.on_device for call in self.calls)
+        sources = self._sources(index.storage) if is_late and 0 < hint(index.size) <= _FEW_INDICES else None
+        if sources is None:
+            return lambda at: expr.checked(index.at(at), size, wraps)
+        early = self.mapped(lambda each: expr.checked(each, size, wraps), "i32", index)
+        for each in early.storage, *sources:
+            each.is_urgent = True
+        return lambda at: expr.nearest(early.at(at), size)
+
+    def _sources(self, storage: Storage) -> Collection[Storage] | None:
+        """All that a storage is made from, if that is only small elementwise work on the graph's inputs."""
+        called = set(leaves([call.result for call in self.calls]))
+        found, pending = {storage}, [storage]
+        while pending:
+            each = pending.pop()
+            if each.domain or each in called or hint(each.size) > _FEW_INDICES:
+                return None
+            pending += (operand for operand in each.operands if operand not in found)
+            found.update(each.operands)
+        return found
 
     def in_memory(self, view: View) -> View:
         """Makes sure that the view's elements are computed only once."""
@@ -262,7 +293,7 @@ class Builder:
         least = 1 if self._is_pairwise("add", total) else 2
         if rows < least or columns < least or depth < 2 or batch == 0 or total == "i64":
             return self.gathered("add", total, shape, [depth], term, inner)
-        domain = Domain("matmul", batch, rows, columns, depth)
+        domain, self._has_products = Domain("matmul", batch, rows, columns, depth), True
         outer, row, column, k = map(domain.along, Axis)
         sums = make("dot", total, (left(outer, row, k), right(outer, column, k)), dtype)
         return View(self._storage(total, domain.results, lambda _: sums, domain), shape, contiguous(shape))

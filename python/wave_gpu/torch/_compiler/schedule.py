@@ -187,7 +187,7 @@ def _live(lowered: Lowered) -> list[Storage | Call]:
         elif isinstance(each, Storage) and each.define is not None:
             live.add(each)
             pending += _needs(each)
-    return sorted(live, key=lambda each: each.serial)
+    return sorted(live, key=lambda each: (not (isinstance(each, Storage) and each.is_urgent), each.serial))
 
 
 class _Scheduler:
@@ -222,7 +222,9 @@ class _Scheduler:
             candidates += [(each, None) for each in siblings if each.domain.is_same(storage.domain)]
         for kernel, beside in candidates:
             others = [each for each in makers if each is not kernel]
-            if isinstance(kernel, Kernel) and not self.waits(others, kernel) and kernel.admit(storage, beside):
+            if not isinstance(kernel, Kernel) or next(iter(kernel.members)).is_urgent != storage.is_urgent:
+                continue
+            if not self.waits(others, kernel) and kernel.admit(storage, beside):
                 self.before[kernel] += others
                 break
         else:

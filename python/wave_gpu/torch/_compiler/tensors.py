@@ -106,6 +106,8 @@ class Storage:
     """For a scatter, the storage whose memory it takes over."""
     is_on_host: bool = False
     """For a single number that PyTorch keeps on the CPU, in a graph on a GPU. Kernels use a copy there."""
+    is_urgent: bool = False
+    """Whether it is computed before all that is not."""
     serial: int = field(default_factory=lambda: next(_serials))
 
     def at(self, address: Index) -> Expr:

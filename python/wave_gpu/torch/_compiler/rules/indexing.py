@@ -7,8 +7,8 @@ from typing import Any
 
 from ...._dtypes import BY_NAME
 from ...._formulas import X, Y, Z, fn
-from ..builder import Builder
-from ..expr import FLOATS, ZERO, Expr, Index, call, cast, checked, constant, identity, limits, where, widened
+from ..builder import Builder, Positions
+from ..expr import FLOATS, ZERO, Expr, Index, call, cast, constant, identity, limits, where, widened
 from ..tensors import Unsupported, View, broadcast_shape
 from .elementwise import element
 from .movement import replaced
@@ -20,10 +20,11 @@ _SHORT_PRODUCT = 64
 """So many factors that may meet are left to one thread."""
 
 
-def _checked(value: Expr, x: View, axis: int, wraps: bool = False) -> Index:
-    if x.size == 0:
+def _positions(build: Builder, index: View, x: View, axis: int, wraps: bool = False) -> Positions:
+    def nowhere(_: Sequence[Index]) -> Index:
         raise Unsupported("it indexes a tensor with no elements")
-    return checked(value, x.shape[axis], wraps)
+
+    return nowhere if x.size == 0 else build.positions(index, x.shape[axis], wraps)
 
 
 def _with_an_axis(x: View) -> View:
@@ -42,13 +43,15 @@ def _picked(build: Builder, x: View, source: Callable[[list[Index]], list[Index]
 
 @rule("embedding")
 def _embedding(build: Builder, table: View, rows: View, *_: Any) -> View:
-    return _picked(build, table, lambda at: [_checked(rows.at(at[: rows.rank]), table, 0), *at[rows.rank :]])
+    row = _positions(build, rows, table, 0)
+    return _picked(build, table, lambda at: [row(at[: rows.rank]), *at[rows.rank :]])
 
 
 @rule("gather")
 def _gather(build: Builder, x: View, axis: int, index: View, _: bool) -> View:
     x = _with_an_axis(x)
-    return _picked(build, x, lambda at: replaced(at, axis, _checked(index.at(at), x, axis)))
+    place = _positions(build, index, x, axis)
+    return _picked(build, x, lambda at: replaced(at, axis, place(at)))
 
 
 @rule("index_select")
@@ -56,10 +59,13 @@ def _index_select(build: Builder, x: View, axis: int, index: View) -> View:
     if x.rank == 0 and index.size != 1:
         raise Unsupported("it picks several elements of a tensor with no axes")
     x = _with_an_axis(x)
-    return _picked(build, x, lambda at: replaced(at, axis, _checked(index.at([at[axis]]), x, axis)))
+    place = _positions(build, index, x, axis)
+    return _picked(build, x, lambda at: replaced(at, axis, place([at[axis]])))
 
 
-def _advanced(x: View, indices: list[View | None]) -> tuple[list[int], range, Callable[[list[Index]], list[Index]]]:
+def _advanced(
+    build: Builder, x: View, indices: list[View | None]
+) -> tuple[list[int], range, Callable[[list[Index]], list[Index]]]:
     """The shape of `x[indices]`, which of its axes the indices span, and where in `x` each of its elements is."""
     given = {axis: each for axis, each in enumerate(indices) if each is not None}
     if any(each.dtype in ("bool", "u8") for each in given.values()):
@@ -68,20 +74,18 @@ def _advanced(x: View, indices: list[View | None]) -> tuple[list[int], range, Ca
     first = min(given) if max(given) - min(given) < len(given) else 0
     others = [size for axis, size in enumerate(x.shape) if axis not in given]
     last = first + len(common)
+    places = {axis: _positions(build, each, x, axis, wraps=True) for axis, each in given.items()}
 
     def source(at: list[Index]) -> list[Index]:
         rest = iter(at[:first] + at[last:])
-        return [
-            _checked(given[axis].at(at[first:last]), x, axis, wraps=True) if axis in given else next(rest)
-            for axis in range(x.rank)
-        ]
+        return [places[axis](at[first:last]) if axis in given else next(rest) for axis in range(x.rank)]
 
     return others[:first] + common + others[first:], range(first, last), source
 
 
 @rule("index.Tensor", "_unsafe_index")
 def _index(build: Builder, x: View, indices: list[View | None]) -> View:
-    return _picked(build, x, _advanced(x, indices)[2])
+    return _picked(build, x, _advanced(build, x, indices)[2])
 
 
 @rule("index_put", "_unsafe_index_put")
@@ -90,7 +94,7 @@ def _index_put(build: Builder, x: View, indices: list[View | None], values: View
     if mask is not None and mask.dtype == "bool" and not others and values.size == 1 and not accumulates:
         value = element(values, [ZERO] * values.rank, x.dtype)
         return build.result(lambda at: where(mask.at(at[: mask.rank]), value, x.at(at)))
-    shape, colliding, target = _advanced(x, indices)
+    shape, colliding, target = _advanced(build, x, indices)
     values = values.without(range(values.rank - len(shape)))
     return build.scattered(x, shape, colliding, lambda at: (to := target(at), _after(to, values.at(at))), accumulates)
 
@@ -103,14 +107,14 @@ class _Updates:
     x: View
     axis: int
     shape: Sequence[int]
-    index: Callable[[list[Index]], Expr]
+    index: Positions
 
     def into(self, base: View, value: Callable[[list[Index]], Expr], kind: str | None) -> View:
         """A copy of `base`, which has the shape of `x`, that has taken in the values by this kind of reduction."""
         whole, axis = _with_an_axis(base), self.axis
 
         def update(at: list[Index]) -> tuple[list[Index], Expr]:
-            target = replaced(at, axis, _checked(self.index(at), whole, axis))
+            target = replaced(at, axis, self.index(at))
             return target, _after(target, value(at))
 
         result = self.build.scattered(whole, self.shape, [axis % whole.rank], update, bool(kind), kind or "add")
@@ -123,7 +127,7 @@ class _Updates:
 def _by_element(build: Builder, x: View, axis: int, index: View) -> _Updates:
     if index.size and _with_an_axis(index).rank != _with_an_axis(x).rank:
         raise Unsupported("its index has another rank")
-    return _Updates(build, x, axis, index.shape or (1,), index.at)
+    return _Updates(build, x, axis, index.shape or (1,), _positions(build, index, _with_an_axis(x), axis))
 
 
 def _by_slice(build: Builder, x: View, axis: int, index: View, source: View) -> _Updates:
@@ -133,7 +137,8 @@ def _by_slice(build: Builder, x: View, axis: int, index: View, source: View) -> 
     is_index = index.rank <= 1 and index.dtype in ("i32", "i64")
     if not is_index or source.dtype != x.dtype or list(_with_an_axis(source).shape) != shape:
         raise Unsupported("its index or its source does not fit")
-    return _Updates(build, x, axis, shape, lambda at: index.at([at[axis]]))
+    place = _positions(build, index, _with_an_axis(x), axis)
+    return _Updates(build, x, axis, shape, lambda at: place([at[axis]]))
 
 
 def _scatter(kind: str | None, build: Builder, x: View, axis: int, index: View, source: Any) -> View:
