@@ -38,6 +38,10 @@ impl Target for Ptx {
         32
     }
 
+    fn overlaps_loads(&self) -> bool {
+        true
+    }
+
     fn needs_members(&self) -> bool {
         true
     }

@@ -55,7 +55,7 @@ pub fn lower(
     let lowered = build(kernel, target.wave_width(), units, variant, Shuffles::Raw, slow_fma)?;
     let function = optimise(&expand(&lowered.function, target), 1);
     // Faults wait for the end of the function, so no barrier misses a thread.
-    let function = if kernel.summary().can_fault { lower_reports(&function, kernel).0 } else { function };
+    let function = if kernel.summary().can_fault { lower_reports(&function, kernel, false).0 } else { function };
     Ok(Lowered { function, ..lowered })
 }
 

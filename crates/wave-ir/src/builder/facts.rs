@@ -1,6 +1,6 @@
 //! What a simplifying builder knows at the point where it is building, and where it puts each value.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use wave_isa::{Op, Special, Storage, Type};
 
 use super::{Builder, Comparison, Range, Relation};
@@ -24,7 +24,7 @@ type Expression = (Operation, Values, Type, u32);
 enum Undo {
     Expression(Expression),
     Truth(Value),
-    Less(Value, Value),
+    Gap(Value, Value, Option<i128>),
     Range(Value, Option<Range>),
 }
 
@@ -43,8 +43,8 @@ pub(super) struct Facts {
     depths: FxHashMap<Value, usize>,
     expressions: FxHashMap<Expression, Value>,
     truths: FxHashMap<Value, bool>,
-    /// Pairs where the first is below the second, signed.
-    less: FxHashSet<(Value, Value)>,
+    /// For pairs of signed integers, the least by which the second exceeds the first.
+    gaps: FxHashMap<(Value, Value), i128>,
     ranges: FxHashMap<Value, Range>,
     /// Counts the points where memory may have changed.
     memory: u32,
@@ -57,7 +57,7 @@ impl Facts {
             depths: FxHashMap::default(),
             expressions: FxHashMap::default(),
             truths: FxHashMap::default(),
-            less: FxHashSet::default(),
+            gaps: FxHashMap::default(),
             ranges: FxHashMap::default(),
             memory: 0,
         }
@@ -73,7 +73,8 @@ impl Facts {
             match undo {
                 Undo::Expression(expression) => drop(self.expressions.remove(&expression)),
                 Undo::Truth(condition) => drop(self.truths.remove(&condition)),
-                Undo::Less(a, b) => drop(self.less.remove(&(a, b))),
+                Undo::Gap(a, b, Some(gap)) => drop(self.gaps.insert((a, b), gap)),
+                Undo::Gap(a, b, None) => drop(self.gaps.remove(&(a, b))),
                 Undo::Range(value, Some(range)) => drop(self.ranges.insert(value, range)),
                 Undo::Range(value, None) => drop(self.ranges.remove(&value)),
             }
@@ -280,15 +281,39 @@ impl Builder {
             (Relation::Less, true) => {
                 self.assume_range(a, Range { high: right.high - 1, ..left });
                 self.assume_range(b, Range { low: left.low + 1, ..right });
-                if self.facts().less.insert((a, b)) {
-                    self.facts().until_block_ends(Undo::Less(a, b));
-                }
+                self.assume_gap(a, b, 1);
             }
             (Relation::Less, false) => {
                 self.assume_range(a, Range { low: right.low, ..left });
                 self.assume_range(b, Range { high: left.high, ..right });
+                self.assume_gap(b, a, 0);
             }
             _ => {}
+        }
+    }
+
+    /// A pair as it is, and without the constants that are added to its sides. Each comes with what those add to its gap.
+    fn forms(&self, a: Value, b: Value) -> [((Value, Value), i128); 2] {
+        let split = |value| {
+            let stays = |&(base, offset): &(Value, i64)| {
+                let (range, full, offset) = (self.range(base), Range::full(self.ty(base)), i128::from(offset));
+                full.low <= range.low + offset && range.high + offset <= full.high
+            };
+            self.function.as_offset(value).filter(stays).unwrap_or((value, 0))
+        };
+        let ((x, to_a), (y, to_b)) = (split(a), split(b));
+        [((a, b), 0), ((x, y), i128::from(to_b) - i128::from(to_a))]
+    }
+
+    /// Notes that `b - a` is at least `gap`, until the current block ends.
+    fn assume_gap(&mut self, a: Value, b: Value, gap: i128) {
+        for (pair, added) in self.forms(a, b) {
+            let facts = self.facts();
+            let before = facts.gaps.get(&pair).copied();
+            if before < Some(gap - added) {
+                facts.gaps.insert(pair, gap - added);
+                facts.until_block_ends(Undo::Gap(pair.0, pair.1, before));
+            }
         }
     }
 
@@ -307,9 +332,10 @@ impl Builder {
     /// Whether `a < b`, signed, follows from what is known here and from up to `depth` of the steps that made `a`.
     fn is_less(&self, a: Value, b: Value, depth: u32) -> bool {
         use Op::*;
-        if self.range(a).high < self.range(b).low
-            || self.facts.as_ref().is_some_and(|facts| facts.less.contains(&(a, b)))
-        {
+        let has_gap = |(pair, added)| {
+            self.facts.as_ref().and_then(|facts| facts.gaps.get(&pair)).is_some_and(|gap| gap + added > 0)
+        };
+        if self.range(a).high < self.range(b).low || self.forms(a, b).into_iter().any(has_gap) {
             return true;
         }
         let Some(inst) = self.function.definition(a).filter(|_| depth > 0) else { return false };

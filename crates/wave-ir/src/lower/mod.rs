@@ -35,7 +35,7 @@ pub use vectors::join_vectors;
 pub use views::merge_views;
 
 use crate::abi::Variant;
-use crate::passes::{hoist_checks, isolate_guarded_loads, optimise, promote_all, unroll_partly};
+use crate::passes::{hoist_checks, isolate_guarded_loads, optimise, overlap_loads, promote_all, unroll_partly};
 use crate::{Function, TranslateError};
 
 /// How a target does an atomic.
@@ -78,6 +78,11 @@ pub trait Target {
     /// Whether its own compiler unrolls loops whose length it does not know.
     fn unrolls_loops(&self) -> bool {
         true
+    }
+
+    /// Whether its own compiler keeps each load on its side of a branch, and waits only where the value is used.
+    fn overlaps_loads(&self) -> bool {
+        false
     }
 
     /// Whether it fills a partial last wave with extra threads, which must end at once. They are told by the wave id,
@@ -146,6 +151,7 @@ pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> R
         function = join_vectors(function, target, variant);
     }
     let function = optimise(&merge_views(expand(&lower_waves(function, target), target), target), 1);
-    let (function, fault_scope) = lower_reports(&function, kernel);
+    let function = if target.overlaps_loads() { overlap_loads(function) } else { function };
+    let (function, fault_scope) = lower_reports(&function, kernel, target.needs_members());
     Ok(swap_axes::swap_grid_axes(converge(function, target, fault_scope), variant.swapped_axis))
 }

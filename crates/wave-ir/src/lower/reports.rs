@@ -2,19 +2,22 @@
 //!
 //! A failed check breaks out of a scope around the whole kernel, to one handler that records it and halts. So each
 //! check costs a comparison and a branch, and the handler's code appears once.
+//!
+//! Where lanes are scheduled apart, a loop that they leave at different times has a handler of its own. With a way out
+//! to the common one, ptxas often does not bring its lanes together again, and all that follows runs once for each group.
 
 use wave_isa::{Action, AtomicOp, Op, Scope, Special, Type, ValidKernel};
 
 use crate::abi::{self, report};
-use crate::passes::{Pass, Rewriter};
+use crate::passes::{Pass, Rewriter, Uniformity};
 use crate::{ArrayId, Block, Builder, Exit, Function, Input, Inst, Operation, Value, Values};
 
 /// The most words of values that go through the shared handler. A longer message is recorded where it fails.
 const SHARED_WORDS: usize = 4;
 
 /// Replaces checks, assertions and prints in a function that was lifted from `kernel`. Also gives the scope that
-/// faults break, if there is one.
-pub fn lower_reports(function: &Function, kernel: &ValidKernel) -> (Function, Option<Block>) {
+/// faults break, if there is one. With `lanes_part`, those in some loops halt instead.
+pub fn lower_reports(function: &Function, kernel: &ValidKernel, lanes_part: bool) -> (Function, Option<Block>) {
     let mut shared_words = None;
     function.walk(Block::ENTRY, &mut |_, data| {
         for inst in data.insts.iter().filter(|inst| inst.operation.can_fault()) {
@@ -24,16 +27,19 @@ pub fn lower_reports(function: &Function, kernel: &ValidKernel) -> (Function, Op
         }
     });
     let mut rewriter = Rewriter::new(function, false);
-    let mut reports = Reports { kernel, buffer: abi::report_buffer(kernel), handler: None };
+    let mut reports = Reports { kernel, buffer: abi::report_buffer(kernel), handler: None, parting: Vec::new() };
     let Some(words) = shared_words else { return (rewriter.run(&mut reports), None) };
-    let (scope, _) = rewriter.builder.open_loop(&[], false);
-    reports.handler = Some((scope, words));
-    rewriter.block(&mut reports, Block::ENTRY, &[]);
-    rewriter.builder.close();
-    let record = rewriter.builder.push_loop(scope, &[]);
-    if !rewriter.builder.is_closed() {
-        reports.record_fault(&mut rewriter.builder, &record);
+    if lanes_part {
+        let (uniformity, faulting) =
+            (Uniformity::of(function, Scope::Wave), function.blocks_holding(|inst| inst.operation.can_fault()));
+        function.walk(Block::ENTRY, &mut |block, data| {
+            reports
+                .parting
+                .extend((data.repeats && faulting[block.index()] && uniformity.splits(block)).then_some(block));
+        });
     }
+    let scope =
+        reports.handling(&mut rewriter, words, |reports, rewriter| drop(rewriter.block(reports, Block::ENTRY, &[])));
     (rewriter.finish(), Some(scope))
 }
 
@@ -53,10 +59,26 @@ struct Reports<'k> {
     buffer: ArrayId,
     /// The scope to break, and the words of values that it takes.
     handler: Option<(Block, usize)>,
+    /// The loops that have their own handlers.
+    parting: Vec<Block>,
 }
 
 impl Pass for Reports<'_> {
     fn inst<'a>(&mut self, rewriter: &mut Rewriter<'a>, inst: &'a Inst) {
+        if let (Operation::Loop(body), Some((_, words))) = (inst.operation, self.handler)
+            && self.parting.contains(&body)
+        {
+            let (around, _) = rewriter.builder.open_loop(&[], false);
+            self.handling(rewriter, words, |reports, rewriter| {
+                rewriter.copy(reports, inst);
+                if !rewriter.builder.is_closed() {
+                    let results = rewriter.passed(&inst.results, &inst.results);
+                    rewriter.builder.exit(Exit::Break(around, results));
+                }
+            });
+            let results = rewriter.close_loop(inst, around, &[]);
+            return rewriter.bind(&inst.results, &results);
+        }
         if !inst.operation.can_fault() && !matches!(inst.operation, Operation::Print(_)) {
             return rewriter.copy(self, inst);
         }
@@ -99,6 +121,25 @@ impl Pass for Reports<'_> {
 }
 
 impl Reports<'_> {
+    /// Builds some code, which must not yield, in a scope that its faults break, and then their handler. Gives the scope.
+    fn handling<'a>(
+        &mut self,
+        rewriter: &mut Rewriter<'a>,
+        words: usize,
+        build: impl FnOnce(&mut Self, &mut Rewriter<'a>),
+    ) -> Block {
+        let (scope, _) = rewriter.builder.open_loop(&[], false);
+        let outer = self.handler.replace((scope, words));
+        build(self, rewriter);
+        self.handler = outer;
+        rewriter.builder.close();
+        let record = rewriter.builder.push_loop(scope, &[]);
+        if !rewriter.builder.is_closed() {
+            self.record_fault(&mut rewriter.builder, &record);
+        }
+        scope
+    }
+
     fn offset(&self, builder: &mut Builder, position: usize) -> Value {
         builder.constant(builder.function.offset_type(self.buffer), position as u64)
     }

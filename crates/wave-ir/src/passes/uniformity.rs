@@ -40,6 +40,7 @@ impl Uniformity {
             }
         }
         this.varies.fill(true);
+        this.splits.fill(true);
         this.diverged[1..].fill(true);
         this
     }
@@ -52,6 +53,11 @@ impl Uniformity {
     /// Whether all threads run a block together, or none does.
     pub fn is_converged(&self, block: Block) -> bool {
         !self.diverged[block.index()]
+    }
+
+    /// Whether some threads may leave a loop while others stay.
+    pub fn splits(&self, body: Block) -> bool {
+        self.splits[body.index()]
     }
 
     fn mark(&mut self, value: Value, varies: bool) {

@@ -87,7 +87,7 @@ fn has_independent_threads(kernel: &ValidKernel) -> bool {
 /// Coarsens a function that was lifted from `kernel` and specialised, and lowers its reports.
 pub fn coarsen(function: &Function, kernel: &ValidKernel, plan: Coarsening) -> Option<Function> {
     let (builder, _) = fast_path(function, plan).filter(|_| has_independent_threads(kernel))?;
-    let (reporting, _) = lower_reports(function, kernel);
+    let (reporting, _) = lower_reports(function, kernel, false);
     let mut rewriter = Rewriter::new(&reporting, true);
     rewriter.builder = builder;
     if !rewriter.builder.is_closed() {

@@ -112,6 +112,7 @@ impl<'a> Case<'a> {
                 "hoist_checks" => passes::hoist_checks(&function),
                 "unroll_partly" => passes::unroll_partly(&function),
                 "guarded_loads" => passes::isolate_guarded_loads(&function),
+                "overlap_loads" => passes::overlap_loads(function),
                 "specialise" => lower::specialise(&function, target, variant),
                 "coarsen" => {
                     let coarsened = variant.coarsening.and_then(|plan| lower::coarsen(&function, &self.kernel, plan));
@@ -121,7 +122,7 @@ impl<'a> Case<'a> {
                 "waves" => lower::lower_waves(function, target),
                 "expand" => lower::expand(&function, target),
                 "reports" => {
-                    (function, fault_scope) = lower::lower_reports(&function, &self.kernel);
+                    (function, fault_scope) = lower::lower_reports(&function, &self.kernel, target.needs_members());
                     continue;
                 }
                 "converge" => lower::converge(function, target, fault_scope),
