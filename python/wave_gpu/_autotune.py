@@ -311,11 +311,12 @@ def _torch_is_capturing() -> bool:
 
 def autotuned(run: Callable[..., Any], *arguments: Any) -> Any:
     """Calls a function whose tile kernels have the planner's schedules timed, as under `WAVE_AUTOTUNE=1`."""
-    before = _native.set_autotuning(True)
-    try:
-        return run(*arguments)
-    finally:
-        _native.set_autotuning(before)
+    return _native.with_effort(True, run, *arguments)
+
+
+def hastily(run: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls a function whose sizes may never come again. Its products reuse compiled schedules that give the same bits."""
+    return _native.with_effort(False, run, *arguments)
 
 
 def autotune(

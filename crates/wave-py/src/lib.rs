@@ -64,10 +64,18 @@ mod _native {
         code
     }
 
-    /// Sets whether this thread's launches of tile kernels are tuned, and gives the earlier setting.
+    /// Calls a function whose tile kernels have their schedules timed, or else take ones that are compiled already.
     #[pyfunction]
-    fn set_autotuning(is_on: bool) -> bool {
-        wave_sdk::set_autotuning(is_on)
+    #[pyo3(signature = (is_tuned, function, *arguments))]
+    fn with_effort<'py>(
+        is_tuned: bool,
+        function: &Bound<'py, PyAny>,
+        arguments: &Bound<'py, pyo3::types::PyTuple>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let before = wave_sdk::set_effort(if is_tuned { wave_sdk::Effort::Tuned } else { wave_sdk::Effort::Hasty });
+        let result = function.call1(arguments);
+        wave_sdk::set_effort(before);
+        result
     }
 
     #[pymodule_init]

@@ -180,6 +180,12 @@ impl Kernel {
         self.0.plans.as_ref()
     }
 
+    /// Those that a device has loaded.
+    pub(crate) fn variants(&self, device: &Device) -> Vec<Variant> {
+        let programs = self.0.programs.read().unwrap_or_else(PoisonError::into_inner);
+        programs.iter().filter(|(_, program)| program.device == *device).map(|((variant, _), _)| *variant).collect()
+    }
+
     pub(crate) fn program_for(&self, device: &Device, kind: &LaunchKind) -> Result<Arc<Loaded>> {
         let find = |programs: &[(LaunchKind, Arc<Loaded>)]| {
             let found = programs.iter().find(|(known, program)| program.device == *device && known == kind);

@@ -49,7 +49,7 @@ pub use hooks::set_package_folders;
 pub use hooks::{set_interrupt_check, set_output};
 pub use info::{Backend, DeviceInfo, Engine, Limits, Vendor};
 pub use kernel::Kernel;
-pub use launch::{Arg, Dims, Launch, Parameter, needs_wide_indices, set_autotuning};
+pub use launch::{Arg, Dims, Effort, Launch, Parameter, needs_wide_indices, set_effort};
 pub use layout::Layout;
 pub use memory::Buffer;
 pub use pool::MemoryUsage;

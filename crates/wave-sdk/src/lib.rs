@@ -47,7 +47,7 @@ pub use wave_runtime::{
     Scalar, SourceLine, Stream, Vendor, f8e4m3fn, f8e5m2, needs_wide_indices, set_interrupt_check, set_output,
 };
 #[doc(hidden)]
-pub use wave_runtime::{panic_message, scratch, set_autotuning, set_package_folders};
+pub use wave_runtime::{Effort, panic_message, scratch, set_effort, set_package_folders};
 pub use {wave_compiler as compiler, wave_isa as isa};
 
 /// Compiles a function as a kernel while the crate builds, and puts a typed launch function in its place.

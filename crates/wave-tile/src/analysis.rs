@@ -250,6 +250,11 @@ impl<'a> Analysis<'a> {
             .fold(0, |all, each| if let Operation::Extent(axis) = each.operation { all | 1 << axis } else { all })
     }
 
+    /// The axes that are shared out among workgroups.
+    pub fn split_axes(&self) -> Axes {
+        self.extents_in(&self.groups().map(|group| group.args[0]).collect::<Vec<_>>())
+    }
+
     /// Whether some loop runs longer in some workgroups than in others.
     pub fn is_uneven(&self) -> bool {
         let mut loops = self.instructions.iter().filter(|each| matches!(each.operation, Operation::For(_)));

@@ -249,15 +249,9 @@ impl<'a> Chooser<'a> {
             _ => threads.max(tile_bits.saturating_sub(7)).min(tile_bits.max(6)),
         };
         let grid_waves = self.known.groups(&extents).div_ceil(self.machine.compute_units.max(1).into());
-        let split = self.split_axes();
+        let split = self.known.analysis.split_axes();
         let work = 2f64.powi(bits(split).into()) / blocking.efficiency;
         (grid_waves as f64 * work, self.schedule(extents, thread_bits, blocking.stages))
-    }
-
-    /// The axes that are shared out among workgroups.
-    fn split_axes(&self) -> Axes {
-        let analysis = self.known.analysis;
-        analysis.extents_in(&analysis.groups().map(|group| group.args[0]).collect::<Vec<_>>())
     }
 
     /// For a program without products, whose speed is that of memory.
@@ -281,7 +275,7 @@ impl<'a> Chooser<'a> {
         // A transposition needs long runs along both of its axes.
         let in_one_wave = self.machine.is_cpu && Axes::count_ones(fastest) <= 1;
         let tile_bits = if in_one_wave { CPU_TILE_BITS } else { TILE_BITS };
-        let (split, reduced) = (self.split_axes(), self.reduced_axes());
+        let (split, reduced) = (self.known.analysis.split_axes(), self.reduced_axes());
         let grow = |extents: &mut [u8; AXES], axes: Axes, most: u8| loop {
             let can_grow = |&axis: &u8| {
                 extents[usize::from(axis)] < self.covering(axis).min(most) && largest(extents, 1 << axis) < tile_bits

@@ -13,6 +13,8 @@ use crate::machine::Machine;
 
 /// The length that a size is taken to have when no launch is known.
 const NOMINAL_SIZE: u32 = 4096;
+/// With more blocks of rows, as in long causal attention, the device's own dealing of workgroups gains more than their starts cost.
+const MOST_UNEVEN_BLOCKS: u64 = 8;
 
 /// How to launch a tile kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,10 +91,10 @@ fn launches(
     }
     let program = hoisted(kernel, &arrays)?;
     let mut analysis = Analysis::of(kernel, &program, &arrays);
-    if should_swap_operands(&Known { analysis: &analysis, arguments: Some(arguments) }, machine) {
+    if should_swap_operands(&Known::of(&analysis, arguments), machine) {
         analysis.swap_operands();
     }
-    let known = Known { analysis: &analysis, arguments: Some(arguments) };
+    let known = Known::of(&analysis, arguments);
     if known.groups(&[0; AXES]) == 0 && analysis.groups().any(|group| known.is_empty(group.args[0])) {
         return Ok(Vec::new());
     }
@@ -107,19 +109,38 @@ fn launch_of(
     mut schedule: Schedule,
     threads: u32,
 ) -> Result<Option<Launch>, String> {
-    let (analysis, kernel) = (known.analysis, known.analysis.kernel);
+    let kernel = known.analysis.kernel;
     let groups = known.groups(&schedule.extents);
     if groups > i32::MAX as u64 {
         return Err(format!("its grid has {groups} positions, and the most is {}", i32::MAX));
     }
-    // A Hopper workgroup fills its multiprocessor, so a persistent one overlaps a tile's loads with the last epilogue.
-    let persists = schedule.units == Some(Units::Hopper) && !analysis.is_uneven();
-    let workgroups = groups.min(if persists { machine.compute_units } else { machine.workgroups }.into());
+    let workgroups = workgroups(known, machine, &schedule);
     schedule.persistent = workgroups < groups;
     let geometry = Geometry::whole([workgroups as u32, 1, 1], [threads, 1, 1]);
     let variant =
         Variant { tiles: Some(schedule), ..Variant::for_launch(kernel, &geometry, &Arguments::Named(arguments)) };
     Ok((groups > 0).then_some(Launch { variant, geometry, groups }))
+}
+
+/// How many workgroups share out the grid. On Hopper one fills its multiprocessor, so a persistent one overlaps a
+/// tile's loads with the last epilogue.
+pub(crate) fn workgroups(known: &Known, machine: &Machine, schedule: &Schedule) -> u64 {
+    let (groups, units) = (known.groups(&schedule.extents), u64::from(machine.compute_units));
+    if schedule.units != Some(Units::Hopper) {
+        return groups.min(machine.workgroups.into());
+    }
+    if !known.analysis.is_uneven() {
+        return groups.min(units);
+    }
+    // Loops that differ from block to block of rows still even out, if each workgroup takes every block in turn.
+    let sizes = known.sizes();
+    let blocks_of = |axis: u8| u64::from(sizes[usize::from(axis)]).div_ceil(1 << schedule.extents[usize::from(axis)]);
+    let blocks = known.analysis.products.iter().flat_map(|each| tile::members(each.rows)).map(blocks_of).max();
+    let blocks = blocks.filter(|&blocks| blocks <= MOST_UNEVEN_BLOCKS && groups >= blocks * units);
+    let is_coprime =
+        |count: &u64, blocks: u64| (2..=blocks).all(|d| !count.is_multiple_of(d) || !blocks.is_multiple_of(d));
+    let count = blocks.and_then(|blocks| (1..=units).rev().find(|count| is_coprime(count, blocks)));
+    count.unwrap_or(groups.min(machine.workgroups.into()))
 }
 
 /// A schedule that assumes nothing of the arrays, and runs with any number of workgroups.
@@ -183,7 +204,11 @@ pub(crate) struct Known<'a> {
     arguments: Option<&'a [Argument]>,
 }
 
-impl Known<'_> {
+impl<'a> Known<'a> {
+    pub fn of(analysis: &'a Analysis<'a>, arguments: &'a [Argument]) -> Self {
+        Self { analysis, arguments: Some(arguments) }
+    }
+
     /// The length that each axis runs along.
     pub fn sizes(&self) -> Vec<u32> {
         let sizes: Vec<Value> = self.analysis.program.axes.iter().map(|axis| axis.size).collect();

@@ -18,11 +18,13 @@ mod plan;
 mod registers;
 mod split;
 mod staging;
+mod stand_in;
 
 pub use emit::{CUDA_PARAMETER_BYTES, TensorMap};
 pub use launch::{Key, Keys, Launch, alternatives, plan, unmet_requirement};
 pub use machine::Machine;
 pub use split::{Split, SplitLaunch, TICKET_BYTES};
+pub use stand_in::stand_in;
 use wave_ir::abi::{Units, Variant};
 use wave_ir::lower::{Target, expand, lower_reports};
 use wave_ir::passes::{optimise, remove_dead_code};

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use wave_ir::abi::{self, Units};
 use wave_isa::DType;
-use wave_isa::tile::{Index, Operation, Value, View};
+use wave_isa::tile::{Index, Operation, Span, Value, View};
 
 use crate::analysis::Product;
 use crate::layout::{Bits, Layout, each, has, set_of};
@@ -250,7 +250,7 @@ impl Stagings {
                 plan.contiguous(view).is_some_and(|(span, _)| plan.shape.axis_of(staging.along[0]) == span.axis)
             };
             match analysis.as_load(staging.value) {
-                Some(view) if suits_tma(plan, view) && keeps_rows(view) && is_known_ahead(plan, staging.value) => {
+                Some(view) if has_box(plan, view) && keeps_rows(view) && is_known_ahead(plan, staging.value) => {
                     staging.feed = Feed::Tma;
                     staging.stages = if in_loop { plan.schedule.stages.into() } else { 1 };
                 }
@@ -319,11 +319,21 @@ fn stays_in_registers(plan: &Plan, product: &Product, method: &Method) -> bool {
 
 /// Whether TMA can move a view: a box of one or two axes, bounded by the array alone.
 pub(crate) fn suits_tma(plan: &Plan, view: &View) -> bool {
+    has_box(plan, view) && bounded_spans(view).next().is_none()
+}
+
+/// The spans that end before their array does, each with that end.
+pub(crate) fn bounded_spans(view: &View) -> impl Iterator<Item = (Span, Value)> {
+    view.indices.iter().filter_map(|index| if let Index::Span(span) = *index { Some((span, span.end?)) } else { None })
+}
+
+/// Whether TMA can move whole rows that cover a view. Those past its end must then be cleared.
+fn has_box(plan: &Plan, view: &View) -> bool {
+    let Some((inner, vector)) = plan.contiguous(view) else { return false };
     let is_plain = |index: &Index| match *index {
-        Index::Span(span) => span.end.is_none(),
+        Index::Span(span) => span.end.is_none() || span.axis != inner.axis,
         Index::At(value) => plan.bits(value) == 0,
     };
-    let Some((inner, vector)) = plan.contiguous(view) else { return false };
     let outer = plan.shape.bits(plan.analysis.program.axes_of(view) & !(1 << inner.axis));
     plan.analysis.element(view).size() << vector == 16
         && plan.analysis.facts(view).ascends

@@ -12,7 +12,7 @@ from torch.fx import Node
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
-from .._autotune import autotuned
+from .._autotune import autotuned, hastily
 from .._devices import Device, current_handle
 from .._interop import gpu_of
 from . import _report
@@ -35,6 +35,7 @@ Program = Callable[[list[Any]], Any]
 _MOST_GENERAL = 16
 """Of the programs that serve many sizes, which a call tries in turn."""
 _MOST_EXACT = 256
+_MOST_MET = 1024
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,14 @@ class Graph:
         # No guard covers what a forward graph saved, and a fallback there may have given another shape than was traced.
         inputs = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
         self.unguarded = _forms(inputs) if kind == "backward" and not self.is_dynamic else None
+        self.size_positions = [at for at, each in enumerate(inputs) if is_general and isinstance(each, torch.SymInt)]
+        self.met: set[tuple[int, ...]] = set()
 
     def __call__(self, arguments: list[Any]) -> Any:
         if not self.options.reproducible:
-            return autotuned(self._run, arguments) if self.is_tuned else self._run(arguments)
+            if self.is_tuned:
+                return autotuned(self._run, arguments)
+            return hastily(self._run, arguments) if self._are_new(arguments) else self._run(arguments)
         # The watch for eager operators is for what lies outside graphs.
         with _disable_current_modes():
             return self._run(arguments)
@@ -80,6 +85,16 @@ class Graph:
         """Raises the failure of a replay, in which the graph's own waits took no part."""
         if self.checker and (event := wrapper.mark(self.checker)):
             event.synchronize()
+
+    def _are_new(self, arguments: list[Any]) -> bool:
+        """Whether the sizes vary, and have not had these values lately."""
+        sizes = tuple([arguments[at] for at in self.size_positions])
+        if not sizes or sizes in self.met:
+            return False
+        if len(self.met) == _MOST_MET:
+            self.met.clear()
+        self.met.add(sizes)
+        return True
 
     def _run(self, arguments: list[Any]) -> Any:
         return beside(arguments, self._run_here, arguments) if self.is_resident else self._run_here(arguments)

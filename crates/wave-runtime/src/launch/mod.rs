@@ -21,7 +21,7 @@ pub(crate) use rules::Rules;
 pub use signature::Parameter;
 pub use tiles::{EmulatedTiles, emulated_tiles};
 pub(crate) use tiles::{Plans, log_tiles};
-pub use tuning::set_autotuning;
+pub use tuning::{Effort, set_effort};
 
 use self::arguments::Checked;
 use self::staging::Staged;

@@ -9,7 +9,7 @@ use wave_isa::launch::{Argument, Geometry};
 use wave_tile::{Key, Keys, Machine, Split, SplitLaunch};
 
 use super::INLINE;
-use super::tuning::{Trial, Winners, is_thread_tuning};
+use super::tuning::{Effort, Trial, Winners, effort};
 use crate::command::{Command, Values};
 use crate::drivers::emulator::as_threads;
 use crate::reports::Loaded;
@@ -68,8 +68,8 @@ impl Planned {
     }
 }
 
-/// A device, whether the thread was tuning, and the plan. An empty launch has no plan.
-type Entry = (Device, bool, Option<Arc<Planned>>);
+/// A device, the effort that was spent, and the plan. An empty launch has no plan.
+type Entry = (Device, Effort, Option<Arc<Planned>>);
 
 /// How a tile kernel has been launched.
 pub(crate) struct Plans {
@@ -102,16 +102,19 @@ impl Plans {
     }
 
     fn find(&self, trial: Trial) -> Result<Option<Arc<Planned>>> {
-        let (Trial { kernel, device, arguments, .. }, is_tuning) = (trial, is_thread_tuning());
+        let (Trial { kernel, device, arguments, .. }, effort) = (trial, effort());
         let key = self.keys.of_launch(kernel.code(), arguments);
         let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
-        let is_own = |entry: &&Entry| entry.0 == *device && entry.1 == is_tuning;
+        let is_own = |entry: &&Entry| entry.0 == *device && entry.1 == effort;
         if let Some((.., planned)) = known.get(&key).into_iter().flatten().find(is_own) {
             return Ok(planned.clone());
         }
         drop(known);
         let mut planned = None;
-        if let Some(candidate) = self.plan(kernel, device, arguments)? {
+        if let Some(mut candidate) = self.plan(kernel, device, arguments)? {
+            if effort == Effort::Hasty && candidate.split.is_none() && !crate::environment::flag("WAVE_AUTOTUNE")? {
+                candidate.launch = hasty(trial, candidate.launch);
+            }
             let (candidate, is_settled) = self.winners.choose(trial, candidate)?;
             log_tiles(|| candidate.describe())?;
             planned = Some(Arc::new(candidate.load(device)?));
@@ -123,7 +126,7 @@ impl Plans {
         if known.len() >= PLANS {
             known.clear();
         }
-        known.entry(key).or_default().push((device.clone(), is_tuning, planned.clone()));
+        known.entry(key).or_default().push((device.clone(), effort, planned.clone()));
         Ok(planned)
     }
 
@@ -143,6 +146,15 @@ impl Plans {
             _ => Candidate { kernel: kernel.clone(), launch: whole, split: None },
         }))
     }
+}
+
+/// The best launch if it is compiled, or if nothing that is compiled can stand in for it.
+fn hasty(Trial { kernel, device, arguments, .. }: Trial, best: wave_tile::Launch) -> wave_tile::Launch {
+    let compiled = kernel.variants(device);
+    if compiled.contains(&best.variant) {
+        return best;
+    }
+    wave_tile::stand_in(kernel.code(), &device.machine(), arguments, &best, &compiled).unwrap_or(best)
 }
 
 /// Shows a line under `WAVE_LOG_TILES`.

@@ -23,18 +23,28 @@ const HOPELESS: f64 = 2.0;
 /// The planner's choice stands unless another takes less than this share of its time.
 const CLEAR_GAIN: f64 = 0.97;
 
+/// How much is spent on the schedule of a tile kernel's launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// These sizes may never come again, so a product takes a schedule that is compiled already, if one will do.
+    Hasty,
+    /// The planner's choice is compiled.
+    Usual,
+    /// A product's schedules are timed, as `WAVE_AUTOTUNE=1` has every thread's be.
+    Tuned,
+}
+
 thread_local! {
-    static IS_TUNING: Cell<bool> = const { Cell::new(false) };
+    static EFFORT: Cell<Effort> = const { Cell::new(Effort::Usual) };
 }
 
-/// Sets whether this thread's launches of tile kernels are tuned, as `WAVE_AUTOTUNE=1` has every thread's be. Gives the
-/// earlier setting.
-pub fn set_autotuning(is_on: bool) -> bool {
-    IS_TUNING.replace(is_on)
+/// Sets the effort for this thread's launches, and gives the earlier setting.
+pub fn set_effort(effort: Effort) -> Effort {
+    EFFORT.replace(effort)
 }
 
-pub(super) fn is_thread_tuning() -> bool {
-    IS_TUNING.get()
+pub(super) fn effort() -> Effort {
+    EFFORT.get()
 }
 
 /// One launch that may be tuned.
@@ -54,7 +64,7 @@ impl Winners {
     /// The candidate to run, and whether that is settled. It is not where a capture keeps the others from being timed.
     pub fn choose(&self, trial: Trial, planned: Candidate) -> Result<(Candidate, bool)> {
         let Trial { kernel, device, arguments, .. } = trial;
-        let is_wanted = is_thread_tuning() || environment::flag("WAVE_AUTOTUNE")?;
+        let is_wanted = effort() == Effort::Tuned || environment::flag("WAVE_AUTOTUNE")?;
         if !is_wanted || device.is_emulator() || !only_fills(kernel.code(), arguments) {
             return Ok((planned, true));
         }

@@ -15,7 +15,7 @@ use crate::analysis::Product;
 use crate::layout::{Bits, Layout, counting, each, position, set_of, subsets};
 use crate::matrix::Matrix;
 use crate::plan::WARPGROUP_WAVE_BITS;
-use crate::staging::{Feed, Staging, is_known_ahead, suits_tma};
+use crate::staging::{Feed, Staging, bounded_spans, is_known_ahead, suits_tma};
 
 /// What a thread of each role keeps of a multiprocessor's 64 Ki registers, when there are 256 consumers.
 const PRODUCER_REGISTERS: u8 = 40;
@@ -227,6 +227,33 @@ impl<'a> Emitter<'a> {
             (self.hopper().mbarriers, self.hopper().rings[ring], self.full_barrier(ring));
         self.builder.intrinsic(Intrinsic::MbarrierWait(mbarriers), &[full, parity], &[]);
         self.select_stage(ring, stage);
+        let (plan, staging) = (self.plan, &self.plan.stagings.all[ring]);
+        for (span, end) in plan.analysis.as_load(staging.value).into_iter().flat_map(bounded_spans) {
+            let (start, end) = (self.scalar(span.start), self.scalar(end));
+            let end = self.builder.with_constant(Op::Imax, end, 0);
+            let last_whole = self.builder.offset_by(end, -i64::from(plan.shape.extent(span.axis)));
+            let is_cut = self.builder.pure(Op::IcmpGt, &[start, last_whole]);
+            self.when(is_cut, |this| this.clear_rows(ring, span.axis, start, end));
+        }
+    }
+
+    /// Zeroes the rows of a stage that lie at or past `end` along an axis. TMA knows only where the array ends.
+    fn clear_rows(&mut self, ring: usize, axis: u8, start: Value, end: Value) {
+        let (plan, staging, place) = (self.plan, &self.plan.stagings.all[ring], self.place(ring));
+        let vector = 4 - staging.element.size().ilog2() as usize;
+        let layout = Layout::blocked(&[&staging.along[..], &staging.across].concat(), vector, plan.thread_bits);
+        let within = layout.registers() & set_of(staging.along.iter().copied().take(vector));
+        let zeros = vec![self.builder.constant(staging.element.register(), 0); 1 << within.count_ones()];
+        let own = self.thread_coordinate(&layout, axis);
+        let first = self.builder.pure(Op::Iadd, &[start, own]);
+        for element in subsets(layout.registers() & !within) {
+            let position = self.builder.offset_by(first, plan.shape.coordinate(element, axis).into());
+            let (is_past, offset) =
+                (self.builder.pure(Op::UcmpGe, &[position, end]), self.offset_in(place, &layout, element));
+            self.when(is_past, |this| this.builder.store_vector(place.array, offset, &zeros));
+        }
+        self.builder.intrinsic(Intrinsic::FenceAsyncProxy, &[], &[]);
+        self.barrier();
     }
 
     /// Hands back the stages of a body's loads that the instruction at `at` was the last to use.

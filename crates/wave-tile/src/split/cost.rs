@@ -3,6 +3,7 @@
 //! A workgroup's time is counted in the bytes that it could load meanwhile: about 90 KiB a microsecond on an H100. That
 //! also ranks tile sizes rightly, since a small tile loads more for each multiplication.
 
+use wave_ir::abi::Units;
 use wave_isa::launch::Argument;
 use wave_isa::tile::Operation;
 use wave_isa::{DType, ValidKernel};
@@ -16,6 +17,10 @@ use crate::machine::Machine;
 const LEAST_ITERATIONS: u64 = 9;
 /// An iteration takes at least this long, though its loads start ahead.
 const LEAST_ITERATION_BYTES: u64 = 8 << 10;
+/// The same where rows are too ill aligned for any copy that runs ahead by itself, so that an iteration waits for memory.
+const UNALIGNED_ITERATION_BYTES: u64 = 56 << 10;
+/// A compute unit then runs this many workgroups in the time of one.
+const UNALIGNED_WORKGROUPS: u64 = 3;
 /// Reading one part takes at least this long: nothing hides its latency.
 const LEAST_PART_BYTES: u64 = 32 << 10;
 /// The fences and the ticket.
@@ -42,13 +47,14 @@ impl Split {
         arguments: &[Argument],
         whole: &Launch,
     ) -> Option<SplitLaunch> {
-        let units = u64::from(machine.compute_units);
+        let overlapping = if is_unaligned(original, self.original_loop, whole) { UNALIGNED_WORKGROUPS } else { 1 };
+        let units = u64::from(machine.compute_units) * overlapping;
         if whole.groups >= 2 * units {
             return None;
         }
         let each = iteration_bytes(original, self.original_loop, whole)?;
         let iterations = self.count(arguments, &extents_of(whole)).filter(|&count| count >= LEAST_ITERATIONS)?;
-        let floor = bytes_read(original, arguments) / units.div_ceil(SATURATING_SHARE);
+        let floor = bytes_read(original, arguments) / u64::from(machine.compute_units).div_ceil(SATURATING_SHARE);
         let looping = whole.groups.div_ceil(units).saturating_mul(iterations).saturating_mul(each);
         let unsplit = beside_memory(looping, floor);
         let to_beat = unsplit - (unsplit / 5).min(SURE_SAVING_BYTES.max(unsplit / 12));
@@ -101,6 +107,19 @@ fn bytes_read(kernel: &ValidKernel, arguments: &[Argument]) -> u64 {
     sizes.fold(0, u64::saturating_add)
 }
 
+/// Whether the loop at this position feeds `mma.sync` from rows that are not aligned to 16 bytes.
+fn is_unaligned(kernel: &ValidKernel, position: usize, launch: &Launch) -> bool {
+    let (Some(program), Some(schedule)) = (kernel.tiles.as_deref(), launch.variant.tiles) else { return false };
+    let mut found = false;
+    program.body.code[position].operation.bodies()[0].walk(&mut |instruction| {
+        if let Operation::Load(view) = &instruction.operation {
+            let array = usize::from(view.array);
+            found |= kernel.arrays[array].element.size() << schedule.arrays[array].row_alignment < 16;
+        }
+    });
+    found && schedule.units == Some(Units::Ampere)
+}
+
 /// What one iteration of the loop at this position costs.
 fn iteration_bytes(kernel: &ValidKernel, position: usize, launch: &Launch) -> Option<u64> {
     let (program, schedule) = (kernel.tiles.as_deref()?, launch.variant.tiles?);
@@ -114,7 +133,11 @@ fn iteration_bytes(kernel: &ValidKernel, position: usize, launch: &Launch) -> Op
         }
         _ => {}
     });
-    let loaded = loaded.max(LEAST_ITERATION_BYTES);
+    let loaded = loaded.max(if is_unaligned(kernel, position, launch) {
+        UNALIGNED_ITERATION_BYTES
+    } else {
+        LEAST_ITERATION_BYTES
+    });
     Some(match schedule.units {
         // Matrix units take `f64` at about the rate of plain `f32`.
         Some(_) if is_double => loaded.max(fmas / FMAS_PER_BYTE),
