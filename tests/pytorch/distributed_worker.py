@@ -6,6 +6,7 @@ from torch import nn
 
 import wave_gpu as wg
 import wave_gpu.torch
+from wave_gpu.torch.distributed import reproducible_hook
 
 
 @wg.kernel
@@ -55,6 +56,7 @@ if __name__ == "__main__":
     rank, model = dist.get_rank(), new_model()
     # Small buckets make PyTorch cut the graph, so that gradients travel while others are computed.
     parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
+    parallel.register_comm_hook(None, reproducible_hook)
     train(torch.compile(parallel, backend="wave", options={"reproducible": True}), slice(rank, None, 2))
     assert [graph.kind for graph in wave_gpu.torch.report().graphs].count("backward") > 1
     torch.save(model.state_dict(), f"weights{rank}.pt")

@@ -179,3 +179,35 @@ def test_a_mixture_of_experts_may_break_the_graph_to_count_its_tokens():
     torch.testing.assert_close(found, expected, rtol=1e-5, atol=1e-5)
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
     same(run(x[4:5], weights), found[4:5])
+
+
+@pytest.mark.parametrize("shapes", [[(24, 16), (3, 16, 8)], [(8, 24), (24, 16)], [(3, 8, 16), (16, 24)]], ids=str)
+def test_grouped_products(shapes):
+    ends, (a, b) = torch.tensor([8, 8, 24], dtype=torch.int32), halves(*shapes)
+    found = compiled(lambda *each: torch._grouped_mm(*each), reproducible="fast")(a, b, ends.to(home()))
+    expected = torch._grouped_mm(a.float().cpu(), b.float().cpu(), ends)
+    slopes = torch.randn_like(found)
+    ours, theirs = (torch.autograd.grad(each, (a, b), slopes.to(each)) for each in (found, expected))
+    torch.testing.assert_close((found.float().cpu(), ours), (expected, theirs), rtol=0.02, atol=0.02)
+
+
+def test_norms_keep_their_statistics_in_f32_wherever_the_tensors_are():
+    def norms(x, weight):
+        return (
+            F.layer_norm(x, [40], weight),
+            F.batch_norm(x, None, None, weight, training=True),
+            F.rms_norm(x, [40], weight),
+            F.group_norm(x, 2, weight, weight),
+        )
+
+    x, weight, slopes = halves((30, 40), (40,), (30, 40))
+    x = (x.detach() + 30).requires_grad_()
+    wide = [each.detach().double().requires_grad_() for each in (x, weight)]
+    for at, expected in enumerate(norms(*wide)):
+        found = compiled(lambda *each, at=at: norms(*each)[at], reproducible=True)(x, weight)
+        ours, exact = (
+            torch.autograd.grad(found, (x, weight), slopes),
+            torch.autograd.grad(expected, wide, slopes.double()),
+        )
+        for own, wanted in zip((found, *ours), (expected, *exact), strict=True):
+            assert (own - wanted).norm() < wanted.norm() / 300

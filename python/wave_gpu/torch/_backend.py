@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -35,7 +35,7 @@ def backend(
     from ._attention import fused_attention
     from ._captured import prepare
     from ._checkpoints import describe_repeated_draws, seed_draws
-    from ._decompositions import decompositions
+    from ._decompositions import decompositions, exact
     from ._graph import Graph, Options
 
     given, known = dict(options or {}), [each.name for each in dataclasses.fields(Options)]
@@ -72,11 +72,14 @@ def backend(
         fw_compiler=functools.partial(compiler, "forward"),
         bw_compiler=functools.partial(compiler, "backward"),
         inference_compiler=functools.partial(compiler, "inference"),
-        decompositions=decompositions(),
+        decompositions=exact.table(decompositions()) if exactness else decompositions(),
         partition_fn=partition,
     )
     prepare(graph)
-    with fused_attention(), reproducible(exactness), traced_as(LINEAR, any_linear) if exactness else nullcontext():
+    with fused_attention(), reproducible(exactness), ExitStack() as stack:
+        if exactness:
+            stack.enter_context(traced_as(LINEAR, any_linear))
+            stack.enter_context(traced_as(torch.ops.aten.rms_norm.default, exact.rms_norm))
         compiled: Callable[..., Any] = trace(graph, inputs)
     return compiled
 
