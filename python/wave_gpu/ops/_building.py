@@ -54,6 +54,16 @@ def grid(tiled: Iterable[str], single: Sequence[str] = ()) -> list[Any]:
     return tiles + [wl.WorkgroupConstraint(dim, 1) for dim in symbols(single[::-1])]
 
 
+def apart(dims: Sequence[str], dtype: DType, compute: Callable[[], wl.Tile]) -> wl.Tile:
+    """Computes a tile at this very point, in a branch that is always taken and so folds away.
+
+    Loads otherwise wait for their first use. Nor does the planner count the registers of a product in a branch.
+    """
+    is_taken = wl.tile_size(wl.Symbol(dims[0])) != 3
+    found: wl.Tile = wl.conditional(is_taken, filled(dims, dtype))(lambda: wl.broadcast(compute(), symbols(dims)))
+    return found
+
+
 def build(
     body: Callable[..., None], annotations: Sequence[Any], constraints: Iterable[Any] = (), **options: Any
 ) -> Launch:

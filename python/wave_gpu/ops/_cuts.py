@@ -13,7 +13,7 @@ from .. import lang as wl
 from .._dtypes import DType, bf16, f16, f32, i8, i32
 from .._maths import cdiv
 from ._arrays import Array, device_of, element_type, scratch
-from ._building import FAST, Dims, Launch, build, filled, grid, memory, numbered, symbols
+from ._building import FAST, Dims, Launch, apart, build, filled, grid, memory, numbered, symbols
 
 BLOCK: Final = 128
 """So many neighbours share a scale."""
@@ -69,12 +69,14 @@ def plus_block(
     total: wl.Tile | float, a: Callable[[], Cut], b: Callable[[], Cut], dims: Dims, looped: wl.Expr | None
 ) -> wl.Tile:
     """Adds the product of two blocks, which these read. They are taken a tile at a time along `looped`."""
-    left, right = a(), b()
     if looped is None:
-        sums = block_sums(left, right, dims)
+        # The products hide the wait for the scales.
+        left, right = apart(dims, f32, lambda: a().scale), apart(dims, f32, lambda: b().scale)
+        sums = block_sums(a(), b(), dims)
     else:
+        left, right = a().scale, b().scale
         sums = wl.iterate(looped, [filled(dims, i32)])(lambda before: before + block_sums(a(), b(), dims))
-    return wl.fma(wl.cast(sums, f32), left.scale * right.scale, total)
+    return wl.fma(wl.cast(sums, f32), left * right, total)
 
 
 def holds_blocks(array: Array) -> bool:

@@ -16,7 +16,7 @@ from typing import Any, Final, Literal, NamedTuple
 from ... import lang as wl
 from ..._dtypes import f32, i32
 from .._arrays import Array
-from .._building import Launch, build, filled, grid, symbols
+from .._building import Launch, apart, build, filled, grid, symbols
 from .._cuts import (
     BLOCK,
     ROUNDER,
@@ -117,10 +117,17 @@ def _pairwise(site: Site, a: Callable[[], Cut], b: Callable[[], Cut], features: 
     return in_order(wl.Symbol(features.blocks), filled(dims, f32), step) if features.are_several else step(0.0)
 
 
-def _mixed(site: Site, weights: wl.Tile, scores: wl.Tile, turned: Cut, along: wl.Expr, before: wl.Tile) -> wl.Tile:
+def _ahead(site: Site, array: Any, features: _Features) -> wl.Tile:
+    """A number for each query or key. Where registers allow it is loaded now, so that a product hides the wait."""
+    return apart((site.rows, site.keys), f32, lambda: site.read(array)) if features.is_held else site.read(array)
+
+
+def _mixed(
+    site: Site, weights: wl.Tile, scores: wl.Tile, turned: Cut, scale: wl.Tile, along: wl.Expr, before: wl.Tile
+) -> wl.Tile:
     """`before`, plus the weighted sum of a block of rows. One that is masked adds nothing, whatever it holds."""
     rows = Cut(*map(site.read, turned))
-    own = cut_tile(wl.select(scores == -math.inf, 0.0, weights * rows.scale), along)
+    own = cut_tile(wl.select(scores == -math.inf, 0.0, weights * scale), along)
     return wl.fma(wl.cast(block_sums(own, rows, tuple(map(str, before.shape))), f32), own.scale, before)
 
 
@@ -162,10 +169,11 @@ def _forward_kernel(variant: Variant, of_keys: _Features, of_values: _Features, 
 
         @wl.iterate(U, [filled("Q", f32, -math.inf), filled("Q", f32), filled("QF", f32)], until=last_key(variant))
         def whole(peak: wl.Tile, mass: wl.Tile, mix: wl.Tile) -> tuple[wl.Tile, ...]:
+            scales = _ahead(own, v.scale, of_values)
             scores = masked(site, _pairwise(site, queries, _reader(site, k, of_keys), of_keys), scale, mask)
             top = wl.fmax(peak, wl.nanmax(scores, dim=U))
             weights, decay = _exp(scores - finite(top)), _exp(peak - finite(top))
-            mix = _mixed(own, drop(weights), scores, v, U, mix * decay)
+            mix = _mixed(own, drop(weights), scores, v, scales, U, mix * decay)
             return top, wl.fma(mass, decay, wl.reduce(operator.add, weights, dim=U)), mix
 
         peak, mass, mix = whole
@@ -213,15 +221,21 @@ def _backward_kernel(
         second = None if wanted == "v" else _reader(site, held[1], of_values)
 
         def step(before: wl.Tile) -> wl.Tile:
+            peak, share = (
+                site.read(each) if wanted == "q" else _ahead(site, each, features) for each in (peaks, shares)
+            )
             scores = masked(site, _pairwise(site, first, _reader(site, passing[0], of_keys), of_keys), scale, mask)
-            weights = _exp(scores - site.read(peaks)) * site.read(shares)
+            weights = _exp(scores - peak) * share
             if second is None:
-                return _mixed(own, drop(weights), scores, turned, along, before)
-            of_weights = _pairwise(site, second, _reader(site, passing[1], of_values), of_values)
+                return _mixed(own, drop(weights), scores, turned, own.read(turned.scale), along, before)
+            scales = _ahead(own, turned.scale, features)
+            product = functools.partial(_pairwise, site, second, _reader(site, passing[1], of_values), of_values)
+            # The scores' sums are spent by now, which the planner's count of registers would not see.
+            of_weights = apart((site.rows, site.keys), f32, product) if features.is_held else product()
             of_scores = weights * (drop(of_weights) - site.read(offsets))
             if of_mask:
                 site.write(of_scores if boost is None else of_scores * boost, grad_mask)
-            return _mixed(own, of_scores, scores, turned, along, before)
+            return _mixed(own, of_scores, scores, turned, scales, along, before)
 
         if wanted == "q":
             bounds = {"until": None if of_mask else last_key(variant)}

@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from ... import lang as wl
 from ..._dtypes import DType
-from .._building import Dims, Launch, build, filled, grid, memory, working_type
+from .._building import Dims, Launch, apart, build, filled, grid, memory, working_type
 from .dropout import dropping
 from .scores import Reader, last_key, masked, pairwise, shares
 from .variant import D, E, F, H, J, Q, Site, T, Variant, quotient
@@ -58,19 +58,10 @@ def _block(variant: Variant, gathered: int) -> int | None:
     return 32 if variant.width > 128 or (variant.drops and variant.mask_type) else 64
 
 
-def _apart(site: Site, block: Reader) -> wl.Tile:
-    """Computes a block at this very point, in a branch that is always taken and so folds away.
-
-    Loads otherwise wait for their first use. Nor does the planner count the registers of a product in a branch.
-    """
-    found: wl.Tile = wl.conditional(wl.tile_size(Q) != 3, site.variant.zeros("QT"))(block)
-    return found
-
-
 def _of_weights(site: Site, a: Reader, b: Reader, block: int | None) -> wl.Tile:
     """The gradient of the weights. A block whose length was chosen is known to fit in registers."""
     product = functools.partial(pairwise, site, a, b, E)
-    return product() if block is None else _apart(site, product)
+    return product() if block is None else apart("QT", site.variant.working, product)
 
 
 def _ahead(site: Site, array: Any) -> wl.Tile:
@@ -78,7 +69,7 @@ def _ahead(site: Site, array: Any) -> wl.Tile:
     variant = site.variant
     is_plain = variant.is_approximate and not (variant.is_deep or variant.drops or variant.mask_type)
     if variant.is_narrow or is_plain:
-        return _apart(site, lambda: wl.broadcast(site.read(array), [Q, T]))
+        return apart("QT", variant.working, lambda: site.read(array))
     return site.read(array)
 
 
