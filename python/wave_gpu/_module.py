@@ -208,6 +208,8 @@ def compile(
     """
     if not isinstance(source, str):
         raise TypeError(f"source must be text, not {type(source).__name__}; a kernel has its own compile method")
+    if isinstance(include_dirs, str | os.PathLike) or isinstance(instantiate, str):
+        raise TypeError("include_dirs and instantiate are lists, even of one item")
     macros = [(name, _macro_text(value)) for name, value in (defines or {}).items()]
     options = options_of(**settings).for_cpp(include_dirs, macros, instantiate)
     return Module(_native.Module.compile(source, os.fspath(filename), lang, options))

@@ -34,6 +34,12 @@ def test_quotes_look_beside_the_file_first_and_angles_never_do(emulator, tree):
     assert value_of(wg.compile(source, "cuda", filename=root / "k.cu", include_dirs=[root / "far"])) == 14
 
 
+def test_the_toolkits_own_folder_is_passed_over(emulator, tree):
+    root = tree(cuda_h="#error this needs nvcc", crt__other_h="")
+    (root / "crt/host_config.h").touch()
+    assert value_of(wg.compile(f"#include <cuda.h>\n{STORE}", "cuda", include_dirs=[root], defines={"VALUE": 2})) == 2
+
+
 def test_a_header_as_people_save_it(emulator, tree):
     once = "#pragma once\r\n// Größe\r\n__global__ void other() {}\r\n#define VALUE \\ \r\n 5".encode("latin-1")
     root = tree(
@@ -63,6 +69,12 @@ def test_a_define_cannot_add_a_directive_or_reach_our_headers(emulator):
     with pytest.raises(wg.CompileError, match="expected `;`, not `#`"):
         wg.compile(STORE, "cuda", defines={"VALUE": "1\n#define out 0"})
     assert value_of(wg.compile(STORE, "cuda", defines={"VALUE": "__popc(7)", "T": "float", "x": "?"})) == 3
+
+
+@pytest.mark.parametrize("option", ["include_dirs", "instantiate"])
+def test_one_text_is_not_a_list(option):
+    with pytest.raises(TypeError, match="are lists"):
+        wg.compile(STORE, "cuda", **{option: "k<1>"})
 
 
 def test_other_languages_take_no_defines():

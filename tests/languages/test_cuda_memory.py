@@ -63,8 +63,11 @@ def test_an_accessor_of_pytorchs_is_data_shape_and_strides(device):
 
 def test_an_argument_with_two_axes(device):
     matrix = np.zeros((2, 3), np.int32)
-    only_kernel("__global__ void k(int m[][3]) { m[threadIdx.x][2] = len(m); }")[1, 2](matrix)
+    kernel = only_kernel("__global__ void k(int m[][3]) { m[threadIdx.x][2] = len(m); }")
+    kernel[1, 2](matrix)
     assert matrix.tolist() == [[0, 0, 2]] * 2
+    with pytest.raises(wg.KernelError, match="length of 3, and the array has 4"):
+        kernel[1, 2](np.zeros((2, 4), np.int32))
 
 
 def test_launch_sized_memory_is_carved_into_any_types(device):

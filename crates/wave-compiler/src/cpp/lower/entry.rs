@@ -58,7 +58,15 @@ impl<'a> Lowering<'_, 'a> {
                 Constant::DType(dtype)
             }
             Form::Pointer(to) => {
-                leaves.push(span.intrinsic("_pointer", [given]));
+                // Rows of structs are taken as any pointer to structs is.
+                let innermost = std::iter::successors(Some(*to), |ty| ty.element()).last().unwrap_or(*to);
+                let (axes, mut array, mut row) = (if innermost.class().is_some() { 1 } else { axes }, given, *to);
+                for axis in 1..axes {
+                    let Form::Array(&element, Length::Known(length)) = row.form else { break };
+                    array = span.intrinsic("_with_length", [array, span.int(axis.into()), span.int(length.into())]);
+                    row = element;
+                }
+                leaves.push(span.intrinsic("_pointer", [array]));
                 self.array_annotation(*to, axes, span)?
             }
             Form::Array(element, Length::Known(length)) => {

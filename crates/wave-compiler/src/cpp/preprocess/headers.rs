@@ -28,6 +28,11 @@ fn is_of_the_system(name: &str) -> bool {
     }
 }
 
+/// Whether a folder has the headers of NVIDIA's toolkit or of PyTorch, which the built-in ones stand for.
+pub(super) fn is_a_toolkits(folder: &Path) -> bool {
+    ["crt/host_config.h", "ATen/ATen.h", "torch/torch.h"].iter().any(|header| folder.join(header).is_file())
+}
+
 /// The name of a header, and whether it is in quotes.
 fn header_name(tokens: &[Token]) -> Option<(String, bool)> {
     match tokens {
@@ -41,7 +46,7 @@ impl<'a> Preprocessor<'a, '_> {
     fn find(&mut self, name: &str, is_quoted: bool) -> Option<PathBuf> {
         self.source.searched_folders |= is_quoted || !self.options.include_dirs.is_empty();
         let beside = self.files.last().and_then(|file| file.path.parent()).filter(|_| is_quoted);
-        let folders = beside.into_iter().chain(self.options.include_dirs.iter().map(PathBuf::as_path));
+        let folders = beside.into_iter().chain(self.folders.iter().copied());
         folders.map(|folder| folder.join(name.replace('\\', "/"))).find(|path| path.is_file())
     }
 

@@ -5,7 +5,7 @@ mod headers;
 mod lexer;
 mod macros;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use oxc_allocator::Allocator;
@@ -59,6 +59,8 @@ struct Preprocessor<'a, 's> {
     source: &'s mut Source,
     options: &'a Options,
     arena: &'a Allocator,
+    /// Where headers are looked for.
+    folders: Vec<&'a Path>,
     files: Vec<OpenFile<'a>>,
     /// The tokens of each header, by its canonical path. One that is under `#pragma once` has none left.
     headers: FxHashMap<PathBuf, Rc<[Token<'a>]>>,
@@ -82,6 +84,7 @@ pub(super) fn run<'a>(source: &mut Source, options: &'a Options, arena: &'a Allo
         source,
         options,
         arena,
+        folders: options.include_dirs.iter().map(PathBuf::as_path).filter(|it| !headers::is_a_toolkits(it)).collect(),
         files: Vec::new(),
         headers: FxHashMap::default(),
         macros: FxHashMap::default(),
