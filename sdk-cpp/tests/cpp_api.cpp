@@ -157,6 +157,16 @@ def count():
     EXPECT_TRUE(throws("no global 'sum'", [&] { (void)counter.global<int>(device, "sum"); }));
 }
 
+TEST_F(Cpp, CudaTakesFoldersMacrosAndInstances) {
+    const std::string source = R"(#include <value.h>
+template <int N> __global__ void k(int* out) { *out = VALUE + TENS + ONE + N; })";
+    const auto built = wave::Module::compile_cpp(source, {{HEADERS}, {"TENS=20", "ONE"}, {"k<4000>"}});
+    auto out = wave::Buffer<int>::zeros(device, 1);
+    built.kernel("k<4000>").launch(device, {}, out);
+    EXPECT_EQ(out.to_vector(), std::vector<int>{4321});
+    EXPECT_TRUE(throws("value.h", [&] { (void)wave::Module::compile_cpp(source, {{}, {}, {"k<1>"}}); }));
+}
+
 TEST_F(Cpp, AnExceptionEndsACapture) {
     EXPECT_TRUE(throws("'x' is missing", [&] { wave::Graph::capture(device, [&] { axpy.launch(device, {}, 1); }); }));
     axpy.launch(device, {}, 1, x, y, 3);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -48,6 +48,19 @@ def count():
   assert.deepEqual(counter.global("total").toArray(), [5, 2058]);
   assert.throws(() => counter.global("sum"), error("RangeError", /no global 'sum'/));
   await assert.rejects(counter.kernel().run([], { grid: 1, sharedBytes: -1 }), error("RangeError", /sharedBytes/));
+});
+
+test("CUDA takes folders, macros and instances", async (context) => {
+  const folder = mkdtempSync(join(tmpdir(), "wave-"));
+  context.after(() => rmSync(folder, { recursive: true }));
+  writeFileSync(join(folder, "value.h"), "#define VALUE 300");
+  const source = `#include <value.h>
+template <int N> __global__ void k(float* out) { *out = VALUE + TENS + ONE + N; }`;
+  const options = { defines: { TENS: 20, ONE: true }, instantiate: ["k<4000>"] };
+  const [module, out] = [await compile(source, "cpp", { ...options, includeDirs: [folder] }), zeros(1)];
+  await module.kernel("k<4000>").run([out]);
+  assert.deepEqual(out.toArray(), [4321]);
+  await assert.rejects(compile(source, "cpp", options), /value\.h/);
 });
 
 test("a launch has the threads that it asks for", async () => {

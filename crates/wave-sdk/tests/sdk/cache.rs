@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use wave_runtime::cache::{Cache, Key};
+use wave_sdk::{Language, Launch, Module, Options};
 
-use crate::empty_folder;
+use crate::{empty_folder, emulator, ints, read};
 
 pub fn files(folder: &Path) -> Vec<PathBuf> {
     let children = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -84,4 +85,23 @@ fn a_reader_never_sees_half_of_a_write() {
         }
     });
     assert_eq!(files(&folder).len(), 1);
+}
+
+#[test]
+fn cuda_takes_folders_macros_and_instances_and_never_a_stale_header() {
+    let (device, folder) = (emulator(), empty_folder("headers"));
+    let source = "#include <value.h>\ntemplate <int N> __global__ void k(int* out) { *out = VALUE + TENS + ONE + N; }";
+    let options = Options {
+        include_dirs: vec![folder.clone()],
+        defines: ["TENS=20", "ONE"].map(Options::define).into(),
+        instantiate: vec!["k<4000>".into()],
+        ..Options::default()
+    };
+    for value in [300, 500] {
+        fs::write(folder.join("value.h"), format!("#define VALUE {value}")).unwrap();
+        let (module, out) =
+            (Module::compile_with(source, "k.cu", Language::Cpp, &options).unwrap(), ints(&device, &[0]));
+        module.kernel("k<4000>").unwrap().launch(&device, &[(&out).into()], &Launch::default()).unwrap();
+        assert_eq!(read(&out), [4021 + value]);
+    }
 }
