@@ -92,7 +92,17 @@ def test_following_a_page(device, page, python, tmp_path):
         assert (done.returncode != 0) == ("error" in shown.lower()), command
 
 
-@pytest.mark.parametrize("block", KERNELS, ids=repr)
+@pytest.mark.parametrize("block", [block for block in KERNELS if "Particle" in block.code], ids=repr)
+def test_particles_in_another_language(device, block):
+    doubling = (2, 0, 0, 0, 2, 0, 0, 0, 2)
+    last, action = (("phase", "i4"), doubling) if block.language == "rust" else (("mass", "f4"), (6, 6, 6))
+    particles = np.ones(2, [("position", "f4", 3), ("velocity", "f4", 3), last])
+    wg.compile(block.code, block.language)["update"](particles, action, 0.5, size=2)
+    velocity = 2 if block.language == "rust" else 4
+    assert (particles["velocity"] == velocity).all() and (particles["position"] == 1 + velocity / 2).all()
+
+
+@pytest.mark.parametrize("block", [block for block in KERNELS if "Particle" not in block.code], ids=repr)
 def test_a_kernel_in_another_language(device, block):
     values, out = np.arange(256, dtype=np.float32) ** 2, np.zeros(256, np.float32)
     wg.compile(block.code, block.language)["smooth"](values, out)
