@@ -163,6 +163,7 @@ def test_refusal(marked):
         ("((int4*)a)[*a + (1 << 30)].x = 1;", "index 4294967296"),
         ("((char*)a)[16] = 1;", "index 16"),
         ("*(int*)((char*)a + *a + 2) = 1;", "misaligned"),
+        ("*(int2*)(a + *a + 1) = {};", "misaligned"),
         ("int* p = *a ? a : nullptr; *p = 1;", "null"),
         ("int2 v; (&v.x)[*a + 2] = 1;", "outside `v`"),
         ("int* p = a; { int x; if (!*a) p = &x; } *p = 1;", "outlives"),

@@ -26,6 +26,17 @@ def test_vectors_are_views_of_numbers(device):
     assert (out == data[:, ::-1]).all() and (raw.view(np.float32) == data[:, 1]).all()
 
 
+@pytest.mark.parametrize("start", [4, 3])
+def test_a_misaligned_pointer_is_harmless_until_it_is_used(device, start):
+    kernel = only_kernel("""__global__ void k(const short* in, int* out, int start) {
+        const int2* wide = (const int2*)(in + start);
+        *out = start % 4 == 0 ? int2(*wide).y & 0xffff : in[start + 2];
+    }""")
+    out = np.zeros(1, np.int32)
+    kernel(np.arange(8, dtype=np.int16), out, start)
+    assert out[0] == start + 2
+
+
 def test_a_pointer_to_structs_takes_a_record_array(device):
     kernel = only_kernel("""struct Body { char kind; double mass; short at[3]; float* unused; };
     __global__ void k(Body* bodies, const void* extra) {

@@ -132,7 +132,7 @@ def powi(x, exponent):
 
 def clear(pointer, count, dtype):
     for position in range(count):
-        wg._store((dtype(0),), wg._moved(pointer, position), dtype.itemsize, ((0, dtype),), False)
+        wg._store((dtype(0),), wg._moved(pointer, position), dtype.itemsize, ((0, dtype),), False, 1)
 
 
 def exponent_of(x):

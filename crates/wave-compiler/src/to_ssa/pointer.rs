@@ -13,9 +13,13 @@ use super::view::View;
 use super::{Checker, Flow};
 use crate::syntax::{BinaryOp, CompareOp};
 
+const MISALIGNED: &str = "misaligned address: it is not a multiple of its type's alignment";
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Target {
     Null,
+    /// What a cast gives if its address does not suit its type. Only using it is a fault.
+    Misaligned,
     Array(ArrayId),
     /// A [variable in registers](super::variable), by its key.
     Variable(usize),
@@ -26,7 +30,8 @@ impl Target {
         Value::Int(match self {
             Self::Array(array) => array.0.into(),
             Self::Null => -1,
-            Self::Variable(key) => -2 - key as i128,
+            Self::Misaligned => -2,
+            Self::Variable(key) => -3 - key as i128,
         })
     }
 
@@ -112,15 +117,20 @@ impl Checker<'_> {
 
     /// `_rescaled`: the same address, counted in other units.
     pub(super) fn rescaled(&mut self, value: &Value, from: &Value, to: &Value) -> Flow<Value> {
-        let (Pointer { number, offset, .. }, from, to) = (pointer(value)?, self.bytes(from)?, self.bytes(to)?);
+        let (Pointer { targets, number, offset }, from, to) = (pointer(value)?, self.bytes(from)?, self.bytes(to)?);
         if from >= to {
             return Ok(value.with_items(vec![number.clone(), self.advanced(&Value::Int(0), offset, from / to)?]));
         }
         let spare = self.binary(BinaryOp::And, offset, &Value::Int(to / from - 1))?;
         let is_aligned = self.compare(CompareOp::Equal, &spare, &Value::Int(0))?;
-        self.require(is_aligned, &[text(&format!("misaligned address: this type needs a multiple of {to} bytes"))])?;
         let offset = self.binary(BinaryOp::ShiftRight, offset, &Value::Int((to / from).ilog2().into()))?;
-        Ok(value.with_items(vec![number.clone(), offset]))
+        let cast = Value::group(Form::Pointer(targets.into()), vec![number.clone(), offset.clone()]);
+        if self.bits(is_aligned) == Some(1) {
+            return Ok(cast);
+        }
+        // Both have one offset, so that it is chosen by no test.
+        let spoilt = Target::Misaligned.pointer().with_items(vec![Target::Misaligned.number(), offset]);
+        self.select_among(spoilt, &[(is_aligned, cast)])
     }
 
     /// Does something with what a pointer points into, under a branch for each thing that this may be.
@@ -133,6 +143,7 @@ impl Checker<'_> {
         for &target in pointer.targets {
             let complaint = match target {
                 Target::Null => "this pointer is null",
+                Target::Misaligned => MISALIGNED,
                 Target::Variable(key) if self.position_of(key).is_none() => "this pointer outlives its variable",
                 _ => {
                     targets.push(target);
@@ -182,6 +193,18 @@ impl Checker<'_> {
         Ok((self.whole_row(view), index))
     }
 
+    /// The offset of an object in global or shared memory, where CUDA needs it aligned. The mask tells a translator so.
+    fn aligned(&mut self, array: ArrayId, (offset, unit): (&Value, i128), alignment: &Value) -> Flow<Value> {
+        let (spare, storage) = (self.bytes(alignment)? / unit - 1, &self.builder.function.array(array).storage);
+        if spare <= 0 || !matches!(storage, Storage::Argument { .. } | Storage::Shared { .. }) {
+            return Ok(offset.clone());
+        }
+        let excess = self.binary(BinaryOp::And, offset, &Value::Int(spare))?;
+        let is_aligned = self.compare(CompareOp::Equal, &excess, &Value::Int(0))?;
+        self.require(is_aligned, &[text(MISALIGNED)])?;
+        self.binary(BinaryOp::And, offset, &Value::Int(!spare))
+    }
+
     /// Code that relies on `volatile` expects a warp to run in step, and every access to reach memory.
     fn order_volatile(&mut self, target: Target, is_volatile: &Value) {
         let (Target::Array(array), Some(1)) = (target, self.known_integer(is_volatile)) else { return };
@@ -194,13 +217,8 @@ impl Checker<'_> {
     }
 
     /// `_load`: a tuple with the value of each leaf.
-    pub(super) fn load_through(
-        &mut self,
-        value: &Value,
-        unit: &Value,
-        layout: &Value,
-        is_volatile: &Value,
-    ) -> Flow<Value> {
+    pub(super) fn load_through(&mut self, arguments: &[Value]) -> Flow<Value> {
+        let [value, unit, layout, is_volatile, alignment] = arguments else { unreachable!("the table names them") };
         let (pointer, unit, leaves) = (pointer(value)?, self.bytes(unit)?, leaves(layout)?);
         if leaves.is_empty() {
             return Ok(Value::tuple(Vec::new()));
@@ -211,8 +229,9 @@ impl Checker<'_> {
             let Target::Array(array) = target else {
                 return this.read_variable(target, (pointer.offset, unit), &leaves);
             };
+            let offset = this.aligned(array, (pointer.offset, unit), alignment)?;
             let values = leaves.iter().map(|&leaf| {
-                let (view, index) = this.element_at(array, (pointer.offset, unit), leaf)?;
+                let (view, index) = this.element_at(array, (&offset, unit), leaf)?;
                 this.index(&view, &index)
             });
             values.collect::<Flow<_>>().map(Value::tuple)
@@ -221,7 +240,9 @@ impl Checker<'_> {
 
     /// `_store`.
     pub(super) fn store_through(&mut self, arguments: &[Value]) -> Flow<Value> {
-        let [values, value, unit, layout, is_volatile] = arguments else { unreachable!("the table names them") };
+        let [values, value, unit, layout, is_volatile, alignment] = arguments else {
+            unreachable!("the table names them")
+        };
         let (pointer, unit, leaves) = (pointer(value)?, self.bytes(unit)?, leaves(layout)?);
         if leaves.is_empty() {
             return Ok(Value::None);
@@ -234,8 +255,9 @@ impl Checker<'_> {
                     .map(|()| Value::None);
             };
             this.order_volatile(target, is_volatile);
+            let offset = this.aligned(array, (pointer.offset, unit), alignment)?;
             for (&leaf, value) in leaves.iter().zip(values.items()) {
-                let (view, index) = this.element_at(array, (pointer.offset, unit), leaf)?;
+                let (view, index) = this.element_at(array, (&offset, unit), leaf)?;
                 let element = this.subscript(View::of(&view).expect("it is a row"), &index)?;
                 this.store(&element, value)?;
             }

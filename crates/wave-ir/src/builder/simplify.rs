@@ -94,9 +94,10 @@ impl Builder {
         match args[..] {
             [a] => self.simplify_unary(op, a),
             [a, b] => match self.function.constant(b) {
-                Some(bits) => {
-                    self.simplify_with_constant(op, a, bits, ty).or_else(|| self.divide_multiple(op, a, bits))
-                }
+                Some(bits) => self
+                    .simplify_with_constant(op, a, bits, ty)
+                    .or_else(|| self.mask_multiple(op, a, bits))
+                    .or_else(|| self.divide_multiple(op, a, bits)),
                 None => None,
             }
             .or_else(|| self.simplify_binary(op, a, b, ty)),

@@ -35,7 +35,9 @@ pub use vectors::join_vectors;
 pub use views::merge_views;
 
 use crate::abi::Variant;
-use crate::passes::{hoist_checks, isolate_guarded_loads, optimise, overlap_loads, promote_all, unroll_partly};
+use crate::passes::{
+    gather_checks, hoist_checks, isolate_guarded_loads, optimise, overlap_loads, promote_all, unroll_partly,
+};
 use crate::{Function, TranslateError};
 
 /// How a target does an atomic.
@@ -148,6 +150,9 @@ pub fn lower(kernel: &ValidKernel, target: &impl Target, variant: &Variant) -> R
         None => isolate_guarded_loads(&unroll_partly(&function)),
     };
     if kernel.flattens {
+        if target.overlaps_loads() && variant.coarsening.is_none() {
+            function = gather_checks(function);
+        }
         function = join_vectors(function, target, variant);
     }
     let function = optimise(&merge_views(expand(&lower_waves(function, target), target), target), 1);

@@ -1,6 +1,7 @@
 //! Passes that the compiler and every translator share, and the means to write more.
 
 mod flatten;
+mod gathered_checks;
 mod guarded_loads;
 mod liveness;
 mod loops;
@@ -15,6 +16,7 @@ mod uniformity;
 mod unroll;
 
 pub use flatten::flatten_exits;
+pub use gathered_checks::gather_checks;
 pub use guarded_loads::isolate_guarded_loads;
 pub use narrow::narrow;
 pub(crate) use narrow::{Plan as NarrowingPlan, has_narrow_form};

@@ -8,6 +8,9 @@ use crate::syntax::{Expr, ExprKind, Span};
 /// An object that is pointed to and has up to this many numbers is kept in registers, unless it is an array.
 const LEAVES_IN_REGISTERS: u64 = 32;
 
+/// No access needs more alignment than this, whatever its type asks for.
+const WIDEST_ACCESS: u64 = 16;
+
 #[derive(Clone)]
 pub(super) enum Place {
     /// The offset of each number and pointer, and its slot or its constant.
@@ -105,15 +108,20 @@ impl<'a> Lowering<'_, 'a> {
         Ok(span.literal(crate::Constant::Tuple(self.unit.leaves(ty, span)?.into_iter().map(describe).collect())))
     }
 
+    /// What the checker needs to read or write a whole object.
+    fn access(&mut self, pointer: Expr, unit: u64, bytes: u64, ty: Type<'a>, span: Span) -> Result<[Expr; 5]> {
+        let alignment = self.unit.shape(ty, span)?.alignment.min(WIDEST_ACCESS);
+        let [unit, alignment] = [unit, alignment].map(|bytes| span.int(bytes.into()));
+        Ok([pointer, unit, self.layout(ty, bytes, span)?, span.boolean(ty.cv & VOLATILE != 0), alignment])
+    }
+
     pub(super) fn load(&mut self, place: Place, ty: Type<'a>, span: Span) -> Result<Expr> {
         Ok(match place {
             Place::Slots(slots) => {
                 assembled(ty, slots.into_iter().map(|(_, slot)| Expr { span, ..slot }).collect(), span)
             }
             Place::Memory { pointer, unit, bytes } => {
-                let is_volatile = span.boolean(ty.cv & VOLATILE != 0);
-                let all = span
-                    .intrinsic("_load", [pointer, span.int(unit.into()), self.layout(ty, bytes, span)?, is_volatile]);
+                let all = span.intrinsic("_load", self.access(pointer, unit, bytes, ty, span)?);
                 if ty.is_aggregate() { all } else { all.member(0) }
             }
         })
@@ -126,9 +134,8 @@ impl<'a> Lowering<'_, 'a> {
                 self.current.code.assign(target, value);
             }
             Place::Memory { pointer, unit, bytes } => {
-                let (values, layout) =
-                    (if ty.is_aggregate() { value } else { span.tuple([value]) }, self.layout(ty, bytes, span)?);
-                let arguments = [values, pointer, span.int(unit.into()), layout, span.boolean(ty.cv & VOLATILE != 0)];
+                let values = if ty.is_aggregate() { value } else { span.tuple([value]) };
+                let arguments = [&[values], &self.access(pointer, unit, bytes, ty, span)?[..]].concat();
                 self.current.code.discard(span.intrinsic("_store", arguments));
             }
         }

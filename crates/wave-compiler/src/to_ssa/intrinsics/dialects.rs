@@ -106,8 +106,8 @@ pub(super) static ALL: &[Intrinsic] = rows! {
     [Wave] _null() => Rust(|_, _| Ok(Target::Null.pointer()));
     [Wave] _moved(pointer, count, step: Integer = Int(1)) => Rust(|c, a| c.moved(&a[0], &a[1], &a[2]));
     [Wave] _rescaled(pointer, from, to) => Rust(|c, a| c.rescaled(&a[0], &a[1], &a[2]));
-    [Wave] _load(pointer, unit, layout, is_volatile) => Rust(|c, a| c.load_through(&a[0], &a[1], &a[2], &a[3]));
-    [Wave] _store(values, pointer, unit, layout, is_volatile) => Rust(|c, a| c.store_through(a));
+    [Wave] _load(pointer, unit, layout, is_volatile, alignment) => Rust(|c, a| c.load_through(a));
+    [Wave] _store(values, pointer, unit, layout, is_volatile, alignment) => Rust(|c, a| c.store_through(a));
     [Wave] _through(*arguments) => Rust(|c, a| c.call_through(a[0].items()));
     [Wave] _elements_left(pointer, unit, size) => Rust(|c, a| c.elements_left(&a[0], &a[1], &a[2]));
     [Wave] _is_null(pointer) => Rust(|c, a| c.is_null(&a[0]).map(Value::from));

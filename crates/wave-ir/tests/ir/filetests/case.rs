@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wave_ir::abi::{self, Alignment, Coarsening, Variant, report};
-use wave_ir::lower::{self, Eagerness};
+use wave_ir::lower::{self, Eagerness, Target};
 use wave_ir::{Function, lift, passes};
 use wave_isa::launch::Arguments;
 use wave_isa::{Action, Array, DType, Kernel, Storage, ValidKernel};
@@ -111,6 +111,7 @@ impl<'a> Case<'a> {
                 "flatten_exits" => passes::flatten_exits(&function, |_| true),
                 "hoist_checks" => passes::hoist_checks(&function),
                 "unroll_partly" => passes::unroll_partly(&function),
+                "gather_checks" => passes::gather_checks(function),
                 "guarded_loads" => passes::isolate_guarded_loads(&function),
                 "overlap_loads" => passes::overlap_loads(function),
                 "specialise" => lower::specialise(&function, target, variant),
