@@ -160,8 +160,10 @@ def test_arms_that_both_never_end_are_translated():
 
 @pytest.mark.parametrize("reproducible", [False, True])
 def test_a_number_written_to_many_axes_gets_small_tiles(reproducible):
+    five_axes = wl.Memory[(*map(wl.Symbol, "ABCDE"), wl.f32)]
+
     @wl.wave(reproducible=reproducible)
-    def fill(out: wl.Memory[(*(wl.Symbol(name) for name in "ABCDE"), wl.f32)]):
+    def fill(out: five_axes):
         wl.write(1.0, out)
 
     assert fill.compile().module.translate("ptx", "sm_90").count("st.global") <= 512

@@ -212,6 +212,15 @@ impl<'a> Plan<'a> {
             && analysis.instructions.iter().copied().any(is_own)
     }
 
+    /// Whether a view is in the loop of a lone `wgmma` product, and has only the rows or the columns of its result.
+    pub fn is_scale(&self, view: &View) -> bool {
+        let (analysis, axes) = (self.analysis, self.analysis.program.axes_of(view));
+        self.is_hopper()
+            && !analysis.is_chained
+            && analysis.products.iter().any(|product| axes == product.rows || axes == product.columns)
+            && analysis.views_in_loops().any(|other| std::ptr::eq(other, view))
+    }
+
     /// Whether a value can be computed for any iteration of a loop, from its counter and what is outside it.
     pub fn is_foreseen(&self, value: Value, body: usize) -> bool {
         let is_local = |source: Value| self.analysis.scope_of(source) == body;

@@ -97,6 +97,14 @@ def _plan(
     return _kernel(types, scales, min(steps, default=None), bias_type, dtype, reproducible)
 
 
+def _annotation(scale: _Scale | None, dims: str, operand: str) -> Any:
+    """An axis with a scale for each element is the operand's own, so that its loads need no other bound."""
+    if scale is None:
+        return f32
+    names = (dim if block == 1 else f"{dim}_{operand}" for dim, block in zip(dims, scale.blocks, strict=True))
+    return memory(tuple(names), scale.dtype)
+
+
 def _read_scale(given: Any, scale: _Scale | None, dims: tuple[wl.Expr, ...]) -> Any:
     if scale is None:
         return given
@@ -141,7 +149,7 @@ def _kernel(
         # A tile that lies within one block reads one scale.
         block = (scale and scale.blocks[axis]) or 1
         constraints.append(wl.WorkgroupConstraint(dim, min(block, _LONGEST_STEP) if block >= _LEAST_TILE else wl.AUTO))
-    of_scales = [memory((f"R{at}", f"C{at}"), scale.dtype) if scale else f32 for at, scale in enumerate(scales)]
+    of_scales = map(_annotation, scales, ("MK", "KN"), "ab")
     annotations = [memory(("M", "K"), types[0]), memory(("K", "N"), types[1]), *of_scales, memory(("N",), bias_type)]
     return build(
         scaled_product, [*annotations, memory(("M", "N"), dtype)], constraints, reproducible=bool(reproducible)

@@ -115,7 +115,8 @@ impl Emitter<'_> {
             }
         }
         // After a branch, all of an epilogue's operand would be in registers at once, beside the accumulator.
-        let is_straight = layout.count() == 1 << vector.len() || plan.is_epilogue_operand(view);
+        // And ptxas starts a scale's loads while `wgmma` runs only if no branch comes between.
+        let is_straight = layout.count() == 1 << vector.len() || plan.is_epilogue_operand(view) || plan.is_scale(view);
         let is_straight = is_straight && plan.whole_vector_bits(view) >= vector.len();
         let is_interior = if is_straight { self.builder.truth(false) } else { self.is_interior(&reaches) };
         self.branch(is_interior, |this, is_interior| {
