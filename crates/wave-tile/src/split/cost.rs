@@ -117,7 +117,7 @@ fn is_unaligned(kernel: &ValidKernel, position: usize, launch: &Launch) -> bool 
             found |= kernel.arrays[array].element.size() << schedule.arrays[array].row_alignment < 16;
         }
     });
-    found && schedule.units == Some(Units::Ampere)
+    found && schedule.units.is_some_and(Units::copies_ahead)
 }
 
 /// What one iteration of the loop at this position costs.
