@@ -94,7 +94,7 @@ def in_order(along: wl.Expr, first: wl.Tile, step: Callable[[wl.Tile], wl.Tile],
 def cut(
     x: Array, keeps_infinities: bool = True, is_turned: bool = False, allocate: Callable[..., Array] = scratch
 ) -> Cut:
-    """Cuts the rows of `(..., R, K)`. The scales are `(..., blocks, R)`, and the bytes `(..., R, blocks, width)`.
+    """Cuts the rows of `(..., R, K)`. The scales are `(..., blocks, R)`, and the bytes `(..., blocks, R, width)`.
 
     If they are turned, for a product along `R`, the bytes are `(..., blocks, width, R)`.
     """
@@ -104,7 +104,7 @@ def cut(
     if is_turned:
         high, low = (allocate(x, (*batch, blocks, width, cdiv(rows, 64) * 64), i8)[..., :rows] for _ in range(2))
     else:
-        high, low = (allocate(x, (*batch, rows, blocks, width), i8) for _ in range(2))
+        high, low = (allocate(x, (*batch, blocks, rows, width), i8) for _ in range(2))
     found = Cut(high, low, allocate(x, (*batch, blocks, rows), f32))
     _cut_kernel(len(batch), element_type(x.dtype), width, keeps_infinities, is_turned)(x, *found)
     return found
@@ -126,7 +126,7 @@ def _cut_kernel(rank: int, dtype: DType, width: int, keeps_infinities: bool, is_
 
 def annotations_of(batch: Dims, rows: str, blocks: str = "C", inside: str = "W", is_turned: bool = False) -> Cut:
     """Of the arrays that `cut` gives."""
-    pieces = memory((*batch, *((blocks, inside, rows) if is_turned else (rows, blocks, inside))), i8)
+    pieces = memory((*batch, *((blocks, inside, rows) if is_turned else (blocks, rows, inside))), i8)
     return Cut(pieces, pieces, memory((*batch, blocks, rows), f32))
 
 

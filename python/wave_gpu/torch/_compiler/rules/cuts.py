@@ -41,7 +41,7 @@ def _parts(build: Builder, rows: View) -> list[View]:
         *batch, count, length = rows.shape
         width = _cuts.width_of(length)
         blocks = (length + width - 1) // width
-        forms = [("i8", (*batch, count, blocks, width))] * 2 + [("f32", (*batch, blocks, count))]
+        forms = [("i8", (*batch, blocks, count, width))] * 2 + [("f32", (*batch, blocks, count))]
         build.cuts[key] = [View(Storage(dtype, math.prod(shape)), shape, contiguous(shape)) for dtype, shape in forms]
         build.calls.append(Call(_cut, [build.in_memory(rows)], {}, build.cuts[key], build.operator, on_device=True))
     return build.cuts[key]
