@@ -57,7 +57,7 @@ def trained(mode):
     return llama.digest([*(each.float() for each in model.parameters()), tokens])
 
 
-def test_an_eager_loop_gives_the_same_bits_on_another_device():
+def test_an_eager_loop_gives_the_same_bits_at_another_wave_width():
     found = trained("fast")
     with wg.device("emulator", wave_width=8):
         assert trained("fast") == found

@@ -31,11 +31,16 @@ def test_importing_registers_nothing():
     assert torch._C._get_privateuse1_backend_name() == "privateuseone"
 
 
-@pytest.mark.parametrize("cases", ["device_tensors.py", "device_models.py", "device_same_bits.py"])
+@pytest.mark.parametrize("cases", ["device_tensors.py", "device_models.py"])
 def test_on_the_device(python, environment, cases):
     done = python(None, "-m", "pytest", "-q", "-p", "no:cacheprovider", HERE / cases, env=environment, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Validation" not in done.stderr
+
+
+def test_reproducible_eager_operators(python):
+    done = python(None, "-m", "pytest", "-q", "-p", "no:cacheprovider", HERE / "device_same_bits.py", check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_two_processes_train_as_one_does(python, environment, tmp_path):

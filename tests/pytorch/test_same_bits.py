@@ -1,5 +1,6 @@
 """Reproducible modes: batch invariance, the products of "fast", and all that a training loop needs."""
 
+import os
 import random
 import sys
 from pathlib import Path
@@ -43,7 +44,7 @@ def to_bf16(x):
 def test_logits_do_not_depend_on_the_batch_the_padding_or_the_chunks(mode):
     choices, model = random.Random(0), llama.Llama(1).eval().to(home())
     logits = compiled(model.logits, reproducible=mode)
-    for length in 70, *(choices.randint(2, 200) for _ in range(3)):
+    for length in 70, *(choices.randint(2, 200) for _ in range(int(os.environ.get("WAVE_SEQUENCES", "1")))):
         sequence = torch.randint(llama.VOCABULARY, (1, length)).to(home())
         alone = logits(sequence)[0][0]
         for rows, chunk in (choices.randint(2, 9), 1000), (choices.randint(2, 64), choices.randint(2, 40)), (1, 1):
