@@ -65,7 +65,7 @@ pub struct Races {
     distinct: Coordinates,
     /// The arrays that are updated.
     arrays: SmallVec<[ArrayId; 4]>,
-    /// Launches where no threads share an element, and those where the threads that do are kept from updating it.
+    /// Launches where no threads share an element, and those where no threads that do can update it.
     passed: [Passed; 2],
 }
 
@@ -125,11 +125,13 @@ impl Races {
             return Ok(());
         }
         let mut race = None;
-        _ = self.passed[0].or_test(launch, size, || self.find_pair(launch, |_, _| Some(None)).is_none())
-            || self.passed[1].or_test(launch, size, || {
+        // Only a success is remembered, so the test that more launches pass goes outside.
+        self.passed[1].or_test(launch, size, || {
+            if !self.passed[0].or_test(launch, size, || self.find_pair(launch, |_, _| Some(None)).is_none()) {
                 race = self.find_pair(launch, |update, thread| update.brought_by(launch, thread).map(Some));
-                race.is_none()
-            });
+            }
+            race.is_none()
+        });
         race.map_or(Ok(()), |pair| Err(describe(launch, pair).into()))
     }
 
