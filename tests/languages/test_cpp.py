@@ -189,6 +189,8 @@ def test_undefined_behaviour_is_a_kernel_error(device, body, message):
         ("", "half x = point5; return __hadd(1, x) * 2 + __hmul_sat(x, 9.0f) * 10 + __hgeu(x, half(NAN)) * 100;", 113),
         ("", "return __half_raw(half(point5)).x + float(half(__half_raw{0x4000}));", 0x3802),
         ("", "return sinpif(point5 - 3) + cospi(1.0 * seven) * 10 + cospif(point5);", -11),
+        ("", "return __hfma(half(255 + point5), half(-2.5f), half(1e-7f)) * 2.0f;", -1277),
+        ("", "return __hfma(bf16(point5 * 3), bf16(131), bf16(1e-30f));", 197),
         ("", "int lane_id = lane_id(); return lane_id;", 0),
     ],
 )

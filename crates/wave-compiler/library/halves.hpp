@@ -49,9 +49,17 @@ template <class T> __two<T> __h2div(__two<T> a, __two<T> b) { return a / b; }
 template <class T> __two<T> operator-(__two<T> a) { return {-a.x, -a.y}; }
 template <class T> bool operator==(__two<T> a, __two<T> b) { return a.x == b.x && a.y == b.y; }
 
+// The sum is rounded to a `float` with an odd last bit unless it is exact, so that rounding it again is rounding once.
+template <class T> T __fused(T a, T b, T c) {
+    float product = float(a) * b, sum = fmaf(a, b, c), part = sum - product;
+    float error = (product - (sum - part)) + (c - part);
+    int bits = bitcast<int>(sum);
+    bool is_inexact = (error < 0) | (error > 0), is_too_far = (bits ^ bitcast<int>(error)) < 0;
+    return bitcast<float>(is_inexact & (sum != 0) ? (bits - is_too_far) | 1 : bits);
+}
 #define __WAVE_HALF_FMA(suffix, finish)                                                                              \
     template <class A, class B, class T = __half_of<A, B>> T __hfma##suffix(A a, B b, std::type_identity_t<T> c) {   \
-        return finish(fma(T(a), T(b), c));                                                                           \
+        return finish(__fused<T>(a, b, c));                                                                          \
     }                                                                                                                \
     template <class T> __two<T> __hfma2##suffix(__two<T> a, __two<T> b, __two<T> c) {                                \
         return {__hfma##suffix(a.x, b.x, c.x), __hfma##suffix(a.y, b.y, c.y)};                                       \
