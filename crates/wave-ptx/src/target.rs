@@ -50,6 +50,10 @@ impl Target for Ptx {
         false
     }
 
+    fn reduces_divisions(&self) -> bool {
+        false
+    }
+
     fn has(&self, op: Op) -> bool {
         (op == Op::CvtBf16F32Rn && self.sm >= 80) || (op == Op::CvtF32E4m3 && self.sm >= 90)
     }

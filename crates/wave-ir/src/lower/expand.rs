@@ -4,6 +4,7 @@ use smallvec::smallvec;
 use wave_isa::float8::{E4M3, E5M2};
 use wave_isa::{AtomicOp, DType, Op, Scope, Special, Storage, Type};
 
+use super::divisors::divide_by_constant;
 use super::{AtomicSupport, Target, float8};
 use crate::passes::{Pass, Rewriter};
 use crate::{ArrayId, Builder, Function, Input, Inst, Operation, Value};
@@ -36,7 +37,10 @@ impl<T: Target> Pass for Expand<'_, T> {
         let args = rewriter.args(inst);
         let builder = &mut rewriter.builder;
         let value = match inst.operation {
-            Operation::Pure(op) if inst.operation.is_division() => divide(builder, op, args[0], args[1]),
+            Operation::Pure(op) if inst.operation.is_division() => (!self.0.reduces_divisions())
+                .then(|| divide_by_constant(builder, op, args[0], args[1]))
+                .flatten()
+                .unwrap_or_else(|| divide(builder, op, args[0], args[1])),
             Operation::Pure(op) => self.pure(builder, op, &args),
             Operation::Atomic(array, op, scope) => self.atomic(builder, array, op, scope, &args),
             Operation::Load(array) if let Some(bits) = table_entry(&builder.function, array, args[0]) => {

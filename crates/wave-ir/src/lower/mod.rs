@@ -7,6 +7,7 @@
 
 mod coarsen;
 mod converge;
+mod divisors;
 mod exact;
 mod expand;
 mod float8;
@@ -85,6 +86,11 @@ pub trait Target {
     /// Whether its own compiler keeps each load on its side of a branch, and waits only where the value is used.
     fn overlaps_loads(&self) -> bool {
         false
+    }
+
+    /// Whether its own compiler turns a division by a constant into a product.
+    fn reduces_divisions(&self) -> bool {
+        true
     }
 
     /// Whether it fills a partial last wave with extra threads, which must end at once. They are told by the wave id,

@@ -56,6 +56,11 @@ impl Pass for Specialise<'_> {
         let (builder, width) = (&mut rewriter.builder, u64::from(self.wave_width));
         let value = match input {
             Input::Special(Special::WaveWidth) => builder.word(self.wave_width),
+            // The mask keeps the lane's range known, so that the arithmetic of CUDA's warps folds away.
+            Input::Special(Special::LaneId) if builder.function.kernel.flattens => {
+                let lane = builder.input(input);
+                builder.with_constant(Op::And, lane, width - 1)
+            }
             Input::Special(Special::WaveId) => {
                 let (thread, _) = builder.flat_thread();
                 builder.with_constant(Op::Udiv, thread, width)

@@ -13,6 +13,8 @@ const TAIL_BREAKS: usize = 5;
 /// Instructions that unrolling may add to one loop, and to a whole function in one round.
 const UNROLLED_PER_LOOP: usize = 1024;
 const UNROLLED_PER_ROUND: usize = 8192;
+/// A loop that compares its counter with this many constants may take all of a round's instructions.
+const FEWEST_CHOICES: usize = 4;
 /// The iterations of one loop, and the instructions of all, that may be unrolled so that arrays become values.
 const CHOSEN_TRIPS: usize = 512;
 const UNROLLED_IF_CHOSEN: usize = 32_768;
@@ -175,6 +177,7 @@ impl Optimiser {
         let size = rewriter.source.size(body).max(1);
         let allowed = match &self.chosen {
             Some(chosen) => usize::from(chosen[body.index()]) * self.budget,
+            None if selects_by_counter(rewriter.source, body) => self.budget,
             None => UNROLLED_PER_LOOP.min(self.budget),
         };
         let most = self.trips.min(allowed / size);
@@ -202,6 +205,17 @@ impl Optimiser {
         rewriter.block(self, body, &[]);
         rewriter.close_loop(inst, copy, initial)
     }
+}
+
+/// Whether a loop picks among values by its counter, as indexing a variable in registers does. Unrolling ends that.
+fn selects_by_counter(function: &Function, body: Block) -> bool {
+    let data = &function[body];
+    let is_choice = |inst: &&Inst| {
+        matches!(inst.operation, Operation::Pure(Op::IcmpEq | Op::LcmpEq))
+            && data.params.contains(&inst.args[0])
+            && function.constant(inst.args[1]).is_some()
+    };
+    data.insts.iter().filter(is_choice).count() >= FEWEST_CHOICES
 }
 
 /// The breaks of `scope` that end a block, or end guards in it.

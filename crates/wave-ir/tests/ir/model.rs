@@ -8,6 +8,7 @@ pub struct Model {
     /// With [`Presence::Any`] its lanes are scheduled apart, so its wave operations need their members.
     pub presence: Presence,
     pub has_vectors: bool,
+    pub reduces_divisions: bool,
     pub aliases_shared_arrays: bool,
     pub atomics: AtomicSupport,
     /// The composite instructions that it has.
@@ -20,6 +21,7 @@ impl Model {
             wave_width,
             presence,
             has_vectors: false,
+            reduces_divisions: true,
             aliases_shared_arrays: true,
             atomics: AtomicSupport::Native,
             instructions: Vec::new(),
@@ -28,6 +30,10 @@ impl Model {
 }
 
 impl Target for Model {
+    fn reduces_divisions(&self) -> bool {
+        self.reduces_divisions
+    }
+
     fn wave_width(&self) -> u32 {
         self.wave_width
     }

@@ -24,6 +24,7 @@ pub fn target(line: &str) -> Parsed<Model> {
             "presence" => model.presence = one_of(&[Any, Barriers, BarriersAndWaves, WholeWorkgroup], value)?,
             "atomics" => model.atomics = one_of(&[Native, FlushesSubnormals, Missing], value)?,
             "vectors" => model.has_vectors = true,
+            "slow_division" => model.reduces_divisions = false,
             "separate_shared" => model.aliases_shared_arrays = false,
             "has" => model.instructions.push(Op::from_mnemonic(value).ok_or(format!("`{value}` is no instruction"))?),
             _ => return Err(format!("a target has no setting `{key}`")),
