@@ -137,6 +137,17 @@ def test_few_elements_that_many_threads_read(device):
     assert (of_weights.to_list(), of_k) == ([6 * (a + c), 0, 12 * b, 0, 6 * (a + c)], 12 * (a + b + c))
 
 
+def test_tiny_gradients_are_summed(device):
+    @wg.kernel
+    def scale(x, y):
+        y[wg.thread_id()] = x[0] * 2.0**-110
+
+    x, y = wg.ones(1), wg.zeros(100)
+    with wg.Tape() as tape:
+        scale(x, y)
+    assert tape.gradient(y, x, seed=1).item() == 100 * 2.0**-110
+
+
 UNARY = (wg.exp, wg.exp2, wg.expm1, wg.log, wg.log2, wg.log10, wg.log1p, wg.sin, wg.cos, wg.tan, wg.asin, wg.acos)
 UNARY += (wg.atan, wg.sinh, wg.cosh, wg.tanh, wg.asinh, wg.atanh, wg.erf, wg.erfc, wg.cbrt, wg.rsqrt, wg.sqrt)
 BINARY = (wg.pow, wg.atan2, wg.hypot, wg.fmod, math.remainder, wg.copysign, np.logaddexp, np.mod, wg.maximum)

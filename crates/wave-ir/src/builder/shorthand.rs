@@ -149,6 +149,19 @@ impl Builder {
     ) -> Value {
         let ty = self.function.array(array).element.register();
         let first = self.value(Operation::AtomicLoad(array, scope), &[offset], ty);
+        self.update_from(first, array, scope, offset, new)
+    }
+
+    /// The same, from a guess at the element. Unless the guess is right, `new` must change it.
+    pub(crate) fn update_from(
+        &mut self,
+        first: Value,
+        array: ArrayId,
+        scope: Scope,
+        offset: Value,
+        new: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Value {
+        let ty = self.ty(first);
         self.repeat(&[first], |builder, body, params| {
             let old = params[0];
             let done_if_same = |builder: &mut Self, other: Value| {

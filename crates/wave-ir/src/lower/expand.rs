@@ -229,19 +229,25 @@ impl<T: Target> Expand<'_, T> {
             return self.atomic(builder, array, AtomicOp::Add, scope, &[offset, negated]);
         }
         let is_emulated = element == DType::F64 && !self.0.has_f64() && op.instruction(element).is_some();
+        let mut guess = None;
         let is_native = match self.0.atomic(builder.function.array(array), op) {
             _ if is_emulated => builder.truth(false),
             AtomicSupport::FlushesSubnormals => {
+                // ptxas lets the lanes of a loop with an atomic load drift apart, even if that load never runs.
+                let zero = builder.float(0.0);
+                let counts = builder.pure(Op::FcmpNe, &[operand, zero]);
+                guess = (builder.known(counts) == Some(true)).then_some(zero);
                 let sides = [builder.pure(Op::Fabs, &[operand]), builder.float(SAFE_FROM_FLUSHING)];
                 builder.pure(Op::FcmpGe, &sides)
             }
             support => builder.truth(support == AtomicSupport::Native || op == AtomicOp::Cas),
         };
         builder.branch(is_native, |builder, is_native| {
-            smallvec![match is_native {
-                true => builder.atomic(array, op, scope, args),
-                false => builder
-                    .update(array, scope, offset, |builder, old| self.combine(builder, op, element, old, operand)),
+            let new = |builder: &mut Builder, old| self.combine(builder, op, element, old, operand);
+            smallvec![match (is_native, guess) {
+                (true, _) => builder.atomic(array, op, scope, args),
+                (false, Some(guess)) => builder.update_from(guess, array, scope, offset, new),
+                (false, None) => builder.update(array, scope, offset, new),
             }]
         })[0]
     }

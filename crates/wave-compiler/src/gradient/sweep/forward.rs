@@ -1,6 +1,6 @@
 //! Copying the original's code, or as much of it as is needed.
 
-use wave_ir::{Exit, Input, Operation, Value};
+use wave_ir::{Block, Exit, Input, Operation, Value};
 use wave_isa::Op;
 
 use super::Sweep;
@@ -51,7 +51,11 @@ impl<'a> Run<'a> {
 
 impl Sweep<'_> {
     pub(super) fn forward(&mut self, body: &Body, run: Run) {
-        for node in body.nodes.iter().filter(|node| run.needs().is_none_or(|it| it.nodes.contains(&node.position))) {
+        self.forward_nodes(&body.nodes, run);
+    }
+
+    fn forward_nodes(&mut self, nodes: &[Node], run: Run) {
+        for node in nodes.iter().filter(|node| run.needs().is_none_or(|it| it.nodes.contains(&node.position))) {
             self.builder.origin = node.origin;
             match &node.kind {
                 &Kind::Plain(operation) => self.plain(node, operation, run),
@@ -126,24 +130,63 @@ impl Sweep<'_> {
         let is_filled = is_reversed_next && self.plan.filled.contains(&node.position);
         let results = self.repeat(&initial, |this, block, params| {
             this.bind(&run.chosen(&inner.params, &inner.params), &params[1..]);
+            let trips = this.builder.offset_by(params[0], 1);
+            // It stops short of wrapping, and is checked afterwards: a check in a loop keeps a GPU's lanes apart.
+            let trips = this.builder.with_constant(Op::Umin, trips, 1 << 31);
             if is_filled {
                 this.fill_checkpoint(node, inner, params[0]);
-                this.recalling(node, inner, Recall::Keep(params[0]), |this| this.forward(&inner.body, run));
+                this.recalling(node, inner, Recall::Keep(params[0]), |this| {
+                    this.iterate(node, inner, run, block, trips)
+                });
             } else {
-                this.forward(&inner.body, run);
+                this.iterate(node, inner, run, block, trips);
             }
-            this.builder.origin = node.origin;
-            let trips = this.builder.offset_by(params[0], 1);
-            if is_counted && matches!(run, Run::First(_)) {
-                let fits = this.builder.with_constant(Op::IcmpGt, trips, 0);
-                this.require(fits, "a loop of 2**31 iterations or more has no gradient: split it between launches");
-            }
-            let again = this.value(inner.again());
-            let is_done = this.builder.pure(Op::Pnot, &[again]);
-            let outs = [vec![trips], this.values(&run.chosen(inner.outs(), &node.results))].concat();
-            this.builder.exit_if(is_done, Exit::Break(block, outs.into()));
             [vec![trips], this.values(&run.chosen(inner.next(), &inner.params))].concat()
         });
+        if is_counted && matches!(run, Run::First(_)) {
+            let fits = self.builder.with_constant(Op::IcmpGt, results[0], 0);
+            self.require(fits, "a loop of 2**31 iterations or more has no gradient: split it between launches");
+        }
         self.bind(&[vec![inner.trips], run.chosen(&node.results, &node.results)].concat(), &results);
+    }
+
+    /// One iteration, and its ways out. A test that only ends the loop is a jump again, as the optimiser needs it.
+    fn iterate(&mut self, node: &Node, inner: &Loop, run: Run, block: Block, trips: Value) {
+        let leave_unless = |this: &mut Self, condition: Value, stays: bool| {
+            this.builder.origin = node.origin;
+            let leaves = if stays { this.builder.pure(Op::Pnot, &[condition]) } else { condition };
+            let outs = [vec![trips], this.values(&run.chosen(inner.outs(), &node.results))].concat();
+            this.builder.exit_if(leaves, Exit::Break(block, outs.into()));
+        };
+        let (last, mut nodes) = inner.body.nodes.split_last().expect("a loop's body ends by testing its code");
+        let (constants, mut rest) = (&self.tree.constants, None);
+        let (mut code, again) = (last.args[0], constants[last.args[1]]);
+        let leaves =
+            |arm: &Body| arm.nodes.is_empty() && constants[arm.yields[0]].is_some_and(|way| Some(way) != again);
+        let yields = |this: &mut Self, test: &Node, arm: &Body| {
+            let values = this.values(&run.chosen(&arm.yields, &test.results));
+            this.bind(&run.chosen(&test.results, &test.results), &values);
+        };
+        if let [before @ .., test] = nodes
+            && let Kind::If(arms) = &test.kind
+            && test.results[0] == code
+            && let Some(side) = arms.iter().position(leaves)
+        {
+            self.forward_nodes(before, run);
+            let condition = self.value(test.args[0]);
+            yields(self, test, &arms[side]);
+            leave_unless(self, condition, side == 1);
+            (nodes, code) = (&arms[1 - side].nodes, arms[1 - side].yields[0]);
+            rest = Some((test, &arms[1 - side]));
+        }
+        self.forward_nodes(nodes, run);
+        if let Some((test, arm)) = rest {
+            yields(self, test, arm);
+        }
+        if rest.is_none() || constants[code] != again {
+            self.forward_nodes(std::slice::from_ref(last), run);
+            let goes_on = self.value(inner.again());
+            leave_unless(self, goes_on, true);
+        }
     }
 }

@@ -25,27 +25,46 @@ impl Sweep<'_> {
             let sum = self.float(ADD, &[old, amount]);
             return self.builder.store(shadow, offset, sum);
         };
-        let is_zero = self.is_zero(amount);
-        let counts = self.builder.pure(Op::Pnot, &[is_zero]);
+        let zero = self.like(amount, 0.0);
+        let counts = self.float([Op::FcmpNe, Op::DcmpNe], &[amount, zero]);
         self.when(counts, |this| {
-            let offset = if this.spread.contains(&shadow) { this.own_share(shadow, offset) } else { offset };
+            let offset = if this.spread.contains(&shadow) { this.own_share(offset) } else { offset };
             this.builder.atomic(shadow, AtomicOp::Add, scope, &[offset, amount]);
         });
     }
 
     /// The offset of the thread's part of an element, in a gradient that is spread.
-    fn own_share(&mut self, array: ArrayId, element: Value) -> Value {
+    fn own_share(&mut self, element: Value) -> Value {
         let (builder, shares) = (&mut self.builder, u64::from(Gradients::SHARES));
-        let ([times, and, plus], index) = match builder.function.kernel.index_type.is_wide() {
-            true => ([Op::Lmul, Op::Land, Op::Ladd], DType::I64),
-            false => ([Op::Imul, Op::And, Op::Iadd], DType::I32),
-        };
-        let [thread, extent, stride] =
-            [Input::GlobalId(0), Input::Dim(array, 0), Input::Stride(array, 0)].map(|it| builder.input(it));
+        let is_wide = builder.function.kernel.index_type.is_wide();
+        let [times, and, plus] = if is_wide { [Op::Lmul, Op::Land, Op::Ladd] } else { [Op::Imul, Op::And, Op::Iadd] };
+        let thread = builder.input(Input::GlobalId(0));
         let parts = [builder.with_constant(times, element, shares), builder.with_constant(and, thread, shares - 1)];
-        let position = builder.pure(plus, &parts);
-        builder.effect(Operation::Check { array, axis: 0, index }, &[position, extent]);
-        builder.pure(times, &[position, stride])
+        builder.pure(plus, &parts)
+    }
+
+    /// Notes a gradient that is spread, and checks that it has parts for each offset of a number or of an array.
+    pub(super) fn add_spread(&mut self, gradient: ArrayId, of: Option<(ArrayId, u8)>) {
+        let (index, builder) = (self.builder.function.kernel.index_type, &mut self.builder);
+        let [times, plus, at_least, below, equal, shift] = match index.is_wide() {
+            true => [Op::Lmul, Op::Ladd, Op::LcmpGe, Op::LcmpLt, Op::LcmpEq, Op::Lshr],
+            false => [Op::Imul, Op::Iadd, Op::IcmpGe, Op::IcmpLt, Op::IcmpEq, Op::Shr],
+        };
+        let [extent, stride] = [Input::Dim, Input::Stride].map(|input| builder.input(input(gradient, 0)));
+        let (mut last, mut fits) = (builder.constant(index, 0), builder.with_constant(equal, stride, 1));
+        for (array, axis) in of.into_iter().flat_map(|(array, rank)| (0..rank).map(move |axis| (array, axis))) {
+            let [extent, stride] = [Input::Dim, Input::Stride].map(|input| builder.input(input(array, axis)));
+            let steps = builder.offset_by(extent, -1);
+            let distance = builder.pure(times, &[steps, stride]);
+            let rises = builder.with_constant(at_least, distance, 0);
+            (last, fits) = (builder.pure(plus, &[last, distance]), builder.pure(Op::Pand, &[fits, rises]));
+        }
+        let bits = builder.word(Gradients::SHARES.ilog2());
+        let elements = builder.pure(shift, &[extent, bits]);
+        let reaches = builder.pure(below, &[last, elements]);
+        let fits = builder.pure(Op::Pand, &[fits, reaches]);
+        self.require(fits, "a spread gradient must be contiguous, with parts for each offset of its array from 0 up");
+        self.spread.push(gradient);
     }
 
     pub(super) fn reverse_load(&mut self, node: &Node, array: ArrayId, gradient: Value) {

@@ -136,7 +136,9 @@ impl Sweep<'_> {
                 if is_double { DType::F64 } else { DType::F32 },
                 is_spread.into(),
             );
-            self.spread.extend(is_spread.then_some(total));
+            if is_spread {
+                self.add_spread(total, None);
+            }
             self.totals.insert(position as u8, total);
             return;
         };
@@ -148,7 +150,7 @@ impl Sweep<'_> {
             self.add_argument(&format!("grad_{name}"), gradient_type(element), if is_spread { 1 } else { rank });
         self.shadows.insert(primal, shadow);
         if is_spread {
-            return self.spread.push(shadow);
+            return self.add_spread(shadow, Some((primal, rank)));
         }
         let fixed = &mut self.builder.function.kernel.shapes.fixed;
         let own = fixed.iter().filter(|each| each.array == array);

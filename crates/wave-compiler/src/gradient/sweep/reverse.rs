@@ -33,7 +33,7 @@ impl Sweep<'_> {
         self.builder.constant(dtype.register(), encode_float(number, dtype))
     }
 
-    pub(super) fn is_zero(&mut self, value: Value) -> Value {
+    fn is_zero(&mut self, value: Value) -> Value {
         let zero = self.like(value, 0.0);
         self.float(EQUAL, &[value, zero])
     }
