@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch.nn.functional as F
 from eager import compiled, home
 
 import wave_gpu as wg
@@ -68,3 +69,29 @@ def test_the_operation_takes_tensors_and_compiles(device):
     expected = ((a.double() * scale.repeat_interleave(128, 1)) @ b.double() / 2).half()
     same(layer(a, b, scale), expected)
     same(torch.compile(layer, backend="wave", fullgraph=True)(a, b, scale), expected)
+
+
+def test_scales_for_blocks(device):
+    def layer(a, b, scale_a, scale_b):
+        return torch._scaled_mm(a, b, scale_a, scale_b, out_dtype=torch.float32)
+
+    (a, b), scale_a, scale_b = matrices(E4M3, E4M3, 512), quarters(4, 48).T, quarters(2, 4).T
+    of_b = scale_b.repeat_interleave(128, 0).repeat_interleave(128, 1)[:, :144]
+    expected = (a.double() * scale_a.repeat_interleave(128, 1)) @ (b.double() * of_b)
+    same(compiled(layer, fallback=False)(a, b, scale_a, scale_b), expected.float())
+
+
+def test_the_public_function_at_any_length(device):
+    def layer(a, b, scale_a, scale_b):
+        by_row = F.ScalingType.RowWise
+        return F.scaled_mm(a, b, scale_a, by_row, scale_b, by_row, output_dtype=torch.bfloat16)
+
+    (a, b), scale_a, scale_b, run = (
+        matrices(E4M3, E4M3),
+        quarters(48, 1),
+        quarters(1, 144),
+        compiled(layer, fallback=False),
+    )
+    for rows in 48, 32, 17:
+        expected = a[:rows].double() @ b.double() * scale_a[:rows] * scale_b
+        same(run(a[:rows], b, scale_a[:rows], scale_b), expected.bfloat16())
