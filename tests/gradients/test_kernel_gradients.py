@@ -10,6 +10,7 @@ import pytest
 from differences import assert_gradients, launching, sample
 
 import wave_gpu as wg
+from wave_gpu import _tools
 
 
 @wg.kernel
@@ -456,3 +457,15 @@ def test_a_saved_backward_kernel_from_each_language(device, language):
     with wg.Tape() as tape:
         module["cube"](x, y, 2)
     assert tape.gradient(y, x, seed=[1, 10]).to_list() == of_x.to_list()
+
+
+def test_the_command_saves_a_backward_kernel_that_assembles_again(emulator, tmp_path):
+    source, saved = tmp_path / "cube.cu", tmp_path / "cube.wbin"
+    source.write_text(SOURCES["cpp"])
+    assert _tools.run("wave-compiler", [str(source), "--backward", "-o", str(saved)]) == 0
+    backward = wg.compile(wg.load(saved).disassemble(), "asm")["cube_backward"]
+    x, of_x = wg.array([1, 2]), wg.zeros(2)
+    backward(x, wg.zeros(2), 2, of_x, wg.ones(2), wg.zeros(()))
+    assert of_x.to_list() == pytest.approx([6, 24])
+    with pytest.raises(ValueError, match="'y' overlaps 'x'"):
+        backward(x, x, 2, of_x, wg.ones(2), wg.zeros(()))

@@ -260,6 +260,7 @@ def test_kernels_must_agree_on_a_global():
         (".param b, u8[:]\n.global b, 1, 1, 2", "at most 1 whole elements"),
         (".param b, f32[:]\n.untyped b", "must be an argument of u8"),
         (".param b, u8[:]\n.sized_at_launch b", "must be shared"),
+        (".no_params\n.shared a, u8[8]\n.distinct a", "must be an argument"),
     ],
 )
 def test_a_binary_cannot_misstate_a_role(declarations, complaint):
