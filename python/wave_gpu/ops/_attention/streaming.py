@@ -8,7 +8,7 @@ from ... import lang as wl
 from .._building import Launch, filled, grid
 from .._softmax import finite
 from .dropout import dropping
-from .scores import Weighing, last_key, masked, pairwise, weighing
+from .scores import Reader, Weighing, last_key, masked, pairwise, weighing
 from .variant import D, Q, Site, T, U, Variant
 
 KEY_BLOCK: Final = 128
@@ -39,15 +39,9 @@ def absorbed(site: Site, before: Running, scores: wl.Tile, v: Any, weigh: Weighi
     return Running(top, wl.sum(weights, before.mass * decay, dim=keys), mix)
 
 
-def _in_two_passes(site: Site, arrays: tuple[Any, ...], scale: wl.Tile, drop: Any) -> Running:
+def _in_two_passes(site: Site, scores: Reader, v: Any, drop: Any) -> Running:
     """With the greatest score known, both sums add one key at a time. So a masked key changes no bit."""
-    (q, k, v, mask), (lowest, *zeros), until = arrays, nothing_seen(site), last_key(site.variant)
-
-    def scores() -> wl.Tile:
-        # Whole heads for both passes would leave shared memory for only a few keys.
-        products = wl.iterate(D, [site.variant.zeros("QT")])(lambda total: wl.mma(site.read(q), site.read(k), total))
-        return masked(site, products, scale, mask)
-
+    (lowest, *zeros), until = nothing_seen(site), last_key(site.variant)
     top = wl.iterate(T, [lowest], until=until)(lambda peak: wl.fmax(peak, wl.nanmax(scores(), dim=T)))
 
     @wl.iterate(T, zeros, until=until)
@@ -99,12 +93,14 @@ def forward_kernel(variant: Variant, keep: bool, rounds_keys: bool) -> Launch:
 
         keys = wl.Symbol(site.keys)
 
+        def scores(is_at_edge: bool | None = None) -> wl.Tile:
+            return masked(site, pairwise(site, queries, site.reader(k), D), scale, mask, 0, is_at_edge)
+
         def step(is_at_edge: bool | None, *before: wl.Tile) -> Running:
-            scores = masked(site, pairwise(site, queries, site.reader(k), D), scale, mask, 0, is_at_edge)
-            return absorbed(site, Running(*before), scores, v, weigh, drop)
+            return absorbed(site, Running(*before), scores(is_at_edge), v, weigh, drop)
 
         if variant.reproducible:
-            whole = _in_two_passes(site, (q, k, v, mask), scale, drop)
+            whole = _in_two_passes(site, scores, v, drop)
         elif variant.has_diagonal_loop:
             edge = wl.i32(wl.tile_start(Q)) // wl.tile_size(keys) * wl.tile_size(keys)
             inner = wl.iterate(keys, nothing_seen(site), until=edge)(functools.partial(step, False))
@@ -114,6 +110,6 @@ def forward_kernel(variant: Variant, keep: bool, rounds_keys: bool) -> Launch:
         finish(site, Running(*whole), weigh, (out, peaks, log_masses), boost)
 
     annotations = [*variant.inputs(), *variant.dropout_inputs(), *result_arrays(variant, keep)]
-    constraints = grid("QE" if variant.is_deep else "Q", variant.batch)
+    constraints = grid("QE" if variant.is_wide else "Q", variant.batch)
     constraints += [wl.TilingConstraint(U, KEY_BLOCK)] if rounds_keys else []
     return variant.build(attention, annotations, constraints, subs={U: wl.cdiv(T, KEY_BLOCK) * KEY_BLOCK})

@@ -43,8 +43,13 @@ class Variant(NamedTuple):
         return is_approximate(self.dtype, self.reproducible)
 
     @property
-    def is_deep(self) -> bool:
+    def is_wide(self) -> bool:
         return self.width * self.dtype.itemsize > _HELD_HEAD_BYTES
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether features are looped over. Whole heads would leave a reproducible schedule room for few keys."""
+        return self.is_wide or bool(self.reproducible)
 
     @property
     def is_narrow(self) -> bool:
