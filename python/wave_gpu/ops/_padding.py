@@ -37,8 +37,11 @@ def padded_length(length: int, itemsize: int = 2) -> int:
 
 def with_aligned_rows(matrices: Array, reuse: int, summed: int = -1) -> Array:
     """An operand of 8 or 16 bits, or a view of a padded copy if a product along the axis `summed` would gain."""
-    strides, rank, dtype = strides_of(matrices), len(matrices.shape), element_type(matrices.dtype)
-    size, has_tma = dtype.itemsize, device_of(matrices).architecture == "sm_90"
+    strides, size = strides_of(matrices), matrices.itemsize
+    if len(strides) == 2 and strides[summed] == size and (strides[~summed] | address_of(matrices)) % LINE_BYTES == 0:
+        return matrices
+    rank, dtype = len(strides), element_type(matrices.dtype)
+    has_tma = device_of(matrices).architecture == "sm_90"
     along = rank - 2 if strides[-2] == size and strides[-1] != size else rank - 1
     along = rank + summed if repays_turning(size, reuse, has_tma) else along
     others = [stride for axis, stride in enumerate(strides) if axis != along and matrices.shape[axis] > 1]

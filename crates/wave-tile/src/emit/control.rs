@@ -160,11 +160,11 @@ impl<'a> Emitter<'a> {
             this.receive(&body.params[1..], carried);
             this.body(body, Some(&Leave { block, results: &instruction.results }));
             if this.builder.is_closed() || this.is_too_large() {
-                return [&carried[..results], &state].concat();
+                return carried.to_vec();
             }
             let next = this.pass(&body.yields, &body.params[1..]);
             this.settle();
-            [next, state].concat()
+            [next, state, this.next_scales(&pipeline, progress)].concat()
         };
         let pads = self.foreseen_pads(body);
         if !pads.is_empty() {

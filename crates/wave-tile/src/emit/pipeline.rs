@@ -11,10 +11,15 @@ use super::{Emitter, Tile};
 use crate::layout::{Layout, position};
 use crate::staging::{Feed, Staging};
 
+/// The most elements of one load of scales that a thread carries to the next iteration.
+const MOST_SCALES: usize = 4;
+
 /// The loads that a loop starts ahead. All have the same feed and stages.
 pub(super) struct Pipeline<'a> {
     counter: tile::Value,
     loads: Vec<(usize, &'a Staging, &'a View)>,
+    /// Beside TMA's loads: those of the scales of a product's rows or columns, which wait in registers.
+    scales: Vec<(tile::Value, Layout)>,
 }
 
 impl Pipeline<'_> {
@@ -81,7 +86,48 @@ impl<'a> Emitter<'a> {
             let is_here = analysis.scope_of(staging.value) == analysis.scope_of(counter);
             Some((at, staging, analysis.as_load(staging.value).filter(|_| is_ahead && is_here)?))
         });
-        Pipeline { counter, loads: loads.collect() }
+        Pipeline { counter, loads: loads.collect(), scales: self.scales(body) }
+    }
+
+    /// A load that misses the first-level cache takes longer than an iteration's `wgmma`.
+    fn scales(&self, body: &Body) -> Vec<(tile::Value, Layout)> {
+        let (plan, analysis, scope) = (self.plan, self.plan.analysis, self.plan.analysis.scope_of(body.params[0]));
+        let own = analysis.products.iter().position(|product| analysis.scope_of(product.result) == scope);
+        let Some(at) = own.filter(|_| plan.is_hopper() && !analysis.is_chained && !self.is_producer()) else {
+            return Vec::new();
+        };
+        let loads = body.code.iter().filter(|each| matches!(each.operation, tile::Operation::Load(_)));
+        let loads = loads.map(|load| load.results[0]).filter(|&load| analysis.program.ty(load).element == DType::F32);
+        let scales = loads.map(|load| (load, plan.methods[at].accumulator.project(plan.bits(load))));
+        let is_small = |load, layout: Layout| layout.bits == plan.bits(load) && layout.count() <= MOST_SCALES;
+        scales.filter(|&(load, layout)| is_small(load, layout) && plan.is_foreseen(load, scope)).collect()
+    }
+
+    fn fetch_scales(&mut self, pipeline: &Pipeline, now: Progress, by: u32) -> Vec<Value> {
+        if pipeline.scales.is_empty() {
+            return Vec::new();
+        }
+        self.ahead(pipeline, now, by, |this| {
+            pipeline.scales.iter().flat_map(|&(value, layout)| this.get(value, layout).values.to_vec()).collect()
+        })
+    }
+
+    /// Defines an iteration's scales from what was fetched for it.
+    fn take_scales(&mut self, pipeline: &Pipeline, mut fetched: &[Value]) {
+        for &(value, layout) in &pipeline.scales {
+            let own;
+            (own, fetched) = fetched.split_at(layout.count());
+            self.define(value, Tile::new(layout, own));
+        }
+    }
+
+    /// At the end of an iteration, fetches the next one's. Any sooner, ptxas would wait for them to move them.
+    pub(super) fn next_scales(&mut self, pipeline: &Pipeline, now: Progress) -> Vec<Value> {
+        let (present, whole) = (self.known.pop(), std::mem::take(&mut self.whole_spans));
+        let fetched = self.fetch_scales(pipeline, now, 1);
+        self.known.extend(present);
+        self.whole_spans = whole;
+        fetched
     }
 
     /// Runs `work` as if the loop were some iterations further on. Nothing of the present one may be known yet.
@@ -157,7 +203,7 @@ impl<'a> Emitter<'a> {
 
     /// Starts the first loads, and gives the state that the loop must carry: a stage, and any registers.
     pub(super) fn fill(&mut self, pipeline: &Pipeline, first: Progress) -> Vec<Value> {
-        let Some((feed, stages)) = pipeline.kind() else { return Vec::new() };
+        let Some((feed, stages)) = pipeline.kind() else { return self.fetch_scales(pipeline, first, 0) };
         let zero = self.builder.word(0);
         let fetched = if feed == Feed::Prefetched { self.fetch(pipeline, first, 0) } else { Vec::new() };
         pipeline.loads.iter().for_each(|&(staging, ..)| self.await_readers(staging));
@@ -176,7 +222,10 @@ impl<'a> Emitter<'a> {
 
     /// At the start of an iteration: completes its operands, starts later loads, and gives the next state.
     pub(super) fn advance(&mut self, pipeline: &Pipeline, now: Progress, state: &[Value]) -> Vec<Value> {
-        let Some((feed, stages)) = pipeline.kind() else { return Vec::new() };
+        let Some((feed, stages)) = pipeline.kind() else {
+            self.take_scales(pipeline, state);
+            return Vec::new();
+        };
         let (stage, mut fetched) = (state[0], &state[1..]);
         let mut next = vec![self.rotate(stage, 1, stages)];
         if feed == Feed::Asynchronous {
