@@ -52,8 +52,8 @@ def kernel(x, y, z, total, counts, k):
 
 
 class Writer:
-    def __init__(self, seed):
-        self.random = random.Random(seed)
+    def __init__(self, seed, long_loop):
+        self.random, self.long_loop = random.Random(seed), long_loop
         self.cooperates = self.random.random() < 0.25
         self.lines, self.loops, self.has_long_loop = [], 0, False
 
@@ -144,7 +144,7 @@ class Writer:
         is_uniform = self.cooperates and is_uniform and self.random.random() < 0.6
         counter, count = f"{'u' if is_uniform else 'j'}{self.loops}", "counts[1]" if is_uniform else "counts[i]"
         if not counters and not self.has_long_loop and self.random.random() < 0.2:
-            self.has_long_loop, count = True, f"45 + 9 * {count}"
+            self.has_long_loop, count = True, f"{self.long_loop} + {self.long_loop // 5} * {count}"
         if is_uniform or (roll := self.random.random()) < 0.5:
             say(f"for {counter} in range({count}):")
         elif roll < 0.7:
@@ -155,8 +155,8 @@ class Writer:
         self.block(depth + 1, [*counters, counter], is_uniform)
 
 
-def source(seed):
-    writer = Writer(seed)
+def source(seed, is_short):
+    writer = Writer(seed, 2 if is_short else 45)
     if writer.cooperates:
         writer.lines.append(f"    s = wg.shared({THREADS}, wg.f64)")
     writer.block(1, [], True)

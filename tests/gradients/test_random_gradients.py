@@ -23,8 +23,8 @@ def kernel_of(text, name):
     return wg.kernel(scope["kernel"], threads=THREADS)
 
 
-def compare(seed):
-    text, random = source(seed), np.random.default_rng(seed)
+def compare(seed, is_short=False):
+    text, random = source(seed, is_short), np.random.default_rng(seed)
     values, slopes, weights = (
         [random.uniform(-1, 1, shape) for shape in (6, (2, THREADS, 3), 2, ())] for _ in range(3)
     )
@@ -37,6 +37,9 @@ def compare(seed):
     for _ in range(launches):
         duals.launch(text, THREADS, x, *views(rows), total, counts.tolist(), k)
     expected = duals.Dual(0.0) + (rows * weights[1]).sum() + (total * weights[2]).sum()
+    if abs(expected.slope) > 1e6 and not is_short:
+        # A long loop is chaotic, so rounding decides even the reference.
+        return compare(seed, is_short=True)
 
     kernel, (x, rows, total), k = kernel_of(text, f"<kernel {seed}>"), map(wg.array, values[:3]), wg.Variable(values[3])
     with wg.Tape(checkpoint=seed % 2) as tape:
