@@ -16,6 +16,8 @@ class Scale:
     is_tiny: bool
     layers: int | None
     """Of each transformer, in place of its own number."""
+    inputs_to: str | None = None
+    """Where inputs move, once they have been drawn on `device`."""
 
     def pick(self, full: Any, tiny: Any) -> Any:
         return tiny if self.is_tiny else full
@@ -24,10 +26,11 @@ class Scale:
         return self.layers or self.pick(own, 1)
 
     def tokens(self, vocabulary: int, *shape: int) -> Tensor:
-        return torch.randint(vocabulary, shape, device=self.device)
+        return torch.randint(vocabulary, shape, device=self.device).to(self.inputs_to)
 
     def images(self, batch: int, side: int) -> Tensor:
-        return torch.randn(self.pick((batch, 3, side, side), (4, 3, 32, 32)), device=self.device).bfloat16()
+        shape = self.pick((batch, 3, side, side), (4, 3, 32, 32))
+        return torch.randn(shape, device=self.device).bfloat16().to(self.inputs_to)
 
 
 @dataclass(frozen=True)

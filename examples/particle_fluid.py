@@ -1,6 +1,5 @@
 """A dam breaks, by smoothed-particle hydrodynamics (SPH). Particles are sorted into cells to find their neighbours."""
 
-import itertools
 import sys
 
 import numpy as np
@@ -25,8 +24,8 @@ def key_of(cell):
 def over_neighbours(x, starts, i, total, term):
     """Adds `term(j, way, nearness)` for each particle in reach. Three cells along z are one run of particles."""
     position = x[i]
-    for across, up in itertools.product((-1, 0, 1), repeat=2):
-        key = key_of(cell_of(position) + wg.vec3(across, up, 0))
+    for run in range(9):
+        key = key_of(cell_of(position) + wg.vec3(run // 3 - 1, run % 3 - 1, 0))
         for j in range(starts[key - 1], starts[key + 2]):
             way = x[j] - position
             if wg.length_sq(way) < REACH**2:

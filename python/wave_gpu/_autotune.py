@@ -315,7 +315,7 @@ def autotuned(run: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def hastily(run: Callable[..., Any], *arguments: Any) -> Any:
-    """Calls a function whose sizes may never come again. Its products reuse compiled schedules that give the same bits."""
+    """Calls a function whose sizes may never come again. Its products reuse schedules that give the same bits."""
     return _native.with_effort(False, run, *arguments)
 
 

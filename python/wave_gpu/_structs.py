@@ -44,7 +44,9 @@ def compound_type(dtype: Any) -> Compound | None:
 @functools.cache
 def _class_of(record: np.dtype[Any]) -> type:
     fields = [(name, _field_type("the record", name, record[name])) for name in record.names or ()]
-    return dataclasses.make_dataclass("record", fields)
+    made = dataclasses.make_dataclass("record", fields)
+    made.__module__ = __name__
+    return made
 
 
 def _field_type(owner: str, name: str, annotation: object) -> DType | Compound:

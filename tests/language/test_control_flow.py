@@ -307,7 +307,7 @@ def test_a_branch_that_a_constant_rules_out_is_not_checked(device):
         out[0] = 0
         first(out, a, size=1)
         assert out[0] == 2
-    with pytest.raises(wg.CompileError, match="raise"):
+    with pytest.raises(wg.KernelError, match="TypeError"):
         first(out, np.int8([1]), size=1)
 
 

@@ -6,7 +6,7 @@ from ops_references import ACTIVATIONS, FLOATS, attention, check, exact, randoms
 
 import wave_gpu as wg
 from wave_gpu import ops
-from wave_gpu.ops import _padding, _products
+from wave_gpu.ops import _padding
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -52,7 +52,7 @@ def test_matmul_sums_bytes_exactly(device, left, right):
 def test_misaligned_operands_are_padded(device, monkeypatch):
     copies, copy = [], _padding.copy
     monkeypatch.setattr(_padding, "copy", lambda source, out: copies.append(copy(source, out)))
-    monkeypatch.setattr(_products, "LEAST_WORK", 1)
+    monkeypatch.setattr("wave_gpu.ops._padding.LEAST_WORK", 1)
     a, b, c, d = randoms("f16", (195, 19), (19, 197), (2, 19, 195), (19, 394))
     pairs = [(a, b), (b.T, a.T), (c.transpose(0, 2, 1), d[:, ::2])]
     for left, right in pairs:

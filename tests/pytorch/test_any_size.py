@@ -13,7 +13,6 @@ from torch import nn
 
 import wave_gpu as wg
 import wave_gpu.torch
-from wave_gpu.torch._compiler.rules import products
 
 pytestmark = pytest.mark.usefixtures("device", "fresh_compiler")
 
@@ -55,6 +54,23 @@ def compilations(function, arguments_for, sizes):
     return len(wave_gpu.torch.report(clear=True).graphs)
 
 
+def test_a_size_gives_the_same_bits_when_it_is_new_and_when_it_recurs():
+    """A new size may borrow another's schedules."""
+
+    def attend(x, weights, mask):
+        heads = (x @ weights).unflatten(-1, (2, 64)).transpose(1, 2)
+        return F.scaled_dot_product_attention(heads, heads, heads, attn_mask=mask)
+
+    ours = torch.compile(attend, backend="wave", fullgraph=True, dynamic=True)
+    weights = torch.randn(128, 128).half() / 16
+    for length in (131, 144, 70, 260):
+        given = torch.randn(3, length, 128).half(), weights, torch.rand(length, length) < 0.9
+        first, second = (ours(*(each.to(home()) for each in given)).cpu() for _ in range(2))
+        assert torch.equal(first, second)
+        expected = attend(given[0].float(), weights.float(), given[2])
+        torch.testing.assert_close(first.float(), expected, rtol=1e-2, atol=1e-2)
+
+
 def test_training_at_any_length():
     def arguments(batch, length, past):
         return [torch.randint(50, (batch, length)), leaf(batch, 2, past, 4), leaf(batch, 2, past, 4)]
@@ -67,7 +83,7 @@ def test_products_share_one_padded_copy(monkeypatch, dynamic):
     def gradients(slopes, weight, x):
         return (slopes * 2) @ weight, (slopes * 2).T @ x
 
-    monkeypatch.setattr(products, "LEAST_WORK", 1)
+    monkeypatch.setattr("wave_gpu.ops._padding.LEAST_WORK", 1)
     ours = torch.compile(gradients, backend="wave", fullgraph=True, dynamic=dynamic, options={"fallback": False})
     for rows, columns in [(21, 67), (9, 131), (40, 64)][: 3 if dynamic else 1]:
         arguments = [torch.randint(-3, 4, shape).half() for shape in [(rows, columns), (columns, 192), (rows, 192)]]

@@ -85,8 +85,10 @@ def normalize(a):
     # The squares of very small or very large parts leave the range of their type.
     if not 1e-15 < size < 1e15:
         scale = largest_part(a)
-        a = a / (scale if scale > 0 else 1)
-        size = length(a) if scale > 0 else 1
+        if not scale > 0:
+            return a
+        a = a / scale
+        size = length(a)
     return a / size
 
 

@@ -97,9 +97,9 @@ fn of_struct(name: &str, generics: &[TokenTree], members: &[&[TokenTree]], is_na
 fn of_enum(name: &str, head: &[TokenTree], variants: &[&[TokenTree]]) -> String {
     let attributes = head.iter().filter_map(|token| inside(token, Delimiter::Bracket));
     let stated = attributes.filter(|tokens| tokens.first().is_some_and(|first| is_word(first, "repr")));
-    let stated = stated
+    let mut stated = stated
         .filter_map(|tokens| wave_isa::DType::from_name(&text_of(&inside(tokens.get(1)?, Delimiter::Parenthesis)?)));
-    let integer = stated.last().unwrap_or(wave_isa::DType::I32);
+    let integer = stated.next_back().unwrap_or(wave_isa::DType::I32);
     let each =
         |text: &dyn Fn(&TokenTree) -> String| variants.iter().filter_map(|it| it.first()).map(text).collect::<String>();
     let numbers = each(&|variant| format!("Self::{variant} => Self::{variant} as {integer},"));

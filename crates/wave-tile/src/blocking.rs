@@ -56,15 +56,18 @@ pub(crate) const MATRIX_CHAINED: &[Blocking] = &[
 ];
 
 /// Every other matrix unit, whose operands pass through registers. Threads count for waves of up to 32.
+///
+/// NVIDIA's Vulkan compiler does not overlap a workgroup's loads with its products, so a second stage would only keep out
+/// another workgroup.
 pub(crate) const PADDED: &[Blocking] = &[
-    Blocking { rows: 128, columns: 128, depth: 32, threads: 128, stages: 2, efficiency: 1.0 },
-    Blocking { rows: 128, columns: 256, depth: 32, threads: 256, stages: 2, efficiency: 0.95 },
-    Blocking { rows: 128, columns: 128, depth: 32, threads: 256, stages: 2, efficiency: 0.9 },
-    Blocking { rows: 128, columns: 128, depth: 64, threads: 256, stages: 2, efficiency: 0.85 },
-    Blocking { rows: 128, columns: 64, depth: 32, threads: 128, stages: 2, efficiency: 0.8 },
-    Blocking { rows: 128, columns: 64, depth: 32, threads: 256, stages: 2, efficiency: 0.65 },
-    Blocking { rows: 64, columns: 64, depth: 32, threads: 128, stages: 2, efficiency: 0.6 },
-    Blocking { rows: 64, columns: 64, depth: 32, threads: 256, stages: 2, efficiency: 0.45 },
+    Blocking { rows: 128, columns: 128, depth: 32, threads: 256, stages: 1, efficiency: 1.05 },
+    Blocking { rows: 128, columns: 128, depth: 32, threads: 128, stages: 1, efficiency: 1.02 },
+    Blocking { rows: 128, columns: 256, depth: 32, threads: 256, stages: 2, efficiency: 1.0 },
+    Blocking { rows: 128, columns: 128, depth: 64, threads: 256, stages: 2, efficiency: 0.97 },
+    Blocking { rows: 128, columns: 64, depth: 64, threads: 256, stages: 1, efficiency: 0.7 },
+    Blocking { rows: 128, columns: 64, depth: 32, threads: 256, stages: 1, efficiency: 0.68 },
+    Blocking { rows: 64, columns: 64, depth: 32, threads: 256, stages: 1, efficiency: 0.57 },
+    Blocking { rows: 64, columns: 64, depth: 32, threads: 128, stages: 1, efficiency: 0.5 },
     Blocking { rows: 32, columns: 32, depth: 64, threads: 128, stages: 2, efficiency: 0.3 },
 ];
 

@@ -2,7 +2,7 @@
 
 use wave_ir::abi::{Schedule, Units};
 use wave_isa::DType;
-use wave_isa::tile::{AXES, Axes, EXTENT, Extent, Operation, View, members};
+use wave_isa::tile::{self, AXES, Axes, EXTENT, Extent, Operation, View, members};
 
 use crate::blocking::{
     Blocking, CPU, DOUBLE, HOPPER, HOPPER_CHAINED, MATRIX, MATRIX_CHAINED, PADDED, PADDED_CHAINED, PLAIN,
@@ -17,7 +17,10 @@ use crate::registers::are_few;
 /// Without products, a workgroup's tile has two to this power of elements, and each thread two to the next.
 const TILE_BITS: u8 = 12;
 const THREAD_ELEMENT_BITS: u8 = 4;
-/// The same on a CPU, where one wave has no need to exchange anything through memory.
+/// A scan's steps between lanes cost more than those within a thread, and those between waves more again.
+const SCAN_TILE_BITS: u8 = 9;
+const WAVES_THAT_FILL: u64 = 32;
+/// The first two on a CPU, where one wave has no need to exchange anything through memory.
 const CPU_TILE_BITS: u8 = 10;
 const CPU_THREAD_ELEMENT_BITS: u8 = 5;
 /// On a CPU a thread has two to this power of sums. With two vectors of lanes for each, they fill half the registers.
@@ -274,7 +277,14 @@ impl<'a> Chooser<'a> {
         let fastest = spans.fold(0, |all, span| all | 1 << span.axis);
         // A transposition needs long runs along both of its axes.
         let in_one_wave = self.machine.is_cpu && Axes::count_ones(fastest) <= 1;
-        let tile_bits = if in_one_wave { CPU_TILE_BITS } else { TILE_BITS };
+        let scans_in_a_wave = !self.machine.is_cpu && self.has_many_scans(&extents);
+        let tile_bits = if scans_in_a_wave {
+            SCAN_TILE_BITS
+        } else if in_one_wave {
+            CPU_TILE_BITS
+        } else {
+            TILE_BITS
+        };
         let (split, reduced) = (self.known.analysis.split_axes(), self.reduced_axes());
         let grow = |extents: &mut [u8; AXES], axes: Axes, most: u8| loop {
             let can_grow = |&axis: &u8| {
@@ -303,9 +313,26 @@ impl<'a> Chooser<'a> {
         if in_one_wave {
             return self.schedule(extents, bits.saturating_sub(CPU_THREAD_ELEMENT_BITS), 1);
         }
+        if scans_in_a_wave {
+            return self.schedule(extents, bits.saturating_sub(THREAD_ELEMENT_BITS), 1);
+        }
         // A long row leaves room for more than one workgroup on a compute unit only if each thread takes more.
         let thread_bits = bits.saturating_sub(THREAD_ELEMENT_BITS).min(8.max(bits.saturating_sub(5)));
         self.schedule(extents, thread_bits.max(bits.min(7)), 1)
+    }
+
+    /// Whether it scans with a body of its own, tile after tile, in so many workgroups that one wave each fills the device.
+    fn has_many_scans(&self, extents: &[u8; AXES]) -> bool {
+        let analysis = self.known.analysis;
+        let is_scan = |each: &&tile::Instruction| match each.operation {
+            Operation::Combine { axis, is_scan, .. } => {
+                is_scan && self.rule(axis) == Extent::Auto && analysis.split_axes() >> axis & 1 == 0
+            }
+            _ => false,
+        };
+        !analysis.program.reproducible
+            && analysis.instructions.iter().any(is_scan)
+            && self.known.groups(extents) >= WAVES_THAT_FILL * u64::from(self.machine.compute_units)
     }
 
     fn reduced_axes(&self) -> Axes {

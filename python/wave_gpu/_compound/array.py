@@ -238,7 +238,7 @@ class CompoundArray:
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if getattr(self.dtype, "__module__", "") == "types":
+        if getattr(self.dtype, "__module__", "") == "wave_gpu._structs":
             return _array.array, (self.numpy(),)  # The class of a record has no name to be found by.
         return CompoundArray, (self.dtype, self._compound)
 

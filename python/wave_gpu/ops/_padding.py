@@ -1,7 +1,7 @@
 """When an operand of a product repays a copy whose rows are aligned. The torch backend follows the same rule."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ._arrays import Array, address_of, device_of, element_type, permute, scratch, strides_of
 from ._results import copy
@@ -15,6 +15,19 @@ LEAST_WORK = 1 << 29
 _REUSE_FOR_VECTORS = 192
 _REUSE_FOR_LINES = 2048
 _REUSE_FOR_TURNING = 512
+_LONG_DEPTH = 1024
+_CACHED_ELEMENTS = 1 << 23
+
+
+def worth_of(shape: Sequence[int], summed: int, reuse: int) -> int:
+    """The `reuse` by which to judge a copy of an operand, or 0 if its product cannot repay one.
+
+    Each step through unaligned rows waits for memory. So a long sum repays the copy of one matrix that the cache holds.
+    """
+    size, is_odd = math.prod(shape), any(extent % 8 for extent in shape[-2:] if extent > 1)
+    if is_odd and shape[summed] >= _LONG_DEPTH and size == shape[-2] * shape[-1] <= _CACHED_ELEMENTS:
+        return max(reuse, _REUSE_FOR_VECTORS)
+    return reuse if size * reuse >= LEAST_WORK else 0
 
 
 def repays_padding(offsets: Iterable[int], reuse: int, has_tma: bool) -> bool:

@@ -26,7 +26,7 @@ from ._building import (
     working_type,
 )
 from ._cuts import Cut, annotations_of, cut, holds_blocks, is_cut, sums_of, width_of
-from ._padding import LEAST_WORK, with_aligned_rows
+from ._padding import with_aligned_rows, worth_of
 from ._results import deliver, target
 
 
@@ -131,10 +131,10 @@ def _plan(a: Shape, b: Shape, b_matrix: Dims, dtype: DType, tail: _Tail, can_fol
         kernel = functools.partial(_cut_kernel, a_dims, b_dims, names, width_of(a[-1]), dtype, tail)
         return _Plan(shape, dtype, a, b, out, functools.partial(_launch_cut, kernel, b_matrix[0] == "K"))
     launch = _kernel((*a_dims, "M", "K"), b_dims + b_matrix, names, dtype, tail, bool(reproducible))
-    work = math.prod(out) * a[-1]
-    if dtype.itemsize <= 2 and (dtype is i8 or not reproducible) and work >= LEAST_WORK:
-        reuses = work // math.prod(a), work // math.prod(b)
-        launch = functools.partial(_launch_aligned, launch, reuses, b_matrix.index("K") - 2)
+    work, b_summed = math.prod(out) * a[-1], b_matrix.index("K") - 2
+    if dtype.itemsize <= 2 and (dtype is i8 or not reproducible) and work:
+        reuses = worth_of(a, -1, work // math.prod(a)), worth_of(b, b_summed, work // math.prod(b))
+        launch = functools.partial(_launch_aligned, launch, reuses, b_summed) if any(reuses) else launch
     return _Plan(shape, product_type(dtype), a, b, out, launch)
 
 

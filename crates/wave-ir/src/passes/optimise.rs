@@ -89,6 +89,17 @@ impl Pass for Optimiser {
     }
 }
 
+/// Whether a loop holds one that starts where memory says. Copies of that would gain nothing, and crowd the instruction cache.
+fn holds_loop_over_data(function: &Function, body: Block) -> bool {
+    let is_loaded = |&value: &crate::Value| {
+        function.definition(value).is_some_and(|inst| matches!(inst.operation, Operation::Load(_)))
+    };
+    function[body].insts.iter().any(|inst| {
+        matches!(inst.operation, Operation::Loop(inner) if function[inner].repeats)
+            && inst.args.iter().any(|value| is_loaded(value) && !function.ty(*value).is_float())
+    })
+}
+
 pub(super) fn is_cheap(function: &Function, inst: &Inst) -> bool {
     use Op::*;
     let slow = matches!(inst.operation, Operation::Pure(Fdiv | Fsqrt | Frsqrt | Frcp | Ddiv | Dsqrt | Lmul | LmulHi));
@@ -178,6 +189,7 @@ impl Optimiser {
         let allowed = match &self.chosen {
             Some(chosen) => usize::from(chosen[body.index()]) * self.budget,
             None if selects_by_counter(rewriter.source, body) => self.budget,
+            None if holds_loop_over_data(rewriter.source, body) => 0,
             None => UNROLLED_PER_LOOP.min(self.budget),
         };
         let most = self.trips.min(allowed / size);

@@ -12,6 +12,9 @@ use crate::{Block, Exit, Function, Inst, Operation, Value, Values};
 
 /// Iterations in one trip of the unrolled loop.
 const COPIES: u64 = 4;
+/// The same for a short body with no load or store, beside which the loop's own instructions would show.
+const MANY_COPIES: u64 = 16;
+const SHORT_BODY: usize = 6;
 /// The longest body that is unrolled, and the longest that is copied once to be rid of its checks.
 const MOST_UNROLLED: usize = 64;
 const MOST_COPIED: usize = 256;
@@ -83,7 +86,12 @@ impl Split {
         if !is_simple || self.unsuited[body.index()] || source.size(body) > MOST_COPIED {
             return None;
         }
-        let copies = if source.size(body) <= MOST_UNROLLED { self.copies } else { 1 };
+        let only_computes = data.insts.iter().all(|inst| inst.operation.is_pure() || source.as_guard(inst).is_some());
+        let copies = match source.size(body) {
+            ..=SHORT_BODY if only_computes && self.copies > 1 => MANY_COPIES,
+            ..=MOST_UNROLLED => self.copies,
+            _ => 1,
+        };
         data.params.iter().zip(data.exit.values()).find_map(|(&counter, &next)| {
             let mut plan = Plan { body, counter, next, needs: Vec::new(), dropped: Vec::new(), copies };
             let falls = source.as_offset(next).is_some_and(|(base, step)| base == counter && step < 0);
@@ -274,7 +282,7 @@ impl Plan<'_> {
         let [zero, one, mut room] = [0, 1, ty.mask() >> 1].map(|bits| rewriter.builder.constant(ty, bits));
         let step = self.evaluate(rewriter, self.next, zero);
         let lowered = rewriter.builder.offset_by(step, -1);
-        let is_modest = rewriter.builder.with_constant(below, lowered, ty.mask() / (4 * COPIES));
+        let is_modest = rewriter.builder.with_constant(below, lowered, ty.mask() / (4 * self.copies.max(COPIES)));
         let mut is_met = is_modest;
         for need in &self.needs {
             let holds = match *need {

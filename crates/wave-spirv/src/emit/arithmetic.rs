@@ -4,7 +4,7 @@
 //! minimum or a maximum is never of two zeros.
 
 use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op as Spv};
-use wave_ir::{Inst, Operation};
+use wave_ir::{Inst, Operation, Value};
 use wave_isa::{Op, Type};
 
 use super::Emitter;
@@ -111,11 +111,24 @@ impl Emitter<'_> {
         };
         let is_parted =
             inst.operation == Operation::Pure(Op::Iabs) || inst.args.first().copied().is_some_and(extends_sign);
-        for (id, &value) in args.iter_mut().zip(&inst.args) {
-            let is_chained = is_extremum(inst) && self.function.definition(value).is_some_and(is_extremum);
+        // It fuses a sum with an extremum too, and then loses an operand of the one before. So no sum may do the parting.
+        let gives_extremum = |&value: &Value| self.function.definition(value).is_some_and(is_extremum);
+        let adds_to_extremum = |value| {
+            let sum = self
+                .function
+                .definition(value)
+                .filter(|sum| matches!(sum.operation, Operation::Pure(Op::Iadd | Op::Isub)));
+            sum.is_some_and(|sum| sum.args.iter().any(gives_extremum))
+        };
+        let chained: Vec<bool> = inst
+            .args
+            .iter()
+            .map(|value| is_extremum(inst) && (gives_extremum(value) || adds_to_extremum(*value)))
+            .collect();
+        for ((id, &value), is_chained) in args.iter_mut().zip(&inst.args).zip(chained) {
             if self.target.misfuses_integers && (is_chained || is_parted && value == inst.args[0]) {
                 let zero = self.opaque_zero();
-                *id = self.op(Spv::IAdd, Type::I32, &[*id, zero]);
+                *id = self.op(if is_chained { Spv::BitwiseXor } else { Spv::IAdd }, Type::I32, &[*id, zero]);
             }
         }
         args

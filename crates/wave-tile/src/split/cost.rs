@@ -19,8 +19,8 @@ const LEAST_ITERATIONS: u64 = 9;
 const LEAST_ITERATION_BYTES: u64 = 8 << 10;
 /// The same where rows are too ill aligned for any copy that runs ahead by itself, so that an iteration waits for memory.
 const UNALIGNED_ITERATION_BYTES: u64 = 56 << 10;
-/// A compute unit then runs this many workgroups in the time of one.
-const UNALIGNED_WORKGROUPS: u64 = 3;
+/// That wait is allowed for where tiles fill one in this many compute units. With more, combining parts costs as much.
+const UNALIGNED_SHARE: u64 = 8;
 /// Reading one part takes at least this long: nothing hides its latency.
 const LEAST_PART_BYTES: u64 = 32 << 10;
 /// The fences and the ticket.
@@ -47,14 +47,15 @@ impl Split {
         arguments: &[Argument],
         whole: &Launch,
     ) -> Option<SplitLaunch> {
-        let overlapping = if is_unaligned(original, self.original_loop, whole) { UNALIGNED_WORKGROUPS } else { 1 };
-        let units = u64::from(machine.compute_units) * overlapping;
+        let units = u64::from(machine.compute_units);
         if whole.groups >= 2 * units {
             return None;
         }
-        let each = iteration_bytes(original, self.original_loop, whole)?;
+        let waits = whole.groups * UNALIGNED_SHARE <= units && is_unaligned(original, self.original_loop, whole);
+        let least = if waits { UNALIGNED_ITERATION_BYTES } else { LEAST_ITERATION_BYTES };
+        let each = iteration_bytes(original, self.original_loop, whole, least)?;
         let iterations = self.count(arguments, &extents_of(whole)).filter(|&count| count >= LEAST_ITERATIONS)?;
-        let floor = bytes_read(original, arguments) / u64::from(machine.compute_units).div_ceil(SATURATING_SHARE);
+        let floor = bytes_read(original, arguments) / units.div_ceil(SATURATING_SHARE);
         let looping = whole.groups.div_ceil(units).saturating_mul(iterations).saturating_mul(each);
         let unsplit = beside_memory(looping, floor);
         let to_beat = unsplit - (unsplit / 5).min(SURE_SAVING_BYTES.max(unsplit / 12));
@@ -63,7 +64,7 @@ impl Split {
         }
         let costed = |parts: u64| {
             let split = self.plan_parts(machine, arguments, parts as u32)?;
-            Some((self.cost(&split, arguments, units, floor)?, split))
+            Some((self.cost(&split, arguments, units, floor, least)?, split))
         };
         let powers = (1..=units.min(iterations).ilog2()).map(|log| 1 << log);
         let mut plans: Vec<(u64, SplitLaunch)> = powers.filter_map(costed).collect();
@@ -77,10 +78,10 @@ impl Split {
         plans.into_iter().filter(|&(cost, _)| cost < to_beat).min_by_key(|&(cost, _)| cost).map(|(_, split)| split)
     }
 
-    /// `floor` is the least that the loop can cost, however it is shared out.
-    fn cost(&self, split: &SplitLaunch, arguments: &[Argument], units: u64, floor: u64) -> Option<u64> {
+    /// `floor` is the least that the loop can cost, however it is shared out, and `least` that of an iteration.
+    fn cost(&self, split: &SplitLaunch, arguments: &[Argument], units: u64, floor: u64, least: u64) -> Option<u64> {
         let (extents, parts, cluster) = (split.extents(), u64::from(split.parts), u64::from(split.cluster));
-        let each = iteration_bytes(self.kernel(), self.shared_loop, &split.launch)?;
+        let each = iteration_bytes(self.kernel(), self.shared_loop, &split.launch, least)?;
         let iterations = self.count(arguments, &extents)?.div_ceil(parts);
         let partial = self.partial_bytes(&extents);
         let meeting = |count: u64| partial + MEETING_BYTES + count * partial.max(LEAST_PART_BYTES);
@@ -121,7 +122,7 @@ fn is_unaligned(kernel: &ValidKernel, position: usize, launch: &Launch) -> bool 
 }
 
 /// What one iteration of the loop at this position costs.
-fn iteration_bytes(kernel: &ValidKernel, position: usize, launch: &Launch) -> Option<u64> {
+fn iteration_bytes(kernel: &ValidKernel, position: usize, launch: &Launch, least: u64) -> Option<u64> {
     let (program, schedule) = (kernel.tiles.as_deref()?, launch.variant.tiles?);
     let (mut loaded, mut fmas, mut is_double) = (0, 0, false);
     program.body.code[position].operation.bodies()[0].walk(&mut |instruction| match instruction.operation {
@@ -133,11 +134,7 @@ fn iteration_bytes(kernel: &ValidKernel, position: usize, launch: &Launch) -> Op
         }
         _ => {}
     });
-    let loaded = loaded.max(if is_unaligned(kernel, position, launch) {
-        UNALIGNED_ITERATION_BYTES
-    } else {
-        LEAST_ITERATION_BYTES
-    });
+    let loaded = loaded.max(least);
     Some(match schedule.units {
         // Matrix units take `f64` at about the rate of plain `f32`.
         Some(_) if is_double => loaded.max(fmas / FMAS_PER_BYTE),

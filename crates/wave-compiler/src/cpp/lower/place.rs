@@ -193,10 +193,8 @@ impl<'a> Lowering<'_, 'a> {
     /// A variable or a temporary, with its first value.
     pub(super) fn new_object(&mut self, name: &str, value: &Node<'a>, escapes: bool) -> Result<Place> {
         let (ty, span) = (value.ty, value.span);
-        if !escapes
-            && !matches!(*value.kind, Kind::Construct(..))
-            && !(ty.is_aggregate() && self.needs_memory(ty, span)?)
-        {
+        let has_address = escapes || matches!(*value.kind, Kind::Construct(..));
+        if !(has_address || ty.is_aggregate() && self.needs_memory(ty, span)?) {
             let (value, place) = (self.value(value)?, self.slots(name, ty, span)?);
             return self.store(place.clone(), ty, value, span).map(|()| place);
         }

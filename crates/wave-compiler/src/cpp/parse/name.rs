@@ -71,26 +71,26 @@ impl<'a> Unit<'a> {
             }
             None => self.unknown(name, within, position, span)?,
         };
-        let template =
-            match &found {
-                _ if self.peek().text != "<" => return Ok(found),
-                Found::Template(item) => *item,
-                // Inside a class template its own name means both the instance and the template.
-                Found::Type(ty)
-                    if let Some((item, _)) = ty.class().and_then(|it| self.classes[it].template.as_ref()) =>
-                {
-                    if self.items[*item].name == name { *item } else { return Ok(found) }
-                }
-                Found::Functions(all)
-                    if name.starts_with("bit") || all.items.iter().any(|&it| self.items[it].is_template()) =>
-                {
-                    return Ok(Found::Functions(Overloads {
-                        arguments: Some(self.template_arguments()?.into()),
-                        ..all.clone()
-                    }));
-                }
-                _ => return Ok(found),
-            };
+        let template = match &found {
+            _ if self.peek().text != "<" => return Ok(found),
+            Found::Template(item) => *item,
+            // Inside a class template its own name means both the instance and the template.
+            Found::Type(ty)
+                if let Some((item, _)) = ty.class().and_then(|it| self.classes[it].template.as_ref())
+                    && self.items[*item].name == name =>
+            {
+                *item
+            }
+            Found::Functions(all)
+                if name.starts_with("bit") || all.items.iter().any(|&it| self.items[it].is_template()) =>
+            {
+                return Ok(Found::Functions(Overloads {
+                    arguments: Some(self.template_arguments()?.into()),
+                    ..all.clone()
+                }));
+            }
+            _ => return Ok(found),
+        };
         let arguments = self.template_arguments()?;
         self.instantiate(template, &arguments, self.since(span))
     }

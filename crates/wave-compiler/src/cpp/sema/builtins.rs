@@ -214,7 +214,7 @@ impl<'a> Unit<'a> {
                 let add = ("+", super::Operator::Arithmetic(BinaryOp::Add));
                 let element =
                     self.binary(add, pointer.clone(), index.clone()).and_then(|it| self.dereference(it, span))?;
-                if element.ty.cv & CONST != 0 || !self.dtype(element.ty).is_some_and(|dtype| dtype != DType::Bool) {
+                if element.ty.cv & CONST != 0 || self.dtype(element.ty).is_none_or(|dtype| dtype == DType::Bool) {
                     refuse!(span, "an atomic cannot change a `{}`", self.spell(element.ty));
                 }
                 let ty = element.ty.plain();

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ...._dtypes import as_dtype
-from ....ops._padding import LEAST_WORK, padded_length, repays_padding, repays_turning
+from ....ops._padding import padded_length, repays_padding, repays_turning, worth_of
 from ..builder import Builder
 from ..expr import FLOAT8, Axis, Expr, Index, flatten, variable
 from ..sizes import LARGEST, hint, structure
@@ -35,12 +35,13 @@ def _source(view: View) -> View:
 def _operand(build: Builder, view: View, reuse: int, summed: int) -> View:
     """Matrices in memory, each of whose elements is to meet `reuse` others. A padded copy is right for any sizes."""
     view = _source(view)
-    if view.dtype not in ("i8", *FLOAT8, "f16", "bf16") or build.reproducible or hint(view.size * reuse) < LEAST_WORK:
+    reuse = worth_of(hint(view.shape), summed, hint(reuse))
+    if view.dtype not in ("i8", *FLOAT8, "f16", "bf16") or build.reproducible or not reuse:
         return build.in_memory(view)
     is_nvidia = build.device.type == "cuda" and not torch.version.hip
     has_tma = is_nvidia and torch.cuda.get_device_capability(build.device) == (9, 0)
     itemsize = as_dtype(view.dtype).itemsize
-    is_swapped = summed == -2 if repays_turning(itemsize, hint(reuse), has_tma) else hint(view.strides[-2]) == 1
+    is_swapped = summed == -2 if repays_turning(itemsize, reuse, has_tma) else hint(view.strides[-2]) == 1
     # Swapping the last two axes is its own inverse.
     order = [*range(view.rank - 2), *([-1, -2] if is_swapped else [-2, -1])]
     rows = view.permuted(order)
@@ -51,7 +52,7 @@ def _operand(build: Builder, view: View, reuse: int, summed: int) -> View:
     # With some padding at every length, the copy needs no guard.
     shape = *outer, padded_length(length + 1, itemsize)
     if key not in build.padded:
-        if 0 in others or not repays_padding(offsets, hint(reuse), has_tma) or math.prod(shape) > LARGEST:
+        if 0 in others or not repays_padding(offsets, reuse, has_tma) or math.prod(shape) > LARGEST:
             return build.in_memory(view)
         copy = build.tensor(shape, view.dtype, lambda at: rows.at([*at[:-1], at[-1].within(length)[0]]))
         build.padded[key] = replace(build.in_memory(copy), shape=rows.shape)
