@@ -82,6 +82,7 @@ REFUSALS = {
     "struct P { «virtual» void f(); }; __global__ void k(P* p) {}": "`virtual`",
     "#pragma pack(1)\n«struct» P { char c; int x; }; __global__ void k(P* p) {}": "#pragma pack",
     "struct __attribute__((«packed»)) P { char c; int x; }; __global__ void k(P* p) {}": "`packed`",
+    "__global__ void «k»[]() {}": "must be a function",
     "struct P { «MORE_MEMBERS»(x) int y; }; __global__ void k(P* p) {}": "this is not a type",
     "struct P { int* a; ~P() { *a = 1; } }; __global__ void k(int* a) { P p«{a}»; }": "destructors",
     "template <class«...» T> void f(T... all) {} __global__ void k() { f(1); }": "variadic",

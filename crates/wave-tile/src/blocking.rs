@@ -3,8 +3,8 @@
 //! Large blocks reuse their operands best, and small ones fill a device that would otherwise idle. The planner takes
 //! the one with the least `waves of workgroups × elements of a block / efficiency`.
 //!
-//! Treat the efficiencies as estimates: no recorded measurement or benchmark derives them, and none was checked on an
-//! AMD or Apple GPU. To test one, pin its extents with constraints, and time a product that fills the device.
+//! Most efficiencies in [`PADDED`] are from a product of 4096 cubed, through Vulkan on an H200. The rest are estimates,
+//! and none was checked on an AMD or Apple GPU. To test one, pin its extents with constraints, and time a product that fills the device.
 
 /// A tile configuration for a product. Its sizes are powers of two.
 #[derive(Clone, Copy)]
@@ -60,19 +60,20 @@ pub(crate) const MATRIX_CHAINED: &[Blocking] = &[
 /// NVIDIA's Vulkan compiler does not overlap a workgroup's loads with its products, so a second stage would only keep out
 /// another workgroup.
 pub(crate) const PADDED: &[Blocking] = &[
-    Blocking { rows: 128, columns: 128, depth: 32, threads: 256, stages: 1, efficiency: 1.05 },
-    Blocking { rows: 128, columns: 128, depth: 32, threads: 128, stages: 1, efficiency: 1.02 },
-    Blocking { rows: 128, columns: 256, depth: 32, threads: 256, stages: 2, efficiency: 1.0 },
-    Blocking { rows: 128, columns: 128, depth: 64, threads: 256, stages: 2, efficiency: 0.97 },
-    Blocking { rows: 128, columns: 64, depth: 64, threads: 256, stages: 1, efficiency: 0.7 },
-    Blocking { rows: 128, columns: 64, depth: 32, threads: 256, stages: 1, efficiency: 0.68 },
-    Blocking { rows: 64, columns: 64, depth: 32, threads: 256, stages: 1, efficiency: 0.57 },
-    Blocking { rows: 64, columns: 64, depth: 32, threads: 128, stages: 1, efficiency: 0.5 },
+    Blocking { rows: 128, columns: 128, depth: 32, threads: 128, stages: 1, efficiency: 1.0 },
+    Blocking { rows: 128, columns: 256, depth: 32, threads: 256, stages: 2, efficiency: 0.89 },
+    Blocking { rows: 128, columns: 128, depth: 64, threads: 256, stages: 2, efficiency: 0.86 },
+    Blocking { rows: 128, columns: 64, depth: 32, threads: 128, stages: 1, efficiency: 0.75 },
+    Blocking { rows: 128, columns: 128, depth: 32, threads: 256, stages: 1, efficiency: 0.63 },
+    Blocking { rows: 128, columns: 64, depth: 32, threads: 256, stages: 1, efficiency: 0.62 },
+    Blocking { rows: 64, columns: 64, depth: 32, threads: 128, stages: 1, efficiency: 0.6 },
+    Blocking { rows: 64, columns: 64, depth: 32, threads: 256, stages: 1, efficiency: 0.52 },
     Blocking { rows: 32, columns: 32, depth: 64, threads: 128, stages: 2, efficiency: 0.3 },
 ];
 
 /// The same, for chained products. A wave with 32 rows uses each operand that it reads twice.
 pub(crate) const PADDED_CHAINED: &[Blocking] = &[
+    Blocking { rows: 64, columns: 32, depth: 32, threads: 128, stages: 1, efficiency: 1.05 },
     Blocking { rows: 128, columns: 64, depth: 64, threads: 256, stages: 2, efficiency: 1.0 },
     Blocking { rows: 128, columns: 32, depth: 32, threads: 128, stages: 2, efficiency: 0.95 },
     Blocking { rows: 64, columns: 64, depth: 64, threads: 128, stages: 2, efficiency: 0.9 },

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::overloads::Callee;
 use super::{Found, FunctionId, GLOBAL, ItemId, ScopeId, ScopeKind, Unit};
 use crate::cpp::Result;
+use crate::cpp::parse::ItemKind;
 use crate::syntax::Span;
 
 pub(in crate::cpp) struct Kernel {
@@ -20,6 +21,14 @@ pub(in crate::cpp) struct Kernel {
 impl<'a> Unit<'a> {
     pub fn kernels(&mut self) -> Result<Vec<Kernel>> {
         let is_kernel = |&item: &ItemId| self.items[item].is_kernel && self.items[item].is_definition;
+        if let Some(item) =
+            self.items.iter().find(|item| item.is_kernel && item.is_definition && item.kind != ItemKind::Function)
+        {
+            refuse!(
+                self.tokens.get(item.name_at).span,
+                "a kernel must be a function, with its parameters after its name"
+            );
+        }
         let (templates, plain): (Vec<_>, Vec<_>) =
             (0..self.items.len()).filter(is_kernel).partition(|&item| !self.items[item].headers.is_empty());
         let mut kernels = self.plain_kernels(&plain)?;
