@@ -108,6 +108,29 @@ def test_a_narrowed_negation_wraps(device, source):
     np.testing.assert_array_equal(out[:, 2], (-a.astype("i4")).astype("i2"))
 
 
+def test_integers_that_a_driver_would_fuse(device):
+    @wg.kernel
+    def fused(x, a, out):
+        i = wg.thread_id()
+        out[i, 0] = i << 31
+        out[i, 1] = wg.i64(a[i]) * 3_000_000_000
+        out[i, 2] = wg.i32(wg.u64(x[i]))
+        out[i, 3] = wg.i32(wg.i64(-x[i]))
+        out[i, 4] = min(min(a[i], a[3 - i]) + a[0], a[1])
+
+    x, a, out = np.float32([4.7e9, 2**32, 3, 2**31]), np.int32([-3, 5, 2, 9]), np.zeros((4, 5), np.int64)
+    fused(x, a, out, size=4)
+    whole = x.astype("i8")
+    columns = (
+        np.arange(4) << 31,
+        a * np.int64(3_000_000_000),
+        whole.astype("i4"),
+        (-whole).astype("i4"),
+        [-6, -1, -1, -6],
+    )
+    np.testing.assert_array_equal(out.T, columns)
+
+
 def test_a_loop_whose_variables_trade_places(device):
     @wg.kernel
     def rotate(out):

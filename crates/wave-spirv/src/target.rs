@@ -55,8 +55,7 @@ pub struct Target {
     pub loads_when_idle: bool,
     /// How deep branches and loops may nest, if it silently ignores deeper ones, as lavapipe does.
     pub nesting: Option<u32>,
-    /// Whether it has the faults of NVIDIA's compiler: dropping a negation or an operand when it fuses integer minima or maxima,
-    /// and not wrapping the magnitude of a narrow integer.
+    /// Whether it fuses some pairs of integer instructions wrongly, as NVIDIA's compiler does.
     pub misfuses_integers: bool,
     /// Whether constant arrays are read from [`Program::tables`](crate::Program::tables), and not kept in the module.
     pub tables_in_memory: bool,

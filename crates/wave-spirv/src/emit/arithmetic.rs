@@ -4,7 +4,6 @@
 //! minimum or a maximum is never of two zeros.
 
 use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op as Spv};
-use wave_ir::{Inst, Operation, Value};
 use wave_isa::{Op, Type};
 
 use super::Emitter;
@@ -97,43 +96,6 @@ fn form(op: Op) -> Option<Form> {
 }
 
 impl Emitter<'_> {
-    /// An instruction's operands, parted from whatever the driver would wrongly fuse with it.
-    pub(super) fn unfusible(&mut self, inst: &Inst, mut args: Vec<Id>) -> Vec<Id> {
-        let is_extremum =
-            |inst: &Inst| matches!(inst.operation, Operation::Pure(Op::Imin | Op::Imax | Op::Umin | Op::Umax));
-        // It narrows a negation first and negates afterwards, which is wrong for the least narrow integer.
-        let extends_sign = |value| {
-            let amount = inst.args.get(1).and_then(|&amount| self.function.integer(amount));
-            let shifted = self.function.defined_by(value, Operation::Pure(Op::Shl));
-            inst.operation == Operation::Pure(Op::Sar)
-                && matches!(amount, Some(16 | 24))
-                && shifted.is_some_and(|args| self.function.integer(args[1]) == amount)
-        };
-        let is_parted =
-            inst.operation == Operation::Pure(Op::Iabs) || inst.args.first().copied().is_some_and(extends_sign);
-        // It fuses a sum with an extremum too, and then loses an operand of the one before. So no sum may do the parting.
-        let gives_extremum = |&value: &Value| self.function.definition(value).is_some_and(is_extremum);
-        let adds_to_extremum = |value| {
-            let sum = self
-                .function
-                .definition(value)
-                .filter(|sum| matches!(sum.operation, Operation::Pure(Op::Iadd | Op::Isub)));
-            sum.is_some_and(|sum| sum.args.iter().any(gives_extremum))
-        };
-        let chained: Vec<bool> = inst
-            .args
-            .iter()
-            .map(|value| is_extremum(inst) && (gives_extremum(value) || adds_to_extremum(*value)))
-            .collect();
-        for ((id, &value), is_chained) in args.iter_mut().zip(&inst.args).zip(chained) {
-            if self.target.misfuses_integers && (is_chained || is_parted && value == inst.args[0]) {
-                let zero = self.opaque_zero();
-                *id = self.op(if is_chained { Spv::BitwiseXor } else { Spv::IAdd }, Type::I32, &[*id, zero]);
-            }
-        }
-        args
-    }
-
     pub(super) fn pure(&mut self, op: Op, ty: Type, args: &[Id]) -> Result<Id, String> {
         let result = match (form(op), op) {
             (_, Op::Fma | Op::Dma) if self.target.fma[usize::from(ty.is_wide())] == Fusion::Promised => {

@@ -5,6 +5,7 @@ mod control;
 mod inputs;
 mod matrix;
 mod memory;
+mod misfusion;
 mod sync;
 
 use rustc_hash::FxHashMap;
@@ -242,10 +243,7 @@ impl<'a> Emitter<'a> {
         let args = self.ids(&inst.args);
         let ty = inst.results.first().map_or(Type::I32, |&result| self.function.ty(result));
         let result = match inst.operation {
-            Operation::Pure(op) => {
-                let args = self.unfusible(inst, args);
-                self.pure(op, ty, &args)?
-            }
+            Operation::Pure(op) => self.unfused(inst, op, ty, args)?,
             Operation::Call(op) => self.op(Op::FunctionCall, ty, &[vec![self.routines[&op]], args].concat()),
             Operation::Select => self.op(Op::Select, ty, &args),
             Operation::Bitcast => self.op(Op::Bitcast, ty, &args),
