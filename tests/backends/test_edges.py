@@ -108,6 +108,17 @@ def test_a_narrowed_negation_wraps(device, source):
     np.testing.assert_array_equal(out[:, 2], (-a.astype("i4")).astype("i2"))
 
 
+def test_the_root_of_a_clamped_number(device):
+    @wg.kernel
+    def root(x, out):
+        i = wg.thread_id()
+        out[i] = wg.sqrt(max(x[i], 0))
+
+    x, out = np.float32([-2, -0.0, 0, 1, 2, np.inf]), np.ones(6, np.float32)
+    root(x, out)
+    assert out.tobytes() == np.sqrt(np.float32([max(each, 0) for each in x])).tobytes()
+
+
 def test_integers_that_a_driver_would_fuse(device):
     @wg.kernel
     def fused(x, a, out):

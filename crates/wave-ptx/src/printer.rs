@@ -249,6 +249,14 @@ impl<'a> Printer<'a> {
                 let [a, b] = [0, 1].map(|at| self.keeping_its_sign(inst.args[at]));
                 emit!(self, "{mnemonic} {result}, {a}, {b}");
             }
+            // The root of zero takes a slow subroutine, and `sqrt(max(x, 0))` expects to meet it.
+            Some(Form::Plain(mnemonic)) if op == Op::Fsqrt && self.is_clamped_to_zero(inst.args[0]) => {
+                let (is_zero, operand) = (self.temporary(Type::Pred), self.temporary(Type::F32));
+                emit!(self, "setp.eq.f32 {is_zero}, {argument}, 0f00000000");
+                emit!(self, "selp.f32 {operand}, 0f3F800000, {argument}, {is_zero}");
+                emit!(self, "{mnemonic} {result}, {operand}");
+                emit!(self, "selp.f32 {result}, {argument}, {result}, {is_zero}");
+            }
             Some(Form::Plain(mnemonic)) => self.plain(mnemonic, inst),
             Some(Form::Template(text)) => self.statement(&text.replace("#0", &result).replace("#1", &argument)),
             Some(Form::ZeroIfNan(convert, from)) => {
@@ -262,6 +270,13 @@ impl<'a> Printer<'a> {
             }
         }
         Ok(())
+    }
+
+    fn is_clamped_to_zero(&self, value: Value) -> bool {
+        self.function.definition(value).is_some_and(|inst| {
+            matches!(inst.operation, Operation::Select | Operation::Pure(Op::Fmax))
+                && inst.args.iter().any(|&arg| self.function.constant(arg) == Some(0))
+        })
     }
 }
 
