@@ -11,8 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import wave_gpu as wg
 
 BATCH = 64
-# These make tiles that are too large on purpose.
-MAKE_VAST_TILES = ["test_vast_tiles_are_refused", "test_random_assembly"]
+# These make tiles that are too large on purpose. The last are sized for the device that ran them, and a translation
+# for no launch assumes 32 KiB of shared memory.
+MAKE_VAST_TILES = ["test_vast_tiles_are_refused", "test_random_assembly", "test_attention_follows_the_definition"]
 
 
 def find_ptxas():
