@@ -131,7 +131,7 @@ TEST_F(C, WrongTypesCountsAndSizesAreErrors) {
     EXPECT_TRUE(refused(wave_read_buffer_f32(buffers[0], host.data(), 4), WAVE_ERROR_VALUE, "3 elements, not 4"));
     EXPECT_TRUE(refused(wave_read_buffer(buffers[0], WAVE_DTYPE_F64, host.data(), 1), WAVE_ERROR_TYPE, "f32, not f64"));
     EXPECT_TRUE(
-        refused(wave_create_zeros(device, wave_dtype_t(13), &three, 1), WAVE_ERROR_VALUE, "not a wave_dtype_t"));
+        refused(wave_create_zeros(device, wave_dtype_t(15), &three, 1), WAVE_ERROR_VALUE, "not a wave_dtype_t"));
     EXPECT_TRUE(refused(wave_compile("", wave_language_t(7)), WAVE_ERROR_VALUE, "not a wave_language_t"));
     EXPECT_TRUE(refused(wave_compile("\xff", WAVE_LANG_PYTHON), WAVE_ERROR_COMPILE, "not UTF-8"));
     EXPECT_TRUE(refused(wave_open_device("abacus", 0), WAVE_ERROR_DEVICE, "unknown backend"));

@@ -61,10 +61,10 @@ WAVE_FUNCTION WholeSums mma_u8(ByteWords a, ByteWords b, WholeSums c) { return m
 #endif
 
 #ifdef WAVE_RDNA4
-#define WAVE_FLOAT8_MMA(ours, theirs)                                                               \
-    WAVE_FUNCTION Sums mma_##ours(ByteWords a, ByteWords b, Sums c) {                                \
+#define WAVE_FLOAT8_MMA(ours, theirs)                                                                     \
+    WAVE_FUNCTION Sums mma_##ours(ByteWords a, ByteWords b, Sums c) {                                     \
         const SignedWords x = __builtin_bit_cast(SignedWords, a), y = __builtin_bit_cast(SignedWords, b); \
-        return __builtin_amdgcn_wmma_f32_16x16x16_##theirs##_w32_gfx12(x, y, c);                     \
+        return __builtin_amdgcn_wmma_f32_16x16x16_##theirs##_w32_gfx12(x, y, c);                          \
     }
 WAVE_FLOAT8_MMA(f8e4m3fn_f8e4m3fn, fp8_fp8)
 WAVE_FLOAT8_MMA(f8e4m3fn_f8e5m2, fp8_bf8)
