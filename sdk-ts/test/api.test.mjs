@@ -141,7 +141,7 @@ test("work that nobody awaits still runs in order", async () => {
 });
 
 test("the event loop turns while a kernel runs", async () => {
-  const spin = kernel("def spin(a: u32[:]):\n    for i in range(500_000):\n        a[0] = a[0] * 31 + 1", "python");
+  const spin = kernel("def spin(a: u32[:]):\n    for i in range(90_000_000):\n        a[0] = a[0] * 31 + 1", "python");
   let isRunning = true;
   const launch = spin.run([zeros(1, "u32")]).then(() => {
     isRunning = false;
@@ -271,7 +271,7 @@ test("WAVE_BACKEND is honoured", () => {
 test("a worker may end with work queued", async () => {
   const script = `
     const { kernel, zeros } = require(${JSON.stringify(require.resolve("wave-gpu"))});
-    const spin = kernel("def spin(a: u32[:]):\\n    for i in range(500_000):\\n        a[0] += 1", "python");
+    const spin = kernel("def spin(a: u32[:]):\\n    for i in range(90_000_000):\\n        a[0] += 1", "python");
     const a = zeros(1, "u32");
     spin.run([a]);
     a.read();
