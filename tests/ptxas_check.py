@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import wave_gpu as wg
 
 BATCH = 64
-# These make tiles that are too large on purpose. The last are sized for the device that ran them, and a translation
-# for no launch assumes 32 KiB of shared memory.
-MAKE_VAST_TILES = ["test_vast_tiles_are_refused", "test_random_assembly", "test_attention_follows_the_definition"]
+# These tests make tiles that are too large on purpose.
+MAKE_VAST_TILES = ["test_vast_tiles_are_refused", "test_random_assembly"]
+# These kernels are sized for the device that ran them, and a translation for no launch assumes 32 KiB of shared memory.
+SIZED_FOR_THE_DEVICE = 'kernel "attention_cut'
 
 
 def find_ptxas():
@@ -38,7 +39,8 @@ class PtxasCheck:
                 if path := self.claim(wg.load(binary).translate("ptx", "sm_90")):
                     files[path] = origin
             except (wg.WaveError, ValueError) as error:
-                is_vast = "at their smallest" in str(error) and any(name in origin for name in MAKE_VAST_TILES)
+                may_be_vast = SIZED_FOR_THE_DEVICE in str(error) or any(name in origin for name in MAKE_VAST_TILES)
+                is_vast = may_be_vast and "at their smallest" in str(error)
                 # A tile kernel that holds a whole dimension has no code until a launch gives its length.
                 if not is_vast and "whose length only a launch knows" not in str(error):
                     failures.append(f"{origin}: {error}")
