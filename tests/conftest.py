@@ -107,6 +107,19 @@ def emulator():
     yield from use("emulator")
 
 
+@pytest.fixture(params=["best", "avx2"])
+def native(request, monkeypatch, capfd):
+    """Fails the test if a kernel is left to the interpreter."""
+    if request.param == "avx2":
+        if wg.device("emulator").architecture != "avx512":
+            pytest.skip("AVX2 is the default here, or absent")
+        monkeypatch.setenv("WAVE_EMU_ISA", "avx2")
+    monkeypatch.setenv("WAVE_LOG_NATIVE", "1")
+    with wg.device(engine="native") as device:
+        yield device
+    assert "interpreted" not in capfd.readouterr().err
+
+
 @pytest.fixture
 def cuda():
     """Runs the test on an NVIDIA GPU alone."""

@@ -93,7 +93,7 @@ pub fn compare(kernel: &Arc<ValidKernel>, geometry: &Geometry, wave_width: u32) 
             let magnitudes = narrower.as_ref().map(|narrower| narrower.magnitudes(geometry, &arguments));
             let variant = Variant {
                 magnitudes: magnitudes.unwrap_or_default(),
-                ..Variant::for_launch(kernel, geometry, &arguments).with_interleaving(kernel, &arguments)
+                ..Variant::for_launch(kernel, geometry, &arguments).for_cpu(kernel, geometry, &arguments)
             };
             let translation =
                 wave_native::translate(kernel, isa, wave_width, &variant).ok().filter(|_| isa.is_present());

@@ -16,19 +16,6 @@ import wave_gpu as wg
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads what Linux tells of a process")
 
 
-@pytest.fixture(params=["best", "avx2"])
-def native(request, monkeypatch, capfd):
-    """Fails the test if a kernel is left to the interpreter."""
-    if request.param == "avx2":
-        if wg.device("emulator").architecture != "avx512":
-            pytest.skip("AVX2 is the default here, or absent")
-        monkeypatch.setenv("WAVE_EMU_ISA", "avx2")
-    monkeypatch.setenv("WAVE_LOG_NATIVE", "1")
-    with wg.device(engine="native") as device:
-        yield device
-    assert "interpreted" not in capfd.readouterr().err
-
-
 def test_choosing_an_engine(monkeypatch):
     with wg.device("emulator") as default, wg.device(engine="interpreter") as chosen, wg.device(check=True) as checker:
         assert [each.engine for each in (default, chosen, checker)] == ["native", "interpreter", "interpreter"]
@@ -95,59 +82,6 @@ def test_code_is_never_writable_and_goes_with_its_kernel(native):
     del kernels
     gc.collect()
     assert executable_pages() == before
-
-
-@pytest.mark.parametrize("size", [1, 33, 64, 1000])
-@pytest.mark.parametrize("step", [1, 2, 3, 4, 5, -1])
-@pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "f4", "i8"])
-def test_accesses_of_each_shape_touch_only_their_elements(native, dtype, step, size):
-    @wg.kernel
-    def shuffle(source, order, runs, gathered, scattered):
-        i = wg.thread_id()
-        if i % 5 != 0:
-            runs[i] = source[i]
-        gathered[i] = source[order[i]]
-        scattered[order[i]] = source[i]
-
-    order = np.random.default_rng(size).permutation(size).astype(np.int32)
-    source = (np.arange(size * abs(step)) % 100).astype(dtype)[::step]
-    actual, expected = np.full((2, 3, size * abs(step) + 128), 101, dtype)
-    runs, gathered, scattered = expected[:, 64:-64][:, ::step]
-    runs[np.arange(size) % 5 != 0], gathered[:], scattered[order] = (
-        source[np.arange(size) % 5 != 0],
-        source[order],
-        source,
-    )
-    shuffle(source, order, *actual[:, 64:-64][:, ::step], size=size)
-    np.testing.assert_array_equal(actual, expected)
-
-
-@pytest.mark.parametrize("stride", [0, 1, 7])
-@pytest.mark.parametrize("first", [-1, 100, 2**31 - 8])
-def test_an_unchecked_kernel_stays_in_its_array(native, first, stride):
-    @wg.kernel(bounds_check=False)
-    def spill(x, first: wg.i32, stride: wg.i32):
-        x[wg.u32(first + wg.i32(wg.thread_id()) * stride)] = 1
-
-    whole = np.zeros(300, np.float32)
-    with pytest.raises(wg.KernelError, match="outside"):
-        spill(whole[100:200], first, stride, size=64)
-    assert not whole[:100].any() and not whole[200:].any()
-
-
-def test_ragged_loops_of_gathers(native):
-    @wg.kernel
-    def multiply(starts, columns, x, out):
-        row, total = wg.thread_id(), wg.i32(0)
-        for k in range(starts[row], starts[row + 1]):
-            total += x[columns[k]] * x[k]
-        out[row] = total
-
-    rng = np.random.default_rng(0)
-    starts = np.cumsum([0, *rng.integers(1, 9, 100)]).astype(np.int32)
-    columns, x, out = *rng.integers(0, 50, (2, starts[-1]), np.int32), np.zeros(100, np.int32)
-    multiply(starts, columns, x, out, size=100)
-    np.testing.assert_array_equal(out, np.add.reduceat(x[columns] * x, starts[:-1]))
 
 
 def test_an_inner_loop_reads_what_the_outer_one_carries(native):

@@ -11,6 +11,9 @@ use crate::Isa;
 /// The instructions between looks at the clock: some tens of microseconds.
 pub(crate) const FUEL: u64 = 1 << 16;
 
+/// The bytes before and after a shared array that nothing uses. A gang's inactive lanes may reach into them.
+pub(crate) const MARGIN: usize = 64 * 8;
+
 /// How threads are put into gangs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Gangs {
@@ -19,8 +22,12 @@ pub(crate) struct Gangs {
     /// The kernel cannot tell its workgroups apart, so one call runs gang after gang along a row of the launch.
     /// Otherwise a gang is consecutive threads of a workgroup, and gangs take turns.
     pub by_rows: bool,
+    /// The axis that rows lie along.
+    pub axis: usize,
     /// A thread may wait for another, so turns end when the fuel does.
     pub may_wait: bool,
+    /// A gang does so much between its loads that the processor cannot run ahead to the next one's.
+    pub prefetches: bool,
     pub workgroup: [u32; 3],
     pub wave_width: u32,
     /// With fewer host threads than this, one is faster.
@@ -28,9 +35,14 @@ pub(crate) struct Gangs {
 }
 
 impl Gangs {
-    /// Whether a gang's threads differ only in x.
+    /// Whether a gang's threads differ along one axis alone.
     pub fn are_straight(&self) -> bool {
         self.by_rows || self.workgroup[1..] == [1, 1] || (self.workgroup[0] as usize).is_multiple_of(self.lanes)
+    }
+
+    /// The axes, from the one that tasks count along first.
+    pub fn axes(&self) -> [usize; 3] {
+        [[0, 1, 2], [1, 0, 2], [2, 1, 0]][self.axis]
     }
 
     /// The gangs of a task.
@@ -140,7 +152,7 @@ pub(crate) mod frame {
     pub const OFFSET: usize = 16;
     /// The lane of its wave that the gang starts at.
     pub const FIRST_LANE: usize = 24;
-    /// When running by rows, the global id on x of the gang that a request is about.
+    /// When running by rows, the global id along the row of the gang that a request is about.
     pub const COLUMN: usize = 32;
     /// The address of the next frame of the ring.
     pub const NEXT: usize = 40;

@@ -7,6 +7,8 @@ use crate::Isa;
 use crate::abi::frame;
 use crate::machine::{Class, Code, Home, Inst, Listing, Reg};
 
+const MOST_WEIGHT: f32 = 16_777_216.0;
+
 /// For each [`Class`], a bit for each register that may be given out.
 pub(crate) type Registers = [u32; 3];
 
@@ -17,6 +19,7 @@ pub(crate) struct Allocation {
     /// By class and number.
     occupancy: [[Occupancy; 32]; 3],
     pub frame_bytes: usize,
+    pub cost: f32,
 }
 
 impl Allocation {
@@ -51,16 +54,20 @@ struct Life {
 /// Gives every register a home, with those in the frame from `frame_bytes` on.
 pub(crate) fn allocate(listing: &mut Listing, frame_bytes: usize) -> Allocation {
     let (registers, vector_bytes) = (listing.isa.registers(), listing.isa.vector_bytes());
-    let lives = lives(listing);
+    let weights = weights(listing);
+    let lives = lives(listing, &weights);
     let mut order: Vec<(usize, Life)> = (lives.into_iter().enumerate())
         .filter_map(|(reg, life)| life.filter(|_| listing.regs[reg].1 == Home::Undecided).map(|life| (reg, life)))
         .collect();
     let density = |life: &Life| life.weight / ((life.last - life.first + 8) as f32).sqrt();
     order.sort_by(|a, b| density(&b.1).total_cmp(&density(&a.1)));
 
-    let mut allocation =
-        Allocation { occupancy: Default::default(), frame_bytes: frame_bytes.next_multiple_of(vector_bytes) };
-    let (mut homeless, switches) = (Vec::new(), switches_before(listing));
+    let mut allocation = Allocation {
+        occupancy: Default::default(),
+        frame_bytes: frame_bytes.next_multiple_of(vector_bytes),
+        cost: 0.0,
+    };
+    let (mut homeless, switches) = (Vec::new(), switches_before(listing, &weights));
     for (reg, life) in order {
         let class = listing.regs[reg].0;
         let occupancy = &mut allocation.occupancy[class as usize];
@@ -102,34 +109,51 @@ pub(crate) fn allocate(listing: &mut Listing, frame_bytes: usize) -> Allocation 
             listing.regs[reg].1 = Home::Frame(slot);
         }
     }
-    allocation
+    Allocation { cost: cost(listing, &weights), ..allocation }
 }
 
-/// How often an instruction is taken to run, within so many loops.
-fn weight(inst: &Inst, loops: usize) -> f32 {
-    if inst.coldness > 0 { 1e-3 } else { 8f32.powi(loops.min(8) as i32) }
+/// By instruction: how often it is taken to run.
+fn weights(listing: &Listing) -> Vec<f32> {
+    let mut turns = vec![1f32];
+    let weight = |inst: &Inst| {
+        let outer = turns[turns.len() - 1];
+        match inst.code {
+            Code::LoopStart(count) => turns.push((outer * f32::from(count)).min(MOST_WEIGHT)),
+            Code::LoopEnd => _ = turns.pop(),
+            _ => {}
+        }
+        if inst.coldness > 0 { 1e-3 } else { outer }
+    };
+    listing.insts.iter().map(weight).collect()
 }
 
 /// By instruction: the weight of the switches before it.
-fn switches_before(listing: &Listing) -> Vec<f64> {
-    let (mut loops, mut total) = (0, 0.0);
-    let before = |inst: &Inst| {
-        match inst.code {
-            Code::LoopStart => loops += 1,
-            Code::LoopEnd => loops -= 1,
-            Code::Switch => total += f64::from(weight(inst, loops)),
-            _ => {}
-        }
+fn switches_before(listing: &Listing, weights: &[f32]) -> Vec<f64> {
+    let mut total = 0.0;
+    let before = |(inst, &weight): (&Inst, &f32)| {
+        total += if inst.code == Code::Switch { f64::from(weight) } else { 0.0 };
         total
     };
-    listing.insts.iter().map(before).collect()
+    listing.insts.iter().zip(weights).map(before).collect()
 }
 
-fn lives(listing: &Listing) -> Vec<Option<Life>> {
+/// Roughly the instructions that one pass through a listing takes, now that its values have homes.
+fn cost(listing: &Listing, weights: &[f32]) -> f32 {
+    let is_spilled = |&&reg: &&Reg| listing.class(reg) != Class::Scalar && matches!(listing.home(reg), Home::Frame(_));
+    let count = |inst: &Inst| match inst.code {
+        Code::Label(_) | Code::LoopStart(_) | Code::LoopEnd => 0,
+        Code::Gather(address, _) => 2 * listing.isa.vector_bytes() / address.scale,
+        Code::Switch => 12,
+        _ => 1 + inst.operands.iter().filter(is_spilled).count() + 2 * inst.result.iter().filter(is_spilled).count(),
+    };
+    listing.insts.iter().zip(weights).map(|(inst, weight)| count(inst) as f32 * weight).sum()
+}
+
+fn lives(listing: &Listing, weights: &[f32]) -> Vec<Option<Life>> {
     let (mut ends, mut open) = (vec![0; listing.insts.len()], Vec::new());
     for (at, inst) in listing.insts.iter().enumerate() {
         match inst.code {
-            Code::LoopStart => open.push(at),
+            Code::LoopStart(_) => open.push(at),
             Code::LoopEnd => ends[open.pop().expect("loops nest")] = at,
             _ => {}
         }
@@ -137,11 +161,10 @@ fn lives(listing: &Listing) -> Vec<Option<Life>> {
     let mut lives: Vec<Option<Life>> = vec![None; listing.regs.len()];
     for (at, inst) in listing.insts.iter().enumerate() {
         match inst.code {
-            Code::LoopStart => open.push(at),
+            Code::LoopStart(_) => open.push(at),
             Code::LoopEnd => _ = open.pop(),
             _ => {}
         }
-        let weight = weight(inst, open.len());
         let reads = inst.operands.iter().map(|&reg| (reg, 2 * at));
         for (reg, position) in reads.chain(inst.result.map(|reg| (reg, 2 * at + 1))) {
             let fresh = Life { first: position, last: position, weight: 0.0, kin: [None; 2] };
@@ -149,7 +172,7 @@ fn lives(listing: &Listing) -> Vec<Option<Life>> {
             // A value from before a loop lasts through all of it.
             let outermost = open.get(open.partition_point(|&start| 2 * start < life.first));
             life.last = life.last.max(outermost.map_or(position, |&start| 2 * ends[start]));
-            life.weight += weight;
+            life.weight += weights[at];
         }
         let (Some(result), Some(source)) = (inst.result, inst.source()) else { continue };
         for (side, own, other) in [(0, result, source), (1, source, result)] {

@@ -24,15 +24,21 @@ mod x86;
 use wave_ir::abi::Variant;
 use wave_ir::lower::{AtomicSupport, Target, expand, lift_narrowed, merge_views, specialise};
 use wave_ir::passes::{optimise, promote_all};
-use wave_ir::{Block, TranslateError};
+use wave_ir::{Block, Function, TranslateError};
 use wave_isa::{Array, AtomicOp, Binary, Kernel, Module, Op, ValidKernel, Version};
 
-use abi::Interface;
+use abi::{Gangs, Interface};
+use allocate::Allocation;
 pub use isa::Isa;
+use machine::Listing;
 pub use run::{Program, availability};
 
 /// The most instructions, with the values that branches pass on, so that offsets in a frame fit in 32 bits.
 const MOST_INSTRUCTIONS: usize = 200_000;
+/// Below so many instructions, translating takes no time to speak of.
+const SHORT: usize = 500;
+/// A gang is doubled if that leaves each thread no more than this share of its instructions.
+const WORTHWHILE: f32 = 0.88;
 /// As far as a branch reaches on AArch64.
 const MOST_BYTES: usize = 1 << 27;
 
@@ -44,6 +50,27 @@ pub struct Translation {
     start: usize,
     entry: usize,
     interface: Interface,
+}
+
+/// The code for one width of gang, before it is encoded.
+struct Draft {
+    code: Listing,
+    allocation: Allocation,
+    interface: Interface,
+}
+
+impl Draft {
+    fn new(function: &Function, variant: &Variant, isa: Isa, gangs: Gangs) -> Result<Self, &'static str> {
+        let isa = if isa == Isa::Avx512 && gangs.lanes < isa.lanes() { Isa::Avx2 } else { isa };
+        let (mut code, interface) = select::select(function, variant, isa, gangs)?;
+        tidy::tidy(&mut code);
+        let allocation = allocate::allocate(&mut code, interface.frame_bytes);
+        Ok(Self { code, allocation, interface })
+    }
+
+    fn cost_per_thread(&self) -> f32 {
+        self.allocation.cost / self.interface.gangs.lanes as f32
+    }
 }
 
 struct Cpu {
@@ -61,6 +88,10 @@ impl Target for Cpu {
 
     fn has_global_ids(&self) -> bool {
         true
+    }
+
+    fn reduces_divisions(&self) -> bool {
+        false
     }
 
     fn atomic(&self, array: &Array, _: AtomicOp) -> AtomicSupport {
@@ -92,13 +123,19 @@ pub fn translate(
         if length > MOST_INSTRUCTIONS {
             return Err(refuse("it is too long"));
         }
-        let (isa, gangs) = gangs::choose(kernel, &function, isa, wave_width, workgroup);
-        if kernel.summary().prints && gangs.count() > 1 {
+        let choices = gangs::choose(kernel, &function, &variant, isa, wave_width, workgroup);
+        if kernel.summary().prints && choices[0].count() > 1 {
             return Err(refuse("it prints, and only a workgroup in lockstep does so in order"));
         }
-        let (mut code, mut interface) = select::select(&function, &variant, isa, gangs).map_err(refuse)?;
-        tidy::tidy(&mut code);
-        let allocation = allocate::allocate(&mut code, interface.frame_bytes);
+        let mut best = Draft::new(&function, &variant, isa, choices[0]).map_err(refuse)?;
+        for &gangs in choices[1..].iter().take_while(|_| length < SHORT) {
+            match Draft::new(&function, &variant, isa, gangs) {
+                Ok(wider) if wider.cost_per_thread() < WORTHWHILE * best.cost_per_thread() => best = wider,
+                _ => break,
+            }
+        }
+        let Draft { code, allocation, mut interface } = best;
+        let isa = interface.isa;
         interface.frame_bytes = allocation.frame_bytes;
         let (bytes, entry) = isa.emit(&code, &allocation);
         if bytes.len() > MOST_BYTES {

@@ -133,6 +133,8 @@ pub(crate) enum Code {
     /// Of this many bytes, and whether they are signed.
     Load(Address, usize, bool),
     Store(Address, usize),
+    /// `base, index, amount`: adds to an integer in memory.
+    Increase(Address, usize),
     /// `base, index, expected, new → old`, atomically.
     CompareSwap(Address, usize),
     /// `base, index, operand → old`, atomically.
@@ -163,8 +165,8 @@ pub(crate) enum Code {
     Switch,
     /// Returns for good.
     Return(u32),
-    /// Every jump backwards is between these two.
-    LoopStart,
+    /// Every jump backwards is between these two. It says about how many turns the loop makes.
+    LoopStart(u8),
     LoopEnd,
 }
 
@@ -282,7 +284,7 @@ impl Listing {
         order.sort_by_key(|(_, inst)| inst.coldness);
         let falls_through = |position: usize, label| {
             let next = order[position + 1..].iter().map(|(_, inst)| inst.code);
-            next.take_while(|code| matches!(code, Code::Label(_) | Code::LoopStart | Code::LoopEnd))
+            next.take_while(|code| matches!(code, Code::Label(_) | Code::LoopStart(_) | Code::LoopEnd))
                 .any(|code| code == Code::Label(label))
         };
         let is_needed = |&at: &usize| !matches!(order[at].1.code, Code::Jump(label) if falls_through(at, label));

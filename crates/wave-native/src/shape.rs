@@ -95,6 +95,23 @@ impl<'a> Shapes<'a> {
         matches!(self.get(value), Line { step: 1, zeros } if zeros >= self.gangs.lanes.ilog2())
     }
 
+    /// Whether a varying value may count through the lanes, as a clamped or wrapped position mostly does.
+    pub fn may_count(&self, value: Value, depth: usize) -> bool {
+        let (Varying, Some(inst), 1..) = (self.get(value), self.function.definition(value), depth) else {
+            return !self.is_uniform(value);
+        };
+        let is_scaled = || inst.args.iter().any(|&arg| matches!(self.function.integer(arg), Some(..=4)));
+        match inst.operation {
+            Operation::If { .. } | Operation::Loop(_) => true,
+            Operation::Pure(Op::Imul | Op::Lmul) if !is_scaled() => false,
+            operation if operation.is_pure() => inst.args.iter().any(|&arg| {
+                let ty = self.function.ty(arg);
+                ty != Type::Pred && !ty.is_float() && self.may_count(arg, depth - 1)
+            }),
+            _ => false,
+        }
+    }
+
     pub fn parting(&self, body: Block) -> Parting {
         self.partings.get(&body).copied().unwrap_or_default()
     }
@@ -193,7 +210,7 @@ impl<'a> Shapes<'a> {
         };
         match axis {
             _ if !self.gangs.are_straight() => Varying,
-            0 => Line { step: 1, zeros },
+            _ if axis == self.gangs.axis => Line { step: 1, zeros },
             _ => Shape::UNIFORM,
         }
     }

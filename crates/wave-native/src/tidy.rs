@@ -71,7 +71,7 @@ fn merge_carried(listing: &mut Listing) {
     }
     for (at, inst) in listing.insts.iter().enumerate() {
         match (inst.code, inst.result) {
-            (Code::LoopStart, _) => starts.push(at),
+            (Code::LoopStart(_), _) => starts.push(at),
             (Code::LoopEnd, _) => _ = starts.pop(),
             (Code::Carry, Some(param)) => {
                 let mut link = Some(inst.operands[0]);

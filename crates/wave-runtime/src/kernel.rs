@@ -152,14 +152,7 @@ impl Kernel {
             variant.magnitudes = narrower.magnitudes(geometry, arguments);
         }
         if device.is_emulator() {
-            // Native code leaves out the threads beyond a launch by itself, and does not care where arrays lie.
-            let variant = Variant {
-                ragged: [false; 3],
-                disjoint: false,
-                alignment: Alignment::default(),
-                ..variant.with_interleaving(code, arguments)
-            };
-            return self.program_for(device, &(variant, None));
+            return self.program_for(device, &(variant.for_cpu(code, geometry, arguments), None));
         }
         variant.dependent_launch = is_launch_bound(code, geometry) && device.driver().has_dependent_launch();
         variant.swapped_axis = long_axis(geometry.grid.map(u64::from), &device.info().limits).map(|axis| axis as u8);

@@ -120,3 +120,9 @@ pub(crate) const CPU: &[Blocking] = &[
     Blocking { rows: 128, columns: 64, depth: 128, threads: 1024, stages: 1, efficiency: 1.0 },
     Blocking { rows: 64, columns: 32, depth: 128, threads: 256, stages: 1, efficiency: 0.7 },
 ];
+
+/// The same for threads with half as many sums. The depth decides the bits, so it is that of [`CPU`].
+pub(crate) const CPU_SMALL: &[Blocking] = &[
+    Blocking { rows: 64, columns: 64, depth: 128, threads: 1024, stages: 1, efficiency: 1.0 },
+    Blocking { rows: 64, columns: 32, depth: 128, threads: 512, stages: 1, efficiency: 0.7 },
+];

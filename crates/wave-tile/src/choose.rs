@@ -5,7 +5,7 @@ use wave_isa::DType;
 use wave_isa::tile::{self, AXES, Axes, EXTENT, Extent, Operation, View, members};
 
 use crate::blocking::{
-    Blocking, CPU, DOUBLE, HOPPER, HOPPER_CHAINED, MATRIX, MATRIX_CHAINED, PADDED, PADDED_CHAINED, PLAIN,
+    Blocking, CPU, CPU_SMALL, DOUBLE, HOPPER, HOPPER_CHAINED, MATRIX, MATRIX_CHAINED, PADDED, PADDED_CHAINED, PLAIN,
     PLAIN_CHAINED, PLAIN_SMALL,
 };
 use crate::fragments::unit_for;
@@ -176,6 +176,7 @@ impl<'a> Chooser<'a> {
         let analysis = self.known.analysis;
         let blockings = match (self.units, analysis.is_chained) {
             _ if analysis.products.is_empty() => return vec![self.streaming()],
+            _ if self.halves_sums() => CPU_SMALL,
             _ if self.machine.is_cpu => CPU,
             (Some(Units::Hopper), false) => HOPPER,
             (Some(Units::Hopper), true) => HOPPER_CHAINED,
@@ -196,6 +197,11 @@ impl<'a> Chooser<'a> {
             std::iter::once(schedule).chain(smaller.filter(|smaller| *smaller != schedule))
         };
         timed.into_iter().flat_map(with_smaller).collect()
+    }
+
+    /// Whether a CPU's threads get half as many sums, to suit its registers. That is done only where it changes no bit.
+    fn halves_sums(&self) -> bool {
+        self.machine.has_few_vectors && !self.known.analysis.is_chained && self.reduced_axes() == 0
     }
 
     /// A schedule, and the time that it should take: the waves of workgroups that cover the grid, by one's work.
@@ -236,7 +242,7 @@ impl<'a> Chooser<'a> {
         let tile_bits = products.iter().map(|each| bits(each.rows | each.columns | each.batch)).max().unwrap_or(0);
         // Threads follow the tile, which the program's own sizes may have changed.
         let thread_bits = match self.units {
-            _ if self.machine.is_cpu => tile_bits.saturating_sub(CPU_SUM_BITS),
+            _ if self.machine.is_cpu => tile_bits.saturating_sub(CPU_SUM_BITS - u8::from(self.halves_sums())),
             Some(units) if !units.is_ptx() => {
                 let threads = threads + u8::from(self.machine.wave_width > 32);
                 match self.known.analysis.is_chained {

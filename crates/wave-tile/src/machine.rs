@@ -23,6 +23,8 @@ pub struct Machine {
     pub units: Option<Units>,
     /// Whether it is a CPU, whose lanes are those of its vector registers.
     pub is_cpu: bool,
+    /// Whether it is a CPU with only 16 of those.
+    pub has_few_vectors: bool,
 }
 
 /// The compute units that a split by shape is meant to fill: an H100's. Saved programs' bits depend on it.
@@ -46,7 +48,17 @@ impl Machine {
             Some(Units::Apple) => Some(Self::APPLE_REGISTERS),
             _ => None,
         };
-        Self { wave_width, threads, shared_bytes, registers, compute_units, workgroups, units, is_cpu: false }
+        Self {
+            wave_width,
+            threads,
+            shared_bytes,
+            registers,
+            compute_units,
+            workgroups,
+            units,
+            is_cpu: false,
+            has_few_vectors: false,
+        }
     }
 
     /// What a reproducible program is scheduled for, whatever the device has.

@@ -26,6 +26,10 @@ pub struct Variant {
     pub unit_stride: [u64; limits::ARRAYS / 64],
     /// For each of the first 32 arrays, two bits: less one, the stride of its [`Variant::interleaved_axis`], if that is 2 to 4.
     pub interleaving: u64,
+    /// Every offset in an array argument is from 0 to below 2³¹.
+    pub natural_offsets: bool,
+    /// For each axis, the most threads that it is worth running side by side along it.
+    pub useful_lanes: [u8; 3],
     /// No array that the kernel writes shares memory with another.
     pub disjoint: bool,
     /// What vector accesses may rely on, in a kernel that takes its arrays as pointers.
@@ -58,6 +62,8 @@ impl Variant {
             ragged: [!kernel.summary().cooperates; 3],
             unit_stride: Default::default(),
             interleaving: 0,
+            natural_offsets: false,
+            useful_lanes: [64, 1, 1],
             disjoint: false,
             alignment: Alignment::default(),
             headroom: is_flat,
@@ -93,9 +99,21 @@ impl Variant {
         variant
     }
 
-    /// The same, knowing which arrays interleave a few parts, as vectors and pixels do. A CPU gains by that.
-    pub fn with_interleaving(mut self, kernel: &ValidKernel, arguments: &Arguments) -> Self {
+    /// The same for a CPU's native code. That leaves out the threads beyond a launch by itself, and does not care where
+    /// arrays lie. It gains by knowing which interleave a few parts, as vectors and pixels do.
+    pub fn for_cpu(mut self, kernel: &ValidKernel, geometry: &Geometry, arguments: &Arguments) -> Self {
+        (self.ragged, self.disjoint, self.alignment) = ([false; 3], false, Alignment::default());
+        if geometry.size[1..] != [1, 1] && !kernel.summary().cooperates {
+            self.useful_lanes = geometry.size.map(|threads| match threads {
+                0..=4 => 1,
+                5..64 => 16,
+                64..256 => 32,
+                _ => 64,
+            });
+        }
         let Arguments::Named(arguments) = arguments else { return self };
+        let mut reaches = kernel.views(arguments).map(|(_, rank, view)| view.reach(rank));
+        self.natural_offsets = reaches.all(|reach| reach.start == 0 && reach.end <= 1 << 31);
         for (array, rank, view) in kernel.views(arguments).filter(|&(array, rank, _)| array < 32 && rank > 0) {
             if let stride @ 2..=4 = view.strides[self.interleaved_axis(ArrayId(array as u32), rank as u8) as usize] {
                 self.interleaving |= (stride as u64 - 1) << (2 * array);

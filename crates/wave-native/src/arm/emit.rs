@@ -254,6 +254,13 @@ impl Emitter<'_> {
                 let (base, value) = (self.indexed(address.scale, operands), self.loaded(operands[2], SPARE[1]));
                 self.access([A::Strb, A::Strh, A::StrW, A::StrX][size.ilog2() as usize], value, base, address.offset);
             }
+            Code::Increase(address, size) => {
+                let (base, amount) = (self.indexed(address.scale, operands), self.loaded(operands[2], SPARE[1]));
+                let [load, store] = if size == 8 { [A::LdrX, A::StrX] } else { [A::LdrW, A::StrW] };
+                self.access(load, SPARE[2], base, address.offset);
+                self.put(A::Add, &[SPARE[2], SPARE[2], amount], WIDE);
+                self.access(store, SPARE[2], base, address.offset);
+            }
             Code::VectorStore(Native::Arm(op), address) => {
                 let (base, value) = (self.indexed(address.scale, operands), self.loaded(operands[2], SPARE_VECTORS[0]));
                 self.access(op, value, base, address.offset);
@@ -287,7 +294,7 @@ impl Emitter<'_> {
                 self.constant(0, request.into());
                 self.put(A::Ret, &[], 0);
             }
-            Code::LoopStart | Code::LoopEnd => {}
+            Code::LoopStart(_) | Code::LoopEnd => {}
             code => unreachable!("{code:?} has a result"),
         }
     }

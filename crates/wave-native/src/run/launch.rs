@@ -46,8 +46,10 @@ impl<'a> Launch<'a> {
         let threads = if summary.prints || options.threads < gangs.fewest_threads { 1 } else { options.threads.max(1) };
         let task = if gangs.by_rows {
             let wanted = if threads == 1 { 1 } else { TASKS_PER_THREAD.saturating_mul(threads as u64) };
-            let stretches = wanted.div_ceil(size[1].saturating_mul(size[2]).max(1));
-            [size[0].div_ceil(stretches).max(1).next_multiple_of(gangs.lanes as u64), 1, 1]
+            let [along, across, outer] = gangs.axes().map(|axis| size[axis]);
+            let stretches = wanted.div_ceil(across.saturating_mul(outer).max(1));
+            let stretch = along.div_ceil(stretches).max(1).next_multiple_of(gangs.lanes as u64);
+            [0, 1, 2].map(|axis| if axis == gangs.axis { stretch } else { 1 })
         } else {
             geometry.workgroup.map(u64::from)
         };

@@ -10,7 +10,7 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::launch::Launch;
 use crate::abi::context::{self, Field};
-use crate::abi::{FUEL, Gangs, Request, frame};
+use crate::abi::{FUEL, Gangs, MARGIN, Request, frame};
 
 /// Keeps vectors from straddling the lines of the cache.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -52,8 +52,8 @@ impl<'a> Worker<'a> {
                 // The validator keeps a view within its root.
                 Storage::Shared { .. } if root != position => context[context::array(root, Field::Base)],
                 Storage::Shared { .. } => {
-                    let mut lines = zeroed(array.fixed_bytes() as usize)?;
-                    let address = lines.as_mut_ptr().expose_provenance() as u64;
+                    let mut lines = zeroed(array.fixed_bytes() as usize + 2 * MARGIN)?;
+                    let address = (lines.as_mut_ptr().expose_provenance() + MARGIN) as u64;
                     _shared.push(lines);
                     address
                 }
@@ -108,10 +108,11 @@ impl<'a> Worker<'a> {
     /// The thread in a lane of a gang that has made a request.
     fn thread(&self, gang: usize, lane: usize) -> Thread {
         let origin = |axis: usize| self.context[context::ORIGIN + axis];
-        let global = match self.gangs.by_rows {
-            true => [self.read::<u64>(gang, frame::COLUMN) + lane as u64, origin(1), origin(2)],
-            false => [0, 1, 2].map(|axis| origin(axis) + self.local_id(gang, lane)[axis]),
-        };
+        let global = [0, 1, 2].map(|axis| match self.gangs.by_rows {
+            true if axis == self.gangs.axis => self.read::<u64>(gang, frame::COLUMN) + lane as u64,
+            true => origin(axis),
+            false => origin(axis) + self.local_id(gang, lane)[axis],
+        });
         let sides = self.gangs.workgroup.map(u64::from);
         Thread {
             workgroup: [0, 1, 2].map(|axis| (global[axis] / sides[axis]) as u32),
@@ -121,15 +122,20 @@ impl<'a> Worker<'a> {
     }
 
     pub fn run(&mut self, task: u64) -> Result<(), Error> {
-        let Launch { size, tasks: [x, y, _], task: sides, .. } = *self.launch;
-        let position = if task < x { [task, 0, 0] } else { [task % x, task / x % y, task / x / y] };
-        let mut room = sides;
-        for axis in 0..3 {
-            self.context[context::WORKGROUP + axis] = position[axis];
-            self.context[context::ORIGIN + axis] = position[axis] * sides[axis];
-            room[axis] = sides[axis].min(size[axis] - position[axis] * sides[axis]);
+        let Launch { size, tasks, task: sides, .. } = *self.launch;
+        let (mut room, mut rest) = (sides, task);
+        for axis in self.gangs.axes() {
+            let position;
+            (position, rest) = match tasks[axis] {
+                1 => (0, rest),
+                count if rest < count => (rest, 0),
+                count => (rest % count, rest / count),
+            };
+            self.context[context::WORKGROUP + axis] = position;
+            self.context[context::ORIGIN + axis] = position * sides[axis];
+            room[axis] = sides[axis].min(size[axis] - position * sides[axis]);
         }
-        self.context[context::END] = self.context[context::ORIGIN] + room[0];
+        self.context[context::END] = self.context[context::ORIGIN + self.gangs.axis] + room[self.gangs.axis];
         let is_cut = !self.gangs.by_rows && room != sides;
         for gang in 0..self.present.len() {
             let lanes = if is_cut { self.lanes_within(gang, room) } else { self.present[gang] };

@@ -7,10 +7,10 @@ use super::Selector;
 use crate::abi::context::{self, Field};
 use crate::abi::{Request, frame};
 use crate::machine::{Address, Class, Code, Label, Reg, Scalar, Test};
-use crate::simd::{Location, Piece};
+use crate::simd::Location;
 
-/// The lanes that one turn visits, in a loop over a whole gang.
-const UNROLLED_LANES: usize = 4;
+/// How many instructions back an offset is searched for a position.
+const SEARCHED: usize = 8;
 
 /// How far ahead of a run the next gangs' elements are asked for. The processor's own prefetching stops at each page.
 const PREFETCH_BYTES: usize = 4096;
@@ -25,12 +25,14 @@ pub(super) struct Access {
     /// The lanes of each element of a private array lie together.
     pub is_private: bool,
     /// Every lane's offset is known to be in the array.
-    is_inside: bool,
+    pub is_inside: bool,
     /// Every active lane's is.
     is_checked: bool,
+    /// The array's offsets are from 0 to below 2³¹.
+    is_natural: bool,
     /// From one lane's element to the next one's, in a run.
     pub pitch: usize,
-    base: Reg,
+    pub base: Reg,
     pub address: Address,
 }
 
@@ -44,24 +46,6 @@ impl Access {
     }
 }
 
-/// Where to find each lane's value.
-#[derive(Clone, Copy)]
-pub(super) enum ByLane {
-    Same(Value),
-    /// A row, and whether its values are wide.
-    Row(usize, bool),
-}
-
-/// A lane's number: a register's value, and a constant more.
-pub(super) type Number = (Reg, usize);
-
-/// An active lane, and its element.
-#[derive(Clone, Copy)]
-pub(super) struct Lane {
-    pub number: Number,
-    pub element: Location,
-}
-
 impl Selector<'_> {
     pub(super) fn access(&mut self, inst: &Inst, array: ArrayId) -> Access {
         let (declared, offset) = (self.function.array(array), inst.args[0]);
@@ -71,14 +55,11 @@ impl Selector<'_> {
             false => (self.field(array, Field::Base), 0),
         };
         let is_inside = declared.fixed_len().is_some_and(|len| self.bounds.greatest(offset) < len);
-        // Masked stores are quick only with mask registers.
-        let may_interleave =
-            !is_private && (inst.operation.written_array().is_none() || self.code.predicate_class() == Class::Mask);
         // A varying offset, such as a clamped one, most likely steps as its array does.
         let rank = if let Storage::Argument { rank } = declared.storage { rank } else { 0 };
         let own = (0..rank).find_map(|axis| self.variant.stride(array, rank, axis)).map(|stride| stride as i64);
         let step = self.shapes.get(offset).step().or(own);
-        let pitch = step.filter(|step| may_interleave && (2..=4).contains(step)).unwrap_or(1) as usize;
+        let pitch = step.filter(|step| !is_private && (2..=4).contains(step)).unwrap_or(1) as usize;
         let (instruction, address) = (inst.origin as usize, Address { scale: element.size(), offset: start });
         Access {
             instruction,
@@ -87,6 +68,7 @@ impl Selector<'_> {
             offset,
             is_private,
             is_inside,
+            is_natural: self.variant.natural_offsets || !declared.is_argument(),
             pitch,
             is_checked: is_inside || self.is_checked(array, offset),
             base,
@@ -98,8 +80,13 @@ impl Selector<'_> {
         self.word(context::array(array.index(), field))
     }
 
-    fn widened(&mut self, access: Access, offset: Reg) -> Reg {
+    fn signed(&mut self, access: Access, offset: Reg) -> Reg {
         if self.is_wide(access.offset) { offset } else { self.code.scalar(Scalar::SignExtend, true, &[offset]) }
+    }
+
+    /// If the array's offsets are natural, a negative one is outside it whether or not it keeps its sign.
+    fn widened(&mut self, access: Access, offset: Reg) -> Reg {
+        if access.is_natural { offset } else { self.signed(access, offset) }
     }
 
     /// Widens an offset, and jumps away unless it is among the first so many of its array.
@@ -111,17 +98,18 @@ impl Selector<'_> {
 
     fn require_within(&mut self, access: Access, offset: Reg, count: Field, outside: Label) {
         let (first, count) = (self.field(access.array, Field::First), self.field(access.array, count));
-        let is_argument = self.function.array(access.array).is_argument();
-        let from_first = if is_argument { self.code.scalar(Scalar::Subtract, true, &[offset, first]) } else { offset };
+        let from_first =
+            if access.is_natural { offset } else { self.code.scalar(Scalar::Subtract, true, &[offset, first]) };
         self.code.branch(Test::NotBelow, from_first, count, outside);
     }
 
     /// Widens the offset of the lowest of some lanes, and stops the launch unless it is in its array.
-    fn index_or_stop(&mut self, access: Access, offset: Reg, lanes: Reg) -> Reg {
+    pub(super) fn index_or_stop(&mut self, access: Access, offset: Reg, lanes: Reg) -> Reg {
         let outside = self.code.label();
         let offset = self.index(access, offset, Field::Count, outside);
         self.aside(outside, |this| {
             this.identify(lanes);
+            let offset = this.signed(access, offset);
             this.code.effect(Code::Store(Address::at(frame::OFFSET), 8), &[Reg::FRAME, Reg::ZERO, offset]);
             this.stop(Request::Outside { instruction: access.instruction, array: access.array.index() });
         });
@@ -129,7 +117,7 @@ impl Selector<'_> {
     }
 
     /// An index, spaced out for a private array.
-    fn spaced(&mut self, access: Access, index: Reg) -> Reg {
+    pub(super) fn spaced(&mut self, access: Access, index: Reg) -> Reg {
         if !access.is_private {
             return index;
         }
@@ -175,15 +163,15 @@ impl Selector<'_> {
     }
 
     /// Whether the lanes are known to touch neighbours, or known not to.
-    fn is_run(&self, access: Access) -> Option<bool> {
+    pub(super) fn is_run(&self, access: Access) -> Option<bool> {
         match self.shapes.get(access.offset).step() {
             Some(step) => Some(step == if access.is_private { 0 } else { access.pitch as i64 }),
-            None => access.is_private.then_some(false),
+            None => (access.is_private || !self.shapes.may_count(access.offset, SEARCHED)).then_some(false),
         }
     }
 
     /// The start of a run with an element for every lane, of which the active lanes want their own. Or else it jumps.
-    fn run(&mut self, access: Access, otherwise: Label) -> Location {
+    pub(super) fn run(&mut self, access: Access, otherwise: Label) -> Location {
         let wide = self.is_wide(access.offset);
         let first = match self.is_run(access) {
             Some(_) if access.is_inside && access.pitch == 1 => return self.known_element(access),
@@ -192,25 +180,46 @@ impl Selector<'_> {
                 let offsets = self.vectors(access.offset);
                 let first = self.code.value(Class::Scalar, Code::FirstLane(wide), &offsets[..1]);
                 let neighbours = self.spread(wide, first, access.pitch as i64);
-                let differing = self.on_vectors(if wide { Op::LcmpNe } else { Op::IcmpNe }, &[&offsets, &neighbours]);
-                let differing = self.bits(&differing);
+                let equal = self.on_vectors(if wide { Op::LcmpEq } else { Op::IcmpEq }, &[&offsets, &neighbours]);
+                let equal = self.bits(&equal);
+                let differing = self.inverted_unless(false, equal);
                 self.code.branch(Test::Overlap, differing, self.active, otherwise);
                 first
             }
         };
-        let index = self.index(access, first, if access.is_private { Field::Count } else { Field::Runs }, otherwise);
+        let has_margins = matches!(self.function.array(access.array).storage, Storage::Shared { .. });
+        let index = match access.is_private {
+            true => self.index(access, first, Field::Count, otherwise),
+            false if has_margins && access.pitch == 1 && !wide => self.index_within_margins(access, first, otherwise),
+            false => self.index(access, first, Field::Runs, otherwise),
+        };
         if access.pitch > 1 {
             let further = self.code.immediate(((access.pitch - 1) * self.gangs.lanes) as u64);
             let last = self.code.scalar(Scalar::Add, true, &[index, further]);
             self.require_within(access, last, Field::Runs, otherwise);
         }
         let operands = [self.pointer(access, index), Reg::ZERO];
-        if self.loops_open == 0 && self.function.array(access.array).is_argument() {
+        if self.gangs.prefetches && self.loops_open == 0 && self.function.array(access.array).is_argument() {
             for line in (0..self.gangs.lanes * access.pitch * access.size()).step_by(64) {
                 self.code.effect(Code::Prefetch(Address::at(PREFETCH_BYTES + line)), &operands);
             }
         }
         (Address::at(access.address.offset), operands)
+    }
+
+    /// The start of a run that may overhang its array, unless an active lane is outside.
+    fn index_within_margins(&mut self, access: Access, first: Reg, outside: Label) -> Reg {
+        let (index, overhangs) = (self.code.copy(first), self.code.label());
+        self.require_within(access, index, Field::Runs, overhangs);
+        self.aside(overhangs, |this| {
+            let count = this.field(access.array, Field::Count);
+            let sides = [this.spread(false, index, 1), this.spread(false, count, 0)];
+            let beyond = this.on_vectors(Op::UcmpGe, &[&sides[0], &sides[1]]);
+            let beyond = this.bits(&beyond);
+            this.code.branch(Test::Overlap, beyond, this.active, outside);
+            this.code.assign(index, Code::Scalar(Scalar::SignExtend, true), &[index]);
+        });
+        index
     }
 
     /// Tries an access as a run, which may itself give up by jumping to its label, and else does it in another way.
@@ -239,11 +248,12 @@ impl Selector<'_> {
         }
     }
 
-    /// Does an access with a base, and in row 0 a 32-bit index for every lane, all inside the array. It falls back on `stray`
-    /// for a gang with an active lane that cannot have one.
+    /// Does an access with a base, and in row 0 a 32-bit index inside the array for each active lane, or for all. It falls
+    /// back on `stray` for a gang with an active lane that cannot have one.
     pub(super) fn with_indices(
         &mut self,
         access: Access,
+        for_all: bool,
         quick: impl FnOnce(&mut Self, Reg),
         stray: impl FnOnce(&mut Self),
     ) {
@@ -256,16 +266,22 @@ impl Selector<'_> {
                 let scalar = self.field(access.array, field);
                 self.spread(false, scalar, 0)
             });
-            if self.function.array(access.array).is_argument() {
+            if !access.is_natural {
                 (indices, base) =
                     (self.on_vectors(Op::Isub, &[&indices, &lowest]), self.field(access.array, Field::NearBase));
             }
             if !access.is_checked {
-                let outside = self.on_vectors(Op::UcmpGe, &[&indices, &count]);
-                let outside = self.bits(&outside);
-                self.code.branch(Test::Overlap, outside, self.active, doubt);
+                let suspect = self.code.label();
+                self.jump_if_any_reaches(&indices, count[0], false, suspect);
+                self.aside(suspect, |this| {
+                    let outside = this.on_vectors(Op::UcmpGe, &[&indices, &count]);
+                    let outside = this.bits(&outside);
+                    this.code.branch(Test::Overlap, outside, this.active, doubt);
+                });
             }
-            indices = self.on_vectors(Op::Umin, &[&indices, &last]);
+            if for_all {
+                indices = self.on_vectors(Op::Umin, &[&indices, &last]);
+            }
         }
         if access.is_private {
             let (bits, own) = (self.splat(false, self.gangs.lanes.ilog2().into()), self.spread(false, Reg::ZERO, 1));
@@ -278,100 +294,5 @@ impl Selector<'_> {
         if !access.is_checked {
             self.aside(doubt, stray);
         }
-    }
-
-    pub(super) fn in_row(&self, row: usize, wide: bool, (lane, further): Number) -> Location {
-        let scale = if wide { 8 } else { 4 };
-        (Address { scale, offset: self.gangs.row(row) + further * scale }, [Reg::FRAME, lane])
-    }
-
-    pub(super) fn by_lane(&mut self, value: Value, row: usize) -> ByLane {
-        if self.shapes.is_uniform(value) {
-            return ByLane::Same(value);
-        }
-        let vectors = self.vectors(value);
-        self.write_row(row, &vectors);
-        ByLane::Row(row, self.is_wide(value))
-    }
-
-    pub(super) fn scalar_of_lane(&mut self, source: ByLane, lane: Number) -> Reg {
-        match source {
-            ByLane::Same(value) => self.scalar(value),
-            ByLane::Row(row, wide) => {
-                let (address, operands) = self.in_row(row, wide, lane);
-                self.code.value(Class::Scalar, Code::Load(address, address.scale, false), &operands)
-            }
-        }
-    }
-
-    /// A vector whose first lane has the value.
-    pub(super) fn vector_of_lane(&mut self, source: ByLane, lane: Number) -> Reg {
-        match source {
-            ByLane::Same(value) => self.vectors(value)[0],
-            ByLane::Row(row, wide) => self.load_piece(Piece::First(wide), self.in_row(row, wide, lane)),
-        }
-    }
-
-    pub(super) fn set_lane(&mut self, row: usize, wide: bool, lane: Number, value: Reg) {
-        self.store_scalar(if wide { 8 } else { 4 }, self.in_row(row, wide, lane), value);
-    }
-
-    /// Jumps unless every lane is active.
-    pub(super) fn jump_if_partial(&mut self, label: Label) {
-        let everyone = self.code.immediate(self.gangs.everyone());
-        self.code.effect(Code::Branch(Test::Unequal, self.gangs.lanes > 32, label), &[self.active, everyone]);
-    }
-
-    /// Builds a loop over the active lanes, lowest first. `build` gets a lane's number, and the lanes from it on.
-    fn for_lanes(&mut self, build: impl FnOnce(&mut Self, Reg, Reg)) {
-        let left = self.code.copy(self.active);
-        self.repeat(|this, again| {
-            let number = this.code.scalar(Scalar::TrailingZeros, true, &[left]);
-            build(this, number, left);
-            this.code.assign(left, Code::Scalar(Scalar::ClearLowestBit, true), &[left]);
-            this.code.branch(Test::Overlap, left, left, again);
-        });
-    }
-
-    /// Visits the active lanes in order, and tests each offset by itself. It uses row 0.
-    pub(super) fn each_lane_tested(&mut self, access: Access, visit: impl Fn(&mut Self, Lane)) {
-        let offsets = self.by_lane(access.offset, 0);
-        self.for_lanes(|this, number, left| {
-            let offset = this.scalar_of_lane(offsets, (number, 0));
-            let index = this.index_or_stop(access, offset, left);
-            let mut index = this.spaced(access, index);
-            if access.is_private {
-                index = this.code.scalar(Scalar::Add, true, &[index, number]);
-            }
-            visit(this, Lane { number: (number, 0), element: (access.address, [access.base, index]) });
-        });
-    }
-
-    /// The same, with one test for all if it can.
-    pub(super) fn each_lane(&mut self, access: Access, visit: impl Fn(&mut Self, Lane)) {
-        if self.gangs.lanes == 1 {
-            let element = self.common_element(access);
-            return visit(self, Lane { number: (Reg::ZERO, 0), element });
-        }
-        let quick = |this: &mut Self, base: Reg| {
-            let visit = |this: &mut Self, number: Number| {
-                let index = this.scalar_of_lane(ByLane::Row(0, false), number);
-                visit(this, Lane { number, element: (access.address, [base, index]) });
-            };
-            let (partial, after) = (this.code.label(), this.code.label());
-            this.jump_if_partial(partial);
-            let first = this.code.copy(Reg::ZERO);
-            let [step, end] = [UNROLLED_LANES, this.gangs.lanes].map(|lanes| this.code.immediate(lanes as u64));
-            this.repeat(|this, again| {
-                (0..UNROLLED_LANES).for_each(|further| visit(this, (first, further)));
-                this.code.assign(first, Code::Scalar(Scalar::Add, true), &[first, step]);
-                this.code.branch(Test::Below, first, end, again);
-            });
-            this.code.jump(after);
-            this.code.place(partial);
-            this.for_lanes(|this, number, _| visit(this, (number, 0)));
-            this.code.place(after);
-        };
-        self.with_indices(access, quick, |this| this.each_lane_tested(access, &visit));
     }
 }

@@ -4,10 +4,11 @@ use wave_ir::{ArrayId, Inst};
 use wave_isa::{AtomicOp, Scope};
 
 use super::Selector;
-use super::access::{Access, ByLane, Lane};
+use super::access::Access;
+use super::lane_by_lane::{ByLane, Lane, Number};
 use crate::abi::context;
 use crate::machine::{Class, Code, Reg, Scalar, Test};
-use crate::simd::Piece;
+use crate::simd::{Location, Piece};
 
 /// Operands are in the rows before it.
 const RESULT_ROW: usize = 3;
@@ -17,21 +18,38 @@ impl Selector<'_> {
         let (access, result) = (self.access(inst, array), inst.results[0]);
         let operands: Vec<ByLane> = (1..inst.args.len()).map(|row| self.by_lane(inst.args[row], row)).collect();
         let is_read = self.is_read[result.index()];
-        let keep = |this: &mut Self, lane: Lane, old: Reg| {
+        let keep = |this: &mut Self, number: Number, old: Reg| {
             if is_read {
-                this.set_lane(RESULT_ROW, access.is_wide(), lane.number, old);
+                this.set_lane(RESULT_ROW, access.is_wide(), number, old);
             }
         };
         let plainly = |this: &mut Self| {
-            this.each_lane(access, |this, lane| {
-                let old = this.update(access, op, lane, operands[0]);
-                keep(this, lane, old);
+            if this.gangs.lanes > 1 && this.shapes.is_uniform(access.offset) {
+                // They all update one element, which can stay in a register meanwhile.
+                let element = this.common_element(access);
+                let total = this.load_operand(access, op, element);
+                this.each_active(|this, number| {
+                    let [old, new] = this.update(access, op, total, operands[0], number);
+                    keep(this, number, old);
+                    this.code.assign(total, Code::Move, &[new]);
+                });
+                return this.store_operand(access, element, total);
+            }
+            this.each_lane(access, |this, Lane { number, element }| {
+                if op == AtomicOp::Add && access.element.is_integer() && !is_read {
+                    let ((address, [base, index]), amount) = (element, this.scalar_of_lane(operands[0], number));
+                    return this.code.effect(Code::Increase(address, access.size()), &[base, index, amount]);
+                }
+                let held = this.load_operand(access, op, element);
+                let [old, new] = this.update(access, op, held, operands[0], number);
+                this.store_operand(access, element, new);
+                keep(this, number, old);
             });
         };
         let locked = |this: &mut Self| {
             this.each_lane_tested(access, |this, lane| {
                 let old = this.update_locked(access, op, lane, &operands);
-                keep(this, lane, old);
+                keep(this, lane.number, old);
             });
         };
         // A loop may be waiting for the host, whose store a plain update could undo.
@@ -61,19 +79,30 @@ impl Selector<'_> {
         })
     }
 
-    /// Gives the old value.
-    fn update(&mut self, access: Access, op: AtomicOp, lane: Lane, operand: ByLane) -> Reg {
-        if let Some(op) = op.instruction(access.element).filter(|_| access.element.is_float()) {
-            let piece = Piece::First(access.is_wide());
-            let (old, operand) = (self.load_piece(piece, lane.element), self.vector_of_lane(operand, lane.number));
-            let new = self.on_group(op, &[[old; 2], [operand; 2]], None);
-            self.simd().store(&mut self.code, new[0], piece, lane.element, None);
-            return self.code.value(Class::Scalar, Code::FirstLane(access.is_wide()), &[old]);
+    /// An element, in the first lane of a vector if there is float arithmetic to do on it, and else in a scalar.
+    fn load_operand(&mut self, access: Access, op: AtomicOp, element: Location) -> Reg {
+        match op.instruction(access.element).filter(|_| access.element.is_float()) {
+            Some(_) => self.load_piece(Piece::First(access.is_wide()), element),
+            None => self.load_scalar(access, element),
         }
-        let (old, operand) = (self.load_scalar(access, lane.element), self.scalar_of_lane(operand, lane.number));
-        let new = self.combine(access, op, old, operand);
-        self.store_scalar(access.size(), lane.element, new);
-        old
+    }
+
+    fn store_operand(&mut self, access: Access, element: Location, value: Reg) {
+        match self.code.class(value) {
+            Class::Scalar => self.store_scalar(access.size(), element, value),
+            _ => self.simd().store(&mut self.code, value, Piece::First(access.is_wide()), element, None),
+        }
+    }
+
+    /// Gives the old value as a scalar, and the new one in the same class of register as `held`.
+    fn update(&mut self, access: Access, op: AtomicOp, held: Reg, operand: ByLane, lane: Number) -> [Reg; 2] {
+        if let Some(op) = op.instruction(access.element).filter(|_| self.code.class(held) == Class::Vector) {
+            let old = self.code.value(Class::Scalar, Code::FirstLane(access.is_wide()), &[held]);
+            let operand = self.vector_of_lane(operand, lane);
+            return [old, self.on_group(op, &[[held; 2], [operand; 2]], None)[0]];
+        }
+        let operand = self.scalar_of_lane(operand, lane);
+        [held, self.combine(access, op, held, operand)]
     }
 
     /// Of the atomics on 16 bits, only compare-and-swap is left by now.

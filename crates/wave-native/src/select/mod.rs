@@ -6,7 +6,9 @@
 mod access;
 mod atomic;
 mod checked;
+mod conditions;
 mod control;
+mod lane_by_lane;
 mod memory;
 mod pure;
 mod report;
@@ -28,6 +30,9 @@ use crate::machine::{Address, Class, Code, Home, Label, Listing, Reg, Scalar, Te
 use crate::shape::Shapes;
 use crate::simd::Simd;
 
+/// What a loop is taken to make, if its length is not known.
+const USUAL_TURNS: u8 = 8;
+
 struct Selector<'a> {
     function: &'a Function,
     variant: &'a Variant,
@@ -46,8 +51,12 @@ struct Selector<'a> {
     loops: FxHashMap<Block, Rc<control::Loop>>,
     /// The kernel's own loops that the code is within.
     loops_open: usize,
-    /// The global id on x of the gang's first thread, when running by rows.
+    /// When running by rows: the global id along the row of the gang's first thread, and by value, whether it is the
+    /// same all along the row, and so has been computed before the first gang.
     column: Reg,
+    is_hoisted: Vec<bool>,
+    /// The lanes that one turn visits, in a loop over a whole gang.
+    unrolled_lanes: usize,
     /// Where each private array is in the frame.
     private: Vec<usize>,
     /// The addresses of offsets in arrays that are known at this point.
@@ -84,10 +93,12 @@ pub(crate) fn select(
         shapes: Shapes::of(function, gangs)?,
         bounds: Bounds::of(function, gangs),
         is_read,
+        is_hoisted: vec![false; function.value_count()],
         gangs,
         fuel: code.reg(Class::Scalar),
         pointers: Vec::new(),
         loops_open: 0,
+        unrolled_lanes: if function.size(Block::ENTRY) < crate::SHORT { 8 } else { 4 },
         held: vec![values::Held::default(); function.value_count()],
         active: code.reg(Class::Scalar),
         nobody: code.label(),
@@ -108,6 +119,7 @@ pub(crate) fn select(
 impl Selector<'_> {
     fn inst(&mut self, inst: &Inst) {
         match inst.operation {
+            _ if inst.results.first().is_some_and(|result| self.is_hoisted[result.index()]) => {}
             Operation::Input(input) => self.input(input, inst.results[0]),
             operation if operation.is_pure() => self.pure(inst),
             operation if operation.is_wave() => self.wave(inst),
@@ -127,7 +139,9 @@ impl Selector<'_> {
 
     fn input(&mut self, input: Input, result: Value) {
         let word = match input {
-            Input::GlobalId(0) if self.gangs.by_rows => return self.define_scalar(result, self.column),
+            Input::GlobalId(axis) if self.gangs.by_rows && usize::from(axis) == self.gangs.axis => {
+                return self.define_scalar(result, self.column);
+            }
             Input::GlobalId(axis) if self.gangs.by_rows => context::ORIGIN + usize::from(axis),
             Input::GlobalId(axis) => {
                 let origin = self.word(context::ORIGIN + usize::from(axis));
@@ -193,8 +207,12 @@ impl Selector<'_> {
 
     /// Builds code that may jump back to its own start.
     fn repeat(&mut self, build: impl FnOnce(&mut Self, Label)) {
+        self.repeat_about(USUAL_TURNS, build);
+    }
+
+    fn repeat_about(&mut self, turns: u8, build: impl FnOnce(&mut Self, Label)) {
         let again = self.code.label();
-        self.code.effect(Code::LoopStart, &[]);
+        self.code.effect(Code::LoopStart(turns), &[]);
         self.code.place(again);
         build(self, again);
         self.code.effect(Code::LoopEnd, &[]);

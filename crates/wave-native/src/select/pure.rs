@@ -1,11 +1,11 @@
 //! Pure operations: on scalars where the lanes are in line, and otherwise a group at a time.
 
 use smallvec::SmallVec;
-use wave_ir::{Inst, Operation};
+use wave_ir::{Inst, Operation, Value};
 use wave_isa::{Op, Type};
 
 use super::Selector;
-use super::access::ByLane;
+use super::lane_by_lane::ByLane;
 use crate::abi::Request;
 use crate::machine::{Class, Code, Reg, Scalar, Test};
 use crate::simd::{Group, Vectors};
@@ -55,6 +55,13 @@ impl Selector<'_> {
                 return self.define_scalar(result, scalar);
             }
         }
+        if let Operation::Pure(op @ (Op::Idiv | Op::Imod | Op::Udiv | Op::Umod)) = inst.operation
+            && self.shapes.get(inst.args[0]).step() == Some(1)
+            && self.shapes.is_uniform(inst.args[1])
+        {
+            let vectors = self.divide_positions(op, [inst.args[0], inst.args[1]]);
+            return self.define_vectors(result, vectors);
+        }
         let args: SmallVec<[_; 3]> = inst.args.iter().map(|&arg| (self.vectors(arg), self.is_wide(arg))).collect();
         let (is_uniform, mut vectors) = (self.shapes.is_uniform(result), Vectors::new());
         for at in 0..if is_uniform { 1 } else { self.parts(false) } {
@@ -71,6 +78,35 @@ impl Selector<'_> {
             vectors.extend_from_slice(taken(&group, wide));
         }
         self.define_vectors(result, vectors);
+    }
+
+    /// Consecutive positions mostly lie in one row of a grid, so that dividing the first is enough.
+    fn divide_positions(&mut self, op: Op, sides: [Value; 2]) -> Vectors {
+        let ([first, width], apart) = (sides.map(|side| self.scalar(side)), self.code.label());
+        let (results, further) = (self.new_vectors(false), self.gangs.lanes as u64 - 1);
+        // Past this, neither a sign nor wrapping matters.
+        let (last, greatest) =
+            (self.code.scalar_with(Scalar::Add, first, further), self.code.immediate(i32::MAX as u64));
+        let either = self.code.scalar(Scalar::Or, true, &[last, width]);
+        self.code.branch(Test::Above, either, greatest, apart);
+        self.code.branch(Test::Equal, width, Reg::ZERO, apart);
+        let row = self.code.scalar(Scalar::Divide, false, &[first, width]);
+        let start = self.code.scalar(Scalar::Multiply, false, &[row, width]);
+        let [column, last] =
+            [first, last].map(|position| self.code.scalar(Scalar::Subtract, false, &[position, start]));
+        self.code.branch(Test::NotBelow, last, width, apart);
+        let give = |this: &mut Self, vectors: Vectors| {
+            results.iter().zip(vectors).for_each(|(&to, from)| this.code.assign(to, Code::Move, &[from]));
+        };
+        let quick =
+            if matches!(op, Op::Idiv | Op::Udiv) { self.spread(false, row, 0) } else { self.spread(false, column, 1) };
+        give(self, quick);
+        self.aside(apart, |this| {
+            let sides = sides.map(|side| this.vectors(side));
+            let exact = this.on_vectors(op, &[&sides[0], &sides[1]]);
+            give(this, exact);
+        });
+        results
     }
 
     /// An instruction on every lane.
@@ -163,6 +199,12 @@ impl Selector<'_> {
             Umax | Ulmax => Test::Above,
             _ if op.is_division() => return Some(self.divide(op, wide, [args[0], args[1]])),
             CvtI64U32 => return Some(args[0]),
+            ImulHi | SmulHi => {
+                let widen = if op == SmulHi { Scalar::SignExtend } else { Scalar::Truncate };
+                let sides = [args[0], args[1]].map(|side| self.code.scalar(widen, op == SmulHi, &[side]));
+                let product = self.code.scalar(Scalar::Multiply, true, &sides);
+                return Some(self.code.scalar_with(Scalar::ShiftRight, product, 32));
+            }
             Ineg | Lneg => return Some(self.code.scalar(Scalar::Subtract, wide, &[Reg::ZERO, args[0]])),
             Not | Lnot | Pnot => {
                 let ones = self.code.immediate(u64::MAX);

@@ -59,10 +59,17 @@ impl Selector<'_> {
                 this.fail(inst, failing, &inst.args);
             });
         };
-        let step = self.shapes.get(index).step().filter(|step| (0..1 << 24).contains(step));
-        let Some(step) = step.filter(|_| self.shapes.is_uniform(extent)) else { return by_lane(self) };
+        if !self.shapes.is_uniform(extent) {
+            return by_lane(self);
+        }
+        let doubt = self.code.label();
+        let Some(step) = self.shapes.get(index).step().filter(|step| (0..1 << 24).contains(step)) else {
+            let [indices, extents] = [index, extent].map(|side| self.vectors(side));
+            self.jump_if_any_reaches(&indices, extents[0], wide, doubt);
+            return self.aside(doubt, by_lane);
+        };
         // Every lane is inside if the first and the last are. In 64 bits, the last of a narrow line cannot wrap.
-        let (first, extent, doubt) = (self.scalar(index), self.scalar(extent), self.code.label());
+        let (first, extent) = (self.scalar(index), self.scalar(extent));
         if wide || step == 0 {
             self.code.branch(Test::NotBelow, first, extent, doubt);
         }

@@ -15,17 +15,17 @@ impl Selector<'_> {
 
     fn row(&mut self) {
         let (function, lanes) = (self.function, self.gangs.lanes as u64);
-        let mut is_fixed = vec![false; function.value_count()];
-        let (fixed, moving): (Vec<_>, Vec<_>) = function[Block::ENTRY].insts.iter().partition(|inst| {
-            let fixed = inst.operation.is_pure()
-                && inst.operation != Operation::Input(Input::GlobalId(0))
-                && inst.args.iter().all(|&arg| is_fixed[arg.index()] || function.constant(arg).is_some());
-            inst.results.iter().for_each(|result| is_fixed[result.index()] = fixed);
-            fixed
+        let column = Operation::Input(Input::GlobalId(self.gangs.axis as u8));
+        function.walk(Block::ENTRY, &mut |_, data| {
+            for inst in data.insts.iter().filter(|inst| inst.operation.is_pure() && inst.operation != column) {
+                if inst.args.iter().all(|&arg| self.is_hoisted[arg.index()] || function.constant(arg).is_some()) {
+                    self.inst(inst);
+                    self.is_hoisted[inst.results[0].index()] = true;
+                }
+            }
         });
-        fixed.into_iter().for_each(|inst| self.inst(inst));
 
-        let [first, end] = [context::ORIGIN, context::END].map(|word| self.word(word));
+        let [first, end] = [context::ORIGIN + self.gangs.axis, context::END].map(|word| self.word(word));
         let [everyone, width] = [self.gangs.everyone(), lanes].map(|bits| self.code.immediate(bits));
         self.code.assign(self.column, Code::Move, &[first]);
         self.repeat(|this, again| {
@@ -34,7 +34,7 @@ impl Selector<'_> {
                 let left = this.code.scalar(Scalar::Subtract, true, &[end, this.column]);
                 this.rarely(Test::Below, left, width, |this| this.assign_low_bits(this.active, left));
             }
-            moving.into_iter().for_each(|inst| this.inst(inst));
+            function[Block::ENTRY].insts.iter().for_each(|inst| this.inst(inst));
             this.code.place(this.nobody);
             this.spend(Block::ENTRY);
             this.code.assign(this.column, Code::Scalar(Scalar::Add, true), &[this.column, width]);

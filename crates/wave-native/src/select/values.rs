@@ -1,10 +1,10 @@
 //! The registers that hold values, and moves between their forms.
 
-use wave_ir::{Operation, Value};
+use wave_ir::Value;
 use wave_isa::{Op, Type};
 
 use super::Selector;
-use crate::machine::{Address, Class, Code, Reg, Scalar, Test};
+use crate::machine::{Address, Class, Code, Reg, Scalar};
 use crate::simd::{Lanes, Location, Piece, Vectors};
 
 /// The forms of a value. All are made where it is defined, and those that nothing reads are dropped later.
@@ -111,57 +111,6 @@ impl Selector<'_> {
             bits = self.code.scalar(Scalar::Or, true, &[bits, placed]);
         }
         bits
-    }
-
-    /// The active lanes in which a predicate has this value.
-    pub(super) fn lanes_where(&mut self, mut predicate: Value, mut when: bool) -> Reg {
-        if let Some(&[negated]) = self.function.defined_by(predicate, Operation::Pure(Op::Pnot)) {
-            (predicate, when) = (negated, !when);
-        }
-        let bits = if self.shapes.is_uniform(predicate) {
-            let scalar = self.scalar(predicate);
-            self.code.scalar(Scalar::SignExtend, true, &[scalar])
-        } else if let Some((below, holds)) = self.lanes_below(predicate) {
-            when = when == holds;
-            below
-        } else {
-            let vectors = self.vectors(predicate);
-            self.bits(&vectors)
-        };
-        let bits = if when { bits } else { self.code.scalar_with(Scalar::Xor, bits, u64::MAX) };
-        self.code.scalar(Scalar::And, true, &[bits, self.active])
-    }
-
-    /// If a predicate compares the lanes' own positions with one limit: the lanes below that, and its value in them.
-    fn lanes_below(&mut self, predicate: Value) -> Option<(Reg, bool)> {
-        let inst = self.function.definition(predicate)?;
-        let (Operation::Pure(op), &[position, limit]) = (inst.operation, &inst.args[..]) else { return None };
-        let (is_signed, is_inclusive, holds) = match op {
-            Op::IcmpLt | Op::IcmpGe => (true, false, op == Op::IcmpLt),
-            Op::IcmpLe | Op::IcmpGt => (true, true, op == Op::IcmpLe),
-            Op::UcmpLt | Op::UcmpGe => (false, false, op == Op::UcmpLt),
-            Op::UcmpLe | Op::UcmpGt => (false, true, op == Op::UcmpLe),
-            _ => return None,
-        };
-        if !self.shapes.is_block(position) || !self.shapes.is_uniform(limit) {
-            return None;
-        }
-        let sides = [limit, position].map(|side| match (self.function.integer(side), self.scalar(side)) {
-            (_, scalar) if !is_signed => scalar,
-            (Some(constant), _) => self.code.immediate(constant as u64),
-            (None, scalar) => self.code.scalar(Scalar::SignExtend, true, &[scalar]),
-        });
-        let mut count = self.code.scalar(Scalar::Subtract, true, &sides);
-        if is_inclusive {
-            count = self.code.scalar_with(Scalar::Add, count, 1);
-        }
-        let [everyone, lanes] = [self.gangs.everyone(), self.gangs.lanes as u64].map(|bits| self.code.immediate(bits));
-        let (bits, done) = (self.code.copy(Reg::ZERO), self.code.label());
-        self.code.branch(Test::AtMost, count, Reg::ZERO, done);
-        self.code.assign(bits, Code::Move, &[everyone]);
-        self.rarely(Test::Less, count, lanes, |this| this.assign_low_bits(bits, count));
-        self.code.place(done);
-        Some((bits, holds))
     }
 
     /// For a count below 64.

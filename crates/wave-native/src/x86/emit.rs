@@ -220,6 +220,14 @@ impl Emitter<'_> {
                 let op = [X::MovStoreByte, X::MovStoreWord].get(size - 1).copied().unwrap_or(X::MovStore);
                 self.plain(op, size == 8, value, place);
             }
+            Code::Increase(address, size) => {
+                let place = self.address(address, operands);
+                if let Some(constant) = self.small(operands[2], size == 8) {
+                    return self.with_constant(X::AddConstant, size == 8, place, constant);
+                }
+                let amount = self.loaded(operands[2], RAX);
+                self.plain(X::AddStore, size == 8, amount, place);
+            }
             Code::VectorStore(Native::X86(op), address) => {
                 let (place, value) = (self.address(address, operands), self.loaded(operands[2], SPARE[0]));
                 let mut fields = Fields::new(value, place);
@@ -260,7 +268,7 @@ impl Emitter<'_> {
                 self.out.constant(RAX, request.into());
                 self.out.jump(None, self.exit);
             }
-            Code::LoopStart | Code::LoopEnd => {}
+            Code::LoopStart(_) | Code::LoopEnd => {}
             code => unreachable!("{code:?} has a result"),
         }
     }
@@ -351,7 +359,11 @@ impl Emitter<'_> {
                 return target;
             }
         };
-        let (a, b) = (operands[0], operands[1]);
+        let (mut a, mut b) = (operands[0], operands[1]);
+        let commutes = matches!(op, Scalar::Add | Scalar::Multiply | Scalar::And | Scalar::Or | Scalar::Xor);
+        if commutes && self.listing.home(b) == Home::Register(target) {
+            (a, b) = (b, a);
+        }
         match (op, self.small(b, wide), self.listing.home(a)) {
             (Scalar::Multiply, Some(immediate), _) => {
                 let fields = Fields::new(target, self.place(a, RCX));

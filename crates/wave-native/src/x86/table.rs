@@ -79,6 +79,7 @@ macro_rules! instructions {
 instructions! {
     Add "rm" Legacy 0x00 0 0x03 Either;
     AddConstant "md" Legacy 0x00 0 0x81 Either / 0;
+    AddStore "mr" Legacy 0x00 0 0x01 Either;
     Or "rm" Legacy 0x00 0 0x0B Either;
     OrConstant "md" Legacy 0x00 0 0x81 Either / 1;
     And "rm" Legacy 0x00 0 0x23 Either;

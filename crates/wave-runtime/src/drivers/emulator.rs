@@ -86,7 +86,7 @@ impl Driver for Emulator {
 
     /// The checker is shown what a GPU would run.
     fn for_tiles(&self, machine: Machine) -> Machine {
-        Machine { is_cpu: !self.check, ..machine }
+        Machine { is_cpu: !self.check, has_few_vectors: self.isa == Some(Isa::Avx2), ..machine }
     }
 
     fn load(&self, source: &Source, variant: &Variant) -> Result<Box<dyn Program>> {

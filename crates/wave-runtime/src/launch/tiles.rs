@@ -225,6 +225,7 @@ impl Device {
             registers: None,
             units: None,
             is_cpu: false,
+            has_few_vectors: false,
         })
     }
 }

@@ -19,6 +19,7 @@ const H100: Machine = Machine {
     registers: None,
     units: Some(Units::Hopper),
     is_cpu: false,
+    has_few_vectors: false,
 };
 
 /// c = 2 (7 + a × b), with the size of an axis defined after the loop.

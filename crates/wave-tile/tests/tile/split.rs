@@ -15,6 +15,7 @@ const SMALL: Machine = Machine {
     workgroups: 5,
     units: None,
     is_cpu: false,
+    has_few_vectors: false,
 };
 /// Sums of a loop's counters, less 1 for each; their least and greatest; and a float sum from an inner loop. Each of
 /// two workgroups, whose dimension follows the loop, adds them to its row.
