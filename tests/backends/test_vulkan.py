@@ -53,6 +53,17 @@ def test_random_kernels_match_the_emulator(name, on_lavapipe):
     assert "16 of 16 kernels agree" in on_lavapipe(None, str(HERE / "random_sample.py"), "16", name, env=SETTINGS[name])
 
 
+@pytest.mark.parametrize("backend", ["emulator", "vulkan"])
+@pytest.mark.parametrize(
+    ("size", "expected"), [([], [0, 1, 2, 10, 11, 12]), (["--size", "1,2"], [0, 1, -1, -1, -1, -1])]
+)
+def test_the_command_launches_a_kernel_with_an_index(on_lavapipe, tmp_path, backend, size, expected):
+    body = "def k(x: wg.i32[:, :]):\n    i, j = wg.index()\n    x[i, j] = 10 * i + j"
+    (tmp_path / "k.wbin").write_bytes(wg.compile(f"import wave_gpu as wg\n@wg.kernel\n{body}").to_bytes())
+    flags = "--backend", backend, *size, "--param", "x=-1,-1,-1,-1,-1,-1:2x3", "--dump", "x"
+    assert list(map(int, on_lavapipe(None, "-m", "wave_gpu", "wave-emu", "k.wbin", *flags).split())) == expected
+
+
 def test_f64_in_integers_gives_the_emulators_bits(on_lavapipe):
     script = "import wave_gpu as wg; print('f64' in wg.device().capabilities)"
     assert [on_lavapipe(script, env=env) for env in ({}, WITHOUT_F64)] == ["True\n", "False\n"]

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use wave_isa::launch::{Argument, Geometry, View};
 use wave_isa::{DType, ParamKind, Role, ValidKernel};
-use wave_sdk::{Arg, ArrayRef, Device, Dims, Kernel, Launch, Layout, RawBuffer, Scalar};
+use wave_sdk::{Arg, ArrayRef, Device, Kernel, Launch, Layout, RawBuffer, Scalar};
 
 use crate::Outcome;
 
@@ -35,9 +35,10 @@ pub enum Inputs {
 }
 
 pub struct Job {
-    /// Absent for a tile kernel, whose arguments decide it.
+    /// What the interpreter runs. It is absent for a tile kernel, whose arguments decide it.
     pub geometry: Option<Geometry>,
-    pub shared_bytes: Option<u64>,
+    /// What a device is asked for, to the same effect.
+    pub launch: Launch<'static>,
     pub memory: Vec<u8>,
     pub inputs: Inputs,
 }
@@ -119,26 +120,17 @@ impl Job {
         wave_sdk::set_output(Some(Arc::new(move |text| {
             sink.lock().unwrap_or_else(PoisonError::into_inner).push_str(text);
         })));
-        let outcome = self.launch(kernel, device);
+        let outcome = self.run_and_read(kernel, device);
         wave_sdk::set_output(None);
         let printed = std::mem::take(&mut *printed.lock().unwrap_or_else(PoisonError::into_inner));
         (printed, outcome)
     }
 
-    fn launch(&mut self, kernel: &Kernel, device: &Device) -> wave_sdk::Result<()> {
+    fn run_and_read(&mut self, kernel: &Kernel, device: &Device) -> wave_sdk::Result<()> {
         let buffer = RawBuffer::new(device, self.memory.len() as u64)?;
         buffer.write(0, &self.memory)?;
-        let mut launch = Launch { shared_bytes: self.shared_bytes, ..Launch::default() };
-        if let Some(geometry @ Geometry { grid, workgroup, size }) = self.geometry {
-            launch.workgroup = Some(workgroup.map(u64::from));
-            if geometry.ragged().contains(&true) && !kernel.code().summary().cooperates {
-                launch.size = Dims::new(&size);
-            } else {
-                launch.grid = Some(grid.map(u64::from));
-            }
-        }
         let launched = match &self.inputs {
-            Inputs::Flat(registers) => kernel.launch_flat(device, &buffer, registers, &launch),
+            Inputs::Flat(registers) => kernel.launch_flat(device, &buffer, registers, &self.launch),
             Inputs::Named(values) => {
                 let args = values.iter().map(|value| match *value {
                     Value::Scalar(dtype, bits) => Ok(Arg::Scalar(Scalar::from_bits(bits, dtype))),
@@ -147,7 +139,7 @@ impl Job {
                     }
                     Value::Fixed => Ok(Arg::Omitted),
                 });
-                kernel.launch(device, &args.collect::<Result<Vec<_>, _>>()?, &launch)
+                kernel.launch(device, &args.collect::<Result<Vec<_>, _>>()?, &self.launch)
             }
         };
         launched.and(device.synchronize()).and(buffer.read(0, &mut self.memory))

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use serde::Deserialize;
 use wave_isa::launch::Geometry;
-use wave_isa::{Convention, DType, Kernel, ParamKind};
-use wave_sdk::Layout;
+use wave_isa::{Convention, DType, ParamKind, ValidKernel};
+use wave_sdk::{Dims, Layout};
 
 use crate::Outcome;
 use crate::job::{Inputs, Job, Placed, Value, allocate, fill};
@@ -100,7 +100,7 @@ pub struct Stored {
 
 impl Launch {
     /// The job, and where each array is in it.
-    pub fn prepare(&self, kernel: &Kernel) -> Outcome<(Job, HashMap<String, Stored>)> {
+    pub fn prepare(&self, kernel: &ValidKernel) -> Outcome<(Job, HashMap<String, Stored>)> {
         let (mut memory, mut arrays) = (Vec::new(), HashMap::new());
         let given = |name: &str| self.arguments.get(name).ok_or_else(|| format!("the case gives no {name}"));
         let mut place = |name: &str, dtype: DType| -> Outcome<Placed> {
@@ -133,6 +133,15 @@ impl Launch {
         };
         let whole = self.grid.zip(self.workgroup).map(|(grid, workgroup)| Geometry::whole(grid, workgroup));
         let geometry = whole.map(|whole| Geometry { size: self.size.unwrap_or(whole.size), ..whole });
-        Ok((Job { geometry, shared_bytes: self.shared_bytes, memory, inputs }, arrays))
+        let mut launch = wave_sdk::Launch { shared_bytes: self.shared_bytes, ..Default::default() };
+        if let Some(geometry @ Geometry { grid, workgroup, size }) = geometry {
+            launch.workgroup = Some(workgroup.map(u64::from));
+            if geometry.ragged().contains(&true) && !kernel.summary().cooperates {
+                launch.size = Dims::new(&size);
+            } else {
+                launch.grid = Some(grid.map(u64::from));
+            }
+        }
+        Ok((Job { geometry, launch, memory, inputs }, arrays))
     }
 }

@@ -70,7 +70,9 @@ fn iota(dtype: DType, scale: f64) -> impl Iterator<Item = u64> {
 impl Arguments {
     pub fn prepare(&self, kernel: &wave_sdk::Kernel, device: &Device) -> Outcome<(Job, Vec<Report<'_>>)> {
         let (mut job, reports) = self.inputs(kernel.code())?;
-        job.geometry = self.geometry(kernel, device, &job)?;
+        job.launch = self.launch(kernel.code(), job.largest());
+        let geometry = kernel.geometry(device, &job.launch, &job.arguments(), job.largest())?;
+        job.geometry = kernel.code().tiles.is_none().then(|| geometry.unwrap_or(Geometry::whole([0; 3], [1; 3])));
         Ok((job, reports))
     }
 
@@ -98,19 +100,18 @@ impl Arguments {
 
     /// The runtime's rules, with this command's defaults: one workgroup if no array says more, and narrow ones for
     /// a kernel that declares none and is flat or can tell.
-    fn geometry(&self, kernel: &wave_sdk::Kernel, device: &Device, job: &Job) -> Outcome<Option<Geometry>> {
+    fn launch(&self, code: &ValidKernel, largest: Option<u64>) -> Launch<'static> {
         let widened = |extents: [u32; 3]| extents.map(u64::from);
         let (grid, workgroup) = (self.grid.map(widened), self.workgroup.map(widened));
         let mut launch = Launch { size: self.size, grid, workgroup, ..Launch::default() };
-        let (code, arguments, largest) = (kernel.code(), job.arguments(), job.largest());
         if code.tiles.is_some() {
-            return Ok(kernel.geometry(device, &launch, &arguments, largest).map(|_| None)?);
+            return launch;
         }
         let is_narrow = code.convention != Convention::Named || code.summary().sees_workgroups;
         launch.workgroup =
             workgroup.or((is_narrow && code.declared_workgroup().is_none()).then_some(DEFAULT_WORKGROUP));
         launch.grid = grid.or((self.size.is_none() && largest.is_none()).then_some([1; 3]));
-        Ok(kernel.geometry(device, &launch, &arguments, largest)?.or(Some(Geometry::whole([0; 3], [1; 3]))))
+        launch
     }
 
     fn prepare_flat(&self) -> Outcome<(Job, Vec<Report<'_>>)> {
@@ -157,7 +158,7 @@ impl Arguments {
             let count = end.checked_sub(start).ok_or("--dump-memory ends before it starts")?;
             reports.push(Report::Hex(range("--dump-memory", start, count, 1)?));
         }
-        Ok((Job { geometry: None, shared_bytes: None, memory, inputs: Inputs::Flat(registers) }, reports))
+        Ok((Job { geometry: None, launch: Launch::default(), memory, inputs: Inputs::Flat(registers) }, reports))
     }
 
     fn prepare_named(&self, kernel: &ValidKernel) -> Outcome<(Job, Vec<Report<'_>>)> {
@@ -187,7 +188,7 @@ impl Arguments {
         let saves =
             self.save.iter().map(|(name, path)| stored(name).map(|(_, range)| Report::Save(path.as_ref(), range)));
         let reports = dumps.chain(saves).collect::<Result<_, _>>()?;
-        Ok((Job { geometry: None, shared_bytes: None, memory, inputs: Inputs::Named(values) }, reports))
+        Ok((Job { geometry: None, launch: Launch::default(), memory, inputs: Inputs::Named(values) }, reports))
     }
 }
 
