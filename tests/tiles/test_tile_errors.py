@@ -138,9 +138,12 @@ MISTAKES = [
     ),
     (
         lambda x, y: wl.broadcast(wl.read(x), [M, K]),
-        "f32[M, N] cannot be broadcast to [M, K], which lacks one of its dimensions",
+        "f32[M, N] cannot be broadcast to [M, K], which lacks one of its dimensions | list all of [M, N], or reduce it first",
     ),
-    (lambda x, y: wl.permute(wl.read(x), [N]), "[N] is not an order of the dimensions of f32[M, N]"),
+    (
+        lambda x, y: wl.permute(wl.read(x), [N]),
+        "[N] is not an order of the dimensions of f32[M, N] | name each of them once",
+    ),
     (
         lambda x, y: wl.Register[M, M, wl.f32](0),
         "[M, M] names a dimension twice | give each its own symbol, even if the sizes are equal",
@@ -162,10 +165,13 @@ MISTAKES = [
         lambda x, y: wl.mma(wl.read(x), wl.cast(wl.read(x), wl.f16), wl.read(y)),
         "mma takes operands of one type, not f32 and f16 | convert one with `wl.cast`",
     ),
-    (lambda x, y: wl.mma(wl.read(x), wl.read(x), wl.Register[M, wl.f16](0)), "mma of f32 accumulates in f32, not f16"),
+    (
+        lambda x, y: wl.mma(wl.read(x), wl.read(x), wl.Register[M, wl.f16](0)),
+        "mma of f32 accumulates in f32, not f16 | start the accumulator with `wl.f32`",
+    ),
     (
         lambda x, y: wl.read(x, mapping=wl.IndexMapping(1, {M: i}, {M: i})),
-        "the mapping's inputs are [M], but `x` has [M, N]",
+        "the mapping's inputs are [M], but `x` has [M, N] | give `inputs` an index for each of the array's dimensions",
     ),
     (
         lambda x, y: wl.read(y, mapping=wl.IndexMapping(1, {M: i}, {M: i + 1})),
@@ -195,7 +201,10 @@ MISTAKES = [
         lambda x, y: wl.iterate(N, condition=N < 3)(lambda: None),
         "this loop never moves on | call `wl.set_symbol(N, next)` in its body",
     ),
-    (lambda x, y: wl.iterate(N)(lambda: wl.iterate(N)(lambda: None)), "this loop is inside another along N"),
+    (
+        lambda x, y: wl.iterate(N)(lambda: wl.iterate(N)(lambda: None)),
+        "this loop is inside another along N | go along another dimension",
+    ),
     (
         escapes,
         f"this tile was made on line {escapes.__code__.co_firstlineno + 2}, in a body that has ended"
@@ -237,7 +246,10 @@ def test_mistakes_in_the_body(body, message):
             [wl.WorkgroupConstraint(M, 8, 0), wl.WorkgroupConstraint(N, 8, 0)],
             "N and M both have workgroup_dim 0 | to share it, pass `primary=False`",
         ),
-        ([wl.WorkgroupConstraint(M, 8, 0, primary=False)], "workgroup_dim 0 has no primary constraint"),
+        (
+            [wl.WorkgroupConstraint(M, 8, 0, primary=False)],
+            "workgroup_dim 0 has no primary constraint | leave out `primary=False` from one",
+        ),
         ([wl.WorkgroupConstraint(M, 0, 0)], "the tile size of M must be positive, not 0"),
         (
             [wl.WorkgroupConstraint(M, wl.sym.BLOCK, 0)],
@@ -291,6 +303,7 @@ def test_a_reduction_that_must_stay_split_is_refused():
     assert failure(row_sums, [pinned]) == (
         f"this covers all of N, which line {pinned.location.line} splits across workgroups"
         " | combine the parts with an atomic, or write each to a place that depends on the workgroup"
+        "; to use each tile's own result, go along it with `wl.iterate(N)` and a TilingConstraint"
     )
 
 

@@ -7,6 +7,7 @@ import ast
 import functools
 import math
 import operator
+import re
 import traceback
 from pathlib import Path
 from typing import TypeVar
@@ -19,7 +20,7 @@ import wave_gpu as wg
 import wave_gpu.lang as wl
 from wave_gpu.lang import IndexMapping, Memory, Register, TilingConstraint, WorkgroupConstraint, read, self_index, write
 
-T, BLOCK = TypeVar("T"), wl.sym.BLOCK
+T, BLOCK, ROW = TypeVar("T"), wl.sym.BLOCK, wl.sym.row
 i, j, given = IndexMapping.iterator(0), IndexMapping.iterator(1), IndexMapping.dynamic_val(0)
 same, gather = IndexMapping(1, {M: i}, {M: i}), IndexMapping(1, {M: given}, {M: i})
 Bytes = Memory[M, N, wl.i8]
@@ -147,6 +148,8 @@ IN_THE_BODY = [
     ("`set_symbol` it", lambda ok: (wl.set_symbol(K, 3) if ok else None) or y() + K),
     ("only in an IndexMapping", lambda ok: read(arrays["y"], mapping=same) if ok else y() + i),
     ("of another kernel", of_another_kernel),
+    ("the same way everywhere", lambda ok: self_index(N // 2) + self_index(N // 2 if ok else N / 2)),
+    ("divide with `//`, or", lambda ok: read(arrays["y"], at=[self_index(M) + (M // 2 if ok else M / 2)])),
     # Reductions, scans and products.
     ("as in `dim=N`", lambda ok: wl.sum(x(), **({"dim": N} if ok else {"axis": 1}))),
     ("write `init=1`", lambda ok: wl.sum(x(), init=1) if ok else wl.sum(x(), 1)),
@@ -205,6 +208,9 @@ IN_THE_BODY = [
     ),
     ("has 1 iterators", lambda ok: read(arrays["x"], mapping=IndexMapping(1 + ok, {M: i, N: j}, {M: i, N: j}))),
     ("of dictionaries", lambda ok: read(arrays["y"], mapping=IndexMapping(1, {M: i} if ok else [i], {M: i}))),
+    # Logs.
+    ("give each its own", lambda ok: [wl.debug_log(y(), label) for label in ("a", "b" if ok else "a")] and None),
+    ("leave out `extra_iteration_dimensions`", lambda ok: wl.debug_log(y(), "a", None if ok else [(K, N, 4)])),
     # Control flow.
     ("one parameter for each", lambda ok: along(N, (lambda a: a) if ok else lambda: 0, zeros(M))),
     ("returns 2 values", lambda ok: along(N, lambda a: [a] * (1 if ok else 2), zeros(M))),
@@ -251,6 +257,18 @@ def pinned(ok):
     compiled(body, [WorkgroupConstraint(N, 32, 0, iters=2)])
 
 
+def scaled_by_block(ok):
+    def body():
+        top = wl.max(x(), dim=N)
+        write(x() / top, arrays["bytes"])
+        write(top, arrays["x"], at={N: wl.tile_start(N) // 32})
+
+    if ok:
+        compiled(lambda: along(N, body), [TilingConstraint(N, 32)])
+    else:
+        compiled(body, [WorkgroupConstraint(N, 32)])
+
+
 def bounded_by_ids(*constraints):
     compiled(lambda: along(N, lambda total: wl.sum(x(), total, dim=N), zeros(M), end=ids()), constraints)
 
@@ -280,7 +298,37 @@ def streaming(ok):
     wl.wave(second if ok else first).compile()
 
 
+def bound(**access):
+    compiled(lambda: read(arrays["y"], **access), [wl.IteratorBindings({ROW: M})])
+
+
+def with_scratch(dims, lengths, constraints=None, around=lambda use: use(), **options):
+    def body():
+        own = wl.allocate(dims, lengths, wl.f32)
+        around(lambda: write(1, own))
+        return y()
+
+    compiled(body, [WorkgroupConstraint(M, 8)] if constraints is None else constraints, **options)
+
+
+def scratch_in_a_loop(ok):
+    constraints = [WorkgroupConstraint(M, 8), *[TilingConstraint(N, 32)] * ok]
+    with_scratch([N], [32], constraints, functools.partial(along, N))
+
+
 ELSEWHERE = [
+    ("go together", lambda ok: bound(source=[M - 1 - ROW], target=[ROW] if ok else None)),
+    ("`wl.IteratorBindings({m: M})`", lambda ok: bound(source=[0], target=[ROW if ok else K])),
+    ("or `source` and `target`", lambda ok: bound(source=[ROW], target=[ROW], mapping=None if ok else same)),
+    ("`wl.WorkgroupConstraint(N, 256)`", lambda ok: with_scratch([M], [8], [WorkgroupConstraint(M, 8)] * ok)),
+    (
+        "`wl.WorkgroupConstraint(N, 256)`",
+        lambda ok: with_scratch([M], [8], [WorkgroupConstraint(M, BLOCK)], subs={BLOCK: 8 if ok else wl.AUTO}),
+    ),
+    ("`wl.TilingConstraint(N, 32)`", scratch_in_a_loop),
+    ("a length for each of [M, N]", lambda ok: with_scratch([M, N], [8, N] if ok else [8])),
+    ("values in `subs`", lambda ok: with_scratch([M], [BLOCK], subs={BLOCK: 8} if ok else {})),
+    ("8 is the most", lambda ok: with_scratch(*[range(2, 9 if ok else 10)] * 2)),
     ("with `@wl.wave`", lambda ok: compiled(lambda: zeros(M)) if ok else zeros(M)),
     ("use `wl.Memory[M, N, wl.f32]`", lambda ok: with_parameter(Memory[M, N, wl.f32] if ok else list)),
     ("write `wl.Memory[M, N, wl.f32]`", lambda ok: with_parameter(Memory[M, N, wl.f32] if ok else Memory[M, N])),
@@ -322,6 +370,7 @@ ELSEWHERE = [
     ("the grid has at most", lambda ok: many_axes(8 if ok else 9, constraints=True)),
     ("more than the grid's", lambda ok: many_axes(8 if ok else 9)),
     ("with an atomic", pinned),
+    ("`wl.iterate(N)` and a TilingConstraint", scaled_by_block),
     ("at most 65536 elements", lambda ok: compiled(y, [WorkgroupConstraint(M, 2 ** (16 if ok else 17), iters=1)])),
     (
         "with `wl.iterate(N)`",
@@ -368,6 +417,31 @@ def test_doing_as_an_error_says_leads_to_a_kernel(text, case):
     error = error_of(case)
     assert text in f"{error.problem} | {error.hint}"
     case(True)
+
+
+HABITS = [
+    (wl, "where", lambda: wl.select(y() > 0, y(), 0)),
+    (wl, "dot", lambda: wl.mma(x(), x(), zeros(M))),
+    (wl, "load", x),
+    (wl, "store", lambda: write(y(), arrays["out"])),
+    (wl, "arange", lambda: self_index(M)),
+    (wl, "program_id", lambda: y() + wl.tile_start(M)),
+    (wl, "zeros", lambda: Register[M, N, wl.f32](0.0)),
+    (wl, "associative_scan", lambda: wl.scan(product, x(), dim=N)),
+    (wl, "device_print", lambda: wl.debug_log(y(), "y")),
+    (wl, "clamp", lambda: wl.clip(y(), 0, 1)),
+    (x, "to", lambda: wl.cast(x(), wl.f16)),
+    (x, "mean", lambda: wl.sum(x(), dim=N) / N),
+    (x, "sum", lambda: wl.sum(x(), dim=N)),
+]
+
+
+@pytest.mark.parametrize(("owner", "name", "repair"), HABITS, ids=[name for _, name, _ in HABITS])
+def test_a_name_from_another_language_leads_to_one_that_exists(owner, name, repair):
+    with pytest.raises(AttributeError, match=r"`wl\.\w+") as caught:
+        compiled(lambda: getattr(wl if owner is wl else owner(), name))
+    assert all(hasattr(wl, each) for each in re.findall(r"`wl\.(\w+)", str(caught.value)))
+    compiled(repair)
 
 
 def test_every_error_has_a_case():

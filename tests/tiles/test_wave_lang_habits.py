@@ -99,3 +99,27 @@ def test_scatter_add_sums_what_meets(device, dim, mapping):
     close(found, expected)
     with pytest.raises(IndexError):
         kernel(x, rows + 1, found)
+
+
+def test_bound_iterators_spell_a_mapping(device):
+    m, n = wl.sym.m, wl.sym.n
+
+    @wl.wave([wl.IteratorBindings({m: M, n: N})], subs={N: 3})
+    def windows(x: wl.Memory[K, wl.f32], out: wl.Memory[N, M, wl.f32]):
+        wl.write(wl.read(x, source=[2 * m + n], target=[m, n]), out, source=[m, n], target=[N - 1 - n, m])
+
+    x = normal(11)
+    np.testing.assert_array_equal(run(windows, x, shape=(3, 5)), [x[2::2], x[1::2], x[:-1:2]])
+
+
+def test_an_iterator_that_only_picks_dynamic_values_runs_along_them(device):
+    picked = wl.IndexMapping(1, {K: wl.IndexMapping.dynamic_val(0)}, {K: i}, dynamic_val_mappings={K: i})
+
+    @wl.wave
+    def kernel(ids: wl.Memory[N, wl.i32], table: wl.Memory[K, wl.f32], counts: wl.Memory[K, wl.i32], out: Row):
+        wl.atomic_add(wl.Register[K, wl.i32](1), counts, mapping=picked, mapping_dynamic_vals=[wl.read(ids)])
+        wl.write(wl.read(table, mapping=picked, mapping_dynamic_vals=[wl.read(ids)]), out)
+
+    ids, table, counts = np.random.default_rng(0).integers(0, 5, 70, np.int32), normal(5), np.zeros(5, np.int32)
+    np.testing.assert_array_equal(run(kernel, ids, table, counts, shape=(70,)), table[ids])
+    np.testing.assert_array_equal(counts, np.bincount(ids))

@@ -22,6 +22,7 @@ from ._constraints import (
     Constraint,
     GenericDot,
     HardwareConstraint,
+    IteratorBindings,
     MMAType,
     ReorderingConstraint,
     ScaledMMAType,
@@ -103,6 +104,7 @@ from ._elementwise import (
     trunc,
 )
 from ._kernel import CompiledTileKernel, TileKernel, wave, wave_compile
+from ._logging import debug_log
 from ._memory import (
     atomic_add,
     atomic_max,
@@ -119,6 +121,7 @@ from ._options import WaveCompileOptions, set_default_run_config
 from ._ranking import argmax, argmin, topk
 from ._reductions import cumsum, max as max, min as min, mma, nanmax, nanmin, sum as sum
 from ._scaled import scaled_mma
+from ._scratch import allocate
 from ._symbols import GET_ITER_ARG, Expr, Symbol, sym
 from ._tiles import Register, Tile
 from ._types import AddressSpace, IndexMapping, Memory, MemoryLayout, SymbolBind
@@ -160,6 +163,7 @@ __all__ = [
     "IndexExpr",
     "IndexMapping",
     "IndexSymbol",
+    "IteratorBindings",
     "MMAType",
     "Memory",
     "MemoryLayout",
@@ -177,6 +181,7 @@ __all__ = [
     "WorkgroupConstraint",
     "acos",
     "acosh",
+    "allocate",
     "apply_expr",
     "argmax",
     "argmin",
@@ -201,6 +206,7 @@ __all__ = [
     "cos",
     "cosh",
     "cumsum",
+    "debug_log",
     "elementwise",
     "eq",
     "erf",

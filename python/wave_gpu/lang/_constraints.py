@@ -1,6 +1,7 @@
 """Constraints: how a kernel's dimensions are shared out, apart from what it computes."""
 
 import enum
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Final, TypeAlias
@@ -88,6 +89,16 @@ class WorkgroupConstraint(Constraint):
         self.iters = None if self.iters is None else as_expr(self.iters)
 
 
+def grid_axes(splits: Sequence[WorkgroupConstraint]) -> list[int]:
+    """The `workgroup_dim` of each. One that gives none takes the first that is free."""
+    taken = {each.workgroup_dim for each in splits}
+    free = (axis for axis in itertools.count() if axis not in taken)
+    axes = [next(free) if each.workgroup_dim is None else each.workgroup_dim for each in splits]
+    for split in (split for split, axis in zip(splits, axes, strict=True) if axis >= len(WORKGROUPS)):
+        raise split.location.error(f"the grid has at most {len(WORKGROUPS)} axes")
+    return axes
+
+
 @dataclass(eq=False)
 class WaveConstraint(Constraint):
     """Splits a workgroup's tile among waves. It must divide that tile, and is otherwise a hint."""
@@ -141,6 +152,16 @@ class Assumption(Constraint):
         self.expr = as_expr(self.expr)
         if not self.expr.is_condition:
             raise mistake(f"an assumption is a condition, and `{self.expr}` is a number")
+
+
+@dataclass(eq=False)
+class IteratorBindings(Constraint):
+    """Names the position along each of some dimensions, for the `source` and `target` of an access: `{m: M}`."""
+
+    bindings: Mapping[Expr, Expr]
+
+    def __post_init__(self) -> None:
+        self.bindings = {as_expr(iterator): as_expr(dim) for iterator, dim in dict(self.bindings).items()}
 
 
 @dataclass(eq=False)

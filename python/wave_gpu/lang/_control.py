@@ -195,7 +195,10 @@ def conditional(
     test = node_of(condition, boolean)
     for old in otherwise:
         if not set(test.dims) <= set(old.dims):
-            raise mistake(f"the condition varies along {names(test.dims)}, but a result is {describe(old)}")
+            raise mistake(
+                f"the condition varies along {names(test.dims)}, but a result is {describe(old)}",
+                f"make `else_return` a `wl.Register` that has {names(test.dims)}",
+            )
 
     def trace(function: Callable[..., Any]) -> Any:
         arguments = [] if _takes(function, 0) else list(map(Tile, otherwise))

@@ -47,7 +47,10 @@ def broadcast(x: Operand, target_shape: Sequence[Expr]) -> Tile:
     """Repeats a tile along more dimensions."""
     node, dims = operand_of(x), distinct_dims(target_shape)
     if not set(node.dims) <= set(dims):
-        raise mistake(f"{describe(node)} cannot be broadcast to {names(dims)}, which lacks one of its dimensions")
+        raise mistake(
+            f"{describe(node)} cannot be broadcast to {names(dims)}, which lacks one of its dimensions",
+            f"list all of {names(node.dims)}, or reduce it first",
+        )
     return with_dims(node, dims)
 
 
@@ -55,7 +58,7 @@ def permute(x: Tile, target_shape: Sequence[Expr]) -> Tile:
     """Reorders a tile's dimensions. It costs nothing, since operands meet by name."""
     node, dims = operand_of(x), distinct_dims(target_shape)
     if set(node.dims) != set(dims):
-        raise mistake(f"{names(dims)} is not an order of the dimensions of {describe(node)}")
+        raise mistake(f"{names(dims)} is not an order of the dimensions of {describe(node)}", "name each of them once")
     return with_dims(node, dims)
 
 

@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, TypeAlias
 
 from .._dtypes import DType, bool as boolean, f32, i64
+from ._constraints import Constraint
 from ._location import Location, here, mistake
+from ._signature import Signature
 from ._symbols import Expr, leaf_of
 from ._types import MemoryType
 
@@ -59,6 +61,10 @@ class Buffer:
         """The type of its elements."""
         return self.type.dtype
 
+    def position_along(self, dim: Expr) -> Expr:
+        """What an access takes as each element's position."""
+        return position_along(dim)
+
     def __getitem__(self, _: object) -> None:
         raise mistake(f"`{self.name}` is in memory, and cannot be indexed", f"use `wl.read({self.name})`")
 
@@ -92,14 +98,10 @@ class Body:
     nodes: list["Node"] = field(default_factory=list)
     carried: list["Node"] = field(default_factory=list)
     yields: list["Node"] = field(default_factory=list)
-    default_float: DType = f32
-    """In a kernel's own body, the type of a plain float that meets no other."""
-    types: Mapping[Any, DType] = field(default_factory=dict)
-    """In a kernel's own body, what each `TypeVar` stands for."""
-    declared: set[Expr] = field(default_factory=set)
-    """In a kernel's own body, the dimensions of its arrays."""
     along: Expr | None = None
     """The dimension of its loop."""
+    is_exact: bool = False
+    """Whether what it does depends on the size of its loop's tiles."""
     ragged: set[Expr] = field(default_factory=set)
     """The dimensions along which its loop's bounds, or the symbols that it has set, differ."""
 
@@ -109,6 +111,22 @@ class Body:
             yield node
             if node.body:
                 yield from node.body.walk()
+
+
+@dataclass(eq=False, kw_only=True)
+class KernelBody(Body):
+    """The outermost one, with what its operations need to know of the kernel."""
+
+    signature: Signature
+    constraints: Sequence[Constraint]
+    default_float: DType
+    """The type of a plain float that meets no other."""
+    types: Mapping[Any, DType]
+    """What each `TypeVar` stands for."""
+    declared: set[Expr] = field(default_factory=set)
+    """The dimensions of its arrays."""
+    serials: Iterator[int] = field(default_factory=itertools.count)
+    """For the names of the arrays that it adds."""
 
 
 @dataclass(eq=False, repr=False)
@@ -161,7 +179,7 @@ _named: weakref.WeakValueDictionary[int, Node] = weakref.WeakValueDictionary()
 def node_for(leaf: Expr) -> Node:
     """The node that a leaf of the kind `node` stands for."""
     if (node := _named.get(leaf.label[1])) is None:
-        raise mistake("this expression holds a tile of another kernel")
+        raise mistake("this expression holds a tile of another kernel", "compute that tile in this one")
     return node
 
 
@@ -188,9 +206,16 @@ def is_tracing() -> bool:
     return bool(_open_bodies.get())
 
 
+def kernel_body() -> KernelBody:
+    """That of the kernel being traced."""
+    if not (bodies := _open_bodies.get()) or not isinstance(bodies[0], KernelBody):
+        raise mistake("tiles exist only inside a tile kernel", "decorate the function with `@wl.wave`")
+    return bodies[0]
+
+
 def default_float() -> DType:
     """The type of a plain float that meets no other, in the kernel being traced."""
-    return _open_bodies.get()[0].default_float if is_tracing() else f32
+    return kernel_body().default_float if is_tracing() else f32
 
 
 def open_bodies() -> tuple[Body, ...]:
@@ -221,6 +246,13 @@ def require_visible(node: Node) -> Node:
     return node
 
 
+def _require_one_spelling(dims: Sequence[Expr]) -> None:
+    """Dimensions are told apart by how they are written, so `N / 2` would meet `N // 2` as another one."""
+    for exact in (dim for dim in dims if dim.op == "/"):
+        for other in (dim for dim in dims if dim.op in ("//", "cdiv") and dim.args == exact.args):
+            raise mistake(f"`{exact}` and `{other}` are two dimensions", "write it the same way everywhere")
+
+
 def record(
     kind: Kind,
     dims: Sequence[Expr],
@@ -233,12 +265,13 @@ def record(
     is_plain: bool = False,
 ) -> Node:
     """Adds an operation to the body being traced."""
-    if not (bodies := _open_bodies.get()):
-        raise mistake("tiles exist only inside a tile kernel", "decorate the function with `@wl.wave`")
-    node = Node(kind, tuple(dims), dtype, tuple(args), tuple(exprs), detail, op, here(), bodies[-1], is_plain)
+    kernel_body()
+    _require_one_spelling(dims)
+    body = _open_bodies.get()[-1]
+    node = Node(kind, tuple(dims), dtype, tuple(args), tuple(exprs), detail, op, here(), body, is_plain)
     if is_plain and dtype is i64:
         node.is_sum = (kind in ("reduce", "scan") and op == "add") or any(each.is_sum for each in node.inputs())
-    bodies[-1].nodes.append(node)
+    body.nodes.append(node)
     return node
 
 

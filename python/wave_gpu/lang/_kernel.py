@@ -15,14 +15,16 @@ from .._module import CompiledKernel, Module
 from .._resolve import annotations_of
 from ._constraints import Constraint
 from ._control import drop_spent_symbols
-from ._graph import Body, Buffer, prune, record, recording
+from ._graph import Body, Buffer, KernelBody, prune, record, recording
 from ._guards import guards_of
 from ._location import Location, here, mistake, placed
 from ._lowering import Lowering
 from ._options import WaveCompileOptions
 from ._program import LEAST, MOST, Program
+from ._reliance import moves
 from ._schedule import Schedule
 from ._signature import Annotation, Signature
+from ._supplied import Supplier
 from ._symbols import Expr, is_index, names
 from ._tiles import Tile, is_float
 from ._types import MOST_AXES, GenericMemory, MemoryType, Plain, SymbolBind, unbound
@@ -32,11 +34,16 @@ _REMEMBERED: Final = 1024
 
 
 _Types = tuple[tuple[TypeVar, str], ...]
+_Pairs = frozenset[tuple[int, int]]
+"""The positions of arguments that are one array."""
 
 
 class _Binary(NamedTuple):
     kernel: CompiledKernel
     signature: Signature
+    supplier: Supplier | None
+    apart: list[tuple[int, int]]
+    """The positions of arrays between which it moves elements, so that it would have a race if they were one."""
 
 
 class _Widening(CompiledKernel):
@@ -54,7 +61,8 @@ class CompiledTileKernel:
     It is traced again when a global, a closure's variable or anything else that the function refers to has changed.
     """
 
-    def __init__(self, source: "TileKernel", options: WaveCompileOptions) -> None:
+    def __init__(self, source: "TileKernel", options: WaveCompileOptions, shared: _Pairs = frozenset()) -> None:
+        self._shared = shared
         self._source, self._options, self._count = source, options, len(source._annotations)
         self._parameters = _parameters(source._annotations, options._types(), source._location)
         self._key = _capture.key_for(self)
@@ -62,10 +70,11 @@ class CompiledTileKernel:
 
     def _build(self, earlier: _Binary | None) -> None:
         source = self._source
-        self._binary = source._build(self._options, self._parameters, earlier)
+        self._binary = source._build(self._options, self._parameters, self._shared, earlier)
         self._launch = _Widening(self._binary.kernel.module, 0)
         self._launch.owner = self
         self._widened: dict[bool, CompiledKernel] = {}
+        self._in_place: dict[_Pairs, CompiledTileKernel] = {}
         self._guards = guards_of(source.function, *(getattr(each, "apply_fn", None) for each in source.constraints))
 
     def _current(self) -> _Binary:
@@ -95,20 +104,37 @@ class CompiledTileKernel:
     def __call__(self, /, *arguments: Any, stream: Any = None, **keywords: Any) -> None:
         if _capture.is_compiling():
             return _capture.launch(self._key, arguments, keywords if stream is None else {**keywords, "stream": stream})
+        logs = None
         if keywords or len(arguments) != self._count:
+            logs = None if "debug_logs" in self._parameters else keywords.pop("debug_logs", None)
             arguments = self._source._bind(arguments, keywords)
         if not self._guards.hold():
             self._build(self._binary)
+        if self._binary.apart and (twin := self._twin_for(arguments)):
+            return twin(*arguments, stream=stream, **({} if logs is None else {"debug_logs": logs}))
         try:
-            self._launch(*arguments) if stream is None else self._launch(*arguments, stream=stream)
+            if self._binary.supplier is not None:
+                self._binary.supplier.launch(functools.partial(self._launch, stream=stream), arguments, logs)
+            elif stream is None:
+                self._launch(*arguments)
+            else:
+                self._launch(*arguments, stream=stream)
         except ValueError:
             self._require_ranks(arguments)
             raise
 
+    def _twin_for(self, arguments: tuple[Any, ...]) -> "CompiledTileKernel | None":
+        """What to call instead if one array is given as both the source and the destination of a move."""
+        if not (shared := frozenset((a, b) for a, b in self._binary.apart if arguments[a] is arguments[b])):
+            return None
+        if shared not in self._in_place:
+            self._in_place[shared] = CompiledTileKernel(self._source, self._options, self._shared | shared)
+        return self._in_place[shared]
+
     def _require_ranks(self, arguments: tuple[Any, ...]) -> None:
         """The binary has refused a wrong rank, but does not know the dimensions' names."""
         signature = self._binary.signature
-        for (name, wanted), given in zip(signature.parameters.items(), arguments, strict=True):
+        for (name, wanted), given in zip(signature.parameters.items(), arguments, strict=False):
             if isinstance(wanted, MemoryType) and len(shape := getattr(given, "shape", wanted.dims)) != len(
                 wanted.dims
             ):
@@ -119,7 +145,7 @@ class CompiledTileKernel:
         """The kernel with 64-bit indices, and perhaps `int` arguments, for a launch that 32 bits do not suit."""
         parameters, options = self._parameters, self._options
         integers = {
-            name: each for name, each in zip(parameters, arguments, strict=True) if parameters[name] == Plain(i32)
+            name: each for name, each in zip(parameters, arguments, strict=False) if parameters[name] == Plain(i32)
         }
         is_long = any(is_index(each) and not LEAST <= each <= MOST for each in integers.values())
         if not is_long and options.index_type is not None:
@@ -127,7 +153,7 @@ class CompiledTileKernel:
         if is_long not in self._widened:
             parameters = {**parameters, **dict.fromkeys(integers if is_long else (), Plain(i64))}
             options = replace(options, index_type=options.index_type or i64)
-            self._widened[is_long] = self._source._build(options, parameters).kernel
+            self._widened[is_long] = self._source._build(options, parameters, self._shared).kernel
         return self._widened[is_long]
 
     def __repr__(self) -> str:
@@ -215,7 +241,11 @@ class TileKernel:
         raise TypeError("a tile kernel takes no grid: call it with its arguments alone")
 
     def _build(
-        self, options: WaveCompileOptions, parameters: Mapping[str, Annotation], earlier: _Binary | None = None
+        self,
+        options: WaveCompileOptions,
+        parameters: Mapping[str, Annotation],
+        shared: _Pairs,
+        earlier: _Binary | None = None,
     ) -> _Binary:
         name = self._name
         signature = Signature(name, parameters, options._values())
@@ -228,7 +258,13 @@ class TileKernel:
         for node in body.walk():
             if node.kind == "parameter" and node.dtype is f64 and isinstance(parameters[node.detail], Plain):
                 signature.parameters[node.detail] = Plain(f64)
-        schedule = Schedule(body, users, self.constraints, signature, options.reproducible)
+        order = list(parameters)
+        moved = {(order.index(a), order.index(b)): dims for (a, b), dims in moves(body).items() if {a, b} <= {*order}}
+        apart = [(a, b) for a, b in moved if a != b and (a, b) not in shared]
+        # Along these, one workgroup would overwrite what another has yet to read.
+        unsplit = {dim for pair, dims in moved.items() if pair not in apart for dim in dims}
+        schedule = Schedule(body, users, self.constraints, signature, options.reproducible, unsplit)
+        supplier = Supplier(body, signature)
         if reads and not schedule.written:
             raise self._location.error(f"kernel '{name}' writes nothing", "store its result with `wl.write`")
         program = Program(name, signature, self._location, options.use_fast_math, body.default_float)
@@ -241,7 +277,10 @@ class TileKernel:
             module = Module(program.finish(options.reproducible, options.index_type == i64, *hints, split=False))
         except CompileError as error:
             raise placed(error, program.location) from None
-        return earlier if earlier and earlier.kernel.module == module else _Binary(module[name], signature)
+        kernel = earlier.kernel if earlier and earlier.kernel.module == module else module[name]
+        return _Binary(
+            kernel, signature, supplier or None, [pair for pair in apart if moved[pair] & schedule.splits.keys()]
+        )
 
     def _symbols_in(self, body: Body, signature: Signature) -> set[Expr]:
         exprs = [each for node in body.walk() for each in (*node.dims, *node.exprs)]
@@ -249,8 +288,10 @@ class TileKernel:
         exprs += [it for each in self.constraints for it in vars(each).values() if isinstance(it, Expr)]
         return {symbol for expr in exprs for symbol in signature.reached(expr)}
 
-    def _trace(self, signature: Signature, types: Mapping[TypeVar, DType]) -> Body:
-        with recording(Body(default_float=_default_float(signature.parameters.values()), types=types)) as body:
+    def _trace(self, signature: Signature, types: Mapping[TypeVar, DType]) -> KernelBody:
+        default = _default_float(signature.parameters.values())
+        body = KernelBody(signature=signature, constraints=self.constraints, default_float=default, types=types)
+        with recording(body):
             values: dict[str, Any] = {}
             for name, annotation in signature.parameters.items():
                 if isinstance(annotation, MemoryType):
@@ -288,7 +329,8 @@ def _annotations(function: Any, binder: inspect.Signature, location: Location) -
         given = annotations[name]
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) or name == "stream":
             raise location.error(
-                f"a tile kernel cannot have the parameter `{parameter.replace(annotation=parameter.empty)}`"
+                f"a tile kernel cannot have the parameter `{parameter.replace(annotation=parameter.empty)}`",
+                "give each parameter a plain name, other than `stream`",
             )
         is_number = is_element_type(given) or (isinstance(given, type) and given in (int, float, bool))
         if not is_number and not isinstance(given, MemoryType | GenericMemory | SymbolBind | TypeVar):

@@ -176,7 +176,10 @@ class Lowering:
 
     def _read(self, node: Node) -> Value:
         if node.op and node.detail in self._schedule.written:
-            raise node.location.error(f"{node.op} cannot come from `{node.detail.name}`, which the kernel writes")
+            raise node.location.error(
+                f"{node.op} cannot come from `{node.detail.name}`, which the kernel writes",
+                "read it from another array",
+            )
         view, bounds = self._views.view(node, node.args)
         value = self._program.load(view)
         self._zero_beyond[value] = bounds
@@ -331,7 +334,9 @@ class Lowering:
     def _scalar(self, expr: Expr) -> Integer:
         found, doubts = self._places.doubtful(expr)
         for axis in self._program.axes_of(found.index):
-            raise self._program.location.error(f"one number is needed here, but the value varies along {axis.dim}")
+            raise self._program.location.error(
+                f"one number is needed here, but the value varies along {axis.dim}", f"reduce it over {axis.dim}"
+            )
         self._places.settle(doubts, [*union(nodes_in([expr])), *self._views.mask_dims], self._views.mask)
         return found
 
@@ -354,7 +359,7 @@ class Lowering:
         loop: Loop = node.detail
         assert node.body is not None
         if loop.dim in self._places.inner:
-            raise node.location.error(f"this loop is inside another along {loop.dim}")
+            raise node.location.error(f"this loop is inside another along {loop.dim}", "go along another dimension")
         translate = self._counted_loop if loop.condition is None else self._while_loop
         self._results[node] = translate(node, loop, node.body)
 

@@ -5,7 +5,7 @@ from typing import Final
 
 from .._dtypes import DType, DTypeLike, bool as boolean, f32, i64, u8, u16, u32, u64
 from .._formulas import X, Y, fn
-from ._graph import Node, iterated_dims, node_for, nodes_in, open_bodies, position_along, record
+from ._graph import Node, iterated_dims, kernel_body, node_for, nodes_in, position_along, record
 from ._location import mistake
 from ._symbols import Expr, build
 from ._tiles import Operand, Tile, apply, describe, node_of, operand_of, union, with_dims
@@ -101,4 +101,4 @@ def _scaled(dim: Expr, ratio: int, divides: bool) -> Expr:
             return whole
     if divides:
         return build("//" if dim.number is not None and dim.number % ratio == 0 else "/", dim, ratio)
-    return build("*", ratio, dim) if ratio * dim in open_bodies()[0].declared else build("*", dim, ratio)
+    return build("*", ratio, dim) if ratio * dim in kernel_body().declared else build("*", dim, ratio)

@@ -12,7 +12,7 @@ from ._constraints import AUTO
 from ._doubts import NO_DOUBTS, Check, Doubts, merged, used_where
 from ._graph import Node, node_for
 from ._program import LEAST, MOST, Program
-from ._schedule import LARGEST_TILE, Schedule, Split
+from ._schedule import LARGEST_TILE, Schedule
 from ._signature import Signature
 from ._symbols import DIVISIONS, WORKGROUPS, Expr, expr_of, floored, refuse_threads
 
@@ -270,7 +270,7 @@ class Places:
         shapes = {}
         for split in splits:
             program.location = split.location
-            axis, step = shapes[split.dim] = self._axis(split.dim, split.size, self._is_exact(split))
+            axis, step = shapes[split.dim] = self._axis(split.dim, split.size, split.is_exact)
             if split.is_primary:
                 if split.count is None:
                     count = Index.apply(
@@ -300,10 +300,6 @@ class Places:
                 self._outer[split.dim].covers = None
         program.location = location
 
-    def _is_exact(self, split: Split) -> bool:
-        # No tile has the axis of a part that a loop then goes along, so the loader has no reason to choose well.
-        return split.is_pinned or split.dim in self._schedule.tilings
-
     def place(self, dim: Expr, axis: Axis | None, start: Value, step: Index | None, is_regular: bool) -> Place:
         """The place of a tile. A regular one is among those that cover the dimension from 0."""
         if is_regular:
@@ -328,7 +324,9 @@ class Places:
         if place.axis is None:
             return place
         if (place.axis.most or 0) > LARGEST_TILE:
-            raise self._program.location.error(f"a tile has at most {LARGEST_TILE} elements along {dim}")
+            raise self._program.location.error(
+                f"a tile has at most {LARGEST_TILE} elements along {dim}", "give it a smaller tile size"
+            )
         if place.axis.is_whole and place.cap is None:
             self._required_size(dim, "held whole")
             fits = dim <= LARGEST_TILE

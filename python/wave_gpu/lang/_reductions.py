@@ -188,9 +188,13 @@ def mma(lhs: Tile, rhs: Tile, acc: Tile, mma_type: object = None) -> Tile:
     if a.dtype is not b.dtype and not (a.dtype.is_float8 and b.dtype.is_float8):
         raise mistake(f"mma takes operands of one type, not {a.dtype} and {b.dtype}", "convert one with `wl.cast`")
     if a.dtype is boolean or (not is_float(a.dtype) and a.dtype.itemsize > 4):
-        raise mistake(f"mma takes floats, or integers of up to 32 bits, not {a.dtype}")
+        raise mistake(
+            f"mma takes floats, or integers of up to 32 bits, not {a.dtype}", "convert the operands with `wl.cast`"
+        )
     wanted = f64 if a.dtype is f64 else f32 if is_float(a.dtype) else i32
     c = converted(c, wanted) if c.is_plain else c
     if c.dtype is not wanted:
-        raise mistake(f"mma of {a.dtype} accumulates in {wanted}, not {c.dtype}")
+        raise mistake(
+            f"mma of {a.dtype} accumulates in {wanted}, not {c.dtype}", f"start the accumulator with `wl.{wanted}`"
+        )
     return Tile(record("mma", c.dims, c.dtype, [a, b, c], detail=summed[0]))

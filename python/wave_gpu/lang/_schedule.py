@@ -1,6 +1,6 @@
 """Turns constraints, and the lack of them, into a role for each dimension."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Final, TypeVar
 
@@ -12,10 +12,12 @@ from ._constraints import (
     TilingConstraint,
     WaveConstraint,
     WorkgroupConstraint,
+    grid_axes,
 )
 from ._graph import Body, Node
 from ._location import Location
 from ._partial import Parts, first_reduction
+from ._reliance import StartUses, has_result_for_each_tile
 from ._signature import Signature
 from ._sources import Sources, Start
 from ._symbols import ONE, WORKGROUPS, Expr, as_expr, names
@@ -44,7 +46,9 @@ class Split:
     count: Expr | None = None
     is_primary: bool = True
     is_pinned: bool = False
-    """Whether the kernel's meaning depends on the size."""
+    """Whether the kernel's meaning depends on the size, and on which workgroup has each tile."""
+    is_exact: bool = False
+    """Whether it depends at least on the size."""
 
 
 @dataclass
@@ -69,7 +73,9 @@ class Schedule:
         constraints: Sequence[Constraint],
         signature: Signature,
         reproducible: bool,
+        unsplit: Container[Expr],
     ) -> None:
+        """Only a constraint may split a dimension in `unsplit`."""
         self._body, self._users, self._constraints, self._signature = body, users, constraints, signature
         self._loops = [node for node in body.walk() if node.kind == "loop"]
         self.sources = Sources(body, signature)
@@ -86,8 +92,8 @@ class Schedule:
         for each in constraints:
             if isinstance(each, Assumption):
                 self._assume(each)
-        splits = self._given_splits() or self._automatic_splits(reproducible)
-        self.splits = {split.dim: split for split in splits if self._is_sound(split)}
+        splits = self._given_splits() or self._automatic_splits(reproducible, unsplit)
+        self.splits = {split.dim: split for split in splits if self._is_sound(split, self._fit(split))}
         self.reproducible = reproducible
         if reproducible:
             for loop in self._loops:
@@ -170,7 +176,9 @@ class Schedule:
         if dim not in self._scalars:
             return size
         if is_pinned and size is not None and size.number != 1:
-            raise self._scalars[dim].location.error(f"one number is needed here, but a tile has {size} along {dim}")
+            raise self._scalars[dim].location.error(
+                f"one number is needed here, but a tile has {size} along {dim}", f"give {dim} a tile size of 1"
+            )
         return ONE
 
     def _tilings(self) -> dict[Expr, Tiling]:
@@ -178,12 +186,18 @@ class Schedule:
         for dim in dict.fromkeys(node.detail.dim for node in self._loops):
             loops = [node for node in self._loops if node.detail.dim == dim]
             is_while = any(node.detail.condition is not None for node in loops)
-            is_pinned = is_while or any(node.detail.step != 1 for node in loops)
+            is_pinned = is_while or any(node.detail.step != 1 or (node.body and node.body.is_exact) for node in loops)
             size, start, trips = ONE if is_while else None, as_expr(0), None
             if constraint := given.get(dim):
                 size, start = self._size(constraint), as_expr(constraint.start)
                 trips = None if constraint.iters is None else as_expr(constraint.iters)
                 is_pinned |= trips is not None or start.number != 0
+            bodies = [loop.body for loop in loops if loop.body]
+            uses = StartUses([node for body in bodies for node in body.walk()], dim, self._signature)
+            size = size if dim in self._scalars else uses.size(size)
+            is_pinned |= uses.needs_exactly(size)
+            is_pinned |= size is not None and any(has_result_for_each_tile(body, dim) for body in bodies)
+            if constraint:
                 self._require_positive(constraint, is_pinned)
             is_carried = any(dim in value.dims for node in loops for value in node.args)
             for loop in (each for each in loops if each.body and any(it.kind == "element" for it in each.body.nodes)):
@@ -205,7 +219,8 @@ class Schedule:
         given = None if tiling.size is None else tiling.size.number
         along = [node for node in nodes if node.kind in ("reduce", "scan", "combine") and node.detail == dim]
         sums = [node for node in along if node.kind == "combine" or (node.op == "add" and is_float(node.dtype))]
-        if tiling.is_pinned or dim in self.splits or not (sums or tiling.is_carried or (given and along)):
+        is_needed = tiling.size is None if tiling.is_pinned else sums or tiling.is_carried or (given and along)
+        if dim in self.splits or not is_needed:
             return
         beside = {each for node in nodes if dim in node.dims for each in node.dims}
         has_whole = any(each not in self.splits and each not in self.tilings for each in beside)
@@ -236,13 +251,8 @@ class Schedule:
 
     def _given_splits(self) -> list[Split]:
         given = list(self._by_dim(WorkgroupConstraint).values())
-        taken = {each.workgroup_dim for each in given}
-        free = (axis for axis in range(len(WORKGROUPS) + len(given)) if axis not in taken)
         splits: list[Split] = []
-        for each in given:
-            group = next(free) if each.workgroup_dim is None else each.workgroup_dim
-            if group >= len(WORKGROUPS):
-                raise each.location.error(f"the grid has at most {len(WORKGROUPS)} axes")
+        for each, group in zip(given, grid_axes(given), strict=True):
             if each.primary and (others := [s.dim for s in splits if s.group == group and s.is_primary]):
                 raise each.location.error(
                     f"{each.dim} and {others[0]} both have workgroup_dim {group}", "to share it, pass `primary=False`"
@@ -254,22 +264,24 @@ class Schedule:
         exprs += [each for split in splits for each in (split.offset, split.count) if each is not None]
         exprs += [each for tiling in self.tilings.values() for each in (tiling.start, tiling.trips) if each is not None]
         used = set(_leaves([self._signature.resolve(expr) for expr in exprs]))
-        for split, constraint in zip(splits, given, strict=True):
+        for split in splits:
             sharing = [other for other in splits if other.group == split.group]
             if not any(other.is_primary for other in sharing):
-                raise split.location.error(f"workgroup_dim {split.group} has no primary constraint")
+                raise split.location.error(
+                    f"workgroup_dim {split.group} has no primary constraint", "leave out `primary=False` from one"
+                )
             is_placed = split.offset is not None or split.count is not None or split.group in self.reorderings
             split.is_pinned = is_placed or len(sharing) > 1 or WORKGROUPS[split.group] in used
             split.size = self._as_scalar(split.dim, split.size, split.is_pinned)
-            self._require_positive(constraint, split.is_pinned or split.dim in self.tilings)
         return splits
 
-    def _automatic_splits(self, reproducible: bool) -> list[Split]:
+    def _automatic_splits(self, reproducible: bool, unsplit: Container[Expr]) -> list[Split]:
         """Whatever the outputs have, the last dimension first, and then what atomics may combine."""
         dims = {dim: node for node, own in self._effects for dim in own[::-1]}
         dims = {dim: node for dim, node in dims.items() if not first_reduction(self._body, dim)}
         if not reproducible and any(node.kind == "atomic" for node, _ in self._effects):
             dims |= {node.detail: node for node in self._body.walk() if node.kind == "reduce"}
+        dims = {dim: node for dim, node in dims.items() if dim not in unsplit}
         dims |= self._scalars
         chosen = [dim for dim in dims if dim not in self.tilings and self._signature.resolve(dim).number != 1]
         if len(chosen) > len(WORKGROUPS):
@@ -291,25 +303,39 @@ class Schedule:
                     found.add(node)
         return found
 
-    def _is_sound(self, split: Split) -> bool:
+    def _inside_loops(self, dim: Expr) -> set[Node]:
+        return {node for loop in self._loops if loop.detail.dim == dim and loop.body for node in loop.body.walk()}
+
+    def _fit(self, split: Split) -> bool:
+        """Suits its size to the indices that come from its `tile_start`, and says whether there are any."""
+        inside = self._inside_loops(split.dim)
+        uses = StartUses([node for node in self._body.walk() if node not in inside], split.dim, self._signature)
+        split.size = uses.size(split.size)
+        # No tile has the axis of a part that a loop then goes along, so the loader has no reason to choose well.
+        split.is_exact = split.is_pinned or split.dim in self.tilings or uses.needs_exactly(split.size)
+        if constraint := self._by_dim(WorkgroupConstraint).get(split.dim):
+            self._require_positive(constraint, split.is_exact)
+        return bool(uses) and split.size is not None
+
+    def _is_sound(self, split: Split, gives_indices: bool) -> bool:
         """Whether to split. Otherwise one workgroup holds all of the dimension, which gives the same result."""
         reduction = first_reduction(self._body, split.dim)
         lacking = [node for node, dims in self._effects if split.dim not in dims]
         combining = {node for node in lacking if not self._users.get(node)}
         parts = Parts(self._body, split.dim, combining, self._per_workgroup(split))
-        if split.is_pinned:
+        if split.is_pinned or gives_indices:
             fits = split.size is not None and (self._signature.resolve(split.dim) <= split.size).number
             if reduction and not parts.are_combined and not fits:
                 raise reduction.location.error(
                     f"this covers all of {split.dim}, which line {split.location.line} splits across workgroups",
-                    "combine the parts with an atomic, or write each to a place that depends on the workgroup",
+                    "combine the parts with an atomic, or write each to a place that depends on the workgroup; "
+                    f"to use each tile's own result, go along it with `wl.iterate({split.dim})` and a TilingConstraint",
                 )
+        if split.is_pinned:
             return True
         if not parts.are_combined or (split.dim in self.tilings and split.size is None):
             return False
-        inside = {
-            node for loop in self._loops if loop.detail.dim == split.dim and loop.body for node in loop.body.walk()
-        }
+        inside = self._inside_loops(split.dim)
         read = {node.detail for node in self._body.walk() if node.kind == "read"}
         is_placed = any(node.kind == "tile_start" and node.detail == split.dim for node in self._body.walk())
         # A kernel that knows its position may count its workgroups, or have them wait for each other.

@@ -145,7 +145,10 @@ class RegisterType:
     def __call__(self, value: Operand) -> Tile:
         filler = node_of(value, self.dtype)
         if not set(filler.dims) <= set(self.dims):
-            raise mistake(f"{value} does not fit in a tile of {names(self.dims)}")
+            raise mistake(
+                f"{value} does not fit in a tile of {names(self.dims)}",
+                "fill it with a value that has no other dimension",
+            )
         return with_dims(filler, self.dims)
 
 
@@ -290,7 +293,8 @@ def leaf(value: Any) -> Expr:
         return as_expr(value)
     node = operand_of(value)
     if is_float(node.dtype):
-        raise mistake(f"an index is an integer, not {describe(node)}", "convert it with `wl.cast(x, wl.i32)`")
+        hint = "divide with `//`, or " * node.is_plain + "convert it with `wl.cast(x, wl.i32)`"
+        raise mistake(f"an index is an integer, not {describe(node)}", hint)
     if node.kind == "map" and node.op == "cast" and node.dtype is i64 and node.args[0].dtype is i32:
         node = _as_index(node.args[0], i64)
     return node.leaf

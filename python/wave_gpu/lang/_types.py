@@ -23,11 +23,11 @@ class AddressSpace(enum.Enum):
 def element_type(dtype: Any) -> DType:
     """An element type, or an error on the user's line."""
     if isinstance(dtype, TypeVar):
-        from ._graph import open_bodies  # The graph is made of these types.
+        from ._graph import is_tracing, kernel_body  # The graph is made of these types.
 
-        if not open_bodies() or dtype not in open_bodies()[0].types:
+        if not is_tracing() or dtype not in kernel_body().types:
             raise unbound(dtype, here())
-        return open_bodies()[0].types[dtype]
+        return kernel_body().types[dtype]
     try:
         return as_dtype(dtype)
     except TypeError as error:

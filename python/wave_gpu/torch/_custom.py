@@ -213,7 +213,7 @@ def _cast(value: Any, dtype: torch.dtype) -> Any:
 def _parameters(kernel: Any) -> dict[str, bool]:
     """Each parameter's name, and whether a caller must give it."""
     if isinstance(kernel, CompiledTileKernel):
-        kernel = kernel.kernel
+        return dict.fromkeys(kernel._parameters, True)
     if isinstance(kernel, CompiledKernel):
         return dict.fromkeys(kernel.parameters, True)
     if not callable(kernel):
