@@ -138,7 +138,8 @@ MISTAKES = [
     ),
     (
         lambda x, y: wl.broadcast(wl.read(x), [M, K]),
-        "f32[M, N] cannot be broadcast to [M, K], which lacks one of its dimensions | list all of [M, N], or reduce it first",
+        "f32[M, N] cannot be broadcast to [M, K], which lacks one of its dimensions"
+        " | list all of [M, N], or reduce it first",
     ),
     (
         lambda x, y: wl.permute(wl.read(x), [N]),

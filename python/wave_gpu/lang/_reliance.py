@@ -1,7 +1,7 @@
 """Finds where a kernel's results rely on how a dimension is cut into tiles."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Final
 
 from ._graph import Body, Node, node_for
@@ -88,9 +88,16 @@ def _uncast(index: Expr) -> Node | None:
     return None
 
 
+def _inside_out(body: Body) -> Iterator[Node]:
+    """Each node after its inputs, among which are its body's results."""
+    for node in body.nodes:
+        yield from _inside_out(node.body) if node.body else ()
+        yield node
+
+
 def has_result_for_each_tile(body: Body, dim: Expr) -> bool:
     """Whether a loop uses a reduction of its tile by itself, as a scale is, and not as part of a running one."""
-    nodes = list(body.walk())
+    nodes = list(_inside_out(body))
     running = _derived(nodes, body.carried)
     alone = [node for node in nodes if node not in running or node.kind == "write"]
     along = [node for node in alone if node.kind in ("reduce", "scan", "combine", "mma") and node.detail == dim]
