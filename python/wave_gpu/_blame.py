@@ -35,6 +35,8 @@ def _misuse(node: ast.AST, rank: int, parents: dict[ast.AST, ast.AST]) -> str | 
         entries = outer.slice.elts if isinstance(outer.slice, ast.Tuple) else [outer.slice]
         if rank < 0 or any(isinstance(entry, ast.Slice | ast.Starred) for entry in entries):
             return "an array" if rank < 0 else None
+        if any(isinstance(entry, ast.Constant) and entry.value is None for entry in entries):
+            return None
         node, indices = outer, indices + len(entries)
     is_operand = isinstance(outer, ast.BinOp | ast.UnaryOp) or (
         isinstance(outer, ast.Compare) and not isinstance(outer.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn)

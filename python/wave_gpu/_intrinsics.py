@@ -9,7 +9,7 @@ from ._dtypes import DTypeLike
 from ._errors import outside_kernel
 from ._gradients.helpers import stop_gradient as stop_gradient
 from ._maths import cdiv as cdiv
-from ._vectors import matrix as matrix, vector as vector
+from ._vectors import matrix as matrix, quaternion as quaternion, vector as vector
 
 T = TypeVar("T")
 Index = int | tuple[int, ...]

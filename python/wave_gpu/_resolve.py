@@ -26,6 +26,7 @@ from . import _native, _structs
 from ._dtypes import ArrayType, NarrowFloat, as_dtype, const, is_element_type
 from ._errors import CompileError
 from ._gradients.helpers import CustomGradient
+from ._gradients.launches import Variable
 from ._interop import refuse_masked
 from ._source import Source, parse_definition, source_of
 from ._vectors import Vector, VectorType
@@ -120,7 +121,7 @@ class Resolver:
         if value is _MISSING:
             return ("Undefined",)
         for position, name in enumerate(attributes):
-            if type(value) is dict or (isinstance(value, np.ndarray) and name == "view"):
+            if type(value) is dict or (isinstance(value, np.ndarray) and callable(getattr(value, name, None))):
                 return ("Attributes", self.constant(value), attributes[position:])
             holder, value = value, getattr(value, name, _MISSING)
             if (isinstance(value, MethodType) and isinstance(holder, Vector)) or (
@@ -260,17 +261,29 @@ class Resolver:
 
     def _numbers(self, value: np.generic | np.ndarray[Any, Any]) -> Constant:
         refuse_masked(value)
-        if value.dtype.kind == "c" and isinstance(value, np.ndarray) and value.ndim == 1:
-            self.guards.check(functools.partial(_is_unchanged, value, snapshot(value)))
-            return self._sequence(tuple(value))
-        if not is_element_type(value.dtype):
+        try:
+            compound = _structs.compound_type(value.dtype) if value.ndim else None
+        except TypeError:
+            compound = None
+        if compound is None and not is_element_type(value.dtype):
             return ("Unsupported", f"NumPy data of type {value.dtype}")
         if value.nbytes > _native.CONSTANT_BYTES:
             return ("Unsupported", f"an array of more than {_native.CONSTANT_BYTES} bytes (pass it as an argument)")
         if isinstance(value, np.ndarray):
             self.guards.check(functools.partial(_is_unchanged, value, snapshot(value)))
-        name, data = as_dtype(value.dtype).name, value.astype(value.dtype.newbyteorder("<")).tobytes()
-        return ("Table", name, value.shape, data) if value.ndim else ("Scalar", name, int.from_bytes(data, "little"))
+        if compound is not None:
+            return ("CompoundTable", self.constant(compound), value.ndim, _table_of(value))
+        return _table_of(value)
+
+
+def _table_of(value: Any) -> Constant:
+    """The numbers of NumPy's data. The parts of a complex number are a last axis, and records give a table for each field."""
+    if value.dtype.names:
+        return ("Tuple", [_table_of(value[name]) for name in value.dtype.names])
+    if value.dtype.kind == "c":
+        value = np.stack([value.real, value.imag], -1)
+    name, data = as_dtype(value.dtype).name, value.astype(value.dtype.newbyteorder("<")).tobytes()
+    return ("Table", name, value.shape, data) if value.ndim else ("Scalar", name, int.from_bytes(data, "little"))
 
 
 def look_up(function: FunctionType, name: str, guards: _native.Guards) -> object:
@@ -331,7 +344,7 @@ def _holds_device_array(value: Any, depth: int = _DEEPEST_TUPLE) -> bool:
         )
         return any(_holds_device_array(member, depth - 1) for member in members[: _native.PARAMS])
     is_array = hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")
-    return is_array and not isinstance(value, np.ndarray | type)
+    return isinstance(value, Variable) or (is_array and not isinstance(value, np.ndarray | type))
 
 
 def _still_holds_array(holder: object, name: str) -> bool:
@@ -442,6 +455,8 @@ def _describe(value: object) -> str:
         return f"the module `{value.__name__}`"
     if isinstance(value, dataclasses.Field):
         return f"the default factory of `{value.name}` (give that field a value)"
+    if isinstance(value, Variable):
+        return "a `Variable` that is compiled in, and would have no gradient (pass it as a plain argument)"
     if isinstance(value, type):
         return f"the class `{value.__name__}`"
     if hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__"):

@@ -198,6 +198,13 @@ def matrix(shape: tuple[int, int], dtype: DTypeLike = "f32") -> VectorType:
     return type_of(tuple(map(operator.index, shape)), as_dtype(dtype))
 
 
+def quaternion(dtype: DTypeLike = "f32") -> VectorType:
+    """The type of a quaternion of these floats."""
+    if (part := as_dtype(dtype)).dtype.kind != "f":
+        raise TypeError(f"a quaternion holds floats, not {part}")
+    return type_of("quaternion", part)
+
+
 vec2: Final = type_of((2,), None)
 """A vector of two numbers. In an array they are `f32`."""
 vec3: Final = type_of((3,), None)

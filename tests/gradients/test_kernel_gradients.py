@@ -469,3 +469,40 @@ def test_the_command_saves_a_backward_kernel_that_assembles_again(emulator, tmp_
     assert of_x.to_list() == pytest.approx([6, 24])
     with pytest.raises(ValueError, match="'y' overlaps 'x'"):
         backward(x, x, 2, of_x, wg.ones(2), wg.zeros(()))
+
+
+def test_quaternions_of_doubles(emulator):
+    @wg.kernel
+    def spin(q, w, out):
+        i = wg.thread_id()
+        turn = wg.normalize(q[i] + wg.quaternion(wg.f64)(w[i], 0) * q[i] * 0.1)
+        out[i] = wg.quat_rotate(turn, w[i].zxy)
+
+    types = [wg.quaternion(wg.f64), wg.vector(3, wg.f64)]
+    assert_gradients(launching(spin, (4, 3)), sample(4, 4), sample(4, 3), types=types)
+    with pytest.raises(TypeError, match="a quaternion holds floats"):
+        wg.quaternion(wg.i32)
+
+
+def test_reshaped_arrays_and_variables_that_only_some_paths_assign(emulator):
+    @wg.kernel
+    def chain(x, out):
+        i = wg.thread_id()
+        for j, value in enumerate(x.reshape(3, -1)[i]):
+            if j > 0:
+                out.ravel()[i] += value * before  # noqa: F821
+            if j == 0 or value > 0:
+                before = wg.sin(value)  # noqa: F841
+
+    assert_gradients(launching(chain, (3, 1), size=3), sample(2, 9))
+
+
+def test_complex_functions_on_the_axes(emulator):
+    @wg.kernel
+    def waves(x, out):
+        i = wg.thread_id()
+        z = complex(x[i, 0], x[i, 1])
+        total = cmath.sinh(z) + cmath.cos(z) + cmath.asinh(z) + cmath.acos(z) + cmath.rect(z.real, z.imag)
+        out[i] = total.real, total.imag
+
+    assert_gradients(launching(waves, (3, 2), size=3), [[0, 0], [0.5, 0], [0, -0.5]])

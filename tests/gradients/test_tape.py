@@ -281,3 +281,27 @@ def test_a_launch_that_failed_has_no_gradient(emulator):
         wg.synchronize()
     with pytest.raises(wg.WaveError):
         tape.gradient(y, x, seed=1).numpy()
+
+
+def test_a_variable_that_a_method_reads_from_its_instance(device):
+    class Spring:
+        def __init__(self):
+            self.stiffness = wg.Variable(3)
+
+        @wg.kernel
+        def pull(self, x):
+            x[wg.thread_id()] *= self.stiffness
+
+    spring, x = Spring(), wg.array([1, 2])
+    with wg.Tape() as tape:
+        spring.pull(x)
+        spring.pull(x)
+    assert tape.gradient(x, spring.stiffness, seed=1) == 2 * 3 * (1 + 2)
+
+
+def test_a_read_by_numpy_is_reported_on_the_line_that_called_it(emulator):
+    x = wg.array([3, 4])
+    with wg.Tape() as tape:
+        unit = x / np.linalg.norm(x)
+    with pytest.raises(wg.GradientError, match=r"test_tape\.py:\d+: the host reads"):
+        tape.gradient(unit, x, seed=1)

@@ -159,3 +159,75 @@ def test_each_call_makes_its_own_private_array(device):
     out = zeros(2)
     two(out, size=1)
     assert out.tolist() == [11, 12]
+
+
+def reshaped(out, a):
+    rows = a.reshape(-1, out.shape[1])
+    for i in range(len(rows)):
+        out[i, 0] = rows[i, -1] + a.ravel()[i] + np.reshape(a[1], (2, 3, 2))[i % 2, 2, 1]
+    out[0, 1] = a[:, :, ::2].reshape(12)[7] + a[:1, 2:, :].reshape(2, 2)[1, 0] + a[1, 1, ::-1].reshape(2, 2)[1, 0]
+    out[1, 1] = a[:, :0].reshape(0, 5).size + a[:, :, 1:2].ravel()[4]
+    a.reshape((4, 6))[2, 1] = -1
+    np.asarray(a[0])[0, 0] = -2
+
+
+def test_reshape_gives_a_view(device):
+    run_both(reshaped, zeros((8, 3)), np.arange(24.0).reshape(2, 3, 4))
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda a: a.T.reshape(6)[0], "not evenly spaced"),
+        (lambda a: a.reshape(4)[0], "6 elements cannot be given this shape"),
+        (lambda a: a.reshape(4, -1)[0, 0], "6 elements cannot be given this shape"),
+        (lambda a: a.reshape(-1, -1)[0, 0], "6 elements cannot be given this shape"),
+        (lambda a: a.reshape(-2, -3)[0, 0], "6 elements cannot be given this shape"),
+        (lambda a: a.reshape(3, 2)[0, 2], "index 2 is out of bounds"),
+    ],
+)
+def test_a_reshape_that_cannot_be(emulator, function, message):
+    @wg.kernel
+    def read(out, a):
+        out[0] = function(a)
+
+    with pytest.raises(wg.KernelError, match=message):
+        read(zeros(1), zeros((2, 3)), size=1)
+
+
+def small_integer_arrays(out, x):
+    counts, typed, ids, mask = np.array([0, 0, 0]), np.zeros((2, 2), np.int32), np.array([len(x), 1]), x[0] > 0
+    counts[0], counts[1:] = x[0, 0], x[0, 1:]
+    typed[int(x[0, 0]) - 2, 1], typed[1] = x[0, 1], (1.5, x[0, 2])
+    typed[1, 0] += 0.75
+    ids[1], mask[1] = x[0, 0], 7
+    out[0], out[1], out[2, :2], out[3] = counts, typed.ravel()[1:], ids, mask
+
+
+def test_a_small_array_of_integers_casts_what_it_is_given(device):
+    run_both(small_integer_arrays, zeros((4, 3)), np.array([[2.5, -3.75, 9.5]]))
+
+
+WAVES = (np.arange(12).reshape(2, 3, 2) * (1 + 2j)).astype(np.complex64)
+PLANETS = np.array([(3, 1.5, (1, 2)), (4, -2.5, (3, 4))], [("moons", "u1"), ("mass", "f8"), ("at", "f4", 2)])
+TURN = np.array([[0.0, -1.0], [1.0, 0.0]])
+
+
+def tables(out, at):
+    for i in range(2):
+        z, planet = WAVES[at[i], 2, i], PLANETS[at[i]]
+        out[i, :4] = z.real - z.imag, planet["moons"] * planet["mass"], PLANETS["at"][i][1], len(PLANETS[:0])
+        out[i, 4] = TURN.dot(planet["at"])[0] + TURN.copy().max()
+
+
+def test_global_arrays_of_complex_numbers_and_records_and_their_methods(device):
+    run_both(tables, zeros((2, 5)), np.int32([1, 0]))
+
+
+def either_row(out, a, b):
+    for i in range(len(out)):
+        out[i] = a[i] if a[i, 0] > 2 else b[i]
+
+
+def test_storing_one_of_two_rows(device):
+    run_both(either_row, zeros((2, 3)), np.arange(6.0).reshape(2, 3), np.ones((2, 3)))

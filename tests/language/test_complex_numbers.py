@@ -1,6 +1,7 @@
 """Complex numbers, beside NumPy and `cmath`."""
 
 import cmath
+import contextlib
 
 import numpy as np
 import pytest
@@ -89,3 +90,21 @@ def test_arrays_on_the_device(device):
 def test_a_complex_number_is_never_stored_as_a_real_one():
     with pytest.raises(wg.CompileError, match="expected a number, not a complex number"):
         wg.compile("def k(a: f32[:]):\n    a[0] = 1j")
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_infinite_and_nan_operands_give_what_cmath_does(emulator, dtype):
+    parts = [0.0, -0.0, 1.5, -3.5, cmath.inf, -cmath.inf, cmath.nan]
+    z = np.array([complex(x, y) for x in parts for y in parts], dtype)
+    for function in [*(getattr(cmath, name) for name in FUNCTIONS), lambda a: cmath.rect(a.real, a.imag)]:
+        found = results(lambda a, _, function=function: (function(a),), z)[:, 0]
+        for operand, ours in zip(z, found, strict=True):
+            with contextlib.suppress(ValueError):  # Outside the function's domain.
+                theirs = function(complex(operand))
+                pairs = [ours.real, ours.imag], [theirs.real, theirs.imag]
+                np.testing.assert_allclose(*pairs, 100 * np.finfo(dtype).eps, err_msg=f"{function} of {operand}")
+
+
+def test_a_part_that_is_zero_stays_so_when_the_other_overflows(emulator):
+    found = results(lambda a, _: (cmath.sinh(a), cmath.cosh(a), cmath.cos(a * 1j)), np.complex64([200]))
+    assert found.tolist() == [[complex(cmath.inf, 0)] * 3]

@@ -320,3 +320,46 @@ def test_loops_whose_tests_cannot_be_folded_are_not_unrolled():
         return len(wg.compile("\n".join(lines), fast_math=True).to_bytes())
 
     assert size(10) < 3 * size(5)
+
+
+def test_a_variable_that_only_some_arms_assign_is_checked_when_it_is_read(device):
+    def chosen(n):
+        if n % 3 == 0:
+            found = 10, 0.5
+        elif n % 3 == 1:
+            found = n, n / 4
+        return found[0] + found[1]
+
+    agrees_with_python(chosen, [0, 1, 3, 7])
+    with pytest.raises(wg.KernelError, match="`found` is read before it is assigned"):
+        apply(chosen, column([2], "i32"), out="f64")
+
+
+def test_a_variable_that_an_earlier_iteration_assigned(device):
+    def differences(n):
+        total = 0
+        for i in range(4):
+            for j in range(abs(n)):
+                if j > 0 or n < 0:
+                    total += j * j - before  # noqa: F821
+                before = j * j + i  # noqa: F841
+            if i > 0:
+                total += 100 * row  # noqa: F821
+            row = total % 7  # noqa: F841
+        return total
+
+    agrees_with_python(differences, [0, 1, 5])
+    with pytest.raises(wg.KernelError, match="`before` is read before it is assigned"):
+        apply(differences, column([-1], "i32"), out="f64")
+
+
+def test_a_later_error_is_not_blamed_on_a_variable_that_an_earlier_iteration_assigned(emulator):
+    def wrong(n):
+        for i in range(n):
+            if i > 0:
+                return last[0]  # noqa: F821
+            last = i  # noqa: F841
+        return 0
+
+    with pytest.raises(wg.CompileError, match="an integer cannot be indexed"):
+        apply(wrong, column([3], "i32"), out="f64")

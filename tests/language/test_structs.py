@@ -201,3 +201,57 @@ def test_a_changed_constant_compiles_again(emulator):
     for tuning.mass in (2.0, 3.0):
         weigh(out)
         assert out[0] == 3 * tuning.mass
+
+
+def drift(particle):
+    particle.advance(1.0)
+
+
+def method_of_an_element(a):
+    a[0].advance(1.0)
+
+
+def element_given_to_a_helper(a):
+    drift(a[0])
+
+
+def field_of_a_loop_variable(a):
+    for p in a:
+        p.mass = 5
+
+
+def never_stored_back(a):
+    p = a[0]
+    p.velocity *= 2
+    if p.alive:
+        p.position.y += p.velocity.y
+
+
+def method_of_a_copy(a):
+    p = a[0]
+    p.advance(1.0)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [method_of_an_element, element_given_to_a_helper, field_of_a_loop_variable, never_stored_back, method_of_a_copy],
+)
+def test_a_change_that_would_miss_the_array_is_refused(emulator, function):
+    with pytest.raises(wg.CompileError, match="changes a copy of an array's element"):
+        wg.kernel(function)(wg.zeros(2, Particle), size=1)
+
+
+def test_a_changed_copy_may_be_stored_under_another_name_or_by_a_helper(device):
+    def finish(particle, a, i):
+        particle.mass += 1
+        a[i] = particle
+
+    @wg.kernel
+    def change(a):
+        p = kept = a[0]
+        p["mass"] = 5
+        a[0] = kept
+        finish(a[1], a, 1)
+
+    change(a := wg.zeros(2, Particle), size=1)
+    assert a.mass.tolist() == [5, 1]

@@ -356,3 +356,72 @@ def test_a_mistake_is_named_on_its_line(line, words):
     with pytest.raises(wg.CompileError) as caught:
         wg.compile(f"def k(x: vec3[:], a: f32[:], v: vec3, m: mat33):\n    {line}\n")
     assert words in str(caught.value) and caught.value.line == 2
+
+
+def test_reductions_along_an_axis(emulator):
+    agrees(lambda m: (m.sum(axis=0), m.mean(1), np.max(m, -1), m.argmin(-2), m[0].std(0)), normal(8, 2, 3))
+    with pytest.raises(wg.CompileError, match="the axis must be one of those of a 2 by 3 matrix"):
+        each(lambda m: (m.sum(2),), [(2,)], normal(1, 2, 3))
+
+
+def test_other_shapes_of_the_same_numbers(emulator):
+    def shapes(m, v):
+        made = np.stack([v, m[0]]), np.column_stack((v, m[1])), np.zeros_like(m) + v[0], v.clip(0, 1)
+        return (*made, m.reshape(3, -1), m.T.flatten(), m.ravel(), m.diagonal(), v.reshape(3, 1))
+
+    agrees(shapes, normal(8, 2, 3), normal(8, 3))
+    with pytest.raises(wg.CompileError, match="a 2 by 3 matrix cannot be reshaped as a vector of 5"):
+        each(lambda m: (m.reshape(5),), [(5,)], normal(1, 2, 3))
+
+
+def test_cholesky_and_eigenvalues(emulator):
+    agrees(lambda m: (np.linalg.cholesky(m @ m.T + np.eye(3)), np.linalg.eigvalsh(m)), normal(8, 3, 3))
+    with pytest.raises(wg.KernelError, match="positive definite"):
+        each(lambda m: (np.linalg.cholesky(-m @ m.T),), [(3, 3)], normal(1, 3, 3))
+
+
+def test_taichis_swizzles_and_methods(emulator):
+    def reference(v):
+        return v[:2], v[::-1], np.sqrt(v @ v + 0.5), v / (np.linalg.norm(v) + 0.5), np.trunc(v * 4)
+
+    agrees(
+        lambda v: (v.xy, v.zyx, v.norm(0.5), v.normalized(0.5), (v * 4).cast(int)), normal(8, 3), reference=reference
+    )
+
+
+def test_an_array_meets_its_own_mean(device):
+    points = normal(5, 3)
+    on_device = typed(points)
+    np.testing.assert_allclose((on_device - on_device.mean()).numpy(), points - points.mean(0), atol=1e-6)
+    np.testing.assert_allclose((on_device.sum() * on_device).numpy(), points.sum(0) * points, atol=1e-6)
+
+
+def turned_if_falling(row):
+    return -row if row[1] < 0 else row
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda a: wg.tid(), r"has no `tid`[\s\S]*wave_gpu.index\(\)"),
+        (lambda a: wg.min(a[0], a[1]), "Python's own"),
+        (lambda a: turned_if_falling(a[0]), r"take its numbers with `.copy\(\)`"),
+        (lambda a: (a[0] * 2)[:, None], "an index cannot be `None`"),
+    ],
+)
+def test_habits_from_elsewhere_are_told_the_way(emulator, function, message):
+    @wg.kernel
+    def first_try(a):
+        a[0] = function(a)
+
+    with pytest.raises(wg.CompileError, match=message):
+        first_try(normal(2, 3), size=1)
+
+
+def test_taichis_index_of_a_single_number_is_not_blamed_on_the_argument(emulator):
+    @wg.kernel
+    def clear(loss):
+        loss[None] = 0
+
+    with pytest.raises(wg.CompileError, match=r"^\S+ an index cannot be `None`[\s\S]*`a\[\(\)\]`"):
+        clear(wg.zeros(()))

@@ -92,6 +92,16 @@ def normalize(a):
     return a / size
 
 
+def padded_length(a, eps):
+    """Taichi's `norm`."""
+    return length(a) if eps is None else wg.sqrt(length_sq(float(a)) + eps)
+
+
+def padded_normalize(a, eps):
+    """Taichi's `normalized`."""
+    return normalize(a) if eps is None else a / (length(a) + eps)
+
+
 def identity(n):
     if not wg._is_known(n):
         wg._refuse("the size of a matrix must be known at compile time")
@@ -102,6 +112,32 @@ def diag(a):
     if a.ndim == 2:
         return wg._tensor([a[k, k] for k in range(min(a.shape))])
     return wg._tensor([[a[row] if row == column else 0 for column in range(len(a))] for row in range(len(a))])
+
+
+def diagonal(a):
+    require_matrix(a, "diagonal")
+    return diag(a)
+
+
+def flatten(a):
+    return wg._tensor(wg._parts(a))
+
+
+def zeros_like(a):
+    return a.dtype(wg._tensor([0] * len(a) if a.ndim == 1 else [[0] * a.shape[1]] * len(a)))
+
+
+def from_columns(a):
+    require_matrix(a, "column_stack")
+    return transpose(a)
+
+
+def along(a, axis, reduction):
+    if not wg._is_known(axis) or axis not in upto(a.ndim) + tuple(range(-a.ndim, 0)):
+        wg._refuse(f"the axis must be one of those of {wg._describe(a)}, and known at compile time")
+    if a.ndim == 1:
+        return reduction(a)
+    return wg._tensor([reduction(line) for line in (a if axis % 2 else transpose(a))])
 
 
 def transpose(a):
@@ -260,6 +296,20 @@ def inverse(a):
         return solve(a, identity(len(a)))
     minors = cofactors(float(a))
     return transpose(minors) / inner(float(a[0]), minors[0])
+
+
+def cholesky(a):
+    """As NumPy does, it reads only the lower triangle, and fails unless the matrix is positive definite."""
+    n, a = side_of(a, "cholesky"), float(a)
+    lower = [[0.0] * n for _ in range(n)]
+    for i in upto(n):
+        for j in upto(i + 1):
+            rest = a[i, j]
+            for k in upto(j):
+                rest -= lower[i][k] * lower[j][k]
+            assert i != j or not rest <= 0, "`cholesky` needs a positive definite matrix"
+            lower[i][j] = wg.sqrt(rest) if i == j else rest / lower[j][j]
+    return wg._tensor(lower)
 
 
 def solve(a, b):

@@ -88,7 +88,14 @@ def polar(z):
 
 
 def rect(r, phi):
-    return complex(r * wg.cos(phi), r * wg.sin(phi))
+    if not wg.isfinite(phi) and (r == 0 or wg.isinf(r)):
+        return complex(wg.fabs(r), 0 if r == 0 else math.nan)
+    return complex(r * wg.cos(phi), keeping_zero(r, 0 if wg.isnan(r) and phi == 0 else wg.sin(phi)))
+
+
+def keeping_zero(size, factor):
+    """Their product, which is a zero if the factor is, even where the size has overflowed or is a NaN."""
+    return (-factor if size < 0 else factor) if factor == 0 and not wg.isfinite(size) else size * factor
 
 
 def where(condition, x, y):
@@ -109,8 +116,8 @@ def isfinite(z):
 
 def exp(z):
     size = wg.exp(z.real)
-    if z.real == -math.inf and not wg.isfinite(z.imag):
-        return complex(0)
+    if wg.isinf(z.real) and not wg.isfinite(z.imag):
+        return complex(size, 0 if size == 0 else math.nan)
     return complex(size * wg.cos(z.imag), z.imag if z.imag == 0 else size * wg.sin(z.imag))
 
 
@@ -133,6 +140,8 @@ def log10(z):
 def sqrt(z):
     if z == 0:
         return complex(0, z.imag)
+    if wg.isinf(z.imag):
+        return complex(math.inf, z.imag)
     root = wg.sqrt(wg.fabs(z.real) / 2 + abs(z / 2))
     other = wg.fabs(z.imag) / (2 * root)
     if z.real >= 0:
@@ -149,11 +158,17 @@ def over_i(z):
 
 
 def sinh(z):
-    return complex(wg.sinh(z.real) * wg.cos(z.imag), wg.cosh(z.real) * wg.sin(z.imag))
+    if not wg.isfinite(z.imag) and (z.real == 0 or wg.isinf(z.real)):
+        return complex(wg.fabs(z.real), math.nan)
+    return complex(wg.sinh(z.real) * wg.cos(z.imag), keeping_zero(wg.cosh(z.real), wg.sin(z.imag)))
 
 
 def cosh(z):
-    return complex(wg.cosh(z.real) * wg.cos(z.imag), wg.sinh(z.real) * wg.sin(z.imag))
+    if (z.real == 0 and not wg.isfinite(z.imag)) or (wg.isnan(z.real) and z.imag == 0):
+        return complex(math.nan, 0)
+    if wg.isinf(z.real) and not wg.isfinite(z.imag):
+        return complex(math.inf, math.nan)
+    return complex(wg.cosh(z.real) * wg.cos(z.imag), keeping_zero(wg.sinh(z.real), wg.sin(z.imag)))
 
 
 def tanh(z):
@@ -163,6 +178,8 @@ def tanh(z):
     along, across, small = wg.tanh(z.real), wg.tan(z.imag), 1 / wg.cosh(z.real)
     both = along * across
     scale = both * both + 1
+    if wg.isnan(z.real) and z.imag == 0:
+        return z
     return complex(along * (across * across + 1) / scale, across / scale * small * small)
 
 
@@ -181,30 +198,44 @@ def tan(z):
 # The inverses follow Kahan, "Branch Cuts for Complex Elementary Functions" (1987).
 
 
+def infinity_like(x):
+    return wg.copysign(math.inf, 1 if wg.isnan(x) else x)
+
+
 def acos(z):
+    if isinf(z):
+        return complex(wg.atan2(wg.fabs(z.imag), z.real), infinity_like(-z.imag))
+    if z.real == 0 and wg.isnan(z.imag):
+        return complex(math.pi / 2, z.imag)
     below, above = sqrt(complex(1 - z.real, -z.imag)), sqrt(z + 1)
     return complex(2 * wg.atan2(below.real, above.real), wg.asinh(above.real * below.imag - above.imag * below.real))
 
 
 def acosh(z):
+    if isinf(z):
+        return complex(math.inf, phase(z))
     below, above = sqrt(z - 1), sqrt(z + 1)
     return complex(wg.asinh(below.real * above.real + below.imag * above.imag), 2 * wg.atan2(below.imag, above.real))
 
 
 def asin(z):
+    if isinf(z):
+        return complex(wg.atan2(z.real, wg.fabs(z.imag)), -infinity_like(-z.imag))
+    if z.real == 0 and wg.isnan(z.imag):
+        return z
     below, above = sqrt(complex(1 - z.real, -z.imag)), sqrt(z + 1)
     real = wg.atan2(z.real, below.real * above.real - below.imag * above.imag)
     return complex(real, wg.asinh(below.real * above.imag - below.imag * above.real))
 
 
 def asinh(z):
-    return over_i(asin(times_i(z)))
+    return times_i(asin(over_i(z)))
 
 
 def atanh(z):
     x, y = wg.fabs(z.real), z.imag
-    if (wg.isinf(x) and not wg.isnan(y)) or wg.isinf(y):
-        return complex(wg.copysign(0, z.real), wg.copysign(math.pi / 2, y))
+    if isinf(z) or (x == 0 and wg.isnan(y)):
+        return complex(wg.copysign(0, z.real), y if wg.isnan(y) else wg.copysign(math.pi / 2, y))
     gap = wg.hypot(1 - x, y)
     real = wg.log1p(4 * x / gap / gap) / 4
     return complex(wg.copysign(real, z.real), wg.atan2(y, ((1 - x) * (1 + x) - y * y) / 2) / 2)

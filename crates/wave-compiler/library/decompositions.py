@@ -95,6 +95,10 @@ def eigh(a):
     return values, transpose(wg._tensor(vectors))
 
 
+def eigenvalues(a):
+    return eigh(a)[0]
+
+
 def eigh3(a):
     if side_of(a, "eigh3") != 3:
         wg._refuse(f"`eigh3` needs a 3 by 3 matrix, not {wg._describe(a)}")

@@ -74,6 +74,8 @@ pub enum Constant {
     ArrayType(ElementType, u8),
     /// A read-only array.
     Table(Arc<Table>),
+    /// A read-only array of these elements and this rank, from a table of their parts, or a tuple with one for each field.
+    CompoundTable(ElementType, u8, Box<Constant>),
     /// The function at this position of the same [`Program::functions`].
     Function(usize),
     /// Such a function, which returns its result and a function from the gradient of that to those of its arguments.
@@ -279,6 +281,7 @@ impl fmt::Display for Constant {
                 // A saved module tells by this text whether it is given the table that it was compiled with.
                 write!(f, "<table of {} {:?}, crc32 {:08x}>", table.element, table.shape, crc32fast::hash(&table.bytes))
             }
+            Self::CompoundTable(element, _, parts) => write!(f, "<{element} in {parts}>"),
             Self::Function(_) | Self::CustomGradient(_) | Self::Computed(_) => f.write_str("<function>"),
             Self::Builtin(path) => f.write_str(path),
             Self::Undefined => f.write_str("<undefined>"),

@@ -93,6 +93,11 @@ pub fn constant(value: &Bound<'_, PyAny>) -> PyResult<Constant> {
             let bytes = item(3)?.cast::<PyBytes>()?.as_bytes().to_vec();
             Constant::Table(Arc::new(Table { element: dtype()?, shape: item(2)?.extract()?, bytes }))
         }
+        "CompoundTable" => Constant::CompoundTable(
+            element_type(constant(&item(1)?)?)?,
+            item(2)?.extract()?,
+            Box::new(constant(&item(3)?)?),
+        ),
         "Function" => Constant::Function(item(1)?.extract()?),
         "CustomGradient" => Constant::CustomGradient(item(1)?.extract()?),
         "Builtin" => Constant::Builtin(item(1)?.extract::<&str>()?.into()),

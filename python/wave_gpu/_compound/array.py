@@ -133,6 +133,10 @@ class CompoundArray:
         total = self.reshape(-1).parts.sum(axis=0)
         return CompoundArray(type_of(self.dtype._layout, total.dtype), total)  # type: ignore[union-attr]
 
+    def mean(self) -> Any:
+        """The mean of all the elements, as an array with no axes."""
+        return self.sum() / self.size
+
     def conj(self) -> "CompoundArray":
         """The conjugates of complex numbers."""
         conjugates = self.copy()

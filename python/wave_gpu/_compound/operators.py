@@ -16,10 +16,14 @@ if TYPE_CHECKING:
     from .array import CompoundArray
 
 
+def _at(array: Any, at: Any) -> Any:
+    return array[at] if array.ndim else array[()]
+
+
 @kernel
 def _combine(out: Any, a: Any, b: Any, function: const, are_arrays: const) -> None:
     at = index()
-    out[at] = function(a[at] if are_arrays[0] else a, b[at] if are_arrays[1] else b)  # type: ignore[operator, index]
+    out[at] = function(_at(a, at) if are_arrays[0] else a, _at(b, at) if are_arrays[1] else b)  # type: ignore[operator, index]
 
 
 def _is_on_device(value: object) -> bool:
@@ -28,10 +32,9 @@ def _is_on_device(value: object) -> bool:
 
 def _into(out: Any, function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     are_arrays = _is_on_device(a), _is_on_device(b)
-    if all(are_arrays) and a.shape != b.shape:
+    if all(are_arrays) and a.ndim and b.ndim and a.shape != b.shape:
         raise ValueError(f"arrays with parts must have the shape of what they meet, not {a.shape} and {b.shape}")
-    # An index has at least one axis.
-    whole, a, b = (each[None] if _is_on_device(each) and not out.ndim else each for each in (out, a, b))
+    whole = out if out.ndim else out[None]  # An index has at least one axis.
     _combine(whole, a, b, function, are_arrays, size=whole.shape)
     return out
 
@@ -43,7 +46,8 @@ def binary(function: Callable[[Any, Any], Any], divides: bool = False) -> tuple[
         a, b = (_array.array(each, device=self.device) if isinstance(each, np.ndarray) else each for each in (a, b))
         if (element := _result_type(self, [a, b], divides)) is None:
             return NotImplemented
-        return _into(making.make(_array.empty, self.shape, element, self.device), function, a, b)
+        shape = max((each.shape for each in (a, b) if _is_on_device(each)), key=len)
+        return _into(making.make(_array.empty, shape, element, self.device), function, a, b)
 
     def in_place(self: "CompoundArray", other: Any) -> Any:
         found = apply(self, self, other)

@@ -8,6 +8,8 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
+import numpy as np
+
 from .. import _array
 from .._arithmetic.walks import Thread, Walk, broadcast, layout_of
 from .._devices import Device, current_handle
@@ -21,7 +23,8 @@ from .memory import FLOATS, Shadows, Span, overlap
 if TYPE_CHECKING:
     from .._array import WaveArray
 
-_PACKAGE: Final = str(Path(__file__).parent.parent / "_")[:-1]
+_LIBRARIES: Final = tuple(str(folder / "_")[:-1] for folder in (Path(__file__).parent.parent, Path(np.__file__).parent))
+"""A step is reported on the first line outside these."""
 _device_of: Final = functools.lru_cache(16)(Device)
 
 
@@ -86,7 +89,7 @@ class Step:
     def record(self) -> None:
         """Comes before the step, if a tape is recording it."""
         frame: FrameType | None = sys._getframe()
-        while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+        while frame and frame.f_code.co_filename.startswith(_LIBRARIES):
             frame = frame.f_back
         self.place = f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "<unknown>"
 

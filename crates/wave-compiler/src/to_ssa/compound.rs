@@ -260,7 +260,7 @@ impl Checker<'_> {
             }
             Some(Form::Compound(ElementType::Struct(record), 0)) => {
                 let members = memory.items().iter().map(|field| self.fetch(field)).collect::<Flow<_>>()?;
-                instance(record, members, self.new_object())
+                instance(record, members, self.new_element_copy())
             }
             _ => View::of(memory).map_or(Ok(memory.clone()), |view| self.element_or_view(view)),
         }
@@ -284,6 +284,7 @@ impl Checker<'_> {
 
     /// Writes to an element, or to every element of a larger part.
     pub(super) fn store_in_memory(&mut self, memory: &Value, value: &Value) -> Flow<()> {
+        self.element_copies.stores += 1;
         match memory.form() {
             Some(Form::Compound(ElementType::Tensor(layout, _), 0)) => {
                 let tensor = self.as_layout(value, *layout)?;
@@ -305,7 +306,8 @@ impl Checker<'_> {
                 if view.axes.is_empty() || !super::tensor::is_array_like(value) {
                     return self.store(&view, value);
                 }
-                let shape: Option<Vec<_>> = view.axes.iter().map(|axis| self.known_length(&axis.extent)).collect();
+                let shape: Option<Vec<_>> =
+                    view.axes.iter().map(|axis| self.likely_length(&axis.extent, false)).collect();
                 let tensor = self.as_tensor(value, shape.as_deref())?;
                 self.store_tensor(view, &tensor)
             }

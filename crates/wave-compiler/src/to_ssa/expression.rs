@@ -3,7 +3,7 @@
 use super::arithmetic::Term;
 use super::compound::is_memory;
 use super::elementwise::is_fusible;
-use super::flow::Arms;
+use super::flow::{Arms, Unassigned};
 use super::iteration::text;
 use super::join::agreed;
 use super::place::Key;
@@ -117,6 +117,11 @@ impl Checker<'_> {
         let value = agreed(self.variables[self.frame.base + slot].clone(), || format!("`{name}`"))?;
         match (&value, value.parts(Form::Maybe)) {
             (Value::Unbound, _) | (_, Some([_, Value::Absent])) => {
+                match self.unassigned {
+                    Unassigned::EndsPath => self.halt()?,
+                    _ if self.is_python() => self.unassigned = Unassigned::Refused,
+                    _ => {}
+                }
                 bail!("`{name}` is read before it is assigned"; "give it a value first, before any loop that changes it")
             }
             (_, Some([is_assigned, value])) => {

@@ -82,6 +82,18 @@ pub(super) struct Region {
     pub barrier: Option<u32>,
 }
 
+/// What becomes of a read of a variable that nothing has assigned. An earlier iteration may yet turn out to have, so a
+/// loop that meets one makes a scouting pass, which finds what its other paths assign and is then thrown away.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Unassigned {
+    /// It would be an error, and there has been none.
+    Unread,
+    /// One has been an error.
+    Refused,
+    /// A loop is scouting.
+    EndsPath,
+}
+
 /// What a loop needs beside its body.
 pub(super) struct Repetition<'a> {
     /// The loop's identity in the syntax tree.
@@ -162,7 +174,7 @@ impl Checker<'_> {
 
     /// Joins the paths of a branch, and gives their result.
     pub(super) fn merge(&mut self, arms: Arms, live: &[Slot]) -> Flow<Value> {
-        self.join_arms(arms, live, false)
+        self.join_arms(arms, live, self.is_python())
     }
 
     fn join_arms(&mut self, arms: Arms, live: &[Slot], tolerant: bool) -> Flow<Value> {
@@ -321,10 +333,13 @@ impl Checker<'_> {
         shapes.iter_mut().zip(entry.carried(held)).for_each(|(shape, value)| _ = self.absorb(shape, value, join));
         let outer_exits: Vec<_> = self.regions.iter().map(|region| region.exits.len()).collect();
         let (origin, first_made, mut first_error) = (self.builder.origin, self.made.len(), None);
-        let mut passes = 0;
+        let (mut passes, mut is_scouting, mut may_scout) = (0, false, true);
         let last_pass = loop {
             passes += 1;
             self.regions.iter_mut().zip(&outer_exits).for_each(|(region, &count)| region.exits.truncate(count));
+            let outer = self.unassigned;
+            self.unassigned =
+                if is_scouting || outer == Unassigned::EndsPath { Unassigned::EndsPath } else { Unassigned::Unread };
             let pass = self.region(&effects.finish, true, |this, block, region| {
                 let counter = counter.map(|first| Scalar::new(first.dtype, this.parameter(block, first.id)));
                 let mut types = Vec::new();
@@ -334,6 +349,8 @@ impl Checker<'_> {
                 let next = body(this, region, counter)?;
                 Ok((next, this.edge(slots, Value::None)))
             });
+            let read_too_soon = self.unassigned == Unassigned::Refused && pass.is_err();
+            self.unassigned = outer;
             let mut changed = false;
             match &pass {
                 Ok((_, Some((_, back)), _)) => {
@@ -345,10 +362,21 @@ impl Checker<'_> {
                 // A literal that the loop changes may have been wrong in a branch that the first iteration never takes.
                 Err(Stop::Error(error)) => _ = first_error.get_or_insert_with(|| error.clone()),
             }
+            if std::mem::take(&mut is_scouting) {
+                may_scout = changed;
+                first_error = first_error.filter(|_| !changed);
+                continue;
+            } else if read_too_soon && may_scout {
+                is_scouting = true;
+                continue;
+            }
             if pass.is_err() || changed && passes >= OPTIMISTIC_PASSES {
                 shapes.iter_mut().for_each(|shape| changed |= shape.loosen(self));
             }
             if !changed {
+                if read_too_soon {
+                    self.unassigned = Unassigned::Refused;
+                }
                 break pass;
             }
         };

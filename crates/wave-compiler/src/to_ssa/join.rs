@@ -77,6 +77,14 @@ impl Shape {
         })
     }
 
+    fn form(&self) -> Option<&Form> {
+        match self {
+            Self::Same(value) => value.form(),
+            Self::Group(form, _) => Some(form),
+            _ => None,
+        }
+    }
+
     fn describe(&self) -> String {
         match self {
             Self::Same(value) => value.describe(),
@@ -96,8 +104,12 @@ fn conflict(shape: &Shape, value: &Value) -> Shape {
             true => format!("is {one} that depends on the path taken"),
             false => format!("is {one} on one path and {other} on another"),
         };
-        CompileError::new(message)
-            .hint("paths may differ in numbers, in arrays of one type and rank, and in tuples of those")
+        CompileError::new(message).hint(match [shape.form(), value.form()] {
+            [Some(Form::View(_)), Some(Form::Tensor(..))] | [Some(Form::Tensor(..)), Some(Form::View(_))] => {
+                "a row of an array is a view of it: take its numbers with `.copy()`"
+            }
+            _ => "paths may differ in numbers, in arrays of one type and rank, and in tuples of those",
+        })
     };
     Shape::Conflict(Rc::new(error))
 }

@@ -32,6 +32,8 @@ pub(super) struct Analysis {
     pub bound_inline: Vec<Slot>,
     /// The variables that nested functions read, which they may do at any time.
     captured: Vec<Slot>,
+    /// For each statement that only calls something or assigns to a part, the variables that it is the last to use.
+    dying: FxHashMap<usize, Vec<Slot>>,
 }
 
 #[derive(Clone)]
@@ -46,8 +48,12 @@ impl Live {
         self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
     }
 
+    fn has(&self, slot: Slot) -> bool {
+        self.0[slot / 64] >> (slot % 64) & 1 != 0
+    }
+
     fn among(&self, slots: &[Slot], always: &Self) -> Rc<[Slot]> {
-        slots.iter().copied().filter(|slot| (self.0[slot / 64] | always.0[slot / 64]) >> (slot % 64) & 1 != 0).collect()
+        slots.iter().copied().filter(|&slot| self.has(slot) || always.has(slot)).collect()
     }
 
     fn read(&mut self, expression: &Expr) {
@@ -98,6 +104,26 @@ impl Analysis {
         &self.effects[&address(statement)]
     }
 
+    pub fn dying(&self, statement: &Statement) -> Option<&[Slot]> {
+        self.dying.get(&address(statement)).map(Vec::as_slice)
+    }
+
+    fn note_dying(&mut self, statement: &Statement, after: &Live, always: &Live) {
+        let (expressions, targets, _) = parts_of(statement);
+        let is_part = matches!(targets, [Expr { kind: ExprKind::Attribute(..) | ExprKind::Index(..), .. }]);
+        if !matches!(statement.kind, StatementKind::Evaluate(_)) && !is_part {
+            return;
+        }
+        let mut dying = Vec::new();
+        for expression in expressions.into_iter().chain(targets) {
+            each_part(expression, &mut |part| match part.kind {
+                ExprKind::Local(slot) if !after.has(slot) && !always.has(slot) => dying.push(slot),
+                _ => {}
+            });
+        }
+        self.dying.insert(address(statement), dying);
+    }
+
     fn assignments(&mut self, statements: &[Statement], assigned: &mut Vec<Slot>) {
         for statement in statements {
             let (expressions, targets, blocks) = parts_of(statement);
@@ -130,6 +156,8 @@ impl Analysis {
         for statement in statements.iter().rev() {
             if let Some(effects) = self.effects.get_mut(&address(statement)).filter(|_| exits.record) {
                 effects.after = live.among(&effects.assigned, exits.always);
+            } else if exits.record {
+                self.note_dying(statement, live, exits.always);
             }
             match &statement.kind {
                 StatementKind::Break => live.clone_from(exits.leave),

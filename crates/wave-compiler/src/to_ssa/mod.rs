@@ -19,6 +19,7 @@ mod closure;
 mod compare;
 mod compound;
 mod convert;
+mod copies;
 mod derivatives;
 mod dictionary;
 mod digits;
@@ -170,12 +171,14 @@ struct Checker<'p> {
     holders: Vec<usize>,
     /// The objects made so far.
     objects: u32,
+    element_copies: copies::ElementCopies,
     /// The arguments that free names stand for.
     captured: FxHashMap<String, Value>,
     extents: extents::Extents,
     /// Whether an expression at the top level of a file is being evaluated.
     is_computing_constant: bool,
     regions: Vec<Region>,
+    unassigned: flow::Unassigned,
     /// The conditions that lead here and that are known to differ within a workgroup.
     splits: Vec<divergence::Split>,
     /// The call being lowered.
@@ -227,10 +230,12 @@ impl<'p> Checker<'p> {
             variables: vec![Value::Unbound; function.locals.len()],
             holders: Vec::new(),
             objects: 0,
+            element_copies: Default::default(),
             captured: FxHashMap::default(),
             extents: Default::default(),
             is_computing_constant: false,
             regions: Vec::new(),
+            unassigned: flow::Unassigned::Unread,
             splits: Vec::new(),
             site: Site::Start,
             open_blocks: vec![Block::ENTRY],

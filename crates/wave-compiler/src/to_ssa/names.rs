@@ -96,6 +96,10 @@ impl Checker<'_> {
             Constant::DType(dtype) => Value::DType(*dtype),
             Constant::ArrayType(element, rank) => Value::ArrayType(element.clone(), *rank),
             Constant::Table(table) => self.table_view(table.clone(), false)?.into_value(),
+            Constant::CompoundTable(element, rank, parts) => {
+                let parts = self.value_of(parts, unit)?;
+                self.as_array_of(&parts, element, usize::from(*rank))?
+            }
             Constant::Function(index) => Value::Function(Callee::of(unit, *index)),
             Constant::CustomGradient(index) => {
                 let helper = Value::Function(Callee::of(unit, *index));

@@ -35,7 +35,7 @@ impl Identity {
         self.candidates.is_some()
     }
 
-    fn candidates(&self) -> &[u32] {
+    pub fn candidates(&self) -> &[u32] {
         self.candidates.as_deref().unwrap_or_default()
     }
 
@@ -153,6 +153,7 @@ impl Checker<'_> {
     /// Shows every variable the new states of some objects, the outermost first. `own` has been given them already.
     pub(super) fn publish(&mut self, changes: &[Value], own: Option<usize>) -> Flow<()> {
         for changed in changes {
+            self.element_copies.note_change(changed);
             let Value::Group(group) = changed else { continue };
             let holds_itself = |item: &Value| may_hold(item, &changed.identity());
             if group.items.iter().any(holds_itself) {

@@ -189,6 +189,7 @@ impl Checker<'_> {
         match (whole.form(), key) {
             (Some(Form::Tensor(..)), _) => self.with_tensor_part(whole, key, &part),
             (Some(Form::Struct(..) | Form::Tuple(Some(_))), Key::Field(name)) => self.with_field(whole, name, part),
+            (Some(Form::Struct(..)), Key::Index(Value::Str(name))) => self.with_field(whole, name, part),
             (Some(Form::List(_) | Form::Tuple(_)), Key::Index(index)) => self.with_item(whole, index, part, is_same),
             _ => bail!("this part of {} cannot be assigned to", whole.describe()),
         }

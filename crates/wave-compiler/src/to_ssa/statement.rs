@@ -15,7 +15,11 @@ impl Checker<'_> {
     pub(super) fn block(&mut self, statements: &[Statement]) -> Flow<()> {
         statements.iter().try_for_each(|statement| {
             self.locate(statement.span);
-            let done = self.spend(1).and_then(|()| self.statement(statement));
+            let analysis = self.frame.analysis.clone();
+            let done = self.spend(1).and_then(|()| match analysis.dying(statement) {
+                Some(dying) => self.without_lost_changes(dying, |this| this.statement(statement)),
+                None => self.statement(statement),
+            });
             self.placed(statement.span, done)
         })
     }

@@ -22,6 +22,12 @@ pub(super) fn position_of(layout: Layout, name: &str) -> Option<usize> {
     names.iter().take(layout.parts()).position(|part| *part == name)
 }
 
+/// Which parts an attribute such as `xy` or `zyx` names.
+pub(super) fn swizzle(layout: Layout, name: &str) -> Option<Vec<usize>> {
+    let positions = name.split_inclusive(|_| true).map(|letter| position_of(layout, letter));
+    positions.collect::<Option<_>>().filter(|_| (2..=4).contains(&name.len()))
+}
+
 /// Whether arithmetic works on each of a value's numbers: it is a vector, a matrix, a quaternion or an array with axes.
 pub(super) fn is_array_like(value: &Value) -> bool {
     match value.form() {
@@ -172,6 +178,7 @@ impl Checker<'_> {
 
     pub(super) fn index_tensor(&mut self, tensor: &Value, indices: &[Value]) -> Flow<Value> {
         let Some((first, rest)) = indices.split_first() else { return Ok(tensor.clone()) };
+        indices.iter().try_for_each(super::view::refuse_new_axis)?;
         if !is_array_like(tensor) {
             bail!("there are too many indices: {} takes none", tensor.describe());
         }
@@ -187,6 +194,7 @@ impl Checker<'_> {
 
     pub(super) fn with_tensor_part(&mut self, tensor: &Value, key: &Key, part: &Value) -> Flow<Value> {
         let layout = tensor.layout().expect("it is a tensor");
+        let part = &self.as_stored_in(tensor, part)?;
         match key {
             Key::Index(index) => self.with_indexed(tensor, indices(index)?, part),
             Key::Field(name) => match position_of(layout, name) {
@@ -194,6 +202,23 @@ impl Checker<'_> {
                 None => bail!("{} has no part `{name}` to assign to", tensor.describe()),
             },
         }
+    }
+
+    /// What is assigned to a part of a tensor. A NumPy array of integers or of `bool`s stays one, and casts it.
+    fn as_stored_in(&mut self, tensor: &Value, part: &Value) -> Flow<Value> {
+        let own = tensor.items();
+        if !tensor.identity().is_object() || own.iter().any(Value::is_float) || !self.is_python() {
+            return Ok(part.clone());
+        }
+        let dtype =
+            own[0].dtype().filter(|&dtype| own.iter().all(|it| !it.is_plain_integer() && it.dtype() == Some(dtype)));
+        let cast = |this: &mut Self, number: &[Value]| match dtype {
+            Some(dtype) => this.convert(&number[0], dtype).map(Value::from),
+            None => this.int(&number[0]),
+        };
+        let has_parts = is_array_like(part) || part.as_tuple().is_some();
+        let part = std::slice::from_ref(part);
+        if has_parts { self.elementwise(part, cast) } else { cast(self, part) }
     }
 
     fn with_indexed(&mut self, whole: &Value, indices: &[Value], part: &Value) -> Flow<Value> {
@@ -225,6 +250,10 @@ impl Checker<'_> {
         Ok(Some(match name {
             _ if let Some(position) = position_of(layout, name) => tensor.items()[position].clone(),
             "shape" => Value::tuple(shape.iter().map(|&extent| Value::Int(extent as i128)).collect()),
+            _ if let Some(positions) = swizzle(layout, name) => {
+                let parts: Vec<_> = positions.into_iter().map(|at| tensor.items()[at].clone()).collect();
+                self.tensor(layout_of(&[parts.len()])?, parts, Identity::default())?
+            }
             "ndim" => Value::Int(shape.len() as i128),
             "size" => Value::Int(shape.iter().product::<usize>() as i128),
             "dtype" => match self.mix(tensor.items()).operation()?.dtype {

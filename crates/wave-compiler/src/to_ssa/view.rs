@@ -4,7 +4,7 @@ use wave_ir::{ArrayId, Operation};
 use wave_isa::DType;
 
 use super::promote::{at_least_32_bits, holds};
-use super::value::{Form, Memory, Scalar, Value};
+use super::value::{Form, Memory, Scalar, Unit, Value};
 use super::{Checker, Flow};
 use crate::syntax::{BinaryOp, CompareOp};
 
@@ -69,6 +69,14 @@ pub(super) fn indices(index: &Value) -> Flow<&[Value]> {
     }
 }
 
+pub(super) fn refuse_new_axis(index: &Value) -> Flow<()> {
+    if matches!(index, Value::None) {
+        bail!("an index cannot be `None`";
+            "the element of a 0-d array is `a[()]`, `reshape` adds an axis, and `wave_gpu.outer` multiplies a column by a row");
+    }
+    Ok(())
+}
+
 pub(super) fn require_index(index: &Value) -> Flow<()> {
     match index {
         _ if index.is_integral() => Ok(()),
@@ -128,6 +136,7 @@ impl Checker<'_> {
 
     /// The same for views whose first axes are alike, of which only one is checked.
     pub(super) fn subscript_all(&mut self, views: &mut [View], indices: &[Value]) -> Flow<()> {
+        indices.iter().try_for_each(refuse_new_axis)?;
         match views[0].axes.len() {
             0 if !indices.is_empty() => bail!("a 0-d array takes no index"; "its element is `a[()]`"),
             rank if indices.len() > rank => bail!("{} indices are too many for a {rank}-d array", indices.len()),
@@ -225,6 +234,22 @@ impl Checker<'_> {
         view.axes[axis].extent = extent;
         view.axes[axis].stride = self.scaled(&view.memory, &positions[2], &view.axes[axis].stride)?;
         Ok(())
+    }
+
+    /// NumPy's `reshape`, where that needs no copy because the elements are evenly spaced.
+    pub(super) fn reshape_view(&mut self, mut view: View, shape: &Value) -> Flow<Value> {
+        let mut column = |part: fn(&Axis) -> &Value| {
+            view.axes.iter().map(|axis| self.plain(part(axis).clone())).collect::<Flow<_>>().map(Value::tuple)
+        };
+        let arguments = [column(|axis| &axis.extent)?, column(|axis| &axis.stride)?, shape.clone()];
+        let axes = self.library(Unit::Generic, "reshaped_axes", &arguments)?;
+        let number = view.axes.first().map_or(Value::Int(0), |axis| axis.number.clone());
+        view.axes.clear();
+        for axis in axes.items() {
+            let [extent, stride] = [0, 1].map(|at| self.as_offset(&view.memory, &axis.items()[at]));
+            view.axes.push(Axis { extent: extent?, stride: stride?, number: number.clone() });
+        }
+        Ok(view.into_value())
     }
 
     pub(super) fn view_attribute(&mut self, mut view: View, name: &str) -> Flow<Value> {

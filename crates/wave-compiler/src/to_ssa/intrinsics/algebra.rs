@@ -6,9 +6,11 @@ use super::Lowering::{Algebra, Rust};
 use super::numbers::required_dtype;
 use super::signature::{Intrinsic, rows};
 use crate::to_ssa::iteration::text;
-use crate::to_ssa::tensor::{is_complex, layout_of};
-use crate::to_ssa::value::{Unit, Value};
-use crate::to_ssa::{Checker, Flow};
+use crate::to_ssa::names::as_dtype;
+use crate::to_ssa::tensor::{is_array_like, is_complex, layout_of};
+use crate::to_ssa::value::{Form, Unit, Value};
+use crate::to_ssa::view::View;
+use crate::to_ssa::{Checker, Flow, library};
 use crate::{ElementType, Layout};
 
 /// A function of `cmath`, which takes real numbers too.
@@ -19,26 +21,42 @@ macro_rules! cmath {
 }
 
 pub(super) static BORROWED: &[Intrinsic] = rows! {
-    [NumPy] sum(a: Tensor) => Algebra("total");
-    [NumPy] prod(a: Tensor) => Algebra("product");
-    [NumPy] mean(a: Tensor) => Algebra("mean");
-    [NumPy] min(a: Tensor) => Algebra("least");
-    [NumPy] max(a: Tensor) => Algebra("greatest");
-    [NumPy] var(a: Tensor) => Algebra("variance");
-    [NumPy] std(a: Tensor) => Algebra("deviation");
-    [NumPy] argmin(a: Tensor) => Algebra("first_least");
-    [NumPy] argmax(a: Tensor) => Algebra("first_greatest");
-    [NumPy] count_nonzero(a: Tensor) => Algebra("count_nonzero");
-    [NumPy] nansum(a: Tensor) => Algebra("nansum");
-    [NumPy] nanprod(a: Tensor) => Algebra("nanprod");
-    [NumPy] nanmean(a: Tensor) => Algebra("nanmean");
-    [NumPy] nanmin(a: Tensor) => Algebra("nanmin");
-    [NumPy] nanmax(a: Tensor) => Algebra("nanmax");
-    [NumPy] any(a: Tensor) => Algebra("any_part");
-    [NumPy] all(a: Tensor) => Algebra("all_parts");
+    [NumPy] sum(a: Tensor, axis = None) => Rust(|c, a| c.reduce("total", a));
+    [NumPy] prod(a: Tensor, axis = None) => Rust(|c, a| c.reduce("product", a));
+    [NumPy] mean(a: Tensor, axis = None) => Rust(|c, a| c.reduce("mean", a));
+    [NumPy] min(a: Tensor, axis = None) => Rust(|c, a| c.reduce("least", a));
+    [NumPy] max(a: Tensor, axis = None) => Rust(|c, a| c.reduce("greatest", a));
+    [NumPy] var(a: Tensor, axis = None) => Rust(|c, a| c.reduce("variance", a));
+    [NumPy] std(a: Tensor, axis = None) => Rust(|c, a| c.reduce("deviation", a));
+    [NumPy] argmin(a: Tensor, axis = None) => Rust(|c, a| c.reduce("first_least", a));
+    [NumPy] argmax(a: Tensor, axis = None) => Rust(|c, a| c.reduce("first_greatest", a));
+    [NumPy] count_nonzero(a: Tensor, axis = None) => Rust(|c, a| c.reduce("count_nonzero", a));
+    [NumPy] nansum(a: Tensor, axis = None) => Rust(|c, a| c.reduce("nansum", a));
+    [NumPy] nanprod(a: Tensor, axis = None) => Rust(|c, a| c.reduce("nanprod", a));
+    [NumPy] nanmean(a: Tensor, axis = None) => Rust(|c, a| c.reduce("nanmean", a));
+    [NumPy] nanmin(a: Tensor, axis = None) => Rust(|c, a| c.reduce("nanmin", a));
+    [NumPy] nanmax(a: Tensor, axis = None) => Rust(|c, a| c.reduce("nanmax", a));
+    [NumPy] any(a: Tensor, axis = None) => Rust(|c, a| c.reduce("any_part", a));
+    [NumPy] all(a: Tensor, axis = None) => Rust(|c, a| c.reduce("all_parts", a));
     [NumPy] dot(a: Tensor, b: Tensor) => Algebra("matmul");
     [NumPy] matmul(a: Tensor, b: Tensor) => Algebra("matmul");
+    [NumPy] diagonal(a: Tensor) => Algebra("diagonal");
+    [NumPy] reshape(a: Tensor, shape) => Rust(|c, a| c.reshape(&a[0], &a[1]));
+    [NumPy] ravel(a: Tensor) => Rust(|c, a| c.reshape(&a[0], &Value::Int(-1)));
+    [NumPy] stack(arrays: Tensor) => Rust(|c, a| c.as_numpy(&a[0], &Value::None));
+    [NumPy] column_stack(arrays: Tensor) => Rust(|c, a| {
+        let columns = c.on_tensors("from_columns", a)?;
+        c.as_numpy(&columns, &Value::None)
+    });
+    [NumPy] asarray(a, dtype = None) => Rust(|c, a| match (&a[1], View::of(&a[0])) {
+        (Value::None, view) if view.is_some() || is_array_like(&a[0]) && a[0].identity().is_object() => Ok(a[0].clone()),
+        (dtype, Some(view)) if as_dtype(dtype) == Some(view.memory.element()) => Ok(a[0].clone()),
+        _ => c.constant_array(&a[0], &a[1]),
+    });
+    [NumPy] zeros_like(a: Tensor) => Algebra("zeros_like");
     [NumPy] linalg.norm(x: Tensor) => Algebra("length");
+    [NumPy] linalg.cholesky(a: Tensor) => Algebra("cholesky");
+    [NumPy] linalg.eigvalsh(a: Tensor) => Algebra("eigenvalues");
     [NumPy] linalg.det(a: Tensor) => Algebra("determinant");
     [NumPy] linalg.inv(a: Tensor) => Algebra("inverse");
     [NumPy] linalg.solve(a: Tensor, b: Tensor) => Algebra("solve");
@@ -114,6 +132,43 @@ impl Checker<'_> {
             }
             (layout, ElementType::Number(part)) => Ok(Value::TensorType(layout, Some(part))),
             (layout, other) => bail!("a {layout} holds numbers, not {other}"),
+        }
+    }
+
+    /// `quaternion(dtype)`.
+    pub(super) fn quaternion_type(&mut self, dtype: &Value) -> Flow<Value> {
+        match self.element_type(dtype)? {
+            ElementType::Number(part) if part.is_float() => Ok(Value::TensorType(Layout::Quaternion, Some(part))),
+            other => bail!("a quaternion holds floats, not {other}"),
+        }
+    }
+
+    /// A routine that gives one number of many, on all of the first argument or along the axis that the second names.
+    fn reduce(&mut self, routine: &str, arguments: &[Value]) -> Flow<Value> {
+        match library::routine(Unit::Algebra, routine).filter(|_| !matches!(arguments[1], Value::None)) {
+            Some(function) => self.on_tensors("along", &[arguments, &[Value::Function(function)]].concat()),
+            None => self.on_tensors(routine, &arguments[..1]),
+        }
+    }
+
+    /// A view of an array, or the numbers of a vector or a matrix, in another shape.
+    pub(super) fn reshape(&mut self, array: &Value, shape: &Value) -> Flow<Value> {
+        let extents = shape.as_tuple().unwrap_or(std::slice::from_ref(shape));
+        extents.iter().try_for_each(|extent| self.require_integer(extent))?;
+        if extents.len() > wave_isa::limits::RANK {
+            bail!("an array may have at most {} axes", wave_isa::limits::RANK);
+        }
+        let shape = Value::tuple(extents.into());
+        if let Some(view) = View::of(array) {
+            return self.reshape_view(view, &shape);
+        }
+        let tensor = self.as_tensor(array, None)?;
+        let shape = self.library(Unit::Generic, "whole_shape", &[shape, Value::Int(tensor.items().len() as i128)])?;
+        match self.layout_named(&shape)? {
+            layout if layout.parts() == tensor.items().len() => {
+                Ok(Value::group(Form::Tensor(layout, tensor.identity().part()), tensor.items().into()))
+            }
+            layout => bail!("{} cannot be reshaped as a {layout}", tensor.describe()),
         }
     }
 

@@ -26,6 +26,14 @@ pub(super) static ALL: &[Intrinsic] = rows! {
     [Wave] _tensor.astype(a, dtype) => Algebra("astype");
     [Wave] _tensor.view(a, dtype) => Rust(|c, a| c.view_as(&a[0], required_dtype(&a[1])?));
     [Wave] _tensor.copy(a) => Algebra("copy");
+    [Wave] _tensor.flatten(a) => Algebra("flatten");
+    [Wave] _tensor.reshape(*arguments) => Rust(|c, a| match a[0].items() {
+        [array, shape] => c.reshape(array, shape),
+        all => c.reshape(&all[0], &Value::tuple(all[1..].into())),
+    });
+    [Wave] _tensor.cast(a, dtype) => Algebra("astype");
+    [Wave] _tensor.norm(a, eps = None) => Algebra("padded_length");
+    [Wave] _tensor.normalized(a, eps = None) => Algebra("padded_normalize");
     [Wave] _random.bits(generator) => generic("next_bits");
     [Wave] _random.uniform(generator, low = None, high = None, dtype = None) => generic("next_uniform");
     [Wave] _random.random(generator, dtype = None) => generic("next_fraction");
@@ -34,12 +42,27 @@ pub(super) static ALL: &[Intrinsic] = rows! {
 };
 
 /// The methods of a vector or a matrix that are NumPy's functions, and those that are ours under Taichi's names.
-const FROM_NUMPY: [&str; 14] =
-    ["sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "any", "all", "dot", "trace", "transpose"];
-const OURS: [(&str, &str); 7] = [
-    ("norm", "length"),
+const FROM_NUMPY: [&str; 17] = [
+    "clip",
+    "diagonal",
+    "ravel",
+    "sum",
+    "prod",
+    "mean",
+    "var",
+    "std",
+    "min",
+    "max",
+    "argmin",
+    "argmax",
+    "any",
+    "all",
+    "dot",
+    "trace",
+    "transpose",
+];
+const OURS: [(&str, &str); 5] = [
     ("norm_sqr", "length_sq"),
-    ("normalized", "normalize"),
     ("cross", "cross"),
     ("outer_product", "outer"),
     ("determinant", "determinant"),

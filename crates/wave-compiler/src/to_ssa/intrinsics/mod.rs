@@ -67,7 +67,7 @@ pub fn in_every_language() -> impl Iterator<Item = &'static Intrinsic> + Clone {
 }
 
 /// NumPy's spellings, and the plain ones that they stand for.
-const NUMPY_NAMES: [(&str, &str); 19] = [
+const NUMPY_NAMES: [(&str, &str); 18] = [
     ("conj", "conjugate"),
     ("amin", "min"),
     ("amax", "max"),
@@ -86,7 +86,24 @@ const NUMPY_NAMES: [(&str, &str); 19] = [
     ("deg2rad", "radians"),
     ("rad2deg", "degrees"),
     ("around", "round"),
-    ("asarray", "array"),
+];
+
+/// What Warp's users try first, and how WAVE says it.
+const WARP_NAMES: [(&[&str], &str); 11] = [
+    (&["tid"], "`wave_gpu.index()`"),
+    (&["min", "max", "round", "print"], "Python's own, without `wave_gpu.`"),
+    (&["select", "where"], "`x if condition else y`, or `numpy.where` for vectors"),
+    (&["cw_mul", "cw_div"], "`a * b` or `a / b`, which work part by part"),
+    (&["ddot"], "`(a * b).sum()`"),
+    (
+        &["vec2i", "vec3i", "vec4i", "vec2f", "vec3f", "vec4f"],
+        "`wave_gpu.vec3(x, y, z)`, which keeps the types of its parts",
+    ),
+    (&["vec2d", "vec3d", "vec4d"], "`wave_gpu.vector(3, wave_gpu.f64)`"),
+    (&["quatd"], "`wave_gpu.quaternion(wave_gpu.f64)`"),
+    (&["quat_rotate_inv"], "`wave_gpu.quat_rotate(wave_gpu.quat_inverse(q), v)`"),
+    (&["rand_init", "randf", "randn", "randi"], "`wave_gpu.random.Generator(seed, i).uniform()`"),
+    (&["static"], "the expression alone: what is known at compile time is computed then"),
 ];
 
 fn find(module: Module, name: &str) -> Option<Value> {
@@ -135,6 +152,11 @@ pub(super) fn builtin(path: &str) -> Flow<Value> {
     match (name, closest(name, known)) {
         ("zeros" | "ones" | "empty" | "array" | "full", _) => bail!("`{shown}` cannot be used in a kernel";
             "make an array with `wave_gpu.private(shape, dtype)`, or pass one in"),
+        _ if let Some((_, ours)) =
+            WARP_NAMES.iter().find(|(names, _)| module == Module::Wave && names.contains(&name)) =>
+        {
+            bail!("`wave_gpu` has no `{name}`"; "write {ours}")
+        }
         _ if name.starts_with("random.") && module == Module::NumPy => {
             bail!("`{shown}` cannot be used in a kernel"; "use `wave_gpu.random.uniform(seed, counter)`")
         }

@@ -383,6 +383,8 @@ static ALGEBRA: &[Intrinsic] = rows! {
 };
 
 static QUATERNIONS: &[Intrinsic] = rows! {
+    /// The type of a quaternion of these floats.
+    [Wave] quaternion(dtype: DType = Text("f32")) -> Python => Rust(|c, a| c.quaternion_type(&a[0]));
     /// The rotation that changes nothing.
     [Wave] quat_identity() -> Python => Algebra("quat_identity");
     /// The rotation by `angle` radians about `axis`, which may have any length.

@@ -8,8 +8,11 @@ use wave_isa::DType;
 use super::Generated;
 
 /// The intrinsics that a module implements for the host, in place of a stub.
-const ON_THE_HOST: [(&str, &[&str]); 3] =
-    [("_gradients.helpers", &["stop_gradient"]), ("_maths", &["cdiv"]), ("_vectors", &["matrix", "vector"])];
+const ON_THE_HOST: [(&str, &[&str]); 3] = [
+    ("_gradients.helpers", &["stop_gradient"]),
+    ("_maths", &["cdiv"]),
+    ("_vectors", &["matrix", "quaternion", "vector"]),
+];
 
 const NOTICE: &str = "# Generated from crates/wave-compiler/src/to_ssa/intrinsics/table.rs. Do not edit.";
 
