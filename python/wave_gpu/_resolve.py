@@ -165,8 +165,9 @@ class Resolver:
         if isinstance(value, int):
             return value if value.bit_length() < 128 else ("Unsupported", "an integer of more than 127 bits")
         if isinstance(value, enum.Enum) and not isinstance(value, enum.Flag):
-            members = [value.name, self.constant(value.value)]
-            return ("Named", ("Record", type(value).__name__, "Frozen", [], ("name", "value"), [], [], []), members)
+            properties = [(name, self.constant(get), True) for name, get in _properties_of(type(value)).items()]
+            record = ("Record", type(value).__name__, "Frozen", ["Enum"], ("_position_",), [], [], properties)
+            return ("Named", record, [list(type(value)).index(value)])
         if isinstance(value, ArrayType):
             return ("ArrayType", self.constant(value.element), value.rank)
         if value is NotImplemented:
@@ -276,8 +277,22 @@ class Resolver:
         return _table_of(value)
 
 
+@functools.lru_cache(256)
+def _properties_of(members: type[enum.Enum]) -> dict[str, Callable[[Any], object]]:
+    """A kernel holds a member as its position, which paths can join whatever its name and its value are."""
+    names, values = tuple(each.name for each in members), tuple(each.value for each in members)
+
+    def name(member: Any) -> object:
+        return names[member._position_]
+
+    def value(member: Any) -> object:
+        return values[member._position_]
+
+    return {"name": name, "value": value}
+
+
 def _table_of(value: Any) -> Constant:
-    """The numbers of NumPy's data. The parts of a complex number are a last axis, and records give a table for each field."""
+    """A complex number's parts become a last axis, and records give a table for each field."""
     if value.dtype.names:
         return ("Tuple", [_table_of(value[name]) for name in value.dtype.names])
     if value.dtype.kind == "c":

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from rowwise import agrees_with_python
 
 import wave_gpu as wg
 
@@ -141,3 +142,19 @@ def test_cmath_where_its_result_is_finite(device, function, z):
 
     kernel(a := np.array([z]))
     assert cmath.isclose(a[0], function(z), rel_tol=1e-14)
+
+
+def test_members_of_an_enum_join(device):
+    class Phase(enum.Enum):
+        SOLID, LIQUID, GAS = 0.5, 2, 7
+
+    class Other(enum.Enum):
+        SOLID = 0.5
+
+    def heated(n):
+        phase = Phase.SOLID
+        for _ in range(n):
+            phase = Phase.LIQUID if phase is Phase.SOLID else Phase.GAS
+        return phase.value + 10 * (phase == Phase.GAS) + 100 * (phase is not Other.SOLID) + (Phase.GAS.name == "GAS")
+
+    agrees_with_python(heated, [0, 1, 2, 5])

@@ -255,3 +255,13 @@ def test_a_changed_copy_may_be_stored_under_another_name_or_by_a_helper(device):
 
     change(a := wg.zeros(2, Particle), size=1)
     assert a.mass.tolist() == [5, 1]
+
+
+def test_one_record_gives_its_fields_by_position(device):
+    @wg.kernel
+    def weigh(record):
+        record[2] = record[0].y + record[-3][2]
+
+    made = np.array([((1, 2, 3), (4, 5, 6), 0, True)], RECORD)
+    weigh(made[0], size=1)
+    assert made["mass"].tolist() == [8]

@@ -133,7 +133,7 @@ def from_columns(a):
 
 
 def along(a, axis, reduction):
-    if not wg._is_known(axis) or axis not in upto(a.ndim) + tuple(range(-a.ndim, 0)):
+    if not wg._is_known(axis) or axis not in tuple(range(-a.ndim, a.ndim)):
         wg._refuse(f"the axis must be one of those of {wg._describe(a)}, and known at compile time")
     if a.ndim == 1:
         return reduction(a)

@@ -301,20 +301,20 @@ def whole_shape(shape, size):
         known *= 1 if extent == -1 else int(extent)
     shape = tuple([size // max(known, 1) if extent == -1 else int(extent) for extent in shape])
     fits = size == known if unknown == 0 else unknown == 1 and known > 0 and size % known == 0
-    assert fits and min((0, 0) + shape) == 0, f"{size} elements cannot be given this shape"
+    assert fits and min(0, 0, *shape) == 0, f"{size} elements cannot be given this shape"
     return shape
 
 
 def reshaped_axes(extents, strides, shape):
     """The extent and the stride of each new axis."""
     step, size = 1, 1
-    for extent, stride in zip(extents[::-1], strides[::-1]):
+    for extent, stride in zip(extents[::-1], strides[::-1], strict=True):
         step = stride if size == 1 else step
         assert extent == 1 or stride == step * size or 0 in extents, (
             "`reshape` would have to copy this array, whose elements are not evenly spaced"
         )
         size *= extent
-    axes = ()
+    axes = []
     for extent in whole_shape(shape, size)[::-1]:
-        axes, step = ((extent, step),) + axes, step * extent
+        axes, step = [(extent, step), *axes], step * extent
     return axes

@@ -81,6 +81,7 @@ impl Checker<'_> {
             }
             In => self.contains(b, a),
             Is if a.dtype() == Some(DType::Bool) && b.dtype() == Some(DType::Bool) => self.compare(Equal, a, b),
+            Is if [a, b].into_iter().all(super::record::is_enum_member) => self.equal(a, b),
             Is if [a, b].iter().all(|side| side.is_number() || matches!(side, Value::Group(_))) => {
                 bail!("`is` cannot compare {} with {}", a.describe(), b.describe(); "use `==`")
             }

@@ -204,6 +204,10 @@ impl Checker<'_> {
         };
         let name = match key {
             Key::Index(Value::Str(name)) => name,
+            // As in NumPy, one record gives its fields by position too.
+            Key::Index(index @ Value::Int(_)) if *rank == 0 && matches!(element, ElementType::Struct(_)) => {
+                return self.index_tuple(&Value::tuple(memory.items().into()), index);
+            }
             Key::Index(index) => return self.subscript_compound(memory, element, *rank, index),
             Key::Field(name) => &**name,
         };

@@ -47,6 +47,10 @@ pub(super) fn record_of(value: &Value) -> Option<&Arc<Record>> {
     }
 }
 
+pub(super) fn is_enum_member(value: &Value) -> bool {
+    record_of(value).is_some_and(|record| record.class == Class::Frozen && record.ancestors == ["Enum"])
+}
+
 fn method<'a>(record: &'a Record, name: &str) -> Option<&'a Method> {
     record.methods.iter().find(|method| method.name == name)
 }
