@@ -208,6 +208,19 @@ def test_a_small_array_of_integers_casts_what_it_is_given(device):
     run_both(small_integer_arrays, zeros((4, 3)), np.array([[2.5, -3.75, 9.5]]))
 
 
+def small_float_arrays(out, x, whole):
+    halves, square = np.zeros(3), np.eye(2)
+    halves[:], square[:, :] = whole, 1
+    halves[0], square[1] = x[0, 0, 0], (3, 4)
+    square[0, 1] = x[0, 0, 1]
+    x[0].transpose()[0, 1] = -1
+    out[0], out[1] = halves, square.ravel()[1:]
+
+
+def test_a_small_array_of_floats_stays_so_and_a_transposed_row_is_a_view(device):
+    run_both(small_float_arrays, zeros((2, 3)), np.full((1, 2, 2), 0.5), np.int32([1, 2, 3]))
+
+
 WAVES = (np.arange(12).reshape(2, 3, 2) * (1 + 2j)).astype(np.complex64)
 PLANETS = np.array([(3, 1.5, (1, 2)), (4, -2.5, (3, 4))], [("moons", "u1"), ("mass", "f8"), ("at", "f4", 2)])
 TURN = np.array([[0.0, -1.0], [1.0, 0.0]])

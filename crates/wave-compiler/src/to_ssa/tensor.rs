@@ -194,7 +194,7 @@ impl Checker<'_> {
 
     pub(super) fn with_tensor_part(&mut self, tensor: &Value, key: &Key, part: &Value) -> Flow<Value> {
         let layout = tensor.layout().expect("it is a tensor");
-        let part = &self.as_stored_in(tensor, part)?;
+        let part = &self.as_stored_in(tensor, key, part)?;
         match key {
             Key::Index(index) => self.with_indexed(tensor, indices(index)?, part),
             Key::Field(name) => match position_of(layout, name) {
@@ -204,21 +204,28 @@ impl Checker<'_> {
         }
     }
 
-    /// What is assigned to a part of a tensor. A NumPy array of integers or of `bool`s stays one, and casts it.
-    fn as_stored_in(&mut self, tensor: &Value, part: &Value) -> Flow<Value> {
+    /// What is assigned to a part of a tensor. A NumPy array keeps its kind of number, and casts it to that.
+    fn as_stored_in(&mut self, tensor: &Value, key: &Key, part: &Value) -> Flow<Value> {
         let own = tensor.items();
-        if !tensor.identity().is_object() || own.iter().any(Value::is_float) || !self.is_python() {
+        if !tensor.identity().is_object() || !self.is_python() {
             return Ok(part.clone());
         }
+        let float = own.iter().find(|it| it.is_float());
         let dtype =
             own[0].dtype().filter(|&dtype| own.iter().all(|it| !it.is_plain_integer() && it.dtype() == Some(dtype)));
-        let cast = |this: &mut Self, number: &[Value]| match dtype {
-            Some(dtype) => this.convert(&number[0], dtype).map(Value::from),
-            None => this.int(&number[0]),
+        let cast = |this: &mut Self, number: &[Value]| match (float, dtype) {
+            (Some(float), _) => {
+                let beside =
+                    this.tensor(Layout::Vector(2), vec![number[0].clone(), float.clone()], Identity::default())?;
+                Ok(beside.items()[0].clone())
+            }
+            (None, Some(dtype)) => this.convert(&number[0], dtype).map(Value::from),
+            (None, None) => this.int(&number[0]),
         };
-        let has_parts = is_array_like(part) || part.as_tuple().is_some();
-        let part = std::slice::from_ref(part);
-        if has_parts { self.elementwise(part, cast) } else { cast(self, part) }
+        match self.part(tensor, key)?.layout().filter(|_| !part.is_number()) {
+            Some(layout) => self.as_layout(part, layout).and_then(|part| self.elementwise(&[part], cast)),
+            None => self.require_number(part).and_then(|()| cast(self, std::slice::from_ref(part))),
+        }
     }
 
     fn with_indexed(&mut self, whole: &Value, indices: &[Value], part: &Value) -> Flow<Value> {

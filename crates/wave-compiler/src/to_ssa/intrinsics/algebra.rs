@@ -151,6 +151,15 @@ impl Checker<'_> {
         }
     }
 
+    /// As in NumPy, that of a row of an array, or of one of NumPy's small arrays, is a view of it.
+    pub(super) fn transpose(&mut self, matrix: &Value) -> Flow<Value> {
+        let is_short = |view: View| view.axes.iter().all(|axis| self.likely_length(&axis.extent, false).is_some());
+        match matrix.layout().is_some() || View::of(matrix).is_some_and(is_short) {
+            true => self.attribute(matrix, "T"),
+            false => self.on_tensors("transpose", std::slice::from_ref(matrix)),
+        }
+    }
+
     /// A view of an array, or the numbers of a vector or a matrix, in another shape.
     pub(super) fn reshape(&mut self, array: &Value, shape: &Value) -> Flow<Value> {
         let extents = shape.as_tuple().unwrap_or(std::slice::from_ref(shape));

@@ -369,7 +369,7 @@ static ALGEBRA: &[Intrinsic] = rows! {
     /// The matrix with a vector on its diagonal, or the diagonal of a matrix.
     [Wave, NumPy] diag(a: Tensor) -> Python => Algebra("diag");
     /// A matrix with its rows as columns, as `a.T` is.
-    [Wave, NumPy] transpose(a: Tensor) -> Python => Algebra("transpose");
+    [Wave, NumPy] transpose(a: Tensor) -> Python => Rust(|c, a| c.transpose(&a[0]));
     /// The sum of a matrix's diagonal.
     [Wave, NumPy] trace(a: Tensor) -> Python => Algebra("trace");
     /// The determinant of a square matrix.
