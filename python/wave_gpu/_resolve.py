@@ -166,7 +166,7 @@ class Resolver:
             return value if value.bit_length() < 128 else ("Unsupported", "an integer of more than 127 bits")
         if isinstance(value, enum.Enum) and not isinstance(value, enum.Flag):
             properties = [(name, self.constant(get), True) for name, get in _properties_of(type(value)).items()]
-            record = ("Record", type(value).__name__, "Frozen", ["Enum"], ("_position_",), [], [], properties)
+            record: Constant = ("Record", type(value).__name__, "Frozen", ["Enum"], ("_position_",), [], [], properties)
             return ("Named", record, [list(type(value)).index(value)])
         if isinstance(value, ArrayType):
             return ("ArrayType", self.constant(value.element), value.rank)
