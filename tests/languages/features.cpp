@@ -8,12 +8,14 @@
 #else
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <climits>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -570,4 +572,71 @@ CASE(recursion_on_constants) { return seven << bits_in(32); }
 CASE(library) {
     return digits((llabs(-seven) << 40) >> 38, sizeof(labs(seven)), remainder(seven + 0.0, 2.0) + 5, remainder(point5 * 10.0, 2.0) + 5,
                   std::numeric_limits<const float>::digits, __builtin_ctz(seven + 1) + 1.5L);
+}
+
+// Portable code chooses its byte order, widths and alignment by the compiler's macros.
+#ifdef __GNUC__
+#define ALIGNED(bytes) __attribute__((aligned(bytes)))
+#else
+#define ALIGNED(bytes)
+#endif
+struct Padded { char first; float second ALIGNED(16); };
+CASE(macros_of_the_platform) {
+    int taken = 0;
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    taken += 1;
+#endif
+#if BYTE_ORDER == BIG_ENDIAN || __BYTE_ORDER == __BIG_ENDIAN
+    taken += 2;
+#endif
+#if __SIZEOF_POINTER__ == 8 && __WORDSIZE == 64 && UINTPTR_MAX > UINT32_MAX
+    taken += 4;
+#endif
+#if FLT_RADIX == 2 && DBL_MANT_DIG - FLT_MANT_DIG == 29 && RAND_MAX > 32767
+    taken += 8;
+#endif
+    return digits(taken, sizeof(Padded), __builtin_bswap32(seven << 16) >> 8, __builtin_bswap64(seven + (3L << 48)) % 97);
+}
+
+constexpr int SIDE(9), INNER((SIDE - 1) / 2), AREA(SIDE * SIDE), SAME(SIDE), WIDTH(sizeof(long));
+struct Census { int count; };
+int counted(Census) { return 6; }
+CASE(constants_in_parentheses) { return digits(INNER, AREA, SAME, WIDTH, counted({seven})); }
+
+template <class T> struct Larger { T operator()(T a, T b) const { return a < b ? b : a; } };
+template <class T> using Product = std::multiplies<T>;
+template <template <class> class Combine, class T> T combined(T a, T b) { return Combine<T>()(a, b); }
+template <class T, template <class U> class Combine = Larger> struct Fold {
+    static T of(T a, T b) { return combined<Combine>(a, b); }
+};
+template <template <class> class Combine> struct Fold<char, Combine> { static int of(int, int) { return 1; } };
+template <> struct Fold<long, Larger> { static int of(int, int) { return 2; } };
+template <class T> struct Itself {
+    T operator()(T a, T b) const { return a - b; }
+    static T apply(T a) { return combined<Itself>(a, 3); }
+};
+CASE(templates_as_parameters) {
+    return digits(Fold<int>::of(3, seven), Fold<float, Product>::of(point5, 6), Fold<char>::of(0, 0), Fold<long>::of(0, 0),
+                  Fold<long, std::plus>::of(seven, 1), Itself<int>::apply(seven));
+}
+CASE(function_objects) {
+    return digits(std::minus<>()(seven, point5) * 2, std::divides<int>()(seven, 2.5), std::modulus<int>()(seven, 4));
+}
+
+#define LEAST(x, y) ({ __typeof__(x) first = (x); __typeof__(y) second = (y); first < second ? first : second; })
+CASE(statement_expressions) {
+    int i = 2, rounds = 0, skipped = 0;
+    int least = LEAST(i++, seven);
+    while (rounds < LEAST(seven - rounds, 9)) rounds++;
+    seven < 0 && ({ skipped = 1; true; });
+    ({ if (seven) i += 10; });
+    int sum = ({ int n = 0; for (int k = 0;; k++) { if (k == seven) break; n += k; } n; }) + 1;
+    return digits(least, i, rounds, skipped, sum, ({ Census t{seven}; Census& r = t; r.count++; t; }).count);
+}
+
+CASE(alignment_of_addresses) {
+    alignas(64) float numbers[16] = {};
+    const char* bytes = (const char*)numbers + seven;
+    return digits(size_t(numbers + seven) % 16, reinterpret_cast<uintptr_t>(bytes) & (sizeof(int) - 1), long(&numbers[4]) % 16,
+                  unsigned(size_t((double*)numbers + seven)) & 63);
 }

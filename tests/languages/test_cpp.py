@@ -72,7 +72,17 @@ REFUSALS = {
     "__global__ void k(const float* a) { «a[0]» = 1; }": "cannot be assigned",
     "__global__ void k(float* a) { a[0] = «a[1] % 2»; }": "needs integers",
     "__global__ void k(float* a) { int* p = «a»; }": "cannot convert `float*` to `int*`",
-    "__global__ void k(float* a) { *a = (size_t)«a»; }": "between pointers and integers",
+    "__global__ void k(float* a) { *a = (size_t)«a»; }": "from pointers to integers",
+    "__global__ void k(float* a) { *a = (size_t)«a» % 512; }": "from pointers to integers",
+    "__global__ void k(float* a) { *a = (size_t)«a» % 12; }": "from pointers to integers",
+    "__global__ void k(float* a) { *a = (size_t)«a» & ~15; }": "from pointers to integers",
+    "__global__ void k(long a) { *(int*)«a» = 1; }": "from integers to pointers",
+    "__global__ void k(int* a) { *a = ({ «return»; 1; }); }": "`return` inside an expression",
+    "__global__ void k(int* a) { for (;;) *a = ({ «break»; 1; }); }": "jumping out of an expression",
+    "__global__ void k(float* a) { *a = «__int2float_rd»(1); }": "directed rounding",
+    "template <class> struct A {}; template <class T> struct B {};"
+    "template <template <class> class C, class T> struct B<C<T>> { int x; };"
+    "__global__ void k(«B<A<int>>»* b) {}": "deducing `C`",
     "__global__ void k(float* a) { a[«0.5»] = 1; }": "expected an integer",
     "template <int N> __global__ void «k»() {}": 'instantiate=["k<...>"]',
     "__global__ void k() { «goto» end; }": "`goto`",
@@ -165,6 +175,7 @@ def test_refusal(marked):
         ("((char*)a)[16] = 1;", "index 16"),
         ("*(int*)((char*)a + *a + 2) = 1;", "misaligned"),
         ("*(int2*)(a + *a + 1) = {};", "misaligned"),
+        ("*a = size_t((int*)((char*)a + *a + 2)) % 4;", "misaligned"),
         ("int* p = *a ? a : nullptr; *p = 1;", "null"),
         ("int2 v; (&v.x)[*a + 2] = 1;", "outside `v`"),
         ("int* p = a; { int x; if (!*a) p = &x; } *p = 1;", "outlives"),
@@ -204,6 +215,14 @@ def test_printf(device, capfd):
     wg.compile(source, "cpp")["k"](-2, size=1)
     wg.synchronize()
     assert capfd.readouterr().out == "-2 |4294967294 -00.5 ff%\n"
+
+
+def test_printf_of_short_integers_and_chosen_strings(device, capfd, tmp_path):
+    body = r"""printf("%hhu %hd %02hhx|%s%s%d\n", n, n << 14, n, n < 0 ? "!" : "", n & 1 ? "a" : n ? "b" : "cd", n);
+    printf(n++ > 0 ? "more\n" : "less\n"); printf("%d\n", n);"""
+    wg.compile(f"__global__ void k(int n) {{ {body} }}", "cpp")["k"](-2, size=1)
+    wg.synchronize()
+    assert capfd.readouterr().out == run_with_gcc(f"#include <cstdio>\nint main() {{ int n = -2; {body} }}", tmp_path)
 
 
 def test_a_const_reference_follows_its_element(device):

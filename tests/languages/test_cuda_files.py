@@ -192,9 +192,15 @@ def test_a_fault_in_a_built_in_function_is_on_the_users_line(device):
         "constexpr int f() { while (true) {} } __global__ void k() { int a[f()]; }",
         "struct A : A {}; __global__ void k(A* a) {}",
         "struct A { A inner; }; __global__ void k(A* a) {}",
+        "__global__ void k(int n) { printf(" + '"%s"' * 40 + ', n ? "a" : "b"' * 40 + "); }",
+        "int f0(int a);"
+        + "".join(f"int f{n + 1}(int a) {{ return f{n}(a){' + a' * 1900}; }}" for n in range(60))
+        + "__global__ void k(int a) { f60(a); }",
+        "__global__ void k(int a) { " + "({ a = " * 100 + "1" + (" + a" * 1900 + "; 1; })") * 100 + "; }",
+        "__global__ void k(int a) { " + "int2{" * 100 + "1" + (" + a" * 1900 + ", 1}.x") * 100 + "; }",
         "#define F(x) x x\n" + "F(" * 40 + "1" + ")" * 40,
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_runaway_source_meets_a_limit(source, tree):
     bombs = {f"bomb{n}_h": f'#include "bomb{n + 1}.h"\n' * 2 + "int a; " * 2000 for n in range(40)}

@@ -62,6 +62,18 @@ def test_a_struct_is_passed_as_a_tuple(device):
     assert items.tolist() == [[0, 0, 0], [0, 8, 10]]
 
 
+def test_a_struct_by_value_may_point_to_untyped_memory(device):
+    kernel = only_kernel("""struct Item { char tag; float weight; };
+    struct Given { cudaPitchedPtr rows; const Item* items; };
+    __global__ void k(Given given) {
+        Item item = given.items[threadIdx.x];
+        ((float*)((char*)given.rows.ptr + threadIdx.x * given.rows.pitch))[item.tag] = item.weight;
+    }""")
+    rows, items = np.zeros((2, 3), np.float32), np.array([(2, 0.5), (1, 4)], np.dtype("i1, f4", align=True))
+    kernel[1, 2](((rows, 12, 3, 2), items.view(np.uint8)))
+    assert rows.tolist() == [[0, 0, 0.5], [0, 4, 0]]
+
+
 def test_an_accessor_of_pytorchs_is_data_shape_and_strides(device):
     kernel = only_kernel("""__global__ void k(torch::PackedTensorAccessor32<float, 3, torch::RestrictPtrTraits> a) {
         auto row = a[1][threadIdx.x];

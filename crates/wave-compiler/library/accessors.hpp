@@ -1,10 +1,10 @@
 // The accessors that PyTorch's extensions pass to their kernels. A launch gives one as `(data, shape, strides)`.
 
 namespace at {
-struct DefaultPtrTraits {};
-struct RestrictPtrTraits {};
+template <class T> struct DefaultPtrTraits { using PtrType = T*; };
+template <class T> struct RestrictPtrTraits { using PtrType = T*; };
 
-template <class T, size_t N, class Traits, class Index> struct GenericPackedTensorAccessor {
+template <class T, size_t N, template <class> class Traits, class Index> struct GenericPackedTensorAccessor {
     T* elements;
     Index shape[N], strides[N];
 
@@ -21,13 +21,13 @@ template <class T, size_t N, class Traits, class Index> struct GenericPackedTens
         else return __row(i);
     }
 };
-template <class T, size_t N, class Traits = DefaultPtrTraits, class Index = int64_t>
+template <class T, size_t N, template <class> class Traits = DefaultPtrTraits, class Index = int64_t>
 using TensorAccessor = GenericPackedTensorAccessor<T, N, Traits, Index>;
-template <class T, size_t N, class Traits = DefaultPtrTraits, class Index = int64_t>
+template <class T, size_t N, template <class> class Traits = DefaultPtrTraits, class Index = int64_t>
 using PackedTensorAccessor = GenericPackedTensorAccessor<T, N, Traits, Index>;
-template <class T, size_t N, class Traits = DefaultPtrTraits>
+template <class T, size_t N, template <class> class Traits = DefaultPtrTraits>
 using PackedTensorAccessor32 = GenericPackedTensorAccessor<T, N, Traits, int32_t>;
-template <class T, size_t N, class Traits = DefaultPtrTraits>
+template <class T, size_t N, template <class> class Traits = DefaultPtrTraits>
 using PackedTensorAccessor64 = GenericPackedTensorAccessor<T, N, Traits, int64_t>;
 }  // namespace at
 

@@ -51,6 +51,9 @@ struct dim3 {
     constexpr operator uint3() const { return {x, y, z}; }
 };
 
+struct cudaExtent { size_t width, height, depth; };
+struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
+
 #define __WAVE_AXES(name) {__wave(unsigned, name, 0), __wave(unsigned, name, 1), __wave(unsigned, name, 2)}
 const uint3 threadIdx = __WAVE_AXES("local_id");
 const uint3 blockIdx = __WAVE_AXES("workgroup_id");
@@ -191,6 +194,7 @@ unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
     for (int i = 0; i < 4; i++) result |= ((ulong(y) << 32 | x) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
     return result;
 }
+ulong __swap_bytes(ulong x) { return ulong(__builtin_bswap32(x)) << 32 | __builtin_bswap32(x >> 32); }
 int __dp4a(int x, int y, int sum) {
     for (int i = 0; i < 32; i += 8) sum += int8_t(x >> i) * int8_t(y >> i);
     return sum;

@@ -5,9 +5,36 @@
 
 #define __WAVE__ 1
 #define __cplusplus 201703L
-// Types have the sizes that they have on Linux, on every host.
+// Types are laid out as g++ does it on Linux, on every host. `#if` takes an unknown name for 0, so a missing one of
+// these would choose the wrong byte order, width or alignment in silence.
+#define __GNUC__ 12
+#define __GNUC_MINOR__ 0
+#define __GNUC_PATCHLEVEL__ 0
 #define __LP64__ 1
+#define _LP64 1
 #define __linux__ 1
+#define __unix__ 1
+#define __ORDER_LITTLE_ENDIAN__ 1234
+#define __ORDER_BIG_ENDIAN__ 4321
+#define __ORDER_PDP_ENDIAN__ 3412
+#define __BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__
+#define __FLOAT_WORD_ORDER__ __BYTE_ORDER__
+#define __LITTLE_ENDIAN __ORDER_LITTLE_ENDIAN__
+#define __BIG_ENDIAN __ORDER_BIG_ENDIAN__
+#define __BYTE_ORDER __BYTE_ORDER__
+#define LITTLE_ENDIAN __LITTLE_ENDIAN
+#define BIG_ENDIAN __BIG_ENDIAN
+#define BYTE_ORDER __BYTE_ORDER
+#define __WORDSIZE 64
+#define __CHAR_BIT__ 8
+#define __SIZEOF_SHORT__ 2
+#define __SIZEOF_INT__ 4
+#define __SIZEOF_LONG__ 8
+#define __SIZEOF_LONG_LONG__ 8
+#define __SIZEOF_POINTER__ 8
+#define __SIZEOF_SIZE_T__ 8
+#define __SIZEOF_FLOAT__ 4
+#define __SIZEOF_DOUBLE__ 8
 #define NULL 0
 // What `assert` becomes once `NDEBUG` is defined.
 #define __WAVE_NO_ASSERT(...) ((void)0)
@@ -56,10 +83,23 @@ typedef __wave_bfloat16 bfloat16, bfloat16_t, nv_bfloat16, __nv_bfloat16, bf16;
 #define INT64_MAX LONG_MAX
 #define UINT64_MAX ULONG_MAX
 #define SIZE_MAX ULONG_MAX
+#define UINTPTR_MAX ULONG_MAX
+#define INTPTR_MAX LONG_MAX
+#define PTRDIFF_MAX LONG_MAX
+#define RAND_MAX INT_MAX
 #define INT32_C(value) value
 #define UINT32_C(value) value##U
 #define INT64_C(value) value##L
 #define UINT64_C(value) value##UL
+#define FLT_RADIX 2
+#define FLT_MANT_DIG 24
+#define FLT_DIG 6
+#define FLT_MIN_EXP (-125)
+#define FLT_MAX_EXP 128
+#define DBL_MANT_DIG 53
+#define DBL_DIG 15
+#define DBL_MIN_EXP (-1021)
+#define DBL_MAX_EXP 1024
 #define FLT_MAX 0x1.fffffep127f
 #define FLT_MIN 0x1p-126f
 #define FLT_EPSILON 0x1p-23f
@@ -94,6 +134,9 @@ typedef __wave_bfloat16 bfloat16, bfloat16_t, nv_bfloat16, __nv_bfloat16, bf16;
 #define __builtin_clzll __clzll
 #define __builtin_ctz(x) (__ffs(x) - 1)
 #define __builtin_ctzll(x) (__ffsll(x) - 1)
+#define __builtin_bswap32(x) __byte_perm(x, 0, 0x0123)
+#define __builtin_bswap64 __swap_bytes
+#define __extension__
 #define __typeof__(x) ::std::remove_reference_t<decltype(x)>
 
 namespace wave {
@@ -199,7 +242,7 @@ template <class T> constexpr bool is_array_v = is_array<T>::value;
 
 template <class T> struct numeric_limits {
     static_assert(is_integral_v<T>, "kernels do not support `numeric_limits` of this type");
-    static constexpr bool is_integer = true, is_signed = is_signed_v<T>, has_infinity = false;
+    static constexpr bool is_integer = true, is_signed = is_signed_v<T>, has_infinity = false, is_iec559 = false;
     static constexpr int digits = is_same_v<T, bool> ? 1 : 8 * sizeof(T) - is_signed;
     static constexpr T max() { return ULONG_MAX >> (64 - digits); }
     static constexpr T min() { return is_signed ? -max() - 1 : 0; }
@@ -210,6 +253,7 @@ template <class T> struct numeric_limits {
 #define __WAVE_LIMITS(T, prefix, significand)                                              \
     template <> struct numeric_limits<T> {                                                 \
         static constexpr bool is_integer = false, is_signed = true, has_infinity = true;   \
+        static constexpr bool is_iec559 = true;                                            \
         static constexpr int digits = significand;                                         \
         static constexpr T max() { return prefix##_MAX; }                                  \
         static constexpr T min() { return prefix##_MIN; }                                  \
@@ -235,6 +279,19 @@ template <class T> constexpr const T& max(const T& a, const T& b) { return a < b
 template <class T> constexpr const T& clamp(const T& x, const T& low, const T& high) {
     return x < low ? low : high < x ? high : x;
 }
+
+#define __WAVE_OPERATION(name, op)                                                                        \
+    template <class T = void> struct name {                                                               \
+        constexpr T operator()(const T& a, const T& b) const { return a op b; }                           \
+    };                                                                                                    \
+    template <> struct name<void> {                                                                       \
+        template <class A, class B> constexpr auto operator()(const A& a, const B& b) const { return a op b; } \
+    };
+__WAVE_OPERATION(plus, +)
+__WAVE_OPERATION(minus, -)
+__WAVE_OPERATION(multiplies, *)
+__WAVE_OPERATION(divides, /)
+__WAVE_OPERATION(modulus, %)
 
 template <class A, class B> struct pair {
     A first{};

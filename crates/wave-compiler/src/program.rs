@@ -188,6 +188,8 @@ pub enum ArgumentType {
         /// An entry for each axis.
         extents: Vec<Option<u8>>,
     },
+    /// The bytes of any contiguous array, as C++'s `void*` takes them.
+    Untyped,
     /// An array of any elements, and its rank. The fields of a struct become parameters named `p.x`.
     Compound(ElementType, u8),
     /// A vector, a matrix, a quaternion or a complex number, whose parts become parameters as a tuple's members do.

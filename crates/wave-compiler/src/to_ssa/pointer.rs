@@ -353,6 +353,16 @@ impl Checker<'_> {
         Ok(self.both(Op::Por, is_equal, are_null))
     }
 
+    /// `_offset`: the units from the start of what a pointer points into. A misaligned one has lost that.
+    pub(super) fn offset_in_target(&mut self, value: &Value) -> Flow<Value> {
+        let Pointer { targets, number, offset } = pointer(value)?;
+        if targets.contains(&Target::Misaligned) {
+            let is_aligned = self.compare(CompareOp::NotEqual, number, &Target::Misaligned.number())?;
+            self.require(is_aligned, &[text(MISALIGNED)])?;
+        }
+        self.convert(offset, DType::I64).map(Value::from)
+    }
+
     /// `_distance`: the units from the second pointer to the first.
     pub(super) fn distance(&mut self, left: &Value, right: &Value) -> Flow<Value> {
         let (left, right) = (pointer(left)?, pointer(right)?);

@@ -119,6 +119,7 @@ impl Checker<'_> {
                 layout,
                 vec![part.map_or(ArgumentType::Float, ArgumentType::Scalar); layout.parts()],
             ),
+            Value::Intrinsic(intrinsic) if intrinsic.name == "_memory" => ArgumentType::Untyped,
             Value::Intrinsic(intrinsic) if intrinsic.name == "float" => ArgumentType::Float,
             Value::Intrinsic(intrinsic) if intrinsic.name == "int" => ArgumentType::Int(DType::I32),
             Value::Intrinsic(intrinsic) if intrinsic.name == "complex" => {
@@ -217,7 +218,6 @@ impl Checker<'_> {
                 self.argument(name, &ArgumentType::Array { element, rank: rank.try_into().unwrap_or(u8::MAX) })
             }
             (Some(declared), _) => self.argument(name, &declared),
-            (None, Value::Intrinsic(intrinsic)) if intrinsic.name == "_memory" => self.untyped_argument(name),
             (None, Value::Intrinsic(intrinsic)) if intrinsic.name == "const" => {
                 let Some(default) = default else { bail!("a constant needs a value"; "give it a default") };
                 let value = self.value_of(default, Unit::User)?;
@@ -278,6 +278,7 @@ impl Checker<'_> {
             }
             ArgumentType::Array { element, rank } => self.array_argument(name, element, &vec![None; rank.into()])?,
             ArgumentType::Shaped { element, ref extents } => self.array_argument(name, element, extents)?,
+            ArgumentType::Untyped => self.untyped_argument(name)?,
             ArgumentType::Compound(ref element, rank) => self.compound_argument(name, element, rank.into())?,
             ArgumentType::Tensor(layout, ref parts) if parts.len() == layout.parts() => {
                 let parts = self.argument(name, &ArgumentType::Tuple(None, parts.clone()))?;

@@ -9,7 +9,11 @@ use crate::Constant;
 use crate::construct::Staged;
 use crate::cpp::Result;
 use crate::cpp::sema::{Form, FunctionId, Kind, Node, Piece, Scalar, Type};
+use crate::limits::EXPRESSION_DEPTH;
 use crate::syntax::{BinaryOp, CompareOp, Expr, ExprKind, FormatPart, Span, StatementKind, UnaryOp};
+
+/// The bytes that the start of an array counts as a multiple of, as `cudaMalloc`'s results are.
+const ARRAY_ALIGNMENT: i128 = 256;
 
 impl<'a> Lowering<'_, 'a> {
     pub(super) fn constant(&mut self, value: Scalar, dtype: Option<DType>, span: Span) -> Result<Expr> {
@@ -58,14 +62,21 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub(super) fn value(&mut self, node: &Node<'a>) -> Result<Expr> {
-        let (span, dtype) = (node.span, self.unit.dtype(node.ty));
-        self.unit.spend(1, span)?;
-        if !self.current.is_brief
-            && matches!(*node.kind, Kind::Read(_) | Kind::Call(..) | Kind::Construct(..))
-            && (node.ty.form == Form::Void || !self.unit.shape(node.ty, span)?.has_pointers)
-        {
-            return self.briefly(true, |this| this.value(node));
+        self.unit.spend(1, node.span)?;
+        if self.depth == EXPRESSION_DEPTH {
+            refuse!(node.span, "more than {EXPRESSION_DEPTH} expressions inside one another, counted through calls");
         }
+        let is_brief = self.current.is_brief
+            || matches!(*node.kind, Kind::Read(_) | Kind::Call(..) | Kind::Construct(..))
+                && (node.ty.form == Form::Void || !self.unit.shape(node.ty, node.span)?.has_pointers);
+        self.depth += 1;
+        let value = self.briefly(is_brief, |this| this.operation(node));
+        self.depth -= 1;
+        value
+    }
+
+    fn operation(&mut self, node: &Node<'a>) -> Result<Expr> {
+        let (span, dtype) = (node.span, self.unit.dtype(node.ty));
         Ok(match &*node.kind {
             Kind::Constant(value) => self.constant(*value, dtype, span)?,
             Kind::Read(object) if matches!(*object.kind, Kind::Assign(..) | Kind::Update { .. }) => {
@@ -76,6 +87,7 @@ impl<'a> Lowering<'_, 'a> {
             Kind::Address(object) => self.address(object)?,
             Kind::Convert(operand) => self.conversion(operand, node.ty, span)?,
             Kind::Unary(op, operand) => span.unary(*op, self.value(operand)?),
+            Kind::Binary(op, left, right) if let Some(bits) = self.low_address_bits(*op, left, right)? => bits,
             Kind::Binary(op, left, right) => {
                 let (a, b) = self.pair(left, right)?;
                 self.arithmetic(*op, (a, left.ty), b, span)?
@@ -98,6 +110,9 @@ impl<'a> Lowering<'_, 'a> {
             }
             Kind::Conditional(..) => self.discard(node).map(|()| span.none())?,
             Kind::Comma(left, right) => self.discard(left).and_then(|()| self.value(right))?,
+            Kind::Statements(statements, value) => self.nested(span, |this| {
+                this.briefly(false, |this| this.statements(statements).and_then(|()| this.value(value)))
+            })?,
             Kind::Call(callee, arguments) => match *callee.kind {
                 Kind::Constant(Scalar::Function(function)) => self.call(node, function, arguments)?,
                 _ => self.values([callee].into_iter().chain(arguments)).map(|mut all| span.call(all.remove(0), all))?,
@@ -153,9 +168,33 @@ impl<'a> Lowering<'_, 'a> {
             _ if to.form == Form::Void => self.discard(operand).map(|()| span.none())?,
             (Some(from), Some(to)) if from == to => self.value(operand)?,
             (Some(_), Some(to)) => self.value(operand)?.cast(to),
-            (None, Some(_)) => span.unary(UnaryOp::Not, span.intrinsic("_is_null", [self.value(operand)?])),
+            (None, Some(DType::Bool)) => span.unary(UnaryOp::Not, span.intrinsic("_is_null", [self.value(operand)?])),
+            (None, Some(_)) => refuse!(operand.span, "kernels do not support casts from pointers to integers";
+                "subtract two pointers, or test the alignment at once, as in `size_t(p) % 16`"),
             _ => rescaled(self.value(operand)?, self.unit_of(operand.ty, span)?, self.unit_of(to, span)?),
         })
+    }
+
+    /// `size_t(p) % 16` or `size_t(p) & 15`. They need only the offset, since an array counts as aligned.
+    fn low_address_bits(&mut self, op: BinaryOp, left: &Node<'a>, right: &Node<'a>) -> Result<Option<Expr>> {
+        let (BinaryOp::And | BinaryOp::Remainder, Some(dtype)) = (op, self.unit.dtype(left.ty)) else {
+            return Ok(None);
+        };
+        let mut pointer = left;
+        while let (Kind::Convert(inner), Some(true)) =
+            (&*pointer.kind, self.unit.dtype(pointer.ty).map(DType::is_integer))
+        {
+            pointer = inner;
+        }
+        let constant = if pointer.ty.pointee().is_some() { self.unit.constant(right)? } else { None };
+        let mask = match (op, constant.and_then(|contents| contents.get(&0).copied())) {
+            (BinaryOp::And, Some(Scalar::Integer(mask @ 0..ARRAY_ALIGNMENT))) => mask,
+            (BinaryOp::Remainder, Some(Scalar::Integer(by @ 1..=ARRAY_ALIGNMENT))) if by.count_ones() == 1 => by - 1,
+            _ => return Ok(None),
+        };
+        let span = left.span;
+        let bytes = rescaled(self.value(pointer)?, self.unit_of(pointer.ty, span)?, 1);
+        Ok(Some(span.binary(BinaryOp::And, span.intrinsic("_offset", [bytes]).cast(dtype), span.int(mask).cast(dtype))))
     }
 
     /// The units in one element of a pointer.

@@ -27,6 +27,8 @@ struct Lowering<'u, 'a> {
     functions: FxHashMap<FunctionId, Reaches>,
     statics: FxHashSet<usize>,
     current: Current,
+    /// The values that are being lowered inside one another, counted through calls.
+    depth: usize,
 }
 
 /// The function that is being lowered.
@@ -51,7 +53,7 @@ struct Reaches {
 
 pub(super) fn kernels(unit: &mut Unit, kernels: &[Kernel], source: &Arc<Source>) -> Result<Vec<Item>> {
     let (functions, statics, current) = Default::default();
-    let mut lowering = Lowering { unit, source, items: Vec::new(), functions, statics, current };
+    let mut lowering = Lowering { unit, source, items: Vec::new(), functions, statics, current, depth: 0 };
     for kernel in kernels {
         lowering.kernel(kernel).map_err(|refusal| match kernel.request {
             Some(request) => refusal.reached(format!("`{}` is instantiated from", kernel.name), request),

@@ -53,9 +53,9 @@ impl<'a> Unit<'a> {
             return self.assignment();
         }
         // The items of a long table are not one long expression.
-        let outer = self.frame.operators;
+        let (outer, mut most) = (self.frame.operators, 0);
         let items = self.list("}", |this| {
-            this.frame.operators = outer;
+            most = most.max(std::mem::replace(&mut this.frame.operators, outer));
             let dot = this.peek().span;
             if !this.eat(".") {
                 return this.clause();
@@ -66,6 +66,7 @@ impl<'a> Unit<'a> {
             }
             Ok(Node::value(Kind::Designated(name, this.clause()?), Type::of(Form::Untyped), this.since(dot)))
         })?;
+        self.frame.operators = self.frame.operators.max(most);
         Ok(Node::value(Kind::List(items), Type::of(Form::Untyped), self.since(start)))
     }
 
@@ -210,6 +211,7 @@ impl<'a> Unit<'a> {
                 (_, Some(object)) => Ok(self.address(object)),
                 _ => refuse!(first.span, "there is no `this` here"),
             },
+            (_, "(") if self.ahead(1) == "{" => self.in_block(Self::statement_expression),
             (_, "(") => {
                 let (_, mut node, _) = (self.advance(), self.with_angles(false, Self::expression)?, self.expect(")")?);
                 // Parentheses keep the namespaces of a call's arguments out of its lookup.

@@ -121,6 +121,13 @@ impl<'a> Unit<'a> {
         start.to(self.tokens.get(self.cursor.at.saturating_sub(1)).span)
     }
 
+    /// Counts operators afresh, unless this is a part of an expression that is still growing.
+    fn start_expression(&mut self) {
+        if !self.frame.is_in_expression {
+            self.frame.operators = 0;
+        }
+    }
+
     /// Takes an operator. Each makes the tree deeper, even where the parser only loops.
     fn operator(&mut self) -> Result<Token<'a>> {
         self.frame.operators += 1;

@@ -281,16 +281,31 @@ impl<'a> Unit<'a> {
     }
 
     fn outline_parenthesis(&mut self, at: usize, scan: &mut Scan<'a>) -> usize {
-        let inside = self.tokens.get(at + 1);
-        if matches!(inside.text, "*" | "&") {
+        if matches!(self.tokens.text(at + 1), "*" | "&") {
             (at..self.tokens.find(at + 1, &["[", "("])).for_each(|at| _ = self.outline_word(at, scan));
-        } else if matches!(inside.kind, Kind::Number | Kind::Text | Kind::Character) || inside.text == "-" {
+        } else if self.starts_value(at + 1, scan) {
             scan.item.is_definition = true;
         } else if scan.last.is_some() {
             (scan.item.kind, scan.item.parameters) = (ItemKind::Function, at);
         }
         scan.is_settled = scan.last.is_some();
         self.tokens.after(at)
+    }
+
+    /// Whether a parenthesis after a name holds a variable's first value, and not a function's parameters.
+    fn starts_value(&self, at: usize, scan: &Scan) -> bool {
+        let (first, scope) = (self.tokens.get(at), scan.item.scope);
+        let is_value = |(_, meaning): &(usize, Meaning)| matches!(*meaning, Meaning::Unread(item) if matches!(self.items[item].kind, ItemKind::Variable | ItemKind::Enumerator));
+        // A template or a class may name a type of its own, which the scopes around it do not show.
+        let is_plain = scan.item.headers.is_empty() && scan.qualifier.is_none() && self.class_of(scope).is_none();
+        let names_value = || {
+            let declared = self.outwards(scope).find_map(|scope| self.scopes[scope].names.get(first.text));
+            let is_parameter = self.tokens.is_word(at + 1) || matches!(self.tokens.text(at + 1), "::" | "<");
+            !is_parameter && declared.is_some_and(|all| all.iter().all(is_value))
+        };
+        matches!(first.kind, Kind::Number | Kind::Text | Kind::Character)
+            || matches!(first.text, "(" | "-" | "+" | "~" | "!" | "sizeof" | "static_cast" | "true" | "false")
+            || is_plain && names_value()
     }
 
     fn outline_tag(&mut self, at: usize, scan: &mut Scan<'a>) -> usize {

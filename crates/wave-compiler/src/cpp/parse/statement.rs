@@ -1,7 +1,8 @@
 //! Statements.
 
 use crate::cpp::Result;
-use crate::cpp::sema::{Argument, BOOL, Form, Found, INT, Kind, Length, Node, Operator, Statement, Style, Type, Unit};
+use crate::cpp::sema::{Argument, BOOL, Form, Found, Frame, INT, Kind, Length, Node, Operator, Statement, Style};
+use crate::cpp::sema::{Type, Unit, VOID};
 use crate::syntax::{BinaryOp, CompareOp, Span};
 
 type Statements<'a> = Vec<Statement<'a>>;
@@ -17,7 +18,7 @@ impl<'a> Unit<'a> {
     }
 
     fn statement(&mut self, statements: &mut Statements<'a>) -> Result<()> {
-        self.frame.operators = 0;
+        self.start_expression();
         while self.peek().text == "["
             && let Some(next) = self.tokens.after_attribute(self.cursor.at)
         {
@@ -31,6 +32,9 @@ impl<'a> Unit<'a> {
                 "static_assert" => return this.static_assertion().map(|()| None),
                 "case" | "default" => {
                     refuse!(span, "kernels do not support a label that is not directly inside its `switch`")
+                }
+                "return" if this.frame.is_in_expression => {
+                    refuse!(span, "kernels do not support `return` inside an expression")
                 }
                 "{" => |this: &mut Self, _| this.statements().map(Statement::Block),
                 "if" => Self::branch,
@@ -59,6 +63,31 @@ impl<'a> Unit<'a> {
             statements.push(Statement::Evaluate(self.discarded(node)?));
         }
         self.expect(";").map(drop)
+    }
+
+    /// GNU's `({ ... })`, whose value is that of its last statement.
+    pub(super) fn statement_expression(&mut self) -> Result<Node<'a>> {
+        let (start, _) = (self.advance().span, self.advance());
+        if self.frame.function.is_none() {
+            refuse!(start, "statements in an expression must be inside a function");
+        }
+        let frame = Frame {
+            function: self.frame.function,
+            this: self.frame.this.clone(),
+            is_in_expression: true,
+            ..Frame::default()
+        };
+        let (statements, inner) = self.in_frame(frame, |this| this.with_angles(false, Self::statements));
+        let mut statements = statements?;
+        self.frame.operators += inner.operators;
+        let span = self.expect(")").map(|_| self.since(start))?;
+        let value = match statements.pop_if(|last| matches!(last, Statement::Evaluate(_))) {
+            Some(Statement::Evaluate(last)) if last.ty.form == Form::Void => last,
+            Some(Statement::Evaluate(last)) => self.deduced(Type::AUTO, last, Style::Copy)?.1,
+            _ => Node::integer(0, INT, span).converted(VOID),
+        };
+        let ty = value.ty;
+        Ok(Node::value(Kind::Statements(statements, value), ty, span))
     }
 
     /// A statement in a scope of its own.
@@ -220,7 +249,7 @@ impl<'a> Unit<'a> {
         let (subject, _) = (self.integer(subject)?, self.expect("{")?);
         self.frame.switches += 1;
         while !self.eat("}") {
-            self.frame.operators = 0;
+            self.start_expression();
             let mut label = None;
             if !self.eat("default") {
                 let (_, value) = (self.expect("case")?, self.conditional()?);
@@ -243,7 +272,10 @@ impl<'a> Unit<'a> {
     fn jump(&mut self, span: Span) -> Result<Statement<'a>> {
         let is_break = self.tokens.text(self.cursor.at - 1) == "break";
         if self.frame.loops == 0 && !(is_break && self.frame.switches > 0) {
-            refuse!(span, "this is not inside a loop");
+            match self.frame.is_in_expression {
+                true => refuse!(span, "kernels do not support jumping out of an expression"),
+                false => refuse!(span, "this is not inside a loop"),
+            }
         }
         self.expect(";").map(|_| if is_break { Statement::Break(span) } else { Statement::Continue(span) })
     }
@@ -258,7 +290,7 @@ impl<'a> Unit<'a> {
         self.expect(";")?;
         let mut result = self.functions[function].result;
         if self.is_dependent(Argument::Type(result)) {
-            result = value.as_ref().map_or(Ok(crate::cpp::sema::VOID), |value| self.deduce_auto(result, value))?;
+            result = value.as_ref().map_or(Ok(VOID), |value| self.deduce_auto(result, value))?;
             self.functions[function].result = result;
         }
         Ok(match (value, result.form == Form::Void) {

@@ -92,7 +92,7 @@ impl<'a> Unit<'a> {
         let enumerators = self.reading(brace + 1, scope, |this| {
             this.list("}", |this| {
                 let name_at = this.word()?;
-                this.frame.operators = 0;
+                this.start_expression();
                 let written =
                     this.eat("=").then(|| this.conditional().and_then(|it| this.as_built_in(it))).transpose()?;
                 let own = written.as_ref().and_then(|written| this.promoted(written.ty));

@@ -1,7 +1,7 @@
 //! The parameters and the arguments of templates.
 
 use crate::cpp::Result;
-use crate::cpp::sema::{Argument, ItemId, ScopeId, Type, Unit};
+use crate::cpp::sema::{Argument, Found, ItemId, ScopeId, Type, Unit};
 
 pub(in crate::cpp) struct TemplateParameter<'a> {
     pub name: &'a str,
@@ -9,6 +9,8 @@ pub(in crate::cpp) struct TemplateParameter<'a> {
     pub value_type: Option<usize>,
     /// Where its default starts.
     pub default: Option<usize>,
+    /// Whether it stands for a template.
+    pub is_template: bool,
 }
 
 impl<'a> Unit<'a> {
@@ -28,11 +30,10 @@ impl<'a> Unit<'a> {
     }
 
     fn template_parameter(&self, start: usize, end: usize) -> Result<TemplateParameter<'a>> {
-        if let Some(at) =
-            (start..end).find(|&at| self.tokens.text(at) == "..." || at == start && self.tokens.text(at) == "template")
-        {
-            let what = if at == start { "templates as template parameters" } else { "variadic templates" };
-            refuse!(self.tokens.get(at).span, "kernels do not support {what}");
+        let is_template = self.tokens.text(start) == "template";
+        let start = is_template.then(|| self.tokens.after_angles(start + 1)).flatten().unwrap_or(start);
+        if let Some(at) = (start..end).find(|&at| self.tokens.text(at) == "...") {
+            refuse!(self.tokens.get(at).span, "kernels do not support variadic templates");
         }
         let is_type = matches!(self.tokens.text(start), "typename" | "class") && end <= start + 2;
         // The name of a pointer to a function is inside the first parenthesis.
@@ -43,11 +44,17 @@ impl<'a> Unit<'a> {
             name: if is_named { self.tokens.text(name_at) } else { "_" },
             value_type: (!is_type).then_some(start),
             default: (self.tokens.text(end) == "=").then_some(end + 1),
+            is_template,
         })
     }
 
     pub fn template_parameters(&self, item: ItemId) -> Result<Vec<TemplateParameter<'a>>> {
-        let invented = |&at: &usize| TemplateParameter { name: self.tokens.text(at), value_type: None, default: None };
+        let invented = |&at: &usize| TemplateParameter {
+            name: self.tokens.text(at),
+            value_type: None,
+            default: None,
+            is_template: false,
+        };
         let written = self.template_headers(item)?.pop().unwrap_or_default();
         Ok(written.into_iter().chain(self.items[item].autos.iter().map(invented)).collect())
     }
@@ -83,8 +90,12 @@ impl<'a> Unit<'a> {
             if matches!(self.peek().text, "," | ">") {
                 return Ok(Argument::Type(ty));
             }
-            self.cursor.at = start;
+        } else if self.starts_name()
+            && let Found::Template(item) = self.name()?
+        {
+            return Ok(Argument::Template(item));
         }
+        self.cursor.at = start;
         let value = self.conditional().and_then(|value| self.as_built_in(value))?;
         Ok(Argument::Value(value.ty, self.required_constant(&value)?))
     }
@@ -113,7 +124,7 @@ impl<'a> Unit<'a> {
     pub fn qualifier(&mut self, item: ItemId, scope: ScopeId) -> Result<Type<'a>> {
         let (start, end) = (self.items[item].name_start, self.items[item].name_at);
         self.reading(start, scope, |this| match this.name_in(None, end)? {
-            crate::cpp::sema::Found::Type(ty) => Ok(ty),
+            Found::Type(ty) => Ok(ty),
             _ => this.unexpected("a class"),
         })
     }

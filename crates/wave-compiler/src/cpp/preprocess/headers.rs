@@ -12,7 +12,7 @@ use crate::syntax::{Origin, Span};
 
 /// Headers of C, POSIX and NVIDIA's toolkit, which people also include with quotes. Kernels need nothing of theirs
 /// that is not built in. So is any name with no extension, as C++'s own have.
-const SYSTEM_HEADERS: &str = "assert complex ctype errno fcntl float inttypes limits malloc math memory mpi omp pthread \
+const SYSTEM_HEADERS: &str = "assert complex ctype endian errno fcntl float inttypes limits malloc math memory mpi omp pthread \
     signal stdarg stdbool stddef stdint stdio stdlib string strings time unistd windows builtin_types cooperative_groups \
     cuComplex cuda cudaEGL cudaGL cuda_bf16 cuda_fp16 cuda_fp8 cuda_gl_interop cuda_profiler_api cuda_runtime cuda_runtime_api cublas \
     cublas_v2 cublasLt cudnn cufft curand curand_kernel cusolverDn cusparse device_functions device_launch_parameters \

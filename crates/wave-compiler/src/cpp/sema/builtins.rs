@@ -28,7 +28,9 @@ const LACKING: [(&str, &str, &str); 14] = [
     ("clock clock64 clock_t", "clocks", "time the launch with events"),
     ("pipeline make_pipeline memcpy_async aligned_size_t __pipeline_*", "asynchronous copies", "copy in a loop"),
     (
-        "__fadd_r* __fsub_r* __fmul_r* __fdiv_r* __fsqrt_r* __dadd_r* __dsub_r* __dmul_r* __ddiv_r* __dsqrt_r*",
+        "__fadd_r* __fsub_r* __fmul_r* __fdiv_r* __fsqrt_r* __dadd_r* __dsub_r* __dmul_r* __ddiv_r* __dsqrt_r* \
+         __fmaf_r* __fma_r* __frcp_r* __drcp_r* __double2float_r* __float2half_r* __int2float_r* __uint2float_r* \
+         __ll2float_r* __ull2float_r* __ll2double_r* __ull2double_r*",
         "directed rounding",
         "step with `nextafter`",
     ),

@@ -111,8 +111,10 @@ impl<'a> Unit<'a> {
                 true => Ok(value.converted(to)),
                 false => self.adjusted(value, to),
             },
-            _ if value.ty.pointee().is_some() || to.pointee().is_some() => {
-                refuse!(value.span, "kernels do not support casts between pointers and integers"; "subtract two pointers")
+            // Lowering refuses it, unless only its alignment is wanted.
+            (None, Some(dtype)) if dtype.is_integer() && value.ty.pointee().is_some() => Ok(value.converted(to)),
+            (Some(_), None) if to.pointee().is_some() => {
+                refuse!(value.span, "kernels do not support casts from integers to pointers"; "add an offset to a pointer")
             }
             _ => self.inconvertible(&value, to),
         }

@@ -36,6 +36,8 @@ pub(in crate::cpp) struct Frame<'a> {
     pub this: Option<Node<'a>>,
     pub loops: usize,
     pub switches: usize,
+    /// Whether these statements are inside an expression, which nothing may jump out of.
+    pub is_in_expression: bool,
     /// The operators so far in the current statement.
     pub operators: usize,
 }

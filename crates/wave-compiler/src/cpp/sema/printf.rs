@@ -9,13 +9,17 @@ use crate::syntax::Span;
 /// The Python format that means the same as a conversion such as `-8.3lf`, and the type that it shows.
 fn translate(conversion: &str) -> Option<(String, DType)> {
     let (rest, letter) = conversion.split_at_checked(conversion.len().checked_sub(1)?)?;
-    let (rest, length) = rest.split_at(rest.trim_end_matches(['l', 'z']).len());
+    let (rest, length) = rest.split_at(rest.trim_end_matches(['l', 'z', 'h']).len());
     let (flags, size) = rest.split_at(rest.len() - rest.trim_start_matches(['-', '+', ' ', '0']).len());
+    let (signed, unsigned) = match length {
+        "hh" => (DType::I8, DType::U8),
+        "h" => (DType::I16, DType::U16),
+        "" => (DType::I32, DType::U32),
+        _ => (DType::I64, DType::U64),
+    };
     let (letter, dtype) = match (letter, length.is_empty()) {
-        ("d" | "i", true) => ("d", DType::I32),
-        ("d" | "i", false) => ("d", DType::I64),
-        ("u" | "x" | "X" | "o" | "c", true) => (letter, DType::U32),
-        ("u" | "x" | "X" | "o", false) => (letter, DType::U64),
+        ("d" | "i", _) => ("d", signed),
+        ("u" | "x" | "X" | "o", _) | ("c", true) => (letter, unsigned),
         ("f" | "F" | "e" | "E" | "g" | "G", _) => (letter, DType::F64),
         _ => return None,
     };
@@ -29,6 +33,7 @@ fn translate(conversion: &str) -> Option<(String, DType)> {
 
 fn literal_text(node: &Node) -> Result<String> {
     match &*node.kind {
+        Kind::Address(array) if matches!(*array.kind, Kind::Text(_)) => literal_text(array),
         Kind::Text(bytes) => Ok(String::from_utf8_lossy(bytes).into()),
         _ => refuse!(node.span, "kernels do not support printing a string that is not a literal"),
     }
@@ -36,12 +41,26 @@ fn literal_text(node: &Node) -> Result<String> {
 
 impl<'a> Unit<'a> {
     pub(super) fn printf(&mut self, format: &Node<'a>, arguments: &[Node<'a>], span: Span) -> Result<Node<'a>> {
+        // A choice between strings is one between calls.
+        let all = [std::slice::from_ref(format), arguments].concat();
+        for (position, argument) in
+            all.iter().enumerate().filter(|(_, it)| it.ty.pointee().or(it.ty.element()).is_some())
+        {
+            let Kind::Conditional(test, then, otherwise) = &*argument.kind else { continue };
+            let mut call = |text: &Node<'a>| {
+                let mut all = all.clone();
+                all[position] = text.clone();
+                self.spend(all.len() * all.len(), span)?;
+                self.nested(span, |this| this.printf(&all[0], &all[1..], span))
+            };
+            return Ok(Node::value(Kind::Conditional(test.clone(), call(then)?, call(otherwise)?), VOID, span));
+        }
         let (template, mut arguments, at) = (literal_text(format)?, arguments.iter(), format.span);
         let (mut pieces, mut rest) = (Vec::new(), &*template);
         while let Some((text, after)) = rest.split_once('%') {
             pieces.push(Piece::Text(text.into()));
             let end =
-                after.find(|letter: char| letter == '%' || letter.is_ascii_alphabetic() && !"lz".contains(letter));
+                after.find(|letter: char| letter == '%' || letter.is_ascii_alphabetic() && !"lzh".contains(letter));
             let conversion;
             (conversion, rest) = after.split_at(end.map_or(after.len(), |end| end + 1));
             if conversion == "%" {

@@ -13,6 +13,7 @@ use crate::syntax::Span;
 pub(in crate::cpp) enum Argument<'a> {
     Type(Type<'a>),
     Value(Type<'a>, Scalar),
+    Template(ItemId),
     /// A part of a pattern that nothing can be deduced from.
     Unknown,
 }
@@ -50,6 +51,7 @@ impl<'a> Unit<'a> {
         let found = match argument {
             Argument::Type(ty) => Found::Type(ty),
             Argument::Value(ty, value) => Found::Value(Node::value(Kind::Constant(value), ty, Span::default())),
+            Argument::Template(item) => Found::Template(item),
             Argument::Unknown => Found::Type(Type::AUTO),
         };
         self.add_name(scope, name, 0, Meaning::Known(found));
@@ -93,11 +95,20 @@ impl<'a> Unit<'a> {
             let argument = match (given.get(position).copied().flatten(), parameter.default) {
                 (Some(argument), _) => argument,
                 (None, Some(default)) => self.reading(default, scope, Self::template_argument)?,
+                // C++ may find it in a `C<T>`, which is passed over here.
+                (None, None) if template.parameters.iter().any(|it| it.is_template) => {
+                    refuse!(at, "kernels do not support deducing `{}` of `{name}`, which takes a template", parameter.name;
+                        "write the template arguments")
+                }
                 (None, None) => refuse!(at, "`{name}` needs a template argument for `{}`", parameter.name),
             };
             self.scopes[scope].in_pattern |= self.is_dependent(argument);
             arguments.push(match (argument, parameter.value_type) {
                 _ if self.scopes[scope].in_pattern && self.is_dependent(argument) => argument,
+                _ if parameter.is_template => match self.as_template(argument) {
+                    Some(template) => Argument::Template(template),
+                    None => refuse!(at, "`{}` of `{name}` must be a template", parameter.name),
+                },
                 (Argument::Type(_), None) => argument,
                 (Argument::Value(from, value), Some(position)) => {
                     match self.reading(position, scope, Self::parameter) {
@@ -111,6 +122,15 @@ impl<'a> Unit<'a> {
             self.bind_argument(scope, parameter.name, arguments[position]);
         }
         Ok((item, scope, arguments.into()))
+    }
+
+    /// Inside a class template its own name is found as the instance.
+    fn as_template(&self, argument: Argument) -> Option<ItemId> {
+        match argument {
+            Argument::Template(item) => Some(item),
+            Argument::Type(ty) => Some(self.classes[ty.class()?].template.as_ref()?.0),
+            _ => None,
+        }
     }
 
     fn value_argument(&mut self, value: Node<'a>, declared: Type<'a>) -> Result<Argument<'a>> {

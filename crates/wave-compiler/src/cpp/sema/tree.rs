@@ -51,7 +51,7 @@ pub(in crate::cpp) enum Kind<'a> {
     Read(Node<'a>),
     /// The address of an object, or of an array's first element.
     Address(Node<'a>),
-    /// From a number to a number, from a pointer to a pointer or to `bool`, or from anything to `void`.
+    /// From a number to a number, from a pointer to a pointer or to a number, or from anything to `void`.
     Convert(Node<'a>),
     Unary(UnaryOp, Node<'a>),
     /// Of two numbers, or of a pointer and a count of its elements.
@@ -79,6 +79,8 @@ pub(in crate::cpp) enum Kind<'a> {
     Path(String),
     /// Its own type, as an argument of an intrinsic.
     TypeName,
+    /// GNU's `({ statements; value; })`.
+    Statements(Vec<Statement<'a>>, Node<'a>),
     Print(Vec<Piece<'a>>),
     Assert(Node<'a>),
 

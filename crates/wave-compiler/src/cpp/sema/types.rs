@@ -209,6 +209,7 @@ impl<'a> Unit<'a> {
                 Argument::Value(_, Scalar::Function(function)) => {
                     *text += self.items[self.functions[function].item].name
                 }
+                Argument::Template(item) => *text += self.items[item].name,
                 _ => *text += "_",
             }
         }

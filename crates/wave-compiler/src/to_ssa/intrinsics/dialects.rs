@@ -112,6 +112,7 @@ pub(super) static ALL: &[Intrinsic] = rows! {
     [Wave] _elements_left(pointer, unit, size) => Rust(|c, a| c.elements_left(&a[0], &a[1], &a[2]));
     [Wave] _is_null(pointer) => Rust(|c, a| c.is_null(&a[0]).map(Value::from));
     [Wave] _is_same(left, right) => Rust(|c, a| c.is_same(&a[0], &a[1]).map(Value::from));
+    [Wave] _offset(pointer) => Rust(|c, a| c.offset_in_target(&a[0]));
     [Wave] _distance(left, right) => Rust(|c, a| c.distance(&a[0], &a[1]));
     [Wave] _custom_gradient(*call) => Rust(|c, a| c.custom_gradient(a[0].items()));
     [Wave] _fast_div(x, y) => Rust(|c, a| c.single(Op::FastDiv, a));
