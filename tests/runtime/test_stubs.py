@@ -12,7 +12,7 @@ INTRINSICS = sorted(_native.intrinsic_names())
 
 
 def test_each_stub_is_documented_and_refuses_the_host():
-    for name in set(INTRINSICS) - {"cdiv", "matrix", "stop_gradient", "vector"}:
+    for name in set(INTRINSICS) - {"cdiv", "matrix", "quaternion", "stop_gradient", "vector"}:
         stub = functools.reduce(getattr, name.split("."), wg)
         assert stub.__doc__
         with pytest.raises(wg.WaveError, match=rf"wave_gpu\.{name}\(\) works only inside a kernel"):

@@ -328,7 +328,7 @@ ELSEWHERE = [
     ("`wl.TilingConstraint(N, 32)`", scratch_in_a_loop),
     ("a length for each of [M, N]", lambda ok: with_scratch([M, N], [8, N] if ok else [8])),
     ("values in `subs`", lambda ok: with_scratch([M], [BLOCK], subs={BLOCK: 8} if ok else {})),
-    ("8 is the most", lambda ok: with_scratch(*[range(2, 9 if ok else 10)] * 2)),
+    ("8 is the most", lambda ok: with_scratch(*[range(1, 8 if ok else 9)] * 2)),
     ("with `@wl.wave`", lambda ok: compiled(lambda: zeros(M)) if ok else zeros(M)),
     ("use `wl.Memory[M, N, wl.f32]`", lambda ok: with_parameter(Memory[M, N, wl.f32] if ok else list)),
     ("write `wl.Memory[M, N, wl.f32]`", lambda ok: with_parameter(Memory[M, N, wl.f32] if ok else Memory[M, N])),

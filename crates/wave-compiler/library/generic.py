@@ -294,15 +294,17 @@ def atomic_dec(array, index, limit):
     return old
 
 
-def whole_shape(shape, size):
-    """A shape for so many elements, with its -1 worked out."""
-    unknown, known = sum([int(extent) == -1 for extent in shape]), 1
+def elements_in(shape):
+    size = 1
     for extent in shape:
-        known *= 1 if extent == -1 else int(extent)
-    shape = tuple([size // max(known, 1) if extent == -1 else int(extent) for extent in shape])
-    fits = size == known if unknown == 0 else unknown == 1 and known > 0 and size % known == 0
-    assert fits and min(0, 0, *shape) == 0, f"{size} elements cannot be given this shape"
-    return shape
+        size *= int(extent)
+    return size
+
+
+def whole_shape(shape, size):
+    """A shape with its -1 worked out, for so many elements. They may not fit it."""
+    known = max(abs(elements_in(shape)), 1)
+    return tuple([size // known if extent == -1 else int(extent) for extent in shape])
 
 
 def reshaped_axes(extents, strides, shape):
@@ -314,7 +316,9 @@ def reshaped_axes(extents, strides, shape):
             "`reshape` would have to copy this array, whose elements are not evenly spaced"
         )
         size *= extent
-    axes = []
-    for extent in whole_shape(shape, size)[::-1]:
+    axes, whole = [], whole_shape(shape, size)
+    is_shape = sum([int(extent) == -1 for extent in shape]) <= 1 and min(0, 0, *whole) == 0
+    assert is_shape and elements_in(whole) == size, f"{size} elements cannot be given this shape"
+    for extent in whole[::-1]:
         axes, step = [(extent, step), *axes], step * extent
     return axes
